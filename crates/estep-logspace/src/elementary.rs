@@ -1,0 +1,107 @@
+//! exp and ln on vectors. A single lane uses the standard library, which is faster without FMA.
+
+use std::f64::consts::{LOG2_E, SQRT_2};
+
+use bytemuck::cast;
+
+use crate::simd::{Lanes, Simd};
+
+/// ln 2 in two parts. The first has 21 trailing zero bits, so its multiples are exact.
+const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
+const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
+
+/// Below this, exp would be subnormal.
+const UNDERFLOW: f64 = -708.0;
+
+/// In 2²⁰ + n the integer n sits at the bottom of the upper 32 bits, where a 32-bit shift reaches it.
+const UPPER_WORD: f64 = (1 << 20) as f64;
+const EXPONENT_BIAS: f64 = 1023.0;
+
+/// 1/n!
+const TAYLOR: [f64; 14] = {
+    let mut terms = [1.0; 14];
+    let mut n = 1;
+    while n < terms.len() {
+        terms[n] = terms[n - 1] / n as f64;
+        n += 1;
+    }
+    terms
+};
+
+impl<S: Simd> Lanes<S> {
+    /// eˣ in each lane, and exactly 0 below −708.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        let overflow = Self::splat(self.simd, 710.0).less_than(self);
+        overflow.select(f64::INFINITY, self.exp_bounded())
+    }
+
+    /// [`Self::exp`] for lanes that are known to be at most 710.
+    ///
+    /// eˣ = 2ⁿ eʳ, with n = round(x / ln 2) and a Taylor polynomial in r = x − n ln 2.
+    #[inline(always)]
+    pub fn exp_bounded(self) -> Self {
+        let simd = self.simd;
+        let underflow = self.less_than(UNDERFLOW);
+        if S::IS_SCALAR {
+            let x = self.sum();
+            return Self::splat(simd, if x < UNDERFLOW { 0.0 } else { x.exp() });
+        }
+        const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
+        let n = self.mul_add(LOG2_E, ROUND) - ROUND;
+        let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, self));
+        // 2eʳ · 2ⁿ⁻¹, because 2ⁿ alone overflows just before eˣ does.
+        let mut series = Self::splat(simd, 2.0 * TAYLOR[13]);
+        for degree in (0..13).rev() {
+            series = series.mul_add(r, 2.0 * TAYLOR[degree]);
+        }
+        let biased = n + (UPPER_WORD + EXPONENT_BIAS - 1.0);
+        let power = cast(simd.wrapping_dyn_shl_u32s(cast(biased.raw), simd.splat_u32s(20)));
+        underflow.select(0.0, series * self.with(power))
+    }
+
+    /// ln x in each lane.
+    #[inline(always)]
+    pub fn ln(self) -> Self {
+        if S::IS_SCALAR {
+            return self.ln_normal();
+        }
+        const LIFT: f64 = (1u64 << 54) as f64;
+        let subnormal = self.less_than(f64::MIN_POSITIVE);
+        let lifted = subnormal.select(self * LIFT, self).ln_normal();
+        let finite = subnormal.select(lifted - 54.0 * std::f64::consts::LN_2, lifted);
+        let positive = self.less_than(f64::INFINITY).select(finite, self);
+        let other = self.less_than(0.0).select(f64::NAN, self - f64::INFINITY);
+        Self::splat(self.simd, 0.0).less_than(self).select(positive, other)
+    }
+
+    /// [`Self::ln`] for lanes that are known to be positive, finite and not subnormal.
+    ///
+    /// ln x = n ln 2 + 2 atanh s, with x = 2ⁿ m, m in [√½, √2] and s = (m − 1) / (m + 1).
+    #[inline(always)]
+    pub fn ln_normal(self) -> Self {
+        let simd = self.simd;
+        if S::IS_SCALAR {
+            return Self::splat(simd, self.sum().ln());
+        }
+        let exponent_bits = simd.splat_f64s(f64::INFINITY);
+        let fraction_bits = simd.splat_f64s(f64::from_bits((1 << 52) - 1));
+        let exponent = cast(simd.and_f64s(self.raw, exponent_bits));
+        let exponent = cast(simd.wrapping_dyn_shr_u32s(exponent, simd.splat_u32s(20)));
+        let n = self.with(simd.or_f64s(exponent, simd.splat_f64s(UPPER_WORD)));
+        let n = n - (UPPER_WORD + EXPONENT_BIAS);
+        let fraction = simd.and_f64s(self.raw, fraction_bits);
+        let m = self.with(simd.or_f64s(fraction, simd.splat_f64s(1.0)));
+
+        let low = m.less_than(SQRT_2);
+        let (n, m) = (low.select(n, n + 1.0), low.select(m, m * 0.5));
+        let s = (m - 1.0) / (m + 1.0);
+        let square = s * s;
+        let mut series = Self::splat(simd, 2.0 / 21.0);
+        for power in (1..10).rev() {
+            series = series.mul_add(square, 2.0 / f64::from(2 * power + 1));
+        }
+        let small = (series * square).mul_add(s, n * LN_2_LOW);
+        n.mul_add(LN_2_HIGH, s.mul_add(2.0, small))
+    }
+}
