@@ -1,0 +1,161 @@
+//! From data to positions along an axis, and its ticks.
+
+use crate::text::{shorten, with_minus};
+
+/// The most characters in a tick label. Longer ones are written relative to an origin or a unit.
+const LABEL: usize = 8;
+
+/// What the caller asked of an axis.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Axis {
+    pub(crate) label: String,
+    pub(crate) log: bool,
+    pub(crate) range: Option<[f64; 2]>,
+    pub(crate) names: Vec<String>,
+}
+
+/// An axis fitted to its data.
+pub(crate) struct Scale {
+    low: f64,
+    high: f64,
+    log: bool,
+    pub(crate) label: String,
+    /// Values and their labels.
+    pub(crate) ticks: Vec<(f64, String)>,
+}
+
+impl Axis {
+    /// Fits the axis to `values`. A name may take `room` pixels.
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>, room: f64) -> Scale {
+        let warp = |value: f64| if self.log { value.log10() } else { value };
+        let (mut low, mut high, mut whole) = (f64::INFINITY, f64::NEG_INFINITY, true);
+        for value in values.map(warp).filter(|value| value.is_finite()) {
+            (low, high, whole) = (low.min(value), high.max(value), whole && value.fract() == 0.0);
+        }
+        let range = self.range.map(|range| range.map(warp));
+        let range = range.filter(|[low, high]| low < high && (high - low).is_finite());
+        let [low, high] = match self.names.len() {
+            0 => range.unwrap_or_else(|| padded(low, high)),
+            count => [-0.6, count as f64 - 0.4],
+        };
+        let mut scale =
+            Scale { low, high, log: self.log, label: self.label.clone(), ticks: Vec::new() };
+        if !self.names.is_empty() {
+            let names = self.names.iter().map(|name| shorten(name, room));
+            scale.ticks = (0..).map(f64::from).zip(names).collect();
+        } else if self.log {
+            scale.tick_decades();
+        } else {
+            scale.tick_evenly(whole && range.is_none());
+        }
+        scale
+    }
+}
+
+/// The range of the data with a margin, and with some width even if the data have none.
+fn padded(low: f64, high: f64) -> [f64; 2] {
+    if low > high {
+        return [0.0, 1.0];
+    }
+    let [low, high] = [low, high].map(|end| end.clamp(-1e307, 1e307));
+    let size = low.abs().max(high.abs());
+    let margin = match high - low {
+        span if span > (size * 1e-13).max(1e-300) => span * 0.04,
+        _ if size > 1e-290 => size * 0.1,
+        _ => 1.0,
+    };
+    [low - margin, high + margin]
+}
+
+impl Scale {
+    /// Where `value` lies, from 0 at the low end to 1 at the high end; NaN if it has no place.
+    pub(crate) fn place(&self, value: f64) -> f64 {
+        let value = if self.log { value.log10() } else { value };
+        if !value.is_finite() {
+            return f64::NAN;
+        }
+        // Renderers lose precision on huge coordinates.
+        ((value - self.low) / (self.high - self.low)).clamp(-100.0, 100.0)
+    }
+
+    fn tick_decades(&mut self) {
+        let step = ((self.high - self.low) / 6.0).ceil().max(1.0);
+        let factors: &[f64] = if self.high - self.low < 2.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let plain = self.low > -4.0 && self.high < 6.0;
+        for index in (self.low / step).floor() as i32..=(self.high / step).floor() as i32 {
+            let power = index * step as i32;
+            for factor in factors {
+                let value = factor * 10f64.powi(power);
+                let label = match (plain, factor) {
+                    (true, _) => format!("{value:.*}", (-power).max(0) as usize),
+                    (false, 1.0) => power_of_ten(power),
+                    (false, _) => format!("{factor}×{}", power_of_ten(power)),
+                };
+                if (0.0..=1.0).contains(&self.place(value)) {
+                    self.ticks.push((value, label));
+                }
+            }
+        }
+    }
+
+    /// Puts ticks at multiples of 1, 2 or 5 times a power of ten.
+    fn tick_evenly(&mut self, whole: bool) {
+        let least = ((self.high - self.low) / 6.5).max(if whole { 1.0 } else { 0.0 });
+        let (factor, power) = (least.log10().floor() as i32..)
+            .flat_map(|power| [(1.0, power), (2.0, power), (5.0, power)])
+            .find(|&(factor, power)| factor * 10f64.powi(power) >= least)
+            .expect("the steps grow without bound");
+        let step = factor * 10f64.powi(power);
+        let first = (self.low / step - 1e-9).ceil();
+        let count = ((self.high / step + 1e-9).floor() - first) as usize + 1;
+        // Tick i is at digits(i) × 10^power.
+        let digits = |index: usize| (first + index as f64) * factor + 0.0;
+        let write =
+            |digits: f64| format!("{:.*}", (-power).max(0) as usize, digits * 10f64.powi(power));
+        let fit = |label: &dyn Fn(usize) -> String| (0..count).all(|i| label(i).len() <= LABEL);
+
+        let mut origin = 0.0;
+        if !fit(&|i| write(digits(i))) && digits(0).abs() >= 1e4 {
+            origin = (digits(0) / 100.0).floor() * 100.0;
+            let size = write(origin.abs());
+            let size = if size.len() > 20 { format!("{}e{power}", origin.abs()) } else { size };
+            self.label += &format!(" {} {size}", if origin < 0.0 { '+' } else { '−' });
+        }
+        let plain = fit(&|i| write(digits(i) - origin));
+        if !plain {
+            self.label += &format!(", in units of {}", power_of_ten(power));
+        }
+        for index in 0..count {
+            let shown = digits(index) - origin;
+            let label = if plain { write(shown) } else { shown.to_string() };
+            self.ticks.push((digits(index) * 10f64.powi(power), with_minus(&label)));
+        }
+    }
+}
+
+fn power_of_ten(power: i32) -> String {
+    let raise = |c: char| c.to_digit(10).and_then(|d| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(d as usize));
+    "10".chars().chain(power.to_string().chars().map(|c| raise(c).unwrap_or('⁻'))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(values: &[f64], log: bool) -> String {
+        let axis = Axis { label: "x".into(), log, ..Axis::default() };
+        let scale = axis.fit(values.iter().copied(), 100.0);
+        let ticks: Vec<_> = scale.ticks.into_iter().map(|(_, label)| label).collect();
+        format!("{}: {}", scale.label, ticks.join(" "))
+    }
+
+    #[test]
+    fn ticks_are_round_and_short_in_any_units() {
+        assert_eq!(labels(&[-0.21, 0.4], false), "x: −0.2 0.0 0.2 0.4");
+        assert_eq!(labels(&[1.0, 2.0], false), "x: 1 2");
+        assert_eq!(labels(&[1e9, 1e9 + 3.5], false), "x − 1000000000: 0 1 2 3");
+        assert_eq!(labels(&[0.0, 3e-9], false), "x, in units of 10⁻¹⁰: 0 5 10 15 20 25 30");
+        assert_eq!(labels(&[1.0, 1000.0], true), "x: 1 10 100 1000");
+        assert_eq!(labels(&[1e-8, 1e-6, 0.0], true), "x: 10⁻⁸ 10⁻⁷ 10⁻⁶");
+    }
+}

@@ -1,0 +1,5 @@
+//! Figures and pages, through the public API.
+
+mod figures;
+#[cfg(feature = "markdown")]
+mod markdown;
