@@ -1,0 +1,90 @@
+use std::{fmt, io};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Why a file could not be read.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused.
+    Io {
+        /// The file's name.
+        file: String,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// The contents are wrong or ambiguous.
+    Invalid {
+        /// Where.
+        place: Place,
+        /// What is wrong and, where there is one, the remedy.
+        problem: String,
+    },
+}
+
+/// A position in a file, as exact as is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The file's name.
+    pub file: String,
+    /// The line, from 1.
+    pub line: Option<usize>,
+    /// The column's name, or its position from 1.
+    pub column: Option<String>,
+}
+
+impl Place {
+    pub(crate) fn file(file: &str) -> Self {
+        Self { file: file.to_owned(), line: None, column: None }
+    }
+
+    pub(crate) fn line(file: &str, line: usize) -> Self {
+        Self { line: Some(line), ..Self::file(file) }
+    }
+
+    pub(crate) fn column(self, column: &str) -> Self {
+        Self { column: Some(column.to_owned()), ..self }
+    }
+
+    pub(crate) fn error(self, problem: impl Into<String>) -> Error {
+        Error::Invalid { place: self, problem: problem.into() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        if let Some(column) = &self.column {
+            write!(f, ", column {column}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Io { file, cause } => write!(f, "cannot read {file}: {cause}"),
+            Self::Invalid { place, problem } => write!(f, "{place}: {problem}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A user's text for a message: quoted, shortened, and with control characters made visible.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The first few of some names, for a message.
+pub(crate) fn listed(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().take(12).map(|name| quoted(name)).collect();
+    shown.join(", ") + if names.len() > shown.len() { ", ..." } else { "" }
+}

@@ -1,0 +1,204 @@
+//! Which column plays which role.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Options, alphabet::canonical, layout::Layout};
+use crate::error::{Place, Result, listed, quoted};
+
+/// Positions, from 0, among the cells of a row.
+#[derive(Default)]
+pub(super) struct Columns {
+    pub(super) features: Vec<usize>,
+    pub(super) inputs: Vec<usize>,
+    pub(super) keep: Vec<usize>,
+    pub(super) group: Option<usize>,
+    pub(super) weights: Option<usize>,
+    pub(super) labels: Option<usize>,
+    /// For every column its name or, lacking one, its position from 1.
+    pub(super) titles: Vec<String>,
+    has_header: bool,
+}
+
+fn folded(name: &str) -> String {
+    canonical(name.trim()).to_lowercase()
+}
+
+pub(super) fn same_name(a: &str, b: &str) -> bool {
+    a == b || folded(a) == folded(b)
+}
+
+impl Columns {
+    pub(super) fn choose(file: &str, layout: &Layout, options: &Options) -> Result<Self> {
+        let columns =
+            Self::resolve(layout, options).map_err(|problem| Place::file(file).error(problem))?;
+        let (text, numeric): (Vec<usize>, Vec<usize>) =
+            columns.features.iter().partition(|&&j| layout.text[j].is_some());
+        let Some(&column) = text.first() else { return Ok(columns) };
+        let (line, cell) = layout.text[column].as_ref().expect("it is a column of text");
+        let remedy = match numeric.is_empty() {
+            true => "symbols need a categorical model".to_owned(),
+            false => format!("to leave it out, add --columns {}", columns.as_argument(&numeric)),
+        };
+        let place = Place::line(file, *line).column(&columns.titles[column]);
+        Err(place.error(format!("this column holds text, such as {}; {remedy}", quoted(cell))))
+    }
+
+    fn resolve(layout: &Layout, options: &Options) -> std::result::Result<Self, String> {
+        let finder = Finder::new(layout);
+        let one = |name: &Option<String>| name.as_deref().map(|name| finder.one(name)).transpose();
+        let mut columns = Self {
+            features: finder.list(&options.columns)?,
+            inputs: finder.list(&options.inputs)?,
+            keep: finder.list(&options.keep)?,
+            group: one(&options.group)?,
+            weights: one(&options.weights)?,
+            labels: one(&options.labels)?,
+            titles: finder.titles.clone(),
+            has_header: layout.header.is_some(),
+        };
+        let schema = options.schema.as_ref();
+        let names = schema.and_then(|schema| schema.names.as_ref()).filter(|_| columns.has_header);
+        let input_names = schema.and_then(|schema| schema.input_names.as_ref());
+        if let Some(names) = input_names.filter(|_| columns.has_header) {
+            columns.inputs = finder.matched(names, &columns.inputs, "--inputs")?;
+        }
+        let roles = [columns.group, columns.weights, columns.labels];
+        let taken: Vec<usize> =
+            roles.into_iter().flatten().chain(columns.inputs.iter().copied()).collect();
+        let is_index = |j: usize| {
+            j == 0
+                && layout
+                    .header
+                    .as_ref()
+                    .is_some_and(|names| matches!(&*names[0], "" | "Unnamed: 0" | "#"))
+        };
+        let free = (0..layout.width).filter(|&j| !taken.contains(&j) && !is_index(j));
+        let mut rest: Vec<usize> = free.clone().filter(|j| !columns.keep.contains(j)).collect();
+        if schema.is_some_and(|schema| schema.columns == free.clone().count()) {
+            rest = free.collect();
+        }
+        if columns.features.is_empty()
+            && names.is_none_or(|names| *names == columns.titles_of(&rest))
+        {
+            columns.features = rest;
+        } else if let Some(names) = names {
+            columns.features = finder.matched(names, &columns.features, "--columns")?;
+        }
+        let mut seen = HashSet::new();
+        if let Some(&j) = columns.features.iter().chain(&taken).find(|&&j| !seen.insert(j)) {
+            return Err(format!("column {} is used twice", quoted(&columns.titles[j])));
+        }
+        let (features, inputs) = (columns.features.len(), columns.inputs.len());
+        match schema {
+            Some(schema) if schema.inputs != inputs => {
+                Err(format!("the model has {} inputs, and --inputs names {inputs}", schema.inputs))
+            }
+            Some(schema) if schema.columns != features => Err(format!(
+                "{} columns are expected, but there are {features} ({}); pick them with --columns",
+                schema.columns,
+                listed(&columns.titles_of(&columns.features))
+            )),
+            _ => Ok(columns),
+        }
+    }
+
+    pub(super) fn titles_of(&self, columns: &[usize]) -> Vec<String> {
+        columns.iter().map(|&j| self.titles[j].clone()).collect()
+    }
+
+    pub(super) fn names_of(&self, columns: &[usize]) -> Option<Vec<String>> {
+        (self.has_header && !columns.is_empty()).then(|| self.titles_of(columns))
+    }
+
+    /// Some columns as one word for a shell: names if they are few and plain, else positions.
+    fn as_argument(&self, columns: &[usize]) -> String {
+        let names = self.titles_of(columns);
+        let is_plain = |c: char| c.is_alphanumeric() || "_-. ".contains(c);
+        if names.len() <= 20 && names.iter().all(|name| name.chars().all(is_plain)) {
+            let list = names.join(",");
+            return if list.contains(' ') { format!("\"{list}\"") } else { list };
+        }
+        let range = |run: &[usize]| match run {
+            [only] => (only + 1).to_string(),
+            _ => format!("{}-{}", run[0] + 1, run[run.len() - 1] + 1),
+        };
+        columns.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// Looks columns up by name, exactly or else in any letter case, and then by position.
+struct Finder {
+    titles: Vec<String>,
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl Finder {
+    fn new(layout: &Layout) -> Self {
+        let name = |j: usize| {
+            layout.header.as_ref().map(|names| &names[j]).filter(|name| !name.is_empty())
+        };
+        let title = |j: usize| name(j).cloned().unwrap_or_else(|| (j + 1).to_string());
+        let titles: Vec<_> = (0..layout.width).map(title).collect();
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        titles
+            .iter()
+            .zip(0..)
+            .for_each(|(title, j)| by_name.entry(folded(title)).or_default().push(j));
+        Self { titles, by_name }
+    }
+
+    fn named(&self, name: &str) -> std::result::Result<Option<usize>, String> {
+        let Some(alike) = self.by_name.get(&folded(name)) else { return Ok(None) };
+        let exact: Vec<_> = alike.iter().copied().filter(|&j| self.titles[j] == name).collect();
+        match (&exact[..], &alike[..]) {
+            ([j], _) | (_, [j]) => Ok(Some(*j)),
+            _ => Err(format!("several columns are named {}; pick by position", quoted(name))),
+        }
+    }
+
+    fn position(&self, text: &str) -> Option<usize> {
+        text.parse::<usize>().ok()?.checked_sub(1).filter(|&j| j < self.titles.len())
+    }
+
+    fn one(&self, name: &str) -> std::result::Result<usize, String> {
+        let found = self.named(name)?.or_else(|| self.position(name));
+        found.ok_or_else(|| {
+            format!("there is no column {}, only {}", quoted(name), listed(&self.titles))
+        })
+    }
+
+    fn list(&self, names: &[String]) -> std::result::Result<Vec<usize>, String> {
+        let mut columns = Vec::new();
+        for name in names {
+            let ends =
+                name.split_once('-').and_then(|(a, b)| self.position(a).zip(self.position(b)));
+            match ends {
+                Some((a, b)) if a <= b && self.named(name)?.is_none() => columns.extend(a..=b),
+                _ => columns.push(self.one(name)?),
+            }
+        }
+        Ok(columns)
+    }
+
+    /// The columns that have a model's names. Any `chosen` under other names stand in for them.
+    fn matched(
+        &self,
+        names: &[String],
+        chosen: &[usize],
+        option: &str,
+    ) -> std::result::Result<Vec<usize>, String> {
+        let find = |name: &String| {
+            self.named(name)?.ok_or_else(|| {
+                let (name, titles) = (quoted(name), listed(&self.titles));
+                format!("there is no column {name}, only {titles}; to use others in its place, list them with {option}")
+            })
+        };
+        let found: std::result::Result<Vec<_>, _> = names.iter().map(find).collect();
+        let set = |columns: &[usize]| columns.iter().copied().collect::<HashSet<_>>();
+        match found {
+            Ok(found) if set(&found) == set(chosen) => Ok(found),
+            found if chosen.is_empty() => found,
+            _ => Ok(chosen.to_vec()),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The first lines of a file, and the separator that they show.
+
+use super::{
+    Cells, Options, Separator,
+    alphabet::Alphabet,
+    lines::Lines,
+    number::{is_missing_symbol, is_number, is_text},
+    record::{Kind, Record, comment_start},
+};
+use crate::error::{Error, Result};
+
+/// The head has this many lines of cells, or fewer if they are long, but not under `MIN_LINES`.
+const MAX_LINES: usize = 500;
+const MAX_BYTES: usize = 1 << 16;
+const MIN_LINES: usize = 12;
+
+/// A record of the head.
+pub(super) struct Line {
+    pub(super) number: usize,
+    /// The last line that it covers, which differs where a quoted cell has a line break.
+    pub(super) last: usize,
+    pub(super) cells: Vec<String>,
+    pub(super) starts_quoted: bool,
+    pub(super) after_blank: bool,
+}
+
+impl Line {
+    /// The number of cells up to the last that is not empty.
+    pub(super) fn filled(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// The first lines, split by one separator.
+pub(super) struct Head {
+    pub(super) separator: Separator,
+    pub(super) lines: Vec<Line>,
+    /// The cells of the last comment above them, which is where NumPy puts a header.
+    pub(super) comment: Vec<String>,
+    /// The commonest number of cells.
+    pub(super) usual: usize,
+    /// Whether the lines were read as one column of numbers with decimal commas.
+    pub(super) doubtful_commas: bool,
+    /// What cut the head short.
+    pub(super) error: Option<Error>,
+}
+
+impl Head {
+    /// With `live`, waits for no more input than the first row of data.
+    pub(super) fn read(
+        lines: &mut Lines,
+        options: &Options,
+        live: Option<&[Alphabet]>,
+    ) -> Result<Self> {
+        let end = extent(lines, options, live)?;
+        let mut split = |separator| Self::split(lines, separator, end);
+        if let Some(separator) = options.separator {
+            return Ok(split(separator));
+        }
+        let marked = [Separator::Comma, Separator::Tabs, Separator::Tab, Separator::Semicolon];
+        let heads = marked.map(&mut split).into_iter().filter(|head| head.usual > 1);
+        let best =
+            heads.max_by_key(|head| (head.agreeing().count(), !head.has_text(), !head.has_gap()));
+        let (blanks, whole) = (split(Separator::Blanks), split(Separator::None));
+        Ok(match (options.cells, best) {
+            (Cells::Numbers, Some(best)) if best.is_one_column_with_commas(&whole) => {
+                Self { doubtful_commas: true, ..whole }
+            }
+            (Cells::Numbers, Some(best)) if !best.has_text() || blanks.has_text() => best,
+            (Cells::Numbers, _) if blanks.usual > 1 => blanks,
+            (_, Some(best)) if options.cells != Cells::Numbers => best,
+            _ if blanks.usual > 1 && blanks.is_table_of_words() => blanks,
+            _ => whole,
+        })
+    }
+
+    fn split(lines: &mut Lines, separator: Separator, end: usize) -> Self {
+        let mut head = Self {
+            separator,
+            lines: Vec::new(),
+            comment: Vec::new(),
+            usual: 0,
+            doubtful_commas: false,
+            error: None,
+        };
+        let (mut record, mut after_blank) = (Record::new(separator), false);
+        lines.rewind();
+        while lines.number < end && head.error.is_none() {
+            match record.read(lines) {
+                Ok(Some(Kind::Cells)) => head.lines.push(Line {
+                    number: record.line,
+                    last: lines.number,
+                    cells: record.cells(lines.current()),
+                    starts_quoted: record.is_quoted(0),
+                    after_blank: std::mem::take(&mut after_blank),
+                }),
+                Ok(Some(Kind::Comment)) if head.lines.is_empty() => {
+                    head.comment = record.cells(lines.current());
+                }
+                Ok(Some(kind)) => after_blank |= kind == Kind::Blank,
+                Ok(None) => break,
+                Err(error) => head.error = Some(error),
+            }
+        }
+        let widths =
+            head.lines.iter().filter(|line| line.filled() > 0).map(|line| line.cells.len());
+        let count = |width: &usize| widths.clone().filter(|other| other == width).count();
+        head.usual = widths
+            .clone()
+            .max_by_key(count)
+            .unwrap_or(head.lines.first().map_or(0, |line| line.cells.len()));
+        head
+    }
+
+    /// The lines that have the usual number of cells, and a value.
+    pub(super) fn agreeing(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.cells.len() == self.usual && line.filled() > 0)
+    }
+
+    fn has_text(&self) -> bool {
+        self.agreeing().last().is_none_or(|line| line.cells.iter().any(|cell| is_text(cell)))
+    }
+
+    /// Whether an inner column is empty throughout, as doubled tabs would leave it.
+    fn has_gap(&self) -> bool {
+        let filled = self.agreeing().map(Line::filled).max().unwrap_or(0);
+        (0..filled).any(|j| self.agreeing().all(|line| line.cells[j].is_empty()))
+    }
+
+    /// Whether one name stands above values such as `1,5`, which a comma would cut in two.
+    fn is_one_column_with_commas(&self, whole: &Self) -> bool {
+        let Some(first) = whole.lines.iter().position(|line| !is_text(&line.cells[0])) else {
+            return false;
+        };
+        let named = self.lines.get(first.wrapping_sub(1)).is_some_and(|line| line.cells.len() == 1);
+        let values = &whole.lines[first..];
+        self.separator == Separator::Comma
+            && named
+            && !values[0].after_blank
+            && values.iter().all(|line| !is_text(&line.cells[0]))
+    }
+
+    /// Whether blanks separate symbols here, rather than the words of one.
+    fn is_table_of_words(&self) -> bool {
+        let top = self.lines.iter().take(MIN_LINES).position(|line| line.after_blank);
+        let fits = |line: &Line| line.cells.len() == self.usual;
+        let even = self.agreeing().count() * 10 + 10 >= self.lines.len() * 9;
+        let first = &self.lines[0];
+        even && (first.cells.len() > 1
+            || first.starts_quoted
+            || top.is_some_and(|i| fits(&self.lines[i])))
+    }
+}
+
+/// The number of the head's last line.
+fn extent(lines: &mut Lines, options: &Options, live: Option<&[Alphabet]>) -> Result<usize> {
+    let (mut count, mut has_row) = (0, false);
+    let width = options.schema.as_ref().map_or(1, |schema| schema.columns);
+    while count < MAX_LINES && (count < MIN_LINES || lines.taken() < MAX_BYTES) {
+        if has_row && !lines.ready() || !lines.advance()? {
+            break;
+        }
+        let line = lines.current();
+        if line.trim().is_empty() || comment_start(line).is_some() {
+            continue;
+        }
+        count += 1;
+        let Some(alphabets) = live else { continue };
+        let is_value = |cell: &&str| match options.cells {
+            Cells::Numbers => is_number(cell) || !is_text(cell),
+            _ => is_missing_symbol(cell) || alphabets.iter().any(|known| known.contains(cell)),
+        };
+        let cells = line.split([',', ';', '\t']).map(|cell| cell.trim().trim_matches('"'));
+        let values =
+            cells.filter(is_value).count().max(line.split_whitespace().filter(is_value).count());
+        has_row |= values >= width || count > 1 && options.cells != Cells::Numbers;
+    }
+    Ok(lines.number)
+}

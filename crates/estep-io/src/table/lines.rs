@@ -1,0 +1,133 @@
+//! Numbered lines of text from a stream of bytes.
+
+use std::io::{ErrorKind, Read};
+
+use crate::error::{Error, Place, Result};
+
+const CHUNK: usize = 1 << 16;
+
+/// A cursor on one line, which never waits for input beyond that line's end.
+pub(super) struct Lines<'a> {
+    pub(super) file: String,
+    input: Box<dyn Read + 'a>,
+    decoder: encoding_rs::Decoder,
+    bytes: Vec<u8>,
+    /// Decoded text, with every line end turned into `\n`.
+    text: String,
+    /// The current line is `text[start..end]`, and the next begins at `next`.
+    start: usize,
+    end: usize,
+    next: usize,
+    /// The number of the last line taken.
+    pub(super) number: usize,
+    /// Whether all text is still kept, so that `rewind` works.
+    holding: bool,
+    after_return: bool,
+    exhausted: bool,
+}
+
+impl<'a> Lines<'a> {
+    pub(super) fn new(file: &str, input: impl Read + 'a) -> Self {
+        Self {
+            file: file.to_owned(),
+            input: Box::new(input),
+            decoder: encoding_rs::UTF_8.new_decoder(),
+            bytes: vec![0; CHUNK],
+            text: String::new(),
+            start: 0,
+            end: 0,
+            next: 0,
+            number: 0,
+            holding: true,
+            after_return: false,
+            exhausted: false,
+        }
+    }
+
+    pub(super) fn current(&self) -> &str {
+        &self.text[self.start..self.end]
+    }
+
+    /// Moves to the next line, if there is one.
+    pub(super) fn advance(&mut self) -> Result<bool> {
+        self.start = self.next;
+        self.extend()
+    }
+
+    /// Joins the next line, if there is one, to the current one.
+    pub(super) fn extend(&mut self) -> Result<bool> {
+        let mut searched = 0;
+        loop {
+            let rest = &self.text.as_bytes()[self.next..];
+            if let Some(offset) = memchr::memchr(b'\n', &rest[searched..]) {
+                self.end = self.next + searched + offset;
+                self.next = self.end + 1;
+                self.number += 1;
+                return Ok(true);
+            }
+            if self.exhausted {
+                self.end = self.start;
+                return Ok(false);
+            }
+            searched = rest.len();
+            self.fill()?;
+        }
+    }
+
+    /// Whether `advance` would return without waiting for input.
+    pub(super) fn ready(&self) -> bool {
+        self.exhausted || self.text[self.next..].contains('\n')
+    }
+
+    /// The bytes taken since `rewind`.
+    pub(super) fn taken(&self) -> usize {
+        self.next
+    }
+
+    /// Goes back to before the first line.
+    pub(super) fn rewind(&mut self) {
+        debug_assert!(self.holding);
+        (self.start, self.end, self.next, self.number) = (0, 0, 0, 0);
+    }
+
+    /// Forgets lines from now on, once they are passed.
+    pub(super) fn release(&mut self) {
+        self.holding = false;
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        if !self.holding {
+            self.text.drain(..self.start);
+            (self.start, self.next) = (0, self.next - self.start);
+        }
+        let count = loop {
+            match self.input.read(&mut self.bytes) {
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+                read => {
+                    break read.map_err(|cause| Error::Io { file: self.file.clone(), cause })?;
+                }
+            }
+        };
+        self.exhausted = count == 0;
+        let room = self.decoder.max_utf8_buffer_length(count).expect("a chunk is small");
+        let mut chunk = String::with_capacity(room);
+        let _ = self.decoder.decode_to_string(&self.bytes[..count], &mut chunk, self.exhausted);
+        if let Some(nul) = chunk.find('\0') {
+            let line = self.number + 1 + chunk[..nul].matches('\n').count();
+            let problem = "this is not plain text (it has a NUL byte); export it as CSV";
+            return Err(Place::line(&self.file, line).error(problem));
+        }
+        if !chunk.is_empty() {
+            let fresh = chunk.strip_prefix('\n').filter(|_| self.after_return).unwrap_or(&chunk);
+            match fresh.contains('\r') {
+                true => self.text += &fresh.replace("\r\n", "\n").replace('\r', "\n"),
+                false => self.text += fresh,
+            }
+            self.after_return = chunk.ends_with('\r');
+        }
+        if self.exhausted && !self.text.is_empty() && !self.text.ends_with('\n') {
+            self.text.push('\n');
+        }
+        Ok(())
+    }
+}

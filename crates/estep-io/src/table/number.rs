@@ -1,0 +1,94 @@
+//! Cells as numbers.
+
+use crate::error::quoted;
+
+/// Whether a cell of symbols is a missing value.
+pub(super) fn is_missing_symbol(cell: &str) -> bool {
+    matches!(cell, "" | "NA" | "NaN" | "nan" | "<NA>" | "#N/A")
+}
+
+/// Whether a cell of numbers is a missing value.
+pub(super) fn is_missing(cell: &str) -> bool {
+    let words = ["na", "nan", "-nan", "n/a", "null", "none"];
+    is_missing_symbol(cell) || words.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Whether a cell is a number under either decimal mark.
+pub(super) fn is_number(cell: &str) -> bool {
+    !is_missing(cell) && with_point(cell).or_else(|| with_comma(cell)).is_some()
+}
+
+pub(super) fn is_text(cell: &str) -> bool {
+    !is_missing(cell) && !is_number(cell)
+}
+
+/// Whether a cell has a comma that can only be a decimal mark: `1,5` or `0,125`, but not `1,234`.
+pub(super) fn has_decimal_comma(cell: &str) -> bool {
+    let Some((whole, fraction)) = cell.split_once(',') else { return false };
+    let whole = whole.trim_start_matches(['-', '+']);
+    let thousands =
+        fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    !thousands && with_comma(cell).is_some()
+}
+
+fn with_point(cell: &str) -> Option<f64> {
+    match cell {
+        "TRUE" | "True" | "true" => Some(1.0),
+        "FALSE" | "False" | "false" => Some(0.0),
+        _ => cell.parse().or_else(|_| cell.replace('−', "-").parse()).ok(),
+    }
+}
+
+fn with_comma(cell: &str) -> Option<f64> {
+    let (_, fraction) = cell.split_once(',')?;
+    fraction
+        .starts_with(|c: char| c.is_ascii_digit())
+        .then(|| with_point(&cell.replace(',', ".")))?
+}
+
+/// Parses the numbers of one file, which must keep to one decimal mark.
+pub(super) struct Numbers {
+    commas_allowed: bool,
+    seen_point: bool,
+    seen_comma: bool,
+}
+
+impl Numbers {
+    pub(super) fn new(commas_allowed: bool) -> Self {
+        Self { commas_allowed, seen_point: false, seen_comma: false }
+    }
+
+    /// A finite number, or NaN for a missing one.
+    #[inline]
+    pub(super) fn parse(&mut self, cell: &str) -> Result<f64, String> {
+        if let &[digit @ b'0'..=b'9'] = cell.as_bytes() {
+            return Ok(f64::from(digit - b'0'));
+        }
+        match cell.parse::<f64>() {
+            Ok(value) if value.is_finite() && !self.commas_allowed => Ok(value),
+            _ => self.parse_unusual(cell),
+        }
+    }
+
+    fn parse_unusual(&mut self, cell: &str) -> Result<f64, String> {
+        if is_missing(cell) {
+            return Ok(f64::NAN);
+        }
+        let comma = cell.contains(',');
+        let value = if comma { with_comma(cell) } else { with_point(cell) };
+        self.seen_comma |= comma;
+        self.seen_point |= cell.contains('.');
+        let problem = match value {
+            None => "is not a number",
+            Some(value) if !value.is_finite() => "is not finite",
+            Some(_) if comma && !self.commas_allowed => {
+                "has a comma that may mark thousands or decimals; write it plainly, with a point"
+            }
+            Some(_) if self.seen_comma && self.seen_point => {
+                "makes both points and commas in this file's numbers; remove the thousands marks"
+            }
+            Some(value) => return Ok(value),
+        };
+        Err(format!("{} {problem}", quoted(cell)))
+    }
+}

@@ -1,0 +1,65 @@
+use crate::Schema;
+
+/// How to read a table. The default takes every column as a number and infers the layout.
+///
+/// A column is given by its name, by its position from 1, or, in a list, by a range such as `2-9`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// What the features are.
+    pub cells: Cells,
+    /// Whether there is a header; inferred if `None`.
+    pub header: Option<bool>,
+    /// What separates cells; inferred if `None`.
+    pub separator: Option<Separator>,
+    /// The features; if empty, those of `schema`, or else every column with no other role.
+    pub columns: Vec<String>,
+    /// The column whose values split a file into sequences.
+    pub group: Option<String>,
+    /// The column of row weights.
+    pub weights: Option<String>,
+    /// The column of known states.
+    pub labels: Option<String>,
+    /// The columns of control inputs; if empty, those of `schema`.
+    pub inputs: Vec<String>,
+    /// Columns whose text is kept. They are features only if `columns` or `schema` says so.
+    pub keep: Vec<String>,
+    /// The columns and symbols that a model expects.
+    pub schema: Option<Schema>,
+}
+
+/// What the features of a table are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cells {
+    /// Finite numbers.
+    #[default]
+    Numbers,
+    /// Symbols, each replaced by its code 0, 1, ..
+    Symbols,
+    /// One column of symbols, made of every character but the line ends.
+    Characters,
+}
+
+/// What separates the cells of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Separator {
+    /// One comma.
+    Comma,
+    /// One semicolon.
+    Semicolon,
+    /// One tab.
+    Tab,
+    /// A run of tabs.
+    Tabs,
+    /// A run of spaces and tabs.
+    Blanks,
+    /// Nothing: each line is one cell.
+    None,
+}
+
+impl Options {
+    /// Every column that the caller asked for.
+    pub(super) fn requested(&self) -> impl Iterator<Item = &String> {
+        let roles = self.group.iter().chain(&self.weights).chain(&self.labels);
+        self.columns.iter().chain(&self.inputs).chain(&self.keep).chain(roles)
+    }
+}

@@ -1,0 +1,278 @@
+//! A file as a stream of parsed rows.
+
+use std::io::Read;
+
+use super::{
+    Cells, Options, Separator,
+    alphabet::Alphabet,
+    columns::Columns,
+    layout::Layout,
+    lines::Lines,
+    number::Numbers,
+    record::{Kind, Record},
+};
+use crate::{
+    Schema,
+    error::{Error, Place, Result, quoted},
+};
+
+/// One observation.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Row {
+    /// The line on which it starts, from 1.
+    pub line: usize,
+    /// The features: numbers or codes, NaN where missing.
+    pub values: Vec<f64>,
+    /// The control inputs.
+    pub inputs: Vec<f64>,
+    /// The weight, if there is a column of them.
+    pub weight: Option<f64>,
+    /// The known state.
+    pub label: Option<usize>,
+    /// The name of its sequence, empty if there is no column of them.
+    pub group: String,
+    /// The text of the kept columns.
+    pub kept: Vec<String>,
+}
+
+/// Reads one file a row at a time, in constant memory.
+pub struct Rows<'a> {
+    lines: Lines<'a>,
+    record: Record,
+    cells: Cells,
+    width: usize,
+    pub(super) columns: Columns,
+    numbers: Numbers,
+    pub(super) alphabets: Vec<Alphabet>,
+    /// A first row that was taken for the header because its symbols were not seen again.
+    pub(super) guessed_header: Option<Vec<String>>,
+    row: Row,
+    /// The bytes of the current line already read as characters.
+    offset: usize,
+    /// The first of any blank lines since the last row.
+    blank: Option<usize>,
+    /// Whether the last row had nothing but separators.
+    pub(super) bare: bool,
+    warned_of_comment: bool,
+    warnings: Vec<String>,
+}
+
+impl<'a> Rows<'a> {
+    /// Reads as far as the first row and no further, so that a live stream is answered at once.
+    ///
+    /// Symbols keep the codes of the options' schema; without one they count up as they appear.
+    pub fn new(file: &str, input: impl Read + 'a, options: &Options) -> Result<Self> {
+        Self::open(file, input, options, Vec::new(), true)
+    }
+
+    /// Continues the `alphabets` of earlier files, if there are any.
+    pub(super) fn open(
+        file: &str,
+        input: impl Read + 'a,
+        options: &Options,
+        mut alphabets: Vec<Alphabet>,
+        live: bool,
+    ) -> Result<Self> {
+        if let (true, Some(schema)) = (alphabets.is_empty(), &options.schema) {
+            alphabets = schema.symbols.iter().map(|symbols| Alphabet::closed(symbols)).collect();
+        }
+        let (mut lines, mut warnings) = (Lines::new(file, input), Vec::new());
+        let layout = match options.cells {
+            Cells::Characters => Layout::characters(options),
+            _ => Layout::infer(&mut lines, options, &alphabets, live, &mut warnings)?,
+        };
+        let columns = Columns::choose(file, &layout, options)?;
+        lines.rewind();
+        lines.release();
+        while lines.number < layout.top && lines.advance()? {}
+        if options.cells != Cells::Numbers {
+            alphabets.resize_with(columns.features.len(), Alphabet::default);
+        }
+        Ok(Self {
+            offset: lines.current().len(),
+            lines,
+            record: Record::new(layout.separator),
+            cells: options.cells,
+            width: layout.width,
+            numbers: Numbers::new(layout.decimal_commas),
+            alphabets,
+            guessed_header: layout.header.filter(|_| layout.header_is_guessed),
+            row: Row {
+                values: vec![0.0; columns.features.len()],
+                inputs: vec![0.0; columns.inputs.len()],
+                kept: vec![String::new(); columns.keep.len()],
+                ..Row::default()
+            },
+            columns,
+            blank: None,
+            bare: false,
+            warned_of_comment: false,
+            warnings,
+        })
+    }
+
+    /// The columns, and the symbols met so far.
+    pub fn schema(&self) -> Schema {
+        Schema {
+            columns: self.columns.features.len(),
+            names: self.columns.names_of(&self.columns.features),
+            symbols: self.alphabets.iter().map(|alphabet| alphabet.symbols.clone()).collect(),
+            inputs: self.columns.inputs.len(),
+            input_names: self.columns.names_of(&self.columns.inputs),
+        }
+    }
+
+    /// The names of the kept columns.
+    pub fn kept_names(&self) -> Vec<String> {
+        self.columns.titles_of(&self.columns.keep)
+    }
+
+    /// Hands over the remarks on doubtful lines made since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Where the last row, or one of its features, is.
+    pub fn place(&self, feature: Option<usize>) -> Place {
+        let column = feature.map(|j| self.columns.titles[self.columns.features[j]].clone());
+        Place { column, ..Place::line(&self.lines.file, self.row.line) }
+    }
+
+    /// Whether another line has already arrived.
+    pub fn is_ready(&self) -> bool {
+        self.lines.ready()
+    }
+
+    /// The row that [`advance`](Self::advance) last moved to.
+    pub fn row(&self) -> &Row {
+        &self.row
+    }
+
+    /// Moves to the next row, if there is one.
+    pub fn advance(&mut self) -> Result<bool> {
+        if self.cells == Cells::Characters {
+            return self.advance_character();
+        }
+        loop {
+            match self.record.read(&mut self.lines)? {
+                None => return Ok(false),
+                Some(Kind::Cells) => break,
+                Some(Kind::Blank) => self.blank = self.blank.or(Some(self.record.line)),
+                Some(Kind::Comment) => self.pass_comment(),
+            }
+        }
+        if let Some(line) = self.blank.take().filter(|_| self.width == 1) {
+            let problem = "a blank line in a one-column series might be a missing value; \
+                           write NA there, or delete the line";
+            return Err(Place::line(&self.lines.file, line).error(problem));
+        }
+        self.row.line = self.record.line;
+        self.bare = self.record.is_bare();
+        if self.bare {
+            self.row.values.fill(f64::NAN);
+            self.row.inputs.fill(f64::NAN);
+            self.row.kept.iter_mut().for_each(String::clear);
+            (self.row.weight, self.row.label) = (self.columns.weights.map(|_| 0.0), None);
+        } else if self.record.len() < self.width || !self.record.is_empty_from(self.width) {
+            return Err(self.ragged());
+        } else {
+            self.parse().map_err(|(j, problem)| {
+                self.place(None).column(&self.columns.titles[j]).error(problem)
+            })?;
+        }
+        Ok(true)
+    }
+
+    fn parse(&mut self) -> std::result::Result<(), (usize, String)> {
+        let Self { lines, record, columns, numbers, alphabets, row, .. } = self;
+        let text = lines.current();
+        let mut number =
+            |j: usize| numbers.parse(&record.cell(text, j)).map_err(|problem| (j, problem));
+        if alphabets.is_empty() {
+            for (value, &j) in row.values.iter_mut().zip(&columns.features) {
+                *value = number(j)?;
+            }
+        }
+        for ((value, &j), alphabet) in row.values.iter_mut().zip(&columns.features).zip(alphabets) {
+            *value = alphabet.code(&record.cell(text, j)).map_err(|problem| (j, problem))?;
+        }
+        for (input, &j) in row.inputs.iter_mut().zip(&columns.inputs) {
+            *input = number(j)?;
+        }
+        row.weight = columns.weights.map(&mut number).transpose()?;
+        if let Some(j) = columns.labels {
+            row.label = match number(j) {
+                Ok(label) if label.is_nan() => None,
+                Ok(label) if label >= 0.0 && label.fract() == 0.0 => Some(label as usize),
+                _ => {
+                    return Err((
+                        j,
+                        format!(
+                            "the label {} is not a state 0, 1, ..",
+                            quoted(&record.cell(text, j))
+                        ),
+                    ));
+                }
+            };
+        }
+        if let Some(j) = columns.group {
+            record.cell(text, j).as_ref().clone_into(&mut row.group);
+            if row.group.is_empty() {
+                return Err((j, "the row has no group".to_owned()));
+            }
+        }
+        for (kept, &j) in row.kept.iter_mut().zip(&columns.keep) {
+            record.cell(text, j).as_ref().clone_into(kept);
+        }
+        Ok(())
+    }
+
+    fn advance_character(&mut self) -> Result<bool> {
+        while self.offset == self.lines.current().len() {
+            self.offset = 0;
+            if !self.lines.advance()? {
+                return Ok(false);
+            }
+        }
+        // A letter keeps the accents that follow it.
+        let rest = &self.lines.current()[self.offset..];
+        let next = rest
+            .char_indices()
+            .skip(1)
+            .find(|&(_, c)| !unicode_normalization::char::is_combining_mark(c));
+        let symbol = &rest[..next.map_or(rest.len(), |(end, _)| end)];
+        self.offset += symbol.len();
+        self.row.line = self.lines.number;
+        self.row.values[0] =
+            self.alphabets[0].code(symbol).map_err(|problem| self.place(None).error(problem))?;
+        Ok(true)
+    }
+
+    /// Warns of the first comment that is shaped like a row, such as a hashtag or `#12,3.5`.
+    fn pass_comment(&mut self) {
+        let text = self.lines.current().trim();
+        if !self.warned_of_comment && self.record.len() == self.width && !text.starts_with("# ") {
+            let place = Place::line(&self.lines.file, self.record.line);
+            self.warnings.push(format!(
+                "{place}: {} is skipped as a comment, as is any line like it; if it is a row, quote its first cell",
+                quoted(text)
+            ));
+            self.warned_of_comment = true;
+        }
+    }
+
+    fn ragged(&self) -> Error {
+        let separator = match self.record.separator {
+            Separator::Comma => "commas",
+            Separator::Semicolon => "semicolons",
+            Separator::Tab => "tabs",
+            Separator::Tabs => "runs of tabs",
+            Separator::Blanks | Separator::None => "blanks",
+        };
+        let (text, cells, width) = (quoted(self.lines.current()), self.record.len(), self.width);
+        self.place(None).error(format!(
+            "expected {width} cells separated by {separator}, but {text} has {cells}"
+        ))
+    }
+}
