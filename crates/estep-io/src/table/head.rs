@@ -1,7 +1,7 @@
 //! The first lines of a file, and the separator that they show.
 
 use super::{
-    Cells, Options, Separator,
+    Cells, MAX_COLUMNS, Options, Separator,
     alphabet::Alphabet,
     lines::Lines,
     number::{is_missing_symbol, is_number, is_text},
@@ -41,7 +41,7 @@ pub(super) struct Head {
     pub(super) usual: usize,
     /// Whether the lines were read as one column of numbers with decimal commas.
     pub(super) doubtful_commas: bool,
-    /// What cut the head short.
+    /// An open quote, which another separator may not see.
     pub(super) error: Option<Error>,
 }
 
@@ -55,13 +55,14 @@ impl Head {
         let end = extent(lines, options, live)?;
         let mut split = |separator| Self::split(lines, separator, end);
         if let Some(separator) = options.separator {
-            return Ok(split(separator));
+            return split(separator);
         }
         let marked = [Separator::Comma, Separator::Tabs, Separator::Tab, Separator::Semicolon];
-        let heads = marked.map(&mut split).into_iter().filter(|head| head.usual > 1);
+        let heads = marked.into_iter().map(&mut split).collect::<Result<Vec<_>>>()?;
+        let heads = heads.into_iter().filter(|head| head.usual > 1);
         let best =
             heads.max_by_key(|head| (head.agreeing().count(), !head.has_text(), !head.has_gap()));
-        let (blanks, whole) = (split(Separator::Blanks), split(Separator::None));
+        let (blanks, whole) = (split(Separator::Blanks)?, split(Separator::None)?);
         Ok(match (options.cells, best) {
             (Cells::Numbers, Some(best)) if best.is_one_column_with_commas(&whole) => {
                 Self { doubtful_commas: true, ..whole }
@@ -74,7 +75,7 @@ impl Head {
         })
     }
 
-    fn split(lines: &mut Lines, separator: Separator, end: usize) -> Self {
+    fn split(lines: &mut Lines, separator: Separator, end: usize) -> Result<Self> {
         let mut head = Self {
             separator,
             lines: Vec::new(),
@@ -99,6 +100,7 @@ impl Head {
                 }
                 Ok(Some(kind)) => after_blank |= kind == Kind::Blank,
                 Ok(None) => break,
+                Err(error) if record.len() > MAX_COLUMNS => return Err(error),
                 Err(error) => head.error = Some(error),
             }
         }
@@ -109,7 +111,7 @@ impl Head {
             .clone()
             .max_by_key(count)
             .unwrap_or(head.lines.first().map_or(0, |line| line.cells.len()));
-        head
+        Ok(head)
     }
 
     /// The lines that have the usual number of cells, and a value.

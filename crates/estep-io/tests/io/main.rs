@@ -19,10 +19,10 @@ fn values(text: &str, options: &Options) -> String {
 #[track_caller]
 fn assert_refused(text: &str, options: &Options, parts: &[&str]) {
     let Err(error) = Table::parse("t.csv", text.as_bytes(), options) else {
-        panic!("{text:?} was read")
+        panic!("{text:.80} was read")
     };
     let message = error.to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{text:?}: {message}");
+    assert!(parts.iter().all(|part| message.contains(part)), "{text:.80}: {message}");
 }
 
 #[track_caller]
