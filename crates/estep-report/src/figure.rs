@@ -10,6 +10,7 @@ const GAP: f64 = 8.0;
 
 /// A box of SVG. Pieces flow like words: the browser wraps them on a page, and we do in a file.
 #[derive(Debug, Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Piece {
     pub(crate) size: [f64; 2],
     /// Room for labels at the top, right, bottom and left. A piece that has it can be stretched.
@@ -39,6 +40,7 @@ impl Piece {
 
 /// A [`Plot`](crate::Plot), [`Pixels`](crate::Pixels) or [`Matrix`](crate::Matrix), once drawn.
 #[derive(Debug, Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Panel {
     pub(crate) piece: Piece,
     /// The name and the sample of each named series.
@@ -54,6 +56,7 @@ impl Panel {
 
 /// Panels that wrap to the width of the page, under a legend of their named series.
 #[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Figure {
     /// Each row has a heading, which may be empty.
     rows: Vec<(String, Vec<Panel>)>,
