@@ -33,19 +33,19 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn exp(self) -> Self {
         let overflow = Self::splat(self.simd, 710.0).less_than(self);
-        overflow.select(f64::INFINITY, self.exp_bounded())
+        overflow.select(f64::INFINITY, self.exp_above(UNDERFLOW))
     }
 
-    /// [`Self::exp`] for lanes that are known to be at most 710.
+    /// eˣ, or 0 below `cutoff`, for lanes of at most 710 and a cutoff of at least −708.
     ///
     /// eˣ = 2ⁿ eʳ, with n = round(x / ln 2) and a Taylor polynomial in r = x − n ln 2.
     #[inline(always)]
-    pub fn exp_bounded(self) -> Self {
+    pub fn exp_above(self, cutoff: f64) -> Self {
         let simd = self.simd;
-        let underflow = self.less_than(UNDERFLOW);
+        let underflow = self.less_than(cutoff);
         if S::IS_SCALAR {
             let x = self.sum();
-            return Self::splat(simd, if x < UNDERFLOW { 0.0 } else { x.exp() });
+            return Self::splat(simd, if x < cutoff { 0.0 } else { x.exp() });
         }
         const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
         let n = self.mul_add(LOG2_E, ROUND) - ROUND;

@@ -183,6 +183,12 @@ impl<S: Simd> Lanes<S> {
         Mask { simd, raw: simd.less_than_f64s(self.raw, other.raw(simd)) }
     }
 
+    /// The square root in each lane.
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        self.with(self.simd.sqrt_f64s(self.raw))
+    }
+
     /// The sum over the lanes.
     #[inline(always)]
     pub fn sum(self) -> f64 {

@@ -1,0 +1,184 @@
+//! The EM loop: one run from one start.
+
+use crate::accelerate::Squarem;
+use crate::{Em, Error, Expectation, Fit, Model, Prior, Progress, Result, stopping};
+
+/// A fall of more than this many nats per observation is not put down to rounding.
+const ROUNDING: f64 = 1e-5;
+
+type AtTemperature<'a, M, T, E> = &'a dyn Fn(&M, f64) -> Result<T, E>;
+
+/// Where the loop gets its E-steps.
+pub(crate) struct Source<'a, M: Model, E> {
+    pub(crate) e_step: AtTemperature<'a, M, Expectation<M::Statistics>, E>,
+    /// A cheaper pass, for when the statistics will not be used.
+    pub(crate) objective: Option<AtTemperature<'a, M, f64, E>>,
+}
+
+/// A model with its E-step done.
+pub(crate) struct Point<M: Model> {
+    pub(crate) model: M,
+    /// Absent only after the last update.
+    pub(crate) expectation: Option<Expectation<M::Statistics>>,
+    /// The objective without the log prior.
+    data_term: f64,
+    pub(crate) objective: f64,
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum End {
+    Converged,
+    Unconverged,
+    Interrupted,
+}
+
+pub(crate) struct Run<M: Model> {
+    pub(crate) point: Point<M>,
+    pub(crate) trace: Vec<f64>,
+    pub(crate) end: End,
+    pub(crate) e_steps: usize,
+}
+
+pub(crate) struct Climber<'a> {
+    em: &'a Em,
+    prior: Option<&'a Prior>,
+    search_progress: Option<f64>,
+    e_steps: usize,
+}
+
+impl<'a> Climber<'a> {
+    pub(crate) fn new(em: &'a Em, prior: Option<&'a Prior>) -> Self {
+        Self { em, prior, search_progress: None, e_steps: 0 }
+    }
+
+    pub(crate) fn within_search(self, progress: f64) -> Self {
+        Self { search_progress: Some(progress), ..self }
+    }
+
+    pub(crate) fn climb<M: Model, E: From<Error>>(
+        mut self,
+        start: M,
+        source: &Source<M, E>,
+    ) -> Result<Run<M>, E> {
+        let em = self.em;
+        let mut point = self.evaluate(start, source, em.iterations == 0)?;
+        let mut trace = vec![point.objective];
+        // Hard EM moves in jumps, which leave no path to extrapolate.
+        let mut squarem = (em.accelerate && em.temperature > 0.0).then(Squarem::default);
+        let mut end = End::Unconverged;
+
+        for iteration in 1..=em.iterations {
+            let Some(expectation) = &point.expectation else { break };
+            let observations = expectation.observations;
+            let plain = point.model.m_step(&expectation.statistics, self.prior)?;
+            let leap =
+                squarem.as_mut().and_then(|squarem| self.leap(squarem, &point, &plain, source));
+            let next = match leap {
+                Some(next) => next,
+                None => self.evaluate(plain, source, iteration == em.iterations)?,
+            };
+
+            // An EM step falls only by rounding. Textbook runs report it; others stay where they are.
+            let fall = point.objective - next.objective;
+            if fall <= 0.0 || (em.tolerance == 0.0 && !em.accelerate) {
+                point = next;
+            } else if fall > ROUNDING * observations && em.tolerance > 0.0 {
+                break;
+            }
+            trace.push(point.objective);
+
+            let progress =
+                Progress { iteration, objective: point.objective, search: self.search_progress };
+            if em.on_update.as_ref().is_some_and(|callback| callback(&progress).is_break()) {
+                end = End::Interrupted;
+                break;
+            }
+            if em.tolerance > 0.0 && stopping::has_converged(&trace, em.tolerance * observations) {
+                end = End::Converged;
+                break;
+            }
+        }
+        Ok(Run { point, trace, end, e_steps: self.e_steps })
+    }
+
+    /// An extrapolated step followed by a plain one, if together they gain. The plain step makes
+    /// the result the output of an M-step, so it meets every constraint.
+    fn leap<M: Model, E: From<Error>>(
+        &mut self,
+        squarem: &mut Squarem,
+        point: &Point<M>,
+        plain: &M,
+        source: &Source<M, E>,
+    ) -> Option<Point<M>> {
+        let values = squarem.extrapolate(&point.model, plain)?;
+        let mut attempt = || {
+            let guess = plain.with_coordinates(&mut values.iter().copied()).ok()?;
+            self.e_steps += 1;
+            let expectation = (source.e_step)(&guess, self.em.temperature).ok()?;
+            require_finite(expectation.objective).ok()?;
+            let settled = guess.m_step(&expectation.statistics, self.prior).ok()?;
+            self.evaluate(settled, source, false).ok()
+        };
+        let landed = attempt().filter(|next| next.objective >= point.objective);
+        squarem.record(landed.is_some());
+        landed
+    }
+
+    fn evaluate<M: Model, E: From<Error>>(
+        &mut self,
+        model: M,
+        source: &Source<M, E>,
+        last: bool,
+    ) -> Result<Point<M>, E> {
+        self.e_steps += 1;
+        let (data_term, expectation) = match source.objective.filter(|_| last) {
+            Some(objective) => (objective(&model, self.em.temperature)?, None),
+            None => {
+                let expectation = (source.e_step)(&model, self.em.temperature)?;
+                (expectation.objective, Some(expectation))
+            }
+        };
+        let log_prior = self.prior.map_or(0.0, |prior| model.log_prior(prior));
+        Ok(Point {
+            model,
+            expectation,
+            data_term,
+            objective: require_finite(data_term + log_prior)?,
+        })
+    }
+}
+
+impl<M: Model> Run<M> {
+    pub(crate) fn into_fit<E: From<Error>>(
+        self,
+        em: &Em,
+        source: &Source<M, E>,
+    ) -> Result<Fit<M>, E> {
+        let Point { model, data_term, .. } = self.point;
+        let log_likelihood = match source.objective {
+            _ if em.temperature == 1.0 => data_term,
+            Some(objective) => objective(&model, 1.0)?,
+            None => (source.e_step)(&model, 1.0)?.objective,
+        };
+        Ok(Fit {
+            model,
+            log_likelihood: require_finite(log_likelihood)?,
+            trace: self.trace,
+            converged: self.end == End::Converged,
+            e_steps: self.e_steps,
+            starts: 1,
+            agreeing_starts: 1,
+            moves: 0,
+            spike_credit: 0.0,
+        })
+    }
+}
+
+pub(crate) fn require_finite(objective: f64) -> Result<f64> {
+    if objective.is_finite() {
+        Ok(objective)
+    } else {
+        Err(Error::Overflow("the log-likelihood".into()))
+    }
+}

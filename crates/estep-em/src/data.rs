@@ -1,0 +1,255 @@
+//! Borrowed, validated observations.
+
+use std::ops::Range;
+
+use faer::MatRef;
+
+use crate::{Error, Place, Result, parallel};
+
+/// Sums of squares of values up to this size stay finite.
+const LARGEST: f64 = 1e100;
+
+/// Observations in rows, with what else is known about each row. NaN is a missing value.
+///
+/// ```
+/// # use estep_em::Data;
+/// let values = [1.0, 2.0, 3.0, f64::NAN, 5.0, 6.0];
+/// let data = Data::from_rows(&values, 2)?.with_lengths(&[2, 1])?;
+/// assert_eq!(data.sequences().collect::<Vec<_>>(), [0..2, 2..3]);
+/// # Ok::<(), estep_em::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Data<'a> {
+    values: &'a [f64],
+    columns: usize,
+    /// Empty for a single sequence.
+    lengths: &'a [usize],
+    weights: Option<&'a [f64]>,
+    labels: Option<&'a [Option<usize>]>,
+    inputs: &'a [f64],
+    input_columns: usize,
+    has_missing: bool,
+    observed_rows: usize,
+    observations: f64,
+}
+
+impl<'a> Data<'a> {
+    /// One sequence of rows, stored one after another with `columns` values each.
+    ///
+    /// Values beyond ±1e100, infinities among them, are refused.
+    pub fn from_rows(values: &'a [f64], columns: usize) -> Result<Self> {
+        if values.is_empty() || columns == 0 {
+            return Err(Error::Data("the data are empty".into()));
+        }
+        if !values.len().is_multiple_of(columns) {
+            let count = values.len();
+            return Err(Error::Data(format!("{count} values do not fill rows of {columns}")));
+        }
+        let rows = values.len() / columns;
+        let pieces = parallel::Pieces::new(rows, (1 << 17) / columns);
+        let (missing_cells, blank_rows) = pieces.sum(|rows| count_gaps(values, columns, rows))?;
+        Ok(Self {
+            values,
+            columns,
+            lengths: &[],
+            weights: None,
+            labels: None,
+            inputs: &[],
+            input_columns: 0,
+            has_missing: missing_cells > 0,
+            observed_rows: rows - blank_rows,
+            observations: (rows - blank_rows) as f64,
+        })
+    }
+
+    /// Splits the rows into independent sequences of these lengths.
+    pub fn with_lengths(self, lengths: &'a [usize]) -> Result<Self> {
+        if let Some(index) = lengths.iter().position(|&length| length == 0) {
+            return Err(Error::Data(format!("sequence {index} has no rows")));
+        }
+        let total = lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
+        self.require_rows("rows in the sequence lengths", total)?;
+        Ok(Self { lengths, ..self })
+    }
+
+    /// Makes each row count as if it occurred `weight` times. For mixtures.
+    pub fn with_weights(self, weights: &'a [f64]) -> Result<Self> {
+        self.require_rows("weights", weights.len())?;
+        if let Some(row) = weights.iter().position(|weight| !(0.0..=LARGEST).contains(weight)) {
+            let reason = match weights[row] {
+                weight if weight.is_nan() => "the weight is missing".into(),
+                weight if weight < 0.0 => format!("the weight {weight} is negative"),
+                weight => too_large(weight),
+            };
+            return Err(Error::Value { row, place: Place::Weight, reason });
+        }
+        let counted = || (0..self.rows()).filter(|&row| weights[row] > 0.0 && !self.is_blank(row));
+        let (observed_rows, observations) =
+            (counted().count(), counted().map(|row| weights[row]).sum());
+        Ok(Self { weights: Some(weights), observed_rows, observations, ..self })
+    }
+
+    /// Gives the state of each row where it is known. For mixtures and HMMs.
+    pub fn with_labels(self, labels: &'a [Option<usize>]) -> Result<Self> {
+        self.require_rows("labels", labels.len())?;
+        Ok(Self { labels: Some(labels), ..self })
+    }
+
+    /// Gives each row `columns` control inputs, none of them missing. For state-space models.
+    pub fn with_inputs(self, inputs: &'a [f64], columns: usize) -> Result<Self> {
+        if Some(inputs.len()) != self.rows().checked_mul(columns) {
+            let (count, rows) = (inputs.len(), self.rows());
+            return Err(Error::Data(format!(
+                "{count} inputs do not fill {rows} rows of {columns}"
+            )));
+        }
+        if let Some(at) = inputs.iter().position(|input| !(-LARGEST..=LARGEST).contains(input)) {
+            let input = inputs[at];
+            let reason =
+                if input.is_nan() { "the input is missing".into() } else { too_large(input) };
+            return Err(Error::Value {
+                row: at / columns,
+                place: Place::Input(at % columns),
+                reason,
+            });
+        }
+        Ok(Self { inputs, input_columns: columns, ..self })
+    }
+
+    fn require_rows(&self, what: &str, count: usize) -> Result<()> {
+        if count == self.rows() {
+            return Ok(());
+        }
+        Err(Error::Data(format!(
+            "there are {count} {what}, but the data have {} rows",
+            self.rows()
+        )))
+    }
+
+    /// Refuses data whose rows do not have a model's number of columns.
+    pub fn require_columns(&self, columns: usize) -> Result<()> {
+        if columns == self.columns {
+            return Ok(());
+        }
+        Err(Error::Data(format!(
+            "the model has {columns} columns, but the data have {}",
+            self.columns
+        )))
+    }
+
+    /// The number of rows, blank ones included.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.columns
+    }
+
+    /// The number of values in a row.
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// All values, row after row.
+    #[inline]
+    pub fn values(&self) -> &'a [f64] {
+        self.values
+    }
+
+    /// The values as a rows × columns matrix.
+    pub fn matrix(&self) -> MatRef<'a, f64> {
+        MatRef::from_row_major_slice(self.values, self.rows(), self.columns)
+    }
+
+    /// The values of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> &'a [f64] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+
+    /// The rows of each sequence, in order.
+    pub fn sequences(&self) -> impl Iterator<Item = Range<usize>> + use<'a> {
+        let whole = self.lengths.is_empty().then(|| self.rows());
+        whole.into_iter().chain(self.lengths.iter().copied()).scan(0, |end, length| {
+            *end += length;
+            Some(*end - length..*end)
+        })
+    }
+
+    /// The row weights, if there are any.
+    #[inline]
+    pub fn weights(&self) -> Option<&'a [f64]> {
+        self.weights
+    }
+
+    /// The weight of one row: 1 unless weights were given.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// The known states, if there are any.
+    #[inline]
+    pub fn labels(&self) -> Option<&'a [Option<usize>]> {
+        self.labels
+    }
+
+    /// The number of control inputs in a row.
+    #[inline]
+    pub fn input_columns(&self) -> usize {
+        self.input_columns
+    }
+
+    /// The control inputs of one row.
+    #[inline]
+    pub fn input(&self, row: usize) -> &'a [f64] {
+        &self.inputs[row * self.input_columns..][..self.input_columns]
+    }
+
+    /// Whether any cell is missing.
+    #[inline]
+    pub fn has_missing(&self) -> bool {
+        self.has_missing
+    }
+
+    /// Whether every cell of this row is missing.
+    #[inline]
+    pub fn is_blank(&self, row: usize) -> bool {
+        self.has_missing && self.row(row).iter().all(|value| value.is_nan())
+    }
+
+    /// The number of rows with at least one value and a positive weight.
+    pub fn observed_rows(&self) -> usize {
+        self.observed_rows
+    }
+
+    /// The total weight of the rows with at least one value.
+    pub fn observations(&self) -> f64 {
+        self.observations
+    }
+}
+
+/// The numbers of missing cells and of blank rows among `rows`.
+fn count_gaps(values: &[f64], columns: usize, rows: Range<usize>) -> Result<(usize, usize)> {
+    let values = &values[rows.start * columns..rows.end * columns];
+    // No early exit, so that the usual case is one vectorised pass.
+    if values.iter().fold(true, |plain, value| plain & (value.abs() <= LARGEST)) {
+        return Ok((0, 0));
+    }
+    let (mut missing_cells, mut blank_rows) = (0, 0);
+    for (row, cells) in rows.zip(values.chunks_exact(columns)) {
+        if let Some(column) = cells.iter().position(|value| value.abs() > LARGEST) {
+            return Err(Error::cell(row, column, too_large(cells[column])));
+        }
+        let missing = cells.iter().filter(|value| value.is_nan()).count();
+        missing_cells += missing;
+        blank_rows += usize::from(missing == columns);
+    }
+    Ok((missing_cells, blank_rows))
+}
+
+fn too_large(value: f64) -> String {
+    if value.is_infinite() {
+        return "the value is infinite".into();
+    }
+    format!("{value:e} is beyond the limit of ±{LARGEST:e}")
+}

@@ -1,0 +1,192 @@
+//! The options of a fit, and its three entry points.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use crate::climb::{Climber, Source};
+use crate::{Data, Error, Expectation, Fit, Model, Prior, Result, Start, search};
+
+/// What [`Em::on_update`] is told.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The number of updates so far in this run.
+    pub iteration: usize,
+    /// The objective after them.
+    pub objective: f64,
+    /// While starts are screened, the share of the search's budget that is spent, from 0 to 1.
+    /// `None` in a run whose result may be returned.
+    pub search: Option<f64>,
+}
+
+type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
+
+/// How to run EM. The defaults are meant to be left alone.
+#[derive(Clone)]
+#[must_use]
+pub struct Em {
+    pub(crate) iterations: usize,
+    pub(crate) tolerance: f64,
+    pub(crate) restarts: Option<usize>,
+    pub(crate) seed: u64,
+    pub(crate) temperature: f64,
+    pub(crate) prior: bool,
+    pub(crate) accelerate: bool,
+    pub(crate) search: bool,
+    pub(crate) on_update: Option<Arc<Callback>>,
+}
+
+impl Default for Em {
+    fn default() -> Self {
+        Self {
+            iterations: 1000,
+            tolerance: 1e-8,
+            restarts: None,
+            seed: 0,
+            temperature: 1.0,
+            prior: true,
+            accelerate: true,
+            search: true,
+            on_update: None,
+        }
+    }
+}
+
+impl Em {
+    /// Exactly this many plain maximum-likelihood updates, from a single start.
+    pub fn textbook(iterations: usize) -> Self {
+        let plain = Self::default().prior(false).accelerate(false).restarts(1).search(false);
+        plain.iterations(iterations).tolerance(0.0)
+    }
+
+    /// The most updates in a run; 1000 by default. Running out is not an error.
+    pub fn iterations(self, iterations: usize) -> Self {
+        Self { iterations, ..self }
+    }
+
+    /// Stops when the gain still to come is estimated to be below this many nats per observation;
+    /// 1e-8 by default. At 0, every update is run.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// The number of independent starts. By default it follows from the model and the budget.
+    pub fn restarts(self, restarts: usize) -> Self {
+        Self { restarts: Some(restarts), ..self }
+    }
+
+    /// The seed of the starts and moves; 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Maximises T ln Σₛ p(x, s)^(1/T). The default, 1, is the likelihood, and 0 is hard EM.
+    pub fn temperature(self, temperature: f64) -> Self {
+        Self { temperature, ..self }
+    }
+
+    /// Whether to use the weak [`Prior`] (the default) or plain maximum likelihood.
+    pub fn prior(self, prior: bool) -> Self {
+        Self { prior, ..self }
+    }
+
+    /// Whether to extrapolate along the path of the updates (the default).
+    pub fn accelerate(self, accelerate: bool) -> Self {
+        Self { accelerate, ..self }
+    }
+
+    /// Whether to follow the starts with moves that perturb the best fit (the default).
+    pub fn search(self, search: bool) -> Self {
+        Self { search, ..self }
+    }
+
+    /// Calls `callback` after each update of every run, possibly from several threads.
+    /// `ControlFlow::Break` ends the fit with the best model so far, marked unconverged.
+    pub fn on_update(
+        self,
+        callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { on_update: Some(Arc::new(callback)), ..self }
+    }
+
+    /// Searches for the best model with the shape and fixed fields of `template`.
+    pub fn fit<M: Start>(&self, template: &M, data: Data<'_>) -> Result<Fit<M>> {
+        let prepared = self.prepare(template, data)?;
+        search::search(self, template, data, &prepared)
+    }
+
+    /// Runs EM from `model` alone, keeping the order of its states.
+    pub fn refine<M: Model>(&self, model: M, data: Data<'_>) -> Result<Fit<M>> {
+        let prepared = self.prepare(&model, data)?;
+        let prior = self.prior.then(|| Prior::new(data));
+        let source = Source {
+            e_step: &|model: &M, temperature| model.e_step(&prepared, temperature),
+            objective: Some(&|model: &M, temperature| model.objective(&prepared, temperature)),
+        };
+        Climber::new(self, prior.as_ref()).climb(model, &source)?.into_fit(self, &source)
+    }
+
+    /// [`Self::refine`] for data that are elsewhere: on disk, or in other processes.
+    ///
+    /// `e_step` is given a model and a temperature, and merges [`Model::expectation`] over all the
+    /// chunks. A [`crate::Survey`] of the same chunks gives the `prior`.
+    pub fn refine_with<M: Model, E: From<Error>>(
+        &self,
+        model: M,
+        prior: &Prior,
+        e_step: impl FnMut(&M, f64) -> Result<Expectation<M::Statistics>, E>,
+    ) -> Result<Fit<M>, E> {
+        self.validate()?;
+        let e_step = std::cell::RefCell::new(e_step);
+        let source = Source {
+            e_step: &|model: &M, temperature| e_step.borrow_mut()(model, temperature),
+            objective: None,
+        };
+        Climber::new(self, self.prior.then_some(prior))
+            .climb(model, &source)?
+            .into_fit(self, &source)
+    }
+
+    fn prepare<'a, M: Model>(&self, model: &M, data: Data<'a>) -> Result<M::Prepared<'a>> {
+        self.validate()?;
+        let (rows, needed) = (data.observed_rows(), model.fewest_rows());
+        if rows == 0 {
+            return Err(Error::Data("no row has both a value and a positive weight".into()));
+        }
+        if !self.prior && rows < needed {
+            return Err(Error::TooFewRows { rows, needed });
+        }
+        model.prepare(data)
+    }
+
+    fn validate(&self) -> Result<()> {
+        for (field, value) in [("tolerance", self.tolerance), ("temperature", self.temperature)] {
+            if !(0.0..f64::INFINITY).contains(&value) {
+                return Err(Error::parameter(
+                    field,
+                    format!("{value} is not a finite number of at least 0"),
+                ));
+            }
+        }
+        if self.restarts == Some(0) {
+            return Err(Error::parameter("restarts", "at least one start is needed"));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Em {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Em")
+            .field("iterations", &self.iterations)
+            .field("tolerance", &self.tolerance)
+            .field("restarts", &self.restarts)
+            .field("seed", &self.seed)
+            .field("temperature", &self.temperature)
+            .field("prior", &self.prior)
+            .field("accelerate", &self.accelerate)
+            .field("search", &self.search)
+            .finish_non_exhaustive()
+    }
+}

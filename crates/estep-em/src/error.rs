@@ -1,0 +1,109 @@
+//! The one error type of the estep libraries.
+
+use std::fmt;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a model could not be built, fitted or used. Rows and columns count from 0.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data as a whole do not suit the model: their shape, or a part that it has no use for.
+    Data(String),
+    /// One value in the data is not allowed.
+    Value {
+        /// The row of the value.
+        row: usize,
+        /// Where it is in that row.
+        place: Place,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A parameter or an option is not allowed.
+    Parameter {
+        /// Its name, as in a model file.
+        field: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The model gives the data probability zero.
+    Impossible {
+        /// The first row that cannot follow those before it.
+        row: usize,
+    },
+    /// Maximum likelihood needs more rows than the data have.
+    TooFewRows {
+        /// The rows with at least one value.
+        rows: usize,
+        /// The fewest that the model can use.
+        needed: usize,
+    },
+    /// A covariance became singular, so that the likelihood has no maximum.
+    Collapsed {
+        /// The covariance, in words.
+        what: String,
+    },
+    /// A quantity left the range of `f64`.
+    Overflow(String),
+}
+
+/// The part of a row that an [`Error::Value`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The observed column with this index.
+    Column(usize),
+    /// The control input with this index.
+    Input(usize),
+    /// The row's weight.
+    Weight,
+    /// The row's known state.
+    Label,
+}
+
+impl Error {
+    /// An [`Error::Parameter`].
+    pub fn parameter(field: &'static str, reason: impl Into<String>) -> Self {
+        Self::Parameter { field, reason: reason.into() }
+    }
+
+    /// An [`Error::Value`] about an observed cell.
+    pub fn cell(row: usize, column: usize, reason: impl Into<String>) -> Self {
+        Self::Value { row, place: Place::Column(column), reason: reason.into() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Column(index) => write!(f, "column {index}"),
+            Self::Input(index) => write!(f, "input {index}"),
+            Self::Weight => f.write_str("weight"),
+            Self::Label => f.write_str("label"),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Data(reason) => f.write_str(reason),
+            Self::Value { row, place, reason } => write!(f, "row {row}, {place}: {reason}"),
+            Self::Parameter { field, reason } => write!(f, "{field}: {reason}"),
+            Self::Impossible { row } => write!(f, "row {row} has probability zero under the model"),
+            Self::TooFewRows { rows, needed } => write!(
+                f,
+                "{rows} rows are too few to fit {needed} states by maximum likelihood; \
+                 use fewer states or the default prior"
+            ),
+            Self::Collapsed { what } => write!(
+                f,
+                "{what} became singular, so the likelihood has no maximum; \
+                 the default prior prevents this"
+            ),
+            Self::Overflow(what) => write!(f, "{what} left the range of floating-point numbers"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,61 @@
+//! The few dense factorisations that models share, compiled once and never threaded.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Accum, Col, Mat, MatRef, Par};
+
+use crate::{Error, Result};
+
+/// The product a b.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = Mat::zeros(a.nrows(), b.ncols());
+    matmul(&mut out, Accum::Replace, a, b, 1.0, Par::Seq);
+    out
+}
+
+/// The product a aᵀ, exactly symmetric.
+pub fn outer_square(a: MatRef<'_, f64>) -> Mat<f64> {
+    let square = product(a, a.transpose());
+    Mat::from_fn(a.nrows(), a.nrows(), |i, j| square[(i.max(j), i.min(j))])
+}
+
+/// The lower-triangular L with L Lᵀ = a, or `None` if a is singular to working precision.
+/// Only the lower triangle of a is read.
+pub fn cholesky(a: MatRef<'_, f64>) -> Option<Mat<f64>> {
+    let n = a.nrows();
+    let mut l = a.to_owned();
+    let mut buffer =
+        MemBuffer::new(cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut buffer);
+    cholesky_in_place(l.as_mut(), Default::default(), Par::Seq, stack, Default::default()).ok()?;
+    for j in 0..n {
+        l.col_as_slice_mut(j)[..j].fill(0.0);
+    }
+    let significant =
+        |i| l[(i, i)].is_finite() && l[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
+    (0..n).all(significant).then_some(l)
+}
+
+/// The inverse of a lower-triangular matrix.
+pub fn invert_lower(l: MatRef<'_, f64>) -> Mat<f64> {
+    let mut inverse = Mat::zeros(l.nrows(), l.nrows());
+    invert_lower_triangular(inverse.as_mut(), l, Par::Seq);
+    inverse
+}
+
+/// The eigenvalues of a symmetric matrix in ascending order, and its eigenvectors in columns.
+/// Only the lower triangle is read.
+pub fn symmetric_eigen(a: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let n = a.nrows();
+    let (mut values, mut vectors) = (Col::<f64>::zeros(n), Mat::zeros(n, n));
+    let scratch =
+        self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let (diagonal, stack) = (values.as_diagonal_mut(), MemStack::new(&mut buffer));
+    self_adjoint_evd(a, diagonal, Some(vectors.as_mut()), Par::Seq, stack, Default::default())
+        .map_err(|_| Error::Overflow("an eigenvalue".into()))?;
+    Ok((values.iter().copied().collect(), vectors))
+}

@@ -1,0 +1,100 @@
+//! What the loop needs from a model.
+
+use crate::{Coordinates, Data, Merge, Prior, Result, Score};
+
+/// The result of an E-step on some data.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Expectation<S> {
+    /// T ln Σₛ p(x, s)^(1/T) at temperature T: the log-likelihood at 1.
+    pub objective: f64,
+    /// [`Data::observations`], the scale of the stopping tolerance.
+    pub observations: f64,
+    /// The expected sufficient statistics.
+    pub statistics: S,
+}
+
+impl<S: Merge> Merge for Expectation<S> {
+    fn merge(&mut self, other: Self) {
+        self.objective += other.objective;
+        self.observations += other.observations;
+        self.statistics.merge(other.statistics);
+    }
+}
+
+/// A model that EM can fit: an E-step from data to statistics, and an M-step from statistics to
+/// a new model.
+pub trait Model: Clone + Send + Sync {
+    /// The data, with whatever is worth computing or allocating once per fit. It must serve every
+    /// model of the same shape, and no result may depend on how it was used before.
+    type Prepared<'a>: Sync;
+    /// The expected sufficient statistics.
+    type Statistics: Merge + Send;
+
+    /// Checks that the data suit the model, and does the work that depends on them alone.
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<Self::Prepared<'a>>;
+
+    /// The objective, and the statistics expected under the posterior raised to 1 / `temperature`.
+    fn e_step(
+        &self,
+        data: &Self::Prepared<'_>,
+        temperature: f64,
+    ) -> Result<Expectation<Self::Statistics>>;
+
+    /// The model that maximises the expected log joint, plus [`Self::log_prior`] if there is a prior.
+    fn m_step(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self>;
+
+    /// The number of free parameters.
+    fn parameters(&self) -> usize;
+
+    /// The objective of [`Self::e_step`] alone, for models that can skip the statistics.
+    fn objective(&self, data: &Self::Prepared<'_>, temperature: f64) -> Result<f64> {
+        Ok(self.e_step(data, temperature)?.objective)
+    }
+
+    /// The log density of the parameters under the prior, up to a constant.
+    fn log_prior(&self, _prior: &Prior) -> f64 {
+        0.0
+    }
+
+    /// The fewest rows that maximum likelihood can work with.
+    fn fewest_rows(&self) -> usize {
+        1
+    }
+
+    /// Lists the parameters for acceleration to extrapolate. With none listed, EM is plain.
+    ///
+    /// Every real vector should stand for a valid model, so list square roots of probabilities and
+    /// Cholesky factors of covariances.
+    fn coordinates(&self, _out: &mut Coordinates) {}
+
+    /// The model at other values of [`Self::coordinates`], which come in the same order.
+    /// An error makes the loop take a plain step.
+    fn with_coordinates(&self, _values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        Ok(self.clone())
+    }
+
+    /// ln p(data), in nats.
+    fn log_likelihood(&self, data: Data<'_>) -> Result<f64> {
+        let log_likelihood = self.objective(&self.prepare(data)?, 1.0)?;
+        crate::climb::require_finite(log_likelihood)
+    }
+
+    /// The log-likelihood, with what AIC and BIC need.
+    fn score(&self, data: Data<'_>) -> Result<Score> {
+        Ok(Score {
+            log_likelihood: self.log_likelihood(data)?,
+            observations: data.observations(),
+            parameters: self.parameters(),
+        })
+    }
+
+    /// An E-step on one chunk of data, to be merged with others for [`crate::Em::refine_with`].
+    fn expectation(
+        &self,
+        data: Data<'_>,
+        temperature: f64,
+    ) -> Result<Expectation<Self::Statistics>> {
+        self.e_step(&self.prepare(data)?, temperature)
+    }
+}

@@ -1,0 +1,58 @@
+//! What the search needs from a model.
+
+use crate::{Data, Model, Prior, Random, Result, Subsample};
+
+/// The data that a search runs on: all of them, or a subsample.
+pub struct Problem<'a, 'data, M: Model> {
+    /// The rows.
+    pub data: Data<'data>,
+    /// The same rows, after [`Model::prepare`].
+    pub prepared: &'a M::Prepared<'data>,
+    /// The scales of the full data, which are there even if the fit uses no prior.
+    pub prior: &'a Prior,
+}
+
+/// What a search costs and how much of it is worthwhile. Costs are rough CPU cycles.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// The cost of one row in an E-step.
+    pub per_row: f64,
+    /// The cost of an update apart from its rows.
+    pub per_update: f64,
+    /// The number of starts, unless the caller or the budget says otherwise.
+    pub starts: usize,
+    /// The number of moves in a row that may fail before the search gives up; 0 for no moves.
+    pub patience: usize,
+}
+
+/// A model that can propose where EM should start. `self` is a template: it gives the shape and
+/// the fixed fields.
+pub trait Start: Model {
+    /// What to spend on a search.
+    fn effort(&self) -> Effort;
+
+    /// Start number `index`, from 0. The first should be the most reliable.
+    fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self>;
+
+    /// A start that differs from the fit `best` in a few components.
+    fn perturb(&self, best: &Self, _problem: &Problem<Self>, _random: &mut Random) -> Result<Self> {
+        Ok(best.clone())
+    }
+
+    /// The nats of log-likelihood that a fit owes to components collapsed onto tied or very few
+    /// values. The search does not count them.
+    fn spike_credit(&self, _statistics: &Self::Statistics, _prior: &Prior) -> f64 {
+        0.0
+    }
+
+    /// About `rows` rows that stand for large data during the search.
+    fn subsample(
+        &self,
+        data: Data<'_>,
+        _prior: &Prior,
+        rows: usize,
+        random: &mut Random,
+    ) -> Subsample {
+        Subsample::windows(data, rows, random)
+    }
+}
