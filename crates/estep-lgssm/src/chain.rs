@@ -1,0 +1,147 @@
+//! The steps of the covariance recursion along a sequence.
+//!
+//! They depend on which cells are observed, but not on their values. So a steady step serves a
+//! whole run of rows, and a sequence that starts like the one before it reuses its steps.
+
+use crate::Lgssm;
+use crate::sensors::Readings;
+use crate::step::{Array, GAINS, LINK, Step};
+use crate::tiles::{Tile, ZERO_TILE};
+
+/// The most bytes of links that are held. Earlier ones are recomputed when the smoother gets there.
+const LINK_BYTES: usize = if cfg!(test) { 1 << 12 } else { 64 << 20 };
+/// The most steps that one sequence passes on to the next.
+const SHARED_STEPS: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    /// Equal for rows with the same observed cells.
+    pattern: usize,
+    /// Where to find their [`Readings`].
+    group: usize,
+    step: Step,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Chain {
+    entries: Vec<Entry>,
+    /// The gains of the first `shared` steps, and then of the latest one.
+    gains: Vec<Tile>,
+    shared: usize,
+    /// The links of segment number `loaded`, where a segment has 2^`segment_bits` steps.
+    links: Vec<Tile>,
+    loaded: usize,
+    segment_bits: u32,
+    /// The factor before the first step of each segment.
+    checkpoints: Vec<Tile>,
+    array: Array,
+}
+
+impl Chain {
+    /// Forgets all steps. Few links are held unless a smoother will `look_back`.
+    pub(crate) fn reset(&mut self, model: &Lgssm, sequences: usize, look_back: bool) {
+        let affordable = (LINK_BYTES / (LINK * model.tiling.area() * size_of::<Tile>())).max(2);
+        self.segment_bits =
+            if look_back { affordable } else { affordable.min(2 * SHARED_STEPS) }.ilog2();
+        self.shared =
+            if sequences > 1 { SHARED_STEPS.min(1 << (self.segment_bits - 1)) } else { 0 };
+        self.entries.clear();
+        self.checkpoints.clear();
+        self.checkpoints.resize(model.tiling.area(), ZERO_TILE);
+        self.array.resize(model.tiling);
+    }
+
+    /// The index of the step after `current`, or of the first step of a sequence.
+    #[inline]
+    pub(crate) fn advance(
+        &mut self,
+        model: &Lgssm,
+        groups: &[Readings],
+        current: Option<usize>,
+        (pattern, group): (usize, usize),
+    ) -> usize {
+        let index = match current {
+            Some(index)
+                if self.entries[index].step.steady && self.entries[index].pattern == pattern =>
+            {
+                return index;
+            }
+            Some(index) => index + 1,
+            None => {
+                self.entries.truncate(if self.loaded == 0 { self.shared } else { 0 });
+                self.loaded = 0;
+                0
+            }
+        };
+        if self.entries.get(index).is_some_and(|entry| entry.pattern == pattern) {
+            return index;
+        }
+        self.entries.truncate(index);
+        if index >> self.segment_bits > self.loaded {
+            let area = model.tiling.area();
+            let last = self.slot(index - 1) * LINK * area;
+            self.loaded += 1;
+            self.checkpoints.truncate(self.loaded * area);
+            self.checkpoints.extend_from_slice(&self.links[last..last + area]);
+        }
+        let step = self.compute(model, &groups[group], index);
+        self.entries.push(Entry { pattern, group, step });
+        index
+    }
+
+    fn slot(&self, index: usize) -> usize {
+        index & ((1 << self.segment_bits) - 1)
+    }
+
+    fn compute(&mut self, model: &Lgssm, readings: &Readings, index: usize) -> Step {
+        let area = model.tiling.area();
+        let (link_at, gains_at) =
+            (self.slot(index) * LINK * area, index.min(self.shared) * GAINS * area);
+        for (tiles, end) in
+            [(&mut self.links, link_at + LINK * area), (&mut self.gains, gains_at + GAINS * area)]
+        {
+            if tiles.len() < end {
+                tiles.resize(end, ZERO_TILE);
+            }
+        }
+        let (earlier, link) = self.links.split_at_mut(link_at);
+        let previous = factor_before(earlier, &self.checkpoints[self.loaded * area..], area);
+        self.array.step(model, index == 0, readings, previous, link, &mut self.gains[gains_at..])
+    }
+
+    /// The step that [`Self::advance`] has just returned, and its gains.
+    #[inline]
+    pub(crate) fn gains(&self, model: &Lgssm, index: usize) -> (Step, &[Tile]) {
+        (
+            self.entries[index].step,
+            &self.gains[index.min(self.shared) * GAINS * model.tiling.area()..],
+        )
+    }
+
+    /// The factor before a step, and the step's link.
+    #[inline]
+    pub(crate) fn link(
+        &mut self,
+        model: &Lgssm,
+        groups: &[Readings],
+        index: usize,
+    ) -> (&[Tile], &[Tile]) {
+        if index >> self.segment_bits != self.loaded {
+            self.loaded = index >> self.segment_bits;
+            for index in self.loaded << self.segment_bits
+                ..self.entries.len().min((self.loaded + 1) << self.segment_bits)
+            {
+                self.compute(model, &groups[self.entries[index].group], index);
+            }
+        }
+        let area = model.tiling.area();
+        let (earlier, link) = self.links.split_at(self.slot(index) * LINK * area);
+        (factor_before(earlier, &self.checkpoints[self.loaded * area..], area), link)
+    }
+}
+
+/// The factor in the last of the `earlier` links of a segment, or else in its checkpoint.
+#[inline]
+fn factor_before<'a>(earlier: &'a [Tile], checkpoint: &'a [Tile], area: usize) -> &'a [Tile] {
+    &earlier.len().checked_sub(LINK * area).map_or(checkpoint, |last| &earlier[last..])[..area]
+}

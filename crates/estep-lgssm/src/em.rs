@@ -1,0 +1,152 @@
+//! The model as the EM loop sees it.
+
+use estep_em::linalg::{outer_square, product};
+use estep_em::{Coordinates, Data, Error, Expectation, Model, Prior, Result, parallel};
+use faer::Mat;
+
+use crate::e_step::{Statistics, e_step};
+use crate::filter::Prepared;
+use crate::{Field, Lgssm, m_step};
+
+fn require_untempered(temperature: f64) -> Result<()> {
+    if temperature == 1.0 {
+        return Ok(());
+    }
+    Err(Error::parameter(
+        "temperature",
+        "it applies to mixtures and HMMs, not to a state-space model",
+    ))
+}
+
+fn is_covariance(field: Field) -> bool {
+    matches!(field, Field::TransitionNoise | Field::ObservationNoise | Field::InitialCovariance)
+}
+
+impl Model for Lgssm {
+    type Prepared<'a> = Prepared<'a>;
+    type Statistics = Statistics;
+
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<Prepared<'a>> {
+        Prepared::new(self, data)
+    }
+
+    fn e_step(&self, data: &Prepared<'_>, temperature: f64) -> Result<Expectation<Statistics>> {
+        require_untempered(temperature)?;
+        e_step(self, data)
+    }
+
+    fn objective(&self, data: &Prepared<'_>, temperature: f64) -> Result<f64> {
+        require_untempered(temperature)?;
+        parallel::sum(data.pieces.len(), |index| {
+            data.with_track(|track| data.filter(self, &data.pieces[index], track, None))
+        })
+    }
+
+    fn m_step(&self, statistics: &Statistics, prior: Option<&Prior>) -> Result<Self> {
+        m_step::m_step(self, statistics, prior)
+    }
+
+    /// The numbers in the free fields, less those that only choose the basis and the origin of the state.
+    fn parameters(&self) -> usize {
+        let numbers = |field| match self.system.field(field).map_or((0, 0), |values| values.shape())
+        {
+            (rows, columns) if is_covariance(field) && rows == columns => rows * (rows + 1) / 2,
+            (rows, columns) => rows * columns,
+        };
+        let total: usize = self.free_fields().map(numbers).sum();
+        let held = |field| self.system.field(field).is_some() && self.is_fixed(field);
+        let tied_to_basis = [
+            Field::Transition,
+            Field::TransitionNoise,
+            Field::Observation,
+            Field::TransitionOffset,
+            Field::TransitionInput,
+        ];
+        let basis = if tied_to_basis.into_iter().any(held) { 0 } else { self.states().pow(2) };
+        let origin_is_free =
+            [Field::TransitionOffset, Field::ObservationOffset, Field::InitialMean]
+                .map(|field| self.is_free(field));
+        total - basis - if origin_is_free == [true; 3] { self.states() } else { 0 }
+    }
+
+    fn fewest_rows(&self) -> usize {
+        self.states()
+    }
+
+    /// Coefficients are measured by their effect against the noise, and covariances by their roots.
+    /// The initial state and the inputs move along, but have no say in the length of the step.
+    fn coordinates(&self, out: &mut Coordinates) {
+        let system = &self.system;
+        let state_noise = |i: usize| system.transition_noise[(i, i)].sqrt();
+        let column_noise = |i: usize| system.observation_noise.entry(i, i).sqrt();
+        let spreads = self.state_spreads();
+        let per_state = |j: usize| if spreads[j] > 0.0 { 1.0 / spreads[j] } else { 0.0 };
+        for field in self.free_fields() {
+            let factor = self.factor(field);
+            let Some(values) = factor.map(|factor| factor.root()).or(system.field(field)) else {
+                continue;
+            };
+            for (i, j) in (0..values.ncols()).flat_map(|j| (0..values.nrows()).map(move |i| (i, j)))
+            {
+                let unit = match field {
+                    Field::Transition => state_noise(i) * per_state(j),
+                    Field::Observation => column_noise(i) * per_state(j),
+                    Field::TransitionNoise | Field::TransitionOffset => state_noise(i),
+                    Field::ObservationNoise | Field::ObservationOffset => column_noise(i),
+                    _ => 0.0,
+                };
+                let is_variance = is_covariance(field) && factor.is_none();
+                out.push(if is_variance { values[(i, j)].sqrt() } else { values[(i, j)] }, unit);
+            }
+        }
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let mut system = self.system.clone();
+        for field in self.free_fields() {
+            let Some(mut target) = system.field_mut(field) else { continue };
+            let factor = self.factor(field);
+            let mut given =
+                Mat::zeros(target.nrows(), factor.map_or(target.ncols(), |factor| factor.rank()));
+            let is_variance = is_covariance(field) && factor.is_none();
+            for (slot, value) in
+                given.col_iter_mut().flat_map(|column| column.iter_mut()).zip(&mut *values)
+            {
+                *slot = if is_variance { value * value } else { value };
+            }
+            target.copy_from(if factor.is_some() { outer_square(given.as_ref()) } else { given });
+        }
+        let mut model = self.with_system(system)?;
+        // EM never brings back noise that is lost.
+        let ranks = |model: &Self| {
+            (
+                model.sensors.exact(),
+                model.transition_noise.factor.rank(),
+                model.initial_noise.factor.rank(),
+            )
+        };
+        if ranks(&model) != ranks(self) {
+            return Err(Error::Collapsed { what: "an extrapolated covariance".into() });
+        }
+        model.extrapolated = true;
+        Ok(model)
+    }
+}
+
+impl Lgssm {
+    pub(crate) fn free_fields(&self) -> impl Iterator<Item = Field> {
+        Field::ALL.into_iter().filter(|&field| self.is_free(field))
+    }
+
+    /// The deviation that each state builds up in 16 steps: a scale that unstable dynamics have too.
+    fn state_spreads(&self) -> Vec<f64> {
+        let (mut power, mut covariance) =
+            (self.system.transition.clone(), self.system.transition_noise.clone());
+        for _ in 0..4 {
+            covariance +=
+                product(product(power.as_ref(), covariance.as_ref()).as_ref(), power.transpose());
+            power = product(power.as_ref(), power.as_ref());
+        }
+        (0..self.states()).map(|i| covariance[(i, i)].sqrt()).collect()
+    }
+}

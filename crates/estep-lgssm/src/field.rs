@@ -1,0 +1,88 @@
+//! Names for the parameters, and the three equations that they form.
+
+/// A field of [`crate::System`], for [`crate::Lgssm::fix`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// A
+    Transition,
+    /// Q
+    TransitionNoise,
+    /// C
+    Observation,
+    /// R
+    ObservationNoise,
+    /// μ
+    InitialMean,
+    /// P
+    InitialCovariance,
+    /// b
+    TransitionOffset,
+    /// d
+    ObservationOffset,
+    /// B
+    TransitionInput,
+    /// E
+    ObservationInput,
+}
+
+impl Field {
+    /// Every field.
+    pub const ALL: [Self; 10] = [
+        Self::Transition,
+        Self::TransitionNoise,
+        Self::Observation,
+        Self::ObservationNoise,
+        Self::InitialMean,
+        Self::InitialCovariance,
+        Self::TransitionOffset,
+        Self::ObservationOffset,
+        Self::TransitionInput,
+        Self::ObservationInput,
+    ];
+
+    /// The name in [`crate::System`] and in model files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Transition => "transition",
+            Self::TransitionNoise => "transition_noise",
+            Self::Observation => "observation",
+            Self::ObservationNoise => "observation_noise",
+            Self::InitialMean => "initial_mean",
+            Self::InitialCovariance => "initial_covariance",
+            Self::TransitionOffset => "transition_offset",
+            Self::ObservationOffset => "observation_offset",
+            Self::TransitionInput => "transition_input",
+            Self::ObservationInput => "observation_input",
+        }
+    }
+}
+
+/// The fields of one equation: target = state · x + input · u + offset + N(0, noise).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Equation {
+    pub(crate) state: Option<Field>,
+    pub(crate) input: Option<Field>,
+    pub(crate) offset: Field,
+    pub(crate) noise: Field,
+}
+
+impl Equation {
+    pub(crate) const INITIAL: Self = Self {
+        state: None,
+        input: None,
+        offset: Field::InitialMean,
+        noise: Field::InitialCovariance,
+    };
+    pub(crate) const TRANSITION: Self = Self {
+        state: Some(Field::Transition),
+        input: Some(Field::TransitionInput),
+        offset: Field::TransitionOffset,
+        noise: Field::TransitionNoise,
+    };
+    pub(crate) const OBSERVATION: Self = Self {
+        state: Some(Field::Observation),
+        input: Some(Field::ObservationInput),
+        offset: Field::ObservationOffset,
+        noise: Field::ObservationNoise,
+    };
+}

@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+
+mod chain;
+mod e_step;
+mod em;
+mod factor;
+mod field;
+mod filter;
+mod layout;
+mod m_step;
+mod model;
+mod moments;
+mod online;
+mod panel;
+mod regression;
+mod roughness;
+mod sample;
+mod sensors;
+mod series;
+mod smoother;
+mod spectral;
+mod ssid;
+mod start;
+mod states;
+mod step;
+mod system;
+mod tiles;
+mod validate;
+
+pub use e_step::Statistics;
+pub use estep_em::{
+    Data, Em, Error, Expectation, Fit, Merge, Model, Prior, Result, Score, Survey, faer, rand,
+    seeded,
+};
+pub use field::Field;
+pub use filter::Prepared;
+pub use model::Lgssm;
+pub use online::{Forecast, Online};
+pub use sample::{Sample, Sampler};
+pub use ssid::{Identified, Ssid};
+pub use start::Template;
+pub use states::States;
+pub use system::{Covariance, Noise, System};
+
+fn require_finite(value: f64, what: &str) -> Result<f64> {
+    if value.is_finite() { Ok(value) } else { Err(Error::Overflow(what.into())) }
+}

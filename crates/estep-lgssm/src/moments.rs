@@ -1,0 +1,105 @@
+//! The sufficient statistics of a regression, centred so that large offsets cost no digits.
+
+use estep_em::Merge;
+use faer::{Mat, MatRef};
+
+use crate::panel::{CAPACITY, Line, add_products, centre};
+
+/// The most rows that are added at once. One more slot of the panel is needed for the mean.
+pub(crate) const BATCH: usize = CAPACITY - 1;
+
+/// The expected moments of some regressors, followed by the residuals of the current model.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Moments {
+    pub(crate) count: f64,
+    pub(crate) regressors: usize,
+    pub(crate) mean: Vec<f64>,
+    /// The variables from this one on have no products with each other in `scatter`.
+    dense: usize,
+    /// The lower triangle of Σ (v − mean)(v − mean)ᵀ, laid out as [`add_products`] says.
+    scatter: Vec<f64>,
+}
+
+impl Moments {
+    /// The moments of no rows. Products of different residuals are kept only if they are `correlated`.
+    pub(crate) fn new(regressors: usize, residuals: usize, correlated: bool) -> Self {
+        let size = regressors + residuals;
+        let dense = if correlated { size - 1 } else { regressors };
+        Self {
+            count: 0.0,
+            regressors,
+            mean: vec![0.0; size],
+            dense,
+            scatter: vec![0.0; size * (dense + 1)],
+        }
+    }
+
+    /// Adds the rows of a panel with one line per variable, and spoils it.
+    pub(crate) fn add_rows(&mut self, lines: &mut [Line], rows: usize) {
+        // The gap between the two means enters the scatter as one more row.
+        let share = rows as f64 / (self.count + rows as f64);
+        let weight = (self.count * share).sqrt();
+        for (line, mean) in lines.iter_mut().zip(&mut self.mean) {
+            let gap = centre(line, rows) - *mean;
+            line.0[rows] = weight * gap;
+            *mean += share * gap;
+        }
+        self.count += rows as f64;
+        add_products(&mut self.scatter, self.dense, lines, rows + 1);
+    }
+
+    /// Adds `term(i, j)` to each entry of the scatter that is kept, with j ≤ i.
+    pub(crate) fn add_scatter(&mut self, term: impl Fn(usize, usize) -> f64) {
+        for (i, row) in self.scatter.chunks_exact_mut(self.dense + 1).enumerate() {
+            let diagonal = i.min(self.dense);
+            row[..diagonal].iter_mut().enumerate().for_each(|(j, entry)| *entry += term(i, j));
+            row[diagonal] += term(i, i);
+        }
+    }
+
+    /// Adds the covariance of M x, for x with the given covariance.
+    pub(crate) fn add_covariance(&mut self, map: MatRef<'_, f64>, covariance: MatRef<'_, f64>) {
+        let mapped = estep_em::linalg::product(map, covariance);
+        let products =
+            estep_em::linalg::product(mapped.as_ref(), map.subrows(0, self.dense).transpose());
+        let variance = |i| mapped.row(i).iter().zip(map.row(i).iter()).map(|(a, b)| a * b).sum();
+        self.add_scatter(|i, j| if i == j { variance(i) } else { products[(i, j)] });
+    }
+
+    /// Adds to one entry of the scatter that is kept.
+    pub(crate) fn add_entry(&mut self, i: usize, j: usize, term: f64) {
+        let at = self.place(i, j);
+        self.scatter[at] += term;
+    }
+
+    fn place(&self, i: usize, j: usize) -> usize {
+        i.max(j) * (self.dense + 1) + i.min(j).min(self.dense)
+    }
+
+    /// An entry of the scatter that is kept.
+    pub(crate) fn entry(&self, i: usize, j: usize) -> f64 {
+        self.scatter[self.place(i, j)]
+    }
+
+    /// The scatter among the first `size` variables, divided by the count.
+    pub(crate) fn covariance(&self, size: usize) -> Mat<f64> {
+        Mat::from_fn(size, size, |i, j| self.entry(i, j) / self.count)
+    }
+}
+
+impl Merge for Moments {
+    fn merge(&mut self, other: Self) {
+        if other.count == 0.0 {
+            return;
+        }
+        let share = other.count / (self.count + other.count);
+        let gaps: Vec<f64> =
+            other.mean.iter().zip(&self.mean).map(|(new, old)| new - old).collect();
+        let weight = self.count * share;
+        self.scatter.merge(other.scatter);
+        self.add_scatter(|i, j| weight * gaps[i] * gaps[j]);
+        self.mean.iter_mut().zip(&gaps).for_each(|(mean, gap)| *mean += share * gap);
+        self.count += other.count;
+    }
+}

@@ -1,0 +1,212 @@
+//! The filter one row at a time, and forecasts.
+
+use estep_em::{Data, Error, Result};
+use faer::{Mat, MatRef};
+
+use crate::Lgssm;
+use crate::filter::{FILTER_VECTORS, Scratch, filter_means, set_drive};
+use crate::sensors::Readings;
+use crate::states::require_finite_states;
+use crate::step::{Array, GAINS, LINK, Step};
+use crate::tiles::{Quad, Tile, ZERO, element, element_mut};
+
+/// A Kalman filter that is fed one row at a time. It allocates nothing once it is made.
+///
+/// A row that is refused leaves the belief as it was.
+#[derive(Clone, Debug)]
+pub struct Online<'a> {
+    model: &'a Lgssm,
+    rows: usize,
+    /// The belief, as a mean, a covariance and its factor.
+    mean: Vec<f64>,
+    covariance: Vec<f64>,
+    factor: Vec<Tile>,
+    /// Which cells `scratch` and `readings` are set up for.
+    observed: Vec<bool>,
+    scratch: Scratch,
+    readings: Readings,
+    /// The latest step, with its link and gains.
+    step: Step,
+    matrices: Vec<Tile>,
+    array: Array,
+    vectors: Vec<Quad>,
+}
+
+/// The distribution of the rows to come, one row per step ahead.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The mean of each column.
+    pub means: Mat<f64>,
+    /// The variance of each column, observation noise included.
+    pub variances: Mat<f64>,
+}
+
+impl Lgssm {
+    /// A filter at the start of a sequence.
+    pub fn online(&self) -> Online<'_> {
+        let (t, (states, columns, _)) = (self.tiling, self.system.shape());
+        let mut online = Online {
+            model: self,
+            rows: 0,
+            mean: self.system.initial_mean.clone(),
+            covariance: self
+                .system
+                .initial_covariance
+                .col_iter()
+                .flat_map(|column| column.iter().copied())
+                .collect(),
+            factor: t.zeros(1),
+            observed: vec![true; columns],
+            scratch: Scratch::default(),
+            readings: Readings::default(),
+            step: Step::default(),
+            matrices: t.zeros(LINK + GAINS),
+            array: Array::default(),
+            vectors: vec![ZERO; (2 + FILTER_VECTORS) * t.n],
+        };
+        // A complete row needs the most room.
+        online.array.resize(t);
+        online.scratch.panel.lines(columns + states + self.sensors.exact());
+        online.select();
+        online
+    }
+
+    /// The distribution of the `steps` rows that follow the last sequence of the data.
+    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
+        self.forecast_with_inputs(data, steps, &[])
+    }
+
+    /// [`Self::forecast`], given the inputs of those rows, one row after another.
+    pub fn forecast_with_inputs(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+    ) -> Result<Forecast> {
+        self.require_data(data)?;
+        self.require_inputs(inputs, data.rows(), steps)?;
+        let (states, columns, each) = self.system.shape();
+        crate::validate::room("steps", steps, columns)?;
+        let mut online = self.online();
+        let sequence = data.sequences().last().unwrap_or_default();
+        for row in sequence.clone() {
+            online.observe_with_input(data.row(row), data.input(row)).map_err(
+                |error| match error {
+                    Error::Impossible { .. } => Error::Impossible { row },
+                    other => other,
+                },
+            )?;
+        }
+
+        let blank = vec![f64::NAN; columns];
+        let mut forecast =
+            Forecast { means: Mat::zeros(steps, columns), variances: Mat::zeros(steps, columns) };
+        for step in 0..steps {
+            let input = &inputs[step * each..][..each];
+            online.observe_with_input(&blank, input)?;
+            for (i, weights) in self.system.observation.row_iter().enumerate() {
+                let seen = |j| {
+                    (j..states)
+                        .map(|k| weights[k] * self.tiling.entry(&online.factor, k, j))
+                        .sum::<f64>()
+                };
+                let variance = self.system.observation_noise.entry(i, i)
+                    + (0..states).map(|j| seen(j).powi(2)).sum::<f64>();
+                forecast.means[(step, i)] = crate::require_finite(
+                    self.reading.image(i, &online.mean, input),
+                    "the forecast",
+                )?;
+                forecast.variances[(step, i)] = crate::require_finite(variance, "the forecast")?;
+            }
+        }
+        Ok(forecast)
+    }
+}
+
+impl Online<'_> {
+    /// Takes in the next row, with NaN for missing cells, and returns its log-density given the
+    /// rows before it.
+    pub fn observe(&mut self, row: &[f64]) -> Result<f64> {
+        self.observe_with_input(row, &[])
+    }
+
+    /// [`Self::observe`] for a model with inputs.
+    pub fn observe_with_input(&mut self, row: &[f64], input: &[f64]) -> Result<f64> {
+        let (model, t, first) = (self.model, self.model.tiling, self.rows == 0);
+        model.require_row(row, self.rows)?;
+        model.require_inputs(input, self.rows, 1)?;
+        if row.iter().zip(&self.observed).any(|(value, &observed)| value.is_nan() == observed) {
+            self.observed
+                .iter_mut()
+                .zip(row)
+                .for_each(|(observed, value)| *observed = !value.is_nan());
+            self.select();
+        }
+
+        self.vectors.fill(ZERO);
+        let (slot, vectors) = self.vectors.split_at_mut(2 * t.n);
+        set_drive(model, first, input, slot);
+        if !first {
+            self.mean.iter().enumerate().for_each(|(i, &value)| *element_mut(vectors, i) = value);
+        }
+        let Scratch { panel, sensors } = &mut self.scratch;
+        let observed = sensors.observed();
+        let (cells, readings) =
+            panel.lines(observed.len() + self.readings.count).split_at_mut(observed.len());
+        for (cell, &column) in cells.iter_mut().zip(observed) {
+            cell.0[0] = row[column] - model.reading.drive(column, input);
+            cell.end_at(1);
+        }
+        let omitted = sensors.reduce(cells, readings, 1);
+        readings
+            .iter()
+            .enumerate()
+            .for_each(|(i, reading)| *element_mut(&mut slot[t.n..], i) = reading.0[0]);
+
+        let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
+        let is_new = !self.step.steady;
+        if is_new {
+            self.step = self.array.step(model, first, &self.readings, &self.factor, link, gains);
+        }
+        // Until the row is accepted, the step is not one that the belief has taken.
+        let step = std::mem::take(&mut self.step);
+        let log_density = filter_means(model, &self.readings, step, gains, slot, vectors)
+            .map_err(|_| Error::Impossible { row: self.rows })?;
+        let log_density = crate::require_finite(omitted + log_density, "the log-likelihood")?;
+        let factor = &link[..t.area()];
+        for quad in vectors[..t.n].iter().chain(factor.as_flattened()) {
+            require_finite_states(&quad.0.map(|value| value * value))?;
+        }
+
+        (self.step, self.rows) = (step, self.rows + 1);
+        self.mean.iter_mut().enumerate().for_each(|(i, value)| *value = element(vectors, i));
+        if is_new {
+            self.factor.copy_from_slice(factor);
+            let states = model.states();
+            for (at, entry) in self.covariance.iter_mut().enumerate() {
+                *entry = (0..states)
+                    .map(|k| t.entry(factor, at % states, k) * t.entry(factor, at / states, k))
+                    .sum();
+            }
+        }
+        Ok(log_density)
+    }
+
+    fn select(&mut self) {
+        let (model, Scratch { panel, sensors }) = (self.model, &mut self.scratch);
+        sensors.select(&model.system, model.sensors.exact(), |column| self.observed[column], panel);
+        sensors.describe(model.states(), model.tiling, &mut self.readings);
+        self.step = Step::default();
+    }
+
+    /// The mean of the latest state given the rows so far, or of the first state before any row.
+    pub fn mean(&self) -> &[f64] {
+        &self.mean
+    }
+
+    /// The covariance that goes with [`Self::mean`].
+    pub fn covariance(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.covariance, self.mean.len(), self.mean.len())
+    }
+}

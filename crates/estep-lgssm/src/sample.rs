@@ -1,0 +1,108 @@
+//! Sequences drawn from the model.
+
+use estep_em::Result;
+use faer::Mat;
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use crate::factor::Factor;
+use crate::states::require_finite_states;
+use crate::{Field, Lgssm, validate};
+
+/// A sequence drawn from a model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The hidden states, one row per row.
+    pub states: Mat<f64>,
+    /// The observations, row after row, as [`estep_em::Data::from_rows`] takes them.
+    pub values: Vec<f64>,
+}
+
+/// Draws a sequence one row at a time, in constant memory.
+#[derive(Clone, Debug)]
+pub struct Sampler<'a> {
+    model: &'a Lgssm,
+    rows: usize,
+    state: Vec<f64>,
+    next: Vec<f64>,
+    row: Vec<f64>,
+}
+
+/// Adds a draw from N(0, L Lᵀ).
+pub(crate) fn add_noise(values: &mut [f64], factor: &Factor, random: &mut dyn Rng) {
+    for column in factor.root().col_iter() {
+        let source: f64 = random.sample(StandardNormal);
+        values.iter_mut().zip(column.iter()).for_each(|(value, weight)| *value += weight * source);
+    }
+}
+
+impl Lgssm {
+    /// A sampler at the start of a sequence.
+    pub fn sampler(&self) -> Sampler<'_> {
+        let state = self.system.initial_mean.clone();
+        Sampler { model: self, rows: 0, next: state.clone(), state, row: vec![0.0; self.columns()] }
+    }
+
+    /// One sequence of `rows` rows.
+    pub fn sample(&self, rows: usize, random: &mut impl Rng) -> Result<Sample> {
+        self.sample_with_inputs(rows, &[], random)
+    }
+
+    /// [`Self::sample`], given the inputs, one row after another.
+    pub fn sample_with_inputs(
+        &self,
+        rows: usize,
+        inputs: &[f64],
+        random: &mut impl Rng,
+    ) -> Result<Sample> {
+        let (states, columns, each) = self.system.shape();
+        self.require_inputs(inputs, 0, rows)?;
+        validate::room("rows", rows, states + columns)?;
+        let mut sample =
+            Sample { states: Mat::zeros(rows, states), values: Vec::with_capacity(rows * columns) };
+        let mut sampler = self.sampler();
+        for row in 0..rows {
+            sample.values.extend(sampler.draw(&inputs[row * each..][..each], random)?);
+            sample.states.row_mut(row).copy_from(faer::RowRef::from_slice(sampler.state()));
+        }
+        Ok(sample)
+    }
+}
+
+impl Sampler<'_> {
+    /// The next row, given its input, which is empty for a model without inputs.
+    pub fn draw(&mut self, input: &[f64], random: &mut impl Rng) -> Result<&[f64]> {
+        let model = self.model;
+        model.require_inputs(input, self.rows, 1)?;
+        if self.rows > 0 {
+            self.next
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, x)| *x = model.next_state.image(i, &self.state, input));
+        }
+        add_noise(&mut self.next, &model.shock(self.rows == 0).factor, random);
+        std::mem::swap(&mut self.state, &mut self.next);
+        self.rows += 1;
+
+        self.row
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, y)| *y = model.reading.image(i, &self.state, input));
+        if let Some(factor) = model.factor(Field::ObservationNoise) {
+            add_noise(&mut self.row, factor, random);
+        } else {
+            for (i, y) in self.row.iter_mut().enumerate() {
+                *y += model.system.observation_noise.entry(i, i).sqrt()
+                    * random.sample::<f64, _>(StandardNormal);
+            }
+        }
+        require_finite_states(&self.row)?;
+        Ok(&self.row)
+    }
+
+    /// The state behind the latest row.
+    pub fn state(&self) -> &[f64] {
+        &self.state
+    }
+}

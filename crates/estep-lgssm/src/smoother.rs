@@ -1,0 +1,123 @@
+//! The smoother: a backward pass over ξ, the standardised error of the filter.
+//!
+//! Each step left x = m + S ξ and ξ₋₁ = shift + B ξ + N(0, V), and at the last row ξ is standard
+//! normal. So the mean of ξ goes back as shift + B mean, and its covariance as B Σ Bᵀ + V.
+
+use std::ops::Range;
+
+use faer::Mat;
+use rand::Rng;
+
+use crate::Lgssm;
+use crate::factor::Factor;
+use crate::filter::Track;
+use crate::sample::add_noise;
+use crate::step::{LINK, SETTLED};
+use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element_mut, split_mut};
+
+/// The smoothed covariances that some rows share.
+pub(crate) struct Smoothed<'a> {
+    pub(crate) rows: Range<usize>,
+    pub(crate) group: usize,
+    /// Whether this is the first row of its sequence, and whether it is the last.
+    pub(crate) first: bool,
+    pub(crate) last: bool,
+    /// Cov(xₜ)
+    pub(crate) covariance: &'a [Tile],
+    /// Cov(xₜ, xₜ₋₁), which is zero at the first row.
+    pub(crate) lagged: &'a [Tile],
+}
+
+impl Track {
+    /// Smooths the sequence that was just filtered: its means in place, and its covariances through
+    /// `visit`, last row first.
+    pub(crate) fn smooth(&mut self, model: &Lgssm, mut visit: impl FnMut(Tiling, Smoothed<'_>)) {
+        let (tiling, states) = (model.tiling, model.states());
+        self.vectors.fill(ZERO);
+        self.matrices.clear();
+        self.matrices.resize(6 * tiling.area(), ZERO_TILE);
+        (0..states).for_each(|i| *tiling.entry_mut(&mut self.matrices, i, i) = 1.0);
+
+        let mut last = true;
+        for span in self.spans.iter().rev() {
+            let (previous, link) = self.chain.link(model, &self.readings, span.step);
+            tiling.run(
+                #[inline(always)]
+                |t| {
+                    let rows = &mut self.rows[span.rows.start * 2 * t.n..span.rows.end * 2 * t.n];
+                    smooth_means(t, link, rows, &mut self.vectors);
+
+                    let [factor, back, spread] = t.split::<LINK>(link);
+                    let [sigma, earlier, partial, carried, covariance, lagged] =
+                        split_mut(&mut self.matrices, t.area());
+                    t.product(carried, previous, back);
+                    let mut end = span.rows.end;
+                    while end > span.rows.start {
+                        t.product(partial, back, sigma);
+                        t.product_transposed(earlier, partial, back);
+                        t.accumulate(earlier, 1.0, spread);
+                        t.product(partial, factor, sigma);
+                        t.product_transposed(covariance, partial, factor);
+                        t.product_transposed(lagged, partial, carried);
+
+                        let steady = !last
+                            && end - span.rows.start > 1
+                            && has_settled(t, earlier, sigma, states);
+                        let start = if steady { span.rows.start } else { end - 1 };
+                        let (group, first) = (span.group, span.step == 0);
+                        visit(
+                            t,
+                            Smoothed { rows: start..end, group, first, last, covariance, lagged },
+                        );
+                        sigma.copy_from_slice(earlier);
+                        (end, last) = (start, false);
+                    }
+                },
+            );
+        }
+    }
+
+    /// Replaces the means of the sequence that was just filtered by a path drawn from the posterior.
+    pub(crate) fn draw_path(&mut self, model: &Lgssm, random: &mut dyn Rng) {
+        let (tiling, states, n) = (model.tiling, model.states(), model.tiling.n);
+        let mut noise = vec![0.0; states];
+        let mut perturb = |vector: &mut [Quad], factor: &Factor| {
+            noise.fill(0.0);
+            add_noise(&mut noise, factor, random);
+            noise.iter().enumerate().for_each(|(i, value)| *element_mut(vector, i) += value);
+        };
+        self.vectors.fill(ZERO);
+        perturb(&mut self.vectors, &Factor::new(Mat::identity(states, states).as_ref()));
+        for span in self.spans.iter().rev() {
+            let (_, link) = self.chain.link(model, &self.readings, span.step);
+            let [_, _, spread] = tiling.split::<LINK>(link);
+            let spread = Factor::new(tiling.unpack(spread, states).as_ref());
+            let rows = &mut self.rows[span.rows.start * 2 * n..span.rows.end * 2 * n];
+            rows.chunks_exact_mut(2 * n).for_each(|row| perturb(&mut row[n..], &spread));
+            smooth_means(tiling, link, rows, &mut self.vectors);
+        }
+    }
+}
+
+/// Takes the mean of ξ, which is the first of `vectors`, back through rows that share a link.
+#[inline(always)]
+fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [Quad], vectors: &mut [Quad]) {
+    let n = t.n;
+    let [factor, back] = t.split(link);
+    let [mean, earlier] = split_mut(vectors, n);
+    for row in rows.chunks_exact_mut(2 * n).rev() {
+        for i in 0..n {
+            earlier[i] = t.apply(back, mean, i, row[n + i]);
+            row[i] = t.apply(factor, mean, i, row[i]);
+        }
+        mean.copy_from_slice(earlier);
+    }
+}
+
+#[inline(always)]
+fn has_settled(t: Tiling, a: &[Tile], b: &[Tile], states: usize) -> bool {
+    (0..states).all(|i| {
+        let allowed = SETTLED.powi(2) * t.entry(a, i, i);
+        (0..=i).all(|j| (t.entry(a, i, j) - t.entry(b, i, j)).powi(2) <= allowed * t.entry(a, j, j))
+    })
+}

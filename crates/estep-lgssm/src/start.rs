@@ -1,0 +1,152 @@
+//! Where EM starts, and the default fit.
+
+use estep_em::linalg::{product, symmetric_eigen};
+use estep_em::{Data, Effort, Em, Fit, Model, Problem, Random, Result, Start};
+use faer::Mat;
+
+use crate::spectral::{map_eigenvalues, map_singular_values, normal};
+use crate::ssid::Dynamics;
+use crate::{Covariance, Field, Lgssm, Noise, Ssid, System, validate};
+
+/// The share of each variance that a start leaves to the observation noise. EM is slow to raise
+/// noise that starts too low.
+const NOISE_SHARE: f64 = 0.02;
+
+/// The shape of the model that [`Lgssm::fit`] looks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Template {
+    states: usize,
+    covariance: Covariance,
+}
+
+impl Lgssm {
+    /// A model with this many states and this structure of observation noise.
+    pub fn start(states: usize, covariance: Covariance) -> Template {
+        Template { states, covariance }
+    }
+
+    /// Learns A, Q, C, R, the initial state, the observation offset and the effects of any inputs.
+    ///
+    /// The basis of the state is arbitrary, so one is chosen. Over the data, the states are
+    /// uncorrelated with variance 1. They are the principal components of the standardised signal,
+    /// largest first, and the largest loading of each is positive.
+    pub fn fit(start: Template, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+        let (k, d, u) = (start.states, data.columns(), data.input_columns());
+        validate::states("states", k)?;
+        if start.covariance == Covariance::Full {
+            validate::room(Field::ObservationNoise.name(), d, d)?;
+        }
+        let noise = Noise::uncorrelated(vec![1.0; d], start.covariance);
+        let template = Self::new(System {
+            observation_offset: Some(vec![0.0; d]),
+            transition_input: (u > 0).then(|| Mat::zeros(k, u)),
+            observation_input: (u > 0).then(|| Mat::zeros(d, u)),
+            ..System::new(Mat::zeros(k, k), Mat::identity(k, k), Mat::zeros(d, k), noise)
+        })?;
+        let mut fit = em.fit(&template, data)?;
+        fit.model = fit.model.in_principal_basis(data)?;
+        fit.log_likelihood = fit.model.log_likelihood(data)?;
+        Ok(fit)
+    }
+
+    fn in_principal_basis(self, data: Data<'_>) -> Result<Self> {
+        let (k, d, _) = self.system.shape();
+        let moments = self.expectation(data, 1.0)?.statistics.regressions.observation;
+        let spread = moments.covariance(k);
+        let root = |power: f64| {
+            map_eigenvalues(spread.as_ref(), |value, top| value.max(1e-8 * top).powf(power))
+        };
+        let (root, whitener) = (root(0.5)?, root(-0.5)?);
+        let mut loadings = product(self.system.observation.as_ref(), root.as_ref());
+        for i in 0..d {
+            let variance =
+                loadings.row(i).squared_norm_l2() + self.system.observation_noise.entry(i, i);
+            let mut row = loadings.row_mut(i);
+            row /= variance.sqrt();
+        }
+        let (_, vectors) =
+            symmetric_eigen(product(loadings.transpose(), loadings.as_ref()).as_ref())?;
+        let mut rotation = vectors.reverse_cols().to_owned();
+        for (mut axis, loadings) in rotation
+            .col_iter_mut()
+            .zip(product(loadings.as_ref(), vectors.reverse_cols()).col_iter())
+        {
+            axis *= loadings
+                .iter()
+                .copied()
+                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
+                .map_or(1.0, f64::signum);
+        }
+
+        let (forward, back) = (
+            product(rotation.transpose(), whitener.as_ref()),
+            product(root.as_ref(), rotation.as_ref()),
+        );
+        let moved = |vectors: faer::MatRef<'_, f64>| product(forward.as_ref(), vectors);
+        let covariance = |shock: &crate::model::Shock| {
+            estep_em::linalg::outer_square(moved(shock.factor.root()).as_ref())
+        };
+        let old = &self.system;
+        let system = System {
+            transition: product(moved(old.transition.as_ref()).as_ref(), back.as_ref()),
+            transition_noise: covariance(&self.transition_noise),
+            observation: product(old.observation.as_ref(), back.as_ref()),
+            initial_mean: moved(faer::ColRef::from_slice(&old.initial_mean).as_mat())
+                .col_as_slice(0)
+                .to_vec(),
+            initial_covariance: covariance(&self.initial_noise),
+            transition_input: old.transition_input.as_ref().map(|weights| moved(weights.as_ref())),
+            ..old.clone()
+        };
+        Ok(Self::new(system).unwrap_or(self))
+    }
+}
+
+impl Start for Lgssm {
+    fn effort(&self) -> Effort {
+        let (k, d, u) = self.system.shape();
+        let (k, d, u) = (k as f64, d as f64, u as f64);
+        let correlated =
+            if self.system.observation_noise.covariance() == Covariance::Full { d } else { 0.0 };
+        let per_row = 80.0 + 2.0 * k * k + d * (4.0 + k + u + correlated / 8.0);
+        let per_update = 40_000.0 + 100.0 * (500.0 + 4.0 * k.powi(3)) + d * correlated * correlated;
+        Effort { per_row, per_update, starts: 8, patience: 0 }
+    }
+
+    /// Subspace identification with the usual lag, principal components, the shortest lag, and then
+    /// random dynamics. A template with fixed fields is itself the first start, and lends those
+    /// fields to the others.
+    fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
+        if index == 0 && Field::ALL.into_iter().any(|field| self.is_fixed(field)) {
+            return Ok(self.clone());
+        }
+        let (k, old) = (self.states(), &self.system);
+        let ssid = Ssid::new(k)
+            .offset(old.observation_offset.is_some())
+            .covariance(old.observation_noise.covariance());
+        let series = ssid.series(problem.data, problem.prior)?;
+        let (dynamics, noise_share) = match index {
+            0 => (ssid.realise(&series, ssid.usual_lag(problem.data, &series))?.0, NOISE_SHARE),
+            1 => (Dynamics::none(&series), NOISE_SHARE),
+            2 => (ssid.realise(&series, ssid.least_lag(&series))?.0, 0.2),
+            _ => {
+                // A rotation that is near the identity in every other start.
+                let turn =
+                    normal(k, k, random) + Mat::<f64>::identity(k, k) * (index % 2 * 4 * k) as f64;
+                let transition = map_singular_values(turn.as_ref(), |_| 0.9)?;
+                let observation = normal(series.width(), k, random) * (0.5 / k as f64).sqrt();
+                (Dynamics { transition, observation }, 0.2)
+            }
+        };
+        let drawn = ssid.complete(&series, dynamics, self.inputs(), noise_share)?;
+        let mut system = old.clone();
+        for field in self.free_fields() {
+            match (system.field_mut(field), drawn.field(field)) {
+                (Some(mut values), Some(drawn)) => values.copy_from(drawn),
+                (Some(mut values), None) => values.fill(0.0),
+                (None, _) => {}
+            }
+        }
+        self.with_system(system)
+    }
+}

@@ -1,0 +1,184 @@
+//! The parameters of a model.
+
+use faer::{Mat, MatMut, MatRef};
+
+use crate::Field;
+
+/// The parameters of a model with K states, D observed columns and U inputs:
+///
+/// ```text
+/// x₁ ~ N(μ, P)
+/// xₜ = A xₜ₋₁ + B uₜ + b + N(0, Q)
+/// yₜ = C xₜ   + E uₜ + d + N(0, R)
+/// ```
+///
+/// An absent offset or input matrix is zero, and is not learned.
+#[derive(Clone, Debug, PartialEq)]
+pub struct System {
+    /// A, K × K.
+    pub transition: Mat<f64>,
+    /// Q, K × K. It may be singular.
+    pub transition_noise: Mat<f64>,
+    /// C, D × K.
+    pub observation: Mat<f64>,
+    /// R, D × D. It may be singular.
+    pub observation_noise: Noise,
+    /// μ, the mean of the state at the first row of a sequence.
+    pub initial_mean: Vec<f64>,
+    /// P, K × K. It may be singular.
+    pub initial_covariance: Mat<f64>,
+    /// b, of length K.
+    pub transition_offset: Option<Vec<f64>>,
+    /// d, of length D.
+    pub observation_offset: Option<Vec<f64>>,
+    /// B, K × U.
+    pub transition_input: Option<Mat<f64>>,
+    /// E, D × U.
+    pub observation_input: Option<Mat<f64>>,
+}
+
+impl System {
+    /// A system with no offsets and no inputs, whose first state is standard normal.
+    pub fn new(
+        transition: Mat<f64>,
+        transition_noise: Mat<f64>,
+        observation: Mat<f64>,
+        observation_noise: Noise,
+    ) -> Self {
+        let states = transition.nrows();
+        Self {
+            transition,
+            transition_noise,
+            observation,
+            observation_noise,
+            initial_mean: vec![0.0; states],
+            initial_covariance: Mat::identity(states, states),
+            transition_offset: None,
+            observation_offset: None,
+            transition_input: None,
+            observation_input: None,
+        }
+    }
+
+    /// The numbers that a field holds, if it is present. A vector is one column.
+    pub(crate) fn field(&self, field: Field) -> Option<MatRef<'_, f64>> {
+        let column = |values| MatRef::from_column_major_slice(values, <[f64]>::len(values), 1);
+        match field {
+            Field::Transition => Some(self.transition.as_ref()),
+            Field::TransitionNoise => Some(self.transition_noise.as_ref()),
+            Field::Observation => Some(self.observation.as_ref()),
+            Field::ObservationNoise => Some(match &self.observation_noise {
+                Noise::Full(matrix) => matrix.as_ref(),
+                Noise::Diagonal(variances) => column(variances),
+                Noise::Spherical(variance) => column(std::slice::from_ref(variance)),
+            }),
+            Field::InitialMean => Some(column(&self.initial_mean)),
+            Field::InitialCovariance => Some(self.initial_covariance.as_ref()),
+            Field::TransitionOffset => self.transition_offset.as_deref().map(column),
+            Field::ObservationOffset => self.observation_offset.as_deref().map(column),
+            Field::TransitionInput => self.transition_input.as_ref().map(Mat::as_ref),
+            Field::ObservationInput => self.observation_input.as_ref().map(Mat::as_ref),
+        }
+    }
+
+    pub(crate) fn field_mut(&mut self, field: Field) -> Option<MatMut<'_, f64>> {
+        fn column(values: &mut [f64]) -> MatMut<'_, f64> {
+            MatMut::from_column_major_slice_mut(values, values.len(), 1)
+        }
+        match field {
+            Field::Transition => Some(self.transition.as_mut()),
+            Field::TransitionNoise => Some(self.transition_noise.as_mut()),
+            Field::Observation => Some(self.observation.as_mut()),
+            Field::ObservationNoise => Some(match &mut self.observation_noise {
+                Noise::Full(matrix) => matrix.as_mut(),
+                Noise::Diagonal(variances) => column(variances),
+                Noise::Spherical(variance) => column(std::slice::from_mut(variance)),
+            }),
+            Field::InitialMean => Some(column(&mut self.initial_mean)),
+            Field::InitialCovariance => Some(self.initial_covariance.as_mut()),
+            Field::TransitionOffset => self.transition_offset.as_deref_mut().map(column),
+            Field::ObservationOffset => self.observation_offset.as_deref_mut().map(column),
+            Field::TransitionInput => self.transition_input.as_mut().map(Mat::as_mut),
+            Field::ObservationInput => self.observation_input.as_mut().map(Mat::as_mut),
+        }
+    }
+
+    /// K, D and U.
+    pub(crate) fn shape(&self) -> (usize, usize, usize) {
+        let inputs = self.transition_input.as_ref().or(self.observation_input.as_ref());
+        (self.transition.nrows(), self.observation.nrows(), inputs.map_or(0, Mat::ncols))
+    }
+}
+
+/// The covariance of the observation noise. EM keeps its structure.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Noise {
+    /// Any covariance.
+    Full(Mat<f64>),
+    /// One variance per column. Time and memory are then linear in the number of columns.
+    Diagonal(Vec<f64>),
+    /// The same variance in every column.
+    Spherical(f64),
+}
+
+/// The structure of a [`Noise`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Covariance {
+    /// [`Noise::Full`]
+    #[default]
+    Full,
+    /// [`Noise::Diagonal`]
+    Diagonal,
+    /// [`Noise::Spherical`]
+    Spherical,
+}
+
+impl Noise {
+    /// The noise with this structure that is closest to a square `matrix`: the matrix itself, its
+    /// diagonal, or the mean of that.
+    pub fn nearest(matrix: Mat<f64>, covariance: Covariance) -> Self {
+        match covariance {
+            Covariance::Full => Self::Full(matrix),
+            _ => Self::uncorrelated(
+                matrix.diagonal().column_vector().iter().copied().collect(),
+                covariance,
+            ),
+        }
+    }
+
+    pub(crate) fn uncorrelated(variances: Vec<f64>, covariance: Covariance) -> Self {
+        let size = variances.len();
+        match covariance {
+            Covariance::Full => {
+                Self::Full(Mat::from_fn(size, size, |i, j| if i == j { variances[i] } else { 0.0 }))
+            }
+            Covariance::Diagonal => Self::Diagonal(variances),
+            // Summing equal variances would round them.
+            Covariance::Spherical => {
+                let first = variances.first().copied().unwrap_or(0.0);
+                Self::Spherical(
+                    first + variances.iter().map(|v| v - first).sum::<f64>() / size as f64,
+                )
+            }
+        }
+    }
+
+    /// The structure.
+    pub fn covariance(&self) -> Covariance {
+        match self {
+            Self::Full(_) => Covariance::Full,
+            Self::Diagonal(_) => Covariance::Diagonal,
+            Self::Spherical(_) => Covariance::Spherical,
+        }
+    }
+
+    /// The covariance of the noise in columns `i` and `j`.
+    pub fn entry(&self, i: usize, j: usize) -> f64 {
+        match self {
+            Self::Full(matrix) => matrix[(i, j)],
+            _ if i != j => 0.0,
+            Self::Diagonal(variances) => variances[i],
+            Self::Spherical(variance) => *variance,
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The small square matrices of the recursions, zero-padded and stored as 4 × 4 tiles.
+//!
+//! With n tiles a side, a vector is n [`Quad`]s, and tile (i, j) of a matrix is at j n + i.
+
+use faer::Mat;
+
+/// Four numbers: one AVX2 register.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
+pub(crate) struct Quad(pub(crate) [f64; 4]);
+
+/// Four columns of four.
+pub(crate) type Tile = [Quad; 4];
+
+pub(crate) const ZERO: Quad = Quad([0.0; 4]);
+pub(crate) const ZERO_TILE: Tile = [ZERO; 4];
+
+#[inline(always)]
+pub(crate) fn element(vector: &[Quad], i: usize) -> f64 {
+    vector[i / 4].0[i % 4]
+}
+
+#[inline(always)]
+pub(crate) fn element_mut(vector: &mut [Quad], i: usize) -> &mut f64 {
+    &mut vector[i / 4].0[i % 4]
+}
+
+/// A matrix size, and the arithmetic on matrices of that size.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tiling {
+    /// The number of tiles a side.
+    pub(crate) n: usize,
+    #[cfg(target_arch = "x86_64")]
+    avx2: Option<pulp::x86::V3>,
+}
+
+macro_rules! lanewise {
+    ($name:ident, $instruction:ident, |$($operand:ident),+| $plain:expr) => {
+        #[inline(always)]
+        pub(crate) fn $name(self, $($operand: Quad),+) -> Quad {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(simd) = self.avx2 {
+                return Quad(pulp::cast(simd.$instruction($(pulp::cast($operand.0)),+)));
+            }
+            Quad(std::array::from_fn(|lane| {
+                $(let $operand = $operand.0[lane];)+
+                $plain
+            }))
+        }
+    };
+}
+
+impl Tiling {
+    pub(crate) fn new(size: usize) -> Self {
+        Self {
+            n: size.div_ceil(4),
+            #[cfg(target_arch = "x86_64")]
+            avx2: None,
+        }
+    }
+
+    /// Runs `kernel`, which must be `#[inline(always)]`, with the best arithmetic of this CPU.
+    /// For up to 4 and up to 8 rows it is compiled with n a constant, so that its loops unroll.
+    #[inline(always)]
+    pub(crate) fn run<R>(self, kernel: impl FnOnce(Self) -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use estep_logspace::simd::{Arch, instruction_set};
+            let avx2 = match instruction_set() {
+                Arch::V3(simd) => Some(simd),
+                Arch::V4(simd) => Some(*simd),
+                _ => None,
+            };
+            if let Some(simd) = avx2 {
+                return simd.vectorize(
+                    #[inline(always)]
+                    || match self.n {
+                        1 => kernel(Self { n: 1, avx2: Some(simd) }),
+                        2 => kernel(Self { n: 2, avx2: Some(simd) }),
+                        n => kernel(Self { n, avx2: Some(simd) }),
+                    },
+                );
+            }
+        }
+        kernel(Self::new(4 * self.n))
+    }
+
+    lanewise!(add, add_f64x4, |a, b| a + b);
+    lanewise!(sub, sub_f64x4, |a, b| a - b);
+    lanewise!(mul, mul_f64x4, |a, b| a * b);
+    lanewise!(mul_add, mul_add_f64x4, |a, b, c| a * b + c);
+
+    /// x a + y
+    #[inline(always)]
+    pub(crate) fn scale_add(self, x: Quad, a: f64, y: Quad) -> Quad {
+        self.mul_add(x, Quad([a; 4]), y)
+    }
+
+    /// x a
+    #[inline(always)]
+    pub(crate) fn scale(self, x: Quad, a: f64) -> Quad {
+        self.mul(x, Quad([a; 4]))
+    }
+
+    /// The number of tiles in a matrix.
+    #[inline(always)]
+    pub(crate) fn area(self) -> usize {
+        self.n * self.n
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry(self, matrix: &[Tile], i: usize, j: usize) -> f64 {
+        matrix[j / 4 * self.n + i / 4][j % 4].0[i % 4]
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry_mut(self, matrix: &mut [Tile], i: usize, j: usize) -> &mut f64 {
+        &mut matrix[j / 4 * self.n + i / 4][j % 4].0[i % 4]
+    }
+
+    pub(crate) fn zeros(self, matrices: usize) -> Vec<Tile> {
+        vec![ZERO_TILE; matrices * self.area()]
+    }
+
+    pub(crate) fn pack(
+        self,
+        rows: usize,
+        columns: usize,
+        entry: impl Fn(usize, usize) -> f64,
+    ) -> Vec<Tile> {
+        let mut matrix = self.zeros(1);
+        for j in 0..columns {
+            for i in 0..rows {
+                *self.entry_mut(&mut matrix, i, j) = entry(i, j);
+            }
+        }
+        matrix
+    }
+
+    /// The leading `size` × `size` block.
+    pub(crate) fn unpack(self, matrix: &[Tile], size: usize) -> Mat<f64> {
+        Mat::from_fn(size, size, |i, j| self.entry(matrix, i, j))
+    }
+
+    /// The first `COUNT` matrices that are stored one after another in `tiles`.
+    #[inline(always)]
+    pub(crate) fn split<const COUNT: usize>(self, tiles: &[Tile]) -> [&[Tile]; COUNT] {
+        let mut parts = [&tiles[..0]; COUNT];
+        for index in 0..COUNT {
+            parts[index] = &tiles[index * self.area()..][..self.area()];
+        }
+        parts
+    }
+
+    /// Quad `i` of M x + y, given that quad of y.
+    #[inline(always)]
+    pub(crate) fn apply(self, matrix: &[Tile], x: &[Quad], i: usize, y: Quad) -> Quad {
+        let (mut even, mut odd) = (y, ZERO);
+        for j in 0..self.n {
+            let (tile, x) = (&matrix[j * self.n + i], &x[j].0);
+            even = self.scale_add(tile[2], x[2], self.scale_add(tile[0], x[0], even));
+            odd = self.scale_add(tile[3], x[3], self.scale_add(tile[1], x[1], odd));
+        }
+        self.add(even, odd)
+    }
+
+    /// out = a b
+    #[inline(always)]
+    pub(crate) fn product(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        self.multiply::<false>(out, a, b);
+    }
+
+    /// out = a bᵀ
+    #[inline(always)]
+    pub(crate) fn product_transposed(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        self.multiply::<true>(out, a, b);
+    }
+
+    #[inline(always)]
+    fn multiply<const TRANSPOSE: bool>(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        let n = self.n;
+        for j in 0..n {
+            for i in 0..n {
+                let mut sum = ZERO_TILE;
+                for k in 0..n {
+                    let (a, b) = (&a[k * n + i], &b[if TRANSPOSE { k * n + j } else { j * n + k }]);
+                    for inner in 0..4 {
+                        for column in 0..4 {
+                            let b = if TRANSPOSE { b[inner].0[column] } else { b[column].0[inner] };
+                            sum[column] = self.scale_add(a[inner], b, sum[column]);
+                        }
+                    }
+                }
+                out[j * n + i] = sum;
+            }
+        }
+    }
+
+    /// sum += weight · term
+    #[inline(always)]
+    pub(crate) fn accumulate(self, sum: &mut [Tile], weight: f64, term: &[Tile]) {
+        for tile in 0..self.area() {
+            for column in 0..4 {
+                sum[tile][column] = self.scale_add(term[tile][column], weight, sum[tile][column]);
+            }
+        }
+    }
+}
+
+/// The first `COUNT` parts of `length` items each.
+#[inline(always)]
+pub(crate) fn split_mut<T, const COUNT: usize>(
+    mut items: &mut [T],
+    length: usize,
+) -> [&mut [T]; COUNT] {
+    let mut parts: [&mut [T]; COUNT] = std::array::from_fn(|_| Default::default());
+    for part in &mut parts {
+        (*part, items) = items.split_at_mut(length);
+    }
+    parts
+}

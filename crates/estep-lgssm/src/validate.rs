@@ -1,0 +1,158 @@
+//! What makes parameters valid, and data fit for them.
+
+use estep_em::{Data, Error, Result};
+use faer::MatRef;
+
+use crate::factor::Factor;
+use crate::{Covariance, Field, Lgssm, System};
+
+/// How far a covariance may be from symmetric or from semi-definite, as a correlation. It allows
+/// for entries written with seven digits.
+const HAND_ROUNDING: f64 = 1e-6;
+
+pub(crate) fn states(field: &'static str, states: usize) -> Result<()> {
+    if (1..=Lgssm::MAX_STATES).contains(&states) {
+        return Ok(());
+    }
+    Err(Error::parameter(
+        field,
+        format!("{states} states are not within 1 to {}", Lgssm::MAX_STATES),
+    ))
+}
+
+/// Checks everything but the definiteness of the matrices, and makes them exactly symmetric.
+pub(crate) fn system(system: &mut System) -> Result<()> {
+    let (k, d, u) = system.shape();
+    states(Field::Transition.name(), k)?;
+    if d == 0 {
+        return Err(Error::parameter(Field::Observation.name(), "it has no rows"));
+    }
+    let structure = system.observation_noise.covariance();
+    for field in Field::ALL {
+        let Some(mut values) = system.field_mut(field) else { continue };
+        let refuse = |reason: String| Err(Error::parameter(field.name(), reason));
+        let (rows, columns, is_covariance) = match (field, structure) {
+            (Field::Transition, _) => (k, k, false),
+            (Field::TransitionNoise | Field::InitialCovariance, _) => (k, k, true),
+            (Field::Observation, _) => (d, k, false),
+            (Field::ObservationNoise, Covariance::Full) => (d, d, true),
+            (Field::ObservationNoise, Covariance::Diagonal) => (d, 1, true),
+            (Field::ObservationNoise, Covariance::Spherical) => (1, 1, true),
+            (Field::InitialMean | Field::TransitionOffset, _) => (k, 1, false),
+            (Field::ObservationOffset, _) => (d, 1, false),
+            (Field::TransitionInput, _) => (k, u, false),
+            (Field::ObservationInput, _) => (d, u, false),
+        };
+        match values.shape() {
+            shape if shape == (rows, columns) => {}
+            (found, 1) if columns == 1 => {
+                return refuse(format!("its length is {found}, not {rows}"));
+            }
+            (r, c) => return refuse(format!("it is {r} × {c}, not {rows} × {columns}")),
+        }
+        if !values.as_ref().is_all_finite() {
+            return refuse("it holds a value that is not finite".into());
+        }
+        if !is_covariance {
+            continue;
+        }
+        if let Some(i) = (0..rows).find(|&i| values[(i, i.min(columns - 1))] < 0.0) {
+            return refuse(format!("variance {i} is negative"));
+        }
+        for (i, j) in (0..columns).flat_map(|i| (0..i).map(move |j| (i, j))) {
+            let (below, above) = (values[(i, j)], values[(j, i)]);
+            if below != above && !is_negligible(below - above, values.as_ref(), i, j) {
+                return refuse(format!(
+                    "it is not symmetric: entries ({i}, {j}) and ({j}, {i}) differ"
+                ));
+            }
+            values[(j, i)] = below;
+        }
+    }
+    Ok(())
+}
+
+fn is_negligible(error: f64, covariance: MatRef<'_, f64>, i: usize, j: usize) -> bool {
+    error.abs() <= HAND_ROUNDING * covariance[(i, i)].sqrt() * covariance[(j, j)].sqrt()
+}
+
+/// Checks that `factor` accounts for all of `covariance`.
+pub(crate) fn semi_definite(
+    field: Field,
+    covariance: MatRef<'_, f64>,
+    factor: &Factor,
+) -> Result<()> {
+    let root = factor.root();
+    let explained = |i, j| (0..factor.rank()).map(|l| root[(i, l)] * root[(j, l)]).sum::<f64>();
+    let matches = |i, j| is_negligible(covariance[(i, j)] - explained(i, j), covariance, i, j);
+    if factor.others().iter().all(|&i| factor.others().iter().all(|&j| matches(i, j))) {
+        return Ok(());
+    }
+    Err(Error::parameter(field.name(), "it is not positive semi-definite"))
+}
+
+/// Refuses the parts of the data that only other models use.
+pub(crate) fn unannotated(data: Data<'_>) -> Result<()> {
+    if data.weights().is_some() {
+        return Err(Error::Data("a state-space model takes no weights".into()));
+    }
+    if data.labels().is_some() {
+        return Err(Error::Data("a state-space model takes no labels".into()));
+    }
+    Ok(())
+}
+
+impl Lgssm {
+    pub(crate) fn require_data(&self, data: Data<'_>) -> Result<()> {
+        unannotated(data)?;
+        data.require_columns(self.columns())?;
+        if data.input_columns() == self.inputs() {
+            return Ok(());
+        }
+        let (needed, found) = (self.inputs(), data.input_columns());
+        Err(Error::Data(format!("the model has {needed} inputs, but the data have {found}")))
+    }
+
+    /// Checks the inputs of `count` rows, numbered from `first`, that come without observations.
+    pub(crate) fn require_inputs(&self, inputs: &[f64], first: usize, count: usize) -> Result<()> {
+        let each = self.inputs();
+        if Some(inputs.len()) != count.checked_mul(each) {
+            let found = inputs.len();
+            return Err(Error::Data(format!(
+                "the model has {each} inputs a row, but {count} rows were given {found}"
+            )));
+        }
+        let Some(at) = inputs.iter().position(|input| !input.is_finite()) else { return Ok(()) };
+        let reason =
+            if inputs[at].is_nan() { "the input is missing" } else { "the value is infinite" };
+        Err(Error::Value {
+            row: first + at / each,
+            place: estep_em::Place::Input(at % each),
+            reason: reason.into(),
+        })
+    }
+
+    /// Checks a row that comes alone.
+    pub(crate) fn require_row(&self, values: &[f64], row: usize) -> Result<()> {
+        if values.len() != self.columns() {
+            let (needed, found) = (self.columns(), values.len());
+            return Err(Error::Data(format!(
+                "the model has {needed} columns, but row {row} has {found}"
+            )));
+        }
+        let infinite = values.iter().position(|value| value.is_infinite());
+        infinite.map_or(Ok(()), |column| Err(Error::cell(row, column, "the value is infinite")))
+    }
+}
+
+/// Refuses a result of `rows` × `columns` numbers that no memory would hold.
+pub(crate) fn room(field: &'static str, rows: usize, columns: usize) -> Result<()> {
+    const MOST_NUMBERS: usize = 1 << 30;
+    if rows.saturating_mul(columns) <= MOST_NUMBERS {
+        return Ok(());
+    }
+    Err(Error::parameter(
+        field,
+        format!("{rows} rows of {columns} are more than the limit of {MOST_NUMBERS} numbers"),
+    ))
+}
