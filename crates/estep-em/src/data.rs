@@ -193,6 +193,11 @@ impl<'a> Data<'a> {
         self.labels
     }
 
+    /// Whether the state of any row is known.
+    pub fn has_labels(&self) -> bool {
+        self.labels.is_some_and(|labels| labels.iter().any(Option::is_some))
+    }
+
     /// The number of control inputs in a row.
     #[inline]
     pub fn input_columns(&self) -> usize {

@@ -15,8 +15,8 @@ pub const MAX_LANES: usize = 8;
 
 /// Defines a function whose body is compiled once per instruction set, and picks one at run time.
 ///
-/// The first argument names the instruction set, whose type is `S`; callers leave it out. Borrowed
-/// types with lifetimes of their own, such as `MatRef`, are passed as `&MatRef<'a, f64>`.
+/// The first argument names the instruction set, whose type is `S`; callers leave it out.
+/// Lifetimes in the other arguments' types are written `'_`.
 ///
 /// ```
 /// use estep_logspace::{kernel, simd::Lanes};
@@ -48,8 +48,8 @@ macro_rules! kernel {
         }
     };
     (@call [$($size:ident)*] $simd:ident ($($arg:ident: $type:ty),*) ($($output:ty)?) $body:block) => {
-        #[allow(unused_parens, clippy::extra_unused_lifetimes)]
-        impl<'a $(, const $size: usize)*> $crate::simd::WithSimd for Call<($($type,)*) $(, $size)*> {
+        #[allow(unused_parens)]
+        impl<$(const $size: usize),*> $crate::simd::WithSimd for Call<($($type,)*) $(, $size)*> {
             type Output = ($($output)?);
             #[inline(always)]
             fn with_simd<S: $crate::simd::Simd>(self, $simd: S) -> Self::Output {

@@ -1,0 +1,232 @@
+//! Independent binary columns.
+
+use crate::faer::Mat;
+use crate::indicators::{IndicatorCounts, Indicators};
+use crate::stochastic::Stochastic;
+use crate::{
+    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
+    Strip, kernels,
+};
+
+/// p(x | k) = Πⱼ pₖⱼ^xⱼ (1 − pₖⱼ)^(1 − xⱼ), for values of 0 and 1.
+#[derive(Clone, Debug)]
+pub struct Bernoulli {
+    columns: usize,
+    /// Row k·D + j holds (1 − pₖⱼ, pₖⱼ).
+    outcomes: Stochastic,
+    /// ln p(all zeros | k), leaving out the columns in `certain`.
+    all_zeros: Vec<f64>,
+    /// What a 1 in column j (indicator j) or a missing cell there (indicator D + j) adds to it.
+    changes: IndicatorCounts,
+    /// The columns with pₖⱼ = 1, for each state.
+    certain: Vec<Vec<usize>>,
+}
+
+/// The statistics of [`Bernoulli`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct BernoulliStatistics {
+    weights: Vec<f64>,
+    ones_and_gaps: IndicatorCounts,
+}
+
+impl Merge for BernoulliStatistics {
+    fn merge(&mut self, other: Self) {
+        self.weights.merge(other.weights);
+        self.ones_and_gaps.merge(other.ones_and_gaps);
+    }
+}
+
+/// A field of [`Bernoulli`] that a fit can hold fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BernoulliField {
+    /// The probabilities of a 1.
+    Probabilities,
+}
+
+impl Bernoulli {
+    /// From the K × D probabilities of a 1. Those of exactly 0 or 1 stay so in a fit.
+    pub fn new(probabilities: Mat<f64>) -> Result<Self> {
+        let values: Vec<f64> =
+            probabilities.row_iter().flat_map(|row| row.iter().copied()).collect();
+        if values.is_empty() {
+            return Err(Error::parameter("probabilities", "there are no values"));
+        }
+        let columns = probabilities.ncols();
+        if let Some(at) = values.iter().position(|p| !(0.0..=1.0).contains(p)) {
+            let reason =
+                format!("the value {} of row {} is not a probability", values[at], at / columns);
+            return Err(Error::parameter("probabilities", reason));
+        }
+        let pairs = values.iter().flat_map(|&p| [1.0 - p, p]).collect();
+        Ok(Self::from_outcomes(columns, Stochastic::from_values(2, pairs, false)))
+    }
+
+    /// A family with this many states, to be fitted.
+    pub fn start(states: usize) -> Blueprint<Self> {
+        Blueprint::new(states, |states, data| Self::new(Mat::full(states, data.columns(), 0.5)))
+    }
+
+    /// The same family, with a field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, BernoulliField::Probabilities: BernoulliField) -> Self {
+        Self { outcomes: self.outcomes.fixed(), ..self }
+    }
+
+    /// The K × D probabilities of a 1.
+    pub fn probabilities(&self) -> Mat<f64> {
+        Mat::from_fn(self.states(), self.columns, |state, column| {
+            self.outcomes.row(state * self.columns + column)[1]
+        })
+    }
+
+    fn from_outcomes(columns: usize, outcomes: Stochastic) -> Self {
+        let states = outcomes.values().len() / (2 * columns);
+        let mut changes = IndicatorCounts::zeros(2 * columns, states);
+        let (mut all_zeros, mut certain) = (vec![0.0; states], vec![Vec::new(); states]);
+        for (state, logs) in outcomes.logs().as_chunks().0.chunks(columns).enumerate() {
+            for (column, &[mut zero, one]) in logs.iter().enumerate() {
+                if zero == f64::NEG_INFINITY {
+                    certain[state].push(column);
+                    zero = 0.0;
+                }
+                all_zeros[state] += zero;
+                changes.set(column, state, one - zero);
+                changes.set(columns + column, state, -zero);
+            }
+        }
+        Self { columns, outcomes, all_zeros, changes, certain }
+    }
+}
+
+impl Family for Bernoulli {
+    type Statistics = BernoulliStatistics;
+    type Packed = Indicators;
+    const NOMINAL: bool = true;
+
+    fn states(&self) -> usize {
+        self.all_zeros.len()
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    fn parameters(&self) -> usize {
+        self.outcomes.parameters()
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
+        packed.refill(data, |row, on| {
+            let values = data.row(row);
+            let mut listed = 0;
+            for (column, &x) in values.iter().enumerate() {
+                // Written always and kept if nonzero, since a branch would be mispredicted.
+                on[listed] = column as u32;
+                listed += usize::from(x.to_bits() << 1 != 0);
+            }
+            for indicator in &mut on[..listed] {
+                match values[*indicator as usize] {
+                    1.0 => {}
+                    x if x.is_nan() => *indicator += self.columns as u32,
+                    x => {
+                        return Err(Error::cell(
+                            row,
+                            *indicator as usize,
+                            format!("{x} is neither 0 nor 1"),
+                        ));
+                    }
+                }
+            }
+            Ok(listed)
+        })
+    }
+
+    fn log_densities(&self, block: &mut Block<Indicators>, out: &mut [Strip]) {
+        block.packed().look_up(block.indices(), &self.changes, out);
+        for ((strip, all_zeros), certain) in out.iter_mut().zip(&self.all_zeros).zip(&self.certain)
+        {
+            strip[..block.len()].iter_mut().for_each(|density| *density += all_zeros);
+            if certain.is_empty() {
+                continue;
+            }
+            for (density, row) in strip.iter_mut().zip(block.rows()) {
+                if certain.iter().any(|&column| row[column] == 0.0) {
+                    *density = f64::NEG_INFINITY;
+                }
+            }
+        }
+    }
+
+    fn zero(&self) -> BernoulliStatistics {
+        let ones_and_gaps = IndicatorCounts::zeros(2 * self.columns, self.states());
+        BernoulliStatistics { weights: vec![0.0; self.states()], ones_and_gaps }
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<Indicators>,
+        weights: &[Strip],
+        statistics: &mut BernoulliStatistics,
+    ) {
+        block.packed().count(block.indices(), weights, &mut statistics.ones_and_gaps);
+        for (total, strip) in statistics.weights.iter_mut().zip(weights) {
+            *total += kernels::sum(strip, block.len());
+        }
+    }
+
+    fn update(&self, statistics: &BernoulliStatistics, prior: Option<&Prior>) -> Result<Self> {
+        let mut counts = Vec::with_capacity(self.states() * self.columns);
+        for (state, &weight) in statistics.weights.iter().enumerate() {
+            counts.extend((0..self.columns).map(|column| {
+                let ones = statistics.ones_and_gaps.get(column, state);
+                let zeros =
+                    weight - statistics.ones_and_gaps.get(self.columns + column, state) - ones;
+                // A difference this small is rounding.
+                [if zeros > 1e-14 * weight { zeros } else { 0.0 }, ones]
+            }));
+        }
+        Ok(Self::from_outcomes(
+            self.columns,
+            self.outcomes.update(|cell, outcome| counts[cell][outcome], prior),
+        ))
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        for (column, value) in row.iter_mut().enumerate() {
+            *value = self.outcomes.sample(state * self.columns + column, random) as f64;
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        Moments::of_indicators(
+            (0..self.columns)
+                .map(|column| self.outcomes.row(state * self.columns + column)[1])
+                .collect(),
+        )
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.outcomes.log_prior(prior)
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.outcomes.coordinates(out);
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        Ok(Self::from_outcomes(self.columns, self.outcomes.with_coordinates(values)))
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let columns = self.columns;
+        let source =
+            |cell: usize, outcome| (order[cell / columns] * columns + cell % columns, outcome);
+        Some(Self::from_outcomes(columns, self.outcomes.rearranged(source)))
+    }
+
+    fn cost(&self) -> (f64, f64) {
+        let (states, columns) = (self.states() as f64, self.columns as f64);
+        (columns * (0.5 + states / 8.0) + 3.0 * states, 50.0 * states * columns)
+    }
+}

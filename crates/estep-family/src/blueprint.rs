@@ -1,0 +1,56 @@
+//! A family whose size follows from the data.
+
+use crate::{Data, Error, Result};
+
+/// The most parameters, of 8 bytes each, that a blueprint builds.
+const MOST_PARAMETERS: f64 = 2e8;
+
+type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
+
+/// A kind of family and a number of states, such as [`crate::Gaussian::start`] returns.
+pub struct Blueprint<F> {
+    states: usize,
+    build: Box<Build<F>>,
+}
+
+impl<F> Blueprint<F> {
+    /// `build` gets the number of states and the data, and returns a valid family of that shape.
+    /// Its parameters hardly matter, as the search replaces them, but zeros and fixed fields stay.
+    pub fn new(
+        states: usize,
+        build: impl Fn(usize, Data<'_>) -> Result<F> + Send + Sync + 'static,
+    ) -> Self {
+        Self { states, build: Box::new(build) }
+    }
+
+    /// The number of states.
+    pub fn states(&self) -> usize {
+        self.states
+    }
+
+    /// The family for these data.
+    pub fn build(&self, data: Data<'_>) -> Result<F> {
+        self.build_with(self.states, data)
+    }
+
+    pub(crate) fn build_with(&self, states: usize, data: Data<'_>) -> Result<F> {
+        if states == 0 {
+            return Err(Error::parameter("states", "at least one state is needed"));
+        }
+        require_room(states, data.columns() as f64)?;
+        (self.build)(states, data)
+    }
+}
+
+/// Refuses a family too large for memory before it is allocated.
+pub(crate) fn require_room(states: usize, per_state: f64) -> Result<()> {
+    // Each state also has a strip in every workspace.
+    let parameters = states as f64 * per_state.max(crate::BLOCK as f64);
+    if parameters <= MOST_PARAMETERS {
+        return Ok(());
+    }
+    let reason = format!(
+        "{states} states need {parameters:.1e} numbers, and the limit is {MOST_PARAMETERS:e}"
+    );
+    Err(Error::parameter("states", reason))
+}

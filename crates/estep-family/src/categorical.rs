@@ -1,0 +1,188 @@
+//! Independent columns of symbols.
+
+use crate::blueprint::require_room;
+use crate::faer::{Mat, MatRef};
+use crate::indicators::{IndicatorCounts, Indicators};
+use crate::stochastic::Stochastic;
+use crate::{
+    Block, Blueprint, Coordinates, Data, Error, Family, Moments, Prior, Random, Result, Strip,
+};
+
+/// p(x | k) = Πⱼ pⱼ\[k\]\[xⱼ\], where the symbols of each column are coded 0, 1, 2, …
+#[derive(Clone, Debug)]
+pub struct Categorical {
+    columns: Vec<Stochastic>,
+    /// Symbol m of column j is indicator `offsets[j] + m`.
+    offsets: Vec<usize>,
+    logs: IndicatorCounts,
+}
+
+/// A field of [`Categorical`] that a fit can hold fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CategoricalField {
+    /// The probabilities of all columns.
+    Probabilities,
+}
+
+impl Categorical {
+    /// From one K × symbols matrix of probabilities per column. Zeros stay zero in a fit.
+    pub fn new(probabilities: Vec<Mat<f64>>) -> Result<Self> {
+        let Some(states) = probabilities.first().map(Mat::nrows) else {
+            return Err(Error::parameter("probabilities", "there are no columns"));
+        };
+        if probabilities.iter().any(|column| column.nrows() != states) {
+            return Err(Error::parameter(
+                "probabilities",
+                "the columns differ in their number of states",
+            ));
+        }
+        let columns =
+            probabilities.iter().map(|column| Stochastic::new("probabilities", column.as_ref()));
+        Ok(Self::from_columns(columns.collect::<Result<_>>()?))
+    }
+
+    /// A family with this many states, to be fitted. Each column has the symbols up to its largest.
+    pub fn start(states: usize) -> Blueprint<Self> {
+        Blueprint::new(states, |states, data| {
+            let largest =
+                |column| (0..data.rows()).map(|row| data.row(row)[column]).fold(0.0, f64::max);
+            let symbols: Vec<f64> =
+                (0..data.columns()).map(|column| largest(column) + 1.0).collect();
+            require_room(states, symbols.iter().sum())?;
+            Ok(Self::from_columns(
+                symbols.iter().map(|&count| Stochastic::uniform(states, count as usize)).collect(),
+            ))
+        })
+    }
+
+    /// The same family, with a field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, CategoricalField::Probabilities: CategoricalField) -> Self {
+        self.map(|_, column| column.clone().fixed())
+    }
+
+    /// The K × symbols probabilities of one column.
+    pub fn probabilities(&self, column: usize) -> MatRef<'_, f64> {
+        self.columns[column].matrix()
+    }
+
+    fn from_columns(columns: Vec<Stochastic>) -> Self {
+        let mut offsets = vec![0];
+        for (index, column) in columns.iter().enumerate() {
+            offsets.push(offsets[index] + column.matrix().ncols());
+        }
+        let mut logs = IndicatorCounts::zeros(offsets[columns.len()], columns[0].matrix().nrows());
+        for (column, bounds) in columns.iter().zip(offsets.windows(2)) {
+            for (state, row) in column.logs().chunks(bounds[1] - bounds[0]).enumerate() {
+                (bounds[0]..)
+                    .zip(row)
+                    .for_each(|(indicator, &log)| logs.set(indicator, state, log));
+            }
+        }
+        Self { columns, offsets, logs }
+    }
+
+    /// Changes each column, given with the offset of its indicators.
+    fn map(&self, mut change: impl FnMut(usize, &Stochastic) -> Stochastic) -> Self {
+        Self::from_columns(
+            self.offsets
+                .iter()
+                .zip(&self.columns)
+                .map(|(&offset, column)| change(offset, column))
+                .collect(),
+        )
+    }
+}
+
+impl Family for Categorical {
+    type Statistics = IndicatorCounts;
+    type Packed = Indicators;
+    const NOMINAL: bool = true;
+
+    fn states(&self) -> usize {
+        self.columns[0].matrix().nrows()
+    }
+
+    fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn parameters(&self) -> usize {
+        self.columns.iter().map(Stochastic::parameters).sum()
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
+        packed.refill(data, |row, on| {
+            let mut listed = 0;
+            for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                let (code, symbols) = (x as u32, self.offsets[column + 1] - self.offsets[column]);
+                if f64::from(code) != x || code as usize >= symbols {
+                    let reason = format!("{x} is not a symbol: the codes are 0 to {}", symbols - 1);
+                    return Err(Error::cell(row, column, reason));
+                }
+                on[listed] = self.offsets[column] as u32 + code;
+                listed += 1;
+            }
+            Ok(listed)
+        })
+    }
+
+    fn log_densities(&self, block: &mut Block<Indicators>, out: &mut [Strip]) {
+        block.packed().look_up(block.indices(), &self.logs, out);
+    }
+
+    fn zero(&self) -> IndicatorCounts {
+        IndicatorCounts::zeros(self.offsets[self.columns()], self.states())
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<Indicators>,
+        weights: &[Strip],
+        counts: &mut IndicatorCounts,
+    ) {
+        block.packed().count(block.indices(), weights, counts);
+    }
+
+    fn update(&self, counts: &IndicatorCounts, prior: Option<&Prior>) -> Result<Self> {
+        Ok(self.map(|offset, column| {
+            column.update(|state, symbol| counts.get(offset + symbol, state), prior)
+        }))
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        for (value, column) in row.iter_mut().zip(&self.columns) {
+            *value = column.sample(state, random) as f64;
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        Moments::of_indicators(
+            self.columns.iter().flat_map(|column| column.row(state)).copied().collect(),
+        )
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.columns.iter().map(|column| column.log_prior(prior)).sum()
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.columns.iter().for_each(|column| column.coordinates(out));
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        Ok(self.map(|_, column| column.with_coordinates(values)))
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        Some(self.map(|_, column| column.rearranged(|state, symbol| (order[state], symbol))))
+    }
+
+    fn cost(&self) -> (f64, f64) {
+        let (states, columns) = (self.states() as f64, self.columns() as f64);
+        (
+            10.0 + columns * (3.0 + states / 4.0) + 3.0 * states,
+            25.0 * states * self.offsets[self.columns()] as f64 + 500.0 * columns,
+        )
+    }
+}

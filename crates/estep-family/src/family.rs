@@ -1,0 +1,132 @@
+//! What a mixture or an HMM needs from the distributions of its states.
+
+use crate::faer::MatRef;
+use crate::packed::Packed;
+use crate::{Block, Coordinates, Data, Merge, Prior, Random, Result, Strip};
+
+/// The emission distributions of all K states at once.
+///
+/// A mixture and an HMM differ only in how they turn densities into weights, so a family works in
+/// both. The provided methods are optional: they add a prior, acceleration and a canonical order.
+pub trait Family: Clone + Send + Sync {
+    /// The weighted sums that [`Self::update`] needs.
+    type Statistics: Merge + Send;
+    /// A form of the data that [`Self::pack`] computes once per fit, or `()`.
+    type Packed: Default + Send + Sync;
+
+    /// Whether values are names, which are only equal or unequal, rather than amounts.
+    const NOMINAL: bool = false;
+
+    /// The number of states, K.
+    fn states(&self) -> usize;
+
+    /// The number of values in a row, D.
+    fn columns(&self) -> usize;
+
+    /// The number of free parameters.
+    fn parameters(&self) -> usize;
+
+    /// Sets `out[k][i]` to ln p(row i | state k), leaving out the missing cells.
+    fn log_densities(&self, block: &mut Block<Self::Packed>, out: &mut [Strip]);
+
+    /// The statistics of no rows.
+    fn zero(&self) -> Self::Statistics;
+
+    /// Adds each row i to the statistics of each state k, with weight `weights[k][i]`.
+    fn accumulate(
+        &self,
+        block: &mut Block<Self::Packed>,
+        weights: &[Strip],
+        statistics: &mut Self::Statistics,
+    );
+
+    /// The M-step. A state with no weight keeps its parameters.
+    fn update(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self>;
+
+    /// Fills `row` with a draw from one state.
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]);
+
+    /// The moments of what one state emits.
+    fn moments(&self, state: usize) -> Moments;
+
+    /// Refuses values that the family cannot emit, and overwrites `packed`.
+    fn pack(&self, _data: Data<'_>, _packed: &mut Self::Packed) -> Result<()> {
+        Ok(())
+    }
+
+    /// See [`estep_em::Model::log_prior`].
+    fn log_prior(&self, _prior: &Prior) -> f64 {
+        0.0
+    }
+
+    /// See [`estep_em::Model::coordinates`].
+    fn coordinates(&self, _out: &mut Coordinates) {}
+
+    /// See [`estep_em::Model::with_coordinates`].
+    fn with_coordinates(&self, _values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        Ok(self.clone())
+    }
+
+    /// See [`estep_em::Start::spike_credit`].
+    fn spike_credit(&self, _statistics: &Self::Statistics, _prior: &Prior) -> f64 {
+        0.0
+    }
+
+    /// The family whose state k is state `order[k]` of this one, if it can be reordered.
+    fn reordered(&self, _order: &[usize]) -> Option<Self> {
+        None
+    }
+
+    /// Rough CPU cycles for one row of an E-step, and for the rest of an update.
+    fn cost(&self) -> (f64, f64) {
+        (20.0 * (self.states() * self.columns()) as f64, 20.0 * self.parameters() as f64)
+    }
+
+    /// A start for EM, fitted to rows that are shared among the states by the rows × K `weights`.
+    fn assigned(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<Self::Packed>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        _random: &mut Random,
+    ) -> Result<Self> {
+        // Families that impute missing cells need a few rounds to forget the template.
+        let rounds = if data.has_missing() { 3 } else { 1 };
+        (0..rounds).try_fold(self.clone(), |family, _| {
+            family.update(&packed.statistics(&family, data, weights), Some(prior))
+        })
+    }
+}
+
+/// The mean and variance of each column. For symbols, of the indicator of each symbol of each
+/// column, so that the means are probabilities.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moments {
+    /// E\[x\]
+    pub mean: Vec<f64>,
+    /// E\[(x − E\[x\])²\]
+    pub variance: Vec<f64>,
+}
+
+impl Moments {
+    /// The moments of a mixture of `parts`, which include the spread between their means.
+    pub fn of_mixture(weights: &[f64], parts: &[Self]) -> Self {
+        let average = |value: &dyn Fn(&Self) -> f64| {
+            weights.iter().zip(parts).map(|(w, part)| w * value(part)).sum()
+        };
+        let columns = 0..parts.first().map_or(0, |part| part.mean.len());
+        let mean: Vec<f64> = columns.clone().map(|j| average(&|part| part.mean[j])).collect();
+        let variance = columns
+            .map(|j| average(&|part| part.variance[j] + (part.mean[j] - mean[j]).powi(2)))
+            .collect();
+        Self { mean, variance }
+    }
+
+    pub(crate) fn of_indicators(probabilities: Vec<f64>) -> Self {
+        Self {
+            variance: probabilities.iter().map(|p| p * (1.0 - p)).collect(),
+            mean: probabilities,
+        }
+    }
+}

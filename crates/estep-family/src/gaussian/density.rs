@@ -1,0 +1,130 @@
+//! ln N(x; μ, Σ) = c − ½ |W (x − μ)|² for a block of rows.
+//!
+//! The mean is subtracted first. Expanding the square would suit a matrix product, but would lose
+//! the digits of data that lie far from the origin.
+
+use estep_logspace::kernel;
+use estep_logspace::simd::{Lanes, MAX_LANES};
+
+use crate::Strip;
+use crate::faer::MatRef;
+
+/// The vectors of rows that share each load of a parameter.
+const TILE: usize = 3;
+/// The rows of W that share each load of the data.
+const PANEL: usize = 4;
+
+pub(super) type PanelColumn = [f64; PANEL];
+
+/// The rows where each panel of W ends. The short panel comes first, where padding costs least.
+#[inline(always)]
+fn panel_ends(columns: usize) -> impl Iterator<Item = usize> {
+    ((columns - 1) % PANEL + 1..columns + 1).step_by(PANEL)
+}
+
+/// The triangle W in the order in which [`dense`] reads it.
+pub(super) fn panels(whitener: MatRef<'_, f64>) -> Vec<PanelColumn> {
+    let entry =
+        |end: usize, i: usize, j| (end + i).checked_sub(PANEL).map_or(0.0, |i| whitener[(i, j)]);
+    let panel = |end| (0..end).map(move |j| std::array::from_fn(|i| entry(end, i, j)));
+    panel_ends(whitener.nrows()).flat_map(panel).collect()
+}
+
+pub(super) fn dense(
+    rows: usize,
+    columns: &[Strip],
+    mean: &[f64],
+    panels: &[PanelColumn],
+    constant: f64,
+    centred: &mut Vec<Tile>,
+    out: &mut Strip,
+) {
+    match columns.len() {
+        2 => small::<2>(rows, columns, mean, panels, constant, out),
+        3 => small::<3>(rows, columns, mean, panels, constant, out),
+        4 => small::<4>(rows, columns, mean, panels, constant, out),
+        _ => {
+            centred.resize(columns.len(), Tile::default());
+            tiled(rows, columns, mean, panels, constant, centred, out);
+        }
+    }
+}
+
+kernel! {
+    /// D ≤ 4: one panel, all in registers.
+    fn small<const D: usize>(simd, rows: usize, columns: &[Strip], mean: &[f64], panel: &[PanelColumn], constant: f64, out: &mut Strip) {
+        let (columns, mean, panel) = (&columns[..D], &mean[..D], &panel[..D]);
+        for v in 0..Strip::vectors::<S>(rows) {
+            let mut square = Lanes::splat(simd, 0.0);
+            for i in 0..D {
+                let mut z = (columns[0].load(simd, v) - mean[0]) * panel[0][PANEL - D + i];
+                for j in 1..i + 1 {
+                    z = (columns[j].load(simd, v) - mean[j]).mul_add(panel[j][PANEL - D + i], z);
+                }
+                square = z.mul_add(z, square);
+            }
+            out.store(v, square.mul_add(-0.5, constant));
+        }
+    }
+}
+
+/// x − μ in one column, for a tile of rows.
+#[derive(Clone, Debug, Default)]
+#[repr(align(64))]
+pub(crate) struct Tile([f64; TILE * MAX_LANES]);
+
+kernel! {
+    fn tiled(simd, rows: usize, columns: &[Strip], mean: &[f64], panels: &[PanelColumn], constant: f64, centred: &mut [Tile], out: &mut Strip) {
+        for tile in 0..Strip::vectors::<S>(rows).div_ceil(TILE) {
+            for ((column, &mean), centred) in columns.iter().zip(mean).zip(centred.iter_mut()) {
+                for v in 0..TILE {
+                    (column.load(simd, tile * TILE + v) - mean).store(&mut centred.0, v);
+                }
+            }
+            let mut square = [Lanes::splat(simd, 0.0); TILE];
+            let mut panels = panels;
+            for end in panel_ends(columns.len()) {
+                let mut z = [[Lanes::splat(simd, 0.0); TILE]; PANEL];
+                for (w, centred) in panels[..end].iter().zip(centred.iter()) {
+                    for i in 0..PANEL {
+                        for v in 0..TILE {
+                            z[i][v] = Lanes::load(simd, &centred.0, v).mul_add(w[i], z[i][v]);
+                        }
+                    }
+                }
+                for i in 0..PANEL {
+                    for v in 0..TILE {
+                        square[v] = z[i][v].mul_add(z[i][v], square[v]);
+                    }
+                }
+                panels = &panels[end..];
+            }
+            for v in 0..TILE {
+                out.store(tile * TILE + v, square[v].mul_add(-0.5, constant));
+            }
+        }
+    }
+}
+
+kernel! {
+    /// c − ½ Σⱼ (xⱼ − μⱼ)² / σⱼ² for several states, which reuse the rows while they are in cache.
+    pub(super) fn diagonal(simd, rows: usize, columns: &[Strip], means: &[f64], precisions: &[f64], constants: &[f64], out: &mut [Strip]) {
+        const WIDE: usize = 2 * TILE;
+        let width = columns.len();
+        for tile in 0..Strip::vectors::<S>(rows).div_ceil(WIDE) {
+            for (state, (out, &constant)) in out.iter_mut().zip(constants).enumerate() {
+                let parameters = means[state * width..].iter().zip(&precisions[state * width..]);
+                let mut square = [Lanes::splat(simd, 0.0); WIDE];
+                for (column, (&mean, &precision)) in columns.iter().zip(parameters) {
+                    for v in 0..WIDE {
+                        let centred = column.load(simd, tile * WIDE + v) - mean;
+                        square[v] = (centred * precision).mul_add(centred, square[v]);
+                    }
+                }
+                for v in 0..WIDE {
+                    out.store(tile * WIDE + v, square[v].mul_add(-0.5, constant));
+                }
+            }
+        }
+    }
+}

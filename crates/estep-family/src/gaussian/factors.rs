@@ -1,0 +1,105 @@
+//! Covariances, with the factors that densities need.
+
+use std::f64::consts::TAU;
+use std::sync::{Arc, OnceLock};
+
+use estep_em::linalg::{cholesky, invert_lower, outer_square};
+
+use super::{Covariance, density};
+use crate::faer::Mat;
+
+/// The covariances of all states. Constructors fail with the first state that is singular.
+#[derive(Clone, Debug)]
+pub(super) enum Spread {
+    Diagonal(Diagonal),
+    /// One per state; tied states share theirs.
+    Dense(Vec<Arc<Dense>>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Diagonal {
+    /// K × D, row after row.
+    pub(super) variances: Vec<f64>,
+    pub(super) precisions: Vec<f64>,
+    /// −½ ln det 2πΣ for each state.
+    pub(super) constants: Vec<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Dense {
+    pub(super) covariance: Mat<f64>,
+    /// The lower-triangular L with L Lᵀ = Σ.
+    pub(super) factor: Mat<f64>,
+    /// W = L⁻¹, so that (x − μ)ᵀ Σ⁻¹ (x − μ) = |W (x − μ)|².
+    pub(super) whitener: Mat<f64>,
+    pub(super) panels: Vec<density::PanelColumn>,
+    /// −½ ln det 2πΣ
+    pub(super) constant: f64,
+    /// Σ⁻¹, which only missing cells need.
+    precision: OnceLock<Mat<f64>>,
+}
+
+impl Spread {
+    pub(super) fn is_diagonal(structure: Covariance, columns: usize) -> bool {
+        columns == 1 || matches!(structure, Covariance::Diagonal | Covariance::Spherical)
+    }
+
+    pub(super) fn new(structure: Covariance, covariances: Vec<Mat<f64>>) -> Result<Self, usize> {
+        let (states, columns) = (covariances.len(), covariances[0].nrows());
+        if Self::is_diagonal(structure, columns) {
+            return Self::diagonal(
+                columns,
+                covariances
+                    .iter()
+                    .flat_map(|matrix| (0..columns).map(|j| matrix[(j, j)]))
+                    .collect(),
+            );
+        }
+        Self::dense(structure, states, |state| Some(covariances[state].clone()))
+    }
+
+    pub(super) fn diagonal(columns: usize, variances: Vec<f64>) -> Result<Self, usize> {
+        if let Some(at) =
+            variances.iter().position(|variance| !(1e-300..f64::INFINITY).contains(variance))
+        {
+            return Err(at / columns);
+        }
+        let mut logs: Vec<f64> = variances.iter().map(|variance| TAU * variance).collect();
+        estep_logspace::ln(&mut logs);
+        let constants = logs.chunks(columns).map(|logs| -0.5 * logs.iter().sum::<f64>()).collect();
+        Ok(Self::Diagonal(Diagonal {
+            precisions: variances.iter().map(|v| v.recip()).collect(),
+            variances,
+            constants,
+        }))
+    }
+
+    /// If the structure is tied, only the covariance of state 0 is asked for.
+    pub(super) fn dense(
+        structure: Covariance,
+        states: usize,
+        mut covariance: impl FnMut(usize) -> Option<Mat<f64>>,
+    ) -> Result<Self, usize> {
+        let mut factored =
+            |state| covariance(state).and_then(Dense::new).map(Arc::new).ok_or(state);
+        Ok(Self::Dense(match structure {
+            Covariance::Tied => vec![factored(0)?; states],
+            _ => (0..states).map(factored).collect::<Result<_, _>>()?,
+        }))
+    }
+}
+
+impl Dense {
+    fn new(covariance: Mat<f64>) -> Option<Self> {
+        let factor = cholesky(covariance.as_ref())?;
+        let whitener = invert_lower(factor.as_ref());
+        let constant =
+            -(0..factor.nrows()).map(|j| (TAU.sqrt() * factor[(j, j)]).ln()).sum::<f64>();
+        let panels = density::panels(whitener.as_ref());
+        Some(Self { covariance, factor, whitener, panels, constant, precision: OnceLock::new() })
+    }
+
+    pub(super) fn precision(&self) -> &Mat<f64> {
+        self.precision.get_or_init(|| outer_square(self.whitener.transpose()))
+    }
+}

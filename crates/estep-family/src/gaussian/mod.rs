@@ -1,0 +1,225 @@
+//! Multivariate normal distributions.
+
+mod density;
+mod factors;
+mod family;
+mod gaps;
+mod scatter;
+mod spikes;
+mod statistics;
+mod update;
+
+pub(crate) use density::Tile;
+use factors::Spread;
+pub(crate) use gaps::GapScratch;
+pub use statistics::GaussianStatistics;
+
+use crate::blueprint::require_room;
+use crate::faer::{Mat, MatRef};
+use crate::{Blueprint, Error, Family, Prior, Result};
+
+/// The structure that the covariances keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Covariance {
+    /// Any matrix for each state.
+    #[default]
+    Full,
+    /// Uncorrelated columns.
+    Diagonal,
+    /// One full matrix for all states.
+    Tied,
+    /// One variance for all columns of a state.
+    Spherical,
+}
+
+/// A field of [`Gaussian`] that a fit can hold fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GaussianField {
+    /// The means. Covariances are then taken about them.
+    Means,
+    /// The covariances.
+    Covariances,
+}
+
+/// p(x | k) = N(x; μₖ, Σₖ)
+#[derive(Clone, Debug)]
+pub struct Gaussian {
+    columns: usize,
+    structure: Covariance,
+    /// K × D, row after row.
+    means: Vec<f64>,
+    spread: Spread,
+    fixed_means: bool,
+    fixed_covariances: bool,
+}
+
+impl Gaussian {
+    /// From the K × D means and K positive-definite covariances that have the given structure.
+    pub fn new(means: Mat<f64>, covariances: Vec<Mat<f64>>, structure: Covariance) -> Result<Self> {
+        let (states, columns) = means.shape();
+        let means: Vec<f64> = means.row_iter().flat_map(|row| row.iter().copied()).collect();
+        if means.is_empty() {
+            return Err(Error::parameter("means", "there are no values"));
+        }
+        if let Some(at) = means.iter().position(|mean| !(-1e100..=1e100).contains(mean)) {
+            let reason =
+                format!("the value {:e} of row {} is not within ±1e100", means[at], at / columns);
+            return Err(Error::parameter("means", reason));
+        }
+        if covariances.len() != states {
+            let reason = format!("there are {} matrices for {states} means", covariances.len());
+            return Err(Error::parameter("covariances", reason));
+        }
+        for (state, covariance) in covariances.iter().enumerate() {
+            if let Some(fault) = fault(covariance, &covariances[0], columns, structure) {
+                return Err(Error::parameter("covariances", format!("matrix {state} {fault}")));
+            }
+        }
+        let spread = Spread::new(structure, covariances).map_err(|state| {
+            Error::parameter("covariances", format!("matrix {state} is not positive definite"))
+        })?;
+        Ok(Self { columns, structure, means, spread, fixed_means: false, fixed_covariances: false })
+    }
+
+    /// A family with this many states, to be fitted.
+    pub fn start(states: usize, structure: Covariance) -> Blueprint<Self> {
+        Blueprint::new(states, move |states, data| {
+            let (prior, columns) = (Prior::new(data), data.columns());
+            let variances =
+                prior.columns().iter().map(|column| column.variance.max(column.variance_floor()));
+            let mut variances: Vec<f64> = variances.collect();
+            if structure == Covariance::Spherical {
+                variances = vec![variances.iter().sum::<f64>() / columns as f64; columns];
+            }
+            let spread = if Spread::is_diagonal(structure, columns) {
+                Spread::diagonal(columns, variances.repeat(states))
+            } else {
+                require_room(states, (columns as f64).powi(2))?;
+                let matrix =
+                    Mat::from_fn(columns, columns, |i, j| if i == j { variances[i] } else { 0.0 });
+                Spread::new(structure, vec![matrix; states])
+            };
+            Ok(Self {
+                columns,
+                structure,
+                means: prior
+                    .columns()
+                    .iter()
+                    .map(|column| column.mean)
+                    .collect::<Vec<_>>()
+                    .repeat(states),
+                spread: spread.map_err(|_| Error::Overflow("the variance of a column".into()))?,
+                fixed_means: false,
+                fixed_covariances: false,
+            })
+        })
+    }
+
+    /// The same family, with one more field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, field: GaussianField) -> Self {
+        match field {
+            GaussianField::Means => Self { fixed_means: true, ..self },
+            GaussianField::Covariances => Self { fixed_covariances: true, ..self },
+        }
+    }
+
+    /// The same means with another structure. Covariances that lack it are averaged over states
+    /// (tied) or over columns (spherical), or lose their correlations.
+    pub fn with_structure(&self, structure: Covariance) -> Result<Self> {
+        let (states, columns) = (self.states(), self.columns);
+        let mut covariances: Vec<_> = (0..states).map(|state| self.covariance(state)).collect();
+        if covariances
+            .iter()
+            .any(|matrix| fault(matrix, &covariances[0], columns, structure).is_some())
+        {
+            let constrained = |own: &Mat<f64>| {
+                Mat::from_fn(columns, columns, |i, j| match structure {
+                    Covariance::Tied => {
+                        covariances.iter().map(|matrix| matrix[(i, j)]).sum::<f64>() / states as f64
+                    }
+                    Covariance::Diagonal | Covariance::Spherical if i != j => 0.0,
+                    Covariance::Spherical => {
+                        own.diagonal().column_vector().iter().sum::<f64>() / columns as f64
+                    }
+                    Covariance::Diagonal | Covariance::Full => own[(i, j)],
+                })
+            };
+            covariances = covariances.iter().map(constrained).collect();
+        }
+        let Self { spread, .. } = Self::new(self.means().to_owned(), covariances, structure)?;
+        Ok(Self { structure, spread, ..self.clone() })
+    }
+
+    /// The structure of the covariances.
+    pub fn structure(&self) -> Covariance {
+        self.structure
+    }
+
+    /// The K × D means.
+    pub fn means(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(&self.means, self.states(), self.columns)
+    }
+
+    /// The D × D covariance of one state, whatever the structure.
+    pub fn covariance(&self, state: usize) -> Mat<f64> {
+        match &self.spread {
+            Spread::Dense(matrices) => matrices[state].covariance.clone(),
+            Spread::Diagonal(_) => Mat::from_fn(self.columns, self.columns, |i, j| {
+                if i == j { self.variance(state, i) } else { 0.0 }
+            }),
+        }
+    }
+
+    fn mean(&self, state: usize) -> &[f64] {
+        &self.means[state * self.columns..][..self.columns]
+    }
+
+    fn variance(&self, state: usize, column: usize) -> f64 {
+        match &self.spread {
+            Spread::Dense(matrices) => matrices[state].covariance[(column, column)],
+            Spread::Diagonal(diagonal) => diagonal.variances[state * self.columns + column],
+        }
+    }
+}
+
+/// What keeps `matrix` from being a covariance of this structure, positive definiteness aside.
+fn fault(
+    matrix: &Mat<f64>,
+    first: &Mat<f64>,
+    columns: usize,
+    structure: Covariance,
+) -> Option<String> {
+    if matrix.shape() != (columns, columns) {
+        return Some(format!(
+            "is {} by {}, but the means have {columns} columns",
+            matrix.nrows(),
+            matrix.ncols()
+        ));
+    }
+    if let Some(bad) =
+        matrix.diagonal().column_vector().iter().find(|v| !(1e-300..=1e250).contains(*v))
+    {
+        return Some(format!("has the variance {bad}, which is not positive and finite"));
+    }
+    let same = |a: f64, b: f64, i, j| {
+        (a - b).abs() <= 1e-9 * matrix[(i, i)].sqrt() * matrix[(j, j)].sqrt()
+    };
+    (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))).find_map(|(i, j)| {
+        let value = matrix[(i, j)];
+        let fault = match structure {
+            _ if !same(value, matrix[(j, i)], i, j) => "is not symmetric",
+            Covariance::Tied if !same(value, first[(i, j)], i, j) => {
+                "differs from matrix 0, but the structure is tied"
+            }
+            Covariance::Diagonal | Covariance::Spherical if i != j && value != 0.0 => {
+                "is not diagonal, as its structure requires"
+            }
+            Covariance::Spherical if i == j && !same(value, matrix[(0, 0)], i, j) => {
+                "has unequal variances, but the structure is spherical"
+            }
+            _ => return None,
+        };
+        Some(fault.to_owned())
+    })
+}

@@ -1,0 +1,100 @@
+//! Telling a cluster from a spike.
+//!
+//! A component that shrinks onto tied values, or onto a few rows that happen to line up, gains
+//! likelihood without limit. Its credit is what it would lose if it were as wide in those directions
+//! as the average component: (n/2) ln(that variance / its own). Without the credit, a spike inside
+//! another cluster loses to an honest fit, while a real cluster of duplicates still wins.
+
+use estep_em::floor;
+use estep_em::linalg::{product, symmetric_eigen};
+
+use super::factors::{Dense, Spread};
+use super::statistics::Cloud;
+use super::{Covariance, Gaussian};
+use crate::faer::{Mat, MatRef};
+use crate::{Prior, Result};
+
+/// A direction whose floor is more than this share of its variance rests on the floor.
+const RESTING: f64 = 0.99;
+/// A component with few rows is suspect where the average variance is this many times its own.
+const THIN: f64 = 25.0;
+/// Rows are few if there are under this many for each one that a covariance needs.
+const FEW: f64 = 4.0;
+
+impl Gaussian {
+    pub(super) fn credit_for_spikes(&self, clouds: &[Cloud], prior: &Prior) -> f64 {
+        let (floors, columns) = (self.floors(prior), self.columns);
+        let total: f64 = clouds.iter().map(|cloud| cloud.weight).sum();
+        if self.fixed_covariances || total == 0.0 {
+            return 0.0;
+        }
+        let average = |entry: &dyn Fn(usize) -> f64| {
+            clouds.iter().enumerate().map(|(k, cloud)| cloud.weight / total * entry(k)).sum::<f64>()
+        };
+        // On a lattice, no level may be given a probability above 1.
+        let level = |j: usize| match self.structure {
+            Covariance::Spherical => {
+                prior.columns().iter().map(|c| c.level_variance()).sum::<f64>() / columns as f64
+            }
+            _ => prior.columns()[j].level_variance(),
+        };
+        let usual: Vec<f64> =
+            (0..columns).map(|j| average(&|k| self.variance(k, j)).max(level(j))).collect();
+        let few = |state: usize, needed: usize| {
+            clouds[state].weight < FEW * needed as f64 * prior.row_weight()
+        };
+
+        let log_ratio: Vec<f64> = match &self.spread {
+            Spread::Diagonal(_) => {
+                let column = |state, j: usize| {
+                    let (variance, ratio) =
+                        (self.variance(state, j), usual[j] / self.variance(state, j));
+                    let suspect = floors[j] > RESTING * variance || (few(state, 2) && ratio > THIN);
+                    if suspect { ratio.max(1.0).ln() } else { 0.0 }
+                };
+                (0..clouds.len())
+                    .map(|state| (0..columns).map(|j| column(state, j)).sum())
+                    .collect()
+            }
+            Spread::Dense(matrices) => {
+                let entry = |i, j| {
+                    if i == j { usual[i] } else { average(&|k| matrices[k].covariance[(i, j)]) }
+                };
+                let usual = Mat::from_fn(columns, columns, entry);
+                let state = |k: usize| {
+                    dense_log_ratio(&matrices[k], usual.as_ref(), &floors, few(k, columns + 1))
+                };
+                (0..clouds.len()).map(|k| state(k).unwrap_or(0.0)).collect()
+            }
+        };
+        clouds.iter().zip(log_ratio).map(|(cloud, log_ratio)| 0.5 * cloud.weight * log_ratio).sum()
+    }
+}
+
+/// Σ ln(usual variance / own variance) over the suspect directions.
+fn dense_log_ratio(
+    matrix: &Dense,
+    usual: MatRef<'_, f64>,
+    floors: &[f64],
+    few: bool,
+) -> Result<f64> {
+    let whitener = matrix.whitener.as_ref();
+    let log_ratios_above = |directions: MatRef<'_, f64>, least: f64| -> Result<f64> {
+        let ratios = symmetric_eigen(
+            product(product(directions, usual).as_ref(), directions.transpose()).as_ref(),
+        )?
+        .0;
+        Ok(ratios.into_iter().filter(|&ratio| ratio > least).map(f64::ln).sum())
+    };
+    let thin = if few { log_ratios_above(whitener, THIN)? } else { 0.0 };
+    if floor::total_ratio(whitener, floors) <= RESTING {
+        return Ok(thin);
+    }
+    let (shares, vectors) = symmetric_eigen(floor::whitened(whitener, floors).as_ref())?;
+    let clear = shares.partition_point(|&share| share <= RESTING);
+    if clear == shares.len() {
+        return Ok(thin);
+    }
+    let resting = product(vectors.get(.., clear..).transpose(), whitener);
+    Ok(thin.max(log_ratios_above(resting.as_ref(), 1.0)?))
+}

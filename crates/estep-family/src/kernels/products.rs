@@ -1,0 +1,86 @@
+//! Sums over the rows of a block. The strips' tails must be clear; see [`Strip::clear_tail`].
+
+use estep_logspace::kernel;
+use estep_logspace::simd::{Lanes, Simd};
+
+use crate::Strip;
+
+kernel! {
+    /// Σₙ a\[n\]
+    pub fn sum(simd, a: &Strip, rows: usize) -> f64 {
+        let mut sum = Lanes::splat(simd, 0.0);
+        for v in 0..Strip::vectors::<S>(rows) {
+            sum += a.load(simd, v);
+        }
+        sum.sum()
+    }
+}
+
+kernel! {
+    /// out\[i\]\[j\] += Σₙ aᵢ\[n\] bⱼ\[n\], with `out` stored row after row.
+    pub fn add_products(simd, a: &[Strip], b: &[Strip], rows: usize, out: &mut [f64]) {
+        products(simd, a, b, rows, false, out);
+    }
+}
+
+/// [`add_products`], which may skip the entries with j > i if `lower` is set.
+#[inline(always)]
+pub(crate) fn products<S: Simd>(
+    simd: S,
+    a: &[Strip],
+    b: &[Strip],
+    rows: usize,
+    lower: bool,
+    out: &mut [f64],
+) {
+    let mut i = 0;
+    while i < a.len() {
+        let height = if a.len() - i >= 4 { 4 } else { 1 };
+        let used = if lower { &b[..i + height] } else { b };
+        let out = &mut out[i * b.len()..];
+        match (height, S::REGISTER_COUNT >= 32) {
+            (4, true) => panel::<S, 4, 4>(simd, &a[i..], used, rows, out, b.len()),
+            (4, false) => panel::<S, 4, 2>(simd, &a[i..], used, rows, out, b.len()),
+            _ => panel::<S, 1, 4>(simd, &a[i..], used, rows, out, b.len()),
+        }
+        i += height;
+    }
+}
+
+/// I rows of the result, from tiles of I × J sums held in registers.
+#[inline(always)]
+fn panel<S: Simd, const I: usize, const J: usize>(
+    simd: S,
+    a: &[Strip],
+    b: &[Strip],
+    rows: usize,
+    out: &mut [f64],
+    stride: usize,
+) {
+    let a = &a[..I];
+    for first in (0..b.len()).step_by(J) {
+        // A short last tile repeats its last strip.
+        let tile: [&Strip; J] = std::array::from_fn(|j| &b[(first + j).min(b.len() - 1)]);
+        let mut sums = [[Lanes::splat(simd, 0.0); J]; I];
+        for v in 0..Strip::vectors::<S>(rows) {
+            for i in 0..I {
+                for j in 0..J {
+                    sums[i][j] = a[i].load(simd, v).mul_add(tile[j].load(simd, v), sums[i][j]);
+                }
+            }
+        }
+        let mut totals = [[0.0; J]; I];
+        for i in 0..I {
+            for j in 0..J {
+                totals[i][j] = sums[i][j].sum();
+            }
+        }
+        let width = J.min(b.len() - first);
+        for i in 0..I {
+            out[i * stride + first..][..width]
+                .iter_mut()
+                .zip(totals[i])
+                .for_each(|(sum, term)| *sum += term);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+#![doc = include_str!("../README.md")]
+
+mod bernoulli;
+mod block;
+mod blueprint;
+mod categorical;
+mod family;
+mod gaussian;
+mod indicators;
+mod kernels;
+mod mixture_of;
+mod order;
+mod packed;
+mod poisson;
+mod sample;
+mod search;
+mod stochastic;
+
+pub use bernoulli::{Bernoulli, BernoulliField, BernoulliStatistics};
+pub use block::{BLOCK, Block, Strip};
+pub use blueprint::Blueprint;
+pub use categorical::{Categorical, CategoricalField};
+pub use estep_em::{
+    Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Place, Prior, Progress, Random,
+    Result, Score, Survey, faer, rand, seeded,
+};
+pub use family::{Family, Moments};
+pub use gaussian::{Covariance, Gaussian, GaussianField, GaussianStatistics};
+pub use indicators::{IndicatorCounts, Indicators};
+pub use mixture_of::{MixtureOf, MixtureOfField, MixtureOfStatistics};
+pub use packed::log_densities;
+pub use poisson::{Poisson, PoissonField, PoissonStatistics};
+pub use sample::{Sample, Sampler};
+
+/// The parts from which `estep-mixture` and `estep-hmm` are built, for other models with
+/// discrete states.
+pub mod parts {
+    pub use crate::block::Workspace;
+    pub use crate::kernels::{add_products, softmax, sum};
+    pub use crate::order::canonical_order;
+    pub use crate::packed::Packed;
+    pub use crate::search::Assigner;
+    pub use crate::stochastic::Stochastic;
+}

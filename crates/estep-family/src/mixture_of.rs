@@ -1,0 +1,241 @@
+//! States that each emit a mixture.
+
+use crate::block::Scratch;
+use crate::faer::{Mat, MatRef};
+use crate::packed::Packed;
+use crate::search::Assigner;
+use crate::stochastic::Stochastic;
+use crate::{
+    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
+    Strip, kernels,
+};
+
+/// p(x | k) = Σₘ wₖₘ p(x | component k·M + m), with components from another family.
+/// In an HMM, a mixture of Gaussians makes a GMM-HMM.
+#[derive(Clone, Debug)]
+pub struct MixtureOf<F> {
+    weights: Stochastic,
+    components: F,
+}
+
+/// The statistics of [`MixtureOf`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct MixtureOfStatistics<S> {
+    counts: Vec<f64>,
+    components: S,
+}
+
+impl<S: Merge> Merge for MixtureOfStatistics<S> {
+    fn merge(&mut self, other: Self) {
+        self.counts.merge(other.counts);
+        self.components.merge(other.components);
+    }
+}
+
+/// A field of [`MixtureOf`] that a fit can hold fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MixtureOfField {
+    /// The weights of the components within each state.
+    Weights,
+}
+
+impl<F: Family> MixtureOf<F> {
+    /// From K × M weights and a family of K·M components, those of state 0 first.
+    pub fn new(weights: Mat<f64>, components: F) -> Result<Self> {
+        let (needed, given) = (weights.nrows() * weights.ncols(), components.states());
+        if needed != given {
+            return Err(Error::parameter(
+                "component_weights",
+                format!("there are {needed} weights for {given} components"),
+            ));
+        }
+        Ok(Self { weights: Stochastic::new("component_weights", weights.as_ref())?, components })
+    }
+
+    /// The states of `family`, each with this many components of its kind, to be fitted.
+    pub fn start(components: usize, family: Blueprint<F>) -> Blueprint<Self>
+    where
+        F: 'static,
+    {
+        Blueprint::new(family.states(), move |states, data| {
+            let family = family.build_with(states.saturating_mul(components), data)?;
+            Ok(Self { weights: Stochastic::uniform(states, components), components: family })
+        })
+    }
+
+    /// The same family, with a field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, MixtureOfField::Weights: MixtureOfField) -> Self {
+        Self { weights: self.weights.fixed(), ..self }
+    }
+
+    /// The K × M weights.
+    pub fn weights(&self) -> MatRef<'_, f64> {
+        self.weights.matrix()
+    }
+
+    /// The K·M components.
+    pub fn components(&self) -> &F {
+        &self.components
+    }
+
+    fn per_state(&self) -> usize {
+        self.weights().ncols()
+    }
+
+    /// Returns p(component | row, state), and sets `totals` to ln p(row | state).
+    fn responsibilities<'a>(
+        &self,
+        block: &mut Block<F::Packed>,
+        strips: &'a mut [Strip],
+        totals: &mut [Strip],
+    ) -> &'a mut [Strip] {
+        self.components.log_densities(block, strips);
+        strips.iter_mut().for_each(|strip| strip.clear_tail(block.len()));
+        let states =
+            strips.chunks_mut(self.per_state()).zip(self.weights.logs().chunks(self.per_state()));
+        for ((strips, log_weights), totals) in states.zip(totals) {
+            kernels::softmax(strips, log_weights, 1.0, block.len(), totals);
+        }
+        strips
+    }
+}
+
+impl<F: Family> Family for MixtureOf<F> {
+    type Statistics = MixtureOfStatistics<F::Statistics>;
+    type Packed = F::Packed;
+    const NOMINAL: bool = F::NOMINAL;
+
+    fn states(&self) -> usize {
+        self.weights().nrows()
+    }
+
+    fn columns(&self) -> usize {
+        self.components.columns()
+    }
+
+    fn parameters(&self) -> usize {
+        self.weights.parameters() + self.components.parameters()
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut F::Packed) -> Result<()> {
+        self.components.pack(data, packed)
+    }
+
+    fn log_densities(&self, block: &mut Block<F::Packed>, out: &mut [Strip]) {
+        block.with_scratch(|block, Scratch { strips, .. }| {
+            self.responsibilities(block, Strip::reuse(strips, self.components.states()), out);
+        });
+    }
+
+    fn zero(&self) -> Self::Statistics {
+        MixtureOfStatistics {
+            counts: vec![0.0; self.components.states()],
+            components: self.components.zero(),
+        }
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<F::Packed>,
+        weights: &[Strip],
+        statistics: &mut Self::Statistics,
+    ) {
+        block.with_scratch(|block, Scratch { strips, .. }| {
+            let strips = Strip::reuse(strips, self.states() + self.components.states());
+            let (totals, strips) = strips.split_at_mut(self.states());
+            let shares = self.responsibilities(block, strips, totals);
+            for (component, share) in shares.iter_mut().enumerate() {
+                let weights = &weights[component / self.per_state()][..block.len()];
+                for (share, &weight) in share.iter_mut().zip(weights) {
+                    // A blank row has no weight, and its share may be anything.
+                    *share = if weight > 0.0 { *share * weight } else { 0.0 };
+                }
+                share.clear_tail(block.len());
+                statistics.counts[component] += kernels::sum(share, block.len());
+            }
+            self.components.accumulate(block, shares, &mut statistics.components);
+        });
+    }
+
+    fn update(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
+        Ok(Self {
+            weights: self
+                .weights
+                .update(|state, m| statistics.counts[state * self.per_state() + m], prior),
+            components: self.components.update(&statistics.components, prior)?,
+        })
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        let component = state * self.per_state() + self.weights.sample(state, random);
+        self.components.sample(component, random, row);
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        let parts: Vec<_> = (0..self.per_state())
+            .map(|m| self.components.moments(state * self.per_state() + m))
+            .collect();
+        Moments::of_mixture(self.weights.row(state), &parts)
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.weights.log_prior(prior) + self.components.log_prior(prior)
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.weights.coordinates(out);
+        self.components.coordinates(out);
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let weights = self.weights.with_coordinates(values);
+        Ok(Self { weights, components: self.components.with_coordinates(values)? })
+    }
+
+    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
+        self.components.spike_credit(&statistics.components, prior)
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let size = self.per_state();
+        let ranked = crate::order::canonical_order(&self.components, |component| {
+            self.weights.values()[component]
+        });
+        let of_state = |&state: &usize| {
+            ranked.iter().copied().filter(move |component| component / size == state)
+        };
+        let order: Vec<usize> = order.iter().flat_map(of_state).collect();
+        let source = |state: usize, m: usize| {
+            (order[state * size + m] / size, order[state * size + m] % size)
+        };
+        Some(Self {
+            weights: self.weights.rearranged(source),
+            components: self.components.reordered(&order)?,
+        })
+    }
+
+    fn cost(&self) -> (f64, f64) {
+        let (per_row, per_update) = self.components.cost();
+        (1.5 * per_row + 6.0 * self.components.states() as f64, per_update)
+    }
+
+    /// Divides the rows of each state among its components, which would otherwise stay identical.
+    fn assigned(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<F::Packed>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let shares =
+            Assigner::for_rows::<F>(data, prior).subdivide(weights, self.per_state(), random);
+        let total = |state, m| shares.col(state * self.per_state() + m).iter().sum();
+        Ok(Self {
+            weights: self.weights.update(total, Some(prior)),
+            components: self.components.assigned(data, packed, shares.as_ref(), prior, random)?,
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! One order for the states, whichever start found them.
+
+use crate::Family;
+
+/// The states by ascending mean of the first column, with ties going to the later columns and then
+/// to the larger `tie_break`. Means are compared in steps of a hundredth of a standard deviation.
+pub fn canonical_order<F: Family>(family: &F, tie_break: impl Fn(usize) -> f64) -> Vec<usize> {
+    let moments: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
+    let mut keys = vec![Vec::new(); moments.len()];
+    for column in 0..moments[0].mean.len() {
+        let lowest = moments.iter().map(|m| m.mean[column]).fold(f64::INFINITY, f64::min);
+        let mut variances: Vec<f64> = moments.iter().map(|m| m.variance[column]).collect();
+        variances.sort_by(f64::total_cmp);
+        // A symbol that is all but impossible has no useful deviation.
+        let deviation = if F::NOMINAL { 0.5 } else { variances[(variances.len() - 1) / 2].sqrt() };
+        let step = (0.01 * deviation).max(1e-200);
+        for (key, state) in keys.iter_mut().zip(&moments) {
+            key.push(((state.mean[column] - lowest) / step).round());
+        }
+    }
+    let mut order: Vec<usize> = (0..moments.len()).collect();
+    order.sort_by(|&a, &b| {
+        let first_difference =
+            keys[a].iter().zip(&keys[b]).map(|(x, y)| x.total_cmp(y)).find(|order| order.is_ne());
+        first_difference.unwrap_or_else(|| tie_break(b).total_cmp(&tie_break(a)))
+    });
+    order
+}

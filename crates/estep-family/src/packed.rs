@@ -1,0 +1,159 @@
+//! Calling a family on blocks of data, with the rules that hold for every family: blank rows say
+//! nothing, and a known state rules out the others.
+
+use std::ops::Range;
+
+use estep_em::Place;
+
+use crate::block::Workspace;
+use crate::faer::{Mat, MatRef};
+use crate::{BLOCK, Block, Data, Error, Family, Result, Strip};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Presence {
+    Whole,
+    Partial,
+    Blank,
+}
+
+/// What is worked out once about some data, for every family of one shape.
+#[derive(Debug, Default)]
+pub struct Packed<P> {
+    family: P,
+    /// Empty if no cell is missing.
+    presence: Vec<Presence>,
+}
+
+impl<P: Default> Packed<P> {
+    /// Checks that the data suit the family, and packs them.
+    pub fn new<F: Family<Packed = P>>(family: &F, data: Data<'_>) -> Result<Self> {
+        let mut packed = Self::default();
+        packed.refill(family, data)?;
+        Ok(packed)
+    }
+
+    /// [`Self::new`] for other data, in the same memory.
+    pub fn refill<F: Family<Packed = P>>(&mut self, family: &F, data: Data<'_>) -> Result<()> {
+        data.require_columns(family.columns())?;
+        if data.input_columns() > 0 {
+            return Err(Error::Data("control inputs are for state-space models only".into()));
+        }
+        let states = family.states();
+        for (row, label) in data.labels().unwrap_or_default().iter().enumerate() {
+            if let Some(label) = label.filter(|&label| label >= states) {
+                let reason = format!("there is no state {label}: the {states} states count from 0");
+                return Err(Error::Value { row, place: Place::Label, reason });
+            }
+        }
+        self.presence.clear();
+        if data.has_missing() {
+            self.presence.extend((0..data.rows()).map(|row| {
+                match data.row(row).iter().filter(|value| value.is_nan()).count() {
+                    0 => Presence::Whole,
+                    missing if missing == data.columns() => Presence::Blank,
+                    _ => Presence::Partial,
+                }
+            }));
+        }
+        family.pack(data, &mut self.family)
+    }
+
+    fn block<'a>(&'a self, data: Data<'a>, workspace: &'a mut Workspace) -> Block<'a, P> {
+        if !std::mem::replace(&mut workspace.classified, true) {
+            workspace.partial.clear();
+            workspace.blank.clear();
+            let slots = if self.presence.is_empty() { 0 } else { workspace.indices().len() };
+            for slot in 0..slots {
+                match self.presence[workspace.indices()[slot]] {
+                    Presence::Whole => {}
+                    Presence::Partial => workspace.partial.push(slot),
+                    Presence::Blank => workspace.blank.push(slot),
+                }
+            }
+        }
+        Block { data, packed: &self.family, workspace }
+    }
+
+    /// Sets `out[k][i]` to ln p(selected row i | state k), or to −∞ if its label is another state.
+    pub fn log_densities<F: Family<Packed = P>>(
+        &self,
+        family: &F,
+        data: Data<'_>,
+        workspace: &mut Workspace,
+        out: &mut [Strip],
+    ) {
+        family.log_densities(&mut self.block(data, workspace), out);
+        for (state, strip) in out.iter_mut().enumerate() {
+            workspace.clear_silent_rows(strip);
+            let Some(labels) = data.labels() else { continue };
+            for (value, &row) in strip.iter_mut().zip(workspace.indices()) {
+                if labels[row].is_some_and(|label| label != state) {
+                    *value = f64::NEG_INFINITY;
+                }
+            }
+        }
+    }
+
+    /// Adds the selected rows to the statistics. The weights of blank rows are set to 0.
+    pub fn accumulate<F: Family<Packed = P>>(
+        &self,
+        family: &F,
+        data: Data<'_>,
+        workspace: &mut Workspace,
+        weights: &mut [Strip],
+        statistics: &mut F::Statistics,
+    ) {
+        let mut block = self.block(data, workspace);
+        weights.iter_mut().for_each(|strip| block.workspace.clear_silent_rows(strip));
+        family.accumulate(&mut block, weights, statistics);
+    }
+
+    /// The statistics of all rows under given rows × K weights.
+    pub(crate) fn statistics<F: Family<Packed = P>>(
+        &self,
+        family: &F,
+        data: Data<'_>,
+        weights: MatRef<'_, f64>,
+    ) -> F::Statistics {
+        let mut statistics = family.zero();
+        for_each_block(data, family.states(), |rows, workspace, strips| {
+            for (state, strip) in strips.iter_mut().enumerate() {
+                for (weight, row) in strip.iter_mut().zip(rows.clone()) {
+                    *weight = weights[(row, state)] * data.weight(row);
+                }
+            }
+            self.accumulate(family, data, workspace, strips, &mut statistics);
+        });
+        statistics
+    }
+
+    /// [`Self::log_densities`] of all rows, as a rows × K matrix.
+    pub(crate) fn table<F: Family<Packed = P>>(&self, family: &F, data: Data<'_>) -> Mat<f64> {
+        let mut table = Mat::zeros(data.rows(), family.states());
+        for_each_block(data, family.states(), |rows, workspace, strips| {
+            self.log_densities(family, data, workspace, strips);
+            for (state, strip) in strips.iter().enumerate() {
+                table.col_as_slice_mut(state)[rows.clone()].copy_from_slice(&strip[..rows.len()]);
+            }
+        });
+        table
+    }
+}
+
+fn for_each_block(
+    data: Data<'_>,
+    states: usize,
+    mut work: impl FnMut(Range<usize>, &mut Workspace, &mut [Strip]),
+) {
+    let (mut workspace, mut strips) = (Workspace::default(), vec![Strip::default(); states]);
+    for first in (0..data.rows()).step_by(BLOCK) {
+        let rows = first..data.rows().min(first + BLOCK);
+        workspace.select(rows.clone());
+        work(rows, &mut workspace, &mut strips);
+    }
+}
+
+/// The rows × K table of ln p(row | state).
+pub fn log_densities<F: Family>(family: &F, data: Data<'_>) -> Result<Mat<f64>> {
+    Ok(Packed::new(family, data)?.table(family, data))
+}

@@ -1,0 +1,277 @@
+//! Independent columns of counts.
+
+use std::f64::consts::TAU;
+use std::sync::LazyLock;
+
+use estep_logspace::kernel;
+use estep_logspace::simd::Lanes;
+use rand_distr::Distribution;
+
+use crate::faer::{Mat, MatRef};
+use crate::stochastic::NO_WEIGHT;
+use crate::{
+    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
+    Strip,
+};
+
+/// 2⁵³, past which `f64` cannot tell one count from the next.
+const LARGEST: f64 = (1u64 << 53) as f64;
+/// Past this rate, x ln λ − λ − ln x! cancels too many digits.
+const CANCELS: f64 = 1e6;
+
+/// p(x | k) = Πⱼ λₖⱼ^xⱼ exp(−λₖⱼ) / xⱼ!, for counts 0, 1, 2, …
+#[derive(Clone, Debug)]
+pub struct Poisson {
+    columns: usize,
+    rates: Vec<f64>,
+    log_rates: Vec<f64>,
+    fixed: bool,
+}
+
+/// The statistics of [`Poisson`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct PoissonStatistics {
+    /// (Σ w x, Σ w) over the cells present, for each state and column.
+    counts_and_weights: Vec<(f64, f64)>,
+}
+
+impl Merge for PoissonStatistics {
+    fn merge(&mut self, other: Self) {
+        self.counts_and_weights.merge(other.counts_and_weights);
+    }
+}
+
+/// A field of [`Poisson`] that a fit can hold fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoissonField {
+    /// The rates.
+    Rates,
+}
+
+impl Poisson {
+    /// From the K × D rates. Those of exactly 0 stay so in a fit.
+    pub fn new(rates: Mat<f64>) -> Result<Self> {
+        Self::from_rates(
+            rates.ncols(),
+            rates.row_iter().flat_map(|row| row.iter().copied()).collect(),
+            false,
+        )
+    }
+
+    /// A family with this many states, to be fitted.
+    pub fn start(states: usize) -> Blueprint<Self> {
+        Blueprint::new(states, |states, data| Self::new(Mat::full(states, data.columns(), 1.0)))
+    }
+
+    /// The same family, with a field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, PoissonField::Rates: PoissonField) -> Self {
+        Self { fixed: true, ..self }
+    }
+
+    /// The K × D rates.
+    pub fn rates(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(&self.rates, self.states(), self.columns)
+    }
+
+    fn from_rates(columns: usize, rates: Vec<f64>, fixed: bool) -> Result<Self> {
+        if rates.is_empty() {
+            return Err(Error::parameter("rates", "there are no values"));
+        }
+        if let Some(at) = rates.iter().position(|rate| !(0.0..=2.0 * LARGEST).contains(rate)) {
+            let reason = format!(
+                "the value {} of row {} is not a rate from 0 to 1.8e16",
+                rates[at],
+                at / columns
+            );
+            return Err(Error::parameter("rates", reason));
+        }
+        Ok(Self { columns, log_rates: rates.iter().map(|rate| rate.ln()).collect(), rates, fixed })
+    }
+
+    /// Replaces the rates that are neither fixed nor structural zeros.
+    fn map(&self, mut rate: impl FnMut(usize) -> Option<f64>) -> Result<Self> {
+        if self.fixed {
+            return Ok(self.clone());
+        }
+        let rates = self
+            .rates
+            .iter()
+            .enumerate()
+            .map(|(at, &old)| rate(at).filter(|_| old > 0.0).unwrap_or(old));
+        Self::from_rates(self.columns, rates.collect(), false)
+    }
+
+    /// The mode of the gamma prior on a rate: its column's mean.
+    fn typical(&self, at: usize, prior: &Prior) -> f64 {
+        let mean = prior.columns()[at % self.columns].mean;
+        if mean > 0.0 { mean } else { 1.0 }
+    }
+}
+
+impl Family for Poisson {
+    type Statistics = PoissonStatistics;
+    /// Σⱼ ln xⱼ! for each row.
+    type Packed = Vec<f64>;
+
+    fn states(&self) -> usize {
+        self.rates.len() / self.columns
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    fn parameters(&self) -> usize {
+        if self.fixed { 0 } else { self.rates.len() }
+    }
+
+    fn pack(&self, data: Data<'_>, log_factorials: &mut Vec<f64>) -> Result<()> {
+        log_factorials.clear();
+        for row in 0..data.rows() {
+            let mut sum = 0.0;
+            for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                if x as u64 as f64 != x || x > LARGEST {
+                    return Err(Error::cell(
+                        row,
+                        column,
+                        format!("{x} is not a count (a whole number from 0 to 9e15)"),
+                    ));
+                }
+                sum += log_factorial(x);
+            }
+            log_factorials.push(sum);
+        }
+        Ok(())
+    }
+
+    fn log_densities(&self, block: &mut Block<Vec<f64>>, out: &mut [Strip]) {
+        let parameters = self.rates.chunks(self.columns).zip(self.log_rates.chunks(self.columns));
+        for (strip, (rates, log_rates)) in out.iter_mut().zip(parameters) {
+            if rates.iter().any(|&rate| rate > CANCELS) {
+                for (density, row) in strip.iter_mut().zip(block.rows()) {
+                    *density =
+                        row.iter().zip(rates).map(|(&x, &rate)| careful_log_density(x, rate)).sum();
+                }
+                continue;
+            }
+            for (density, &row) in strip.iter_mut().zip(block.indices()) {
+                *density = -block.packed()[row];
+            }
+            add_log_densities(block.len(), block.columns(), rates, log_rates, strip);
+        }
+    }
+
+    fn zero(&self) -> PoissonStatistics {
+        PoissonStatistics { counts_and_weights: vec![(0.0, 0.0); self.rates.len()] }
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<Vec<f64>>,
+        weights: &[Strip],
+        statistics: &mut PoissonStatistics,
+    ) {
+        add_sums(block.len(), block.columns(), weights, &mut statistics.counts_and_weights);
+    }
+
+    fn update(&self, statistics: &PoissonStatistics, prior: Option<&Prior>) -> Result<Self> {
+        self.map(|at| {
+            let (count, weight) = statistics.counts_and_weights[at];
+            let extra = prior
+                .map_or((0.0, 0.0), |p| (p.pseudo_count(), p.pseudo_count() / self.typical(at, p)));
+            (weight > NO_WEIGHT).then(|| (count + extra.0) / (weight + extra.1))
+        })
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        for (value, &rate) in row.iter_mut().zip(&self.rates[state * self.columns..]) {
+            // The only valid rate that `rand_distr` refuses is 0.
+            *value = rand_distr::Poisson::new(rate).map_or(0.0, |counts| counts.sample(random));
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        let rates = &self.rates[state * self.columns..][..self.columns];
+        Moments { mean: rates.to_vec(), variance: rates.to_vec() }
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        let free = (0..self.rates.len()).filter(|&at| self.rates[at] > 0.0);
+        prior.pseudo_count()
+            * free
+                .map(|at| self.log_rates[at] - self.rates[at] / self.typical(at, prior))
+                .sum::<f64>()
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        if !self.fixed {
+            self.rates.iter().for_each(|rate| out.push(rate.sqrt(), 0.5));
+        }
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        self.map(|_| values.next().map(|root| (root * root).max(1e-290)))
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let rates = order.iter().flat_map(|&state| self.moments(state).mean).collect();
+        Self::from_rates(self.columns, rates, self.fixed).ok()
+    }
+
+    fn cost(&self) -> (f64, f64) {
+        let cells = self.rates.len() as f64;
+        let careful = self.rates.iter().any(|&rate| rate > CANCELS);
+        (cells * if careful { 80.0 } else { 1.0 } + 2.0 * self.states() as f64, 60.0 * cells)
+    }
+}
+
+fn log_factorial(x: f64) -> f64 {
+    static SMALL: LazyLock<[f64; 256]> =
+        LazyLock::new(|| std::array::from_fn(|x| libm::lgamma(x as f64 + 1.0)));
+    SMALL.get(x as usize).copied().unwrap_or_else(|| libm::lgamma(x + 1.0))
+}
+
+/// For large x, Stirling's series turns the density into x ln(λ/x) − (λ − x) − ½ ln 2πx − 1/12x,
+/// whose terms are no larger than the distance of x from λ.
+fn careful_log_density(x: f64, rate: f64) -> f64 {
+    match x {
+        _ if x.is_nan() => 0.0,
+        0.0 => -rate,
+        _ if x < 1e4 || rate < x / 2.0 => x * rate.ln() - rate - log_factorial(x),
+        _ => x * ((rate - x) / x).ln_1p() - (rate - x) - 0.5 * (TAU * x).ln() - 1.0 / (12.0 * x),
+    }
+}
+
+kernel! {
+    /// out += Σⱼ xⱼ ln λⱼ − λⱼ. Comparisons are false for NaN, so missing cells add nothing.
+    fn add_log_densities(simd, rows: usize, columns: &[Strip], rates: &[f64], log_rates: &[f64], out: &mut Strip) {
+        let zero = Lanes::splat(simd, 0.0);
+        for ((column, &rate), &log_rate) in columns.iter().zip(rates).zip(log_rates) {
+            for v in 0..Strip::vectors::<S>(rows) {
+                let x = column.load(simd, v);
+                let term = zero.less_than(x).select(x * log_rate, 0.0) - x.less_than(f64::INFINITY).select(rate, 0.0);
+                out.store(v, out.load(simd, v) + term);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// sums[k][j] += (Σₙ wₖ xⱼ, Σₙ wₖ) over the cells present.
+    fn add_sums(simd, rows: usize, columns: &[Strip], weights: &[Strip], sums: &mut [(f64, f64)]) {
+        for (weights, sums) in weights.iter().zip(sums.chunks_mut(columns.len())) {
+            for (column, sums) in columns.iter().zip(sums) {
+                let (mut count, mut weight) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
+                for v in 0..Strip::vectors::<S>(rows) {
+                    let (x, w) = (column.load(simd, v), weights.load(simd, v));
+                    let present = x.less_than(f64::INFINITY);
+                    count += present.select(w * x, 0.0);
+                    weight += present.select(w, 0.0);
+                }
+                sums.merge((count.sum(), weight.sum()));
+            }
+        }
+    }
+}

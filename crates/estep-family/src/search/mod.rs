@@ -1,0 +1,68 @@
+//! Starts and moves, written once for every family and for both mixtures and HMMs.
+//!
+//! Each is a way to share the rows among the states, as a rows × K matrix of weights. One M-step
+//! turns it into a model.
+
+mod moves;
+mod space;
+mod starts;
+
+use estep_em::Effort;
+
+use crate::faer::Mat;
+use crate::rand::RngExt;
+use crate::{Data, Family, Prior, Random};
+
+/// Proposes assignments of rows to states.
+pub struct Assigner<'a> {
+    data: Data<'a>,
+    prior: &'a Prior,
+    nominal: bool,
+    /// Whether neighbouring rows tell of each other.
+    sequential: bool,
+}
+
+impl<'a> Assigner<'a> {
+    /// For independent rows.
+    pub fn for_rows<F: Family>(data: Data<'a>, prior: &'a Prior) -> Self {
+        Self { data, prior, nominal: F::NOMINAL, sequential: false }
+    }
+
+    /// For sequences, whose states may differ only in when they occur or in what follows them.
+    pub fn for_sequences<F: Family>(data: Data<'a>, prior: &'a Prior) -> Self {
+        Self { sequential: true, ..Self::for_rows::<F>(data, prior) }
+    }
+
+    /// The effort that these starts and moves deserve, for a model with the given costs.
+    pub fn effort(states: usize, per_row: f64, per_update: f64) -> Effort {
+        // There are about K² ways to choose the states of a move, each with several outcomes.
+        let (starts, patience) = if states > 1 { (12, 16 * states * (states - 1)) } else { (1, 0) };
+        Effort { per_row, per_update, starts, patience }
+    }
+
+    /// How much each row counts when one is drawn.
+    fn masses(&self) -> Vec<f64> {
+        (0..self.data.rows())
+            .map(|row| if self.data.is_blank(row) { 0.0 } else { self.data.weight(row) })
+            .collect()
+    }
+
+    /// Gives every state `rows` rows' worth of all the data, so that none starts empty or certain,
+    /// and gives each labelled row to its state.
+    fn finish(&self, mut weights: Mat<f64>, rows: f64) -> Mat<f64> {
+        let share = rows / self.data.rows() as f64;
+        for state in 0..weights.ncols() {
+            let column = weights.col_as_slice_mut(state);
+            for (weight, label) in column.iter_mut().zip(self.data.labels().unwrap_or_default()) {
+                *weight = label.map_or(*weight, |label| f64::from(label == state));
+            }
+            column.iter_mut().for_each(|weight| *weight += share);
+        }
+        weights
+    }
+}
+
+/// A number between `low` and `high` whose logarithm is uniform.
+fn log_uniform(low: f64, high: f64, random: &mut Random) -> f64 {
+    low * (high / low).powf(random.random())
+}

@@ -1,0 +1,172 @@
+//! Rows of probabilities: mixture weights, transitions and discrete emissions all are such.
+
+use crate::faer::MatRef;
+use crate::rand::RngExt;
+use crate::{Coordinates, Error, Prior, Random, Result};
+
+/// A total count up to this is no weight at all, and dividing by it would lose precision.
+pub(crate) const NO_WEIGHT: f64 = 1e-200;
+
+/// A matrix whose rows are probability distributions. Its zeros are structural: no update fills them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stochastic {
+    outcomes: usize,
+    values: Vec<f64>,
+    logs: Vec<f64>,
+    fixed: bool,
+}
+
+impl Stochastic {
+    /// Checks the matrix, which errors call `field`. Rows that miss a sum of 1 by hand rounding,
+    /// such as 0.33 three times, are rescaled.
+    pub fn new(field: &'static str, matrix: MatRef<'_, f64>) -> Result<Self> {
+        let outcomes = matrix.ncols();
+        if matrix.nrows() == 0 || outcomes == 0 {
+            return Err(Error::parameter(field, "there are no values"));
+        }
+        let mut values = Vec::new();
+        for (index, row) in matrix.row_iter().enumerate() {
+            let place = if matrix.nrows() > 1 { format!(" of row {index}") } else { String::new() };
+            if let Some(bad) = row.iter().find(|p| !(0.0..=1.0 + 1e-12).contains(*p)) {
+                return Err(Error::parameter(
+                    field,
+                    format!("the value {bad}{place} is not a probability"),
+                ));
+            }
+            let sum: f64 = row.iter().sum();
+            if (sum - 1.0).abs() > (5e-4 * outcomes as f64).clamp(0.0101, 0.03) {
+                return Err(Error::parameter(
+                    field,
+                    format!("the values{place} sum to {}, not 1", sum as f32),
+                ));
+            }
+            let scale = if (sum - 1.0).abs() > 1e-11 { sum } else { 1.0 };
+            values.extend(row.iter().map(|p| p / scale));
+        }
+        Ok(Self::from_values(outcomes, values, false))
+    }
+
+    /// Equal probabilities.
+    pub fn uniform(rows: usize, outcomes: usize) -> Self {
+        Self::from_values(outcomes, vec![1.0 / outcomes as f64; rows * outcomes], false)
+    }
+
+    pub(crate) fn from_values(outcomes: usize, values: Vec<f64>, fixed: bool) -> Self {
+        let mut logs = values.clone();
+        estep_logspace::ln(&mut logs);
+        Self { outcomes, values, logs, fixed }
+    }
+
+    /// The same matrix, which updates now leave alone.
+    #[must_use]
+    pub fn fixed(self) -> Self {
+        Self { fixed: true, ..self }
+    }
+
+    /// The probabilities, row after row.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// Their logarithms.
+    #[inline]
+    pub fn logs(&self) -> &[f64] {
+        &self.logs
+    }
+
+    /// The probabilities of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.outcomes..][..self.outcomes]
+    }
+
+    /// The probabilities as a matrix.
+    pub fn matrix(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(&self.values, self.values.len() / self.outcomes, self.outcomes)
+    }
+
+    /// The number of free parameters.
+    pub fn parameters(&self) -> usize {
+        if self.fixed { 0 } else { self.values.len() - self.values.len() / self.outcomes }
+    }
+
+    /// The M-step, pᵢⱼ ∝ countᵢⱼ + α. A row with no counts stays as it is.
+    #[must_use]
+    pub fn update(&self, count: impl Fn(usize, usize) -> f64, prior: Option<&Prior>) -> Self {
+        if self.fixed {
+            return self.clone();
+        }
+        let pseudo_count = prior.map_or(0.0, Prior::pseudo_count);
+        let mut values = self.values.clone();
+        for (i, (new, old)) in values
+            .chunks_exact_mut(self.outcomes)
+            .zip(self.values.chunks_exact(self.outcomes))
+            .enumerate()
+        {
+            let (mut seen, mut total) = (0.0, 0.0);
+            for (j, p) in new.iter_mut().enumerate().filter(|(_, p)| **p > 0.0) {
+                let count = count(i, j);
+                *p = count + pseudo_count;
+                seen += count;
+                total += *p;
+            }
+            if seen > NO_WEIGHT {
+                new.iter_mut().for_each(|p| *p /= total);
+            } else {
+                new.copy_from_slice(old);
+            }
+        }
+        Self::from_values(self.outcomes, values, false)
+    }
+
+    /// α Σ ln p over the entries that are not structural zeros.
+    pub fn log_prior(&self, prior: &Prior) -> f64 {
+        prior.pseudo_count() * self.logs.iter().filter(|log| log.is_finite()).sum::<f64>()
+    }
+
+    /// √p, in which the Fisher metric is flat and the boundary is an ordinary point.
+    pub fn coordinates(&self, out: &mut Coordinates) {
+        if !self.fixed {
+            self.values.iter().for_each(|p| out.push(p.sqrt(), 0.5));
+        }
+    }
+
+    /// The inverse of [`Self::coordinates`].
+    #[must_use]
+    pub fn with_coordinates(&self, roots: &mut dyn Iterator<Item = f64>) -> Self {
+        if self.fixed {
+            return self.clone();
+        }
+        // The lower bound keeps an extrapolation from creating a structural zero.
+        let squares: Vec<f64> =
+            roots.take(self.values.len()).map(|root| (root * root).clamp(1e-290, 1e100)).collect();
+        self.update(|i, j| squares[i * self.outcomes + j], None)
+    }
+
+    /// The matrix whose entry (i, j) is this one's entry `source(i, j)`.
+    #[must_use]
+    pub fn rearranged(&self, source: impl Fn(usize, usize) -> (usize, usize)) -> Self {
+        let cells = (0..self.values.len()).map(|at| source(at / self.outcomes, at % self.outcomes));
+        Self::from_values(self.outcomes, cells.map(|(i, j)| self.row(i)[j]).collect(), self.fixed)
+    }
+
+    /// An outcome drawn from one row.
+    pub fn sample(&self, row: usize, random: &mut Random) -> usize {
+        Self::draw(self.row(row), random)
+    }
+
+    /// An index drawn in proportion to `weights`, or 0 if none is positive.
+    pub fn draw(weights: &[f64], random: &mut Random) -> usize {
+        let mut rest = random.random::<f64>() * weights.iter().sum::<f64>();
+        let mut chosen = 0;
+        for (index, weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
+            chosen = index;
+            rest -= weight;
+            if rest < 0.0 {
+                break;
+            }
+        }
+        chosen
+    }
+}

@@ -1,0 +1,125 @@
+//! The E-step and M-step.
+
+use estep_family::parts::sum;
+
+use crate::pass::{MixtureData, Responsibilities};
+use crate::{Coordinates, Data, Expectation, Family, Merge, Mixture, Model, Prior, Result};
+
+/// The statistics of [`Mixture`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct MixtureStatistics<S> {
+    /// Σₙ wₙ p(state | row n)
+    counts: Vec<f64>,
+    pub(crate) family: S,
+}
+
+impl<S: Merge> Merge for MixtureStatistics<S> {
+    fn merge(&mut self, other: Self) {
+        self.counts.merge(other.counts);
+        self.family.merge(other.family);
+    }
+}
+
+impl<F: Family> Model for Mixture<F> {
+    type Prepared<'a> = MixtureData<'a, F::Packed>;
+    type Statistics = MixtureStatistics<F::Statistics>;
+
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<Self::Prepared<'a>> {
+        MixtureData::new(&self.family, data)
+    }
+
+    fn e_step(
+        &self,
+        prepared: &Self::Prepared<'_>,
+        temperature: f64,
+    ) -> Result<Expectation<Self::Statistics>> {
+        let data = prepared.data;
+        let zero = || {
+            (
+                0.0,
+                MixtureStatistics { counts: vec![0.0; self.states()], family: self.family.zero() },
+            )
+        };
+        let (objective, statistics) =
+            prepared.sum(self, temperature, zero, |(objective, statistics), block| {
+                *objective += weighted_total(data, block)?;
+                if let Some(weights) = data.weights() {
+                    for strip in &mut block.strips {
+                        strip
+                            .iter_mut()
+                            .zip(&weights[block.rows.clone()])
+                            .for_each(|(share, weight)| *share *= weight);
+                    }
+                }
+                prepared.packed.accumulate(
+                    &self.family,
+                    data,
+                    &mut block.workspace,
+                    &mut block.strips,
+                    &mut statistics.family,
+                );
+                for (count, strip) in statistics.counts.iter_mut().zip(&block.strips) {
+                    *count += sum(strip, block.rows.len());
+                }
+                Ok(())
+            })?;
+        Ok(Expectation { objective, observations: data.observations(), statistics })
+    }
+
+    fn objective(&self, prepared: &Self::Prepared<'_>, temperature: f64) -> Result<f64> {
+        prepared.sum(
+            self,
+            temperature,
+            || 0.0,
+            |objective, block| {
+                *objective += weighted_total(prepared.data, block)?;
+                Ok(())
+            },
+        )
+    }
+
+    fn m_step(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
+        Ok(Self {
+            weights: self.weights.update(|_, state| statistics.counts[state], prior),
+            family: self.family.update(&statistics.family, prior)?,
+        })
+    }
+
+    fn parameters(&self) -> usize {
+        self.weights.parameters() + self.family.parameters()
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.weights.log_prior(prior) + self.family.log_prior(prior)
+    }
+
+    fn fewest_rows(&self) -> usize {
+        self.states()
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.weights.coordinates(out);
+        self.family.coordinates(out);
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let weights = self.weights.with_coordinates(values);
+        Ok(Self { weights, family: self.family.with_coordinates(values)? })
+    }
+}
+
+/// Σₙ wₙ ln p(row n) over a block. Blank rows and rows of no weight add nothing.
+fn weighted_total(data: Data<'_>, block: &mut Responsibilities) -> Result<f64> {
+    block.workspace.clear_silent_rows(&mut block.totals);
+    if let Some(weights) = data.weights() {
+        for (total, &weight) in block.totals.iter_mut().zip(&weights[block.rows.clone()]) {
+            *total = if weight > 0.0 { *total * weight } else { 0.0 };
+        }
+    }
+    let total = sum(&block.totals, block.rows.len());
+    if !total.is_finite() {
+        block.require_possible()?;
+    }
+    Ok(total)
+}

@@ -1,0 +1,116 @@
+//! The model, and what can be asked of it.
+
+use estep_family::parts::{Stochastic, canonical_order};
+
+use crate::faer::{Mat, MatRef};
+use crate::{
+    Blueprint, Data, Em, Error, Family, Fit, Model, Moments, Random, Result, Sample, Sampler,
+};
+
+/// p(x) = Σₖ πₖ p(x | k), with rows independent of each other.
+#[derive(Clone, Debug)]
+pub struct Mixture<F> {
+    pub(crate) weights: Stochastic,
+    pub(crate) family: F,
+}
+
+/// A field of [`Mixture`] that a fit can hold fixed. The family has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MixtureField {
+    /// The mixing proportions.
+    Weights,
+}
+
+impl<F: Family> Mixture<F> {
+    /// From one weight per state of the family.
+    pub fn new(weights: &[f64], family: F) -> Result<Self> {
+        let (given, states) = (weights.len(), family.states());
+        if given != states {
+            return Err(Error::parameter(
+                "weights",
+                format!("there are {given} values for {states} states"),
+            ));
+        }
+        Ok(Self {
+            weights: Stochastic::new("weights", MatRef::from_row_major_slice(weights, 1, states))?,
+            family,
+        })
+    }
+
+    /// Searches for the best mixture. Unless the data have labels, its states come in ascending
+    /// order of their means, by the first column in which those differ.
+    pub fn fit(family: Blueprint<F>, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+        let family = family.build(data)?;
+        let fit =
+            em.fit(&Self { weights: Stochastic::uniform(1, family.states()), family }, data)?;
+        Ok(if data.has_labels() { fit } else { fit.map(Self::sorted) })
+    }
+
+    fn sorted(self) -> Self {
+        let order = canonical_order(&self.family, |state| self.weights()[state]);
+        let Some(family) = self.family.reordered(&order) else { return self };
+        Self { weights: self.weights.rearranged(|_, state| (0, order[state])), family }
+    }
+
+    /// The same model, with a field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(self, MixtureField::Weights: MixtureField) -> Self {
+        Self { weights: self.weights.fixed(), ..self }
+    }
+
+    /// The number of states, K.
+    pub fn states(&self) -> usize {
+        self.family.states()
+    }
+
+    /// The mixing proportions π.
+    pub fn weights(&self) -> &[f64] {
+        self.weights.values()
+    }
+
+    /// The components.
+    pub fn family(&self) -> &F {
+        &self.family
+    }
+
+    /// The rows × K responsibilities p(state | row).
+    pub fn posterior(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        self.prepare(data)?.posterior(self)
+    }
+
+    /// The most probable state of each row.
+    pub fn predict(&self, data: Data<'_>) -> Result<Vec<usize>> {
+        let mut states = vec![0; data.rows()];
+        self.prepare(data)?.visit(self, 0.0, |rows, winners, _| {
+            for (slot, state) in states[rows].iter_mut().enumerate() {
+                *state = winners.iter().position(|strip| strip[slot] == 1.0).unwrap_or(0);
+            }
+        })?;
+        Ok(states)
+    }
+
+    /// ln p(row) for each row, whatever its weight.
+    pub fn row_log_likelihoods(&self, data: Data<'_>) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; data.rows()];
+        self.prepare(data)?.visit(self, 1.0, |rows, _, totals| {
+            values[rows.clone()].copy_from_slice(&totals[..rows.len()])
+        })?;
+        Ok(values)
+    }
+
+    /// The mean and variance of a new row.
+    pub fn moments(&self) -> Moments {
+        let parts: Vec<_> = (0..self.states()).map(|state| self.family.moments(state)).collect();
+        Moments::of_mixture(self.weights(), &parts)
+    }
+
+    /// Draws `rows` rows.
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Sample {
+        self.sampler().take(rows, random)
+    }
+
+    /// Draws one row at a time.
+    pub fn sampler(&self) -> Sampler<'_, F> {
+        Sampler::new(&self.family, self.weights(), None)
+    }
+}

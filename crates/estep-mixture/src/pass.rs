@@ -1,0 +1,124 @@
+//! A pass over the data in blocks and threads, with no rows × K matrix.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use estep_em::parallel::{Pieces, Pool};
+use estep_family::parts::{Packed, Workspace, softmax};
+
+use crate::faer::Mat;
+use crate::{BLOCK, Data, Error, Family, Merge, Mixture, Result, Strip};
+
+/// The least work, in CPU cycles, that is worth handing to another thread.
+const PIECE_CYCLES: f64 = 3e5;
+
+/// Data that are ready for a [`Mixture`]'s E-steps.
+#[derive(Debug)]
+pub struct MixtureData<'a, P> {
+    pub(crate) data: Data<'a>,
+    pub(crate) packed: Packed<P>,
+    pieces: Pieces,
+    buffers: Pool<Responsibilities>,
+}
+
+/// The result of Bayes' rule on one block.
+#[derive(Debug, Default)]
+pub(crate) struct Responsibilities {
+    pub(crate) rows: Range<usize>,
+    pub(crate) workspace: Workspace,
+    /// p(state | row), a strip per state.
+    pub(crate) strips: Vec<Strip>,
+    /// ln p(row)
+    pub(crate) totals: Strip,
+}
+
+impl<'a, P: Default + Sync> MixtureData<'a, P> {
+    pub(crate) fn new<F: Family<Packed = P>>(family: &F, data: Data<'a>) -> Result<Self> {
+        // A piece must also outweigh zeroing and merging its statistics.
+        let (per_row, _) = family.cost();
+        let least_rows = (PIECE_CYCLES + 200.0 * family.parameters() as f64)
+            / (per_row + 4.0 * family.states() as f64);
+        let pieces =
+            Pieces::new(data.rows().div_ceil(BLOCK), (least_rows as usize).div_ceil(BLOCK));
+        Ok(Self { data, packed: Packed::new(family, data)?, pieces, buffers: Pool::default() })
+    }
+
+    /// Folds the responsibilities of each block into a sum that starts from `zero`.
+    pub(crate) fn sum<F: Family<Packed = P>, S: Merge + Send>(
+        &self,
+        model: &Mixture<F>,
+        temperature: f64,
+        zero: impl Fn() -> S + Sync,
+        add: impl Fn(&mut S, &mut Responsibilities) -> Result<()> + Sync,
+    ) -> Result<S> {
+        self.pieces.sum(|blocks| {
+            self.buffers.with(|block| {
+                let mut sum = zero();
+                block.strips.resize(model.states(), Strip::default());
+                for index in blocks {
+                    block.rows = index * BLOCK..self.data.rows().min((index + 1) * BLOCK);
+                    block.workspace.select(block.rows.clone());
+                    self.packed.log_densities(
+                        &model.family,
+                        self.data,
+                        &mut block.workspace,
+                        &mut block.strips,
+                    );
+                    softmax(
+                        &mut block.strips,
+                        model.weights.logs(),
+                        temperature,
+                        block.rows.len(),
+                        &mut block.totals,
+                    );
+                    add(&mut sum, block)?;
+                }
+                Ok(sum)
+            })
+        })
+    }
+
+    /// Shows `visit` each block's rows, responsibilities and log-likelihoods, in no fixed order.
+    pub(crate) fn visit<F: Family<Packed = P>>(
+        &self,
+        model: &Mixture<F>,
+        temperature: f64,
+        visit: impl FnMut(Range<usize>, &[Strip], &Strip) + Send,
+    ) -> Result<()> {
+        let visit = Mutex::new(visit);
+        self.sum(
+            model,
+            temperature,
+            || (),
+            |(), block| {
+                block.require_possible()?;
+                visit.lock().unwrap_or_else(PoisonError::into_inner)(
+                    block.rows.clone(),
+                    &block.strips,
+                    &block.totals,
+                );
+                Ok(())
+            },
+        )
+    }
+
+    pub(crate) fn posterior<F: Family<Packed = P>>(&self, model: &Mixture<F>) -> Result<Mat<f64>> {
+        let mut posterior = Mat::zeros(self.data.rows(), model.states());
+        self.visit(model, 1.0, |rows, strips, _| {
+            for (state, strip) in strips.iter().enumerate() {
+                posterior.col_as_slice_mut(state)[rows.clone()]
+                    .copy_from_slice(&strip[..rows.len()]);
+            }
+        })?;
+        Ok(posterior)
+    }
+}
+
+impl Responsibilities {
+    pub(crate) fn require_possible(&self) -> Result<()> {
+        match self.totals[..self.rows.len()].iter().position(|total| !total.is_finite()) {
+            Some(slot) => Err(Error::Impossible { row: self.rows.start + slot }),
+            None => Ok(()),
+        }
+    }
+}
