@@ -1,0 +1,133 @@
+//! The model, and what can be asked of it.
+
+use estep_family::parts::{Stochastic, canonical_order};
+
+use crate::belief::Belief;
+use crate::evidence::Evidence;
+use crate::faer::Mat;
+use crate::{
+    Blueprint, Chain, Data, Em, Error, Family, Fit, Forecast, Model, Online, Random, Result,
+    Sample, Sampler, filter, sweep, viterbi,
+};
+
+/// p(x, s) = p(s₁) Πₜ p(sₜ | sₜ₋₁) Πₜ p(xₜ | sₜ), with sequences independent of each other.
+#[derive(Clone, Debug)]
+pub struct Hmm<F> {
+    pub(crate) chain: Chain,
+    pub(crate) family: F,
+}
+
+/// A field of [`Hmm`] that a fit can hold fixed. The family has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HmmField {
+    /// The probabilities of the first state.
+    Initial,
+    /// The transition probabilities.
+    Transitions,
+}
+
+impl<F: Family> Hmm<F> {
+    /// From a chain and a family with the same number of states.
+    pub fn new(chain: Chain, family: F) -> Result<Self> {
+        let (given, states) = (chain.states(), family.states());
+        if given != states {
+            return Err(Error::parameter(
+                "initial",
+                format!("there are {given} values for {states} states"),
+            ));
+        }
+        Ok(Self { chain, family })
+    }
+
+    /// Searches for the best HMM. Unless the data have labels, its states come in ascending order
+    /// of their means, by the first column in which those differ.
+    pub fn fit(family: Blueprint<F>, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+        let states = family.states();
+        Chain::require_room(states)?;
+        let family = family.build(data)?;
+        let chain = Chain {
+            initial: Stochastic::uniform(1, states),
+            transitions: Stochastic::uniform(states, states),
+        };
+        let fit = em.fit(&Self::new(chain, family)?, data)?;
+        Ok(if data.has_labels() { fit } else { fit.map(Self::sorted) })
+    }
+
+    fn sorted(self) -> Self {
+        let order = canonical_order(&self.family, |state| self.chain.transitions()[(state, state)]);
+        let Some(family) = self.family.reordered(&order) else { return self };
+        let initial = self.chain.initial.rearranged(|_, state| (0, order[state]));
+        let transitions = self.chain.transitions.rearranged(|from, to| (order[from], order[to]));
+        Self { chain: Chain { initial, transitions }, family }
+    }
+
+    /// The same model, with one more field that a fit leaves alone.
+    #[must_use]
+    pub fn fix(mut self, field: HmmField) -> Self {
+        match field {
+            HmmField::Initial => self.chain.initial = self.chain.initial.fixed(),
+            HmmField::Transitions => self.chain.transitions = self.chain.transitions.fixed(),
+        }
+        self
+    }
+
+    /// The number of states, K.
+    pub fn states(&self) -> usize {
+        self.chain.states()
+    }
+
+    /// The initial and transition probabilities.
+    pub fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    /// The emissions.
+    pub fn family(&self) -> &F {
+        &self.family
+    }
+
+    /// The rows × K probabilities of each state given its sequence so far.
+    pub fn filter(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        self.infer(data, |evidence| filter::filter(&self.chain, evidence))
+    }
+
+    /// The rows × K probabilities of each state given its whole sequence.
+    pub fn smooth(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        self.infer(data, |evidence| sweep::smooth(&self.chain, evidence))
+    }
+
+    /// The most probable path, a state per row.
+    pub fn viterbi(&self, data: Data<'_>) -> Result<Vec<usize>> {
+        self.infer(data, |evidence| Ok(viterbi::viterbi(&self.chain, evidence)?.0))
+    }
+
+    /// A path drawn from p(states | data), a state per row.
+    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Vec<usize>> {
+        self.infer(data, |evidence| filter::sample_posterior(&self.chain, evidence, random))
+    }
+
+    /// The `steps` rows that follow the last sequence.
+    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
+        let belief = self.infer(data, |evidence| filter::run(&self.chain, evidence, |_, _| ()))?;
+        Ok(Online::new(self, belief, data.rows()).forecast(steps))
+    }
+
+    /// A filter at the start of a sequence.
+    pub fn online(&self) -> Online<'_, F> {
+        Online::new(self, Belief::new(&self.chain), 0)
+    }
+
+    /// Draws a sequence of `rows` rows.
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Sample {
+        self.sampler().take(rows, random)
+    }
+
+    /// Draws a sequence one row at a time.
+    pub fn sampler(&self) -> Sampler<'_, F> {
+        Sampler::new(&self.family, self.chain.initial(), Some(&self.chain.transitions))
+    }
+
+    fn infer<T>(&self, data: Data<'_>, infer: impl FnOnce(Evidence<'_>) -> Result<T>) -> Result<T> {
+        self.prepare(data)?.with_evidence(&self.family, infer)
+    }
+}

@@ -1,0 +1,83 @@
+//! Starts and moves for the search.
+
+use estep_em::linalg::product;
+use estep_em::{Effort, Problem, Start};
+use estep_family::parts::Assigner;
+
+use crate::faer::Mat;
+use crate::rand::RngExt;
+use crate::{Chain, Family, Hmm, Prior, Random, Result, sweep};
+
+impl<F: Family> Hmm<F> {
+    /// The model for rows shared among the states. Its transitions are those between the shares of
+    /// successive rows, except for a part `blend` that comes from the `guess`.
+    fn assigned(
+        &self,
+        problem: &Problem<Self>,
+        shares: &Mat<f64>,
+        blend: f64,
+        guess: &Mat<f64>,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let Problem { data, prepared, prior } = *problem;
+        let counts = product(shares.get(..data.rows() - 1, ..).transpose(), shares.get(1.., ..));
+        let totals = |matrix: &Mat<f64>| {
+            matrix.row_iter().map(|row| row.iter().sum::<f64>() + 1e-9).collect::<Vec<_>>()
+        };
+        let (counted, guessed) = (totals(&counts), totals(guess));
+        let probability =
+            |i, j| (1.0 - blend) * counts[(i, j)] / counted[i] + blend * guess[(i, j)] / guessed[i];
+        let chain = Chain {
+            initial: self.chain.initial.update(|_, _| 1.0, None),
+            transitions: self.chain.transitions.update(probability, None),
+        };
+        Ok(Self {
+            chain,
+            family: self.family.assigned(data, &prepared.packed, shares.as_ref(), prior, random)?,
+        })
+    }
+}
+
+impl<F: Family> Start for Hmm<F> {
+    fn effort(&self) -> Effort {
+        let ((per_row, per_update), states) = (self.family.cost(), self.states() as f64);
+        let recursions = 40.0 + 12.0 * states + 0.6 * states * states;
+        Assigner::effort(
+            self.states(),
+            per_row + recursions,
+            per_update + 5000.0 + 50.0 * states * states,
+        )
+    }
+
+    fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
+        let states = self.states();
+        let shares =
+            Assigner::for_sequences::<F>(problem.data, problem.prior).start(states, index, random);
+        let (blend, guess) = match index % 4 {
+            // States that persist.
+            1 => (
+                0.9,
+                Mat::from_fn(states, states, |i, j| if i == j { 9.0 * states as f64 } else { 1.0 }),
+            ),
+            // States with a favourite successor each.
+            3 => (0.7, Mat::from_fn(states, states, |_, _| 0.02 + random.random::<f64>().powi(3))),
+            _ => (0.1, Mat::ones(states, states)),
+        };
+        self.assigned(problem, &shares, blend, &guess, random)
+    }
+
+    fn perturb(&self, best: &Self, problem: &Problem<Self>, random: &mut Random) -> Result<Self> {
+        let posterior = problem
+            .prepared
+            .with_evidence(&best.family, |evidence| sweep::smooth(&best.chain, evidence))?;
+        let assigner = Assigner::for_sequences::<F>(problem.data, problem.prior);
+        let shares = assigner.perturb(&best.family, &problem.prepared.packed, posterior, random);
+        let guess = Mat::from_fn(self.states(), self.states(), |_, _| 0.1 + random.random::<f64>());
+        let blend = if random.random() { 0.02 } else { 0.3 };
+        self.assigned(problem, &shares, blend, &guess, random)
+    }
+
+    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
+        self.family.spike_credit(&statistics.family, prior)
+    }
+}

@@ -1,0 +1,131 @@
+//! Forward-backward, vectorised and threaded along time.
+//!
+//! The rows of all sequences are cut into equal segments, one per vector lane (`layout`). Each
+//! segment needs a message from either neighbour (`seams`). The recursions then run on scaled
+//! probabilities (`scaled`) or on logarithms (`logs`).
+//!
+//! The fast choices are tried first, and each comes with a test of whether it was exact:
+//! 1. scaled, with messages guessed from short windows, which is right if the chain forgets;
+//! 2. scaled, with the messages that the first attempt produced;
+//! 3. scaled, with exact messages;
+//! 4. logarithms, with exact messages, if underflow could have mattered.
+
+mod layout;
+mod logs;
+mod pass;
+mod recursion;
+mod scaled;
+mod seams;
+
+use std::sync::{Mutex, PoisonError};
+
+use estep_family::parts::Workspace;
+use layout::Layout;
+pub(crate) use pass::Buffers;
+use pass::{Outcome, Pass, Sink};
+use recursion::Recursion;
+use seams::Seams;
+
+use crate::evidence::Evidence;
+use crate::faer::Mat;
+use crate::{Chain, Error, Merge, Result, Strip, filter};
+
+/// Exact messages cost K forward passes. Past this K, one lane for a whole sequence is cheaper.
+const MOST_STATES_TO_CUT: usize = 32;
+
+/// What forward-backward finds.
+pub(crate) struct Sweep<S> {
+    pub(crate) objective: f64,
+    /// The expected transitions, K × K, followed by the K expected first states.
+    pub(crate) counts: Vec<f64>,
+    /// What the sink made of the posteriors.
+    pub(crate) sum: S,
+    /// A bound on the error of each posterior, apart from rounding.
+    leak: f64,
+}
+
+/// T ln Σₛ p(x, s)^(1/T)
+pub(crate) fn objective(chain: &Chain, evidence: Evidence<'_>, temperature: f64) -> Result<f64> {
+    Ok(sweep(chain, evidence, temperature, &|| (), None)?.objective)
+}
+
+/// The objective and counts, and the sum that `add` makes of each block's posteriors.
+pub(crate) fn expect<S: Merge + Send>(
+    chain: &Chain,
+    evidence: Evidence<'_>,
+    temperature: f64,
+    zero: &(dyn Fn() -> S + Sync),
+    add: &Sink<'_, S>,
+) -> Result<Sweep<S>> {
+    sweep(chain, evidence, temperature, zero, Some(add))
+}
+
+/// The rows × K posteriors.
+pub(crate) fn smooth(chain: &Chain, evidence: Evidence<'_>) -> Result<Mat<f64>> {
+    let posterior = Mutex::new(Mat::zeros(evidence.timeline.rows, chain.states()));
+    let store = |(): &mut (), workspace: &mut Workspace, strips: &mut [Strip]| {
+        let mut posterior = posterior.lock().unwrap_or_else(PoisonError::into_inner);
+        for (slot, &row) in workspace.indices().iter().enumerate() {
+            // Padding repeats the last row, with no weight.
+            let total: f64 = strips.iter().map(|strip| strip[slot]).sum();
+            for (state, strip) in strips.iter().enumerate().filter(|_| total > 0.0) {
+                posterior[(row, state)] = strip[slot] / total;
+            }
+        }
+    };
+    let leak = expect(chain, evidence, 1.0, &|| (), &store)?.leak;
+    let mut posterior = posterior.into_inner().unwrap_or_else(PoisonError::into_inner);
+    for column in posterior.col_iter_mut().filter(|_| leak > 0.0) {
+        column.iter_mut().filter(|p| **p <= 2.0 * leak).for_each(|p| *p = 0.0);
+    }
+    Ok(posterior)
+}
+
+fn sweep<S: Merge + Send>(
+    chain: &Chain,
+    evidence: Evidence<'_>,
+    temperature: f64,
+    zero: &(dyn Fn() -> S + Sync),
+    sink: Option<&Sink<'_, S>>,
+) -> Result<Sweep<S>> {
+    let cut = Layout::cut(evidence.timeline);
+    let whole = Layout::whole(evidence.timeline);
+    let for_exact_seams =
+        cut.as_ref().filter(|_| chain.states() <= MOST_STATES_TO_CUT).unwrap_or(&whole);
+
+    let scaled = || {
+        let recursion = &Recursion::scaled(chain);
+        let pass = |layout| Pass {
+            evidence,
+            layout,
+            recursion,
+            backward: sink.is_some() || recursion.can_leak(),
+        };
+        let finish =
+            |outcome: Outcome<S>| recursion.finish(outcome, evidence.timeline.rows, sink.is_some());
+        if let Some(layout) = &cut {
+            let mut seams = Seams::guess(&pass(layout));
+            for _ in 0..2 {
+                let outcome = pass(layout).run(&seams, zero, sink)?;
+                let found = Seams::between(&pass(layout), &outcome.ends);
+                if found.agree_with(&seams) {
+                    return finish(outcome);
+                }
+                seams = found;
+            }
+        }
+        finish(pass(for_exact_seams).run_exactly(zero, sink)?)
+    };
+    let logs = || {
+        let recursion = &Recursion::logs(chain, temperature);
+        let pass = Pass { evidence, layout: for_exact_seams, recursion, backward: sink.is_some() };
+        recursion.finish(pass.run_exactly(zero, sink)?, evidence.timeline.rows, sink.is_some())
+    };
+    match (temperature == 1.0).then(scaled).flatten().or_else(logs) {
+        Some(sweep) => Ok(sweep),
+        None => {
+            filter::run(chain, evidence, |_, _| ())?;
+            Err(Error::Overflow("the log-likelihood".into()))
+        }
+    }
+}

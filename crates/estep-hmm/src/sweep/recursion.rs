@@ -1,0 +1,141 @@
+//! What the two kinds of arithmetic have in common.
+
+use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
+
+use super::Sweep;
+use super::layout::Bundle;
+use super::logs::Logs;
+use super::pass::Outcome;
+use super::scaled::Scaled;
+use crate::{Chain, Strip};
+
+/// One state's entry in the message of each lane.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub(super) struct Entry(pub(super) [f64; MAX_LANES]);
+
+impl Entry {
+    #[inline(always)]
+    pub(super) fn load<S: Simd>(&self, simd: S) -> Lanes<S> {
+        Lanes::load(simd, &self.0, 0)
+    }
+
+    #[inline(always)]
+    pub(super) fn store<S: Simd>(&mut self, lanes: Lanes<S>) {
+        lanes.store(&mut self.0, 0);
+    }
+}
+
+/// What the forward pass keeps of one block for the backward pass.
+pub(super) struct Frame<'a> {
+    pub(super) block: Bundle,
+    /// p(xₜ | k), relative to the largest.
+    pub(super) emissions: &'a mut [Strip],
+    /// αₜ₋₁(k) = p(sₜ₋₁ = k | x₁..xₜ₋₁), and then one more strip that flags the starts.
+    pub(super) before: &'a mut [Strip],
+    /// 1 / Σₖ of αₜ before it was normalised.
+    pub(super) scales: &'a mut Strip,
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn strips(states: usize) -> usize {
+        2 * states + 2
+    }
+
+    pub(super) fn new(block: Bundle, strips: &'a mut [Strip]) -> Self {
+        let (emissions, rest) = strips.split_at_mut(strips.len() / 2 - 1);
+        let (before, scales) = rest.split_at_mut(emissions.len() + 1);
+        Self { block, emissions, before, scales: &mut scales[0] }
+    }
+}
+
+pub(super) enum Recursion {
+    Scaled(Scaled),
+    Logs(Logs),
+}
+
+impl Recursion {
+    pub(super) fn scaled(chain: &Chain) -> Self {
+        Self::Scaled(Scaled::new(chain))
+    }
+
+    pub(super) fn logs(chain: &Chain, temperature: f64) -> Self {
+        Self::Logs(Logs::new(chain, temperature))
+    }
+
+    /// A message entry from its logarithm.
+    pub(super) fn encode(&self, log: f64) -> f64 {
+        if matches!(self, Self::Scaled(_)) { log.exp() } else { log }
+    }
+
+    /// The logarithm of a message entry.
+    pub(super) fn decode(&self, entry: f64) -> f64 {
+        if matches!(self, Self::Scaled(_)) { entry.ln() } else { entry }
+    }
+
+    /// Turns log-densities into the frame's emissions, and sets `totals` to what was taken out.
+    pub(super) fn normalise(&self, frame: &mut Frame, totals: &mut Strip) {
+        match self {
+            Self::Scaled(_) => {
+                super::scaled::normalise(frame.emissions, frame.block.slots(), totals)
+            }
+            Self::Logs(logs) => logs.normalise(frame, totals),
+        }
+    }
+
+    /// Advances α over a block, and adds the log of each step's normaliser to `totals`.
+    pub(super) fn forward(&self, frame: &mut Frame, alpha: &mut [Entry], totals: &mut Strip) {
+        match self {
+            Self::Scaled(scaled) => scaled.forward(frame, alpha, totals),
+            Self::Logs(logs) => logs.forward(frame, alpha, totals),
+        }
+    }
+
+    /// Takes α and β at the block's last row back to the row before its first. Writes the
+    /// posteriors and adds to the counts. `live` is 0 for padding and 1 elsewhere.
+    pub(super) fn backward(
+        &self,
+        frame: &mut Frame,
+        messages: [&mut [Entry]; 2],
+        posteriors: &mut [Strip],
+        counts: &mut [f64],
+        live: &Strip,
+    ) {
+        match self {
+            Self::Scaled(scaled) => scaled.backward(frame, messages, posteriors, counts, live),
+            Self::Logs(logs) => logs.backward(frame, messages, posteriors, counts, live),
+        }
+    }
+
+    /// Whether only the backward pass can tell if the forward pass was exact.
+    pub(super) fn can_leak(&self) -> bool {
+        matches!(self, Self::Scaled(scaled) if scaled.can_leak())
+    }
+
+    pub(super) fn leak(&self, counts: &[f64]) -> f64 {
+        match self {
+            Self::Scaled(scaled) => scaled.leak(counts),
+            Self::Logs(_) => 0.0,
+        }
+    }
+
+    /// The result of a pass, unless the statistics are wanted and some state's may be all leak.
+    pub(super) fn finish<S>(
+        &self,
+        outcome: Outcome<S>,
+        rows: usize,
+        for_statistics: bool,
+    ) -> Option<Sweep<S>> {
+        let Outcome { objective, counts, sum, .. } = outcome;
+        let leak = self.leak(&counts);
+        match self {
+            Self::Logs(logs) => {
+                Some(Sweep { objective: objective * logs.temperature, counts, sum, leak })
+            }
+            Self::Scaled(scaled) => {
+                let sound = !for_statistics || scaled.outweighs(&counts, 1e8 * leak * rows as f64);
+                sound.then(|| Sweep { objective, counts: scaled.expected(counts), sum, leak })
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The messages that cross from one segment to the next: α forwards and β backwards, both about the
+//! last row before the cut.
+
+use estep_em::parallel;
+use estep_logspace::log_sum_exp;
+use estep_logspace::simd::MAX_LANES;
+
+use super::layout::Bundle;
+use super::pass::Pass;
+use super::recursion::Entry;
+use crate::Strip;
+
+/// The rows over which most chains forget where they began.
+const WINDOW: usize = 128;
+/// Two messages agree if each entry does to this relative precision.
+const AGREEMENT: f64 = 1e-11;
+
+/// The two messages of each lane of a bundle, an entry per state.
+pub(super) struct Ends {
+    pub(super) alpha: Vec<Entry>,
+    pub(super) beta: Vec<Entry>,
+}
+
+/// The messages that enter each segment, K entries for each. Empty if no sequence is cut.
+pub(super) struct Seams {
+    alpha: Vec<f64>,
+    beta: Vec<f64>,
+    flat: [f64; 2],
+    states: usize,
+}
+
+impl Seams {
+    /// Messages that say nothing.
+    fn flat(pass: &Pass) -> Self {
+        let states = pass.evidence.states;
+        let flat = [pass.recursion.encode(-(states as f64).ln()), pass.recursion.encode(0.0)];
+        Self { alpha: Vec::new(), beta: Vec::new(), flat, states }
+    }
+
+    pub(super) fn entering(&self, bundle: usize, lanes: usize) -> Ends {
+        let message = |values: &[f64], flat: f64| {
+            let value = |lane, state| {
+                values
+                    .get((bundle * lanes + lane % lanes) * self.states + state)
+                    .copied()
+                    .unwrap_or(flat)
+            };
+            (0..self.states)
+                .map(|state| Entry(std::array::from_fn(|lane| value(lane, state))))
+                .collect()
+        };
+        Ends { alpha: message(&self.alpha, self.flat[0]), beta: message(&self.beta, self.flat[1]) }
+    }
+
+    /// Hands the scaled messages that left each segment to its neighbours.
+    pub(super) fn between(pass: &Pass, ends: &[Ends]) -> Self {
+        let (mut seams, lanes) = (Self::flat(pass), pass.layout.lanes());
+        seams.alpha.resize(seams.states, seams.flat[0]);
+        for (ends, lane) in ends.iter().flat_map(|ends| (0..lanes).map(move |lane| (ends, lane))) {
+            seams.alpha.extend(ends.alpha.iter().map(|entry| entry.0[lane]));
+            let total: f64 = ends.beta.iter().map(|entry| entry.0[lane]).sum();
+            seams.beta.extend(ends.beta.iter().map(|entry| entry.0[lane] / total));
+        }
+        seams.alpha.truncate(seams.beta.len());
+        seams.beta.drain(..seams.states);
+        seams
+    }
+
+    /// If the messages that left the segments are those that entered their neighbours, then all are
+    /// right, since the first α and the last β are.
+    pub(super) fn agree_with(&self, other: &Self) -> bool {
+        let mut pairs =
+            self.alpha.iter().zip(&other.alpha).chain(self.beta.iter().zip(&other.beta));
+        pairs.all(|(a, b)| (a - b).abs() <= AGREEMENT * a.max(*b))
+    }
+
+    /// The messages that a short window at either end of each segment gives from a flat start.
+    pub(super) fn guess(pass: &Pass) -> Self {
+        let (flat, lanes) = (Self::flat(pass), pass.layout.lanes());
+        let ends = parallel::map(pass.layout.bundles.len(), |index| {
+            let bundle = pass.layout.bundles[index];
+            let (mut head, mut tail) = (flat.entering(index, lanes), flat.entering(index, lanes));
+            pass.evidence.timeline.buffers.with(|buffers| {
+                pass.forward(
+                    bundle.window(bundle.steps - WINDOW..bundle.steps),
+                    &mut tail.alpha,
+                    false,
+                    buffers,
+                );
+                if pass.backward {
+                    pass.forward(bundle.window(0..WINDOW), &mut head.alpha, true, buffers);
+                    pass.backward(
+                        bundle.window(0..WINDOW),
+                        &mut head,
+                        &mut [],
+                        buffers,
+                        &mut |_, _, _| (),
+                    );
+                }
+            });
+            Ends { alpha: tail.alpha, beta: head.beta }
+        });
+        Self::between(pass, &ends)
+    }
+
+    /// The true messages, from each segment's matrix Mᵢⱼ = p(its rows, last state j | state i before).
+    /// Forwards α ← α M, and backwards β ← M β, all in logarithms.
+    pub(super) fn exact(pass: &Pass) -> Self {
+        let (mut seams, states) = (Self::flat(pass), pass.evidence.states);
+        if pass.layout.lanes() == 1 {
+            return seams;
+        }
+        let matrices = parallel::map(pass.layout.bundles.len(), |index| {
+            transfer(pass, pass.layout.bundles[index])
+        })
+        .concat();
+        let scan = |matrices: &mut dyn Iterator<Item = &Vec<f64>>,
+                    cell: fn(usize, usize, usize) -> usize| {
+            let mut message = vec![-(states as f64).ln(); states];
+            let mut terms = vec![0.0; states];
+            let entering = matrices.map(|matrix| {
+                let leaving = (0..states).map(|out| {
+                    (0..states).for_each(|inner| {
+                        terms[inner] = message[inner] + matrix[cell(inner, out, states)]
+                    });
+                    log_sum_exp(&terms)
+                });
+                let mut leaving: Vec<f64> = leaving.collect();
+                let total = log_sum_exp(&leaving).max(f64::MIN);
+                leaving.iter_mut().for_each(|log| *log -= total);
+                std::mem::replace(&mut message, leaving)
+                    .into_iter()
+                    .map(|log| pass.recursion.encode(log))
+                    .collect()
+            });
+            entering.collect::<Vec<Vec<f64>>>()
+        };
+        seams.alpha = scan(&mut matrices.iter(), |from, to, states| from * states + to).concat();
+        seams.beta = scan(&mut matrices.iter().rev(), |to, from, states| from * states + to)
+            .into_iter()
+            .rev()
+            .flatten()
+            .collect();
+        seams
+    }
+}
+
+/// ln M for each lane, row after row and up to a constant: a forward pass from each state.
+fn transfer(pass: &Pass, bundle: Bundle) -> Vec<Vec<f64>> {
+    let (states, recursion) = (pass.evidence.states, pass.recursion);
+    let certain = |from, state| {
+        Entry([recursion.encode(if state == from { 0.0 } else { f64::NEG_INFINITY }); MAX_LANES])
+    };
+    let mut alphas: Vec<Vec<Entry>> =
+        (0..states).map(|from| (0..states).map(|state| certain(from, state)).collect()).collect();
+    let (mut scales, mut totals) = (vec![[0.0; MAX_LANES]; states], Strip::default());
+    pass.evidence.timeline.buffers.with(|buffers| {
+        for block in bundle.blocks() {
+            let mut frame = pass.load(block, 0, buffers, &mut totals);
+            for (alpha, scales) in alphas.iter_mut().zip(&mut scales) {
+                totals.fill(0.0);
+                recursion.forward(&mut frame, alpha, &mut totals);
+                for step in totals[..block.slots()].chunks_exact(block.lanes) {
+                    scales.iter_mut().zip(step).for_each(|(scale, total)| *scale += total);
+                }
+            }
+        }
+    });
+    let matrix = |lane: usize| {
+        let rows = alphas.iter().zip(&scales);
+        rows.flat_map(|(alpha, scales)| {
+            alpha.iter().map(move |entry| recursion.decode(entry.0[lane]) + scales[lane])
+        })
+        .collect()
+    };
+    (0..bundle.lanes).map(matrix).collect()
+}

@@ -1,0 +1,7 @@
+//! The HMM against oracles that share no code with it, and on hard input.
+
+mod enumeration;
+mod features;
+mod fitting;
+mod long;
+mod support;
