@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::ops::Range;
 
-use crate::{Coordinates, Data, Em, Fit, Merge, Model, Prior, Result, Start};
+use crate::{Coordinates, Data, Em, Expectation, Fit, Model, Prior, Result, Start};
 
 /// Runs the checks that need only a model and data: monotone traces, split equals whole,
 /// coordinates, and the same bits at any thread count. The data need two sequences or more, and
@@ -60,12 +60,9 @@ fn split_equals_whole<M: Model>(model: &M, data: Data<'_>) {
     };
     let em = Em::textbook(3).prior(true);
     let split = em.refine_with(model.clone(), &Prior::new(data), |model, temperature| {
-        let mut parts = data.sequences().map(|rows| model.expectation(chunk(rows)?, temperature));
-        let mut sum = parts.next().expect("there are sequences")?;
-        for part in parts {
-            sum.merge(part?);
-        }
-        Result::<_>::Ok(sum)
+        Expectation::merged(
+            data.sequences().map(|rows| model.expectation(chunk(rows)?, temperature)),
+        )
     });
     let whole = em.refine(model.clone(), data).unwrap();
     for (&split, &whole) in split.unwrap().trace.iter().zip(&whole.trace) {

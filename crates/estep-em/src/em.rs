@@ -129,7 +129,7 @@ impl Em {
 
     /// [`Self::refine`] for data that are elsewhere: on disk, or in other processes.
     ///
-    /// `e_step` is given a model and a temperature, and merges [`Model::expectation`] over all the
+    /// `e_step` is given a model and a temperature, and returns [`Expectation::merged`] over all the
     /// chunks. A [`crate::Survey`] of the same chunks gives the `prior`.
     pub fn refine_with<M: Model, E: From<Error>>(
         &self,

@@ -1,6 +1,6 @@
 //! What the loop needs from a model.
 
-use crate::{Coordinates, Data, Merge, Prior, Result, Score};
+use crate::{Coordinates, Data, Error, Merge, Prior, Result, Score};
 
 /// The result of an E-step on some data.
 #[derive(Clone, Debug)]
@@ -12,6 +12,20 @@ pub struct Expectation<S> {
     pub observations: f64,
     /// The expected sufficient statistics.
     pub statistics: S,
+}
+
+impl<S: Merge> Expectation<S> {
+    /// The expectations of several chunks as one, or the first error among them.
+    pub fn merged<E: From<Error>>(
+        chunks: impl IntoIterator<Item = Result<Self, E>>,
+    ) -> Result<Self, E> {
+        let mut chunks = chunks.into_iter();
+        let mut sum = chunks.next().ok_or_else(|| Error::Data("there are no chunks".into()))??;
+        for chunk in chunks {
+            sum.merge(chunk?);
+        }
+        Ok(sum)
+    }
 }
 
 impl<S: Merge> Merge for Expectation<S> {

@@ -1,0 +1,150 @@
+//! The Gaussian kernels against the plain formulas, at sizes that do not divide their tiles.
+
+use estep_em::check::close;
+use estep_mixture::faer::{Mat, mat};
+use estep_mixture::*;
+
+use crate::support::*;
+
+/// The log-density of the cells present, and the mean and covariance of the whole row given them,
+/// by conditioning on one cell at a time.
+fn condition(family: &Gaussian, state: usize, row: &[f64]) -> (f64, Vec<f64>, Mat<f64>) {
+    let (mut log_density, mut covariance) = (0.0, family.covariance(state));
+    let mut mean: Vec<f64> = family.means().row(state).iter().copied().collect();
+    for (j, x) in row.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+        let (surprise, variance) = (x - mean[j], covariance[(j, j)]);
+        log_density -=
+            0.5 * (surprise * surprise / variance + (std::f64::consts::TAU * variance).ln());
+        (0..row.len()).for_each(|i| mean[i] += covariance[(i, j)] / variance * surprise);
+        covariance = Mat::from_fn(row.len(), row.len(), |a, b| {
+            covariance[(a, b)] - covariance[(a, j)] * covariance[(j, b)] / variance
+        });
+    }
+    (log_density, mean, covariance)
+}
+
+fn assert_textbook_update(model: &Mixture<Gaussian>, data: Data<'_>) {
+    let (family, states, d) = (model.family(), model.states(), data.columns());
+    let (log_likelihood, shares) =
+        bayes(data, model.weights(), |row, state| condition(family, state, row).0);
+    let (mut means, mut scatters, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+    for state in 0..states {
+        let rows: Vec<_> = (0..data.rows())
+            .map(|row| (shares[(row, state)], condition(family, state, data.row(row))))
+            .collect();
+        let count = shares.col(state).sum();
+        let mean: Vec<f64> =
+            (0..d).map(|j| rows.iter().map(|(w, row)| w * row.1[j]).sum::<f64>() / count).collect();
+        scatters.push(Mat::from_fn(d, d, |i, j| {
+            rows.iter()
+                .map(|(w, (_, x, v))| w * ((x[i] - mean[i]) * (x[j] - mean[j]) + v[(i, j)]))
+                .sum::<f64>()
+        }));
+        means.push(mean);
+        counts.push(count);
+    }
+    let covariance = |state: usize, i: usize, j: usize| match family.structure() {
+        Covariance::Tied => {
+            scatters.iter().map(|scatter| scatter[(i, j)]).sum::<f64>() / data.observations()
+        }
+        Covariance::Diagonal | Covariance::Spherical if i != j => 0.0,
+        Covariance::Spherical => {
+            (0..d).map(|j| scatters[state][(j, j)]).sum::<f64>() / (d as f64 * counts[state])
+        }
+        _ => scatters[state][(i, j)] / counts[state],
+    };
+    on_each_instruction_set(|| {
+        let fit = Em::textbook(1).refine(model.clone(), data).unwrap();
+        close(fit.trace[0], log_likelihood, 1e-12, "log-likelihood");
+        for state in 0..states {
+            close(fit.model.weights()[state], counts[state] / data.observations(), 1e-11, "weight");
+            let found = fit.model.family().covariance(state);
+            for i in 0..d {
+                close(fit.model.family().means()[(state, i)], means[state][i], 1e-11, "mean");
+                (0..d).for_each(|j| {
+                    close(found[(i, j)], covariance(state, i, j), 1e-10, "covariance")
+                });
+            }
+        }
+    });
+}
+
+#[test]
+fn an_update_follows_the_formulas_for_every_structure_and_size() {
+    for (case, (states, columns)) in
+        [(3, 1), (5, 2), (1, 3), (2, 4), (7, 5), (3, 9), (2, 14), (3, 17)].into_iter().enumerate()
+    {
+        for structure in STRUCTURES {
+            let random = &mut seeded(case as u64);
+            let model = gaussians(states, columns, structure, 1.0, random);
+            let mut values = gaussians(states, columns, structure, 1.0, random)
+                .sample(301 + case, random)
+                .values;
+            assert_textbook_update(&model, Data::from_rows(&values, columns).unwrap());
+            punch_holes(&mut values, columns, 0.2, random);
+            assert_textbook_update(&model, Data::from_rows(&values, columns).unwrap());
+        }
+    }
+}
+
+#[test]
+fn the_first_update_is_exact_after_a_mean_jumps_far() {
+    for (columns, structure) in [
+        (1, Covariance::Full),
+        (3, Covariance::Full),
+        (6, Covariance::Full),
+        (6, Covariance::Diagonal),
+    ] {
+        let near = gaussians(1, columns, structure, 1.0, &mut seeded(1));
+        let values = near.sample(2000, &mut seeded(2)).values;
+        let shifted: Vec<f64> = values.iter().map(|x| x + 1e9).collect();
+        let update = |values| {
+            Em::textbook(1)
+                .refine(near.clone(), Data::from_rows(values, columns).unwrap())
+                .unwrap()
+                .model
+        };
+        let error =
+            update(&shifted).family().covariance(0) - update(&values).family().covariance(0);
+        assert!(error.norm_max() < 1e-7, "the covariance is off by {}", error.norm_max());
+    }
+}
+
+#[test]
+fn covariances_are_taken_about_fixed_means() {
+    let family = Gaussian::new(mat![[0.0]], vec![mat![[1.0]]], Covariance::Full)
+        .unwrap()
+        .fix(GaussianField::Means);
+    let fit = Em::textbook(1)
+        .refine(Mixture::new(&[1.0], family).unwrap(), Data::from_rows(&[1.0, 3.0], 1).unwrap());
+    assert_eq!(fit.unwrap().model.family().covariance(0), mat![[5.0]]);
+}
+
+#[test]
+fn invalid_parameters_are_refused_by_field() {
+    let message = |covariance, structure| {
+        Gaussian::new(mat![[0.0, 0.0]], vec![covariance], structure).unwrap_err().to_string()
+    };
+    assert!(
+        message(mat![[1.0, 2.0], [2.0, 1.0]], Covariance::Full)
+            .contains("covariances: matrix 0 is not positive definite")
+    );
+    assert!(message(mat![[1.0, 0.1], [0.2, 1.0]], Covariance::Full).contains("not symmetric"));
+    assert!(message(mat![[-1.0, 0.0], [0.0, 1.0]], Covariance::Full).contains("variance -1"));
+    assert!(message(mat![[1.0, 0.1], [0.1, 1.0]], Covariance::Diagonal).contains("not diagonal"));
+    assert!(message(mat![[1.0]], Covariance::Full).contains("1 by 1"));
+
+    let family = Poisson::new(mat![[1.0], [2.0], [3.0]]).unwrap();
+    assert!(
+        Mixture::new(&[0.3, 0.3, 0.3], family.clone())
+            .unwrap_err()
+            .to_string()
+            .starts_with("weights: the values sum to 0.9,")
+    );
+    close(
+        Mixture::new(&[0.33, 0.33, 0.33], family).unwrap().weights()[0],
+        1.0 / 3.0,
+        1e-15,
+        "hand-rounded weight",
+    );
+}

@@ -1,0 +1,8 @@
+//! Mixtures against the textbook formulas, and on hard input.
+
+mod discrete;
+mod features;
+mod fitting;
+mod gaussian;
+mod hard;
+mod support;
