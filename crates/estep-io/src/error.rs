@@ -1,5 +1,7 @@
 use std::{fmt, io};
 
+pub(crate) use estep_mixture::Error as ModelError;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Why a file could not be read.

@@ -47,7 +47,12 @@ impl Builder {
             if table.rows == first || rows.columns.group.is_some() && row.group != group {
                 group.clone_from(&row.group);
                 let sequence = *sequences.entry(group.clone()).or_insert(table.lengths.len());
-                table.lengths.resize(table.lengths.len().max(sequence + 1), 0);
+                if sequence == table.lengths.len() {
+                    table.lengths.push(0);
+                    table
+                        .sequence_names
+                        .push(if group.is_empty() { file } else { &group }.to_owned());
+                }
                 self.runs.push((sequence, 0));
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
@@ -91,7 +96,7 @@ impl Builder {
         if count == 0 {
             return;
         }
-        let place = table.origins.place(rows, |_| None);
+        let place = table.origins.place(rows, None);
         table.warnings.push(format!(
             "{place}: the empty rows from here on are skipped; write NA if they are missing values"
         ));

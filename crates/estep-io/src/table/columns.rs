@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use estep_mixture::Place as Part;
+
 use super::{Options, alphabet::canonical, layout::Layout};
 use crate::error::{Place, Result, listed, quoted};
 
@@ -100,6 +102,16 @@ impl Columns {
             )),
             _ => Ok(columns),
         }
+    }
+
+    pub(super) fn title_of(&self, part: Option<Part>) -> Option<String> {
+        let column = match part? {
+            Part::Column(j) => self.features[j],
+            Part::Input(j) => self.inputs[j],
+            Part::Weight => self.weights?,
+            Part::Label => self.labels?,
+        };
+        Some(self.titles[column].clone())
     }
 
     pub(super) fn titles_of(&self, columns: &[usize]) -> Vec<String> {

@@ -4,6 +4,7 @@
 mod alphabet;
 mod build;
 mod columns;
+mod data;
 mod head;
 mod header;
 mod layout;
@@ -14,14 +15,15 @@ mod origin;
 mod record;
 mod rows;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io::Read, path::Path};
 
+use estep_mixture::Place as Part;
 pub use options::{Cells, Options, Separator};
 pub use rows::{Row, Rows};
 
 use crate::{
     Schema,
-    error::{Error, Place, Result},
+    error::{Place, Result},
 };
 
 /// The most cells in a row.
@@ -39,6 +41,7 @@ pub struct Table {
     weights: Vec<f64>,
     labels: Vec<Option<usize>>,
     lengths: Vec<usize>,
+    sequence_names: Vec<String>,
     /// Where each row of the files went. Empty if none moved.
     positions: Vec<usize>,
     origins: origin::Origins,
@@ -53,16 +56,9 @@ impl Table {
     /// Reads files, each one sequence unless a group column splits it. `-` is standard input.
     pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
         let mut builder = build::Builder::new(options);
-        for path in paths.iter().map(AsRef::as_ref) {
-            if path == Path::new("-") {
-                builder.add("standard input", std::io::stdin().lock())?;
-            } else {
-                let file = path.display().to_string();
-                match File::open(path) {
-                    Ok(input) => builder.add(&file, input)?,
-                    Err(cause) => return Err(Error::Io { file, cause }),
-                }
-            }
+        for path in paths {
+            let (file, input) = crate::open(path.as_ref())?;
+            builder.add(&file, input)?;
         }
         builder.finish()
     }
@@ -94,6 +90,11 @@ impl Table {
         &self.lengths
     }
 
+    /// The name of each sequence: that of its group, or else of its file.
+    pub fn sequence_names(&self) -> &[String] {
+        &self.sequence_names
+    }
+
     /// Remarks on lines that could be read in two ways, saying which was taken.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -121,7 +122,11 @@ impl Table {
 
     /// Where a row of this table, or one of its features, came from.
     pub fn place(&self, row: usize, feature: Option<usize>) -> Place {
+        self.locate(row, feature.map(Part::Column))
+    }
+
+    fn locate(&self, row: usize, part: Option<Part>) -> Place {
         let index = self.positions.iter().position(|&position| position == row).unwrap_or(row);
-        self.origins.place(index, |columns| columns.features.get(feature?).copied())
+        self.origins.place(index, part)
     }
 }

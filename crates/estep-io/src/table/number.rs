@@ -10,7 +10,7 @@ pub(super) fn is_missing_symbol(cell: &str) -> bool {
 /// Whether a cell of numbers is a missing value.
 pub(super) fn is_missing(cell: &str) -> bool {
     let words = ["na", "nan", "-nan", "n/a", "null", "none"];
-    is_missing_symbol(cell) || words.iter().any(|word| word.eq_ignore_ascii_case(cell))
+    is_missing_symbol(cell.trim()) || words.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
 /// Whether a cell is a number under either decimal mark.

@@ -1,5 +1,7 @@
 //! From a row of a table back to its file and line.
 
+use estep_mixture::Place as Part;
+
 use super::columns::Columns;
 use crate::Place;
 
@@ -38,10 +40,10 @@ impl Origins {
         self.runs.truncate(self.runs.partition_point(|run| run.row < rows));
     }
 
-    pub(super) fn place(&self, row: usize, column: impl Fn(&Columns) -> Option<usize>) -> Place {
+    pub(super) fn place(&self, row: usize, part: Option<Part>) -> Place {
         let run = &self.runs[self.runs.partition_point(|run| run.row <= row) - 1];
         let (file, columns) = &self.files[run.file];
-        let column = column(columns).map(|j| columns.titles[j].clone());
+        let column = columns.title_of(part);
         Place { column, ..Place::line(file, run.line + (row - run.row) * run.step) }
     }
 }

@@ -155,6 +155,10 @@ fn trimmed(text: &str, start: usize, end: usize, quoted: bool) -> Span {
         return Span { start, end, quoted };
     }
     let rest = text[start..end].trim_start();
+    if quoted && rest.is_empty() {
+        // A blank in quotes is a symbol, such as the space between words.
+        return Span { start, end, quoted };
+    }
     let start = end - rest.len();
     Span { start, end: start + rest.trim_end().len(), quoted }
 }

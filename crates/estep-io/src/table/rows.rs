@@ -6,6 +6,7 @@ use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
     columns::Columns,
+    data::explain,
     layout::Layout,
     lines::Lines,
     number::Numbers,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     Schema,
-    error::{Error, Place, Result, quoted},
+    error::{Error, ModelError, Place, Result, quoted},
 };
 
 /// One observation.
@@ -133,15 +134,16 @@ impl<'a> Rows<'a> {
         std::mem::take(&mut self.warnings)
     }
 
-    /// Where the last row, or one of its features, is.
-    pub fn place(&self, feature: Option<usize>) -> Place {
-        let column = feature.map(|j| self.columns.titles[self.columns.features[j]].clone());
-        Place { column, ..Place::line(&self.lines.file, self.row.line) }
+    /// A model's complaint about the current row, with the line and column.
+    pub fn explain(&self, error: ModelError) -> Error {
+        explain(error, &self.lines.file, |_, part| Place {
+            column: self.columns.title_of(part),
+            ..self.place()
+        })
     }
 
-    /// Whether another line has already arrived.
-    pub fn is_ready(&self) -> bool {
-        self.lines.ready()
+    fn place(&self) -> Place {
+        Place::line(&self.lines.file, self.row.line)
     }
 
     /// The row that [`advance`](Self::advance) last moved to.
@@ -178,7 +180,7 @@ impl<'a> Rows<'a> {
             return Err(self.ragged());
         } else {
             self.parse().map_err(|(j, problem)| {
-                self.place(None).column(&self.columns.titles[j]).error(problem)
+                self.place().column(&self.columns.titles[j]).error(problem)
             })?;
         }
         Ok(true)
@@ -245,7 +247,7 @@ impl<'a> Rows<'a> {
         self.offset += symbol.len();
         self.row.line = self.lines.number;
         self.row.values[0] =
-            self.alphabets[0].code(symbol).map_err(|problem| self.place(None).error(problem))?;
+            self.alphabets[0].code(symbol).map_err(|problem| self.place().error(problem))?;
         Ok(true)
     }
 
@@ -271,7 +273,7 @@ impl<'a> Rows<'a> {
             Separator::Blanks | Separator::None => "blanks",
         };
         let (text, cells, width) = (quoted(self.lines.current()), self.record.len(), self.width);
-        self.place(None).error(format!(
+        self.place().error(format!(
             "expected {width} cells separated by {separator}, but {text} has {cells}"
         ))
     }

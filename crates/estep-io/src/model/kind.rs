@@ -1,0 +1,168 @@
+//! The nine models, and the fields that the file of each has.
+
+use std::fmt;
+
+use estep_mixture::Covariance;
+
+/// The value of `"model"` in a model file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `*-mixture`
+    Mixture(Emission),
+    /// `*-hmm`
+    Hmm(Emission),
+    /// `lgssm`
+    Lgssm,
+}
+
+/// The family of a mixture or an HMM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emission {
+    /// Real numbers.
+    Gaussian,
+    /// Zeros and ones.
+    Bernoulli,
+    /// Counts.
+    Poisson,
+    /// Symbols.
+    Categorical,
+}
+
+/// What an index of a field runs over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// The K states, components of a mixture, or latent dimensions.
+    State,
+    /// The M components within a state of an HMM.
+    Component,
+    /// All K·M components, those of state 0 first.
+    StateComponent,
+    /// The D features.
+    Column,
+    /// The symbols of this feature.
+    Symbol(usize),
+    /// The U control inputs.
+    Input,
+}
+
+/// A numeric field that a file may have.
+pub(super) struct Slot {
+    pub(super) name: &'static str,
+    pub(super) axes: Vec<Axis>,
+    pub(super) required: bool,
+}
+
+pub(super) const COMPONENT_WEIGHTS: &str = "component_weights";
+
+pub(super) const COVARIANCES: [Covariance; 4] =
+    [Covariance::Full, Covariance::Diagonal, Covariance::Tied, Covariance::Spherical];
+
+/// The value of `"covariance"` in a model file.
+pub fn covariance_name(covariance: Covariance) -> &'static str {
+    match covariance {
+        Covariance::Full => "full",
+        Covariance::Diagonal => "diag",
+        Covariance::Tied => "tied",
+        Covariance::Spherical => "spherical",
+    }
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 9] = [
+        Self::Mixture(Emission::Gaussian),
+        Self::Mixture(Emission::Bernoulli),
+        Self::Mixture(Emission::Poisson),
+        Self::Mixture(Emission::Categorical),
+        Self::Hmm(Emission::Gaussian),
+        Self::Hmm(Emission::Bernoulli),
+        Self::Hmm(Emission::Poisson),
+        Self::Hmm(Emission::Categorical),
+        Self::Lgssm,
+    ];
+
+    /// The name in model files and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mixture(Emission::Gaussian) => "gaussian-mixture",
+            Self::Mixture(Emission::Bernoulli) => "bernoulli-mixture",
+            Self::Mixture(Emission::Poisson) => "poisson-mixture",
+            Self::Mixture(Emission::Categorical) => "categorical-mixture",
+            Self::Hmm(Emission::Gaussian) => "gaussian-hmm",
+            Self::Hmm(Emission::Bernoulli) => "bernoulli-hmm",
+            Self::Hmm(Emission::Poisson) => "poisson-hmm",
+            Self::Hmm(Emission::Categorical) => "categorical-hmm",
+            Self::Lgssm => "lgssm",
+        }
+    }
+
+    /// The family, unless this is a state-space model.
+    pub fn emission(self) -> Option<Emission> {
+        match self {
+            Self::Mixture(emission) | Self::Hmm(emission) => Some(emission),
+            Self::Lgssm => None,
+        }
+    }
+
+    /// Whether the data are symbols.
+    pub fn has_symbols(self) -> bool {
+        self.emission() == Some(Emission::Categorical)
+    }
+
+    /// The covariance structures that the model can have.
+    pub fn covariances(self) -> &'static [Covariance] {
+        match self.emission() {
+            None => &[Covariance::Full, Covariance::Diagonal, Covariance::Spherical],
+            Some(Emission::Gaussian) => &COVARIANCES,
+            Some(_) => &[],
+        }
+    }
+
+    /// The names of the fields that hold parameters.
+    pub fn field_names(self) -> Vec<&'static str> {
+        self.slots(false).iter().map(|slot| slot.name).collect()
+    }
+
+    /// The numeric fields in order. With `components`, each state emits a mixture.
+    pub(super) fn slots(self, components: bool) -> Vec<Slot> {
+        use Axis::{Column, Component, Input, State, StateComponent, Symbol};
+        let field = |name, axes: &[Axis]| Slot { name, axes: axes.to_vec(), required: true };
+        let optional = |name, axes| Slot { required: false, ..field(name, axes) };
+        let mut slots = match self {
+            Self::Mixture(_) => vec![field("weights", &[State])],
+            Self::Hmm(_) => vec![field("initial", &[State]), field("transitions", &[State, State])],
+            Self::Lgssm => vec![
+                field("transition", &[State, State]),
+                field("transition_noise", &[State, State]),
+                field("observation", &[Column, State]),
+                field("observation_noise", &[Column, Column]),
+                field("initial_mean", &[State]),
+                field("initial_covariance", &[State, State]),
+                optional("transition_offset", &[State]),
+                optional("observation_offset", &[Column]),
+                optional("transition_input", &[State, Input]),
+                optional("observation_input", &[Column, Input]),
+            ],
+        };
+        if self == Self::Hmm(Emission::Gaussian) {
+            slots.push(optional(COMPONENT_WEIGHTS, &[State, Component]));
+        }
+        let each = if components { StateComponent } else { State };
+        slots.extend(match self.emission() {
+            Some(Emission::Gaussian) => {
+                vec![field("means", &[each, Column]), field("covariances", &[each, Column, Column])]
+            }
+            Some(Emission::Bernoulli) => vec![field("probabilities", &[each, Column])],
+            Some(Emission::Poisson) => vec![field("rates", &[each, Column])],
+            Some(Emission::Categorical) => vec![field("probabilities", &[each, Symbol(0)])],
+            None => Vec::new(),
+        });
+        slots
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

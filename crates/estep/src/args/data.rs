@@ -1,0 +1,88 @@
+//! The options that say how to read data.
+
+use anyhow::Result;
+use clap::Args;
+use estep_io::{Cells, Kind, Options, Schema, Separator};
+
+use super::{require, values::choice};
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub(crate) struct DataArgs {
+    /// The features, by name or by position from 1 (2-9 is a range) [default: all others]
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Split each file into one sequence per value of this column
+    #[arg(long, value_name = "COLUMN")]
+    pub(crate) group: Option<String>,
+    /// How many times each row counts, in a mixture
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Known states from 0, missing where unknown, in a mixture or HMM
+    #[arg(long, value_name = "COLUMN")]
+    labels: Option<String>,
+    /// The control inputs of an lgssm
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    inputs: Vec<String>,
+    /// Whether the first row names the columns [default: inferred]
+    #[arg(long, value_parser = choice([("yes", true), ("no", false)]))]
+    header: Option<bool>,
+    /// What separates cells [default: inferred]
+    #[arg(long, value_parser = choice([
+        ("comma", Separator::Comma),
+        ("semicolon", Separator::Semicolon),
+        ("tab", Separator::Tab),
+        ("blanks", Separator::Blanks),
+        ("none", Separator::None),
+    ]))]
+    separator: Option<Separator>,
+    /// Read every character as a symbol
+    #[arg(long, conflicts_with_all = ["columns", "group", "weights", "labels", "separator"])]
+    chars: bool,
+}
+
+impl DataArgs {
+    /// How to read data for a model of this kind, and with this schema if it exists already.
+    pub(crate) fn options(&self, kind: Kind, schema: Option<&Schema>) -> Result<Options> {
+        for (given, suits, complaint) in [
+            (self.weights.is_some(), matches!(kind, Kind::Mixture(_)), "--weights is for mixtures"),
+            (self.labels.is_some(), kind != Kind::Lgssm, "--labels is for mixtures and HMMs"),
+            (!self.inputs.is_empty(), kind == Kind::Lgssm, "--inputs is for lgssm"),
+            (self.chars, kind.has_symbols(), "--chars is for categorical models"),
+        ] {
+            require(!given || suits, || format!("{complaint}, not for {kind}"))?;
+        }
+        Ok(Options {
+            cells: match (self.chars, kind.has_symbols()) {
+                (true, _) => Cells::Characters,
+                (false, true) => Cells::Symbols,
+                (false, false) => Cells::Numbers,
+            },
+            header: self.header,
+            separator: self.separator,
+            columns: self.columns.clone(),
+            group: self.group.clone(),
+            weights: self.weights.clone(),
+            labels: self.labels.clone(),
+            inputs: self.inputs.clone(),
+            keep: Vec::new(),
+            schema: schema.cloned(),
+        })
+    }
+
+    /// How to read a file that has a model's inputs and need have no features.
+    pub(crate) fn input_options(&self, schema: &Schema) -> Options {
+        let inputs = Schema {
+            columns: schema.inputs,
+            names: schema.input_names.clone(),
+            ..Schema::default()
+        };
+        Options {
+            header: self.header,
+            separator: self.separator,
+            columns: self.inputs.clone(),
+            schema: Some(inputs),
+            ..Options::default()
+        }
+    }
+}

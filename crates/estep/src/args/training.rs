@@ -1,0 +1,111 @@
+//! What `fit` and `select` have in common.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use anyhow::Result;
+use clap::{ArgAction, Args};
+use estep_io::{Emission, Kind, covariance_name};
+use estep_mixture::{Covariance, Em};
+
+use super::{
+    DataArgs, Shape, require,
+    values::{choice, not_negative},
+};
+
+#[derive(Args)]
+pub(crate) struct TrainingArgs {
+    /// The kind of model
+    #[arg(value_name = "MODEL", value_parser = choice(Kind::ALL.map(|kind| (kind.name(), kind))))]
+    pub(crate) kind: Kind,
+    /// Data files, each one sequence; - is standard input
+    #[arg(value_name = "DATA", required = true)]
+    pub(crate) files: Vec<PathBuf>,
+    /// The structure of Gaussian covariances, or of an lgssm's observation noise [default: full]
+    #[arg(long, value_parser = choice(
+        [Covariance::Full, Covariance::Diagonal, Covariance::Tied, Covariance::Spherical]
+            .map(|structure| (covariance_name(structure), structure))
+    ))]
+    pub(crate) covariance: Option<Covariance>,
+    /// Let each state of a gaussian-hmm emit a mixture of this many Gaussians
+    #[arg(long, value_name = "M")]
+    pub(crate) components: Option<NonZeroUsize>,
+    /// Write the model file here, and print a summary
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// Write an HTML page about the fit here
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+    /// Show each state on that page as an image of this size, filled row by row
+    #[arg(long, value_name = "ROWSxCOLUMNS", requires = "report")]
+    pub(crate) shape: Option<Shape>,
+    #[command(flatten)]
+    pub(crate) data: DataArgs,
+    #[command(flatten)]
+    pub(crate) em: EmArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "EM")]
+pub(crate) struct EmArgs {
+    /// The most updates in a run [default: 1000]
+    #[arg(long, value_name = "N")]
+    iters: Option<usize>,
+    /// Stop when less than this is left to gain, in nats per row; 0 runs all --iters [default: 1e-8]
+    #[arg(long, value_name = "X", value_parser = not_negative, allow_negative_numbers = true)]
+    pub(crate) tol: Option<f64>,
+    /// The number of independent starts [default: as many as the size of the data allows]
+    #[arg(long, value_name = "R")]
+    pub(crate) restarts: Option<NonZeroUsize>,
+    /// The same seed gives the same fit
+    #[arg(long, default_value_t = 0, value_name = "S")]
+    seed: u64,
+    /// none is plain maximum likelihood
+    #[arg(long, default_value = "weak", action = ArgAction::Set, value_parser = choice([("weak", true), ("none", false)]))]
+    prior: bool,
+    /// none is textbook EM
+    #[arg(long, default_value = "squarem", action = ArgAction::Set, value_parser = choice([("squarem", true), ("none", false)]))]
+    accelerate: bool,
+    /// none keeps the best start, without trying to improve it by swaps, splits and merges
+    #[arg(long, default_value = "moves", action = ArgAction::Set, value_parser = choice([("moves", true), ("none", false)]))]
+    search: bool,
+    /// Temper the E-step of a mixture or HMM; 0 is hard EM
+    #[arg(long, default_value_t = 1.0, value_name = "T", value_parser = not_negative, allow_negative_numbers = true)]
+    temperature: f64,
+}
+
+impl TrainingArgs {
+    /// Refuses options that the model has no use for.
+    pub(crate) fn check(&self) -> Result<()> {
+        let kind = self.kind;
+        let structure = self.covariance.unwrap_or_default();
+        require(structure == Covariance::Full || kind.covariances().contains(&structure), || {
+            format!("--covariance {} is not for {kind}", covariance_name(structure))
+        })?;
+        for (given, suits, complaint) in [
+            (
+                self.components.is_some(),
+                kind == Kind::Hmm(Emission::Gaussian),
+                "--components is for gaussian-hmm",
+            ),
+            (
+                self.em.temperature != 1.0,
+                kind != Kind::Lgssm,
+                "--temperature is for mixtures and HMMs",
+            ),
+            (self.shape.is_some(), !kind.has_symbols(), "--shape is for numeric data"),
+        ] {
+            require(!given || suits, || format!("{complaint}, not for {kind}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl EmArgs {
+    pub(crate) fn em(&self) -> Em {
+        let mut em = Em::default().seed(self.seed).temperature(self.temperature);
+        em = em.prior(self.prior).accelerate(self.accelerate).search(self.search);
+        em = self.iters.into_iter().fold(em, Em::iterations);
+        em = self.tol.into_iter().fold(em, Em::tolerance);
+        self.restarts.map(NonZeroUsize::get).into_iter().fold(em, Em::restarts)
+    }
+}

@@ -1,0 +1,72 @@
+//! Option values with a syntax of their own.
+
+use std::{num::NonZeroUsize, ops::RangeInclusive, str::FromStr};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+/// `1..8`, `2,4,8` or a mix.
+#[derive(Clone)]
+pub(crate) struct StateRange(Vec<RangeInclusive<usize>>);
+
+impl StateRange {
+    pub(crate) fn largest(&self) -> usize {
+        self.0.iter().map(|range| *range.end()).max().unwrap_or(0)
+    }
+
+    /// In ascending order, each once.
+    pub(crate) fn values(&self) -> Vec<usize> {
+        (1..=self.largest()).filter(|k| self.0.iter().any(|range| range.contains(k))).collect()
+    }
+}
+
+impl FromStr for StateRange {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let range = |part: &str| {
+            let ends = ["..=", "..", "-", ":"].iter().find_map(|mark| part.split_once(mark));
+            let (low, high) = ends.unwrap_or((part, part));
+            Some(positive(low)?..=positive(high)?).filter(|range| !range.is_empty())
+        };
+        let ranges = text.split(',').map(range).collect::<Option<_>>();
+        ranges.map(Self).ok_or("expected a rising range such as 1..8, or a list such as 2,4,8")
+    }
+}
+
+/// The size of an image, `ROWSxCOLUMNS`.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+}
+
+impl FromStr for Shape {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let sides = text.split_once(['x', 'X', '×']);
+        let shape = sides.and_then(|(rows, columns)| {
+            Some(Self { rows: positive(rows)?, columns: positive(columns)? })
+        });
+        shape.ok_or("expected rows and columns, such as 8x8")
+    }
+}
+
+fn positive(text: &str) -> Option<usize> {
+    text.trim().parse().ok().map(NonZeroUsize::get)
+}
+
+pub(super) fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..f64::INFINITY).contains(value))
+        .ok_or("expected a number, 0 or more")
+}
+
+/// One of some named values.
+pub(super) fn choice<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.map(|choice| choice.0))
+        .map(move |name| choices.iter().find(|choice| choice.0 == name).expect("clap checked it").1)
+}

@@ -1,0 +1,33 @@
+use anyhow::Result;
+use estep_mixture::Score;
+use serde_json::{Map, Value};
+
+use super::Job;
+use crate::{args, progress, summary};
+
+pub(crate) fn score(args: &args::Score) -> Result<()> {
+    let job = Job::new(&args.applied, None)?;
+    let table = super::read(&args.applied.files, &job.options)?;
+    progress::begin("scoring");
+    let score = job.model.evaluate(table.data()?).map_err(|error| table.explain(error, 0))?;
+    progress::finish();
+    job.output.write(&match args.json {
+        true => format!("{:#}\n", Value::Object(as_json(&score))),
+        false => summary::score(&score),
+    })
+}
+
+pub(super) fn as_json(score: &Score) -> Map<String, Value> {
+    // A count, unless rows have fractional weights.
+    let whole = score.observations as u64;
+    let observations =
+        if whole as f64 == score.observations { whole.into() } else { score.observations.into() };
+    let entries: [(_, Value); 5] = [
+        ("log_likelihood", score.log_likelihood.into()),
+        ("observations", observations),
+        ("parameters", score.parameters.into()),
+        ("aic", score.aic().into()),
+        ("bic", score.bic().into()),
+    ];
+    entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}

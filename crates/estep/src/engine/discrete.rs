@@ -1,0 +1,98 @@
+//! Mixtures and HMMs.
+
+use estep_hmm::Hmm;
+use estep_mixture::{Data, Family, Mixture, Model, Random, Result, faer::Mat, parts::Stochastic};
+
+use super::{Beliefs, Filter, Inference, Sampler};
+
+/// The first of the largest.
+fn most_probable<'a>(probabilities: impl Iterator<Item = &'a f64>) -> usize {
+    probabilities
+        .enumerate()
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+        .map_or(0, |best| best.0)
+}
+
+fn row_by_row(probabilities: Mat<f64>) -> Beliefs {
+    let states = probabilities.row_iter().map(|row| most_probable(row.iter())).collect();
+    Beliefs::Discrete { states, probabilities }
+}
+
+fn sampler<'a, F: Family>(mut sampler: estep_mixture::Sampler<'a, F>) -> Sampler<'a> {
+    Box::new(move |_, random, cells| {
+        let (state, values) = sampler.draw(random);
+        cells.extend(values);
+        cells.push(state as f64);
+        Ok(())
+    })
+}
+
+impl<F: Family> Inference for Mixture<F> {
+    fn smoothed(&self, data: Data<'_>) -> Result<Beliefs> {
+        self.posterior(data).map(row_by_row)
+    }
+
+    fn filtered(&self, data: Data<'_>) -> Result<Beliefs> {
+        self.smoothed(data)
+    }
+
+    fn live_filter(&self) -> Filter<'_> {
+        Box::new(|row, cells| {
+            let labels = [row.label];
+            let data = Data::from_rows(&row.values, row.values.len())?.with_labels(&labels)?;
+            self.smoothed(data).map(|beliefs| beliefs.row(0, cells))
+        })
+    }
+
+    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+        let by_row = self.posterior(data)?.transpose().to_owned();
+        Ok(Mat::from_fn(data.rows(), 1, |row, _| {
+            Stochastic::draw(by_row.col_as_slice(row), random) as f64
+        }))
+    }
+
+    /// Rows are independent, so the data are only checked.
+    fn ahead(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
+        self.log_likelihood(data)?;
+        let moments = self.moments();
+        Ok([moments.mean, moments.variance]
+            .map(|row| Mat::from_fn(steps, row.len(), |_, j| row[j])))
+    }
+
+    fn rows(&self) -> Sampler<'_> {
+        sampler(self.sampler())
+    }
+}
+
+impl<F: Family> Inference for Hmm<F> {
+    fn smoothed(&self, data: Data<'_>) -> Result<Beliefs> {
+        Ok(Beliefs::Discrete { states: self.viterbi(data)?, probabilities: self.smooth(data)? })
+    }
+
+    fn filtered(&self, data: Data<'_>) -> Result<Beliefs> {
+        self.filter(data).map(row_by_row)
+    }
+
+    fn live_filter(&self) -> Filter<'_> {
+        let mut online = self.online();
+        Box::new(move |row, cells| {
+            online.observe_labelled(&row.values, row.label)?;
+            cells.push(most_probable(online.belief().iter()) as f64);
+            cells.extend(online.belief());
+            Ok(())
+        })
+    }
+
+    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+        let states = self.sample_posterior(data, random)?;
+        Ok(Mat::from_fn(states.len(), 1, |row, _| states[row] as f64))
+    }
+
+    fn ahead(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
+        self.forecast(data, steps).map(|forecast| [forecast.means, forecast.variances])
+    }
+
+    fn rows(&self) -> Sampler<'_> {
+        sampler(self.sampler())
+    }
+}

@@ -1,0 +1,42 @@
+use estep_lgssm::{Data, Lgssm, Result, faer::Mat};
+use estep_mixture::Random;
+
+use super::{Beliefs, Filter, Inference, Sampler};
+
+impl Inference for Lgssm {
+    fn smoothed(&self, data: Data<'_>) -> Result<Beliefs> {
+        self.smooth(data).map(Beliefs::Gaussian)
+    }
+
+    fn filtered(&self, data: Data<'_>) -> Result<Beliefs> {
+        self.filter(data).map(Beliefs::Gaussian)
+    }
+
+    fn live_filter(&self) -> Filter<'_> {
+        let mut online = self.online();
+        Box::new(move |row, cells| {
+            online.observe_with_input(&row.values, &row.inputs)?;
+            cells.extend(online.mean());
+            cells.extend(online.covariance().diagonal().column_vector().iter());
+            Ok(())
+        })
+    }
+
+    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+        self.sample_posterior(data, random)
+    }
+
+    fn ahead(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<[Mat<f64>; 2]> {
+        self.forecast_with_inputs(data, steps, inputs)
+            .map(|forecast| [forecast.means, forecast.variances])
+    }
+
+    fn rows(&self) -> Sampler<'_> {
+        let mut sampler = self.sampler();
+        Box::new(move |inputs, random, cells| {
+            cells.extend(sampler.draw(inputs, random)?);
+            cells.extend(sampler.state());
+            Ok(())
+        })
+    }
+}

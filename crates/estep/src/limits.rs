@@ -1,0 +1,53 @@
+//! Sizes that are refused at once, because memory would not hold them.
+
+use anyhow::{Result, ensure};
+use estep_io::{Emission, Kind, Schema};
+
+use crate::engine::Spec;
+
+const MAX_STATES: usize = 4096;
+/// The numbers in a model file.
+const MAX_PARAMETERS: f64 = 5e7;
+/// The numbers in a result that is held whole: 8 GB.
+const MAX_CELLS: f64 = 1e9;
+
+/// Checks K, or K times the components in each state, before any data are read.
+pub(crate) fn states(spec: &Spec) -> Result<()> {
+    let most = if spec.kind == Kind::Lgssm { estep_lgssm::Lgssm::MAX_STATES } else { MAX_STATES };
+    let (states, each) = (spec.states, spec.components.unwrap_or(1));
+    ensure!(states <= most, "-k {states} is beyond the limit of {most} for {}", spec.kind);
+    ensure!(
+        states.saturating_mul(each) <= most,
+        "-k {states} times --components {each} is beyond the limit of {most}"
+    );
+    Ok(())
+}
+
+pub(crate) fn parameters(spec: &Spec, schema: &Schema) -> Result<()> {
+    let (k, d) = ((spec.states * spec.components.unwrap_or(1)) as f64, schema.columns as f64);
+    let count = match spec.kind.emission() {
+        None => d * (d + k),
+        Some(Emission::Gaussian) => k * d * (d + 1.0),
+        Some(Emission::Categorical) => {
+            k * schema.symbols.iter().map(Vec::len).sum::<usize>() as f64
+        }
+        Some(_) => k * d,
+    };
+    ensure!(
+        count <= MAX_PARAMETERS,
+        "a {} with -k {} on {d} columns has {count:.1e} numbers, beyond the limit of {MAX_PARAMETERS:e}",
+        spec.kind,
+        spec.states
+    );
+    Ok(())
+}
+
+/// Checks a result with `each` numbers for every one of its `rows`.
+pub(crate) fn cells(rows: usize, each: usize) -> Result<()> {
+    let count = rows as f64 * each as f64;
+    ensure!(
+        count <= MAX_CELLS,
+        "{rows} rows with {each} numbers each are beyond the limit of {MAX_CELLS:e} numbers"
+    );
+    Ok(())
+}

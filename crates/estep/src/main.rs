@@ -1,0 +1,62 @@
+#![doc = include_str!("../README.md")]
+
+mod args;
+mod commands;
+mod engine;
+mod interrupt;
+mod limits;
+mod output;
+mod page;
+mod progress;
+mod summary;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+use output::Output;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    interrupt::install();
+    let result = run(cli);
+    progress::finish();
+    match result.map_err(anyhow::Error::downcast::<clap::Error>) {
+        Ok(()) if interrupt::requested() => ExitCode::from(interrupt::STATUS),
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Ok(usage)) => usage.exit(),
+        // The reader has what it wanted, as in `estep sample .. | head`.
+        Err(Err(error))
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(Err(error)) => {
+            progress::say("error", &format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    if let Some(threads) = cli.threads {
+        let cores = std::thread::available_parallelism().unwrap_or(threads);
+        rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get()).build_global()?;
+    }
+    match cli.command {
+        Command::Fit(args) => commands::fit(&args),
+        Command::Select(args) => commands::select(&args),
+        Command::Score(args) => commands::score(&args),
+        Command::Predict(args) => commands::predict(&args),
+        Command::Forecast(args) => commands::forecast(&args),
+        Command::Sample(args) => commands::sample(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "estep", &mut script);
+            Output::stdout().write(&String::from_utf8(script)?)
+        }
+    }
+}

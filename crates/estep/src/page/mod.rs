@@ -1,0 +1,198 @@
+//! The page of `--report`.
+
+mod clusters;
+mod series;
+
+use anyhow::Result;
+use estep_io::{Axis, Emission, Kind, ModelFile, Table};
+use estep_report::{Document, Figure, Matrix, Pixels, Plot, Style};
+
+use crate::{
+    args::Shape,
+    commands::Fitted,
+    engine::Beliefs,
+    summary::{self, Comparison, Facts, Grid},
+};
+
+/// Figures show at most this many of the columns, and the legend this many of the states.
+const MAX_COLUMNS: usize = 4;
+const MAX_NAMED_STATES: usize = 18;
+const MAX_IMAGES: usize = 64;
+/// The most rows or columns of a matrix that is drawn.
+const MAX_SIDE: usize = 64;
+
+pub(crate) fn fit(
+    fitted: &Fitted,
+    facts: &Facts,
+    table: &Table,
+    shape: Option<Shape>,
+) -> Result<Document> {
+    let mut page = Document::new(summary::title(&fitted.file));
+    describe(&mut page, fitted, facts, table, shape)?;
+    Ok(page)
+}
+
+pub(crate) fn select(
+    comparison: &Comparison,
+    facts: &Facts,
+    table: &Table,
+    shape: Option<Shape>,
+) -> Result<Document> {
+    let best = comparison.best;
+    let mut page = Document::new(format!("Choosing K for a {}", best.file.kind()));
+    let point =
+        |fitted: &Fitted, value: fn(&Fitted) -> f64| [fitted.file.states() as f64, value(fitted)];
+    let mut curves: Vec<(_, fn(&Fitted) -> f64)> =
+        vec![("BIC", |f| f.score.bic()), ("AIC", |f| f.score.aic())];
+    if comparison.is_corrected() {
+        curves.push(("corrected BIC", Comparison::criterion));
+    }
+    let mut plot = Plot::new("K", "criterion (lower is better)").wide();
+    for (index, (name, value)) in curves.into_iter().enumerate() {
+        let points = || comparison.fits.iter().map(|fitted| point(fitted, value));
+        plot = plot
+            .line(points(), Style::series(index).named(name))
+            .scatter(points(), Style::series(index));
+    }
+    plot = plot.scatter([point(best, Comparison::criterion)], Style::ink().bold().named("best"));
+    page.figure(&Figure::new().with(plot), "The information criteria for each K.");
+
+    let cells = comparison.cells();
+    let rows = cells[1..].iter().zip(comparison.fits);
+    page.table(&rows.fold(estep_report::Table::new(&cells[0]), |table, (row, fitted)| {
+        if comparison.is_best(fitted) { table.marked_row(row) } else { table.row(row) }
+    }));
+    for note in comparison.notes() {
+        page.paragraph(note);
+    }
+    page.heading(&format!("The best: {}", summary::title(&best.file)));
+    describe(&mut page, best, facts, table, shape)?;
+    Ok(page)
+}
+
+fn describe(
+    page: &mut Document,
+    fitted: &Fitted,
+    facts: &Facts,
+    table: &Table,
+    shape: Option<Shape>,
+) -> Result<()> {
+    let file = &fitted.file;
+    page.table(&html_table(facts));
+    if let Some(shape) = shape {
+        page.heading("States as images");
+        images(page, file, shape);
+    }
+    page.heading("Hidden states");
+    match fitted.fit.model.smoothed(table.data()?).map_err(|error| table.explain(error, 0))? {
+        Beliefs::Gaussian(states) => series::latent(page, file, table, &states)?,
+        Beliefs::Discrete { states, .. } => {
+            if matches!(file.kind(), Kind::Hmm(_)) {
+                series::decoded(page, file, table, &states, shape.is_none());
+            }
+            clusters::draw(page, file, table, &states, shape.is_none());
+        }
+    }
+    page.heading("Parameters");
+    summary::grids(file)
+        .iter()
+        .filter(|grid| shape.is_none() || grid.columns != file.schema().labels())
+        .for_each(|grid| parameter(page, grid));
+
+    let trace =
+        fitted.fit.trace.iter().enumerate().map(|(update, &objective)| [update as f64, objective]);
+    let mut plot = Plot::new("update", "objective (nats)").wide().line(trace.clone(), Style::ink());
+    if trace.len() <= 50 {
+        plot = plot.scatter(trace, Style::ink());
+    }
+    page.heading("Convergence").figure(
+        &Figure::new().with(plot),
+        "The log-likelihood, with any log prior, along the run that gave this fit.",
+    );
+    Ok(())
+}
+
+fn html_table(cells: &[Vec<String>]) -> estep_report::Table {
+    cells[1..].iter().fold(estep_report::Table::new(&cells[0]), estep_report::Table::row)
+}
+
+/// Values on a common scale are drawn, and the others listed.
+fn parameter(page: &mut Document, grid: &Grid) {
+    let (rows, columns) = grid.values.shape();
+    let caption = match grid.title.as_str() {
+        "transitions" => {
+            "The probability of moving from the state of each row to that of each column."
+        }
+        "transition" => {
+            "A: how much of each latent dimension (column) carries into each (row) at the next step."
+        }
+        "correlations" => "",
+        _ if grid.is_unitless && rows > 1 => "The probabilities in each state.",
+        _ => "",
+    };
+    if caption.is_empty() || rows.max(columns) > MAX_SIDE {
+        page.table(&html_table(&grid.cells()));
+    } else {
+        let matrix =
+            Matrix::new(&grid.rows, &grid.columns, |i, j| grid.values[(i, j)]).title(&grid.title);
+        page.figure(&Figure::new().with(matrix), caption);
+    }
+}
+
+/// The means, rates or probabilities of each state, or the loadings of each latent dimension.
+fn images(page: &mut Document, file: &ModelFile, shape: Shape) {
+    let field = file
+        .fields()
+        .iter()
+        .find(|field| field.axes.len() == 2 && field.axes.contains(&Axis::Column));
+    let Some((field, values)) = field.and_then(|field| Some((field, field.matrices().next()?)))
+    else {
+        return;
+    };
+    let values = if field.axes[0] == Axis::Column { values.transpose() } else { values };
+    let (white, black) = match file.kind().emission() {
+        Some(Emission::Bernoulli) => (0.0, 1.0),
+        _ => extent(field.values.iter().copied()),
+    };
+    let image = |(state, row): (usize, _)| {
+        let row: estep_mixture::faer::RowRef<f64> = row;
+        let title = file.field("weights").map_or(format!("{state}"), |weights| {
+            format!("{state}: {:.0}%", 100.0 * weights.values[state])
+        });
+        Pixels::new(row.iter().copied(), shape.columns).range(white, black).title(title)
+    };
+    let figure = Figure::new().with_all(values.row_iter().enumerate().take(MAX_IMAGES).map(image));
+    let (name, first) = (field.name, first_of(MAX_IMAGES, values.nrows(), "states"));
+    page.figure(
+        &figure,
+        &format!("The {name} of each state, from {white:.3} (white) to {black:.3} (black).{first}"),
+    );
+}
+
+/// The least and the greatest, NaN aside.
+fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
+        (low.min(value), high.max(value))
+    })
+}
+
+/// A sentence for a caption, if only some are shown.
+fn first_of(shown: usize, count: usize, things: &str) -> String {
+    if count > shown {
+        format!(" The first {shown} of {count} {things} are shown.")
+    } else {
+        String::new()
+    }
+}
+
+fn state_style(state: usize, file: &ModelFile) -> Style {
+    let style = Style::series(state);
+    if file.states() <= MAX_NAMED_STATES { style.named(format!("state {state}")) } else { style }
+}
+
+/// The rows that each state has.
+fn rows_by_state(states: &[usize], count: usize) -> Vec<Vec<usize>> {
+    let mut rows = vec![Vec::new(); count];
+    states.iter().enumerate().for_each(|(row, &state)| rows[state].push(row));
+    rows
+}

@@ -1,0 +1,157 @@
+//! Rows and their hidden states, in order.
+
+use anyhow::Result;
+use estep_io::{ModelFile, Table};
+use estep_lgssm::{Lgssm, States};
+use estep_report::{Document, Figure, Plot, Style};
+
+use super::{MAX_COLUMNS, MAX_NAMED_STATES, first_of, rows_by_state, state_style};
+
+/// More rows than this, side by side, blur together.
+const WINDOW: usize = 1000;
+const STRETCHES: usize = 100;
+const MAX_LATENTS: usize = 6;
+
+fn strip(label: impl Into<String>) -> Plot {
+    Plot::new("row", label).wide().height(120)
+}
+
+/// The first `rows` rows as points, with a gap between sequences.
+fn broken<const N: usize>(
+    table: &Table,
+    rows: usize,
+    point: impl Fn(usize) -> [f64; N],
+) -> Vec<[f64; N]> {
+    let (mut points, mut first) = (Vec::new(), 0);
+    for &length in table.lengths() {
+        if first < rows {
+            points.extend((first..rows.min(first + length)).map(&point));
+            points.push([f64::NAN; N]);
+        }
+        first += length;
+    }
+    points
+}
+
+fn cell(table: &Table, row: usize, column: usize) -> [f64; 2] {
+    [row as f64 + 1.0, table.values()[row * table.schema().columns + column]]
+}
+
+pub(super) fn decoded(
+    page: &mut Document,
+    file: &ModelFile,
+    table: &Table,
+    states: &[usize],
+    shows_values: bool,
+) {
+    let (schema, window) = (file.schema(), states.len().min(WINDOW));
+    let rows = rows_by_state(&states[..window], file.states());
+    let coloured = |plot: Plot, point: &dyn Fn(usize) -> [f64; 2]| {
+        let plot = plot.line(broken(table, window, point), Style::grey().thin());
+        rows.iter().enumerate().fold(plot, |plot, (state, rows)| {
+            plot.scatter(rows.iter().map(|&row| point(row)), state_style(state, file).thin())
+        })
+    };
+    let shown = if shows_values { schema.columns.min(MAX_COLUMNS) } else { 0 };
+    let mut figure = Figure::new();
+    for (column, name) in schema.labels().iter().enumerate().take(shown) {
+        let plot = match schema.symbols.get(column) {
+            Some(symbols) if symbols.len() <= MAX_NAMED_STATES => {
+                strip(name).height(40 + 18 * symbols.len() as u16).y_names(symbols)
+            }
+            Some(_) => strip(format!("{name} (code)")),
+            None => strip(name),
+        };
+        figure = figure.with(coloured(plot, &|row| cell(table, row, column)));
+    }
+    let path =
+        if file.states() <= 8 { strip("state").y_names(0..file.states()) } else { strip("state") };
+    figure = figure.with(coloured(path, &|row| [row as f64 + 1.0, states[row] as f64]));
+    let columns =
+        if shows_values { first_of(shown, schema.columns, "columns") } else { String::new() };
+    let first = first_of(window, states.len(), "rows");
+    page.figure(
+        &figure,
+        &format!("The series, coloured by its most probable path of states.{first}{columns}"),
+    );
+    if states.len() > WINDOW && file.states() <= MAX_NAMED_STATES {
+        page.figure(
+            &Figure::new().with(shares(file, states)),
+            "The share of each state along the whole path.",
+        );
+    }
+}
+
+fn shares(file: &ModelFile, states: &[usize]) -> Plot {
+    let length = states.len().div_ceil(STRETCHES);
+    let mut bars = vec![Vec::new(); file.states()];
+    for (index, stretch) in states.chunks(length).enumerate() {
+        let (middle, mut top) = ((index as f64 + 0.5) * length as f64, 0.0);
+        for (state, rows) in rows_by_state(stretch, file.states()).iter().enumerate() {
+            let share = rows.len() as f64 / stretch.len() as f64;
+            bars[state].push([middle, top, top + share]);
+            top += share;
+        }
+    }
+    let add = |plot: Plot, (state, bars)| plot.bars(bars, length as f64, state_style(state, file));
+    bars.into_iter().enumerate().fold(strip("share of rows").y_range(0.0, 1.0), add)
+}
+
+pub(super) fn latent(
+    page: &mut Document,
+    file: &ModelFile,
+    table: &Table,
+    states: &States,
+) -> Result<()> {
+    let (model, data, means) = (file.model::<Lgssm>()?, table.data()?, states.means());
+    let (system, window) = (model.system(), table.rows().min(WINDOW));
+    let paths = |rows: usize, dimensions: usize| {
+        Figure::new().with_all((0..model.states().min(dimensions)).map(|k| {
+            let band = broken(table, rows, |row| {
+                let spread = 2.0 * states.covariance(row)[(k, k)].sqrt();
+                [row as f64 + 1.0, means[(row, k)] - spread, means[(row, k)] + spread]
+            });
+            let path = broken(table, rows, |row| [row as f64 + 1.0, means[(row, k)]]);
+            strip(format!("latent {k}"))
+                .band(band, Style::series(0))
+                .line(path, Style::series(0).thin())
+        }))
+    };
+    let (first, dimensions) = (
+        first_of(window, table.rows(), "rows"),
+        first_of(MAX_LATENTS, model.states(), "dimensions"),
+    );
+    let caption =
+        format!("The smoothed state, in a band of two standard deviations.{first}{dimensions}");
+    page.figure(&paths(window, MAX_LATENTS), &caption);
+    if table.rows() > window {
+        page.figure(&paths(table.rows(), 1), "The first latent dimension along all rows.");
+    }
+
+    // C x + E u + d
+    let signal = |row: usize, j: usize| {
+        let inputs = system
+            .observation_input
+            .iter()
+            .flat_map(|matrix| matrix.row(j).iter().zip(data.input(row)));
+        let terms = system.observation.row(j).iter().zip(means.row(row).iter()).chain(inputs);
+        terms.map(|(weight, value)| weight * value).sum::<f64>()
+            + system.observation_offset.as_ref().map_or(0.0, |offset| offset[j])
+    };
+    let names = file.schema().labels();
+    let figure =
+        Figure::new().with_all(names.iter().enumerate().take(MAX_COLUMNS).map(|(j, name)| {
+            let fitted = broken(table, window, |row| [row as f64 + 1.0, signal(row, j)]);
+            let plot = strip(name).scatter(
+                (0..window).map(|row| cell(table, row, j)),
+                Style::grey().thin().named("data"),
+            );
+            plot.line(fitted, Style::series(1).named("smoothed signal"))
+        }));
+    let columns = first_of(MAX_COLUMNS, names.len(), "columns");
+    page.figure(
+        &figure,
+        &format!("The data, and the signal that the smoothed state implies.{first}{columns}"),
+    );
+    Ok(())
+}
