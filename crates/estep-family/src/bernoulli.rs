@@ -150,8 +150,11 @@ impl Family for Bernoulli {
             if certain.is_empty() {
                 continue;
             }
-            for (density, row) in strip.iter_mut().zip(block.rows()) {
-                if certain.iter().any(|&column| row[column] == 0.0) {
+            for (density, &row) in strip.iter_mut().zip(block.indices()) {
+                let listed =
+                    |indicator: usize| block.packed().of(row).contains(&(indicator as u32));
+                let gap = |column: usize| block.data.has_missing() && listed(self.columns + column);
+                if certain.iter().any(|&column| !(listed(column) || gap(column))) {
                     *density = f64::NEG_INFINITY;
                 }
             }

@@ -169,19 +169,34 @@ impl<'a, P> Block<'a, P> {
     }
 }
 
-/// columns[j][i] = x[indices[i]][j], a cache line of each column at a time.
+/// columns[j][i] = x[indices[i]][j], a few columns at a time so that the strips being written stay
+/// in cache.
 fn gather(values: &[f64], indices: &[usize], columns: &mut [Strip]) {
-    let width = columns.len();
-    let (lines, rest) = indices.as_chunks::<MAX_LANES>();
-    for (line, rows) in lines.iter().enumerate() {
-        let rows = rows.map(|row| &values[row * width..][..width]);
-        for (j, column) in columns.iter_mut().enumerate() {
-            column.0.as_chunks_mut().0[line] = rows.map(|row| row[j]);
+    let (width, mut first) = (columns.len(), 0);
+    while first < width {
+        let (values, columns) = (&values[first..], &mut columns[first..]);
+        first += match columns.len() {
+            1 => gather_columns::<1>(values, width, indices, columns),
+            2 | 3 => gather_columns::<2>(values, width, indices, columns),
+            4..8 => gather_columns::<4>(values, width, indices, columns),
+            _ => gather_columns::<8>(values, width, indices, columns),
+        };
+    }
+}
+
+/// The first J columns. Returns J.
+fn gather_columns<const J: usize>(
+    values: &[f64],
+    width: usize,
+    indices: &[usize],
+    columns: &mut [Strip],
+) -> usize {
+    let columns = &mut columns[..J];
+    for (slot, &row) in (0..BLOCK).zip(indices) {
+        let cells = &values[row * width..row * width + J];
+        for j in 0..J {
+            columns[j][slot] = cells[j];
         }
     }
-    for (slot, &row) in (lines.len() * MAX_LANES..).zip(rest) {
-        for (column, &value) in columns.iter_mut().zip(&values[row * width..]) {
-            column[slot] = value;
-        }
-    }
+    J
 }

@@ -55,7 +55,7 @@ impl Indicators {
     }
 
     #[inline(always)]
-    fn of(&self, row: usize) -> &[u32] {
+    pub(crate) fn of(&self, row: usize) -> &[u32] {
         let (chunk, at) = (&self.chunks[row / CHUNK_ROWS], row % CHUNK_ROWS);
         &chunk.on[chunk.bounds[at]..chunk.bounds[at + 1]]
     }
@@ -83,6 +83,8 @@ impl Indicators {
 
 /// The states that one pass over a row's list serves.
 const GROUP: usize = 2 * MAX_LANES;
+/// The rows that are transposed at once, between a strip per state and lines per row.
+const BATCH: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -150,21 +152,27 @@ fn add<S: Simd, const LINES: usize>(simd: S, sums: &mut [Line; LINES], terms: &[
 kernel! {
     fn look_up<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], table: &[Line], out: &mut [Strip]) {
         let table = table.as_chunks::<LINES>().0;
-        for (slot, &row) in rows.iter().enumerate() {
-            // Two sums, so that an addition need not wait for the one before.
-            let (mut even, mut odd) = ([Line::default(); LINES], [Line::default(); LINES]);
-            let (pairs, last) = indicators.of(row).as_chunks();
-            for &[first, second] in pairs {
-                add(simd, &mut even, &table[first as usize]);
-                add(simd, &mut odd, &table[second as usize]);
+        let mut by_row = [[Line::default(); LINES]; BATCH];
+        for (batch, rows) in rows.chunks(BATCH).enumerate() {
+            for (&row, sums) in rows.iter().zip(&mut by_row) {
+                // Two sums, so that an addition need not wait for the one before.
+                let (mut even, mut odd) = ([Line::default(); LINES], [Line::default(); LINES]);
+                let (pairs, last) = indicators.of(row).as_chunks();
+                for &[first, second] in pairs {
+                    add(simd, &mut even, &table[first as usize]);
+                    add(simd, &mut odd, &table[second as usize]);
+                }
+                if let [last] = last {
+                    add(simd, &mut even, &table[*last as usize]);
+                }
+                add(simd, &mut even, &odd);
+                *sums = even;
             }
-            if let [last] = last {
-                add(simd, &mut even, &table[*last as usize]);
-            }
-            add(simd, &mut even, &odd);
-            let sums = even;
-            for (strips, line) in out.chunks_mut(MAX_LANES).zip(&sums) {
-                strips.iter_mut().zip(&line.0).for_each(|(strip, &sum)| strip[slot] = sum);
+            for (state, strip) in (0..LINES * MAX_LANES).zip(out.iter_mut()) {
+                let strip = &mut strip.as_chunks_mut::<BATCH>().0[batch];
+                for slot in 0..BATCH {
+                    strip[slot] = by_row[slot][state / MAX_LANES].0[state % MAX_LANES];
+                }
             }
         }
     }
@@ -173,12 +181,12 @@ kernel! {
 kernel! {
     fn count<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], weights: &[Strip], counts: &mut [Line]) {
         let counts = counts.as_chunks_mut::<LINES>().0;
-        // Transposed a few rows ahead, so that the vector loads do not wait on scalar stores.
-        let mut by_row = [[Line::default(); LINES]; 32];
-        for (batch, rows) in rows.chunks(by_row.len()).enumerate() {
-            for (state, strip) in weights.iter().enumerate() {
-                for (lines, &weight) in by_row.iter_mut().zip(&strip[batch * 32..]) {
-                    lines[state / MAX_LANES].0[state % MAX_LANES] = weight;
+        let mut by_row = [[Line::default(); LINES]; BATCH];
+        for (batch, rows) in rows.chunks(BATCH).enumerate() {
+            for (state, strip) in (0..LINES * MAX_LANES).zip(weights) {
+                let strip = &strip.as_chunks::<BATCH>().0[batch];
+                for slot in 0..BATCH {
+                    by_row[slot][state / MAX_LANES].0[state % MAX_LANES] = strip[slot];
                 }
             }
             for (&row, &weights) in rows.iter().zip(&by_row) {

@@ -16,8 +16,13 @@ use crate::{Prior, Result};
 
 /// A direction whose floor is more than this share of its variance rests on the floor.
 const RESTING: f64 = 0.99;
-/// A component with few rows is suspect where the average variance is this many times its own.
+/// One with more than this share is near the floor.
+const NEAR: f64 = 0.01;
+/// A direction is thin if the average variance there is this many times the component's own. It is
+/// suspect if it rests on the floor, or is thin and either near the floor or held up by few rows.
 const THIN: f64 = 25.0;
+/// Rows added to each n, because a search has many small groups of rows to choose a spike from.
+const MARGIN: f64 = 4.0;
 /// Rows are few if there are under this many for each one that a covariance needs.
 const FEW: f64 = 4.0;
 
@@ -49,7 +54,9 @@ impl Gaussian {
                 let column = |state, j: usize| {
                     let (variance, ratio) =
                         (self.variance(state, j), usual[j] / self.variance(state, j));
-                    let suspect = floors[j] > RESTING * variance || (few(state, 2) && ratio > THIN);
+                    let share = floors[j] / variance;
+                    let suspect =
+                        share > RESTING || (ratio > THIN && (share > NEAR || few(state, 2)));
                     if suspect { ratio.max(1.0).ln() } else { 0.0 }
                 };
                 (0..clouds.len())
@@ -67,7 +74,13 @@ impl Gaussian {
                 (0..clouds.len()).map(|k| state(k).unwrap_or(0.0)).collect()
             }
         };
-        clouds.iter().zip(log_ratio).map(|(cloud, log_ratio)| 0.5 * cloud.weight * log_ratio).sum()
+        clouds
+            .iter()
+            .zip(log_ratio)
+            .map(|(cloud, log_ratio)| {
+                0.5 * (cloud.weight + MARGIN * prior.row_weight()) * log_ratio
+            })
+            .sum()
     }
 }
 
@@ -86,15 +99,16 @@ fn dense_log_ratio(
         .0;
         Ok(ratios.into_iter().filter(|&ratio| ratio > least).map(f64::ln).sum())
     };
-    let thin = if few { log_ratios_above(whitener, THIN)? } else { 0.0 };
-    if floor::total_ratio(whitener, floors) <= RESTING {
-        return Ok(thin);
+    let mut largest = if few { log_ratios_above(whitener, THIN)? } else { 0.0 };
+    if floor::total_ratio(whitener, floors) > NEAR {
+        let (shares, vectors) = symmetric_eigen(floor::whitened(whitener, floors).as_ref())?;
+        for (least_share, least_ratio) in [(RESTING, 1.0), (NEAR, THIN)] {
+            let clear = shares.partition_point(|&share| share <= least_share);
+            if clear < shares.len() {
+                let directions = product(vectors.get(.., clear..).transpose(), whitener);
+                largest = largest.max(log_ratios_above(directions.as_ref(), least_ratio)?);
+            }
+        }
     }
-    let (shares, vectors) = symmetric_eigen(floor::whitened(whitener, floors).as_ref())?;
-    let clear = shares.partition_point(|&share| share <= RESTING);
-    if clear == shares.len() {
-        return Ok(thin);
-    }
-    let resting = product(vectors.get(.., clear..).transpose(), whitener);
-    Ok(thin.max(log_ratios_above(resting.as_ref(), 1.0)?))
+    Ok(largest)
 }

@@ -27,6 +27,13 @@ impl Assigner<'_> {
         let mut weights = posterior;
         let (rows, states) = weights.shape();
         let kind = random.random_range(0..10);
+        let spiky = || {
+            family.spike_credit(&packed.statistics(family, self.data, weights.as_ref()), self.prior)
+                > 0.0
+        };
+        if kind == 0 && !F::NOMINAL && spiky() {
+            return self.twins(states, random);
+        }
         if kind < 2 {
             let share = log_uniform(0.05, 0.5, random);
             for row in (0..rows).filter(|_| random.random_bool(share)) {
@@ -57,6 +64,17 @@ impl Assigner<'_> {
             self.split(&mut weights, &masses, parent, vacant, random);
         }
         self.finish(weights, self.blur(random))
+    }
+
+    /// A start with fewer distinct states, the rest being copies, which EM keeps so. On heavily tied
+    /// data it may be the only kind of fit in which no state ends up on a spike.
+    fn twins(&self, states: usize, random: &mut Random) -> Mat<f64> {
+        let distinct = random.random_range(states / 2..states);
+        let shares = self.start(distinct, 0, random);
+        let copies = |state: usize| (states - state % distinct).div_ceil(distinct) as f64;
+        Mat::from_fn(shares.nrows(), states, |row, state| {
+            shares[(row, state % distinct)] / copies(state)
+        })
     }
 
     fn blur(&self, random: &mut Random) -> f64 {

@@ -53,13 +53,22 @@ impl<'a> Space<'a> {
 
     /// The distance of a row from a point, over the cells that both have.
     pub(super) fn distance(&self, row: usize, point: &[f64]) -> f64 {
-        let differences = self.point(row).iter().zip(point).map(|(a, b)| (a - b) * (a - b));
         let cap = if self.nominal { 1.0 } else { f64::INFINITY };
-        // A comparison with NaN is false.
-        let term = |(square, scale): (f64, &f64)| {
-            if square > 0.0 { scale * if square < cap { square } else { cap } } else { 0.0 }
+        // Selects rather than branches, and four sums, so that it vectorises. NaN compares false.
+        let term = |a: f64, b: f64, scale: f64| {
+            let square = (a - b) * (a - b);
+            let present = if square > 0.0 { square } else { 0.0 };
+            scale * if present < cap { present } else { cap }
         };
-        differences.zip(&self.scales).map(term).sum::<f64>().min(1e290)
+        let ((a, a_rest), (b, b_rest)) = (self.point(row).as_chunks::<4>(), point.as_chunks::<4>());
+        let (scales, scales_rest) = self.scales.as_chunks::<4>();
+        let mut sums = [0.0; 4];
+        for ((a, b), scales) in a.iter().zip(b).zip(scales) {
+            (0..4).for_each(|j| sums[j] += term(a[j], b[j], scales[j]));
+        }
+        let rest =
+            a_rest.iter().zip(b_rest).zip(scales_rest).map(|((&a, &b), &scale)| term(a, b, scale));
+        rest.fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, term| sum + term).min(1e290)
     }
 
     /// Divides `rows` among `groups` centres, and returns each row's group.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use estep_family::parts::Workspace;
-use estep_logspace::simd;
+use estep_logspace::simd::{self, MAX_LANES};
 
 use crate::evidence::Timeline;
 use crate::{BLOCK, Strip};
@@ -80,13 +80,19 @@ impl Bundle {
 
     /// Selects this block's rows. Padding past the end of the data repeats the last row.
     pub(super) fn select(self, timeline: &Timeline, workspace: &mut Workspace) {
-        let last = timeline.rows - 1;
-        let lanes: [usize; simd::MAX_LANES] = std::array::from_fn(|slot| self.row(slot));
-        let shift = self.lanes.trailing_zeros();
-        let row = |slot: usize| {
-            lanes[slot % simd::MAX_LANES] + ((slot - slot % simd::MAX_LANES) >> shift)
-        };
-        workspace.select((0..self.slots()).map(|slot| row(slot).min(last)));
+        let mut rows = [0; BLOCK];
+        for slot in 0..MAX_LANES {
+            rows[slot] = self.row(slot);
+        }
+        let advance = MAX_LANES / self.lanes;
+        for slot in MAX_LANES..BLOCK {
+            rows[slot] = rows[slot - MAX_LANES] + advance;
+        }
+        let rows = &mut rows[..self.slots()];
+        if self.row(self.slots() - 1) >= timeline.rows {
+            rows.iter_mut().for_each(|row| *row = (timeline.rows - 1).min(*row));
+        }
+        workspace.select(rows.iter().copied());
     }
 
     /// Sets this block's slots of padding to `value`.

@@ -251,18 +251,28 @@ fn backward_steps<S: Simd, const J: usize>(
     for k in 0..states {
         overlap = alpha[k].load(simd).mul_add(beta[k].load(simd), overlap);
     }
-    for beta in beta.iter_mut() {
-        beta.store(beta.load(simd) / overlap);
+    // What needs no β goes first, a strip at a time, which lets the CPU fetch the frame ahead.
+    let steps = Strip::vectors::<S>(frame.block.slots());
+    for k in 0..states {
+        beta[k].store(beta[k].load(simd) / overlap);
+        let (before, emissions, posteriors) =
+            (&mut before[k], &mut emissions[k], &mut posteriors[k]);
+        let mut now = alpha[k].load(simd);
+        for t in (0..steps).rev() {
+            let live = live.load(simd, t);
+            posteriors.store(t, now * live);
+            emissions.store(t, emissions.load(simd, t) * (frame.scales.load(simd, t) * live));
+            now = before.load(simd, t);
+            before.store(t, starts[0].load(simd, t).less_than(0.5).select(now, 0.0));
+        }
+        alpha[k].store(now);
     }
-    for t in (0..Strip::vectors::<S>(frame.block.slots())).rev() {
-        let (continues, live) = (starts[0].load(simd, t).less_than(0.5), live.load(simd, t));
-        let scale = frame.scales.load(simd, t) * live;
+    for t in (0..steps).rev() {
+        let continues = starts[0].load(simd, t).less_than(0.5);
         for k in 0..states {
-            let (beta, previous) = (beta[k].load(simd), before[k].load(simd, t));
-            posteriors[k].store(t, alpha[k].load(simd) * live * beta);
-            emissions[k].store(t, emissions[k].load(simd, t) * scale * beta);
-            alpha[k].store(previous);
-            before[k].store(t, continues.select(previous, 0.0));
+            let beta = beta[k].load(simd);
+            posteriors[k].store(t, posteriors[k].load(simd, t) * beta);
+            emissions[k].store(t, emissions[k].load(simd, t) * beta);
         }
         for first in (0..states).step_by(J) {
             let sums = panel_product::<S, J>(

@@ -1,0 +1,74 @@
+//! The final runs, with the caller's own settings.
+
+use super::climb;
+use super::screen::{SAME, Screen};
+use crate::climb::{Climber, End, Source};
+use crate::{Em, Error, Fit, Problem, Result, Start};
+
+/// A screened run this many nats per observation behind could still overtake.
+const CLOSE: f64 = 5e-3;
+/// The final runs, unless they fail or collapse.
+const FINALISTS: usize = 4;
+
+pub(super) fn finish<M: Start>(em: &Em, problem: &Problem<M>, start: M) -> Result<(Fit<M>, End)> {
+    let climber = Climber::new(em, em.prior.then_some(problem.prior));
+    let (run, spike_credit) = climb(climber, problem, start)?;
+    let source =
+        Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None };
+    let end = run.end;
+    Ok((Fit { spike_credit, ..run.into_fit(em, &source)? }, end))
+}
+
+fn merit<M>(fit: &Fit<M>) -> f64 {
+    fit.trace[fit.iterations()] - fit.spike_credit
+}
+
+impl<M: Start> Screen<M> {
+    /// Reruns the leaders from their starts, so that the trace shows the whole climb.
+    pub(super) fn finish_on_same_data(self, em: &Em, problem: &Problem<M>) -> Result<Fit<M>> {
+        if self.interrupted {
+            return self.finish_on_more_data(em, problem);
+        }
+        let margin = 10.0 * em.tolerance * self.observations;
+        let mut best = Err(Error::Data("no start was tried".into()));
+        // Runs that fail or go on to collapse are not counted, so that the next leader gets its turn.
+        let (mut counted, mut spent) = (0, 0.0);
+        for leader in &self.leaders {
+            let close = CLOSE * self.observations;
+            let enough = counted >= FINALISTS || spent > self.affordable / 4.0;
+            if best.as_ref().is_ok_and(|best| enough || leader.merit + close < merit(best)) {
+                break;
+            }
+            match finish(em, problem, leader.start.clone()) {
+                Ok((fit, end)) => {
+                    counted += usize::from(merit(&fit) + close >= leader.merit);
+                    spent += fit.e_steps as f64;
+                    if best.as_ref().map_or(true, |best| merit(&fit) > merit(best) + margin) {
+                        best = Ok(fit);
+                    }
+                    if end == End::Interrupted {
+                        return best.map(|fit| self.describe(Fit { converged: false, ..fit }));
+                    }
+                }
+                Err(error) => best = best.or(Err(error)),
+            }
+        }
+        best.map(|fit| self.describe(fit))
+    }
+
+    /// Carries on from where the best leader ended, or from the next if that fails.
+    pub(super) fn finish_on_more_data(self, em: &Em, problem: &Problem<M>) -> Result<Fit<M>> {
+        let em = em.clone().iterations(if self.interrupted { 0 } else { em.iterations });
+        let mut fit = finish(&em, problem, self.leaders[0].fitted.clone());
+        for leader in self.leaders.iter().take(FINALISTS).skip(1) {
+            fit = fit.or_else(|_| finish(&em, problem, leader.fitted.clone()));
+        }
+        fit.map(|(fit, _)| self.describe(fit))
+    }
+
+    fn describe(&self, fit: Fit<M>) -> Fit<M> {
+        let level = self.leaders[0].merit - 5.0 * SAME * self.observations;
+        let agreeing_starts = self.starts.iter().filter(|&&merit| merit >= level).count();
+        Fit { starts: self.starts.len(), agreeing_starts, moves: self.moves, ..fit }
+    }
+}

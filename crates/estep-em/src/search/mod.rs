@@ -1,0 +1,81 @@
+//! The search for the best optimum: independent starts, then moves from the best, then a final run.
+//!
+//! Its budget is counted work, never the clock, so that results repeat.
+
+mod finish;
+mod screen;
+
+use finish::finish;
+use screen::Screen;
+
+use crate::climb::{Climber, Run, Source};
+use crate::{Data, Effort, Em, Fit, Prior, Problem, Random, Result, Start};
+
+/// The budget for small data, in the cycles of [`Effort`].
+const THOROUGH: f64 = 3e9;
+/// Past this many rows, that allowance shrinks in proportion.
+const SMALL_ROWS: f64 = 20_000.0;
+/// The budget for large data, in E-steps on all rows: about two fits.
+const FULL_E_STEPS: f64 = 70.0;
+
+pub(crate) fn search<'data, M: Start>(
+    em: &Em,
+    template: &M,
+    data: Data<'data>,
+    prepared: &M::Prepared<'data>,
+) -> Result<Fit<M>> {
+    let prior = Prior::new(data);
+    let whole = Problem { data, prepared, prior: &prior };
+    let effort = template.effort();
+    let patience = if em.search { effort.patience } else { 0 };
+    let single = em.restarts.unwrap_or(effort.starts) == 1 && patience == 0;
+    let only_start = |problem: &Problem<M>| template.draw(problem, 0, &mut stream(em, 0));
+
+    let rows = data.rows() as f64;
+    let budget = (THOROUGH * (SMALL_ROWS / rows).min(1.0)).max(FULL_E_STEPS * cost(&effort, data));
+    // With fewer rows than parameters, each row holds its own component in place.
+    let enough_rows = (2 * template.parameters()).max(data.rows() / 50).max(2000);
+    let subsample = (data.rows() > 2 * enough_rows)
+        .then(|| template.subsample(data, &prior, enough_rows, &mut stream(em, usize::MAX)));
+    let part = subsample.as_ref().map(|subsample| subsample.data()).transpose()?;
+
+    match part.filter(|part| part.observed_rows() > 0) {
+        None if single => Ok(finish(em, &whole, only_start(&whole)?)?.0),
+        None => {
+            Screen::run(em, template, &whole, budget, patience)?.finish_on_same_data(em, &whole)
+        }
+        Some(data) => {
+            let prepared = template.prepare(data)?;
+            let part = Problem { data, prepared: &prepared, prior: &prior };
+            if single {
+                return Ok(finish(em, &whole, only_start(&part)?)?.0);
+            }
+            // Without the prior, what the subsample lacks would become impossible.
+            let screen = Screen::run(&em.clone().prior(true), template, &part, budget, patience)?;
+            screen.finish_on_more_data(em, &whole)
+        }
+    }
+}
+
+/// Run number `index` has its own stream, whichever thread runs it.
+fn stream(em: &Em, index: usize) -> Random {
+    let mut random = crate::seeded(em.seed);
+    random.set_stream(index as u64);
+    random
+}
+
+fn cost(effort: &Effort, data: Data<'_>) -> f64 {
+    effort.per_row * data.rows() as f64 + effort.per_update
+}
+
+/// One run, and the spike credit of where it ends.
+fn climb<M: Start>(climber: Climber, problem: &Problem<M>, start: M) -> Result<(Run<M>, f64)> {
+    let run = climber.climb(
+        start,
+        &Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None },
+    )?;
+    let expectation = run.point.expectation.as_ref();
+    let credit =
+        expectation.map_or(0.0, |e| run.point.model.spike_credit(&e.statistics, problem.prior));
+    Ok((run, credit))
+}
