@@ -1,6 +1,21 @@
-//! SQUAREM (Varadhan and Roland 2008): extrapolation along two successive EM steps.
+//! Anderson acceleration: a guess at the fixed point of EM from its last few steps.
+//!
+//! With gᵢ the result of an EM step and fᵢ the step itself, find the combination of recent steps
+//! that comes nearest to cancelling, and take the same combination of their results:
+//!
+//! ```text
+//! γ = argmin |f − Σ γᵢ (f − fᵢ)|² + λ |f|² |γ|²        guess = g − Σ γᵢ (g − gᵢ)
+//! ```
+//!
+//! The damping λ falls while guesses gain and rises when one fails. Near a saddle the fixed point
+//! lies behind, so there the guess goes on along the path instead, further each time.
+
+use std::collections::VecDeque;
+
+use faer::Mat;
 
 use crate::Model;
+use crate::linalg::{cholesky, invert_lower, outer_square, product};
 
 /// The parameters of a model as a vector; see [`Model::coordinates`].
 #[derive(Clone, Debug, Default)]
@@ -25,60 +40,103 @@ impl Coordinates {
     }
 }
 
-/// The factor by which the longest allowed step grows after a success and shrinks after a failure.
-const GROWTH: f64 = 4.0;
+/// The earlier steps that a guess combines.
+const MEMORY: usize = 8;
+/// Fewer steps are kept if they would hold more numbers than this.
+const MOST_NUMBERS: usize = 1 << 26;
 
-pub(crate) struct Squarem {
-    /// θ₀, when the current model is one plain step past it.
-    anchor: Option<Vec<f64>>,
-    longest: f64,
-    last: f64,
+struct Step {
+    result: Vec<f64>,
+    change: Vec<f64>,
 }
 
-impl Default for Squarem {
+pub(crate) struct Anderson {
+    /// Oldest first.
+    steps: VecDeque<Step>,
+    /// The inverse units of the latest result.
+    scales: Vec<f64>,
+    damping: f64,
+    /// How far to go on near a saddle, in multiples of the last two steps.
+    momentum: f64,
+}
+
+impl Default for Anderson {
     fn default() -> Self {
-        Self { anchor: None, longest: 1.0, last: 1.0 }
+        Self { steps: VecDeque::new(), scales: Vec::new(), damping: 1e-2, momentum: 1.0 }
     }
 }
 
-impl Squarem {
-    /// On every second call, θ₀ + 2αr + α²v, with r = θ₁ − θ₀, v = θ₂ − 2θ₁ + θ₀ and α = |r| / |v|.
-    /// α = 1 would give θ₂, the plain step.
-    pub(crate) fn extrapolate<M: Model>(&mut self, current: &M, plain: &M) -> Option<Vec<f64>> {
-        let first = Coordinates::of(current).values;
-        let Some(anchor) = self.anchor.take() else {
-            self.anchor = Some(first);
-            return None;
-        };
-        let Coordinates { values: second, units } = Coordinates::of(plain);
-        if anchor.len() != first.len() || second.len() != first.len() {
-            return None;
+impl Anderson {
+    /// Notes that an EM step leads from one model to the other.
+    pub(crate) fn learn<M: Model>(&mut self, from: &M, to: &M) {
+        let (mut change, Coordinates { values: result, units }) =
+            (Coordinates::of(from).values, Coordinates::of(to));
+        if result.len() != self.scales.len() || result.len() != change.len() {
+            self.steps.clear();
         }
-        let r = |i: usize| first[i] - anchor[i];
-        let v = |i: usize| (second[i] - first[i]) - r(i);
-        let (mut r_square, mut v_square) = (0.0, 0.0);
-        for (i, &unit) in units.iter().enumerate().filter(|(_, unit)| **unit > 0.0) {
-            r_square += (r(i) / unit).powi(2);
-            v_square += (v(i) / unit).powi(2);
+        change.resize(result.len(), 0.0);
+        change.iter_mut().zip(&result).for_each(|(from, to)| *from = to - *from);
+        self.scales =
+            units.into_iter().map(|unit| if unit > 0.0 { unit.recip() } else { 0.0 }).collect();
+        if self.steps.len() > MEMORY.min(MOST_NUMBERS / result.len().max(1)) {
+            self.steps.pop_front();
         }
-        let ideal = (r_square / v_square).sqrt();
-        if ideal.is_nan() || ideal <= 1.0 {
-            return None;
-        }
-        let step = ideal.min(self.longest);
-        self.last = step;
-        if step == 1.0 {
-            self.record(true);
-            return None;
-        }
-        Some((0..first.len()).map(|i| anchor[i] + step * (2.0 * r(i) + step * v(i))).collect())
+        self.steps.push_back(Step { result, change });
     }
 
+    /// The coordinates to try next, if the steps so far suggest any.
+    pub(crate) fn guess(&mut self) -> Option<Vec<f64>> {
+        let earlier = self.steps.len().checked_sub(1).filter(|&earlier| earlier > 0)?;
+        let (Step { result, change }, scales) = (&self.steps[earlier], &self.scales);
+
+        // The columns f − fᵢ and then f, in units.
+        let mut columns = Mat::zeros(result.len(), earlier + 1);
+        for (i, step) in self.steps.iter().enumerate() {
+            let differences = change
+                .iter()
+                .zip(&step.change)
+                .map(|(f, old)| if i < earlier { f - old } else { *f });
+            for ((entry, difference), scale) in
+                columns.col_as_slice_mut(i).iter_mut().zip(differences).zip(scales)
+            {
+                *entry = difference * scale;
+            }
+        }
+        let mut products = outer_square(columns.transpose());
+        for i in 0..earlier {
+            products[(i, i)] +=
+                1e-12 * products[(i, i)] + self.damping * products[(earlier, earlier)];
+        }
+        let whitener = invert_lower(cholesky(products.get(..earlier, ..earlier))?.as_ref());
+        let gamma = product(
+            whitener.transpose(),
+            product(whitener.as_ref(), products.get(..earlier, earlier..)).as_ref(),
+        );
+
+        let mut guess = result.clone();
+        for (step, gamma) in self.steps.iter().zip(gamma.col_as_slice(0)) {
+            for ((guess, g), old) in guess.iter_mut().zip(result).zip(&step.result) {
+                *guess -= gamma * (g - old);
+            }
+        }
+        let ahead = (0..guess.len())
+            .map(|j| (guess[j] - result[j] + change[j]) * scales[j] * (change[j] * scales[j]));
+        if ahead.sum::<f64>() < 0.0 {
+            self.momentum *= 1.5;
+            let behind = &self.steps[earlier.saturating_sub(2)].result;
+            guess =
+                result.iter().zip(behind).map(|(g, old)| g + self.momentum * (g - old)).collect();
+        }
+        Some(guess)
+    }
+
+    /// Notes whether the last guess gained.
     pub(crate) fn record(&mut self, gained: bool) {
-        if !gained {
-            self.longest = (self.last / GROWTH).max(1.0);
-        } else if self.last == self.longest {
-            self.longest *= GROWTH;
+        if gained {
+            self.damping = (self.damping / 4.0).max(1e-12);
+        } else {
+            self.damping = (self.damping * 30.0).min(100.0);
+            self.momentum = (self.momentum / 4.0).max(0.5);
         }
     }
 }

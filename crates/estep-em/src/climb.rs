@@ -1,6 +1,6 @@
 //! The EM loop: one run from one start.
 
-use crate::accelerate::Squarem;
+use crate::accelerate::Anderson;
 use crate::{Em, Error, Expectation, Fit, Model, Prior, Progress, Result, stopping};
 
 /// A fall of more than this many nats per observation is not put down to rounding.
@@ -64,16 +64,19 @@ impl<'a> Climber<'a> {
         let em = self.em;
         let mut point = self.evaluate(start, source, em.iterations == 0)?;
         let mut trace = vec![point.objective];
-        // Hard EM moves in jumps, which leave no path to extrapolate.
-        let mut squarem = (em.accelerate && em.temperature > 0.0).then(Squarem::default);
+        let mut anderson = None;
         let mut end = End::Unconverged;
 
         for iteration in 1..=em.iterations {
             let Some(expectation) = &point.expectation else { break };
             let observations = expectation.observations;
             let plain = point.model.m_step(&expectation.statistics, self.prior)?;
+            // Hard EM moves in jumps, which leave no path to extrapolate.
+            if anderson.is_none() && em.accelerate && em.temperature > 0.0 && is_slow(&trace) {
+                anderson = Some(Anderson::default());
+            }
             let leap =
-                squarem.as_mut().and_then(|squarem| self.leap(squarem, &point, &plain, source));
+                anderson.as_mut().and_then(|anderson| self.leap(anderson, &point, &plain, source));
             let next = match leap {
                 Some(next) => next,
                 None => self.evaluate(plain, source, iteration == em.iterations)?,
@@ -106,22 +109,24 @@ impl<'a> Climber<'a> {
     /// the result the output of an M-step, so it meets every constraint.
     fn leap<M: Model, E: From<Error>>(
         &mut self,
-        squarem: &mut Squarem,
+        anderson: &mut Anderson,
         point: &Point<M>,
         plain: &M,
         source: &Source<M, E>,
     ) -> Option<Point<M>> {
-        let values = squarem.extrapolate(&point.model, plain)?;
+        anderson.learn(&point.model, plain);
+        let values = anderson.guess()?;
         let mut attempt = || {
             let guess = plain.with_coordinates(&mut values.iter().copied()).ok()?;
             self.e_steps += 1;
             let expectation = (source.e_step)(&guess, self.em.temperature).ok()?;
             require_finite(expectation.objective).ok()?;
             let settled = guess.m_step(&expectation.statistics, self.prior).ok()?;
+            anderson.learn(&guess, &settled);
             self.evaluate(settled, source, false).ok()
         };
         let landed = attempt().filter(|next| next.objective >= point.objective);
-        squarem.record(landed.is_some());
+        anderson.record(landed.is_some());
         landed
     }
 
@@ -173,6 +178,11 @@ impl<M: Model> Run<M> {
             spike_credit: 0.0,
         })
     }
+}
+
+/// Whether the gains shrink too slowly for plain steps to finish soon.
+fn is_slow(trace: &[f64]) -> bool {
+    matches!(trace, [.., a, b, c] if c - b > 0.25 * (b - a))
 }
 
 pub(crate) fn require_finite(objective: f64) -> Result<f64> {

@@ -63,7 +63,7 @@ pub(crate) struct EmArgs {
     #[arg(long, default_value = "weak", action = ArgAction::Set, value_parser = choice([("weak", true), ("none", false)]))]
     prior: bool,
     /// none is textbook EM
-    #[arg(long, default_value = "squarem", action = ArgAction::Set, value_parser = choice([("squarem", true), ("none", false)]))]
+    #[arg(long, default_value = "anderson", action = ArgAction::Set, value_parser = choice([("anderson", true), ("none", false)]))]
     accelerate: bool,
     /// none keeps the best start, without trying to improve it by swaps, splits and merges
     #[arg(long, default_value = "moves", action = ArgAction::Set, value_parser = choice([("moves", true), ("none", false)]))]
