@@ -5,7 +5,7 @@
 
 use crate::Lgssm;
 use crate::sensors::Readings;
-use crate::step::{Array, GAINS, LINK, Step};
+use crate::step::{GAINS, Given, LINK, Step, Stepper};
 use crate::tiles::{Tile, ZERO_TILE};
 
 /// The most bytes of links that are held. Earlier ones are recomputed when the smoother gets there.
@@ -34,7 +34,7 @@ pub(crate) struct Chain {
     segment_bits: u32,
     /// The factor before the first step of each segment.
     checkpoints: Vec<Tile>,
-    array: Array,
+    stepper: Stepper,
 }
 
 impl Chain {
@@ -48,7 +48,7 @@ impl Chain {
         self.entries.clear();
         self.checkpoints.clear();
         self.checkpoints.resize(model.tiling.area(), ZERO_TILE);
-        self.array.resize(model.tiling);
+        self.stepper.resize(model.tiling);
     }
 
     /// The index of the step after `current`, or of the first step of a sequence.
@@ -106,7 +106,11 @@ impl Chain {
         }
         let (earlier, link) = self.links.split_at_mut(link_at);
         let previous = factor_before(earlier, &self.checkpoints[self.loaded * area..], area);
-        self.array.step(model, index == 0, readings, previous, link, &mut self.gains[gains_at..])
+        self.stepper.step(
+            &Given { model, first: index == 0, readings, previous },
+            link,
+            &mut self.gains[gains_at..],
+        )
     }
 
     /// The step that [`Self::advance`] has just returned, and its gains.

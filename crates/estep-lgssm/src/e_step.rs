@@ -6,10 +6,10 @@ use estep_em::linalg::product;
 use estep_em::{Expectation, Merge, Result, parallel};
 use faer::Mat;
 
-use crate::filter::{Prepared, Scratch, Track};
-use crate::layout::{BLANK, Block, Group, Piece};
+use crate::filter::{LgssmData, Scratch, Track};
+use crate::layout::{BLANK, Block, Piece};
 use crate::moments::{BATCH, Moments};
-use crate::panel::{Line, Panel, gather};
+use crate::panel::{Line, Panel, gather, gather_inputs, gather_vectors};
 use crate::roughness::Roughness;
 use crate::sensors::Sensors;
 use crate::smoother::Smoothed;
@@ -19,12 +19,12 @@ use crate::{Covariance, Lgssm};
 /// The expected sufficient statistics of some sequences. Those taken under one model merge.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Statistics {
+pub struct LgssmStatistics {
     pub(crate) regressions: Regressions,
     pub(crate) roughness: Roughness,
 }
 
-impl Merge for Statistics {
+impl Merge for LgssmStatistics {
     fn merge(&mut self, other: Self) {
         self.regressions.merge(other.regressions);
         self.roughness.merge(other.roughness);
@@ -92,7 +92,10 @@ impl CovarianceSums {
     }
 }
 
-pub(crate) fn e_step(model: &Lgssm, prepared: &Prepared<'_>) -> Result<Expectation<Statistics>> {
+pub(crate) fn e_step(
+    model: &Lgssm,
+    prepared: &LgssmData<'_>,
+) -> Result<Expectation<LgssmStatistics>> {
     let (objective, regressions) = parallel::sum(prepared.pieces.len(), |index| {
         let piece = &prepared.pieces[index];
         let mut sums = CovarianceSums {
@@ -130,14 +133,14 @@ pub(crate) fn e_step(model: &Lgssm, prepared: &Prepared<'_>) -> Result<Expectati
     Ok(Expectation {
         objective,
         observations: prepared.data.observations(),
-        statistics: Statistics { regressions, roughness },
+        statistics: LgssmStatistics { regressions, roughness },
     })
 }
 
 /// A piece after smoothing.
 struct SmoothedRows<'a> {
     model: &'a Lgssm,
-    prepared: &'a Prepared<'a>,
+    prepared: &'a LgssmData<'a>,
     piece: &'a Piece,
     means: &'a [Quad],
     /// Summed over each group.
@@ -150,19 +153,25 @@ impl SmoothedRows<'_> {
         let model = self.model;
         let (k, d, u) = model.system.shape();
 
+        let (data, start, stride) = (self.prepared.data, self.piece.rows.start, 2 * model.tiling.n);
+
         let mut initial = Moments::new(0, k, true);
         for batch in block.first_rows.chunks(BATCH) {
             let lines = scratch.panel.lines(k);
-            gather(lines, batch, |row, i| self.mean(row, i) - model.system.initial_mean[i]);
+            gather_vectors(lines, &self.means[block.rows.start * stride..], stride, batch);
+            for (line, mean) in lines.iter_mut().zip(&model.system.initial_mean) {
+                line.0[..batch.len()].iter_mut().for_each(|value| *value -= mean);
+            }
             initial.add_rows(lines, batch.len());
         }
 
         let mut transition = Moments::new(k + u, k, true);
-        for batch in block.later_rows.chunks(BATCH) {
+        for batch in block.previous_rows.chunks(BATCH) {
             let lines = scratch.panel.lines(k + u + k);
             let (regressors, targets) = lines.split_at_mut(k + u);
-            self.gather_regressors(regressors, batch, 1);
-            gather(targets, batch, |row, i| self.mean(row, i));
+            gather_vectors(&mut regressors[..k], self.means, stride, batch);
+            gather_inputs(&mut regressors[k..], data, start + 1, batch);
+            gather_vectors(targets, &self.means[stride..], stride, batch);
             for (i, target) in targets.iter_mut().enumerate() {
                 model.next_state.subtract(i, target, regressors, batch.len());
             }
@@ -174,51 +183,42 @@ impl SmoothedRows<'_> {
         for index in block.groups.clone().filter(|&index| self.piece.groups[index].pattern != BLANK)
         {
             let group = &self.piece.groups[index];
-            let row = self.prepared.data.row(self.piece.rows.start + group.rows[0]);
-            let (sensors, panel) = scratch.sensors(model, group, row);
-            self.add_observed_means(&mut observation, group, sensors, panel);
+            let (sensors, panel) =
+                scratch.sensors(model, group, data.row(start + block.rows.start + group.rows[0]));
+            for batch in group.rows.chunks(BATCH) {
+                self.add_observed_means(&mut observation, block, batch, sensors, panel);
+            }
             self.add_observed_covariances(&mut observation, index, sensors, panel);
         }
         Regressions { initial, transition, observation }
     }
 
-    #[inline(always)]
-    fn mean(&self, row: usize, i: usize) -> f64 {
-        self.means[row * 2 * self.model.tiling.n + i / 4].0[i % 4]
-    }
-
-    /// The state from `lag` rows earlier, and the input.
-    fn gather_regressors(&self, lines: &mut [Line], batch: &[usize], lag: usize) {
-        let (states, inputs) = lines.split_at_mut(self.model.states());
-        gather(states, batch, |row, i| self.mean(row - lag, i));
-        gather(inputs, batch, |row, j| self.prepared.data.input(self.piece.rows.start + row)[j]);
-    }
-
     fn add_observed_means(
         &self,
         moments: &mut Moments,
-        group: &Group,
+        block: &Block,
+        batch: &[usize],
         sensors: &Sensors,
         panel: &mut Panel,
     ) {
-        let (data, origin) = (self.prepared.data, self.piece.rows.start);
-        let (p, d) = (moments.regressors, data.columns());
-        for batch in group.rows.chunks(BATCH) {
-            let (lines, spare) = panel.lines(p + 2 * d).split_at_mut(p + d);
-            let (regressors, residuals) = lines.split_at_mut(p);
-            self.gather_regressors(regressors, batch, 0);
-            gather(residuals, batch, |row, i| data.values()[(origin + row) * d + i]);
-            for &column in sensors.observed() {
-                self.model.reading.subtract(
-                    column,
-                    &mut residuals[column],
-                    regressors,
-                    batch.len(),
-                );
-            }
-            impute(sensors, residuals, spare, batch.len());
-            moments.add_rows(lines, batch.len());
+        let (data, start, stride) =
+            (self.prepared.data, self.piece.rows.start + block.rows.start, 2 * self.model.tiling.n);
+        let (k, d, u) = self.model.system.shape();
+        let (lines, spare) = panel.lines(k + u + 2 * d).split_at_mut(k + u + d);
+        let (regressors, residuals) = lines.split_at_mut(k + u);
+        gather_vectors(
+            &mut regressors[..k],
+            &self.means[block.rows.start * stride..],
+            stride,
+            batch,
+        );
+        gather_inputs(&mut regressors[k..], data, start, batch);
+        gather(residuals, &data.values()[start * d..], batch);
+        for &column in sensors.observed() {
+            self.model.reading.subtract(column, &mut residuals[column], regressors, batch.len());
         }
+        impute(sensors, residuals, spare, batch.len());
+        moments.add_rows(lines, batch.len());
     }
 
     /// An error in the state gives the residuals an error of −C times it, imputed where missing.
@@ -269,11 +269,7 @@ impl SmoothedRows<'_> {
 fn impute(sensors: &Sensors, noise: &mut [Line], spare: &mut [Line], rows: usize) {
     let Some(&any) = sensors.missing().first() else { return };
     if sensors.correlations(any).ncols() > 0 {
-        for (copy, &column) in spare.iter_mut().zip(sensors.observed()) {
-            copy.0[..rows].copy_from_slice(&noise[column].0[..rows]);
-            copy.end_at(rows);
-        }
-        sensors.whiten(spare, rows);
+        sensors.whiten(sensors.arrange(noise, spare, rows), rows);
     }
     for &column in sensors.missing() {
         noise[column].combine(sensors.correlations(column), spare, rows);

@@ -4,9 +4,9 @@ use estep_em::linalg::{outer_square, product};
 use estep_em::{Coordinates, Data, Error, Expectation, Model, Prior, Result, parallel};
 use faer::Mat;
 
-use crate::e_step::{Statistics, e_step};
-use crate::filter::Prepared;
-use crate::{Field, Lgssm, m_step};
+use crate::e_step::{LgssmStatistics, e_step};
+use crate::filter::LgssmData;
+use crate::{Lgssm, LgssmField, m_step};
 
 fn require_untempered(temperature: f64) -> Result<()> {
     if temperature == 1.0 {
@@ -18,31 +18,38 @@ fn require_untempered(temperature: f64) -> Result<()> {
     ))
 }
 
-fn is_covariance(field: Field) -> bool {
-    matches!(field, Field::TransitionNoise | Field::ObservationNoise | Field::InitialCovariance)
+fn is_covariance(field: LgssmField) -> bool {
+    matches!(
+        field,
+        LgssmField::TransitionNoise | LgssmField::ObservationNoise | LgssmField::InitialCovariance
+    )
 }
 
 impl Model for Lgssm {
-    type Prepared<'a> = Prepared<'a>;
-    type Statistics = Statistics;
+    type Prepared<'a> = LgssmData<'a>;
+    type Statistics = LgssmStatistics;
 
-    fn prepare<'a>(&self, data: Data<'a>) -> Result<Prepared<'a>> {
-        Prepared::new(self, data)
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<LgssmData<'a>> {
+        LgssmData::new(self, data)
     }
 
-    fn e_step(&self, data: &Prepared<'_>, temperature: f64) -> Result<Expectation<Statistics>> {
+    fn e_step(
+        &self,
+        data: &LgssmData<'_>,
+        temperature: f64,
+    ) -> Result<Expectation<LgssmStatistics>> {
         require_untempered(temperature)?;
         e_step(self, data)
     }
 
-    fn objective(&self, data: &Prepared<'_>, temperature: f64) -> Result<f64> {
+    fn objective(&self, data: &LgssmData<'_>, temperature: f64) -> Result<f64> {
         require_untempered(temperature)?;
         parallel::sum(data.pieces.len(), |index| {
             data.with_track(|track| data.filter(self, &data.pieces[index], track, None))
         })
     }
 
-    fn m_step(&self, statistics: &Statistics, prior: Option<&Prior>) -> Result<Self> {
+    fn m_step(&self, statistics: &LgssmStatistics, prior: Option<&Prior>) -> Result<Self> {
         m_step::m_step(self, statistics, prior)
     }
 
@@ -56,15 +63,15 @@ impl Model for Lgssm {
         let total: usize = self.free_fields().map(numbers).sum();
         let held = |field| self.system.field(field).is_some() && self.is_fixed(field);
         let tied_to_basis = [
-            Field::Transition,
-            Field::TransitionNoise,
-            Field::Observation,
-            Field::TransitionOffset,
-            Field::TransitionInput,
+            LgssmField::Transition,
+            LgssmField::TransitionNoise,
+            LgssmField::Observation,
+            LgssmField::TransitionOffset,
+            LgssmField::TransitionInput,
         ];
         let basis = if tied_to_basis.into_iter().any(held) { 0 } else { self.states().pow(2) };
         let origin_is_free =
-            [Field::TransitionOffset, Field::ObservationOffset, Field::InitialMean]
+            [LgssmField::TransitionOffset, LgssmField::ObservationOffset, LgssmField::InitialMean]
                 .map(|field| self.is_free(field));
         total - basis - if origin_is_free == [true; 3] { self.states() } else { 0 }
     }
@@ -79,8 +86,10 @@ impl Model for Lgssm {
         let system = &self.system;
         let state_noise = |i: usize| system.transition_noise[(i, i)].sqrt();
         let column_noise = |i: usize| system.observation_noise.entry(i, i).sqrt();
-        let spreads = self.state_spreads();
-        let per_state = |j: usize| if spreads[j] > 0.0 { 1.0 / spreads[j] } else { 0.0 };
+        let spread = self.state_spread();
+        let per_state: Vec<f64> = (0..self.states())
+            .map(|j| if spread[(j, j)] > 0.0 { 1.0 / spread[(j, j)].sqrt() } else { 0.0 })
+            .collect();
         for field in self.free_fields() {
             let factor = self.factor(field);
             let Some(values) = factor.map(|factor| factor.root()).or(system.field(field)) else {
@@ -89,10 +98,10 @@ impl Model for Lgssm {
             for (i, j) in (0..values.ncols()).flat_map(|j| (0..values.nrows()).map(move |i| (i, j)))
             {
                 let unit = match field {
-                    Field::Transition => state_noise(i) * per_state(j),
-                    Field::Observation => column_noise(i) * per_state(j),
-                    Field::TransitionNoise | Field::TransitionOffset => state_noise(i),
-                    Field::ObservationNoise | Field::ObservationOffset => column_noise(i),
+                    LgssmField::Transition => state_noise(i) * per_state[j],
+                    LgssmField::Observation => column_noise(i) * per_state[j],
+                    LgssmField::TransitionNoise | LgssmField::TransitionOffset => state_noise(i),
+                    LgssmField::ObservationNoise | LgssmField::ObservationOffset => column_noise(i),
                     _ => 0.0,
                 };
                 let is_variance = is_covariance(field) && factor.is_none();
@@ -128,18 +137,18 @@ impl Model for Lgssm {
         if ranks(&model) != ranks(self) {
             return Err(Error::Collapsed { what: "an extrapolated covariance".into() });
         }
-        model.extrapolated = true;
+        model.extrapolated_from = Some(Box::new(self.clone()));
         Ok(model)
     }
 }
 
 impl Lgssm {
-    pub(crate) fn free_fields(&self) -> impl Iterator<Item = Field> {
-        Field::ALL.into_iter().filter(|&field| self.is_free(field))
+    pub(crate) fn free_fields(&self) -> impl Iterator<Item = LgssmField> {
+        LgssmField::ALL.into_iter().filter(|&field| self.is_free(field))
     }
 
-    /// The deviation that each state builds up in 16 steps: a scale that unstable dynamics have too.
-    fn state_spreads(&self) -> Vec<f64> {
+    /// The covariance that the state builds up in 16 steps: a scale that unstable dynamics have too.
+    fn state_spread(&self) -> Mat<f64> {
         let (mut power, mut covariance) =
             (self.system.transition.clone(), self.system.transition_noise.clone());
         for _ in 0..4 {
@@ -147,6 +156,6 @@ impl Lgssm {
                 product(product(power.as_ref(), covariance.as_ref()).as_ref(), power.transpose());
             power = product(power.as_ref(), power.as_ref());
         }
-        (0..self.states()).map(|i| covariance[(i, i)].sqrt()).collect()
+        covariance
     }
 }

@@ -1,6 +1,6 @@
 //! Cholesky factors of covariances that may be singular.
 
-use estep_em::linalg::product;
+use estep_em::linalg::{invert_lower, product};
 use estep_logspace::kernel;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
@@ -125,6 +125,17 @@ impl Factor {
     pub(crate) fn triangle(&self) -> Mat<f64> {
         let root = self.root();
         Mat::from_fn(self.rank, self.rank, |i, j| root[(self.order[i], j)])
+    }
+
+    /// W, of size rank × variables, with W Σ Wᵀ = I.
+    pub(crate) fn whitener(&self) -> Mat<f64> {
+        let mut whitener = Mat::zeros(self.rank, self.order.len());
+        for (&pivot, column) in
+            self.pivots().iter().zip(invert_lower(self.triangle().as_ref()).col_iter())
+        {
+            whitener.col_mut(pivot).copy_from(column);
+        }
+        whitener
     }
 
     /// Given the pivots' rows of a matrix whose columns lie in the range of Σ, all its rows.

@@ -2,7 +2,7 @@
 
 /// A field of [`crate::System`], for [`crate::Lgssm::fix`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Field {
+pub enum LgssmField {
     /// A
     Transition,
     /// Q
@@ -25,7 +25,7 @@ pub enum Field {
     ObservationInput,
 }
 
-impl Field {
+impl LgssmField {
     /// Every field.
     pub const ALL: [Self; 10] = [
         Self::Transition,
@@ -60,29 +60,29 @@ impl Field {
 /// The fields of one equation: target = state · x + input · u + offset + N(0, noise).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Equation {
-    pub(crate) state: Option<Field>,
-    pub(crate) input: Option<Field>,
-    pub(crate) offset: Field,
-    pub(crate) noise: Field,
+    pub(crate) state: Option<LgssmField>,
+    pub(crate) input: Option<LgssmField>,
+    pub(crate) offset: LgssmField,
+    pub(crate) noise: LgssmField,
 }
 
 impl Equation {
     pub(crate) const INITIAL: Self = Self {
         state: None,
         input: None,
-        offset: Field::InitialMean,
-        noise: Field::InitialCovariance,
+        offset: LgssmField::InitialMean,
+        noise: LgssmField::InitialCovariance,
     };
     pub(crate) const TRANSITION: Self = Self {
-        state: Some(Field::Transition),
-        input: Some(Field::TransitionInput),
-        offset: Field::TransitionOffset,
-        noise: Field::TransitionNoise,
+        state: Some(LgssmField::Transition),
+        input: Some(LgssmField::TransitionInput),
+        offset: LgssmField::TransitionOffset,
+        noise: LgssmField::TransitionNoise,
     };
     pub(crate) const OBSERVATION: Self = Self {
-        state: Some(Field::Observation),
-        input: Some(Field::ObservationInput),
-        offset: Field::ObservationOffset,
-        noise: Field::ObservationNoise,
+        state: Some(LgssmField::Observation),
+        input: Some(LgssmField::ObservationInput),
+        offset: LgssmField::ObservationOffset,
+        noise: LgssmField::ObservationNoise,
     };
 }

@@ -10,7 +10,7 @@ use crate::Lgssm;
 use crate::chain::Chain;
 use crate::layout::{self, BLANK, Block, COMPLETE, Group, Piece};
 use crate::moments::BATCH;
-use crate::panel::{Panel, gather};
+use crate::panel::{Panel, gather, gather_inputs, scatter_vectors};
 use crate::roughness::Roughness;
 use crate::sensors::{Readings, Sensors};
 use crate::step::{GAINS, Step};
@@ -21,7 +21,7 @@ const AGREEMENT: f64 = 1e-8;
 
 /// Data that are cut into pieces, with storage that is reused between updates.
 #[derive(Debug)]
-pub struct Prepared<'a> {
+pub struct LgssmData<'a> {
     pub(crate) data: Data<'a>,
     pub(crate) pieces: Vec<Piece>,
     pub(crate) roughness: std::sync::OnceLock<Roughness>,
@@ -80,7 +80,7 @@ pub(crate) struct Span {
     pub(crate) group: usize,
 }
 
-impl<'a> Prepared<'a> {
+impl<'a> LgssmData<'a> {
     pub(crate) fn new(model: &Lgssm, data: Data<'a>) -> Result<Self> {
         model.require_data(data)?;
         let (roughness, scratch, tracks) = Default::default();
@@ -148,52 +148,52 @@ impl<'a> Prepared<'a> {
         readings: &mut [Readings],
         scratch: &mut Scratch,
     ) -> f64 {
-        let (data, origin, n) = (self.data, piece.rows.start, model.tiling.n);
-        let (states, _, inputs) = model.system.shape();
-        let place = |row: usize| (row - block.rows.start) * 2 * n;
+        let (data, start, n) = (self.data, piece.rows.start + block.rows.start, model.tiling.n);
+        let (states, columns, inputs) = model.system.shape();
 
         rows[..2 * n].fill(ZERO);
-        set_drive(model, false, data.input(origin), &mut rows[..n]);
+        set_drive(model, false, data.input(start), rows);
         let mut filled = 2 * n;
         while filled < rows.len() {
             rows.copy_within(..filled.min(rows.len() - filled), filled);
             filled *= 2;
         }
         if model.system.transition_input.is_some() {
-            block.rows.clone().for_each(|row| {
-                set_drive(model, false, data.input(origin + row), &mut rows[place(row)..])
-            });
+            for (row, drive) in rows.chunks_exact_mut(2 * n).enumerate() {
+                set_drive(model, false, data.input(start + row), drive);
+            }
         }
-        block
-            .first_rows
-            .iter()
-            .for_each(|&row| set_drive(model, true, &[], &mut rows[place(row)..]));
+        for &row in &block.first_rows {
+            set_drive(model, true, &[], &mut rows[row * 2 * n..]);
+        }
 
         let mut log_density = 0.0;
         for (group, readings) in piece.groups[block.groups.clone()].iter().zip(readings) {
-            let (sensors, panel) = scratch.sensors(model, group, data.row(origin + group.rows[0]));
+            let (sensors, panel) = scratch.sensors(model, group, data.row(start + group.rows[0]));
             sensors.describe(states, model.tiling, readings);
             if group.pattern == BLANK {
                 continue;
             }
-            let observed = sensors.observed();
             let (controls, rest) =
-                panel.lines(inputs + observed.len() + readings.count).split_at_mut(inputs);
-            let (cells, reduced) = rest.split_at_mut(observed.len());
-            for batch in group.rows.chunks(BATCH) {
-                gather(controls, batch, |row, j| data.input(origin + row)[j]);
-                gather(cells, batch, |row, i| {
-                    data.values()[(origin + row) * data.columns() + observed[i]]
-                });
-                for (cell, &column) in cells.iter_mut().zip(observed) {
-                    model.reading.subtract(column, cell, controls, batch.len());
-                }
-                log_density += sensors.reduce(cells, reduced, batch.len());
-                for (i, line) in reduced.iter().enumerate() {
-                    for (&row, &value) in batch.iter().zip(&line.0) {
-                        rows[place(row) + n + i / 4].0[i % 4] = value;
+                panel.lines(inputs + 2 * columns + readings.count).split_at_mut(inputs);
+            let (cells, rest) = rest.split_at_mut(columns);
+            let (spare, reduced) = rest.split_at_mut(columns);
+            // Wide rows go in short batches, which stay in the fastest cache.
+            for batch in group.rows.chunks(if columns > 16 { 64 } else { BATCH }) {
+                gather_inputs(controls, data, start, batch);
+                gather(cells, &data.values()[start * columns..], batch);
+                if inputs > 0 || model.system.observation_offset.is_some() {
+                    for &column in sensors.observed() {
+                        model.reading.subtract(column, &mut cells[column], controls, batch.len());
                     }
                 }
+                let cells = if sensors.is_in_order() {
+                    &mut *cells
+                } else {
+                    sensors.arrange(cells, spare, batch.len())
+                };
+                log_density += sensors.reduce(cells, reduced, batch.len());
+                scatter_vectors(reduced, &mut rows[n..], 2 * n, batch);
             }
         }
         log_density
@@ -254,39 +254,64 @@ pub(crate) fn filter_means(
     rows: &mut [Quad],
     vectors: &mut [Quad],
 ) -> Result<f64, usize> {
+    if !step.redundant {
+        return Ok(update_means(model, readings, step, gains, rows, vectors));
+    }
+    let (t, mut log_density) = (model.tiling, 0.0);
+    for (offset, row) in rows.chunks_exact_mut(2 * t.n).enumerate() {
+        log_density += update_means(model, readings, step, gains, row, vectors);
+        let ([.., verify], [_, predicted, error]) =
+            (t.split::<GAINS>(gains), split_mut(vectors, t.n));
+        if !agrees(t, verify, &readings.loadings, predicted, error) {
+            return Err(offset);
+        }
+    }
+    Ok(log_density)
+}
+
+fn update_means(
+    model: &Lgssm,
+    readings: &Readings,
+    step: Step,
+    gains: &[Tile],
+    rows: &mut [Quad],
+    vectors: &mut [Quad],
+) -> f64 {
     model.tiling.run(
         #[inline(always)]
         |t| {
             let n = t.n;
             let ([transition], [loadings]) =
                 (t.split(&model.transition), t.split(&readings.loadings));
-            let [innovate, correct, shift, verify] = t.split::<GAINS>(gains);
-            let [mean, predicted, error] = split_mut(vectors, n);
+            let [innovate, correct, shift] = t.split(gains);
             let mut squares = ZERO;
-            for (offset, row) in rows.chunks_exact_mut(2 * n).enumerate() {
-                for i in 0..n {
-                    predicted[i] = t.apply(transition, mean, i, row[i]);
-                }
-                for i in 0..n {
-                    error[i] = t.apply(loadings, predicted, i, t.sub(ZERO, row[n + i]));
-                }
-                if step.redundant && !agrees(t, verify, loadings, predicted, error) {
-                    return Err(offset);
-                }
-                for i in 0..n {
-                    mean[i] = t.apply(correct, error, i, predicted[i]);
-                    (row[i], row[n + i]) = (mean[i], t.apply(shift, error, i, ZERO));
-                    let innovation = t.apply(innovate, error, i, ZERO);
-                    squares = t.mul_add(innovation, innovation, squares);
-                }
-            }
-            Ok((rows.len() / (2 * n)) as f64 * step.log_peak - 0.5 * squares.0.iter().sum::<f64>())
+            t.hold(
+                vectors,
+                n,
+                #[inline(always)]
+                |[mean, predicted, error]: [_; FILTER_VECTORS]| {
+                    for row in rows.chunks_exact_mut(2 * n) {
+                        for i in 0..n {
+                            predicted[i] = t.apply(transition, mean, i, row[i]);
+                        }
+                        for i in 0..n {
+                            error[i] = t.apply(loadings, predicted, i, t.sub(ZERO, row[n + i]));
+                        }
+                        for i in 0..n {
+                            mean[i] = t.apply(correct, error, i, predicted[i]);
+                            (row[i], row[n + i]) = (mean[i], t.apply(shift, error, i, ZERO));
+                            let innovation = t.apply(innovate, error, i, ZERO);
+                            squares = t.mul_add(innovation, innovation, squares);
+                        }
+                    }
+                },
+            );
+            (rows.len() / (2 * n)) as f64 * step.log_peak - 0.5 * squares.0.iter().sum::<f64>()
         },
     )
 }
 
 /// Whether the exact readings that were known beforehand have the values that they must have.
-#[cold]
 fn agrees(
     t: Tiling,
     verify: &[Tile],

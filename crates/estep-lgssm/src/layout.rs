@@ -31,9 +31,10 @@ pub(crate) struct Run {
 pub(crate) struct Block {
     pub(crate) rows: Range<usize>,
     pub(crate) groups: Range<usize>,
-    /// The rows that begin a sequence.
+    /// The rows that begin a sequence, counted from the start of the block.
     pub(crate) first_rows: Vec<usize>,
-    pub(crate) later_rows: Vec<usize>,
+    /// The row before each of the others.
+    pub(crate) previous_rows: Vec<usize>,
 }
 
 /// The rows of a block that have the same cells observed.
@@ -41,6 +42,7 @@ pub(crate) struct Block {
 pub(crate) struct Group {
     /// Equal for groups with the same cells.
     pub(crate) pattern: usize,
+    /// Counted from the start of the block.
     pub(crate) rows: Vec<usize>,
 }
 
@@ -115,7 +117,7 @@ impl Piece {
                     rows: row..row,
                     groups,
                     first_rows: Vec::new(),
-                    later_rows: Vec::new(),
+                    previous_rows: Vec::new(),
                 });
             }
             let limit = end.min(self.blocks.len() * block_rows);
@@ -137,13 +139,13 @@ impl Piece {
                 self.groups.len() - 1
             });
             *latest = Some(group);
-            self.groups[group].rows.extend(row..stop);
+            self.groups[group].rows.extend(row - block.rows.start..stop - block.rows.start);
             self.runs.push(Run { rows: row..stop, group });
             (block.rows.end, block.groups.end) = (stop, self.groups.len());
             if row == first {
-                block.first_rows.push(row);
+                block.first_rows.push(row - block.rows.start);
             }
-            block.later_rows.extend(row.max(first + 1)..stop);
+            block.previous_rows.extend(row.max(first + 1) - 1..stop - 1);
             row = stop;
         }
         self.sequences.push(first_run..self.runs.len());

@@ -6,6 +6,8 @@ mod em;
 mod factor;
 mod field;
 mod filter;
+mod floors;
+mod forecast;
 mod layout;
 mod m_step;
 mod model;
@@ -27,15 +29,16 @@ mod system;
 mod tiles;
 mod validate;
 
-pub use e_step::Statistics;
+pub use e_step::LgssmStatistics;
 pub use estep_em::{
     Data, Em, Error, Expectation, Fit, Merge, Model, Prior, Result, Score, Survey, faer, rand,
     seeded,
 };
-pub use field::Field;
-pub use filter::Prepared;
+pub use field::LgssmField;
+pub use filter::LgssmData;
+pub use forecast::Forecast;
 pub use model::Lgssm;
-pub use online::{Forecast, Online};
+pub use online::Online;
 pub use sample::{Sample, Sampler};
 pub use ssid::{Identified, Ssid};
 pub use start::Template;

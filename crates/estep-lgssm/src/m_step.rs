@@ -3,70 +3,50 @@
 //! EM cannot move a coefficient or a covariance in a direction that has no noise. Those directions
 //! are left out, so that rounding does not move them either.
 
-use estep_em::linalg::{invert_lower, outer_square, symmetric_eigen};
-use estep_em::{Error, Prior, Result, floor};
+use estep_em::linalg::outer_square;
+use estep_em::{Error, Prior, Result};
 use faer::Mat;
 
-use crate::e_step::Statistics;
+use crate::e_step::LgssmStatistics;
 use crate::factor::Factor;
 use crate::field::Equation;
+use crate::floors::Floors;
 use crate::moments::Moments;
 use crate::regression::Regression;
 use crate::roughness::Roughness;
-use crate::{Field, Lgssm, Noise, System};
+use crate::{Lgssm, LgssmField, Noise, System};
 
 /// A regression that leaves less than this share of a variance has explained all of it.
 const EXPLAINED: f64 = 1e-13;
-/// How far rounding may leave a covariance below the floor that it was raised to.
-const SLACK: f64 = 1e-3;
-
 pub(crate) fn m_step(
     model: &Lgssm,
-    statistics: &Statistics,
+    statistics: &LgssmStatistics,
     prior: Option<&Prior>,
 ) -> Result<Lgssm> {
-    let Statistics { regressions, roughness } = statistics;
-    let column_floors = prior.map(|prior| roughness.floors(prior));
-    let state_floors = column_floors.as_deref().and_then(|floors| state_floors(model, floors));
-    let mut update = Update { model, roughness, system: model.system.clone() };
-    update.equation(Equation::INITIAL, &regressions.initial, state_floors.as_deref())?;
-    update.equation(Equation::TRANSITION, &regressions.transition, state_floors.as_deref())?;
-    update.equation(Equation::OBSERVATION, &regressions.observation, column_floors.as_deref())?;
+    let LgssmStatistics { regressions, roughness } = statistics;
+    let floors = prior.map(|prior| Floors::new(model, statistics, prior));
+    let mut update = Update { model, roughness, floors, system: model.system.clone() };
+    update.equation(Equation::INITIAL, &regressions.initial)?;
+    update.equation(Equation::TRANSITION, &regressions.transition)?;
+    update.equation(Equation::OBSERVATION, &regressions.observation)?;
+    if let Some(floors) = &update.floors {
+        floors.order(&mut update.system)?;
+    }
     model.with_system(update.system).map_err(|error| match error {
         Error::Parameter { field, .. } => Error::Overflow(format!("the estimate of {field}")),
         other => other,
     })
 }
 
-/// Noise in every column bounds the likelihood. Where a column has none, its floor passes to the
-/// states that it reads.
-fn state_floors(model: &Lgssm, column_floors: &[f64]) -> Option<Vec<f64>> {
-    let least = |state: usize| {
-        let readings = model
-            .sensors
-            .exact_readings(model.states())
-            .filter(|(_, weights)| weights[state] != 0.0);
-        readings
-            .map(|(column, weights)| column_floors[column] / weights[state].powi(2))
-            .reduce(f64::min)
-    };
-    (model.sensors.exact() > 0)
-        .then(|| (0..model.states()).map(|state| least(state).unwrap_or(0.0)).collect())
-}
-
 struct Update<'a> {
     model: &'a Lgssm,
     roughness: &'a Roughness,
+    floors: Option<Floors<'a>>,
     system: System,
 }
 
 impl Update<'_> {
-    fn equation(
-        &mut self,
-        equation: Equation,
-        moments: &Moments,
-        floors: Option<&[f64]>,
-    ) -> Result<()> {
+    fn equation(&mut self, equation: Equation, moments: &Moments) -> Result<()> {
         if moments.count == 0.0 {
             return Ok(());
         }
@@ -107,26 +87,24 @@ impl Update<'_> {
             return Ok(());
         }
         match factor {
-            Some(factor) => self.covariance(equation.noise, factor, &regression, floors),
-            None => self.variances(&regression, floors),
+            Some(factor) => self.covariance(equation.noise, factor, &regression),
+            None => self.variances(&regression),
         }
     }
 
     fn covariance(
         &mut self,
-        field: Field,
+        field: LgssmField,
         old: &Factor,
         regression: &Regression<'_>,
-        floors: Option<&[f64]>,
     ) -> Result<()> {
         let pivots = old.pivots();
         if pivots.is_empty() {
             return Ok(());
         }
         let mut estimate = regression.covariance(pivots);
-        if let Some(floors) = floors {
-            let floors = self.attainable(old, pivots.iter().map(|&i| floors[i]).collect())?;
-            estimate = floor::raise(estimate.as_ref(), &floors)?;
+        if let Some(floors) = &self.floors {
+            estimate = floors.raise(field, pivots, estimate)?;
         }
         // Rounding can leave the estimate indefinite, and its factor drops that part.
         let new = Factor::new(estimate.as_ref());
@@ -135,8 +113,8 @@ impl Update<'_> {
         };
         let is_whole = new.rank() == pivots.len() && new.pivots().iter().enumerate().all(is_left);
         if !is_whole
-            && floors.is_none()
-            && (field == Field::ObservationNoise || self.model.sensors.exact() > 0)
+            && self.floors.is_none()
+            && (field == LgssmField::ObservationNoise || self.model.sensors.exact() > 0)
         {
             return Err(Error::Collapsed { what: field.name().into() });
         }
@@ -145,49 +123,31 @@ impl Update<'_> {
         Ok(())
     }
 
-    /// Lowers the floors as far as a start that is below them needs, so that the trace cannot fall.
-    fn attainable(&self, old: &Factor, mut floors: Vec<f64>) -> Result<Vec<f64>> {
-        let whitener = invert_lower(old.triangle().as_ref());
-        if !self.model.extrapolated && floor::total_ratio(whitener.as_ref(), &floors) > 1.0 + SLACK
-        {
-            let (ratios, _) =
-                symmetric_eigen(floor::whitened(whitener.as_ref(), &floors).as_ref())?;
-            if let Some(largest) = ratios.last().filter(|&&largest| largest > 1.0 + SLACK) {
-                floors.iter_mut().for_each(|floor| *floor /= largest);
-            }
-        }
-        Ok(floors)
-    }
-
     fn is_rounding(
         &self,
-        field: Field,
+        field: LgssmField,
         regression: &Regression<'_>,
         i: usize,
         variance: f64,
     ) -> bool {
         let of_values =
-            if field == Field::ObservationNoise { self.roughness.rounding(i) } else { 0.0 };
+            if field == LgssmField::ObservationNoise { self.roughness.rounding(i) } else { 0.0 };
         variance <= of_values.max(EXPLAINED * regression.old_covariance(i, i))
     }
 
     /// A diagonal or spherical R.
-    fn variances(&mut self, regression: &Regression<'_>, floors: Option<&[f64]>) -> Result<()> {
+    fn variances(&mut self, regression: &Regression<'_>) -> Result<()> {
         let settle = |old: f64, columns: std::ops::Range<usize>| {
             let estimate =
                 columns.clone().map(|i| regression.variance(i)).sum::<f64>() / columns.len() as f64;
-            match floors
-                .map(|floors| floors[columns.clone()].iter().copied().fold(f64::INFINITY, f64::min))
-            {
+            match &self.floors {
                 _ if old == 0.0 => Ok(0.0),
-                Some(floor) => {
-                    Ok(estimate.max(if self.model.extrapolated { floor } else { floor.min(old) }))
-                }
+                Some(floors) => Ok(estimate.max(floors.variance(columns))),
                 None if columns.clone().all(|i| {
-                    self.is_rounding(Field::ObservationNoise, regression, i, estimate)
+                    self.is_rounding(LgssmField::ObservationNoise, regression, i, estimate)
                 }) =>
                 {
-                    Err(Error::Collapsed { what: Field::ObservationNoise.name().into() })
+                    Err(Error::Collapsed { what: LgssmField::ObservationNoise.name().into() })
                 }
                 None => Ok(estimate),
             }

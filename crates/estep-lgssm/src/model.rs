@@ -8,7 +8,7 @@ use crate::field::Equation;
 use crate::panel::{Line, Panel, Residual};
 use crate::sensors::Sensors;
 use crate::tiles::{Tile, Tiling};
-use crate::{Field, Noise, System, validate};
+use crate::{LgssmField, Noise, System, validate};
 
 /// A linear-Gaussian state-space model. [`System`] gives its equations.
 ///
@@ -24,10 +24,10 @@ use crate::{Field, Noise, System, validate};
 #[derive(Clone, Debug)]
 pub struct Lgssm {
     pub(crate) system: System,
-    /// Indexed by [`Field`].
-    fixed: [bool; Field::ALL.len()],
-    /// Whether acceleration guessed these parameters, so that they may break the prior's floors.
-    pub(crate) extrapolated: bool,
+    /// Indexed by [`LgssmField`].
+    fixed: [bool; LgssmField::ALL.len()],
+    /// If acceleration guessed these parameters, the model that it went on from.
+    pub(crate) extrapolated_from: Option<Box<Self>>,
     /// The size of the matrices in the recursions: enough for the state, and for a reduced row.
     pub(crate) tiling: Tiling,
     /// A, in tiles.
@@ -46,16 +46,19 @@ pub struct Lgssm {
 #[derive(Clone, Debug)]
 pub(crate) struct Shock {
     pub(crate) factor: Factor,
-    /// The root of `factor`, in tiles.
+    /// The covariance and the root of `factor`, in tiles.
+    pub(crate) covariance: Vec<Tile>,
     pub(crate) root: Vec<Tile>,
 }
 
 impl Shock {
-    fn new(field: Field, covariance: &Mat<f64>, tiling: Tiling) -> Result<Self> {
+    fn new(field: LgssmField, covariance: &Mat<f64>, tiling: Tiling) -> Result<Self> {
         let factor = Factor::new(covariance.as_ref());
         validate::semi_definite(field, covariance.as_ref(), &factor)?;
         let root = tiling.pack(covariance.nrows(), factor.rank(), |i, j| factor.root()[(i, j)]);
-        Ok(Self { factor, root })
+        let covariance =
+            tiling.pack(covariance.nrows(), covariance.ncols(), |i, j| covariance[(i, j)]);
+        Ok(Self { factor, covariance, root })
     }
 }
 
@@ -115,20 +118,28 @@ impl Lgssm {
         let mut sensors = Sensors::default();
         sensors.select(&system, columns, |_| true, &mut Panel::default());
         if let Noise::Full(matrix) = &system.observation_noise {
-            validate::semi_definite(Field::ObservationNoise, matrix.as_ref(), sensors.factor())?;
+            validate::semi_definite(
+                LgssmField::ObservationNoise,
+                matrix.as_ref(),
+                sensors.factor(),
+            )?;
         }
         let tiling = Tiling::new(states.max(columns.min(states + sensors.exact())));
         Ok(Self {
             fixed: Default::default(),
-            extrapolated: false,
+            extrapolated_from: None,
             tiling,
             transition: tiling.pack(states, states, |i, j| system.transition[(i, j)]),
             initial_noise: Shock::new(
-                Field::InitialCovariance,
+                LgssmField::InitialCovariance,
                 &system.initial_covariance,
                 tiling,
             )?,
-            transition_noise: Shock::new(Field::TransitionNoise, &system.transition_noise, tiling)?,
+            transition_noise: Shock::new(
+                LgssmField::TransitionNoise,
+                &system.transition_noise,
+                tiling,
+            )?,
             next_state: Affine::new(&system, Equation::TRANSITION, states),
             reading: Affine::new(&system, Equation::OBSERVATION, columns),
             sensors,
@@ -143,18 +154,18 @@ impl Lgssm {
 
     /// Holds a field at its value. EM gives the other fields their conditional optimum.
     #[must_use]
-    pub fn fix(mut self, field: Field) -> Self {
+    pub fn fix(mut self, field: LgssmField) -> Self {
         self.fixed[field as usize] = true;
         self
     }
 
     /// Whether [`Self::fix`] holds this field.
-    pub fn is_fixed(&self, field: Field) -> bool {
+    pub fn is_fixed(&self, field: LgssmField) -> bool {
         self.fixed[field as usize]
     }
 
     /// Whether EM learns this field.
-    pub(crate) fn is_free(&self, field: Field) -> bool {
+    pub(crate) fn is_free(&self, field: LgssmField) -> bool {
         !self.is_fixed(field) && self.system.field(field).is_some()
     }
 
@@ -184,11 +195,11 @@ impl Lgssm {
     }
 
     /// The factor of a covariance field, unless it is stored as variances.
-    pub(crate) fn factor(&self, field: Field) -> Option<&Factor> {
+    pub(crate) fn factor(&self, field: LgssmField) -> Option<&Factor> {
         match (field, &self.system.observation_noise) {
-            (Field::InitialCovariance, _) => Some(&self.initial_noise.factor),
-            (Field::TransitionNoise, _) => Some(&self.transition_noise.factor),
-            (Field::ObservationNoise, Noise::Full(_)) => Some(self.sensors.factor()),
+            (LgssmField::InitialCovariance, _) => Some(&self.initial_noise.factor),
+            (LgssmField::TransitionNoise, _) => Some(&self.transition_noise.factor),
+            (LgssmField::ObservationNoise, Noise::Full(_)) => Some(self.sensors.factor()),
             _ => None,
         }
     }

@@ -1,13 +1,13 @@
-//! The filter one row at a time, and forecasts.
+//! The filter one row at a time.
 
-use estep_em::{Data, Error, Result};
-use faer::{Mat, MatRef};
+use estep_em::{Error, Result};
+use faer::MatRef;
 
 use crate::Lgssm;
 use crate::filter::{FILTER_VECTORS, Scratch, filter_means, set_drive};
 use crate::sensors::Readings;
 use crate::states::require_finite_states;
-use crate::step::{Array, GAINS, LINK, Step};
+use crate::step::{GAINS, Given, LINK, Step, Stepper};
 use crate::tiles::{Quad, Tile, ZERO, element, element_mut};
 
 /// A Kalman filter that is fed one row at a time. It allocates nothing once it is made.
@@ -15,12 +15,12 @@ use crate::tiles::{Quad, Tile, ZERO, element, element_mut};
 /// A row that is refused leaves the belief as it was.
 #[derive(Clone, Debug)]
 pub struct Online<'a> {
-    model: &'a Lgssm,
-    rows: usize,
+    pub(crate) model: &'a Lgssm,
+    pub(crate) rows: usize,
     /// The belief, as a mean, a covariance and its factor.
     mean: Vec<f64>,
     covariance: Vec<f64>,
-    factor: Vec<Tile>,
+    pub(crate) factor: Vec<Tile>,
     /// Which cells `scratch` and `readings` are set up for.
     observed: Vec<bool>,
     scratch: Scratch,
@@ -28,18 +28,8 @@ pub struct Online<'a> {
     /// The latest step, with its link and gains.
     step: Step,
     matrices: Vec<Tile>,
-    array: Array,
+    stepper: Stepper,
     vectors: Vec<Quad>,
-}
-
-/// The distribution of the rows to come, one row per step ahead.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Forecast {
-    /// The mean of each column.
-    pub means: Mat<f64>,
-    /// The variance of each column, observation noise included.
-    pub variances: Mat<f64>,
 }
 
 impl Lgssm {
@@ -62,65 +52,14 @@ impl Lgssm {
             readings: Readings::default(),
             step: Step::default(),
             matrices: t.zeros(LINK + GAINS),
-            array: Array::default(),
+            stepper: Stepper::default(),
             vectors: vec![ZERO; (2 + FILTER_VECTORS) * t.n],
         };
         // A complete row needs the most room.
-        online.array.resize(t);
+        online.stepper.resize(t);
         online.scratch.panel.lines(columns + states + self.sensors.exact());
         online.select();
         online
-    }
-
-    /// The distribution of the `steps` rows that follow the last sequence of the data.
-    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
-        self.forecast_with_inputs(data, steps, &[])
-    }
-
-    /// [`Self::forecast`], given the inputs of those rows, one row after another.
-    pub fn forecast_with_inputs(
-        &self,
-        data: Data<'_>,
-        steps: usize,
-        inputs: &[f64],
-    ) -> Result<Forecast> {
-        self.require_data(data)?;
-        self.require_inputs(inputs, data.rows(), steps)?;
-        let (states, columns, each) = self.system.shape();
-        crate::validate::room("steps", steps, columns)?;
-        let mut online = self.online();
-        let sequence = data.sequences().last().unwrap_or_default();
-        for row in sequence.clone() {
-            online.observe_with_input(data.row(row), data.input(row)).map_err(
-                |error| match error {
-                    Error::Impossible { .. } => Error::Impossible { row },
-                    other => other,
-                },
-            )?;
-        }
-
-        let blank = vec![f64::NAN; columns];
-        let mut forecast =
-            Forecast { means: Mat::zeros(steps, columns), variances: Mat::zeros(steps, columns) };
-        for step in 0..steps {
-            let input = &inputs[step * each..][..each];
-            online.observe_with_input(&blank, input)?;
-            for (i, weights) in self.system.observation.row_iter().enumerate() {
-                let seen = |j| {
-                    (j..states)
-                        .map(|k| weights[k] * self.tiling.entry(&online.factor, k, j))
-                        .sum::<f64>()
-                };
-                let variance = self.system.observation_noise.entry(i, i)
-                    + (0..states).map(|j| seen(j).powi(2)).sum::<f64>();
-                forecast.means[(step, i)] = crate::require_finite(
-                    self.reading.image(i, &online.mean, input),
-                    "the forecast",
-                )?;
-                forecast.variances[(step, i)] = crate::require_finite(variance, "the forecast")?;
-            }
-        }
-        Ok(forecast)
     }
 }
 
@@ -167,7 +106,8 @@ impl Online<'_> {
         let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
         let is_new = !self.step.steady;
         if is_new {
-            self.step = self.array.step(model, first, &self.readings, &self.factor, link, gains);
+            let given = Given { model, first, readings: &self.readings, previous: &self.factor };
+            self.step = self.stepper.step(&given, link, gains);
         }
         // Until the row is accepted, the step is not one that the belief has taken.
         let step = std::mem::take(&mut self.step);

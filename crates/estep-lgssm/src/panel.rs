@@ -1,8 +1,11 @@
 //! Kernels that work on many rows at once, with the rows in the vector lanes.
 
+use estep_em::Data;
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
 use faer::RowRef;
+
+use crate::tiles::Quad;
 
 /// The most rows in a panel.
 pub(crate) const CAPACITY: usize = 256;
@@ -26,6 +29,11 @@ impl Line {
         self.end_at(values.ncols());
     }
 
+    /// Takes the first `rows` values of another line.
+    pub(crate) fn copy(&mut self, other: &Self, rows: usize) {
+        self.0[..rows + MAX_LANES].copy_from_slice(&other.0[..rows + MAX_LANES]);
+    }
+
     /// self ← Σⱼ weightⱼ xⱼ
     pub(crate) fn combine(&mut self, weights: RowRef<'_, f64>, x: &[Line], rows: usize) {
         self.0[..rows + MAX_LANES].fill(0.0);
@@ -47,14 +55,62 @@ impl Panel {
     }
 }
 
-/// Makes line j hold `value(row, j)` for each of `rows`.
-#[inline]
-pub(crate) fn gather(lines: &mut [Line], rows: &[usize], value: impl Fn(usize, usize) -> f64) {
-    for (variable, line) in lines.iter_mut().enumerate() {
-        for (slot, &row) in line.0.iter_mut().zip(rows) {
-            *slot = value(row, variable);
+/// Makes line j hold column j of the given rows of a row-major table with one column per line.
+pub(crate) fn gather(lines: &mut [Line], table: &[f64], rows: &[usize]) {
+    let width = lines.len();
+    let (fours, rest) = lines.as_chunks_mut::<4>();
+    for (index, four) in fours.iter_mut().enumerate() {
+        let table = &table[4 * index..];
+        transpose(four, rows, |row| {
+            *table[row * width..].first_chunk().expect("the row is in the table")
+        });
+    }
+    for (line, column) in rest.iter_mut().zip(4 * fours.len()..) {
+        transpose(std::array::from_mut(line), rows, |row| [table[row * width + column]]);
+    }
+}
+
+/// Makes line j hold input j of the given rows, which count from `start`.
+pub(crate) fn gather_inputs(lines: &mut [Line], data: Data<'_>, start: usize, rows: &[usize]) {
+    for (j, line) in lines.iter_mut().enumerate() {
+        transpose(std::array::from_mut(line), rows, |row| [data.input(start + row)[j]]);
+    }
+}
+
+/// Makes line j hold element j of the vectors that start at `row · stride` in `quads`.
+pub(crate) fn gather_vectors(lines: &mut [Line], quads: &[Quad], stride: usize, rows: &[usize]) {
+    let (fours, rest) = lines.as_chunks_mut::<4>();
+    for (index, four) in fours.iter_mut().enumerate() {
+        transpose(four, rows, |row| quads[row * stride + index].0);
+    }
+    let index = fours.len();
+    for (line, lane) in rest.iter_mut().zip(0..4) {
+        transpose(std::array::from_mut(line), rows, |row| [quads[row * stride + index].0[lane]]);
+    }
+}
+
+#[inline(always)]
+fn transpose<const WIDTH: usize>(
+    lines: &mut [Line; WIDTH],
+    rows: &[usize],
+    values: impl Fn(usize) -> [f64; WIDTH],
+) {
+    for (slot, &row) in rows.iter().enumerate().take(CAPACITY) {
+        for (line, value) in lines.iter_mut().zip(values(row)) {
+            line.0[slot] = value;
         }
-        line.end_at(rows.len());
+    }
+    lines.iter_mut().for_each(|line| line.end_at(rows.len()));
+}
+
+/// The reverse of [`gather_vectors`], with zeros after the last line in its quad.
+pub(crate) fn scatter_vectors(lines: &[Line], quads: &mut [Quad], stride: usize, rows: &[usize]) {
+    static BLANK: Line = Line([0.0; _]);
+    for (index, four) in lines.chunks(4).enumerate() {
+        let [a, b, c, d] = std::array::from_fn(|lane| &four.get(lane).unwrap_or(&BLANK).0);
+        for (slot, &row) in rows.iter().enumerate().take(CAPACITY) {
+            quads[row * stride + index] = Quad([a[slot], b[slot], c[slot], d[slot]]);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 
 use crate::factor::Factor;
 use crate::states::require_finite_states;
-use crate::{Field, Lgssm, validate};
+use crate::{Lgssm, LgssmField, validate};
 
 /// A sequence drawn from a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,7 +89,7 @@ impl Sampler<'_> {
             .iter_mut()
             .enumerate()
             .for_each(|(i, y)| *y = model.reading.image(i, &self.state, input));
-        if let Some(factor) = model.factor(Field::ObservationNoise) {
+        if let Some(factor) = model.factor(LgssmField::ObservationNoise) {
             add_noise(&mut self.row, factor, random);
         } else {
             for (i, y) in self.row.iter_mut().enumerate() {

@@ -124,6 +124,25 @@ impl Sensors {
         &self.order[..self.observed]
     }
 
+    /// Whether lines that hold all the columns are in the expected order already.
+    pub(crate) fn is_in_order(&self) -> bool {
+        self.observed().iter().copied().eq(0..self.observed)
+    }
+
+    /// Copies the observed ones among all the `columns` to `spare`, in the expected order.
+    pub(crate) fn arrange<'a>(
+        &self,
+        columns: &[Line],
+        spare: &'a mut [Line],
+        rows: usize,
+    ) -> &'a mut [Line] {
+        spare
+            .iter_mut()
+            .zip(self.observed())
+            .for_each(|(line, &column)| line.copy(&columns[column], rows));
+        spare
+    }
+
     pub(crate) fn missing(&self) -> &[usize] {
         &self.order[self.observed..]
     }

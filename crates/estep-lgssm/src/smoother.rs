@@ -104,14 +104,20 @@ impl Track {
 fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [Quad], vectors: &mut [Quad]) {
     let n = t.n;
     let [factor, back] = t.split(link);
-    let [mean, earlier] = split_mut(vectors, n);
-    for row in rows.chunks_exact_mut(2 * n).rev() {
-        for i in 0..n {
-            earlier[i] = t.apply(back, mean, i, row[n + i]);
-            row[i] = t.apply(factor, mean, i, row[i]);
-        }
-        mean.copy_from_slice(earlier);
-    }
+    t.hold(
+        vectors,
+        n,
+        #[inline(always)]
+        |[mean, earlier]| {
+            for row in rows.chunks_exact_mut(2 * n).rev() {
+                for i in 0..n {
+                    earlier[i] = t.apply(back, mean, i, row[n + i]);
+                    row[i] = t.apply(factor, mean, i, row[i]);
+                }
+                mean.copy_from_slice(earlier);
+            }
+        },
+    );
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use faer::Mat;
 
 use crate::spectral::{map_eigenvalues, map_singular_values, normal};
 use crate::ssid::Dynamics;
-use crate::{Covariance, Field, Lgssm, Noise, Ssid, System, validate};
+use crate::{Covariance, Lgssm, LgssmField, Noise, Ssid, System, validate};
 
 /// The share of each variance that a start leaves to the observation noise. EM is slow to raise
 /// noise that starts too low.
@@ -34,7 +34,7 @@ impl Lgssm {
         let (k, d, u) = (start.states, data.columns(), data.input_columns());
         validate::states("states", k)?;
         if start.covariance == Covariance::Full {
-            validate::room(Field::ObservationNoise.name(), d, d)?;
+            validate::room(LgssmField::ObservationNoise.name(), d, d)?;
         }
         let noise = Noise::uncorrelated(vec![1.0; d], start.covariance);
         let template = Self::new(System {
@@ -117,7 +117,7 @@ impl Start for Lgssm {
     /// random dynamics. A template with fixed fields is itself the first start, and lends those
     /// fields to the others.
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
-        if index == 0 && Field::ALL.into_iter().any(|field| self.is_fixed(field)) {
+        if index == 0 && LgssmField::ALL.into_iter().any(|field| self.is_fixed(field)) {
             return Ok(self.clone());
         }
         let (k, old) = (self.states(), &self.system);

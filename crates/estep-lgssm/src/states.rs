@@ -8,7 +8,7 @@ use rand::Rng;
 
 use crate::Lgssm;
 use crate::factor::Factor;
-use crate::filter::{Prepared, Track};
+use crate::filter::{LgssmData, Track};
 use crate::layout::Piece;
 use crate::smoother::Smoothed;
 use crate::tiles::{Tile, element};
@@ -122,7 +122,7 @@ impl Lgssm {
     }
 
     fn draw_paths(&self, data: Data<'_>, random: &mut dyn Rng) -> Result<Mat<f64>> {
-        let prepared = Prepared::new(self, data)?;
+        let prepared = LgssmData::new(self, data)?;
         let (mut track, mut means) = (Track::default(), Vec::new());
         for piece in &prepared.pieces {
             prepared.filter(
@@ -142,7 +142,7 @@ impl Lgssm {
         data: Data<'_>,
         look_back: &(dyn Fn(&mut Track, &mut States) + Sync),
     ) -> Result<States> {
-        let prepared = Prepared::new(self, data)?;
+        let prepared = LgssmData::new(self, data)?;
         let parts = parallel::map(prepared.pieces.len(), |index| {
             let piece = &prepared.pieces[index];
             let mut part = States {

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatMut, MatRef};
 
-use crate::Field;
+use crate::LgssmField;
 
 /// The parameters of a model with K states, D observed columns and U inputs:
 ///
@@ -61,45 +61,45 @@ impl System {
     }
 
     /// The numbers that a field holds, if it is present. A vector is one column.
-    pub(crate) fn field(&self, field: Field) -> Option<MatRef<'_, f64>> {
+    pub(crate) fn field(&self, field: LgssmField) -> Option<MatRef<'_, f64>> {
         let column = |values| MatRef::from_column_major_slice(values, <[f64]>::len(values), 1);
         match field {
-            Field::Transition => Some(self.transition.as_ref()),
-            Field::TransitionNoise => Some(self.transition_noise.as_ref()),
-            Field::Observation => Some(self.observation.as_ref()),
-            Field::ObservationNoise => Some(match &self.observation_noise {
+            LgssmField::Transition => Some(self.transition.as_ref()),
+            LgssmField::TransitionNoise => Some(self.transition_noise.as_ref()),
+            LgssmField::Observation => Some(self.observation.as_ref()),
+            LgssmField::ObservationNoise => Some(match &self.observation_noise {
                 Noise::Full(matrix) => matrix.as_ref(),
                 Noise::Diagonal(variances) => column(variances),
                 Noise::Spherical(variance) => column(std::slice::from_ref(variance)),
             }),
-            Field::InitialMean => Some(column(&self.initial_mean)),
-            Field::InitialCovariance => Some(self.initial_covariance.as_ref()),
-            Field::TransitionOffset => self.transition_offset.as_deref().map(column),
-            Field::ObservationOffset => self.observation_offset.as_deref().map(column),
-            Field::TransitionInput => self.transition_input.as_ref().map(Mat::as_ref),
-            Field::ObservationInput => self.observation_input.as_ref().map(Mat::as_ref),
+            LgssmField::InitialMean => Some(column(&self.initial_mean)),
+            LgssmField::InitialCovariance => Some(self.initial_covariance.as_ref()),
+            LgssmField::TransitionOffset => self.transition_offset.as_deref().map(column),
+            LgssmField::ObservationOffset => self.observation_offset.as_deref().map(column),
+            LgssmField::TransitionInput => self.transition_input.as_ref().map(Mat::as_ref),
+            LgssmField::ObservationInput => self.observation_input.as_ref().map(Mat::as_ref),
         }
     }
 
-    pub(crate) fn field_mut(&mut self, field: Field) -> Option<MatMut<'_, f64>> {
+    pub(crate) fn field_mut(&mut self, field: LgssmField) -> Option<MatMut<'_, f64>> {
         fn column(values: &mut [f64]) -> MatMut<'_, f64> {
             MatMut::from_column_major_slice_mut(values, values.len(), 1)
         }
         match field {
-            Field::Transition => Some(self.transition.as_mut()),
-            Field::TransitionNoise => Some(self.transition_noise.as_mut()),
-            Field::Observation => Some(self.observation.as_mut()),
-            Field::ObservationNoise => Some(match &mut self.observation_noise {
+            LgssmField::Transition => Some(self.transition.as_mut()),
+            LgssmField::TransitionNoise => Some(self.transition_noise.as_mut()),
+            LgssmField::Observation => Some(self.observation.as_mut()),
+            LgssmField::ObservationNoise => Some(match &mut self.observation_noise {
                 Noise::Full(matrix) => matrix.as_mut(),
                 Noise::Diagonal(variances) => column(variances),
                 Noise::Spherical(variance) => column(std::slice::from_mut(variance)),
             }),
-            Field::InitialMean => Some(column(&mut self.initial_mean)),
-            Field::InitialCovariance => Some(self.initial_covariance.as_mut()),
-            Field::TransitionOffset => self.transition_offset.as_deref_mut().map(column),
-            Field::ObservationOffset => self.observation_offset.as_deref_mut().map(column),
-            Field::TransitionInput => self.transition_input.as_mut().map(Mat::as_mut),
-            Field::ObservationInput => self.observation_input.as_mut().map(Mat::as_mut),
+            LgssmField::InitialMean => Some(column(&mut self.initial_mean)),
+            LgssmField::InitialCovariance => Some(self.initial_covariance.as_mut()),
+            LgssmField::TransitionOffset => self.transition_offset.as_deref_mut().map(column),
+            LgssmField::ObservationOffset => self.observation_offset.as_deref_mut().map(column),
+            LgssmField::TransitionInput => self.transition_input.as_mut().map(Mat::as_mut),
+            LgssmField::ObservationInput => self.observation_input.as_mut().map(Mat::as_mut),
         }
     }
 

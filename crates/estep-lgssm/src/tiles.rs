@@ -14,6 +14,12 @@ pub(crate) type Tile = [Quad; 4];
 
 pub(crate) const ZERO: Quad = Quad([0.0; 4]);
 pub(crate) const ZERO_TILE: Tile = [ZERO; 4];
+pub(crate) const UNIT_TILE: Tile = [
+    Quad([1., 0., 0., 0.]),
+    Quad([0., 1., 0., 0.]),
+    Quad([0., 0., 1., 0.]),
+    Quad([0., 0., 0., 1.]),
+];
 
 #[inline(always)]
 pub(crate) fn element(vector: &[Quad], i: usize) -> f64 {
@@ -83,6 +89,25 @@ impl Tiling {
             }
         }
         kernel(Self::new(4 * self.n))
+    }
+
+    /// Lends `work` the storage of `COUNT` vectors or matrices. If each is a single item, it gets a
+    /// local copy, which the compiler keeps in registers.
+    #[inline(always)]
+    pub(crate) fn hold<T: Copy, const COUNT: usize, R>(
+        self,
+        storage: &mut [T],
+        length: usize,
+        work: impl FnOnce([&mut [T]; COUNT]) -> R,
+    ) -> R {
+        if self.n > 1 {
+            return work(split_mut(storage, length));
+        }
+        let storage = storage.first_chunk_mut::<COUNT>().expect("the storage is large enough");
+        let mut local = *storage;
+        let result = work(split_mut(&mut local, 1));
+        *storage = local;
+        result
     }
 
     lanewise!(add, add_f64x4, |a, b| a + b);
@@ -167,17 +192,41 @@ impl Tiling {
     /// out = a b
     #[inline(always)]
     pub(crate) fn product(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
-        self.multiply::<false>(out, a, b);
+        self.multiply::<false, 0>(out, a, b);
     }
 
     /// out = a bᵀ
     #[inline(always)]
     pub(crate) fn product_transposed(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
-        self.multiply::<true>(out, a, b);
+        self.multiply::<true, 0>(out, a, b);
     }
 
+    /// out += a b
     #[inline(always)]
-    fn multiply<const TRANSPOSE: bool>(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+    pub(crate) fn add_product(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        self.multiply::<false, 1>(out, a, b);
+    }
+
+    /// out += a bᵀ
+    #[inline(always)]
+    pub(crate) fn add_product_transposed(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        self.multiply::<true, 1>(out, a, b);
+    }
+
+    /// out −= a bᵀ
+    #[inline(always)]
+    pub(crate) fn subtract_product_transposed(self, out: &mut [Tile], a: &[Tile], b: &[Tile]) {
+        self.multiply::<true, -1>(out, a, b);
+    }
+
+    /// Adds `SIGN` times the product to `out`, or overwrites it if `SIGN` is 0.
+    #[inline(always)]
+    fn multiply<const TRANSPOSE: bool, const SIGN: i8>(
+        self,
+        out: &mut [Tile],
+        a: &[Tile],
+        b: &[Tile],
+    ) {
         let n = self.n;
         for j in 0..n {
             for i in 0..n {
@@ -191,8 +240,36 @@ impl Tiling {
                         }
                     }
                 }
-                out[j * n + i] = sum;
+                for (old, new) in out[j * n + i].iter_mut().zip(sum) {
+                    *old = match SIGN {
+                        0 => new,
+                        1 => self.add(*old, new),
+                        _ => self.sub(*old, new),
+                    };
+                }
             }
+        }
+    }
+
+    /// out = aᵀ
+    #[inline(always)]
+    pub(crate) fn transpose(self, out: &mut [Tile], a: &[Tile]) {
+        for j in 0..self.n {
+            for i in 0..self.n {
+                let [w, x, y, z] = a[i * self.n + j];
+                for lane in 0..4 {
+                    out[j * self.n + i][lane] = Quad([w.0[lane], x.0[lane], y.0[lane], z.0[lane]]);
+                }
+            }
+        }
+    }
+
+    /// out = I
+    #[inline(always)]
+    pub(crate) fn identity(self, out: &mut [Tile]) {
+        out.fill(ZERO_TILE);
+        for i in 0..self.n {
+            out[i * self.n + i] = UNIT_TILE;
         }
     }
 

@@ -4,7 +4,7 @@ use estep_em::{Data, Error, Result};
 use faer::MatRef;
 
 use crate::factor::Factor;
-use crate::{Covariance, Field, Lgssm, System};
+use crate::{Covariance, Lgssm, LgssmField, System};
 
 /// How far a covariance may be from symmetric or from semi-definite, as a correlation. It allows
 /// for entries written with seven digits.
@@ -23,25 +23,25 @@ pub(crate) fn states(field: &'static str, states: usize) -> Result<()> {
 /// Checks everything but the definiteness of the matrices, and makes them exactly symmetric.
 pub(crate) fn system(system: &mut System) -> Result<()> {
     let (k, d, u) = system.shape();
-    states(Field::Transition.name(), k)?;
+    states(LgssmField::Transition.name(), k)?;
     if d == 0 {
-        return Err(Error::parameter(Field::Observation.name(), "it has no rows"));
+        return Err(Error::parameter(LgssmField::Observation.name(), "it has no rows"));
     }
     let structure = system.observation_noise.covariance();
-    for field in Field::ALL {
+    for field in LgssmField::ALL {
         let Some(mut values) = system.field_mut(field) else { continue };
         let refuse = |reason: String| Err(Error::parameter(field.name(), reason));
         let (rows, columns, is_covariance) = match (field, structure) {
-            (Field::Transition, _) => (k, k, false),
-            (Field::TransitionNoise | Field::InitialCovariance, _) => (k, k, true),
-            (Field::Observation, _) => (d, k, false),
-            (Field::ObservationNoise, Covariance::Full) => (d, d, true),
-            (Field::ObservationNoise, Covariance::Diagonal) => (d, 1, true),
-            (Field::ObservationNoise, Covariance::Spherical) => (1, 1, true),
-            (Field::InitialMean | Field::TransitionOffset, _) => (k, 1, false),
-            (Field::ObservationOffset, _) => (d, 1, false),
-            (Field::TransitionInput, _) => (k, u, false),
-            (Field::ObservationInput, _) => (d, u, false),
+            (LgssmField::Transition, _) => (k, k, false),
+            (LgssmField::TransitionNoise | LgssmField::InitialCovariance, _) => (k, k, true),
+            (LgssmField::Observation, _) => (d, k, false),
+            (LgssmField::ObservationNoise, Covariance::Full) => (d, d, true),
+            (LgssmField::ObservationNoise, Covariance::Diagonal) => (d, 1, true),
+            (LgssmField::ObservationNoise, Covariance::Spherical) => (1, 1, true),
+            (LgssmField::InitialMean | LgssmField::TransitionOffset, _) => (k, 1, false),
+            (LgssmField::ObservationOffset, _) => (d, 1, false),
+            (LgssmField::TransitionInput, _) => (k, u, false),
+            (LgssmField::ObservationInput, _) => (d, u, false),
         };
         match values.shape() {
             shape if shape == (rows, columns) => {}
@@ -78,7 +78,7 @@ fn is_negligible(error: f64, covariance: MatRef<'_, f64>, i: usize, j: usize) ->
 
 /// Checks that `factor` accounts for all of `covariance`.
 pub(crate) fn semi_definite(
-    field: Field,
+    field: LgssmField,
     covariance: MatRef<'_, f64>,
     factor: &Factor,
 ) -> Result<()> {
