@@ -245,7 +245,7 @@ impl Parts for Lgssm {
         Ok(source.hold(
             model,
             Self::fix,
-            estep_lgssm::Field::ALL.map(|field| (field.name(), field)),
+            estep_lgssm::LgssmField::ALL.map(|field| (field.name(), field)),
         ))
     }
 
