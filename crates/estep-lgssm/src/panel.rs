@@ -58,47 +58,37 @@ impl Panel {
 /// Makes line j hold column j of the given rows of a row-major table with one column per line.
 pub(crate) fn gather(lines: &mut [Line], table: &[f64], rows: &[usize]) {
     let width = lines.len();
-    let (fours, rest) = lines.as_chunks_mut::<4>();
-    for (index, four) in fours.iter_mut().enumerate() {
-        let table = &table[4 * index..];
-        transpose(four, rows, |row| {
-            *table[row * width..].first_chunk().expect("the row is in the table")
-        });
-    }
-    for (line, column) in rest.iter_mut().zip(4 * fours.len()..) {
-        transpose(std::array::from_mut(line), rows, |row| [table[row * width + column]]);
-    }
+    transpose(lines, rows, |row| &table[row * width..][..width]);
 }
 
 /// Makes line j hold input j of the given rows, which count from `start`.
 pub(crate) fn gather_inputs(lines: &mut [Line], data: Data<'_>, start: usize, rows: &[usize]) {
-    for (j, line) in lines.iter_mut().enumerate() {
-        transpose(std::array::from_mut(line), rows, |row| [data.input(start + row)[j]]);
+    if !lines.is_empty() {
+        transpose(lines, rows, |row| data.input(start + row));
     }
 }
 
 /// Makes line j hold element j of the vectors that start at `row · stride` in `quads`.
 pub(crate) fn gather_vectors(lines: &mut [Line], quads: &[Quad], stride: usize, rows: &[usize]) {
-    let (fours, rest) = lines.as_chunks_mut::<4>();
-    for (index, four) in fours.iter_mut().enumerate() {
-        transpose(four, rows, |row| quads[row * stride + index].0);
-    }
-    let index = fours.len();
-    for (line, lane) in rest.iter_mut().zip(0..4) {
-        transpose(std::array::from_mut(line), rows, |row| [quads[row * stride + index].0[lane]]);
+    for (index, four) in lines.chunks_mut(4).enumerate() {
+        transpose(four, rows, |row| &quads[row * stride + index].0);
     }
 }
 
+/// Takes four rows at a time, so that whole vectors are stored.
 #[inline(always)]
-fn transpose<const WIDTH: usize>(
-    lines: &mut [Line; WIDTH],
-    rows: &[usize],
-    values: impl Fn(usize) -> [f64; WIDTH],
-) {
-    for (slot, &row) in rows.iter().enumerate().take(CAPACITY) {
-        for (line, value) in lines.iter_mut().zip(values(row)) {
-            line.0[slot] = value;
+fn transpose<'a>(lines: &mut [Line], rows: &[usize], values: impl Fn(usize) -> &'a [f64]) {
+    let (fours, rest) = rows.as_chunks::<4>();
+    let width = lines.len();
+    for (index, &[a, b, c, d]) in fours.iter().enumerate().take(CAPACITY / 4) {
+        let (a, b, c, d) =
+            (&values(a)[..width], &values(b)[..width], &values(c)[..width], &values(d)[..width]);
+        for j in 0..width {
+            lines[j].0.as_chunks_mut().0[index] = [a[j], b[j], c[j], d[j]];
         }
+    }
+    for (&row, slot) in rest.iter().zip(4 * fours.len()..) {
+        lines.iter_mut().zip(values(row)).for_each(|(line, &value)| line.0[slot] = value);
     }
     lines.iter_mut().for_each(|line| line.end_at(rows.len()));
 }

@@ -13,7 +13,7 @@ use crate::factor::Factor;
 use crate::filter::Track;
 use crate::sample::add_noise;
 use crate::step::{LINK, SETTLED};
-use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element_mut, split_mut};
+use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element_mut};
 
 /// The smoothed covariances that some rows share.
 pub(crate) struct Smoothed<'a> {
@@ -48,8 +48,10 @@ impl Track {
                     smooth_means(t, link, rows, &mut self.vectors);
 
                     let [factor, back, spread] = t.split::<LINK>(link);
-                    let [sigma, earlier, partial, carried, covariance, lagged] =
-                        split_mut(&mut self.matrices, t.area());
+                    let (sigma, rest) = self.matrices.split_at_mut(t.area());
+                    let mut local = [ZERO_TILE; 5];
+                    let [earlier, partial, carried, covariance, lagged] =
+                        t.scratch(&mut local, rest);
                     t.product(carried, previous, back);
                     let mut end = span.rows.end;
                     while end > span.rows.start {
@@ -60,9 +62,8 @@ impl Track {
                         t.product_transposed(covariance, partial, factor);
                         t.product_transposed(lagged, partial, carried);
 
-                        let steady = !last
-                            && end - span.rows.start > 1
-                            && has_settled(t, earlier, sigma, states);
+                        let steady =
+                            !last && end - span.rows.start > 1 && has_settled(t, earlier, sigma);
                         let start = if steady { span.rows.start } else { end - 1 };
                         let (group, first) = (span.group, span.step == 0);
                         visit(
@@ -120,10 +121,25 @@ fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [Quad], vectors: &mut [Quad
     );
 }
 
+/// Whether no entry differs by more than a negligible share of the deviations of its row and column.
 #[inline(always)]
-fn has_settled(t: Tiling, a: &[Tile], b: &[Tile], states: usize) -> bool {
-    (0..states).all(|i| {
-        let allowed = SETTLED.powi(2) * t.entry(a, i, i);
-        (0..=i).all(|j| (t.entry(a, i, j) - t.entry(b, i, j)).powi(2) <= allowed * t.entry(a, j, j))
-    })
+fn has_settled(t: Tiling, a: &[Tile], b: &[Tile]) -> bool {
+    for j in 0..t.n {
+        for i in 0..t.n {
+            for lane in 0..4 {
+                let allowed =
+                    t.scale(t.diagonal(a, i), SETTLED * SETTLED * t.diagonal(a, j).0[lane]);
+                let change = t.sub(a[j * t.n + i][lane], b[j * t.n + i][lane]);
+                if t.mul(change, change)
+                    .0
+                    .into_iter()
+                    .zip(allowed.0)
+                    .any(|(square, most)| square > most.abs())
+                {
+                    return false;
+                }
+            }
+        }
+    }
+    true
 }

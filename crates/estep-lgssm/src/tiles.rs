@@ -46,7 +46,9 @@ macro_rules! lanewise {
         pub(crate) fn $name(self, $($operand: Quad),+) -> Quad {
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = self.avx2 {
-                return Quad(pulp::cast(simd.$instruction($(pulp::cast($operand.0)),+)));
+                let register = |Quad([a, b, c, d])| pulp::f64x4(a, b, c, d);
+                let pulp::f64x4(a, b, c, d) = simd.$instruction($(register($operand)),+);
+                return Quad([a, b, c, d]);
             }
             Quad(std::array::from_fn(|lane| {
                 $(let $operand = $operand.0[lane];)+
@@ -110,6 +112,16 @@ impl Tiling {
         result
     }
 
+    /// Room for `COUNT` matrices: `local` if each is one tile, since that can stay in registers.
+    #[inline(always)]
+    pub(crate) fn scratch<'a, const COUNT: usize>(
+        self,
+        local: &'a mut [Tile; COUNT],
+        heap: &'a mut [Tile],
+    ) -> [&'a mut [Tile]; COUNT] {
+        split_mut(if self.n == 1 { local } else { heap }, self.area())
+    }
+
     lanewise!(add, add_f64x4, |a, b| a + b);
     lanewise!(sub, sub_f64x4, |a, b| a - b);
     lanewise!(mul, mul_f64x4, |a, b| a * b);
@@ -141,6 +153,13 @@ impl Tiling {
     #[inline(always)]
     pub(crate) fn entry_mut(self, matrix: &mut [Tile], i: usize, j: usize) -> &mut f64 {
         &mut matrix[j / 4 * self.n + i / 4][j % 4].0[i % 4]
+    }
+
+    /// Quad `i` of the diagonal.
+    #[inline(always)]
+    pub(crate) fn diagonal(self, matrix: &[Tile], i: usize) -> Quad {
+        let [a, b, c, d] = &matrix[i * self.n + i];
+        Quad([a.0[0], b.0[1], c.0[2], d.0[3]])
     }
 
     pub(crate) fn zeros(self, matrices: usize) -> Vec<Tile> {

@@ -1,7 +1,7 @@
 //! A step by the textbook's covariances, which gives up where their differences lose digits.
 
-use super::{GAINS, Given, LINK, Step, has_settled};
-use crate::tiles::{Tile, Tiling, ZERO_TILE, split_mut};
+use super::{GAINS, Given, LINK, Step, Stepper, has_settled};
+use crate::tiles::{Tile, Tiling, ZERO_TILE, element, split_mut};
 
 /// The number of matrices to work in.
 pub(super) const MATRICES: usize = 9;
@@ -13,11 +13,12 @@ const LEAST_SPREAD: f64 = 1e-6;
 
 pub(super) fn step(
     given: &Given<'_>,
-    matrices: &mut [Tile],
+    storage: &mut Stepper,
     link: &mut [Tile],
     gains: &mut [Tile],
 ) -> Option<Step> {
     let Given { model, first, readings, previous } = *given;
+    let Stepper { matrices, variances, .. } = storage;
     let (states, shock) = (model.states(), model.shock(first));
     if readings.count > readings.noisy || shock.factor.rank() < states {
         return None;
@@ -25,9 +26,7 @@ pub(super) fn step(
     model.tiling.run(
         #[inline(always)]
         |t| {
-            // One tile a matrix fits in registers.
             let mut local = [ZERO_TILE; MATRICES];
-            let matrices = if t.n == 1 { &mut local } else { matrices };
             let [
                 moved,
                 predicted,
@@ -38,7 +37,7 @@ pub(super) fn step(
                 state_gain,
                 source_gain,
                 rest,
-            ] = split_mut(matrices, t.area());
+            ] = t.scratch(&mut local, matrices);
             let [innovate, correct, shift, _] = split_mut::<_, GAINS>(gains, t.area());
             let [factor, back, spread] = split_mut::<_, LINK>(link, t.area());
             let ([transition], [noise], [h]) = (
@@ -56,9 +55,10 @@ pub(super) fn step(
             t.identity(rest);
 
             let mut log_peak = 0.0;
-            if readings.count == 0 {
-                [innovate, correct, shift].into_iter().for_each(|gain| gain.fill(ZERO_TILE));
-            } else {
+            innovate.fill(ZERO_TILE);
+            correct.fill(ZERO_TILE);
+            shift.fill(ZERO_TILE);
+            if readings.count > 0 {
                 // With L Lᵀ = H P Hᵀ + I, the covariances of x' and ξ with the innovations L⁻¹ z.
                 t.product_transposed(state_gain, predicted, h);
                 t.product_transposed(source_gain, cross, h);
@@ -76,13 +76,10 @@ pub(super) fn step(
                 t.subtract_product_transposed(rest, source_gain, source_gain);
 
                 t.transpose(innovate, whitener);
-                for (gain, covariance) in [(correct, state_gain), (shift, source_gain)] {
-                    gain.fill(ZERO_TILE);
-                    t.subtract_product_transposed(gain, covariance, whitener);
-                }
+                t.subtract_product_transposed(correct, state_gain, whitener);
+                t.subtract_product_transposed(shift, source_gain, whitener);
                 for tile in 0..t.n {
-                    let [a, b, c, d] = &innovation[tile * t.n + tile];
-                    log_peak -= (a.0[0] * b.0[1] * c.0[2] * d.0[3]).ln();
+                    log_peak -= t.diagonal(innovation, tile).0.iter().product::<f64>().ln();
                 }
             }
 
@@ -92,12 +89,23 @@ pub(super) fn step(
             back.copy_from_slice(cross);
             spread.copy_from_slice(rest);
 
-            let kept = |i| t.entry(factor, i, i).powi(2) / t.entry(predicted, i, i);
             let mut is_sound = true;
-            for i in (0..4 * t.n).take_while(|&i| i < states) {
-                is_sound &= (kept(i) > LEAST_KEPT) & (t.entry(spread, i, i) > LEAST_SPREAD);
+            for tile in 0..t.n {
+                let [pivots, before, spreads] = [
+                    t.diagonal(filtered, tile),
+                    t.diagonal(predicted, tile),
+                    t.diagonal(rest, tile),
+                ];
+                let margins = t.scale_add(before, -LEAST_KEPT, t.mul(pivots, pivots));
+                for lane in 0..4 {
+                    is_sound &= (4 * tile + lane >= states)
+                        | (margins.0[lane] > 0.0) & (spreads.0[lane] > LEAST_SPREAD);
+                }
+                variances[tile] = before;
             }
-            let steady = has_settled(t, given, factor, |i| t.entry(predicted, i, i) / kept(i));
+            let steady = has_settled(t, given, factor, |i| {
+                (element(variances, i) / t.entry(factor, i, i)).powi(2)
+            });
             is_sound.then_some(Step { log_peak, steady, redundant: false })
         },
     )

@@ -71,7 +71,7 @@ impl Stepper {
         link: &mut [Tile],
         gains: &mut [Tile],
     ) -> Step {
-        direct::step(given, &mut self.matrices, link, gains)
+        direct::step(given, self, link, gains)
             .unwrap_or_else(|| square_root::step(given, self, link, gains))
     }
 }
@@ -80,12 +80,16 @@ impl Stepper {
 /// than the rounding of numbers whose square is `size(i)`.
 #[inline(always)]
 fn has_settled(t: Tiling, given: &Given<'_>, factor: &[Tile], size: impl Fn(usize) -> f64) -> bool {
-    let row_has_settled = |i| {
+    for i in 0..given.model.states() {
         let allowed =
             (SETTLED * t.entry(factor, i, i)).powi(2) + (8.0 * f64::EPSILON).powi(2) * size(i);
-        (0..=i).all(|j| (t.entry(factor, i, j) - t.entry(given.previous, i, j)).powi(2) <= allowed)
-    };
-    !given.first && (0..given.model.states()).all(row_has_settled)
+        for j in 0..=i {
+            if (t.entry(factor, i, j) - t.entry(given.previous, i, j)).powi(2) > allowed {
+                return false;
+            }
+        }
+    }
+    !given.first
 }
 
 #[cfg(test)]
@@ -117,8 +121,7 @@ mod tests {
                 Given { model: &model, first: false, readings: &readings, previous: &previous };
 
             let [mut quick, mut careful] = [(); 2].map(|()| (t.zeros(LINK), t.zeros(GAINS)));
-            let direct =
-                direct::step(&given, &mut stepper.matrices, &mut quick.0, &mut quick.1).unwrap();
+            let direct = direct::step(&given, &mut stepper, &mut quick.0, &mut quick.1).unwrap();
             let root = square_root::step(&given, &mut stepper, &mut careful.0, &mut careful.1);
             assert!((direct.log_peak - root.log_peak).abs() < 1e-12);
             let links = t
