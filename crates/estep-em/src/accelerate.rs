@@ -33,6 +33,12 @@ impl Coordinates {
         self.units.push(unit);
     }
 
+    /// Appends values that share a unit.
+    pub fn extend(&mut self, values: impl IntoIterator<Item = f64>, unit: f64) {
+        self.values.extend(values);
+        self.units.resize(self.values.len(), unit);
+    }
+
     pub(crate) fn of(model: &impl Model) -> Self {
         let mut coordinates = Self::default();
         model.coordinates(&mut coordinates);

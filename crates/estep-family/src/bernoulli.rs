@@ -154,7 +154,9 @@ impl Family for Bernoulli {
                 let listed =
                     |indicator: usize| block.packed().of(row).contains(&(indicator as u32));
                 let gap = |column: usize| block.data.has_missing() && listed(self.columns + column);
-                if certain.iter().any(|&column| !(listed(column) || gap(column))) {
+                if density.is_finite()
+                    && certain.iter().any(|&column| !(listed(column) || gap(column)))
+                {
                     *density = f64::NEG_INFINITY;
                 }
             }

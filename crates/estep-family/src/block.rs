@@ -146,6 +146,12 @@ impl<'a, P> Block<'a, P> {
         self.indices().len()
     }
 
+    /// Whether any row has some cells missing, but not all.
+    #[inline]
+    pub(crate) fn has_gaps(&self) -> bool {
+        !self.workspace.partial.is_empty()
+    }
+
     /// The values as one strip per column. Blank rows hold 0, and other missing cells NaN or
     /// whatever the family last wrote there.
     pub(crate) fn columns(&mut self) -> &mut [Strip] {

@@ -207,7 +207,7 @@ impl Family for Poisson {
 
     fn coordinates(&self, out: &mut Coordinates) {
         if !self.fixed {
-            self.rates.iter().for_each(|rate| out.push(rate.sqrt(), 0.5));
+            out.extend(self.rates.iter().map(|rate| rate.sqrt()), 0.5);
         }
     }
 

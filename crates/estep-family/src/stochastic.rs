@@ -99,23 +99,10 @@ impl Stochastic {
         }
         let pseudo_count = prior.map_or(0.0, Prior::pseudo_count);
         let mut values = self.values.clone();
-        for (i, (new, old)) in values
-            .chunks_exact_mut(self.outcomes)
-            .zip(self.values.chunks_exact(self.outcomes))
-            .enumerate()
-        {
-            let (mut seen, mut total) = (0.0, 0.0);
-            for (j, p) in new.iter_mut().enumerate().filter(|(_, p)| **p > 0.0) {
-                let count = count(i, j);
-                *p = count + pseudo_count;
-                seen += count;
-                total += *p;
-            }
-            if seen > NO_WEIGHT {
-                new.iter_mut().for_each(|p| *p /= total);
-            } else {
-                new.copy_from_slice(old);
-            }
+        // A known length makes the many short rows of a Bernoulli family several times faster.
+        match self.outcomes {
+            2 => update_rows(&mut values, 2, count, pseudo_count),
+            outcomes => update_rows(&mut values, outcomes, count, pseudo_count),
         }
         Self::from_values(self.outcomes, values, false)
     }
@@ -128,7 +115,7 @@ impl Stochastic {
     /// √p, in which the Fisher metric is flat and the boundary is an ordinary point.
     pub fn coordinates(&self, out: &mut Coordinates) {
         if !self.fixed {
-            self.values.iter().for_each(|p| out.push(p.sqrt(), 0.5));
+            out.extend(self.values.iter().map(|p| p.sqrt()), 0.5);
         }
     }
 
@@ -168,5 +155,26 @@ impl Stochastic {
             }
         }
         chosen
+    }
+}
+
+#[inline(always)]
+fn update_rows(
+    values: &mut [f64],
+    outcomes: usize,
+    count: impl Fn(usize, usize) -> f64,
+    pseudo_count: f64,
+) {
+    for (i, row) in values.chunks_exact_mut(outcomes).enumerate() {
+        let (mut seen, mut total) = (0.0, 0.0);
+        for j in (0..outcomes).filter(|&j| row[j] > 0.0) {
+            seen += count(i, j);
+            total += count(i, j) + pseudo_count;
+        }
+        for j in 0..outcomes {
+            if seen > NO_WEIGHT && row[j] > 0.0 {
+                row[j] = (count(i, j) + pseudo_count) / total;
+            }
+        }
     }
 }

@@ -51,10 +51,15 @@ impl<S: Simd> Lanes<S> {
         let n = self.mul_add(LOG2_E, ROUND) - ROUND;
         let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, self));
         // 2eʳ · 2ⁿ⁻¹, because 2ⁿ alone overflows just before eˣ does.
-        let mut series = Self::splat(simd, 2.0 * TAYLOR[13]);
-        for degree in (0..13).rev() {
-            series = series.mul_add(r, 2.0 * TAYLOR[degree]);
+        // The even and odd terms are summed apart, which halves the chain of dependent operations.
+        let square = r * r;
+        let (mut even, mut odd) =
+            (Self::splat(simd, 2.0 * TAYLOR[12]), Self::splat(simd, 2.0 * TAYLOR[13]));
+        for half in (1..6).rev() {
+            even = even.mul_add(square, 2.0 * TAYLOR[2 * half]);
+            odd = odd.mul_add(square, 2.0 * TAYLOR[2 * half + 1]);
         }
+        let series = odd.mul_add(r, even).mul_add(square, r + r) + 2.0;
         let biased = n + (UPPER_WORD + EXPONENT_BIAS - 1.0);
         let power = cast(simd.wrapping_dyn_shl_u32s(cast(biased.raw), simd.splat_u32s(20)));
         underflow.select(0.0, series * self.with(power))

@@ -37,19 +37,19 @@ pub const MAX_LANES: usize = 8;
 macro_rules! kernel {
     (
         $(#[$meta:meta])*
-        $vis:vis fn $name:ident $(<$(const $size:ident: usize),+>)?
+        $vis:vis fn $name:ident $(<$(const $size:ident: $kind:ty),+>)?
         ($simd:ident $(, $arg:ident: $type:ty)* $(,)?) $(-> $output:ty)? $body:block
     ) => {
         $(#[$meta])*
-        $vis fn $name $(<$(const $size: usize),+>)? ($($arg: $type),*) $(-> $output)? {
-            struct Call<T $($(, const $size: usize)+)?>(T);
-            $crate::kernel!(@call [$($($size)+)?] $simd ($($arg: $type),*) ($($output)?) $body);
+        $vis fn $name $(<$(const $size: $kind),+>)? ($($arg: $type),*) $(-> $output)? {
+            struct Call<T $($(, const $size: $kind)+)?>(T);
+            $crate::kernel!(@call [$($($size: $kind),+)?] $simd ($($arg: $type),*) ($($output)?) $body);
             $crate::simd::instruction_set().dispatch(Call::<_ $($(, $size)+)?>(($($arg,)*)))
         }
     };
-    (@call [$($size:ident)*] $simd:ident ($($arg:ident: $type:ty),*) ($($output:ty)?) $body:block) => {
+    (@call [$($size:ident: $kind:ty),*] $simd:ident ($($arg:ident: $type:ty),*) ($($output:ty)?) $body:block) => {
         #[allow(unused_parens)]
-        impl<$(const $size: usize),*> $crate::simd::WithSimd for Call<($($type,)*) $(, $size)*> {
+        impl<$(const $size: $kind),*> $crate::simd::WithSimd for Call<($($type,)*) $(, $size)*> {
             type Output = ($($output)?);
             #[inline(always)]
             fn with_simd<S: $crate::simd::Simd>(self, $simd: S) -> Self::Output {
@@ -204,6 +204,12 @@ pub struct Mask<S: Simd> {
 }
 
 impl<S: Simd> Mask<S> {
+    /// Whether any lane is true.
+    #[inline(always)]
+    pub fn any(self) -> bool {
+        self.select(1.0, 0.0).sum() > 0.0
+    }
+
     /// `yes` in the true lanes and `no` in the others.
     #[inline(always)]
     pub fn select(self, yes: impl Operand<S>, no: impl Operand<S>) -> Lanes<S> {

@@ -4,13 +4,13 @@
 //! the digits of data that lie far from the origin.
 
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES};
+use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
 
 use crate::Strip;
 use crate::faer::MatRef;
 
-/// The vectors of rows that share each load of a parameter.
-const TILE: usize = 3;
+/// The most vectors of rows that share each load of a parameter.
+const TILE: usize = 4;
 /// The rows of W that share each load of the data.
 const PANEL: usize = 4;
 
@@ -75,10 +75,12 @@ pub(crate) struct Tile([f64; TILE * MAX_LANES]);
 
 kernel! {
     fn tiled(simd, rows: usize, columns: &[Strip], mean: &[f64], panels: &[PanelColumn], constant: f64, centred: &mut [Tile], out: &mut Strip) {
-        for tile in 0..Strip::vectors::<S>(rows).div_ceil(TILE) {
+        // With 16 registers, a wider tile spills its sums.
+let wide = if S::REGISTER_COUNT >= 32 { TILE } else { 2 };
+        for tile in 0..Strip::vectors::<S>(rows).div_ceil(wide) {
             for ((column, &mean), centred) in columns.iter().zip(mean).zip(centred.iter_mut()) {
-                for v in 0..TILE {
-                    (column.load(simd, tile * TILE + v) - mean).store(&mut centred.0, v);
+                for v in 0..wide {
+                    (column.load(simd, tile * wide + v) - mean).store(&mut centred.0, v);
                 }
             }
             let mut square = [Lanes::splat(simd, 0.0); TILE];
@@ -87,20 +89,20 @@ kernel! {
                 let mut z = [[Lanes::splat(simd, 0.0); TILE]; PANEL];
                 for (w, centred) in panels[..end].iter().zip(centred.iter()) {
                     for i in 0..PANEL {
-                        for v in 0..TILE {
+                        for v in 0..wide {
                             z[i][v] = Lanes::load(simd, &centred.0, v).mul_add(w[i], z[i][v]);
                         }
                     }
                 }
                 for i in 0..PANEL {
-                    for v in 0..TILE {
+                    for v in 0..wide {
                         square[v] = z[i][v].mul_add(z[i][v], square[v]);
                     }
                 }
                 panels = &panels[end..];
             }
-            for v in 0..TILE {
-                out.store(tile * TILE + v, square[v].mul_add(-0.5, constant));
+            for v in 0..wide {
+                out.store(tile * wide + v, square[v].mul_add(-0.5, constant));
             }
         }
     }
@@ -108,8 +110,9 @@ kernel! {
 
 kernel! {
     /// c − ½ Σⱼ (xⱼ − μⱼ)² / σⱼ² for several states, which reuse the rows while they are in cache.
-    pub(super) fn diagonal(simd, rows: usize, columns: &[Strip], means: &[f64], precisions: &[f64], constants: &[f64], out: &mut [Strip]) {
-        const WIDE: usize = 2 * TILE;
+    /// With `GAPS`, a missing cell counts as its mean.
+    pub(super) fn diagonal<const GAPS: bool>(simd, rows: usize, columns: &[Strip], means: &[f64], precisions: &[f64], constants: &[f64], out: &mut [Strip]) {
+        const WIDE: usize = 6;
         let width = columns.len();
         for tile in 0..Strip::vectors::<S>(rows).div_ceil(WIDE) {
             for (state, (out, &constant)) in out.iter_mut().zip(constants).enumerate() {
@@ -117,7 +120,7 @@ kernel! {
                 let mut square = [Lanes::splat(simd, 0.0); WIDE];
                 for (column, (&mean, &precision)) in columns.iter().zip(parameters) {
                     for v in 0..WIDE {
-                        let centred = column.load(simd, tile * WIDE + v) - mean;
+                        let centred = or_mean::<S, GAPS>(column.load(simd, tile * WIDE + v), mean) - mean;
                         square[v] = (centred * precision).mul_add(centred, square[v]);
                     }
                 }
@@ -127,4 +130,10 @@ kernel! {
             }
         }
     }
+}
+
+/// x, or the mean where x is NaN.
+#[inline(always)]
+pub(super) fn or_mean<S: Simd, const GAPS: bool>(x: Lanes<S>, mean: f64) -> Lanes<S> {
+    if GAPS { x.less_than(f64::INFINITY).select(x, mean) } else { x }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use estep_em::linalg::{cholesky, invert_lower, outer_square};
 
+use super::gaps::Conditioning;
 use super::{Covariance, density};
 use crate::faer::Mat;
 
@@ -21,6 +22,8 @@ pub(super) struct Diagonal {
     /// K × D, row after row.
     pub(super) variances: Vec<f64>,
     pub(super) precisions: Vec<f64>,
+    /// ln 2πσ², which a missing cell takes back out of the constant.
+    pub(super) logs: Vec<f64>,
     /// −½ ln det 2πΣ for each state.
     pub(super) constants: Vec<f64>,
 }
@@ -35,8 +38,7 @@ pub(super) struct Dense {
     pub(super) panels: Vec<density::PanelColumn>,
     /// −½ ln det 2πΣ
     pub(super) constant: f64,
-    /// Σ⁻¹, which only missing cells need.
-    precision: OnceLock<Mat<f64>>,
+    conditioning: OnceLock<Conditioning>,
 }
 
 impl Spread {
@@ -70,6 +72,7 @@ impl Spread {
         Ok(Self::Diagonal(Diagonal {
             precisions: variances.iter().map(|v| v.recip()).collect(),
             variances,
+            logs,
             constants,
         }))
     }
@@ -96,10 +99,10 @@ impl Dense {
         let constant =
             -(0..factor.nrows()).map(|j| (TAU.sqrt() * factor[(j, j)]).ln()).sum::<f64>();
         let panels = density::panels(whitener.as_ref());
-        Some(Self { covariance, factor, whitener, panels, constant, precision: OnceLock::new() })
+        Some(Self { covariance, factor, whitener, panels, constant, conditioning: OnceLock::new() })
     }
 
-    pub(super) fn precision(&self) -> &Mat<f64> {
-        self.precision.get_or_init(|| outer_square(self.whitener.transpose()))
+    pub(super) fn conditioning(&self) -> &Conditioning {
+        self.conditioning.get_or_init(|| Conditioning::new(outer_square(self.whitener.transpose())))
     }
 }

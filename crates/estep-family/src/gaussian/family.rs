@@ -1,71 +1,15 @@
 //! [`Gaussian`] as a [`Family`].
 
-use std::ops::Range;
-
 use estep_em::floor;
 use estep_em::linalg::outer_square;
 use rand_distr::StandardNormal;
 
 use super::factors::Spread;
 use super::statistics::Cloud;
-use super::{Covariance, Gaussian, GaussianStatistics, density, scatter};
-use crate::block::Scratch;
+use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
-use crate::stochastic::NO_WEIGHT;
 use crate::{Block, Coordinates, Error, Family, Moments, Prior, Random, Result, Strip};
-
-impl Gaussian {
-    /// The states that one kernel call serves: all, unless each needs its own copy of the rows.
-    fn batches(&self, has_gaps: bool) -> impl Iterator<Item = Range<usize>> + use<> {
-        let size =
-            if matches!(self.spread, Spread::Diagonal(_)) && !has_gaps { self.states() } else { 1 };
-        (0..self.states()).step_by(size).map(move |first| first..first + size)
-    }
-
-    fn sums(
-        &self,
-        block: &mut Block,
-        centres: &[f64],
-        weights: &[Strip],
-        strips: &mut Vec<Strip>,
-        sums: &mut [f64],
-    ) {
-        match self.spread {
-            Spread::Diagonal(_) => {
-                scatter::diagonal(block.len(), block.columns(), centres, weights, sums)
-            }
-            Spread::Dense(_) => {
-                scatter::dense(block.len(), block.columns(), centres, &weights[0], strips, sums)
-            }
-        }
-    }
-
-    /// Adds the block to one state's cloud, given its sums about the current mean.
-    fn absorb(
-        &self,
-        state: usize,
-        cloud: &mut Cloud,
-        sums: &mut [f64],
-        centre: &mut [f64],
-        mut sum_about: impl FnMut(&[f64], &mut [f64]),
-    ) {
-        let (weight, mean, columns) = (sums[0], self.mean(state), self.columns);
-        if weight <= NO_WEIGHT {
-            return;
-        }
-        centre.copy_from_slice(mean);
-        if cloud.would_cancel(weight, &sums[1..][..columns], &sums[1 + columns..]) {
-            centre.iter_mut().zip(&sums[1..]).for_each(|(centre, first)| *centre += first / weight);
-            sum_about(centre, sums);
-        }
-        let (offset, second) = sums[1..].split_at_mut(columns);
-        let inverse = weight.recip();
-        offset.iter_mut().for_each(|first| *first *= inverse);
-        centre.iter_mut().zip(mean).for_each(|(centre, mean)| *centre -= mean);
-        cloud.add(weight, offset, centre, second);
-    }
-}
 
 impl Family for Gaussian {
     type Statistics = GaussianStatistics;
@@ -92,44 +36,9 @@ impl Family for Gaussian {
     }
 
     fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
-        block.with_scratch(|block, Scratch { tiles, numbers: log_volumes, gaps, .. }| {
-            gaps.find(block);
-            let rows = block.len();
-            for states in self.batches(!gaps.is_empty()) {
-                let (state, first) = (states.start, states.start * self.columns);
-                log_volumes.clear();
-                log_volumes.resize(if gaps.is_empty() { 0 } else { rows }, 0.0);
-                gaps.fill(self, state, block, |gap| log_volumes[gap.slot] += gap.log_volume);
-                let means = &self.means[first..];
-                match &self.spread {
-                    Spread::Diagonal(d) => {
-                        density::diagonal(
-                            rows,
-                            block.columns(),
-                            means,
-                            &d.precisions[first..],
-                            &d.constants[state..],
-                            &mut out[states],
-                        );
-                    }
-                    Spread::Dense(matrices) => {
-                        let matrix = &matrices[state];
-                        density::dense(
-                            rows,
-                            block.columns(),
-                            means,
-                            &matrix.panels,
-                            matrix.constant,
-                            tiles,
-                            &mut out[state],
-                        );
-                    }
-                }
-                out[state]
-                    .iter_mut()
-                    .zip(&*log_volumes)
-                    .for_each(|(density, volume)| *density += volume);
-            }
+        block.with_scratch(|block, scratch| match &self.spread {
+            Spread::Diagonal(diagonal) => self.diagonal_densities(diagonal, block, scratch, out),
+            Spread::Dense(matrices) => self.dense_densities(matrices, block, scratch, out),
         });
     }
 
@@ -144,46 +53,12 @@ impl Family for Gaussian {
         weights: &[Strip],
         statistics: &mut GaussianStatistics,
     ) {
-        block.with_scratch(|block, Scratch { strips, numbers, gaps, .. }| {
-            gaps.find(block);
-            let (columns, size) =
-                (self.columns, 1 + self.columns + statistics.states[0].scatter.len());
-            for states in self.batches(!gaps.is_empty()) {
-                let (cloud, own_weights) =
-                    (&mut statistics.states[states.start], &weights[states.start]);
-                gaps.fill(self, states.start, block, |gap| {
-                    for (&i, covariances) in
-                        gap.missing.iter().zip(gap.covariance.chunks_exact(gap.missing.len()))
-                    {
-                        let diagonal = cloud.diagonal_at(i);
-                        for (&j, covariance) in
-                            gap.missing.iter().zip(covariances).filter(|(j, _)| **j <= i)
-                        {
-                            cloud.scatter[diagonal - (i - j)] += own_weights[gap.slot] * covariance;
-                        }
-                    }
-                });
-                numbers.resize(columns + states.len() * size, 0.0);
-                let (centre, sums) = numbers.split_at_mut(columns);
-                self.sums(
-                    block,
-                    &self.means[states.start * columns..],
-                    &weights[states.clone()],
-                    strips,
-                    sums,
-                );
-                for (state, sums) in states.zip(sums.chunks_exact_mut(size)) {
-                    self.absorb(
-                        state,
-                        &mut statistics.states[state],
-                        sums,
-                        centre,
-                        |centre, sums| {
-                            self.sums(block, centre, &weights[state..=state], strips, sums);
-                        },
-                    );
-                }
+        let clouds = &mut statistics.states;
+        block.with_scratch(|block, scratch| match &self.spread {
+            Spread::Diagonal(diagonal) => {
+                self.add_diagonal(diagonal, block, scratch, weights, clouds)
             }
+            Spread::Dense(matrices) => self.add_dense(matrices, block, scratch, weights, clouds),
         });
     }
 

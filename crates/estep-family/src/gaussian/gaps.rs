@@ -3,14 +3,14 @@
 //! With m the missing cells and Λ = Σ⁻¹, they are normal given the rest, with covariance
 //! V = (Λₘₘ)⁻¹ and mean μₘ − V Λₘₒ (xₒ − μₒ). Once that mean is written in, the usual kernels
 //! apply: the marginal log-density is theirs plus ½ ln det 2πV, and the scatter is theirs plus V.
+//! For a diagonal Σ that mean is just μₘ, which its kernels put in by themselves.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use super::Gaussian;
-use super::factors::Spread;
+use super::factors::Dense;
+use crate::Block;
 use crate::faer::Mat;
-use crate::{Block, Strip};
 
 /// The partial rows of a block, and room to condition on them.
 #[derive(Debug, Default)]
@@ -18,6 +18,8 @@ pub(crate) struct GapScratch {
     /// Each row's slot and its part of `missing`, sorted so that equal patterns are neighbours.
     rows: Vec<(usize, Range<usize>)>,
     missing: Vec<usize>,
+    /// The rows, in the same order.
+    values: Vec<f64>,
     /// x − μ for one row, with 0 where it is missing.
     centred: Vec<f64>,
     conditional: Vec<f64>,
@@ -45,75 +47,80 @@ impl GapScratch {
         }
         let pattern = |(_, cells): &(usize, Range<usize>)| &self.missing[cells.clone()];
         self.rows.sort_unstable_by(|a, b| pattern(a).cmp(pattern(b)));
+        self.values.clear();
+        self.rows
+            .iter()
+            .for_each(|(slot, _)| self.values.extend(block.data.row(block.indices()[*slot])));
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+    /// The slot and column of each missing cell.
+    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.rows
+            .iter()
+            .flat_map(|(slot, cells)| self.missing[cells.clone()].iter().map(move |&j| (*slot, j)))
     }
 
-    /// Writes the state's conditional means into the block's columns, and tells `visit` about each
-    /// gap. Under a diagonal covariance each missing cell is a gap of its own.
+    /// Writes one state's conditional means into the block's columns, and tells `visit` about each row.
     pub(super) fn fill(
         &mut self,
-        gaussian: &Gaussian,
-        state: usize,
+        mean: &[f64],
+        matrix: &Dense,
         block: &mut Block,
         mut visit: impl FnMut(Gap<'_>),
     ) {
-        let mean = gaussian.mean(state);
-        let Spread::Dense(matrices) = &gaussian.spread else {
-            return self.fill_independent(gaussian, state, block.columns(), visit);
-        };
+        let (columns, width) = (block.columns(), mean.len());
+        self.centred.resize(width, 0.0);
+        self.pull.resize(width, 0.0);
         let (mut pattern, mut log_volume): (&[usize], _) = (&[], 0.0);
-        for (slot, cells) in &self.rows {
-            let (missing, precision) = (&self.missing[cells.clone()], matrices[state].precision());
-            if missing != pattern {
-                pattern = missing;
-                log_volume = invert_block(precision, missing, &mut self.conditional);
-            }
-            let row = block.data.row(block.indices()[*slot]);
-            self.centred.clear();
-            self.centred.extend(
-                row.iter().zip(mean).map(|(x, mean)| if x.is_nan() { 0.0 } else { x - mean }),
-            );
-            self.pull.clear();
-            self.pull
-                .extend(missing.iter().map(|&j| dot(precision.col_as_slice(j), &self.centred)));
-            let columns = block.columns();
-            for (&j, covariances) in
-                missing.iter().zip(self.conditional.chunks_exact(missing.len()))
+        for (index, (slot, cells)) in self.rows.iter().enumerate() {
+            let (missing, conditioning) = (&self.missing[cells.clone()], matrix.conditioning());
+            let covariance = if let [j] = *missing {
+                log_volume = conditioning.log_volumes[j];
+                &conditioning.variances[j..=j]
+            } else {
+                if missing != pattern {
+                    log_volume =
+                        invert_block(&conditioning.precision, missing, &mut self.conditional);
+                }
+                &self.conditional[..]
+            };
+            pattern = missing;
+            for ((centred, x), mean) in
+                self.centred.iter_mut().zip(&self.values[index * width..]).zip(mean)
             {
-                columns[j][*slot] = mean[j] - dot(covariances, &self.pull);
+                *centred = if x.is_nan() { 0.0 } else { x - mean };
             }
-            visit(Gap { slot: *slot, missing, covariance: &self.conditional, log_volume });
+            for (pull, &j) in self.pull.iter_mut().zip(missing) {
+                *pull = dot(conditioning.precision.col_as_slice(j), &self.centred);
+            }
+            for (i, &j) in missing.iter().enumerate() {
+                let covariances = covariance[i * missing.len()..][..missing.len()].iter();
+                columns[j][*slot] =
+                    covariances.zip(&self.pull).fold(mean[j], |mean, (v, pull)| mean - v * pull);
+            }
+            visit(Gap { slot: *slot, missing, covariance, log_volume });
         }
     }
+}
 
-    fn fill_independent(
-        &mut self,
-        gaussian: &Gaussian,
-        state: usize,
-        columns: &mut [Strip],
-        mut visit: impl FnMut(Gap<'_>),
-    ) {
-        if self.is_empty() {
-            return;
-        }
-        let log_volumes = &mut self.pull;
-        log_volumes.clear();
-        log_volumes.extend((0..columns.len()).map(|j| TAU * gaussian.variance(state, j)));
-        estep_logspace::ln(log_volumes);
-        for (slot, cells) in &self.rows {
-            for &j in &self.missing[cells.clone()] {
-                columns[j][*slot] = gaussian.mean(state)[j];
-                let covariance = &[gaussian.variance(state, j)];
-                visit(Gap {
-                    slot: *slot,
-                    missing: &[j],
-                    covariance,
-                    log_volume: 0.5 * log_volumes[j],
-                });
-            }
+/// What a covariance says about missing cells.
+#[derive(Debug)]
+pub(super) struct Conditioning {
+    /// Λ
+    precision: Mat<f64>,
+    /// V and ½ ln 2πV for each column, when it alone is missing.
+    variances: Vec<f64>,
+    log_volumes: Vec<f64>,
+}
+
+impl Conditioning {
+    pub(super) fn new(precision: Mat<f64>) -> Self {
+        let variances: Vec<f64> =
+            (0..precision.nrows()).map(|j| precision[(j, j)].recip()).collect();
+        Self {
+            log_volumes: variances.iter().map(|variance| 0.5 * (TAU * variance).ln()).collect(),
+            variances,
+            precision,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Multivariate normal distributions.
 
 mod density;
+mod e_step;
 mod factors;
 mod family;
 mod gaps;

@@ -6,6 +6,7 @@
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
 
+use super::density::or_mean;
 use crate::Strip;
 use crate::kernels::products;
 
@@ -80,13 +81,14 @@ kernel! {
 
 kernel! {
     /// Several states at once, which reuse a few columns while those are in cache.
-    pub(super) fn diagonal(simd, rows: usize, columns: &[Strip], centres: &[f64], weights: &[Strip], sums: &mut [f64]) {
+    /// With `GAPS`, a missing cell counts as its state's mean.
+    pub(super) fn diagonal<const GAPS: bool>(simd, rows: usize, columns: &[Strip], centres_and_means: [&[f64]; 2], weights: &[Strip], sums: &mut [f64]) {
         let mut j = 0;
         while j < columns.len() {
             j += match columns.len() - j {
-                1 => diagonal_tile::<S, 1>(simd, rows, columns, j, centres, weights, sums),
-                2 | 3 => diagonal_tile::<S, 2>(simd, rows, columns, j, centres, weights, sums),
-                _ => diagonal_tile::<S, 4>(simd, rows, columns, j, centres, weights, sums),
+                1 => diagonal_tile::<S, 1, GAPS>(simd, rows, columns, j, centres_and_means, weights, sums),
+                2 | 3 => diagonal_tile::<S, 2, GAPS>(simd, rows, columns, j, centres_and_means, weights, sums),
+                _ => diagonal_tile::<S, 4, GAPS>(simd, rows, columns, j, centres_and_means, weights, sums),
             };
         }
     }
@@ -94,24 +96,25 @@ kernel! {
 
 /// The J columns from `start` on. Returns J.
 #[inline(always)]
-fn diagonal_tile<S: Simd, const J: usize>(
+fn diagonal_tile<S: Simd, const J: usize, const GAPS: bool>(
     simd: S,
     rows: usize,
     columns: &[Strip],
     start: usize,
-    centres: &[f64],
+    [centres, means]: [&[f64]; 2],
     weights: &[Strip],
     sums: &mut [f64],
 ) -> usize {
     let (width, columns, zero) = (columns.len(), &columns[start..][..J], Lanes::splat(simd, 0.0));
     for (state, weights) in weights.iter().enumerate() {
-        let centre = &centres[state * width + start..][..J];
+        let (centre, mean) =
+            (&centres[state * width + start..][..J], &means[state * width + start..][..J]);
         let (mut total, mut first, mut second) = (zero, [zero; J], [zero; J]);
         for v in 0..Strip::vectors::<S>(rows) {
             let w = weights.load(simd, v);
             total += w;
             for j in 0..J {
-                let centred = columns[j].load(simd, v) - centre[j];
+                let centred = or_mean::<S, GAPS>(columns[j].load(simd, v), mean[j]) - centre[j];
                 first[j] += w * centred;
                 second[j] = (w * centred).mul_add(centred, second[j]);
             }

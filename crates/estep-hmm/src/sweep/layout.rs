@@ -80,13 +80,11 @@ impl Bundle {
 
     /// Selects this block's rows. Padding past the end of the data repeats the last row.
     pub(super) fn select(self, timeline: &Timeline, workspace: &mut Workspace) {
-        let mut rows = [0; BLOCK];
-        for slot in 0..MAX_LANES {
-            rows[slot] = self.row(slot);
-        }
-        let advance = MAX_LANES / self.lanes;
-        for slot in MAX_LANES..BLOCK {
-            rows[slot] = rows[slot - MAX_LANES] + advance;
+        let (mut rows, advance) = ([0; BLOCK], MAX_LANES / self.lanes);
+        let mut line: [usize; MAX_LANES] = std::array::from_fn(|slot| self.row(slot));
+        for rows in rows.as_chunks_mut().0 {
+            *rows = line;
+            line.iter_mut().for_each(|row| *row += advance);
         }
         let rows = &mut rows[..self.slots()];
         if self.row(self.slots() - 1) >= timeline.rows {

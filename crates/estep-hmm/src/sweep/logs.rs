@@ -9,6 +9,8 @@ use crate::{Chain, Strip};
 
 /// Terms below e⁻³⁵⁰ of the largest are dropped, so that products of two are never subnormal.
 const CUTOFF: f64 = -350.0;
+/// Terms below e⁻⁴⁵ of the largest change no digit of a sum.
+const INVISIBLE: f64 = -45.0;
 
 pub(super) struct Logs {
     pub(super) temperature: f64,
@@ -88,7 +90,7 @@ kernel! {
 #[inline(always)]
 fn log_sum_exp<S: Simd>(
     simd: S,
-    count: usize,
+    (count, cutoff): (usize, f64),
     term: impl Fn(usize) -> Lanes<S>,
     mut keep: impl FnMut(usize, Lanes<S>),
 ) -> (Lanes<S>, Lanes<S>) {
@@ -97,13 +99,24 @@ fn log_sum_exp<S: Simd>(
         keep(0, one);
         return (term(0), one);
     }
+    // Left-to-right chains have two terms, of which one is often negligible in every lane.
+    if count == 2 {
+        let (first, second) = (term(0), term(1));
+        let (rises, top) = (first.less_than(second), first.max(second));
+        let gap = rises.select(first, second) - top.max(f64::MIN);
+        let matters = Lanes::splat(simd, cutoff).less_than(gap).any();
+        let share = if matters { gap.exp_above(cutoff) } else { Lanes::splat(simd, 0.0) };
+        keep(0, rises.select(share, 1.0));
+        keep(1, rises.select(1.0, share));
+        return (if matters { top + (share + 1.0).ln_normal() } else { top }, share + 1.0);
+    }
     let mut top = Lanes::splat(simd, f64::NEG_INFINITY);
     for i in 0..count {
         top = top.max(term(i));
     }
     let mut sum = Lanes::splat(simd, 0.0);
     for i in 0..count {
-        let share = (term(i) - top.max(f64::MIN)).exp_above(CUTOFF);
+        let share = (term(i) - top.max(f64::MIN)).exp_above(cutoff);
         keep(i, share);
         sum += share;
     }
@@ -130,7 +143,8 @@ fn forward_steps<S: Simd>(
     totals: &mut Strip,
 ) {
     let (before, starts) = frame.before.split_at_mut(alpha.len());
-    for t in 0..Strip::vectors::<S>(frame.block.slots()) {
+    let steps = Strip::vectors::<S>(frame.block.slots());
+    for t in 0..steps {
         for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
             before.store(t, alpha.load(simd));
         }
@@ -138,7 +152,7 @@ fn forward_steps<S: Simd>(
         for (to, edges) in chain.into.iter().enumerate() {
             let (predicted, _) = log_sum_exp(
                 simd,
-                edges.len(),
+                (edges.len(), INVISIBLE),
                 #[inline(always)]
                 |e| before[edges[e].0].load(simd, t) + edges[e].1,
                 |_, _| (),
@@ -147,13 +161,23 @@ fn forward_steps<S: Simd>(
                 continues.select(predicted, chain.initial[to]) + frame.emissions[to].load(simd, t),
             );
         }
-        let (total, _) = log_sum_exp(
-            simd,
-            alpha.len(),
-            #[inline(always)]
-            |k| alpha[k].load(simd),
-            |_, _| (),
-        );
+        // Any normaliser keeps α in range. Only where a sequence may end must α sum to 1.
+        let total = if t + 1 == steps || starts[0].load(simd, t + 1).sum() > 0.0 {
+            log_sum_exp(
+                simd,
+                (alpha.len(), INVISIBLE),
+                #[inline(always)]
+                |k| alpha[k].load(simd),
+                |_, _| (),
+            )
+            .0
+        } else {
+            let mut top = alpha[0].load(simd);
+            for alpha in &alpha[1..] {
+                top = top.max(alpha.load(simd));
+            }
+            top
+        };
         totals.store(t, totals.load(simd, t) + total);
         for alpha in alpha.iter_mut() {
             alpha.store(alpha.load(simd) - total.max(f64::MIN));
@@ -205,7 +229,7 @@ fn backward_steps<S: Simd>(
         for (from, edges) in chain.out_of.iter().enumerate() {
             let (log, sum) = log_sum_exp(
                 simd,
-                edges.len(),
+                (edges.len(), CUTOFF),
                 #[inline(always)]
                 |e| frame.emissions[edges[e].0].load(simd, t) + edges[e].1,
                 #[inline(always)]
@@ -235,7 +259,7 @@ fn backward_steps<S: Simd>(
 fn posterior<S: Simd>(simd: S, alpha: &[Entry], beta: &mut [Entry], gamma: &mut [Entry]) {
     let (total, sum) = log_sum_exp(
         simd,
-        alpha.len(),
+        (alpha.len(), CUTOFF),
         #[inline(always)]
         |k| alpha[k].load(simd) + beta[k].load(simd),
         #[inline(always)]

@@ -1,0 +1,153 @@
+//! Densities and statistics of a block: the kernels, with the corrections for missing cells.
+
+use std::sync::Arc;
+
+use super::factors::{Dense, Diagonal};
+use super::statistics::Cloud;
+use super::{Gaussian, density, scatter};
+use crate::block::Scratch;
+use crate::stochastic::NO_WEIGHT;
+use crate::{Block, Strip};
+
+impl Gaussian {
+    pub(super) fn diagonal_densities(
+        &self,
+        diagonal: &Diagonal,
+        block: &mut Block,
+        scratch: &mut Scratch,
+        out: &mut [Strip],
+    ) {
+        let kernel =
+            if block.has_gaps() { density::diagonal::<true> } else { density::diagonal::<false> };
+        kernel(
+            block.len(),
+            block.columns(),
+            &self.means,
+            &diagonal.precisions,
+            &diagonal.constants,
+            out,
+        );
+        scratch.gaps.find(block);
+        for (slot, column) in scratch.gaps.cells() {
+            for (state, strip) in out.iter_mut().enumerate() {
+                strip[slot] += 0.5 * diagonal.logs[state * self.columns + column];
+            }
+        }
+    }
+
+    pub(super) fn dense_densities(
+        &self,
+        matrices: &[Arc<Dense>],
+        block: &mut Block,
+        scratch: &mut Scratch,
+        out: &mut [Strip],
+    ) {
+        let Scratch { tiles, numbers: log_volumes, gaps, .. } = scratch;
+        gaps.find(block);
+        log_volumes.clear();
+        log_volumes.resize(if block.has_gaps() { block.len() } else { 0 }, 0.0);
+        for (state, (matrix, strip)) in matrices.iter().zip(out).enumerate() {
+            let mean = self.mean(state);
+            gaps.fill(mean, matrix, block, |gap| log_volumes[gap.slot] = gap.log_volume);
+            density::dense(
+                block.len(),
+                block.columns(),
+                mean,
+                &matrix.panels,
+                matrix.constant,
+                tiles,
+                strip,
+            );
+            strip.iter_mut().zip(&*log_volumes).for_each(|(density, volume)| *density += volume);
+        }
+    }
+
+    pub(super) fn add_diagonal(
+        &self,
+        diagonal: &Diagonal,
+        block: &mut Block,
+        scratch: &mut Scratch,
+        weights: &[Strip],
+        clouds: &mut [Cloud],
+    ) {
+        scratch.gaps.find(block);
+        for (slot, column) in scratch.gaps.cells() {
+            for (state, (cloud, weights)) in clouds.iter_mut().zip(weights).enumerate() {
+                cloud.scatter[column] +=
+                    weights[slot] * diagonal.variances[state * self.columns + column];
+            }
+        }
+        let kernel =
+            if block.has_gaps() { scatter::diagonal::<true> } else { scatter::diagonal::<false> };
+        let size = 1 + 2 * self.columns;
+        scratch.numbers.resize(self.columns + clouds.len() * size, 0.0);
+        let (centre, sums) = scratch.numbers.split_at_mut(self.columns);
+        kernel(block.len(), block.columns(), [&self.means; 2], weights, sums);
+        for (state, (cloud, sums)) in clouds.iter_mut().zip(sums.chunks_exact_mut(size)).enumerate()
+        {
+            absorb(cloud, self.mean(state), sums, centre, |centre, sums| {
+                kernel(
+                    block.len(),
+                    block.columns(),
+                    [centre, self.mean(state)],
+                    &weights[state..=state],
+                    sums,
+                );
+            });
+        }
+    }
+
+    pub(super) fn add_dense(
+        &self,
+        matrices: &[Arc<Dense>],
+        block: &mut Block,
+        scratch: &mut Scratch,
+        weights: &[Strip],
+        clouds: &mut [Cloud],
+    ) {
+        let (Scratch { strips, numbers, gaps, .. }, columns) = (scratch, self.columns);
+        gaps.find(block);
+        numbers.resize(1 + 2 * columns + columns * columns, 0.0);
+        let (centre, sums) = numbers.split_at_mut(columns);
+        for (state, (cloud, weights)) in clouds.iter_mut().zip(weights).enumerate() {
+            gaps.fill(self.mean(state), &matrices[state], block, |gap| {
+                for (a, &i) in gap.missing.iter().enumerate() {
+                    for (&j, covariance) in
+                        gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
+                    {
+                        cloud.scatter[i * columns + j] += weights[gap.slot] * covariance;
+                    }
+                }
+            });
+            let mut sum_about = |centre: &[f64], sums: &mut [f64]| {
+                scatter::dense(block.len(), block.columns(), centre, weights, strips, sums)
+            };
+            sum_about(self.mean(state), sums);
+            absorb(cloud, self.mean(state), sums, centre, sum_about);
+        }
+    }
+}
+
+/// Adds a block to a cloud, given the block's sums about the state's current mean.
+fn absorb(
+    cloud: &mut Cloud,
+    mean: &[f64],
+    sums: &mut [f64],
+    centre: &mut [f64],
+    mut sum_about: impl FnMut(&[f64], &mut [f64]),
+) {
+    let (weight, columns) = (sums[0], mean.len());
+    if weight <= NO_WEIGHT {
+        return;
+    }
+    centre.fill(0.0);
+    if cloud.would_cancel(weight, &sums[1..][..columns], &sums[1 + columns..]) {
+        (0..columns).for_each(|j| centre[j] = mean[j] + sums[1 + j] / weight);
+        sum_about(centre, sums);
+        (0..columns).for_each(|j| centre[j] -= mean[j]);
+    }
+    let (offset, second) = sums[1..].split_at_mut(columns);
+    let inverse = weight.recip();
+    offset.iter_mut().for_each(|first| *first *= inverse);
+    cloud.add(weight, offset, centre, second);
+}
