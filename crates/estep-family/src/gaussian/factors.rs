@@ -96,6 +96,13 @@ impl Dense {
     fn new(covariance: Mat<f64>) -> Option<Self> {
         let factor = cholesky(covariance.as_ref())?;
         let whitener = invert_lower(factor.as_ref());
+        // A column that the others explain to within rounding leaves no digit in a density.
+        let inflation = |j: usize| {
+            whitener.col_as_slice(j).iter().map(|w| w * covariance[(j, j)] * w).sum::<f64>()
+        };
+        if (0..factor.nrows()).any(|j| inflation(j) > 1e14) {
+            return None;
+        }
         let constant =
             -(0..factor.nrows()).map(|j| (TAU.sqrt() * factor[(j, j)]).ln()).sum::<f64>();
         let panels = density::panels(whitener.as_ref());

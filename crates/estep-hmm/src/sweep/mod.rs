@@ -6,12 +6,12 @@
 //!
 //! The fast choices are tried first, and each comes with a test of whether it was exact:
 //! 1. scaled, with messages guessed from short windows, which is right if the chain forgets;
-//! 2. scaled, with the messages that the first attempt produced;
-//! 3. scaled, with exact messages;
-//! 4. logarithms, with exact messages, if underflow could have mattered.
+//! 2. scaled, with exact messages;
+//! 3. logarithms, with exact messages, if underflow could have mattered.
 
 mod layout;
 mod logs;
+mod panels;
 mod pass;
 mod recursion;
 mod scaled;
@@ -24,7 +24,6 @@ use layout::Layout;
 pub(crate) use pass::Buffers;
 use pass::{Outcome, Pass, Sink};
 use recursion::Recursion;
-use seams::Seams;
 
 use crate::evidence::Evidence;
 use crate::faer::Mat;
@@ -103,18 +102,8 @@ fn sweep<S: Merge + Send>(
         };
         let finish =
             |outcome: Outcome<S>| recursion.finish(outcome, evidence.timeline.rows, sink.is_some());
-        if let Some(layout) = &cut {
-            let mut seams = Seams::guess(&pass(layout));
-            for _ in 0..2 {
-                let outcome = pass(layout).run(&seams, zero, sink)?;
-                let found = Seams::between(&pass(layout), &outcome.ends);
-                if found.agree_with(&seams) {
-                    return finish(outcome);
-                }
-                seams = found;
-            }
-        }
-        finish(pass(for_exact_seams).run_exactly(zero, sink)?)
+        let guessed = cut.as_ref().and_then(|layout| pass(layout).run_guessing(zero, sink));
+        finish(guessed.or_else(|| pass(for_exact_seams).run_exactly(zero, sink))?)
     };
     let logs = || {
         let recursion = &Recursion::logs(chain, temperature);

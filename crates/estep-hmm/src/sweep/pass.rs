@@ -49,10 +49,12 @@ pub(super) struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// `None` if the data are impossible or the scaled recursion leaked.
-    pub(super) fn run<S: Merge + Send>(
+    /// `None` if the data are impossible, the scaled recursion leaked, or `accept` refuses the
+    /// messages that left some bundle.
+    fn run<S: Merge + Send>(
         &self,
         seams: &Seams,
+        accept: &(dyn Fn(usize, &Ends) -> bool + Sync),
         zero: &(dyn Fn() -> S + Sync),
         sink: Option<&Sink<'_, S>>,
     ) -> Option<Outcome<S>> {
@@ -78,7 +80,10 @@ impl Pass<'_> {
                 }
                 objective
             });
-            if objective.is_finite() && self.recursion.leak(&counts) <= NEGLIGIBLE {
+            if objective.is_finite()
+                && self.recursion.leak(&counts) <= NEGLIGIBLE
+                && accept(index, &ends)
+            {
                 return Ok(Outcome { objective, counts, sum, ends: vec![ends] });
             }
             failed.store(true, Ordering::Relaxed);
@@ -92,7 +97,28 @@ impl Pass<'_> {
         zero: &(dyn Fn() -> S + Sync),
         sink: Option<&Sink<'_, S>>,
     ) -> Option<Outcome<S>> {
-        self.run(&Seams::exact(self), zero, sink)
+        self.run(&Seams::exact(self), &|_, _| true, zero, sink)
+    }
+
+    /// A pass from guessed messages, if those turn out right. Where exact messages are dear, the
+    /// messages that a failed pass found get a second try.
+    pub(super) fn run_guessing<S: Merge + Send>(
+        &self,
+        zero: &(dyn Fn() -> S + Sync),
+        sink: Option<&Sink<'_, S>>,
+    ) -> Option<Outcome<S>> {
+        let mut seams = Seams::guess(self);
+        let tries = if self.evidence.states > 8 { 2 } else { 1 };
+        for left in (0..tries).rev() {
+            let accept = |index, ends: &Ends| left > 0 || seams.agree_within(self, index, ends);
+            let outcome = self.run(&seams, &accept, zero, sink)?;
+            let found = Seams::between(self, &outcome.ends);
+            if found.agree_with(&seams, 0) {
+                return Some(outcome);
+            }
+            seams = found;
+        }
+        None
     }
 
     /// Fills frame number `index` with a block's emissions, and `totals` with their scales.

@@ -4,8 +4,8 @@
 //! αₜ(j) ∝ bₜ(j) Σᵢ αₜ₋₁(i) Aᵢⱼ        βₜ₋₁(i) = Σⱼ Aᵢⱼ uₜ(j),  uₜ = bₜ βₜ / cₜ
 //! ```
 //!
-//! On its own this is silently wrong when a state underflows and later data need it. So the
-//! transitions are raised to a tiny floor, which keeps every state alive, and the backward pass
+//! On its own this is silently wrong when a state underflows and later data need it. So a
+//! tiny floor is added to every transition, which keeps every state alive, and the backward pass
 //! counts how often the floor was used. If that expected count, the leak, is negligible, then so is
 //! the difference from the true chain. The counts are needed anyway, so the test is free.
 
@@ -13,10 +13,13 @@ use estep_family::parts::add_products;
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Scalar, Simd};
 
+use super::panels::Panels;
 use super::recursion::{Entry, Frame};
 use crate::{Chain, Strip};
 
 const FLOOR: f64 = 1e-70;
+/// Adding the floor changes no digit of a probability above this.
+const UNAFFECTED: f64 = 1e17 * FLOOR;
 /// ln 1e-160. An emission dropped below this had a posterior under 1e-160 / FLOOR², and products
 /// of the others are never subnormal.
 const EMISSION_CUTOFF: f64 = -368.0;
@@ -27,60 +30,31 @@ pub(super) struct Scaled {
     states: usize,
     /// The true transitions, followed by the initial probabilities as one more row.
     exact: Vec<f64>,
-    /// The floored matrix for products from the left and from the right, and the floored initial
-    /// probabilities. See [`panels`].
-    into: Vec<f64>,
-    out_of: Vec<f64>,
-    initial: Vec<f64>,
-}
-
-/// The sums that are held in registers at once.
-fn panel_width(states: usize) -> usize {
-    match states {
-        ..=2 => 2,
-        _ if states.next_multiple_of(8) - states < 4 => 8,
-        _ => 4,
-    }
-}
-
-/// `entry(input, output)` by panel of outputs, then input, then output within the panel.
-fn panels(states: usize, entry: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-    let width = panel_width(states);
-    let mut panels = Vec::with_capacity(states * (states + width));
-    for first in (0..states).step_by(width) {
-        for input in 0..states {
-            panels.extend(
-                (first..first + width)
-                    .map(|output| if output < states { entry(input, output) } else { 0.0 }),
-            );
-        }
-    }
-    panels
+    /// For α A and for A u.
+    into: Panels,
+    out_of: Panels,
 }
 
 impl Scaled {
     pub(super) fn new(chain: &Chain) -> Self {
         let states = chain.states();
         let exact = [chain.transitions.values(), chain.initial()].concat();
-        let floored = |from: usize, to: usize| exact[from * states + to].max(FLOOR);
+        let visible = |from: usize, to: usize| {
+            Some(exact[from * states + to]).filter(|&p| p > f64::EPSILON * FLOOR)
+        };
         let (into, out_of) =
-            (panels(states, floored), panels(states, |to, from| floored(from, to)));
-        Self {
-            states,
-            into,
-            out_of,
-            initial: (0..states).map(|to| floored(states, to)).collect(),
-            exact,
-        }
+            (Panels::new(states, visible), Panels::new(states, |to, from| visible(from, to)));
+        Self { states, into, out_of, exact }
     }
 
     pub(super) fn can_leak(&self) -> bool {
-        self.exact.iter().any(|&p| p < FLOOR)
+        self.exact.iter().any(|&p| p < UNAFFECTED)
     }
 
     /// The expected uses of the floor, from Gᵢⱼ = Σₜ αₜ₋₁(i) uₜ(j).
     pub(super) fn leak(&self, products: &[f64]) -> f64 {
-        self.exact.iter().zip(products).map(|(p, product)| (FLOOR - p).max(0.0) * product).sum()
+        let affected = self.exact.iter().zip(products).filter(|(p, _)| **p < UNAFFECTED);
+        affected.map(|(_, product)| FLOOR * product).sum()
     }
 
     /// The expected transitions Aᵢⱼ Gᵢⱼ, in which structural zeros stay zero.
@@ -92,7 +66,7 @@ impl Scaled {
     /// Whether each state is entered, and is left, either never or more often than `doubt`.
     pub(super) fn outweighs(&self, products: &[f64], doubt: f64) -> bool {
         let count = |from: usize, to: usize| {
-            self.exact[from * self.states + to].max(FLOOR) * products[from * self.states + to]
+            (self.exact[from * self.states + to] + FLOOR) * products[from * self.states + to]
         };
         (0..self.states).all(|state| {
             let entered: f64 = (0..=self.states).map(|from| count(from, state)).sum();
@@ -102,7 +76,7 @@ impl Scaled {
     }
 
     pub(super) fn forward(&self, frame: &mut Frame, alpha: &mut [Entry], totals: &mut Strip) {
-        match panel_width(self.states) {
+        match self.into.width {
             2 => forward::<2>(self, frame, alpha, totals),
             4 => forward::<4>(self, frame, alpha, totals),
             _ => forward::<8>(self, frame, alpha, totals),
@@ -117,7 +91,7 @@ impl Scaled {
         products: &mut [f64],
         live: &Strip,
     ) {
-        match panel_width(self.states) {
+        match self.into.width {
             2 => backward::<2>(self, frame, alpha, beta, posteriors, live),
             4 => backward::<4>(self, frame, alpha, beta, posteriors, live),
             _ => backward::<8>(self, frame, alpha, beta, posteriors, live),
@@ -153,24 +127,6 @@ kernel! {
     }
 }
 
-/// Σᵢ inputs[i] · panel[i][j] at step `t`, for each j of one panel.
-#[inline(always)]
-fn panel_product<S: Simd, const J: usize>(
-    simd: S,
-    inputs: &[Strip],
-    t: usize,
-    panel: &[[f64; J]],
-) -> [Lanes<S>; J] {
-    let mut sums = [Lanes::splat(simd, 0.0); J];
-    for (input, row) in inputs.iter().zip(panel) {
-        let input = input.load(simd, t);
-        for j in 0..J {
-            sums[j] = input.mul_add(row[j], sums[j]);
-        }
-    }
-    sums
-}
-
 kernel! {
     fn forward<const J: usize>(simd, chain: &Scaled, frame: &mut Frame<'_>, alpha: &mut [Entry], totals: &mut Strip) {
         match frame.block.lanes {
@@ -192,8 +148,11 @@ fn forward_steps<S: Simd, const J: usize>(
 ) {
     let states = chain.states;
     let (before, starts) = frame.before.split_at_mut(states);
-    let (alpha, emissions, initial) =
-        (&mut alpha[..states], &frame.emissions[..states], &chain.initial[..states]);
+    let (alpha, emissions, initial) = (
+        &mut alpha[..states],
+        &frame.emissions[..states],
+        &chain.exact[states * states..][..states],
+    );
     let mut scale = Lanes::splat(simd, 1.0);
     for t in 0..Strip::vectors::<S>(frame.block.slots()) {
         for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
@@ -201,12 +160,11 @@ fn forward_steps<S: Simd, const J: usize>(
         }
         let continues = starts[0].load(simd, t).less_than(0.5);
         let mut sum = Lanes::splat(simd, 0.0);
-        for first in (0..states).step_by(J) {
-            let predicted =
-                panel_product::<S, J>(simd, before, t, chain.into[first * states..].as_chunks().0);
+        for (first, panel) in (0..states).step_by(J).zip(chain.into.iter()) {
+            let predicted = panel.product::<S, J>(simd, before, t, FLOOR);
             for j in 0..J {
                 if first + j < states {
-                    let joint = continues.select(predicted[j], initial[first + j])
+                    let joint = continues.select(predicted[j], initial[first + j] + FLOOR)
                         * emissions[first + j].load(simd, t);
                     alpha[first + j].store(joint);
                     sum += joint;
@@ -222,68 +180,63 @@ fn forward_steps<S: Simd, const J: usize>(
 }
 
 kernel! {
+    /// Leaves u in place of the emissions, and α zeroed where no transition follows it.
     fn backward<const J: usize>(simd, chain: &Scaled, frame: &mut Frame<'_>, alpha: &mut [Entry], beta: &mut [Entry], posteriors: &mut [Strip], live: &Strip) {
-        match frame.block.lanes {
-            1 => backward_steps::<_, J>(Scalar, chain, frame, alpha, beta, posteriors, live),
-            _ => backward_steps::<_, J>(simd, chain, frame, alpha, beta, posteriors, live),
+        // Σ αβ = 1 at one row makes it so at all before.
+        let mut overlap = Lanes::splat(simd, 0.0);
+        for (alpha, beta) in alpha.iter().zip(beta.iter()) {
+            overlap = alpha.load(simd).mul_add(beta.load(simd), overlap);
+        }
+        // What needs no β goes first, a strip at a time, which lets the CPU fetch the frame ahead.
+        let (slots, lanes) = (frame.block.slots(), frame.block.lanes);
+        let (before, starts) = frame.before.split_at_mut(chain.states);
+        for (k, before) in before.iter_mut().enumerate() {
+            beta[k].store(beta[k].load(simd) / overlap);
+            let (emissions, now) = (&mut frame.emissions[k], &mut posteriors[k]);
+            now[..slots - lanes].copy_from_slice(&before[lanes..slots]);
+            now[slots - lanes..slots].copy_from_slice(&alpha[k].0[..lanes]);
+            alpha[k].store(before.load(simd, 0));
+            for v in 0..Strip::vectors::<S>(slots) {
+                let live = live.load(simd, v);
+                now.store(v, now.load(simd, v) * live);
+                emissions.store(v, emissions.load(simd, v) * (frame.scales.load(simd, v) * live));
+                before.store(v, starts[0].load(simd, v).less_than(0.5).select(before.load(simd, v), 0.0));
+            }
+        }
+        match lanes {
+            1 => backward_steps::<_, J>(Scalar, chain, frame, beta, posteriors),
+            _ => backward_steps::<_, J>(simd, chain, frame, beta, posteriors),
         }
     }
 }
 
-/// Leaves u in place of the emissions, and α zeroed where no transition follows it.
+/// Multiplies α and b / c by β, step by step.
 #[inline(always)]
 fn backward_steps<S: Simd, const J: usize>(
     simd: S,
     chain: &Scaled,
     frame: &mut Frame,
-    alpha: &mut [Entry],
     beta: &mut [Entry],
     posteriors: &mut [Strip],
-    live: &Strip,
 ) {
     let states = chain.states;
-    let (before, starts) = frame.before.split_at_mut(states);
-    let (alpha, beta) = (&mut alpha[..states], &mut beta[..states]);
+    let (beta, starts) = (&mut beta[..states], &frame.before[states]);
     let (emissions, posteriors) = (&mut frame.emissions[..states], &mut posteriors[..states]);
-
-    // Σ αβ = 1 at one row makes it so at all before.
-    let mut overlap = Lanes::splat(simd, 0.0);
-    for k in 0..states {
-        overlap = alpha[k].load(simd).mul_add(beta[k].load(simd), overlap);
-    }
-    // What needs no β goes first, a strip at a time, which lets the CPU fetch the frame ahead.
-    let steps = Strip::vectors::<S>(frame.block.slots());
-    for k in 0..states {
-        beta[k].store(beta[k].load(simd) / overlap);
-        let (before, emissions, posteriors) =
-            (&mut before[k], &mut emissions[k], &mut posteriors[k]);
-        let mut now = alpha[k].load(simd);
-        for t in (0..steps).rev() {
-            let live = live.load(simd, t);
-            posteriors.store(t, now * live);
-            emissions.store(t, emissions.load(simd, t) * (frame.scales.load(simd, t) * live));
-            now = before.load(simd, t);
-            before.store(t, starts[0].load(simd, t).less_than(0.5).select(now, 0.0));
-        }
-        alpha[k].store(now);
-    }
-    for t in (0..steps).rev() {
-        let continues = starts[0].load(simd, t).less_than(0.5);
+    for t in (0..Strip::vectors::<S>(frame.block.slots())).rev() {
+        let continues = starts.load(simd, t).less_than(0.5);
+        let mut total = Lanes::splat(simd, 0.0);
         for k in 0..states {
             let beta = beta[k].load(simd);
             posteriors[k].store(t, posteriors[k].load(simd, t) * beta);
-            emissions[k].store(t, emissions[k].load(simd, t) * beta);
+            let u = emissions[k].load(simd, t) * beta;
+            emissions[k].store(t, u);
+            total += u;
         }
-        for first in (0..states).step_by(J) {
-            let sums = panel_product::<S, J>(
-                simd,
-                emissions,
-                t,
-                chain.out_of[first * states..].as_chunks().0,
-            );
+        for (first, panel) in (0..states).step_by(J).zip(chain.out_of.iter()) {
+            let sums = panel.product::<S, J>(simd, emissions, t, 0.0);
             for j in 0..J {
                 if first + j < states {
-                    beta[first + j].store(continues.select(sums[j], 1.0));
+                    beta[first + j].store(continues.select(total.mul_add(FLOOR, sums[j]), 1.0));
                 }
             }
         }

@@ -68,10 +68,19 @@ impl Seams {
 
     /// If the messages that left the segments are those that entered their neighbours, then all are
     /// right, since the first α and the last β are.
-    pub(super) fn agree_with(&self, other: &Self) -> bool {
-        let mut pairs =
-            self.alpha.iter().zip(&other.alpha).chain(self.beta.iter().zip(&other.beta));
+    ///
+    /// These seams are compared with those of `other` from its segment number `first` on.
+    pub(super) fn agree_with(&self, other: &Self, first: usize) -> bool {
+        let offset = first * self.states;
+        let alphas = self.alpha.iter().zip(&other.alpha[offset..]).skip(self.states);
+        let mut pairs = alphas.chain(self.beta.iter().zip(&other.beta[offset..]));
         pairs.all(|(a, b)| (a - b).abs() <= AGREEMENT * a.max(*b))
+    }
+
+    /// The same test between the lanes of one bundle, so that a wrong guess ends a pass early.
+    pub(super) fn agree_within(&self, pass: &Pass, bundle: usize, ends: &Ends) -> bool {
+        Self::between(pass, std::slice::from_ref(ends))
+            .agree_with(self, bundle * pass.layout.lanes())
     }
 
     /// The messages that a short window at either end of each segment gives from a flat start.

@@ -1,5 +1,5 @@
 //! Long data, which are cut into segments, against a plain forward-backward in logarithms.
-//! The cases reach each of the four ways in which the sweep can finish.
+//! The cases reach each of the ways in which the sweep can finish.
 
 use estep_em::check::close;
 use estep_hmm::faer::{Mat, MatRef, mat};

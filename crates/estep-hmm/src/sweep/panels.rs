@@ -1,0 +1,68 @@
+//! A K × K matrix laid out for products with a vector in each lane. Rows of zeros at the edges are
+//! left out, so a banded chain costs less than a dense one.
+
+use estep_logspace::simd::{Lanes, Simd};
+
+use crate::Strip;
+
+pub(super) struct Panels {
+    /// The outputs in a panel, whose sums are held in registers together.
+    pub(super) width: usize,
+    panels: Vec<Panel>,
+}
+
+pub(super) struct Panel {
+    first_input: usize,
+    /// `width` weights for each input from that one on.
+    weights: Vec<f64>,
+}
+
+impl Panels {
+    /// From `entry(input, output)`, which is `None` where there is nothing to add.
+    pub(super) fn new(states: usize, entry: impl Fn(usize, usize) -> Option<f64>) -> Self {
+        let width = match states {
+            ..=2 => 2,
+            _ if states.next_multiple_of(8) - states < 4 => 8,
+            _ => 4,
+        };
+        let entry = |input, output| if output < states { entry(input, output) } else { None };
+        let panel = |first: usize| {
+            let used = |&input: &usize| {
+                (first..first + width).any(|output| entry(input, output).is_some())
+            };
+            let inputs = (0..states).find(used).unwrap_or(0)
+                ..(0..states).rfind(used).map_or(0, |last| last + 1);
+            let row = |input| {
+                (first..first + width).map(move |output| entry(input, output).unwrap_or(0.0))
+            };
+            Panel { first_input: inputs.start, weights: inputs.flat_map(row).collect() }
+        };
+        Self { width, panels: (0..states).step_by(width).map(panel).collect() }
+    }
+
+    #[inline(always)]
+    pub(super) fn iter(&self) -> std::slice::Iter<'_, Panel> {
+        self.panels.iter()
+    }
+}
+
+impl Panel {
+    /// base + Σᵢ inputs\[i\] · entry(i, j) at step `t`, for each output j. J must be the width.
+    #[inline(always)]
+    pub(super) fn product<S: Simd, const J: usize>(
+        &self,
+        simd: S,
+        inputs: &[Strip],
+        t: usize,
+        base: f64,
+    ) -> [Lanes<S>; J] {
+        let mut sums = [Lanes::splat(simd, base); J];
+        for (input, row) in inputs[self.first_input..].iter().zip(self.weights.as_chunks::<J>().0) {
+            let input = input.load(simd, t);
+            for j in 0..J {
+                sums[j] = input.mul_add(row[j], sums[j]);
+            }
+        }
+        sums
+    }
+}
