@@ -149,3 +149,35 @@ impl Chain {
 fn factor_before<'a>(earlier: &'a [Tile], checkpoint: &'a [Tile], area: usize) -> &'a [Tile] {
     &earlier.len().checked_sub(LINK * area).map_or(checkpoint, |last| &earlier[last..])[..area]
 }
+
+#[cfg(test)]
+mod tests {
+    use estep_em::{Data, seeded};
+    use faer::mat;
+
+    use crate::{Lgssm, Noise, System};
+
+    /// Under test a segment has 8 steps, so these sequences are recomputed many times.
+    #[test]
+    fn recomputed_steps_give_the_smoother_of_the_reversed_series() {
+        // A stationary chain with a symmetric transition looks the same in reverse.
+        let transition = mat![[0.8, 0.1], [0.1, 0.6]];
+        let noise = faer::Mat::<f64>::identity(2, 2) - &transition * &transition;
+        let model =
+            Lgssm::new(System::new(transition, noise, mat![[1.0, 0.4]], Noise::Spherical(0.3)))
+                .unwrap();
+        let mut values = model.sample(150, &mut seeded(0)).unwrap().values;
+        values.iter_mut().skip(5).step_by(7).for_each(|value| *value = f64::NAN);
+        let reversed: Vec<f64> = values.iter().rev().copied().collect();
+        let [forward, backward] =
+            [(values, [64, 3, 33, 50]), (reversed, [50, 33, 3, 64])].map(|(values, lengths)| {
+                model
+                    .smooth(Data::from_rows(&values, 1).unwrap().with_lengths(&lengths).unwrap())
+                    .unwrap()
+            });
+        assert!((forward.means() - backward.means().reverse_rows()).norm_max() < 1e-12);
+        assert!((0..150).all(|row| {
+            (forward.covariance(row) - backward.covariance(149 - row)).norm_max() < 1e-12
+        }));
+    }
+}

@@ -1,20 +1,19 @@
-//! The Kalman filter: rows are reduced in blocks, then the means follow the chain of steps.
+//! The Kalman filter: once the rows are reduced, the means follow the chain of steps.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
-use estep_em::parallel::{self, Pool};
+use estep_em::parallel::Pool;
 use estep_em::{Data, Error, Result};
 
 use crate::Lgssm;
 use crate::chain::Chain;
-use crate::layout::{self, BLANK, Block, COMPLETE, Group, Piece};
-use crate::moments::BATCH;
-use crate::panel::{Panel, gather, gather_inputs, scatter_vectors};
+use crate::layout::{self, Piece};
+use crate::reduce::Scratch;
 use crate::roughness::Roughness;
-use crate::sensors::{Readings, Sensors};
+use crate::sensors::Readings;
 use crate::step::{GAINS, Step};
-use crate::tiles::{Quad, Tile, Tiling, ZERO, element, element_mut, split_mut};
+use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
 const AGREEMENT: f64 = 1e-8;
@@ -24,37 +23,9 @@ const AGREEMENT: f64 = 1e-8;
 pub struct LgssmData<'a> {
     pub(crate) data: Data<'a>,
     pub(crate) pieces: Vec<Piece>,
-    pub(crate) roughness: std::sync::OnceLock<Roughness>,
+    pub(crate) roughness: OnceLock<Roughness>,
     pub(crate) scratch: Pool<Scratch>,
     tracks: Pool<Track>,
-}
-
-/// The working storage of a block.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Scratch {
-    pub(crate) panel: Panel,
-    pub(crate) sensors: Sensors,
-}
-
-impl Scratch {
-    /// The sensors of a group, one of whose rows is `row`.
-    pub(crate) fn sensors<'a>(
-        &'a mut self,
-        model: &'a Lgssm,
-        group: &Group,
-        row: &[f64],
-    ) -> (&'a Sensors, &'a mut Panel) {
-        if group.pattern == COMPLETE {
-            return (&model.sensors, &mut self.panel);
-        }
-        self.sensors.select(
-            &model.system,
-            model.sensors.exact(),
-            |i| !row[i].is_nan(),
-            &mut self.panel,
-        );
-        (&self.sensors, &mut self.panel)
-    }
 }
 
 /// The working storage of a piece.
@@ -108,103 +79,6 @@ impl<'a> LgssmData<'a> {
             }
         }
         crate::require_finite(log_likelihood, "the log-likelihood")
-    }
-
-    /// Fills the track's rows and readings, and returns the log-density of what the readings omit.
-    fn reduce(&self, model: &Lgssm, piece: &Piece, track: &mut Track) -> f64 {
-        let stride = 2 * model.tiling.n;
-        if track.rows.len() < piece.rows.len() * stride {
-            track.rows.resize(piece.rows.len() * stride, ZERO);
-        }
-        track.readings.resize_with(piece.groups.len(), Readings::default);
-        let (mut rows, mut readings) = (&mut track.rows[..], &mut track.readings[..]);
-        let tasks: Vec<_> = (piece.blocks.iter())
-            .map(|block| {
-                Mutex::new((
-                    rows.split_off_mut(..block.rows.len() * stride),
-                    readings.split_off_mut(..block.groups.len()),
-                ))
-            })
-            .collect();
-        let parts = parallel::map(tasks.len(), |index| {
-            let (Some(rows), Some(readings)) =
-                &mut *tasks[index].lock().unwrap_or_else(PoisonError::into_inner)
-            else {
-                unreachable!("the blocks partition the piece");
-            };
-            self.scratch.with(|scratch| {
-                self.reduce_block(model, piece, &piece.blocks[index], rows, readings, scratch)
-            })
-        });
-        parts.iter().sum()
-    }
-
-    fn reduce_block(
-        &self,
-        model: &Lgssm,
-        piece: &Piece,
-        block: &Block,
-        rows: &mut [Quad],
-        readings: &mut [Readings],
-        scratch: &mut Scratch,
-    ) -> f64 {
-        let (data, start, n) = (self.data, piece.rows.start + block.rows.start, model.tiling.n);
-        let (states, columns, inputs) = model.system.shape();
-
-        rows[..2 * n].fill(ZERO);
-        set_drive(model, false, data.input(start), rows);
-        let mut filled = 2 * n;
-        while filled < rows.len() {
-            rows.copy_within(..filled.min(rows.len() - filled), filled);
-            filled *= 2;
-        }
-        if model.system.transition_input.is_some() {
-            for (row, drive) in rows.chunks_exact_mut(2 * n).enumerate() {
-                set_drive(model, false, data.input(start + row), drive);
-            }
-        }
-        for &row in &block.first_rows {
-            set_drive(model, true, &[], &mut rows[row * 2 * n..]);
-        }
-
-        let mut log_density = 0.0;
-        for (group, readings) in piece.groups[block.groups.clone()].iter().zip(readings) {
-            let (sensors, panel) = scratch.sensors(model, group, data.row(start + group.rows[0]));
-            sensors.describe(states, model.tiling, readings);
-            if group.pattern == BLANK {
-                continue;
-            }
-            let (controls, rest) =
-                panel.lines(inputs + 2 * columns + readings.count).split_at_mut(inputs);
-            let (cells, rest) = rest.split_at_mut(columns);
-            let (spare, reduced) = rest.split_at_mut(columns);
-            // Wide rows go in short batches, which stay in the fastest cache.
-            for batch in group.rows.chunks(if columns > 16 { 64 } else { BATCH }) {
-                gather_inputs(controls, data, start, batch);
-                gather(cells, &data.values()[start * columns..], batch);
-                if inputs > 0 || model.system.observation_offset.is_some() {
-                    for &column in sensors.observed() {
-                        model.reading.subtract(column, &mut cells[column], controls, batch.len());
-                    }
-                }
-                let cells = if sensors.is_in_order() {
-                    &mut *cells
-                } else {
-                    sensors.arrange(cells, spare, batch.len())
-                };
-                log_density += sensors.reduce(cells, reduced, batch.len());
-                scatter_vectors(reduced, &mut rows[n..], 2 * n, batch);
-            }
-        }
-        log_density
-    }
-}
-
-/// Writes the part of a state's prediction that does not depend on the state before it.
-pub(crate) fn set_drive(model: &Lgssm, first: bool, input: &[f64], drive: &mut [Quad]) {
-    for i in 0..model.states() {
-        *element_mut(drive, i) =
-            if first { model.system.initial_mean[i] } else { model.next_state.drive(i, input) };
     }
 }
 

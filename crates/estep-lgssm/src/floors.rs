@@ -10,6 +10,7 @@ use estep_em::{Prior, Result, floor};
 use faer::Mat;
 
 use crate::factor::Factor;
+use crate::roughness::Roughness;
 use crate::{Lgssm, LgssmField, LgssmStatistics, System};
 
 /// How far rounding may leave the initial covariance below the floor that it was raised to.
@@ -22,24 +23,28 @@ pub(crate) struct Floors<'a> {
     current: &'a Lgssm,
     /// The least noise variance of each column.
     columns: Vec<f64>,
+    roughness: &'a Roughness,
     /// The numbers of first rows and of later rows.
     counts: (f64, f64),
 }
 
 impl<'a> Floors<'a> {
-    pub(crate) fn new(model: &'a Lgssm, statistics: &LgssmStatistics, prior: &Prior) -> Self {
+    pub(crate) fn new(model: &'a Lgssm, statistics: &'a LgssmStatistics, prior: &Prior) -> Self {
         let current = model.extrapolated_from.as_deref().unwrap_or(model);
         Self {
             current,
             columns: statistics.roughness.floors(prior),
+            roughness: &statistics.roughness,
             counts: (statistics.regressions.initial.count, statistics.regressions.transition.count),
         }
     }
 
-    /// The least noise variance that these columns may share.
+    /// The least noise variance that these columns may share: the lowest of their floors, but no
+    /// less than the rounding of the largest.
     pub(crate) fn variance(&self, columns: Range<usize>) -> f64 {
         let current = self.current.system.observation_noise.entry(columns.start, columns.start);
-        self.columns[columns].iter().copied().fold(current, f64::min)
+        let least = self.columns[columns.clone()].iter().copied().fold(f64::INFINITY, f64::min);
+        columns.map(|column| self.roughness.rounding(column)).fold(least, f64::max).min(current)
     }
 
     /// The most likely covariance above the floor of `field`, given the `estimate` of its block

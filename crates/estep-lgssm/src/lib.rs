@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod basis;
 mod chain;
+mod downdate;
 mod e_step;
 mod em;
 mod factor;
@@ -14,11 +16,13 @@ mod model;
 mod moments;
 mod online;
 mod panel;
+mod reduce;
 mod regression;
 mod roughness;
 mod sample;
 mod sensors;
 mod series;
+mod smoothed_rows;
 mod smoother;
 mod spectral;
 mod ssid;
@@ -48,3 +52,8 @@ pub use system::{Covariance, Noise, System};
 fn require_finite(value: f64, what: &str) -> Result<f64> {
     if value.is_finite() { Ok(value) } else { Err(Error::Overflow(what.into())) }
 }
+
+/// Runs the examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../tests/state-space.md")]
+struct Manual;

@@ -4,7 +4,8 @@ use estep_em::{Error, Result};
 use faer::MatRef;
 
 use crate::Lgssm;
-use crate::filter::{FILTER_VECTORS, Scratch, filter_means, set_drive};
+use crate::filter::{FILTER_VECTORS, filter_means};
+use crate::reduce::{Scratch, set_drive};
 use crate::sensors::Readings;
 use crate::states::require_finite_states;
 use crate::step::{GAINS, Given, LINK, Step, Stepper};

@@ -79,7 +79,7 @@ impl Sensors {
             self.scales
                 .extend(self.order[..self.noisy].iter().map(|&i| 1.0 / noise.entry(i, i).sqrt()));
         }
-        self.log_peak = self.scales.iter().map(|scale| scale.ln() - 0.5 * TAU.ln()).sum();
+        self.log_peak = self.scales.iter().copied().map(log_peak).sum();
 
         let lines = panel.lines(self.observed);
         for (line, &column) in lines.iter_mut().zip(self.observed()) {
@@ -152,6 +152,24 @@ impl Sensors {
         self.observed - self.noisy
     }
 
+    pub(crate) fn is_correlated(&self) -> bool {
+        self.correlated
+    }
+
+    pub(crate) fn scales(&self) -> &[f64] {
+        &self.scales
+    }
+
+    /// U
+    pub(crate) fn basis(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.basis, self.noisy, self.collapsed)
+    }
+
+    /// The log-density of the noisy cells at their mean, but for these independent ones.
+    pub(crate) fn log_peak_without(&self, cells: &[usize]) -> f64 {
+        self.log_peak - cells.iter().map(|&cell| log_peak(self.scales[cell])).sum::<f64>()
+    }
+
     /// The factor of a full R.
     pub(crate) fn factor(&self) -> &Factor {
         &self.factor
@@ -172,7 +190,8 @@ impl Sensors {
         columns.map(move |(i, &column)| (column, loadings.row(self.collapsed + i)))
     }
 
-    fn loadings(&self, states: usize) -> MatRef<'_, f64> {
+    /// H, with rows of zeros after the last reading.
+    pub(crate) fn loadings(&self, states: usize) -> MatRef<'_, f64> {
         MatRef::from_column_major_slice(&self.loadings, self.loadings.len() / states, states)
     }
 
@@ -213,7 +232,7 @@ impl Sensors {
     pub(crate) fn reduce(&self, cells: &mut [Line], readings: &mut [Line], rows: usize) -> f64 {
         self.whiten(cells, rows);
         let (noisy, exact) = cells[..self.observed].split_at_mut(self.noisy);
-        let basis = MatRef::from_column_major_slice(&self.basis, self.noisy, self.collapsed);
+        let basis = self.basis();
         for (reading, direction) in readings.iter_mut().zip(basis.col_iter()) {
             reading.combine(direction.transpose(), noisy, rows);
         }
@@ -228,6 +247,11 @@ impl Sensors {
         }
         rows as f64 * self.log_peak - 0.5 * sum_of_squares(noisy, rows)
     }
+}
+
+/// The log-density at its mean of a normal variable whose deviation is 1 / `scale`.
+fn log_peak(scale: f64) -> f64 {
+    scale.ln() - 0.5 * TAU.ln()
 }
 
 /// Moves the parts of `vector` along the orthonormal `basis` into `parts`, and returns the length
@@ -252,7 +276,7 @@ fn orthogonalise(vector: &mut [f64], basis: &[f64], parts: &mut [f64]) -> f64 {
 }
 
 /// Four running sums let the compiler vectorise this.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let sums = a
         .iter()

@@ -1,16 +1,18 @@
 //! Where EM starts, and the default fit.
 
-use estep_em::linalg::{product, symmetric_eigen};
 use estep_em::{Data, Effort, Em, Fit, Model, Problem, Random, Result, Start};
 use faer::Mat;
 
-use crate::spectral::{map_eigenvalues, map_singular_values, normal};
+use crate::spectral::{map_singular_values, normal};
 use crate::ssid::Dynamics;
 use crate::{Covariance, Lgssm, LgssmField, Noise, Ssid, System, validate};
 
 /// The share of each variance that a start leaves to the observation noise. EM is slow to raise
 /// noise that starts too low.
 const NOISE_SHARE: f64 = 0.02;
+
+/// A log-likelihood that moves by fewer nats per observation than this is the same.
+const UNCHANGED: f64 = 1e-6;
 
 /// The shape of the model that [`Lgssm::fit`] looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,61 +46,17 @@ impl Lgssm {
             ..System::new(Mat::zeros(k, k), Mat::identity(k, k), Mat::zeros(d, k), noise)
         })?;
         let mut fit = em.fit(&template, data)?;
-        fit.model = fit.model.in_principal_basis(data)?;
-        fit.log_likelihood = fit.model.log_likelihood(data)?;
-        Ok(fit)
-    }
-
-    fn in_principal_basis(self, data: Data<'_>) -> Result<Self> {
-        let (k, d, _) = self.system.shape();
-        let moments = self.expectation(data, 1.0)?.statistics.regressions.observation;
-        let spread = moments.covariance(k);
-        let root = |power: f64| {
-            map_eigenvalues(spread.as_ref(), |value, top| value.max(1e-8 * top).powf(power))
-        };
-        let (root, whitener) = (root(0.5)?, root(-0.5)?);
-        let mut loadings = product(self.system.observation.as_ref(), root.as_ref());
-        for i in 0..d {
-            let variance =
-                loadings.row(i).squared_norm_l2() + self.system.observation_noise.entry(i, i);
-            let mut row = loadings.row_mut(i);
-            row /= variance.sqrt();
-        }
-        let (_, vectors) =
-            symmetric_eigen(product(loadings.transpose(), loadings.as_ref()).as_ref())?;
-        let mut rotation = vectors.reverse_cols().to_owned();
-        for (mut axis, loadings) in rotation
-            .col_iter_mut()
-            .zip(product(loadings.as_ref(), vectors.reverse_cols()).col_iter())
+        // A degenerate fit may not survive the rounding of a change of basis.
+        let moved = fit
+            .model
+            .in_principal_basis(data)
+            .and_then(|model| Ok((model.log_likelihood(data)?, model)));
+        if let Ok((log_likelihood, model)) = moved
+            && (log_likelihood - fit.log_likelihood).abs() < UNCHANGED * data.observations()
         {
-            axis *= loadings
-                .iter()
-                .copied()
-                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
-                .map_or(1.0, f64::signum);
+            (fit.model, fit.log_likelihood) = (model, log_likelihood);
         }
-
-        let (forward, back) = (
-            product(rotation.transpose(), whitener.as_ref()),
-            product(root.as_ref(), rotation.as_ref()),
-        );
-        let moved = |vectors: faer::MatRef<'_, f64>| product(forward.as_ref(), vectors);
-        let covariance = |shock: &crate::model::Shock| {
-            estep_em::linalg::outer_square(moved(shock.factor.root()).as_ref())
-        };
-        let old = &self.system;
-        let system = System {
-            transition: product(moved(old.transition.as_ref()).as_ref(), back.as_ref()),
-            transition_noise: covariance(&self.transition_noise),
-            observation: product(old.observation.as_ref(), back.as_ref()),
-            initial_mean: moved(faer::ColRef::from_slice(&old.initial_mean).as_mat())
-                .col_as_slice(0)
-                .to_vec(),
-            initial_covariance: covariance(&self.initial_noise),
-            transition_input: old.transition_input.as_ref().map(|weights| moved(weights.as_ref())),
-            ..old.clone()
-        };
-        Ok(Self::new(system).unwrap_or(self))
+        Ok(fit)
     }
 }
 

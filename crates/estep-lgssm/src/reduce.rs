@@ -1,0 +1,162 @@
+//! What comes before the recursions, block by block: each row's readings and the drive of its state.
+
+use std::sync::{Mutex, PoisonError};
+
+use estep_em::parallel;
+
+use crate::downdate::Downdate;
+use crate::filter::Track;
+use crate::layout::{BLANK, Block, COMPLETE, Group, Piece};
+use crate::moments::BATCH;
+use crate::panel::{Panel, gather, gather_inputs, scatter_vectors};
+use crate::sensors::{Readings, Sensors};
+use crate::tiles::{Quad, ZERO, element_mut};
+use crate::{Lgssm, LgssmData};
+
+/// A group with fewer rows than this is quicker to reduce one row at a time.
+const FEW_ROWS: usize = 8;
+
+/// The working storage of a block.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scratch {
+    pub(crate) panel: Panel,
+    pub(crate) sensors: Sensors,
+}
+
+impl Scratch {
+    /// The sensors of a group, one of whose rows is `row`.
+    pub(crate) fn sensors<'a>(
+        &'a mut self,
+        model: &'a Lgssm,
+        group: &Group,
+        row: &[f64],
+    ) -> (&'a Sensors, &'a mut Panel) {
+        if group.pattern == COMPLETE {
+            return (&model.sensors, &mut self.panel);
+        }
+        self.sensors.select(
+            &model.system,
+            model.sensors.exact(),
+            |i| !row[i].is_nan(),
+            &mut self.panel,
+        );
+        (&self.sensors, &mut self.panel)
+    }
+}
+
+impl LgssmData<'_> {
+    /// Fills the track's rows and readings, and returns the log-density of what the readings omit.
+    pub(crate) fn reduce(&self, model: &Lgssm, piece: &Piece, track: &mut Track) -> f64 {
+        let stride = 2 * model.tiling.n;
+        if track.rows.len() < piece.rows.len() * stride {
+            track.rows.resize(piece.rows.len() * stride, ZERO);
+        }
+        track.readings.resize_with(piece.groups.len(), Readings::default);
+        let (mut rows, mut readings) = (&mut track.rows[..], &mut track.readings[..]);
+        let tasks: Vec<_> = (piece.blocks.iter())
+            .map(|block| {
+                Mutex::new((
+                    rows.split_off_mut(..block.rows.len() * stride),
+                    readings.split_off_mut(..block.groups.len()),
+                ))
+            })
+            .collect();
+        let parts = parallel::map(tasks.len(), |index| {
+            let (Some(rows), Some(readings)) =
+                &mut *tasks[index].lock().unwrap_or_else(PoisonError::into_inner)
+            else {
+                unreachable!("the blocks partition the piece");
+            };
+            self.scratch.with(|scratch| {
+                self.reduce_block(model, piece, &piece.blocks[index], rows, readings, scratch)
+            })
+        });
+        parts.iter().sum()
+    }
+
+    /// Writes the drive of each row of a block that begins at `start` in the data, and zero readings.
+    fn fill_drives(&self, model: &Lgssm, block: &Block, start: usize, rows: &mut [Quad]) {
+        let stride = 2 * model.tiling.n;
+        rows[..stride].fill(ZERO);
+        set_drive(model, false, self.data.input(start), rows);
+        let mut filled = stride;
+        while filled < rows.len() {
+            rows.copy_within(..filled.min(rows.len() - filled), filled);
+            filled *= 2;
+        }
+        if model.system.transition_input.is_some() {
+            for (row, drive) in rows.chunks_exact_mut(stride).enumerate() {
+                set_drive(model, false, self.data.input(start + row), drive);
+            }
+        }
+        for &row in &block.first_rows {
+            set_drive(model, true, &[], &mut rows[row * stride..]);
+        }
+    }
+
+    fn reduce_block(
+        &self,
+        model: &Lgssm,
+        piece: &Piece,
+        block: &Block,
+        rows: &mut [Quad],
+        readings: &mut [Readings],
+        scratch: &mut Scratch,
+    ) -> f64 {
+        let (data, start, n) = (self.data, piece.rows.start + block.rows.start, model.tiling.n);
+        let (states, columns, inputs) = model.system.shape();
+
+        self.fill_drives(model, block, start, rows);
+        let mut log_density = 0.0;
+        for (group, readings) in piece.groups[block.groups.clone()].iter().zip(readings) {
+            let example = data.row(start + group.rows[0]);
+            let is_rare = !matches!(group.pattern, COMPLETE | BLANK) && group.rows.len() < FEW_ROWS;
+            if let Some(downdate) = is_rare.then(|| Downdate::new(model, example)).flatten() {
+                downdate.describe(readings);
+                for &row in &group.rows {
+                    log_density += downdate.reduce(
+                        data.row(start + row),
+                        data.input(start + row),
+                        &mut rows[(2 * row + 1) * n..],
+                    );
+                }
+                continue;
+            }
+            let (sensors, panel) = scratch.sensors(model, group, example);
+            sensors.describe(states, model.tiling, readings);
+            if group.pattern == BLANK {
+                continue;
+            }
+            let (controls, rest) =
+                panel.lines(inputs + 2 * columns + readings.count).split_at_mut(inputs);
+            let (cells, rest) = rest.split_at_mut(columns);
+            let (spare, reduced) = rest.split_at_mut(columns);
+            // Wide rows go in short batches, which stay in the fastest cache.
+            for batch in group.rows.chunks(if columns > 16 { 64 } else { BATCH }) {
+                gather_inputs(controls, data, start, batch);
+                gather(cells, &data.values()[start * columns..], batch);
+                if inputs > 0 || model.system.observation_offset.is_some() {
+                    for &column in sensors.observed() {
+                        model.reading.subtract(column, &mut cells[column], controls, batch.len());
+                    }
+                }
+                let cells = if sensors.is_in_order() {
+                    &mut *cells
+                } else {
+                    sensors.arrange(cells, spare, batch.len())
+                };
+                log_density += sensors.reduce(cells, reduced, batch.len());
+                scatter_vectors(reduced, &mut rows[n..], 2 * n, batch);
+            }
+        }
+        log_density
+    }
+}
+
+/// Writes the part of a state's prediction that does not depend on the state before it.
+pub(crate) fn set_drive(model: &Lgssm, first: bool, input: &[f64], drive: &mut [Quad]) {
+    for i in 0..model.states() {
+        *element_mut(drive, i) =
+            if first { model.system.initial_mean[i] } else { model.next_state.drive(i, input) };
+    }
+}

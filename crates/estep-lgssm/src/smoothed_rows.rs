@@ -1,0 +1,229 @@
+//! The moments of a block of smoothed rows.
+//!
+//! The missing cells of a row that has any value are hidden variables, like the state: their noise
+//! has the mean and the covariance that the noise of the observed cells implies.
+
+use estep_em::linalg::product;
+use faer::Mat;
+
+use crate::e_step::Regressions;
+use crate::layout::{BLANK, Block, COMPLETE, Piece};
+use crate::moments::{BATCH, Moments};
+use crate::panel::{Line, Panel, gather, gather_inputs, gather_vectors};
+use crate::reduce::Scratch;
+use crate::sensors::Sensors;
+use crate::tiles::{Quad, Tile};
+use crate::{Lgssm, LgssmData};
+
+/// A piece after smoothing.
+pub(crate) struct SmoothedRows<'a> {
+    pub(crate) model: &'a Lgssm,
+    pub(crate) prepared: &'a LgssmData<'a>,
+    pub(crate) piece: &'a Piece,
+    pub(crate) means: &'a [Quad],
+    /// Summed over each group.
+    pub(crate) covariances: &'a [Tile],
+}
+
+impl SmoothedRows<'_> {
+    /// All the moments of a block, but for the covariances of the initial state and the transitions.
+    pub(crate) fn regressions(&self, block: &Block, scratch: &mut Scratch) -> Regressions {
+        Regressions {
+            initial: self.initial(block, &mut scratch.panel),
+            transition: self.transition(block, &mut scratch.panel),
+            observation: match self.model.sensors.is_correlated() {
+                true => self.correlated_observation(block, scratch),
+                false => self.independent_observation(block, &mut scratch.panel),
+            },
+        }
+    }
+
+    fn stride(&self) -> usize {
+        2 * self.model.tiling.n
+    }
+
+    fn initial(&self, block: &Block, panel: &mut Panel) -> Moments {
+        let initial_mean = &self.model.system.initial_mean;
+        let mut moments = Moments::new(0, initial_mean.len(), true);
+        for batch in block.first_rows.chunks(BATCH) {
+            let lines = panel.lines(initial_mean.len());
+            gather_vectors(
+                lines,
+                &self.means[block.rows.start * self.stride()..],
+                self.stride(),
+                batch,
+            );
+            for (line, mean) in lines.iter_mut().zip(initial_mean) {
+                line.0[..batch.len()].iter_mut().for_each(|value| *value -= mean);
+            }
+            moments.add_rows(lines, batch.len());
+        }
+        moments
+    }
+
+    fn transition(&self, block: &Block, panel: &mut Panel) -> Moments {
+        let ((k, _, u), stride) = (self.model.system.shape(), self.stride());
+        let mut moments = Moments::new(k + u, k, true);
+        for batch in block.previous_rows.chunks(BATCH) {
+            let lines = panel.lines(k + u + k);
+            let (regressors, targets) = lines.split_at_mut(k + u);
+            gather_vectors(&mut regressors[..k], self.means, stride, batch);
+            gather_inputs(
+                &mut regressors[k..],
+                self.prepared.data,
+                self.piece.rows.start + 1,
+                batch,
+            );
+            gather_vectors(targets, &self.means[stride..], stride, batch);
+            for (i, target) in targets.iter_mut().enumerate() {
+                self.model.next_state.subtract(i, target, regressors, batch.len());
+            }
+            moments.add_rows(lines, batch.len());
+        }
+        moments
+    }
+
+    /// With a full R, each group of rows has its own regression of missing noise on observed noise.
+    fn correlated_observation(&self, block: &Block, scratch: &mut Scratch) -> Moments {
+        let (system, (k, d, u)) = (&self.model.system, self.model.system.shape());
+        let mut moments = Moments::new(k + u, d, true);
+        for index in self.observed_groups(block) {
+            let group = &self.piece.groups[index];
+            let (sensors, panel) = scratch.sensors(self.model, group, self.example(block, index));
+            let (lines, spare) = panel.lines(k + u + 2 * d).split_at_mut(k + u + d);
+            for batch in group.rows.chunks(BATCH) {
+                impute(sensors, self.residuals(block, batch, lines), spare, batch.len());
+                moments.add_rows(lines, batch.len());
+            }
+
+            lines
+                .iter_mut()
+                .zip(system.observation.row_iter())
+                .for_each(|(line, row)| line.load(row));
+            impute(sensors, lines, spare, k);
+            self.add_state_error(&mut moments, &self.covariance(index), |i, j| lines[i].0[j]);
+            for (at, &i) in sensors.missing().iter().enumerate() {
+                for &j in &sensors.missing()[..=at] {
+                    let explained: f64 = sensors
+                        .correlations(i)
+                        .iter()
+                        .zip(sensors.correlations(j).iter())
+                        .map(|(a, b)| a * b)
+                        .sum();
+                    let left = system.observation_noise.entry(i, j) - explained;
+                    moments.add_entry(k + u + i, k + u + j, group.rows.len() as f64 * left);
+                }
+            }
+        }
+        moments
+    }
+
+    /// With a diagonal R, all rows go together, and then each missing cell is put right.
+    fn independent_observation(&self, block: &Block, panel: &mut Panel) -> Moments {
+        let (system, (k, d, u)) = (&self.model.system, self.model.system.shape());
+        let mut moments = Moments::new(k + u, d, false);
+        let (mut rows, mut total) = (Vec::new(), Mat::zeros(k, k));
+        for index in self.observed_groups(block) {
+            let (group, covariance) = (&self.piece.groups[index], self.covariance(index));
+            rows.extend_from_slice(&group.rows);
+            total += &covariance;
+            if group.pattern == COMPLETE {
+                continue;
+            }
+            let example = self.example(block, index);
+            let missing: Vec<usize> = (0..d).filter(|&i| example[i].is_nan()).collect();
+            let loadings =
+                Mat::from_fn(missing.len(), k, |at, j| system.observation[(missing[at], j)]);
+            let shared = product(loadings.as_ref(), covariance.as_ref());
+            for (at, &i) in missing.iter().enumerate() {
+                (0..k).for_each(|j| moments.add_entry(k + u + i, j, shared[(at, j)]));
+                let from_state: f64 = (0..k).map(|j| shared[(at, j)] * loadings[(at, j)]).sum();
+                moments.add_entry(
+                    k + u + i,
+                    k + u + i,
+                    group.rows.len() as f64 * system.observation_noise.entry(i, i) - from_state,
+                );
+            }
+        }
+        self.add_state_error(&mut moments, &total, |i, j| system.observation[(i, j)]);
+
+        let lines = panel.lines(k + u + d);
+        for batch in rows.chunks(BATCH) {
+            let residuals = self.residuals(block, batch, lines);
+            if self.prepared.data.has_missing() {
+                for line in residuals {
+                    line.0[..batch.len()]
+                        .iter_mut()
+                        .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
+                }
+            }
+            moments.add_rows(lines, batch.len());
+        }
+        moments
+    }
+
+    fn observed_groups(&self, block: &Block) -> impl Iterator<Item = usize> {
+        block.groups.clone().filter(|&index| self.piece.groups[index].pattern != BLANK)
+    }
+
+    /// One of the rows of a group.
+    fn example(&self, block: &Block, group: usize) -> &[f64] {
+        self.prepared
+            .data
+            .row(self.piece.rows.start + block.rows.start + self.piece.groups[group].rows[0])
+    }
+
+    fn covariance(&self, group: usize) -> Mat<f64> {
+        self.model
+            .tiling
+            .unpack(&self.covariances[group * self.model.tiling.area()..], self.model.states())
+    }
+
+    /// Fills `lines` with x, u and y − C x − E u − d, and returns the last, which is NaN where y is.
+    fn residuals<'a>(
+        &self,
+        block: &Block,
+        batch: &[usize],
+        lines: &'a mut [Line],
+    ) -> &'a mut [Line] {
+        let (data, start) = (self.prepared.data, self.piece.rows.start + block.rows.start);
+        let (k, d, u) = self.model.system.shape();
+        let (regressors, residuals) = lines.split_at_mut(k + u);
+        gather_vectors(
+            &mut regressors[..k],
+            &self.means[block.rows.start * self.stride()..],
+            self.stride(),
+            batch,
+        );
+        gather_inputs(&mut regressors[k..], data, start, batch);
+        gather(residuals, &data.values()[start * d..], batch);
+        for (column, residual) in residuals.iter_mut().enumerate() {
+            self.model.reading.subtract(column, residual, regressors, batch.len());
+        }
+        residuals
+    }
+
+    /// An error in the state, with this covariance, gives the residuals −`loading` times that error.
+    fn add_state_error(
+        &self,
+        moments: &mut Moments,
+        covariance: &Mat<f64>,
+        loading: impl Fn(usize, usize) -> f64,
+    ) {
+        let (k, d, u) = self.model.system.shape();
+        let map = Mat::from_fn(k + u + d, k, |i, j| {
+            i.checked_sub(k + u).map_or(f64::from(i == j), |i| -loading(i, j))
+        });
+        moments.add_covariance(map.as_ref(), covariance.as_ref());
+    }
+}
+
+/// Sets the noise in the missing columns to its expectation given the noise in the others.
+fn impute(sensors: &Sensors, noise: &mut [Line], spare: &mut [Line], rows: usize) {
+    if !sensors.missing().is_empty() {
+        sensors.whiten(sensors.arrange(noise, spare, rows), rows);
+    }
+    for &column in sensors.missing() {
+        noise[column].combine(sensors.correlations(column), spare, rows);
+    }
+}
