@@ -1,0 +1,253 @@
+//! Fits to data that push a covariance towards zero, or a sum towards cancellation.
+
+use estep_em::check::{self, close};
+use estep_lgssm::LgssmField::{
+    self, InitialCovariance, InitialMean, Observation, ObservationNoise, Transition,
+};
+use estep_lgssm::faer::{Mat, Side, mat};
+use estep_lgssm::{Covariance, Data, Em, Error, Fit, Lgssm, Noise, System, seeded};
+
+use crate::cases::{self, STRUCTURES, Table};
+
+fn quick_fit(states: usize, structure: Covariance, data: Data<'_>) -> Fit<Lgssm> {
+    let fit = Lgssm::fit(
+        Lgssm::start(states, structure),
+        data,
+        &Em::default().restarts(2).iterations(150),
+    )
+    .unwrap();
+    check::monotone(&fit);
+    fit
+}
+
+fn holding(system: System, fields: &[LgssmField]) -> Lgssm {
+    fields.iter().copied().fold(Lgssm::new(system).unwrap(), Lgssm::fix)
+}
+
+/// The moduli of the eigenvalues of a 2 × 2 transition multiply to this, in any basis.
+fn decay(model: &Lgssm) -> f64 {
+    model.system().transition.determinant()
+}
+
+fn rotation() -> System {
+    System::new(
+        mat![[0.9, -0.3], [0.3, 0.9]],
+        Mat::identity(2, 2),
+        mat![[1.0, 0.0], [0.5, 1.0]],
+        Noise::Spherical(1.0),
+    )
+}
+
+#[test]
+fn constant_and_dependent_columns_leave_the_dynamics_alone() {
+    let table = Table::draw(&rotation(), &[400], &mut seeded(20));
+    let plain = quick_fit(2, Covariance::Full, table.data());
+    let values: Vec<f64> = table
+        .values
+        .chunks(2)
+        .flat_map(|row| [row[0], 7.5, row[1], row[0] + row[1], 0.0])
+        .collect();
+    let data = Data::from_rows(&values, 5).unwrap();
+    let padded = quick_fit(2, Covariance::Full, data);
+    close(decay(&padded.model), decay(&plain.model), 2e-3, "the dynamics");
+    let means = padded.model.forecast(data, 1).unwrap().means;
+    close(means[(0, 1)], 7.5, 1e-9, "the constant");
+    close(means[(0, 3)], means[(0, 0)] + means[(0, 2)], 1e-6, "the total");
+
+    for structure in [Covariance::Full, Covariance::Diagonal] {
+        let unbounded = Lgssm::fit(Lgssm::start(2, structure), data, &Em::textbook(50));
+        assert!(matches!(unbounded, Err(Error::Collapsed { .. })), "{unbounded:?}");
+    }
+}
+
+#[test]
+fn more_columns_than_rows_can_be_fitted() {
+    let random = &mut seeded(21);
+    let table = Table::draw(&cases::system(2, 40, 0, Covariance::Diagonal, random), &[15], random);
+    for structure in STRUCTURES {
+        let fit = quick_fit(2, structure, table.data());
+        assert!(fit.log_likelihood > fit.trace[0]);
+        close(fit.log_likelihood, fit.trace[fit.iterations()], 1e-6, "the change of basis");
+    }
+}
+
+#[test]
+fn one_sequence_neither_collapses_its_initial_state_nor_stalls() {
+    let table = Table::draw(&rotation(), &[300], &mut seeded(22));
+    let fit = quick_fit(2, Covariance::Full, table.data());
+    let system = fit.model.system();
+    let room = (&system.initial_covariance - &system.transition_noise)
+        .self_adjoint_eigenvalues(Side::Lower)
+        .unwrap();
+    assert!(fit.converged && room[0].abs() < 1e-9, "{room:?}");
+}
+
+#[test]
+fn many_sequences_that_start_alike_get_a_tight_initial_state() {
+    let system = System {
+        initial_covariance: Mat::<f64>::identity(2, 2) * 0.02,
+        observation_noise: Noise::Spherical(0.01),
+        ..rotation()
+    };
+    let table = Table::draw(&system, &[3; 400], &mut seeded(23));
+    let start = holding(rotation(), &[Observation]);
+    let [with_prior, without] = [true, false]
+        .map(|prior| Em::textbook(60).prior(prior).refine(start.clone(), table.data()).unwrap());
+    close(with_prior.log_likelihood, without.log_likelihood, 1e-9, "the prior's effect");
+}
+
+#[test]
+fn a_start_below_the_floors_still_climbs() {
+    let system =
+        System { observation_noise: Noise::Full(mat![[1e-14, 0.0], [0.0, 1.0]]), ..rotation() };
+    let table = Table::draw(&system, &[100], &mut seeded(24));
+    let values: Vec<f64> =
+        table.values.chunks(2).flat_map(|row| [row[0], row[1], row[0]]).collect();
+    for structure in [Covariance::Full, Covariance::Diagonal] {
+        let start = System {
+            observation: mat![[1.0, 0.0], [0.5, 1.0], [1.0, 0.0]],
+            observation_noise: Noise::nearest(
+                mat![[1e-12, 0., 0.], [0., 1., 0.], [0., 0., 1e-12]],
+                structure,
+            ),
+            initial_covariance: Mat::<f64>::identity(2, 2) * 1e-3,
+            ..rotation()
+        };
+        let fit = Em::textbook(10)
+            .prior(true)
+            .refine(Lgssm::new(start).unwrap(), Data::from_rows(&values, 3).unwrap())
+            .unwrap();
+        check::monotone(&fit);
+    }
+}
+
+#[test]
+fn a_companion_form_keeps_its_structure_and_finds_the_least_squares_fit() {
+    let companion = |first: [f64; 2]| {
+        System::new(
+            mat![[first[0], first[1]], [1.0, 0.0]],
+            mat![[1.0, 0.0], [0.0, 0.0]],
+            mat![[1.0, 0.0]],
+            Noise::Full(mat![[0.0]]),
+        )
+    };
+    let y = Table::draw(&companion([0.6, 0.25]), &[2000], &mut seeded(25)).values;
+    let lagged = |a: usize, b: usize| (2..2000).map(|t| y[t - a] * y[t - b]).sum::<f64>();
+    let determinant = lagged(1, 1) * lagged(2, 2) - lagged(1, 2).powi(2);
+    let first = (lagged(2, 2) * lagged(0, 1) - lagged(1, 2) * lagged(0, 2)) / determinant;
+
+    let data = Data::from_rows(&y, 1).unwrap();
+    for fixed in [&[][..], &[InitialMean, InitialCovariance]] {
+        let fit = Em::default()
+            .iterations(50)
+            .refine(holding(companion([0.1, 0.1]), fixed), data)
+            .unwrap();
+        check::monotone(&fit);
+        let system = fit.model.system();
+        assert_eq!((system.transition[(1, 0)], system.transition[(1, 1)]), (1.0, 0.0));
+        assert_eq!((system.transition_noise[(0, 1)], system.transition_noise[(1, 1)]), (0.0, 0.0));
+        assert_eq!(
+            (&system.observation, system.observation_noise.entry(0, 0)),
+            (&mat![[1.0, 0.0]], 0.0)
+        );
+        close(system.transition[(0, 0)], first, 3e-3, "the first coefficient");
+    }
+    let unbounded = Em::textbook(5).refine(holding(companion([0.1, 0.1]), &[]), data);
+    assert_eq!(unbounded.unwrap_err(), Error::Collapsed { what: "initial_covariance".into() });
+}
+
+#[test]
+fn singular_noise_keeps_its_rank() {
+    let random = &mut seeded(26);
+    let system = System {
+        transition_noise: cases::covariance(3, 2, random),
+        observation_noise: Noise::Full(cases::covariance(3, 2, random)),
+        ..cases::system(3, 3, 0, Covariance::Full, random)
+    };
+    let table = Table::draw(&system, &[40; 8], random).with_gaps(0.05, 0.05, random);
+    for em in [Em::textbook(30), Em::default().iterations(30)] {
+        let fit = em.refine(Lgssm::new(system.clone()).unwrap(), table.data()).unwrap();
+        check::monotone(&fit);
+        assert!(fit.log_likelihood > fit.trace[0] + 1.0);
+        let values =
+            fit.model.system().transition_noise.self_adjoint_eigenvalues(Side::Lower).unwrap();
+        assert!(values[0].abs() < 1e-13 * values[2] && values[1] > 1e-3, "{values:?}");
+    }
+}
+
+/// The level is 1e9 and climbs by 1e4 noise deviations a step, and all of that is in the state.
+#[test]
+fn a_steep_trend_far_from_zero_keeps_its_small_noise() {
+    let trend = |level: f64, drift: f64, noise: f64| System {
+        initial_mean: vec![level],
+        transition_offset: Some(vec![drift]),
+        ..System::new(
+            mat![[1.0]],
+            mat![[noise]],
+            mat![[1.0], [1.0]],
+            Noise::Full(mat![[noise, 0.0], [0.0, noise]]),
+        )
+    };
+    let fit = |level: f64, drift: f64| {
+        let table = Table::draw(&trend(level, drift, 1.0), &[1000], &mut seeded(27));
+        let start = holding(trend(level, drift + 3.0, 10.0), &[Transition, Observation]);
+        Em::textbook(40).prior(true).refine(start, table.data()).unwrap()
+    };
+    let (near, far) = (fit(0.0, 0.0), fit(1e9, 1e4));
+    close(far.log_likelihood, near.log_likelihood, 1e-7, "log-likelihood");
+    close(
+        far.model.system().observation_noise.entry(0, 0),
+        near.model.system().observation_noise.entry(0, 0),
+        1e-5,
+        "R",
+    );
+}
+
+#[test]
+fn states_far_from_zero_are_not_taken_for_collinear() {
+    let fit = |level: f64| {
+        let shifted = |system: System| System {
+            initial_mean: vec![level, -2.0 * level],
+            transition_offset: Some(
+                (0..2)
+                    .map(|i| {
+                        level
+                            * ([1.0, -2.0][i] - system.transition[(i, 0)]
+                                + 2.0 * system.transition[(i, 1)])
+                    })
+                    .collect(),
+            ),
+            ..system
+        };
+        let table = Table::draw(&shifted(rotation()), &[300], &mut seeded(28));
+        let start = shifted(System { transition: Mat::<f64>::identity(2, 2) * 0.5, ..rotation() });
+        Em::textbook(20)
+            .refine(holding(start, &[Observation, ObservationNoise]), table.data())
+            .unwrap()
+            .model
+    };
+    assert!((&fit(1e9).system().transition - &fit(0.0).system().transition).norm_max() < 1e-6);
+}
+
+#[test]
+fn a_vague_start_can_be_fitted() {
+    let trend = |noise: f64, vague: f64| System {
+        initial_covariance: Mat::<f64>::identity(2, 2) * vague,
+        ..System::new(
+            mat![[1., 1.], [0., 1.]],
+            mat![[noise, 0.], [0., 0.1 * noise]],
+            mat![[1., 0.]],
+            Noise::Spherical(noise),
+        )
+    };
+    let mut table = Table::draw(&trend(1.0, 1.0), &[150, 1, 30], &mut seeded(29));
+    table.values[..3].fill(f64::NAN);
+    let fit = |vague| {
+        let start =
+            holding(trend(3.0, vague), &[Transition, Observation, InitialMean, InitialCovariance]);
+        let fit = Em::textbook(30).refine(start, table.data()).unwrap();
+        check::monotone(&fit);
+        fit.model.system().transition_noise.clone()
+    };
+    assert!((fit(1e12) - fit(1e7)).norm_max() < 1e-6);
+}

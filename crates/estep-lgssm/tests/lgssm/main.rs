@@ -1,0 +1,11 @@
+//! Tests through the public interface.
+
+mod awkward;
+mod cases;
+mod collapse;
+mod inference;
+mod learning;
+mod oracle;
+mod refusals;
+mod starts;
+mod wide;
