@@ -2,6 +2,7 @@
 
 mod basis;
 mod chain;
+mod covariances;
 mod downdate;
 mod e_step;
 mod em;

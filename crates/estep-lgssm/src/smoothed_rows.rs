@@ -6,8 +6,9 @@
 use estep_em::linalg::product;
 use faer::Mat;
 
+use crate::covariances::ByGroup;
 use crate::e_step::Regressions;
-use crate::layout::{BLANK, Block, COMPLETE, Piece};
+use crate::layout::{BLANK, Block, Piece};
 use crate::moments::{BATCH, Moments};
 use crate::panel::{Line, Panel, gather, gather_inputs, gather_vectors};
 use crate::reduce::Scratch;
@@ -21,8 +22,7 @@ pub(crate) struct SmoothedRows<'a> {
     pub(crate) prepared: &'a LgssmData<'a>,
     pub(crate) piece: &'a Piece,
     pub(crate) means: &'a [Quad],
-    /// Summed over each group.
-    pub(crate) covariances: &'a [Tile],
+    pub(crate) covariances: ByGroup<'a>,
 }
 
 impl SmoothedRows<'_> {
@@ -101,7 +101,7 @@ impl SmoothedRows<'_> {
                 .zip(system.observation.row_iter())
                 .for_each(|(line, row)| line.load(row));
             impute(sensors, lines, spare, k);
-            self.add_state_error(&mut moments, &self.covariance(index), |i, j| lines[i].0[j]);
+            self.add_group_error(&mut moments, index, |i, j| lines[i].0[j]);
             for (at, &i) in sensors.missing().iter().enumerate() {
                 for &j in &sensors.missing()[..=at] {
                     let explained: f64 = sensors
@@ -124,28 +124,40 @@ impl SmoothedRows<'_> {
         let mut moments = Moments::new(k + u, d, false);
         let (mut rows, mut total) = (Vec::new(), Mat::zeros(k, k));
         for index in self.observed_groups(block) {
-            let (group, covariance) = (&self.piece.groups[index], self.covariance(index));
+            let (group, example) = (&self.piece.groups[index], self.example(block, index));
             rows.extend_from_slice(&group.rows);
-            total += &covariance;
-            if group.pattern == COMPLETE {
-                continue;
-            }
-            let example = self.example(block, index);
             let missing: Vec<usize> = (0..d).filter(|&i| example[i].is_nan()).collect();
+            for &i in &missing {
+                moments.add_entry(
+                    k + u + i,
+                    k + u + i,
+                    group.rows.len() as f64 * system.observation_noise.entry(i, i),
+                );
+            }
+            let ByGroup::Sums(sums) = self.covariances else {
+                self.add_group_error(&mut moments, index, |i, j| {
+                    if example[i].is_nan() { 0.0 } else { system.observation[(i, j)] }
+                });
+                continue;
+            };
+            let covariance = self.unpack(sums, index);
             let loadings =
                 Mat::from_fn(missing.len(), k, |at, j| system.observation[(missing[at], j)]);
             let shared = product(loadings.as_ref(), covariance.as_ref());
             for (at, &i) in missing.iter().enumerate() {
                 (0..k).for_each(|j| moments.add_entry(k + u + i, j, shared[(at, j)]));
-                let from_state: f64 = (0..k).map(|j| shared[(at, j)] * loadings[(at, j)]).sum();
                 moments.add_entry(
                     k + u + i,
                     k + u + i,
-                    group.rows.len() as f64 * system.observation_noise.entry(i, i) - from_state,
+                    -(0..k).map(|j| shared[(at, j)] * loadings[(at, j)]).sum::<f64>(),
                 );
             }
+            total += covariance;
         }
-        self.add_state_error(&mut moments, &total, |i, j| system.observation[(i, j)]);
+        moments.add_covariance(
+            self.error_map(|i, j| system.observation[(i, j)]).as_ref(),
+            total.as_ref(),
+        );
 
         let lines = panel.lines(k + u + d);
         for batch in rows.chunks(BATCH) {
@@ -173,10 +185,8 @@ impl SmoothedRows<'_> {
             .row(self.piece.rows.start + block.rows.start + self.piece.groups[group].rows[0])
     }
 
-    fn covariance(&self, group: usize) -> Mat<f64> {
-        self.model
-            .tiling
-            .unpack(&self.covariances[group * self.model.tiling.area()..], self.model.states())
+    fn unpack(&self, sums: &[Tile], group: usize) -> Mat<f64> {
+        self.model.tiling.unpack(&sums[group * self.model.tiling.area()..], self.model.states())
     }
 
     /// Fills `lines` with x, u and y − C x − E u − d, and returns the last, which is NaN where y is.
@@ -203,18 +213,30 @@ impl SmoothedRows<'_> {
         residuals
     }
 
-    /// An error in the state, with this covariance, gives the residuals −`loading` times that error.
-    fn add_state_error(
+    /// How an error in the state enters x, u and the residuals, which it lowers by `loading`.
+    fn error_map(&self, loading: impl Fn(usize, usize) -> f64) -> Mat<f64> {
+        let (k, d, u) = self.model.system.shape();
+        Mat::from_fn(k + u + d, k, |i, j| {
+            i.checked_sub(k + u).map_or(f64::from(i == j), |i| -loading(i, j))
+        })
+    }
+
+    fn add_group_error(
         &self,
         moments: &mut Moments,
-        covariance: &Mat<f64>,
+        group: usize,
         loading: impl Fn(usize, usize) -> f64,
     ) {
-        let (k, d, u) = self.model.system.shape();
-        let map = Mat::from_fn(k + u + d, k, |i, j| {
-            i.checked_sub(k + u).map_or(f64::from(i == j), |i| -loading(i, j))
-        });
-        moments.add_covariance(map.as_ref(), covariance.as_ref());
+        let (map, k) = (self.error_map(loading), self.model.states());
+        match self.covariances {
+            ByGroup::Sums(sums) => {
+                moments.add_covariance(map.as_ref(), self.unpack(sums, group).as_ref())
+            }
+            ByGroup::Roots(roots) => moments.add_covariance(
+                product(map.as_ref(), roots[group].as_ref()).as_ref(),
+                Mat::identity(k, k).as_ref(),
+            ),
+        }
     }
 }
 

@@ -26,6 +26,10 @@ pub(crate) struct Smoothed<'a> {
     pub(crate) covariance: &'a [Tile],
     /// Cov(xₜ, xₜ₋₁), which is zero at the first row.
     pub(crate) lagged: &'a [Tile],
+    /// What those came from: the covariance of ξ, the step's link, and the factor before it.
+    pub(crate) sources: &'a [Tile],
+    pub(crate) link: &'a [Tile],
+    pub(crate) previous: &'a [Tile],
 }
 
 impl Track {
@@ -68,7 +72,17 @@ impl Track {
                         let (group, first) = (span.group, span.step == 0);
                         visit(
                             t,
-                            Smoothed { rows: start..end, group, first, last, covariance, lagged },
+                            Smoothed {
+                                rows: start..end,
+                                group,
+                                first,
+                                last,
+                                covariance,
+                                lagged,
+                                sources: sigma,
+                                link,
+                                previous,
+                            },
                         );
                         sigma.copy_from_slice(earlier);
                         (end, last) = (start, false);
@@ -76,6 +90,11 @@ impl Track {
                 },
             );
         }
+    }
+
+    /// [`Self::smooth`], compiled once for the callers whose `visit` is not worth inlining.
+    pub(crate) fn visit_smoothed(&mut self, model: &Lgssm, visit: &mut dyn FnMut(Smoothed<'_>)) {
+        self.smooth(model, |_, smoothed| visit(smoothed));
     }
 
     /// Replaces the means of the sequence that was just filtered by a path drawn from the posterior.

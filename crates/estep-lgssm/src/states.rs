@@ -110,7 +110,9 @@ impl Lgssm {
     /// The belief about each state, given its whole sequence.
     pub fn smooth(&self, data: Data<'_>) -> Result<States> {
         self.infer(data, &|track, states| {
-            track.smooth(self, |_, Smoothed { rows, first, covariance, lagged, .. }| {
+            track.visit_smoothed(self, &mut |Smoothed {
+                                                 rows, first, covariance, lagged, ..
+                                             }| {
                 states.record(self, rows, covariance, (!first).then_some(lagged));
             });
         })

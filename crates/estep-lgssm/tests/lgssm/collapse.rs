@@ -251,3 +251,36 @@ fn a_vague_start_can_be_fitted() {
     };
     assert!((fit(1e12) - fit(1e7)).norm_max() < 1e-6);
 }
+
+/// Only one mixture of the two levels is ever seen, so another keeps its variance of 1e12.
+#[test]
+fn a_state_that_stays_vague_does_not_swamp_the_noise() {
+    let random = &mut seeded(19);
+    for structure in [Covariance::Full, Covariance::Diagonal] {
+        let levels = |noise: f64, vague: f64| System {
+            initial_covariance: Mat::<f64>::identity(2, 2) * vague,
+            ..System::new(
+                Mat::identity(2, 2),
+                Mat::<f64>::identity(2, 2) * noise,
+                mat![[1.0, 0.75], [2.0, 1.5]],
+                Noise::nearest(Mat::<f64>::identity(2, 2) * noise, structure),
+            )
+        };
+        let table =
+            Table::draw(&levels(1e-4, 1e-4), &[200, 20], random).with_gaps(0.03, 0.02, random);
+        let [vague, moderate] = [1e12, 100.0].map(|variance| {
+            let start = holding(
+                levels(3e-4, variance),
+                &[Transition, Observation, InitialMean, InitialCovariance],
+            );
+            let fit = Em::textbook(15).refine(start, table.data()).unwrap();
+            let system = fit.model.system();
+            [
+                system.transition_noise[(0, 0)],
+                system.transition_noise[(0, 1)],
+                system.observation_noise.entry(1, 1),
+            ]
+        });
+        (0..3).for_each(|i| close(vague[i] / moderate[i], 1.0, 1e-5, "the noise"));
+    }
+}

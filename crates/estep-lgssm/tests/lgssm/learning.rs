@@ -122,7 +122,11 @@ fn an_update_is_the_textbook_one_whichever_fields_are_fixed() {
     let random = &mut seeded(11);
     for case in 0..30 {
         let (k, d, u) = (1 + case % 5, 1 + case % 4, case % 2 * 2);
-        let system = cases::system(k, d, u, STRUCTURES[case % 3], random);
+        let mut system = cases::system(k, d, u, STRUCTURES[case % 3], random);
+        if case % 4 == 3 {
+            // Noise this small makes the E-step add up square roots.
+            system.transition_noise *= 1e-9;
+        }
         let table =
             Table::draw(&cases::system(k, d, u, Covariance::Full, random), &[9, 1, 7], random)
                 .with_gaps(0.2, 0.1, random);
