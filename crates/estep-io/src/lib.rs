@@ -12,7 +12,7 @@ pub use model::{
     Axis, Emission, Field, FitRecord, Kind, ModelFile, Stored, StoredFamily, covariance_name,
 };
 pub use schema::Schema;
-pub use table::{Cells, MAX_COLUMNS, MAX_SYMBOLS, Options, Row, Rows, Separator, Table};
+pub use table::{Cells, MAX_COLUMNS, MAX_SYMBOLS, Options, Row, Rows, Separator, Table, escaped};
 
 /// A file's name for messages, and its bytes. `-` is standard input.
 fn open(path: &Path) -> Result<(String, Box<dyn Read>), Error> {

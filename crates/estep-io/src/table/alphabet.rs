@@ -1,10 +1,9 @@
 //! Cells as symbols.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{MAX_SYMBOLS, number::is_missing_symbol};
+use super::{MAX_SYMBOLS, escape::unguarded, number::is_missing_symbol};
 use crate::error::{listed, quoted};
 
 /// The symbols of one column, and their codes.
@@ -30,10 +29,15 @@ impl Alphabet {
     }
 
     /// The code of a cell, or NaN for a missing one.
+    #[inline]
     pub(super) fn code(&mut self, cell: &str) -> Result<f64, String> {
-        if let Some(&code) = self.codes.get(cell) {
-            return Ok(code as f64);
+        match self.codes.get(cell) {
+            Some(&code) => Ok(code as f64),
+            None => self.learn(cell),
         }
+    }
+
+    fn learn(&mut self, cell: &str) -> Result<f64, String> {
         if is_missing_symbol(cell) {
             return Ok(f64::NAN);
         }
@@ -76,7 +80,7 @@ impl Alphabet {
 
     /// Two symbols that may be one word typed in two ways, such as `Rain` and `rain.`.
     pub(super) fn lookalikes(&self) -> Option<(&str, &str)> {
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         self.symbols.iter().filter(|symbol| symbol.chars().count() > 1).find_map(|symbol| {
             let folded = symbol.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
             Some((seen.insert(folded, symbol.as_str())?, symbol.as_str()))
@@ -87,11 +91,13 @@ impl Alphabet {
 pub(super) const NOT_SYMBOLS: &str =
     "if this is an id or a measurement, pick the columns of symbols with --columns";
 
-/// One spelling for equal symbols: accents composed, and `3.0` as `3`, since pandas writes whole
-/// numbers with a point once their column has a gap.
+/// One spelling for equal symbols: accents composed, plain spaces between words, and `3.0` as `3`,
+/// since pandas writes whole numbers with a point once their column has a gap.
 pub(super) fn canonical(cell: &str) -> String {
+    let cell = unguarded(cell);
     match cell.strip_suffix(".0") {
         Some(whole) if whole.parse::<i64>().is_ok() => whole.to_owned(),
+        _ if cell.len() > 2 => cell.replace('\u{a0}', " ").nfc().collect(),
         _ => cell.nfc().collect(),
     }
 }

@@ -57,8 +57,9 @@ impl Builder {
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
             table.origins.note(table.rows, row.line);
-            table.values.extend_from_slice(&row.values);
-            table.inputs.extend_from_slice(&row.inputs);
+            // Rows are mostly too short to repay a call to `memcpy`.
+            row.values.iter().for_each(|&value| table.values.push(value));
+            row.inputs.iter().for_each(|&input| table.inputs.push(input));
             table.weights.extend(row.weight);
             table.labels.extend(rows.columns.labels.map(|_| row.label));
             for cell in &row.kept {
@@ -116,6 +117,18 @@ impl Builder {
         }
         if !self.closed {
             (0..self.alphabets.len()).try_for_each(|column| self.settle_symbols(column))?;
+        }
+        let table = &mut self.table;
+        for column in 0..table.schema.columns {
+            if table.values[column..]
+                .iter()
+                .step_by(table.schema.columns)
+                .all(|value| value.is_nan())
+            {
+                let place = Place { line: None, ..table.place(0, Some(column)) };
+                table.warnings.push(format!("{place}: the column has no values"));
+                break;
+            }
         }
         for &(sequence, length) in &self.runs {
             self.table.lengths[sequence] += length;

@@ -1,5 +1,7 @@
 //! The first lines of a file, and the separator that they show.
 
+use std::collections::BTreeMap;
+
 use super::{
     Cells, MAX_COLUMNS, Options, Separator,
     alphabet::Alphabet,
@@ -10,7 +12,7 @@ use super::{
 use crate::error::{Error, Result};
 
 /// The head has this many lines of cells, or fewer if they are long, but not under `MIN_LINES`.
-const MAX_LINES: usize = 500;
+const MAX_LINES: usize = 200;
 const MAX_BYTES: usize = 1 << 16;
 const MIN_LINES: usize = 12;
 
@@ -106,10 +108,10 @@ impl Head {
         }
         let widths =
             head.lines.iter().filter(|line| line.filled() > 0).map(|line| line.cells.len());
-        let count = |width: &usize| widths.clone().filter(|other| other == width).count();
+        let mut counts = BTreeMap::<usize, usize>::new();
+        widths.clone().for_each(|width| *counts.entry(width).or_default() += 1);
         head.usual = widths
-            .clone()
-            .max_by_key(count)
+            .max_by_key(|width| counts[width])
             .unwrap_or(head.lines.first().map_or(0, |line| line.cells.len()));
         Ok(head)
     }

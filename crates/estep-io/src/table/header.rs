@@ -1,5 +1,7 @@
 //! Tells titles, the header and rows apart.
 
+use std::collections::HashSet;
+
 use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
@@ -116,8 +118,9 @@ impl<'a> Judge<'a> {
     fn above_numbers(&self, preamble: &'a [Line]) -> Option<&'a Line> {
         let is_title = |line: &Line| line.filled() <= usize::from(self.width > 1);
         let lines = preamble.iter().filter(|line| self.fits(line) && !is_title(line));
-        let rank =
-            |line: &&Line| (self.names_all(line), !line.cells.iter().any(|cell| is_number(cell)));
+        let rank = |line: &&Line| {
+            (self.names_all(line), !line.cells.iter().any(|cell| is_number(cell)), is_wordy(line))
+        };
         let best = if self.text.iter().all(Option::is_some) {
             lines.min_by_key(|line| line.number)
         } else {
@@ -197,7 +200,9 @@ impl<'a> Judge<'a> {
             } else {
                 String::new()
             };
-            self.warn(line, &format!("skipped as a title{more}"));
+            let taken =
+                header.map_or(String::new(), |line| format!("; the header is {}", shown(line)));
+            self.warn(line, &format!("skipped as a title{more}{taken}"));
         }
         let Some(header) = header else { return Ok(last.map_or(0, |_| start.number - 1)) };
         let is_like_value = |(column, cell): (usize, &String)| {
@@ -231,8 +236,20 @@ impl<'a> Judge<'a> {
     }
 
     fn warn(&mut self, line: &Line, what: &str) {
-        let (place, text) =
-            (Place::line(&self.file, line.number), quoted(&line.cells[..line.filled()].join(" ")));
-        self.warnings.push(format!("{place}: {text} is {what}"));
+        let place = Place::line(&self.file, line.number);
+        self.warnings.push(format!("{place}: {} is {what}", shown(line)));
     }
+}
+
+fn shown(line: &Line) -> String {
+    quoted(&line.cells[..line.filled()].join(" "))
+}
+
+/// Whether cells are like names, and unlike units (`cm,cm`, `[s]`) or bad values (`about 2.5`).
+fn is_wordy(line: &Line) -> bool {
+    let mut seen = HashSet::new();
+    line.cells.iter().filter(|cell| !cell.is_empty()).all(|cell| {
+        let has_fraction = cell.split(' ').any(|word| word.contains('.') && is_number(word));
+        cell.starts_with(char::is_alphabetic) && !has_fraction && seen.insert(cell)
+    })
 }

@@ -117,9 +117,15 @@ fn recurs_later(lines: &mut Lines, separator: Separator, line: &Line) -> Result<
     let mut unseen: Vec<usize> = (0..line.filled()).collect();
     let mut record = Record::new(separator);
     lines.rewind();
+    while lines.number < line.last && lines.advance()? {}
+    // The text of a real header is seldom anywhere else, which is far quicker to see.
+    let ahead = lines.ahead(RECURRENCE_BYTES)?;
+    if line.cells.iter().any(|cell| !cell.contains('"') && !ahead.contains(cell)) {
+        return Ok(false);
+    }
     while !unseen.is_empty() && lines.taken() < RECURRENCE_BYTES {
         let Some(kind) = record.read(lines)? else { break };
-        if kind == Kind::Cells && record.line > line.number {
+        if kind == Kind::Cells {
             unseen
                 .retain(|&j| j >= record.len() || record.cell(lines.current(), j) != line.cells[j]);
         }

@@ -44,14 +44,33 @@ impl<'a> Lines<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn current(&self) -> &str {
         &self.text[self.start..self.end]
     }
 
     /// Moves to the next line, if there is one.
+    #[inline]
     pub(super) fn advance(&mut self) -> Result<bool> {
         self.start = self.next;
+        // A short line ends within a few words, which are quicker to search here than by a call.
+        let words = self.text.as_bytes()[self.next..].as_chunks::<8>().0;
+        for (word, at) in words.iter().take(3).zip((self.next..).step_by(8)) {
+            let differs = u64::from_le_bytes(*word) ^ u64::from_le_bytes([b'\n'; 8]);
+            let zeros = differs.wrapping_sub(u64::from_le_bytes([1; 8]))
+                & !differs
+                & u64::from_le_bytes([0x80; 8]);
+            if zeros != 0 {
+                self.end_at(at + zeros.trailing_zeros() as usize / 8);
+                return Ok(true);
+            }
+        }
         self.extend()
+    }
+
+    #[inline]
+    fn end_at(&mut self, end: usize) {
+        (self.end, self.next, self.number) = (end, end + 1, self.number + 1);
     }
 
     /// Joins the next line, if there is one, to the current one.
@@ -60,9 +79,7 @@ impl<'a> Lines<'a> {
         loop {
             let rest = &self.text.as_bytes()[self.next..];
             if let Some(offset) = memchr::memchr(b'\n', &rest[searched..]) {
-                self.end = self.next + searched + offset;
-                self.next = self.end + 1;
-                self.number += 1;
+                self.end_at(self.next + searched + offset);
                 return Ok(true);
             }
             if self.exhausted {
@@ -77,6 +94,14 @@ impl<'a> Lines<'a> {
     /// Whether `advance` would return without waiting for input.
     pub(super) fn ready(&self) -> bool {
         self.exhausted || self.text[self.next..].contains('\n')
+    }
+
+    /// The text after the current line: all of it, or at least `bytes`.
+    pub(super) fn ahead(&mut self, bytes: usize) -> Result<&str> {
+        while !self.exhausted && self.text.len() - self.next < bytes {
+            self.fill()?;
+        }
+        Ok(&self.text[self.next..])
     }
 
     /// The bytes taken since `rewind`.
@@ -112,14 +137,14 @@ impl<'a> Lines<'a> {
         let room = self.decoder.max_utf8_buffer_length(count).expect("a chunk is small");
         let mut chunk = String::with_capacity(room);
         let _ = self.decoder.decode_to_string(&self.bytes[..count], &mut chunk, self.exhausted);
-        if let Some(nul) = chunk.find('\0') {
+        if let Some(nul) = memchr::memchr(0, chunk.as_bytes()) {
             let line = self.number + 1 + chunk[..nul].matches('\n').count();
             let problem = "this is not plain text (it has a NUL byte); export it as CSV";
             return Err(Place::line(&self.file, line).error(problem));
         }
         if !chunk.is_empty() {
             let fresh = chunk.strip_prefix('\n').filter(|_| self.after_return).unwrap_or(&chunk);
-            match fresh.contains('\r') {
+            match memchr::memchr(b'\r', fresh.as_bytes()).is_some() {
                 true => self.text += &fresh.replace("\r\n", "\n").replace('\r', "\n"),
                 false => self.text += fresh,
             }

@@ -5,6 +5,8 @@ mod alphabet;
 mod build;
 mod columns;
 mod data;
+mod decimal;
+mod escape;
 mod head;
 mod header;
 mod layout;
@@ -17,6 +19,7 @@ mod rows;
 
 use std::{io::Read, path::Path};
 
+pub use escape::escaped;
 use estep_mixture::Place as Part;
 pub use options::{Cells, Options, Separator};
 pub use rows::{Row, Rows};

@@ -1,5 +1,6 @@
 //! Cells as numbers.
 
+use super::record::Record;
 use crate::error::quoted;
 
 /// Whether a cell of symbols is a missing value.
@@ -60,10 +61,20 @@ impl Numbers {
 
     /// A finite number, or NaN for a missing one.
     #[inline]
-    pub(super) fn parse(&mut self, cell: &str) -> Result<f64, String> {
-        if let &[digit @ b'0'..=b'9'] = cell.as_bytes() {
-            return Ok(f64::from(digit - b'0'));
+    pub(super) fn read(
+        &mut self,
+        record: &Record,
+        text: &str,
+        column: usize,
+    ) -> Result<f64, String> {
+        match record.value(column) {
+            Some(value) if !self.commas_allowed => Ok(value),
+            _ => self.parse(&record.cell(text, column)),
         }
+    }
+
+    #[inline(never)]
+    fn parse(&mut self, cell: &str) -> Result<f64, String> {
         match cell.parse::<f64>() {
             Ok(value) if value.is_finite() && !self.commas_allowed => Ok(value),
             _ => self.parse_unusual(cell),

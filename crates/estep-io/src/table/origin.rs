@@ -22,6 +22,7 @@ struct Run {
 
 impl Origins {
     /// Notes the line of the next row, which is in the file that will be pushed next.
+    #[inline]
     pub(super) fn note(&mut self, row: usize, line: usize) {
         let file = self.files.len();
         if let Some(run) = self.runs.last_mut().filter(|run| run.file == file) {

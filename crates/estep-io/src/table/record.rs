@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{MAX_COLUMNS, Separator, lines::Lines};
+use super::{MAX_COLUMNS, Separator, decimal::short_decimal, lines::Lines};
 use crate::error::{Place, Result};
 
 /// A quote that stays open for longer than this is taken for a stray one.
@@ -20,6 +20,8 @@ struct Span {
     start: usize,
     end: usize,
     quoted: bool,
+    /// The cell as a number, or NaN if that is not known yet.
+    value: f64,
 }
 
 /// Where the cells lie in the current text of a [`Lines`].
@@ -36,6 +38,7 @@ impl Record {
     }
 
     /// Moves to the next record. A comment is split too, without its `#`.
+    #[inline]
     pub(super) fn read(&mut self, lines: &mut Lines) -> Result<Option<Kind>> {
         if !lines.advance()? {
             return Ok(None);
@@ -58,15 +61,18 @@ impl Record {
         Ok(Some(if blank { Kind::Blank } else { Kind::Cells }))
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.spans.len()
     }
 
     /// Whether there is nothing but separators, or empty quotes between them.
+    #[inline]
     pub(super) fn is_bare(&self) -> bool {
         self.is_empty_from(0) && (self.len() != 1 || !self.is_quoted(0))
     }
 
+    #[inline]
     pub(super) fn is_empty_from(&self, column: usize) -> bool {
         self.spans[column..].iter().all(|span| span.start == span.end)
     }
@@ -78,9 +84,15 @@ impl Record {
     /// A cell without its quotes and padding.
     #[inline]
     pub(super) fn cell<'t>(&self, text: &'t str, column: usize) -> Cow<'t, str> {
-        let Span { start, end, quoted } = self.spans[column];
+        let Span { start, end, quoted, .. } = self.spans[column];
         let cell = &text[start..end];
         if quoted && cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }
+    }
+
+    /// The value of a cell that is a short decimal with a point or none.
+    #[inline]
+    pub(super) fn value(&self, column: usize) -> Option<f64> {
+        Some(self.spans[column].value).filter(|value| !value.is_nan())
     }
 
     pub(super) fn cells(&self, text: &str) -> Vec<String> {
@@ -108,6 +120,17 @@ impl Record {
         };
         self.spans.clear();
         while self.spans.len() <= MAX_COLUMNS {
+            if let (Some(value), end) = short_decimal(bytes, at)
+                && bytes.get(end).is_none_or(|&byte| is_mark(byte))
+            {
+                self.spans.push(Span { start: at, end, quoted: false, value });
+                if end == bytes.len() {
+                    break;
+                }
+                at = end + 1;
+                continue;
+            }
+
             while at < bytes.len() && (is_padding(bytes[at]) || runs && is_mark(bytes[at])) {
                 at += 1;
             }
@@ -150,23 +173,29 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 
 #[inline]
 fn trimmed(text: &str, start: usize, end: usize, quoted: bool) -> Span {
-    let bytes = text.as_bytes();
+    let (bytes, value) = (text.as_bytes(), f64::NAN);
     if start == end || bytes[start].is_ascii_graphic() && bytes[end - 1].is_ascii_graphic() {
-        return Span { start, end, quoted };
+        return Span { start, end, quoted, value };
     }
     let rest = text[start..end].trim_start();
     if quoted && rest.is_empty() {
         // A blank in quotes is a symbol, such as the space between words.
-        return Span { start, end, quoted };
+        return Span { start, end, quoted, value };
     }
     let start = end - rest.len();
-    Span { start, end: start + rest.trim_end().len(), quoted }
+    Span { start, end: start + rest.trim_end().len(), quoted, value }
 }
 
 /// Where the text of a comment starts. Neither a spreadsheet's error value, such as `#DIV/0!`, nor
-/// a cell that is just `#`, opens one.
+/// a cell that is just `#`, opens one. Excel's `sep=;` and a Markdown fence are empty comments.
 #[inline]
 pub(super) fn comment_start(line: &str) -> Option<usize> {
+    if line.starts_with(|c: char| c.is_ascii_digit() | (c == '-')) {
+        return None;
+    }
+    if line.starts_with("```") || line.len() == 5 && line.starts_with("sep=") {
+        return Some(line.len());
+    }
     let rest = line.trim_ascii_start().strip_prefix('#')?;
     let word = rest.split([',', ';', '\t', ' ']).next().unwrap_or_default();
     let shouted = word.ends_with(['!', '?']) && !word.contains(char::is_lowercase);

@@ -152,6 +152,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Moves to the next row, if there is one.
+    #[inline]
     pub fn advance(&mut self) -> Result<bool> {
         if self.cells == Cells::Characters {
             return self.advance_character();
@@ -186,11 +187,11 @@ impl<'a> Rows<'a> {
         Ok(true)
     }
 
+    #[inline]
     fn parse(&mut self) -> std::result::Result<(), (usize, String)> {
         let Self { lines, record, columns, numbers, alphabets, row, .. } = self;
         let text = lines.current();
-        let mut number =
-            |j: usize| numbers.parse(&record.cell(text, j)).map_err(|problem| (j, problem));
+        let mut number = |j: usize| numbers.read(record, text, j).map_err(|problem| (j, problem));
         if alphabets.is_empty() {
             for (value, &j) in row.values.iter_mut().zip(&columns.features) {
                 *value = number(j)?;
@@ -254,7 +255,11 @@ impl<'a> Rows<'a> {
     /// Warns of the first comment that is shaped like a row, such as a hashtag or `#12,3.5`.
     fn pass_comment(&mut self) {
         let text = self.lines.current().trim();
-        if !self.warned_of_comment && self.record.len() == self.width && !text.starts_with("# ") {
+        if !self.warned_of_comment
+            && self.record.len() == self.width
+            && text.starts_with('#')
+            && !text.starts_with("# ")
+        {
             let place = Place::line(&self.lines.file, self.record.line);
             self.warnings.push(format!(
                 "{place}: {} is skipped as a comment, as is any line like it; if it is a row, quote its first cell",

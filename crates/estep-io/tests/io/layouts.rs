@@ -17,6 +17,7 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
         "a,b\n\"1,5\",-2\n3,400\n\"0,25\",6\n",
         " \"a\" , \"b\" \n \"1.5\" , −2\n3,\t400\n\n   \n0.25,6\n\n\n",
         "a,\tb\n1.5,\t-2\n3,\t400\n0.25,\t6\n",
+        "```csv\na,b\n1.5,-2\n3,400\n0.25,6\n```\n",
         "a,b\n1.5,-2,\n3,400,\n0.25,6,\n",
         "Field notes, 2020, draft\n\n# units: m\na,b\n1.5,-2\n# pause\n3,400\n0.25,6\n",
         "Field notes,\nRows,3\n,\na,b\n1.5,-2\n3,400\n0.25,6\n",
@@ -47,6 +48,22 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
         let table = read(text, &Options::default());
         assert_eq!((table.values(), &table.schema().names), (&VALUES[..], &None), "{text:?}");
     }
+}
+
+#[test]
+fn decimals_round_as_the_standard_library_does() {
+    let mut bits = 1u64;
+    let cells: Vec<String> = (0..20_000usize)
+        .map(|i| {
+            bits = bits.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let digits = &format!("{bits:020}")[i % 20..];
+            let (whole, fraction) = digits.split_at(i / 20 % (digits.len() + 1));
+            format!("{}{whole}.{fraction}", ["", "-", "+"][i % 3])
+        })
+        .collect();
+    let table = read(&format!("x\n{}", cells.join("\n")), &Options::default());
+    let expected = cells.iter().map(|cell| cell.parse::<f64>().unwrap().to_bits());
+    assert!(table.values().iter().map(|value| value.to_bits()).eq(expected));
 }
 
 #[test]
@@ -82,6 +99,7 @@ fn doubtful_lines_are_never_passed_in_silence() {
         ("x\n1,5\n2\n-3,25\n", "[1.5, 2.0, -3.25]", "--separator comma"),
         ("Title\n\nx\n1\n2\n", "[1.0, 2.0]", "title"),
         ("a,b\n1,2\n#3,4\n", "[1.0, 2.0]", "line 3"),
+        ("a,b\n1,\n2,\n", "[1.0, NaN, 2.0, NaN]", "column b"),
         ("a,b\n1,2\n,\n", "[1.0, 2.0]", "line 3"),
     ] {
         assert_eq!(values(text, &plain), expected, "{text:?}");
@@ -120,6 +138,9 @@ fn bad_tables_are_refused_by_line_and_column() {
         ("a,b\n1,2\n3,-inf\n", &["line 3, column b", "not finite"]),
         ("a,b\n\"1,234\",2\n", &["line 2", "thousands"]),
         ("a;b\n1.234;2,5\n", &["line 2", "thousands"]),
+        ("x\n#DIV/0!\n1\n2\n", &["line 2, column x"]),
+        ("x\nabout 2.5\n1\n2\n", &["line 2, column x"]),
+        ("a,b\ncm,cm\n1,2\n3,4\n", &["line 2, column a"]),
         ("x\n1\n\n2\n", &["line 3", "missing value"]),
         ("a,b\n1,2\n\"3,4\n5,6\n", &["line 3", "quote"]),
         ("day,a,b c\nMon,1,2\nTue,3,4\n", &["column day", "--columns \"a,b c\""]),

@@ -1,6 +1,7 @@
 //! Tables and model files through the public API.
 
 mod layouts;
+mod models;
 mod roles;
 mod symbols;
 

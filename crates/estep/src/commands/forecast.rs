@@ -23,7 +23,7 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
 
     let several = table.lengths().len() > 1;
     let key = several.then(|| applied.data.group.clone().unwrap_or("file".to_owned()));
-    let mut csv = Csv::new(job.output, key.into_iter().chain(names))?;
+    let mut csv = Csv::new(job.output, key.into_iter().chain(names));
     let mut first = 0;
     for (length, name) in table.lengths().iter().zip(table.sequence_names()) {
         let data = table.slice(first..first + length)?;

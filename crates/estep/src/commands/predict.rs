@@ -37,7 +37,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     if args.method == Method::Sample {
         let header =
             std::iter::once("draw".to_owned()).chain(super::sample::state_names(&job.file));
-        let mut csv = with_header(job.output, table.kept_names(), header)?;
+        let mut csv = with_header(job.output, table.kept_names(), header);
         let mut random = estep_mixture::seeded(args.seed);
         for draw in 0..args.draws.map_or(1, NonZeroUsize::get) {
             let path = job.model.path(data, &mut random).map_err(explain)?;
@@ -55,7 +55,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     };
     let beliefs = beliefs.map_err(explain)?;
     progress::finish();
-    let mut csv = with_header(job.output, table.kept_names(), belief_names(&job.file))?;
+    let mut csv = with_header(job.output, table.kept_names(), belief_names(&job.file));
     write_rows(&mut csv, &|row, cells| beliefs.row(row, cells))?;
     csv.finish()
 }
@@ -63,7 +63,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
 /// Answers each line before it reads the next, with one filter for each group.
 fn filter_live(job: Job) -> Result<()> {
     let mut rows = Rows::new("standard input", io::stdin().lock(), &job.options)?;
-    let mut csv = with_header(job.output, &rows.kept_names(), belief_names(&job.file))?;
+    let mut csv = with_header(job.output, &rows.kept_names(), belief_names(&job.file));
     let (mut filters, mut cells) = (HashMap::new(), Vec::new());
     while rows.advance()? {
         rows.take_warnings().iter().for_each(|warning| progress::warn(warning));
@@ -89,11 +89,7 @@ fn belief_names(file: &ModelFile) -> Vec<String> {
 }
 
 /// A kept column that has the name of a result, as a true `state` often does, becomes `kept_state`.
-fn with_header(
-    output: Output,
-    kept: &[String],
-    results: impl IntoIterator<Item = String>,
-) -> Result<Csv> {
+fn with_header(output: Output, kept: &[String], results: impl IntoIterator<Item = String>) -> Csv {
     let results: Vec<_> = results.into_iter().collect();
     let distinct =
         |name: &String| if results.contains(name) { format!("kept_{name}") } else { name.clone() };

@@ -22,7 +22,7 @@ pub(crate) fn sample(args: &Sample) -> Result<()> {
     }
 
     let states = if args.states { state_names(&file) } else { Vec::new() };
-    let mut csv = Csv::new(output, [schema.labels(), schema.input_labels(), states].concat())?;
+    let mut csv = Csv::new(output, [schema.labels(), schema.input_labels(), states].concat());
     let (mut draw, mut random, mut cells) =
         (model.rows(), estep_mixture::seeded(args.seed), Vec::new());
     for row in 0..rows {

@@ -6,27 +6,22 @@ use super::Output;
 
 pub(crate) struct Csv {
     output: Output,
-    /// The row so far, with a comma after each cell.
+    /// The row so far, with a comma after each cell. The header waits here for the first row, so
+    /// that an early failure prints nothing.
     row: String,
     is_finite: bool,
 }
 
 impl Csv {
-    pub(crate) fn new(output: Output, header: impl IntoIterator<Item = String>) -> Result<Self> {
+    pub(crate) fn new(output: Output, header: impl IntoIterator<Item = String>) -> Self {
         let mut csv = Self { output, row: String::new(), is_finite: true };
         header.into_iter().for_each(|name| csv.text(&name));
-        csv.end_row()?;
-        Ok(csv)
+        csv.end_line();
+        csv
     }
 
-    /// Text is quoted wherever a reader could take it for something else.
     pub(crate) fn text(&mut self, text: &str) {
-        let is_special = |c: char| ",;\"#".contains(c) || c.is_whitespace();
-        if text.contains(is_special) {
-            self.row += &format!("\"{}\"", text.replace('"', "\"\""));
-        } else {
-            self.row += text;
-        }
+        self.row += &estep_io::escaped(text);
         self.row.push(',');
     }
 
@@ -45,11 +40,15 @@ impl Csv {
 
     pub(crate) fn end_row(&mut self) -> Result<()> {
         ensure!(self.is_finite, "a result left the range of floating-point numbers");
-        self.row.pop();
-        self.row.push('\n');
+        self.end_line();
         self.output.put(&self.row)?;
         self.row.clear();
         Ok(())
+    }
+
+    fn end_line(&mut self) {
+        self.row.pop();
+        self.row.push('\n');
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
@@ -57,7 +56,7 @@ impl Csv {
     }
 
     pub(crate) fn finish(self) -> Result<()> {
-        self.output.finish()
+        self.output.write(&self.row)
     }
 }
 

@@ -39,6 +39,10 @@ impl Output {
                 "{name} is an input of this command, and would be overwritten; name another output"
             );
         }
+        // Such as /dev/stdout, which a shell may have pointed at the end of a log.
+        if handle(path).is_some_and(|file| Handle::stdout().is_ok_and(|stdout| stdout == file)) {
+            return Ok(Self::stdout());
+        }
         Self::create(path, name.clone()).with_context(|| format!("cannot write {name}"))
     }
 
@@ -115,8 +119,11 @@ impl Output {
 }
 
 /// Only plain files are compared, since opening a named pipe would block.
+fn handle(path: &Path) -> Option<Handle> {
+    path.is_file().then(|| Handle::from_path(path).ok())?
+}
+
 fn is_same_file(input: &Path, output: &Path) -> bool {
-    let open = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
-    let input = if input == "-" { Handle::stdin().ok() } else { open(input) };
-    input.is_some() && input == open(output)
+    let input = if input == "-" { Handle::stdin().ok() } else { handle(input) };
+    input.is_some() && input == handle(output)
 }

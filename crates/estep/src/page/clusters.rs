@@ -3,8 +3,10 @@
 use estep_io::{Emission, ModelFile, Table};
 use estep_report::{Document, Figure, Plot, Style};
 
-use super::{MAX_COLUMNS, extent, first_of, rows_by_state, state_style};
+use super::{MAX_COLUMNS, MAX_SIDE, extent, first_of, rows_by_state, state_style};
 
+/// More dots than this hide where they are dense.
+const MAX_DOTS: usize = 4000;
 const MAX_BINS: f64 = 60.0;
 
 /// With `shows_values`, amounts are plotted. Otherwise, and for symbols and bits, rows are counted.
@@ -20,22 +22,26 @@ pub(super) fn draw(
     let first = first_of(shown, columns, "columns");
     let amounts = matches!(file.kind().emission(), Some(Emission::Gaussian | Emission::Poisson));
     if !amounts || !shows_values {
-        let bar = |plot: Plot, (state, rows): (usize, &Vec<usize>)| {
-            plot.bars([[state as f64, 0.0, rows.len() as f64]], 0.8, Style::series(state))
-        };
-        let plot = rows.iter().enumerate().fold(Plot::new("state", "rows"), bar);
-        page.figure(&Figure::new().with(plot), "The number of rows assigned to each state.");
+        let counts =
+            rows.iter().enumerate().take(MAX_SIDE).map(|(state, rows)| [state, rows.len()]);
+        page.table(
+            &counts.fold(estep_report::Table::new(["state", "rows"]), estep_report::Table::row),
+        );
         return;
     }
     if columns > 1 {
+        let stride = states.len().div_ceil(MAX_DOTS);
+        let dots: Vec<_> =
+            rows.iter().map(|rows| rows.iter().copied().step_by(stride).collect()).collect();
+        let which = if stride > 1 { format!("One row in {stride}") } else { "The rows".to_owned() };
         let pairs = (0..shown).flat_map(|y| (0..y).map(move |x| [x, y]));
-        let figure = Figure::new().with_all(pairs.map(|pair| scatter(file, table, &rows, pair)));
+        let figure = Figure::new().with_all(pairs.map(|pair| scatter(file, table, &dots, pair)));
         let ellipses = if file.field("covariances").is_some() {
             " Ellipses are at two standard deviations."
         } else {
             ""
         };
-        page.figure(&figure, &format!("The rows, coloured by state.{ellipses}{first}"));
+        page.figure(&figure, &format!("{which}, coloured by state.{ellipses}{first}"));
     }
     let figure =
         Figure::new().with_all((0..shown).map(|column| histogram(file, table, &rows, column)));
@@ -50,7 +56,8 @@ fn scatter(file: &ModelFile, table: &Table, rows: &[Vec<usize>], pair: [usize; 2
     }
     for (state, rows) in rows.iter().enumerate() {
         let points = rows.iter().map(|row| pair.map(|j| table.values()[row * columns + j]));
-        plot = plot.scatter(points, state_style(state, file).thin());
+        let style = state_style(state, file);
+        plot = plot.scatter(points, if table.rows() > 500 { style.thin() } else { style });
     }
     let Some((means, covariances)) = file.field("means").zip(file.field("covariances")) else {
         return plot;

@@ -11,6 +11,7 @@ use crate::{
     args::Shape,
     commands::Fitted,
     engine::Beliefs,
+    output::rounded,
     summary::{self, Comparison, Facts, Grid},
 };
 
@@ -99,6 +100,10 @@ fn describe(
         .filter(|grid| shape.is_none() || grid.columns != file.schema().labels())
         .for_each(|grid| parameter(page, grid));
 
+    if let Some(note) = summary::omission(file) {
+        page.paragraph(&note);
+    }
+
     let trace =
         fitted.fit.trace.iter().enumerate().map(|(update, &objective)| [update as f64, objective]);
     let mut plot = Plot::new("update", "objective (nats)").wide().line(trace.clone(), Style::ink());
@@ -133,8 +138,10 @@ fn parameter(page: &mut Document, grid: &Grid) {
     if caption.is_empty() || rows.max(columns) > MAX_SIDE {
         page.table(&html_table(&grid.cells()));
     } else {
-        let matrix =
-            Matrix::new(&grid.rows, &grid.columns, |i, j| grid.values[(i, j)]).title(&grid.title);
+        let matrix = Matrix::new(&grid.rows, &grid.columns, |i, j| {
+            (grid.values[(i, j)] * 1e3).round() / 1e3
+        })
+        .title(&grid.title);
         page.figure(&Figure::new().with(matrix), caption);
     }
 }
@@ -162,10 +169,11 @@ fn images(page: &mut Document, file: &ModelFile, shape: Shape) {
         Pixels::new(row.iter().copied(), shape.columns).range(white, black).title(title)
     };
     let figure = Figure::new().with_all(values.row_iter().enumerate().take(MAX_IMAGES).map(image));
+    let [white, black] = [white, black].map(|value| rounded(value, 3));
     let (name, first) = (field.name, first_of(MAX_IMAGES, values.nrows(), "states"));
     page.figure(
         &figure,
-        &format!("The {name} of each state, from {white:.3} (white) to {black:.3} (black).{first}"),
+        &format!("The {name} of each state, from {white} (white) to {black} (black).{first}"),
     );
 }
 

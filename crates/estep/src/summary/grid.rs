@@ -3,7 +3,7 @@
 use estep_io::{Axis, Field, Kind, ModelFile};
 use estep_mixture::{Covariance, faer::Mat};
 
-use crate::output::rounded;
+use crate::output::{counted, rounded};
 
 /// A table shows at most this much; the model file has the rest.
 const MAX_ROWS: usize = 24;
@@ -57,6 +57,12 @@ fn digits<'a>(values: impl Iterator<Item = &'a f64>) -> usize {
 
 pub(crate) fn grids(file: &ModelFile) -> Vec<Grid> {
     file.fields().iter().take(MAX_GRIDS).flat_map(|field| field_grids(file, field)).collect()
+}
+
+/// What to say if [`grids`] leaves some out.
+pub(crate) fn omission(file: &ModelFile) -> Option<String> {
+    let more = file.fields().len().saturating_sub(MAX_GRIDS);
+    (more > 0).then(|| format!("The model file has {}.", counted(more, "more table")))
 }
 
 fn field_grids(file: &ModelFile, field: &Field) -> Vec<Grid> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 pub(crate) use comparison::Comparison;
 use estep_io::{Kind, ModelFile, Table, covariance_name};
 use estep_mixture::Score;
-pub(crate) use grid::{Grid, grids};
+pub(crate) use grid::{Grid, grids, omission};
 
 use crate::{
     commands::Fitted,
@@ -98,7 +98,8 @@ pub(crate) fn score(score: &Score) -> String {
 pub(crate) fn text(file: &ModelFile, facts: &Facts) -> String {
     let tables: String =
         grids(file).iter().map(|grid| format!("\n{}", aligned(&grid.cells(), 1))).collect();
-    format!("{}\n\n{}{tables}", title(file), aligned(facts, 2))
+    let note = omission(file).map_or(String::new(), |note| format!("\n{note}\n"));
+    format!("{}\n\n{}{tables}{note}", title(file), aligned(facts, 2))
 }
 
 fn shortlist(names: &[String]) -> String {
