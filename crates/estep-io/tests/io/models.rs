@@ -91,7 +91,7 @@ fn a_wrong_file_is_refused_by_field() {
 
 #[test]
 fn numbers_and_names_read_back_exactly() {
-    let means = mat![[0.1 + 0.2, -5e-324], [1e100 / 3.0, 2.2250738585072011e-308]];
+    let means = mat![[0.1 + 0.2, -5e-324], [1e100 / 3.0, f64::MIN_POSITIVE]];
     let covariance = mat![[1.0 / 3.0, 1e-17], [1e-17, 7e22 / 9.0]];
     let family =
         Gaussian::new(means.clone(), vec![covariance.clone(); 2], Covariance::Tied).unwrap();
