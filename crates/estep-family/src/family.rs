@@ -33,6 +33,7 @@ pub trait Family: Clone + Send + Sync {
     fn zero(&self) -> Self::Statistics;
 
     /// Adds each row i to the statistics of each state k, with weight `weights[k][i]`.
+    /// A row with every cell missing has weight 0, and its density is ignored.
     fn accumulate(
         &self,
         block: &mut Block<Self::Packed>,

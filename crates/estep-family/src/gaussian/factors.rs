@@ -97,10 +97,9 @@ impl Dense {
         let factor = cholesky(covariance.as_ref())?;
         let whitener = invert_lower(factor.as_ref());
         // A column that the others explain to within rounding leaves no digit in a density.
-        let inflation = |j: usize| {
-            whitener.col_as_slice(j).iter().map(|w| w * covariance[(j, j)] * w).sum::<f64>()
-        };
-        if (0..factor.nrows()).any(|j| inflation(j) > 1e14) {
+        // An infinite precision fails the same test.
+        let precision = |j: usize| whitener.col_as_slice(j).iter().map(|w| w * w).sum::<f64>();
+        if (0..factor.nrows()).any(|j| precision(j) * covariance[(j, j)] > 1e14) {
             return None;
         }
         let constant =
