@@ -128,7 +128,8 @@ fn translate<'a>(events: &[Event<'a>], names: &[&str]) -> Result<Vec<Event<'a>>,
     };
     let markup = |html: String| Event::InlineHtml(html.into());
     let mut translated = Vec::with_capacity(events.len());
-    for event in events {
+    let mut events = events.iter().cloned().peekable();
+    while let Some(event) = &events.next() {
         if let (Some(Event::Start(Tag::Link { dest_url, .. })), Event::End(TagEnd::Link)) =
             (translated.last(), event)
         {
@@ -138,7 +139,19 @@ fn translate<'a>(events: &[Event<'a>], names: &[&str]) -> Result<Vec<Event<'a>>,
             translated.push(Event::Text(format!("Figure\u{a0}{}", index + 1).into()));
         }
         translated.push(match event {
-            Event::InlineMath(latex) => markup(typeset(latex, MathDisplay::Inline)?),
+            Event::InlineMath(latex) => {
+                // Browsers would break the line between a formula and its punctuation.
+                let formula = typeset(latex, MathDisplay::Inline)?;
+                match events.peek_mut() {
+                    Some(Event::Text(text)) if text.starts_with(['.', ',', ':', ';', ')', '?']) => {
+                        let html =
+                            format!(r#"<span class="unbroken">{formula}{}</span>"#, &text[..1]);
+                        *text = text[1..].to_owned().into();
+                        markup(html)
+                    }
+                    _ => markup(formula),
+                }
+            }
             Event::DisplayMath(latex) => markup(format!(
                 r#"<span class="scroll">{}</span>"#,
                 typeset(latex, MathDisplay::Block)?

@@ -15,7 +15,9 @@ fn figures_are_numbered_captioned_and_referred_to() {
     assert!(
         html.contains(r#"<figure id="a"><div class="panels" role="img" aria-label="Two dots">"#)
     );
-    assert!(html.contains("<b>Figure 2.</b> With <math><mi>x</mi></math>."));
+    assert!(
+        html.contains(r#"2.</b> With <span class="unbroken"><math><mi>x</mi></math>.</span><"#)
+    );
 }
 
 #[test]
