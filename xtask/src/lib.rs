@@ -1,0 +1,34 @@
+//! The report: worked solutions to two assignments on EM.
+//!
+//! Each [`Question`] is a function that records numbers and figures, and a Markdown template beside
+//! it that words them. `docs/report.md` says how to add one.
+
+mod eruptions;
+mod fixtures;
+mod gatsby;
+mod helsinki;
+mod inputs;
+mod numeric;
+mod output;
+mod prose;
+mod question;
+mod reference;
+mod report;
+mod results;
+mod snapshot;
+
+use std::path::{Path, PathBuf};
+
+pub use fixtures::write_fixtures;
+pub use question::{QUESTIONS, Question};
+pub use report::{Comparison, Page, Report};
+
+/// The root of the repository.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// The folder of the default data.
+pub fn fixtures() -> PathBuf {
+    workspace().join("fixtures")
+}
