@@ -104,7 +104,11 @@ impl<'a> Judge<'a> {
         };
         match self.options.header {
             Some(_) => found.or(next),
-            None => found.or_else(|| next.filter(|line| self.is_pandas_numbering(line))),
+            None => found.or_else(|| {
+                next.filter(|line| {
+                    self.numeric() && is_years(line) || self.is_pandas_numbering(line)
+                })
+            }),
         }
     }
 
@@ -243,6 +247,15 @@ impl<'a> Judge<'a> {
 
 fn shown(line: &Line) -> String {
     quoted(&line.cells[..line.filled()].join(" "))
+}
+
+/// Whether the numbers of a line are successive years, as in `country,2019,2020`.
+fn is_years(line: &Line) -> bool {
+    let numbers = line.cells.iter().filter(|cell| is_number(cell));
+    let years: Vec<u32> = numbers.clone().filter_map(|cell| cell.parse().ok()).collect();
+    let successive =
+        years.windows(2).all(|pair| (1800..2200).contains(&pair[0]) && pair[1] == pair[0] + 1);
+    line.filled() > 2 && years.len() > 1 && years.len() == numbers.count() && successive
 }
 
 /// Whether cells are like names, and unlike units (`cm,cm`, `[s]`) or bad values (`about 2.5`).

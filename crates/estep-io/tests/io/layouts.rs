@@ -95,6 +95,7 @@ fn doubtful_lines_are_never_passed_in_silence() {
     for (text, expected, warning) in [
         ("0,1\n0.5,1.0\n", "[0.5, 1.0]", "--header no"),
         ("0,1\n1,1\n", "[0.0, 1.0, 1.0, 1.0]", "--header yes"),
+        ("2019,2020,2021\n1,2,3\n", "[1.0, 2.0, 3.0]", "--header no"),
         ("oops,1\n2,3\n", "[2.0, 3.0]", "--header no"),
         ("x\n1,5\n2\n-3,25\n", "[1.5, 2.0, -3.25]", "--separator comma"),
         ("Title\n\nx\n1\n2\n", "[1.0, 2.0]", "title"),

@@ -20,6 +20,7 @@ fn columns_are_picked_by_name_or_position() {
     assert_eq!(values(text, &picking("c,A")), "[3.0, 1.0]");
     assert_eq!(values(text, &picking("3-4,2")), "[2.0, 3.0, 1.0]");
     assert_eq!(values("# a,b\n1,2\n", &picking("b")), "[2.0]");
+    assert_eq!(values("land,2019,2020\nChad,1,2\n", &picking("2020")), "[2.0]");
     assert_refused(text, &picking("z"), &["\"z\"", "\"day\""]);
     assert_refused(text, &picking("a,2"), &["twice"]);
     assert_refused("a,a\n1,2\n", &picking("a"), &["several"]);

@@ -41,9 +41,9 @@ pub(crate) fn select(
 ) -> Result<Document> {
     let best = comparison.best;
     let mut page = Document::new(format!("Choosing K for a {}", best.file.kind()));
-    let point =
-        |fitted: &Fitted, value: fn(&Fitted) -> f64| [fitted.file.states() as f64, value(fitted)];
-    let mut curves: Vec<(_, fn(&Fitted) -> f64)> =
+    type Criterion = fn(&Fitted) -> f64;
+    let point = |fitted: &Fitted, value: Criterion| [fitted.file.states() as f64, value(fitted)];
+    let mut curves: Vec<(_, Criterion)> =
         vec![("BIC", |f| f.score.bic()), ("AIC", |f| f.score.aic())];
     if comparison.is_corrected() {
         curves.push(("corrected BIC", Comparison::criterion));
