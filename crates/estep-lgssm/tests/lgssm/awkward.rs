@@ -8,11 +8,11 @@ use estep_lgssm::{Covariance, Em, Error, Lgssm, seeded};
 
 use crate::cases::{self, STRUCTURES, Table};
 
-pub(crate) fn pick<T: Copy>(options: &[T], random: &mut Random) -> T {
+fn pick<T: Copy>(options: &[T], random: &mut Random) -> T {
     *options.choose(random).unwrap()
 }
 
-pub(crate) fn awkward_table(random: &mut Random) -> Table {
+fn awkward_table(random: &mut Random) -> Table {
     let (k, d, u) =
         (pick(&[1, 2, 3], random), pick(&[1, 2, 3, 5, 9, 27], random), pick(&[0, 0, 1, 2], random));
     let lengths: Vec<usize> =
@@ -42,7 +42,7 @@ pub(crate) fn awkward_table(random: &mut Random) -> Table {
     table.with_gaps(pick(&[0.0, 0.0, 0.1, 0.6], random), pick(&[0.0, 0.0, 0.3], random), random)
 }
 
-pub(crate) fn fit_awkward_data(seed: u64) {
+fn fit_awkward_data(seed: u64) {
     let random = &mut seeded(seed);
     let table = awkward_table(random);
     let (data, start) =

@@ -10,7 +10,7 @@ use crate::cases::{self, STRUCTURES, Table};
 use crate::oracle::Joint;
 
 /// A field as a matrix, with no columns if it is absent.
-pub(crate) fn field(system: &System, field: LgssmField) -> Mat<f64> {
+fn field(system: &System, field: LgssmField) -> Mat<f64> {
     let (d, k) = system.observation.shape();
     let column =
         |values: &[f64]| MatRef::from_column_major_slice(values, values.len(), 1).to_owned();

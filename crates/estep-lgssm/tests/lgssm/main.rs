@@ -6,6 +6,7 @@ mod collapse;
 mod inference;
 mod learning;
 mod oracle;
+mod prediction;
 mod refusals;
 mod starts;
 mod wide;
