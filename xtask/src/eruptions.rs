@@ -1,11 +1,31 @@
 //! What the questions on the geyser data share.
 
+use anyhow::Result;
 use estep_em::faer::Mat;
-use estep_em::{Data, Result};
+use estep_em::{Data, Error};
 use estep_mixture::{Covariance, Gaussian};
 use estep_report::{Plot, Style};
 
+use crate::inputs::{File, Input, Inputs};
 use crate::numeric::{column, deviation, mean};
+use crate::results::Results;
+
+/// Runs a question that illustrates theory with plain maximum likelihood. On a reader's data a
+/// Gaussian may collapse, which leaves nothing to illustrate, so the fixture then stands in.
+pub(crate) fn illustrate(
+    run: fn(Data<'_>, &mut Results) -> Result<()>,
+    inputs: &Inputs,
+    results: &mut Results,
+) -> Result<()> {
+    let outcome = run(inputs[&File::Geyser].data(), results);
+    let cause = outcome.as_ref().err().and_then(|error| error.downcast_ref());
+    if !matches!(cause, Some(Error::Collapsed { .. })) {
+        return outcome;
+    }
+    *results = Results::default();
+    results.at("stand_in").note("used", true);
+    run(Input::read(&crate::fixtures(), File::Geyser)?.data(), results)
+}
 
 /// Three round Gaussians, `offsets` standard deviations from the mean. The questions place them
 /// badly on purpose, so that EM has something to show.
@@ -13,7 +33,11 @@ pub(crate) fn start_at(offsets: [[f64; 2]; 3], data: Data<'_>) -> Result<Gaussia
     let columns = [column(data, 0), column(data, 1)];
     let place = |k: usize, j: usize| mean(&columns[j]) + offsets[k][j] * deviation(&columns[j]);
     let spread = |i, j: usize| if i == j { (0.4 * deviation(&columns[j])).powi(2) } else { 0.0 };
-    Gaussian::new(Mat::from_fn(3, 2, place), vec![Mat::from_fn(2, 2, spread); 3], Covariance::Full)
+    Ok(Gaussian::new(
+        Mat::from_fn(3, 2, place),
+        vec![Mat::from_fn(2, 2, spread); 3],
+        Covariance::Full,
+    )?)
 }
 
 /// The mean and covariance of one state.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::eruptions::illustrate;
 use crate::inputs::{File, Inputs};
 use crate::results::Results;
 use crate::{gatsby, helsinki};
@@ -40,14 +41,14 @@ pub static QUESTIONS: [Question; 8] = [
         parts: &[".1", ".2", ".3", ".4"],
         files: &[File::Geyser],
         prose: &["helsinki/ascent.md"],
-        run: helsinki::ascent::run,
+        run: |inputs, results| illustrate(helsinki::ascent::run, inputs, results),
     },
     Question {
         id: "helsinki-4",
         parts: &[".1", ".2", ".3", ".4", ".5"],
         files: &[File::Geyser],
         prose: &["helsinki/clusters.md"],
-        run: helsinki::clusters::run,
+        run: |inputs, results| illustrate(helsinki::clusters::run, inputs, results),
     },
     Question {
         id: "gatsby-1",
@@ -75,7 +76,7 @@ pub static QUESTIONS: [Question; 8] = [
         parts: &["a", "b", "c"],
         files: &[File::Geyser],
         prose: &["gatsby/viterbi.md"],
-        run: gatsby::viterbi::run,
+        run: |inputs, results| illustrate(gatsby::viterbi::run, inputs, results),
     },
     Question {
         id: "gatsby-4",

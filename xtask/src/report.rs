@@ -145,8 +145,10 @@ impl Report {
         let failures: Vec<_> = failed.map(|(id, (_, claim))| format!("{id}: {claim}")).collect();
 
         let ids = QUESTIONS.iter().map(|question| question.id);
+        // Only its own name is shown, since a page that is handed out should not carry a path.
+        let folder = self.folder.canonicalize().unwrap_or_else(|_| self.folder.clone());
         let overview = json!({
-            "folder": self.folder.display().to_string(),
+            "folder": folder.file_name().unwrap_or_default().to_string_lossy(),
             "fixtures": self.is_of_fixtures(),
             "files": self.describe_files(),
             "checks": checks.len(),

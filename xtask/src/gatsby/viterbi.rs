@@ -8,15 +8,13 @@ use estep_hmm::{
 use estep_report::{Figure, Plot, Style};
 
 use crate::eruptions::start_at;
-use crate::inputs::{File, Inputs};
 use crate::numeric::{largest, largest_fall, numbered};
 use crate::results::Results;
 
 const UPDATES: usize = 200;
 const DRAWN: usize = 50;
 
-pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
-    let data = inputs[&File::Geyser].data();
+pub(crate) fn run(data: Data<'_>, results: &mut Results) -> Result<()> {
     let chain = Chain::new(&[1.0 / 3.0; 3], Mat::full(3, 3, 1.0 / 3.0))?;
     let start = Hmm::new(chain, start_at([[-1.3, -0.6], [-0.3, 1.4], [0.0, -1.0]], data)?)?;
     side_by_side(&start, data, results)?;

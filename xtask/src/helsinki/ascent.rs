@@ -10,7 +10,6 @@ use estep_mixture::{Gaussian, Mixture};
 use estep_report::{Figure, Plot, Style};
 
 use super::theta::{Cluster, Theta, expect, run_em};
-use crate::inputs::{File, Inputs};
 use crate::numeric::{argmax, largest, least, numbered, tuples};
 use crate::results::Results;
 
@@ -39,8 +38,7 @@ impl Gains {
     }
 }
 
-pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
-    let data = inputs[&File::Geyser].data();
+pub(crate) fn run(data: Data<'_>, results: &mut Results) -> Result<()> {
     let estimates = run_em(data, UPDATES)?;
     let gains = estimates.windows(2).map(|pair| Gains::between(&pair[0], &pair[1], data));
     let gains = gains.collect::<Result<Vec<_>>>()?;

@@ -8,7 +8,6 @@ use estep_report::{Figure, Plot, Style};
 
 use super::theta::{Cluster, Theta, run_em};
 use crate::eruptions::plot_states;
-use crate::inputs::{File, Inputs};
 use crate::numeric::{column, head, largest, least, numbered, tuples};
 use crate::results::Results;
 
@@ -19,8 +18,7 @@ const CHECKED_AT: usize = 2;
 /// The points whose every labelling is listed.
 const ENUMERATED: usize = 10;
 
-pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
-    let data = inputs[&File::Geyser].data();
+pub(crate) fn run(data: Data<'_>, results: &mut Results) -> Result<()> {
     let estimates = run_em(data, UPDATES)?;
     draw(&estimates, data, results)?;
 
@@ -34,6 +32,7 @@ pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
     });
     results
         .at("clusters")
+        .note("rows", data.rows())
         .note("checked_at", CHECKED_AT)
         .pin("full.formula", theta.full(data, &labels))
         .pin("full.library", model.log_likelihood(data.with_labels(&known)?)?)
@@ -144,12 +143,15 @@ impl Coordinate {
 
     fn finite_difference(self, theta: &Theta, k: usize, data: Data<'_>, q: &Mat<f64>) -> f64 {
         const STEP: f64 = 1e-5;
+        let unit = self.unit(&theta.0[k]);
         let moved = |step: f64| {
             let mut moved = theta.clone();
-            *self.of(&mut moved.0[k]) += step * self.unit(&theta.0[k]);
-            moved.estimated(data, q)
+            *self.of(&mut moved.0[k]) += step * unit;
+            (*self.of(&mut moved.0[k]), moved.estimated(data, q))
         };
-        (moved(STEP) - moved(-STEP)) / (2.0 * STEP)
+        // Far from the origin a step is rounded, so this divides by the one really taken.
+        let ((above, high), (below, low)) = (moved(STEP), moved(-STEP));
+        (high - low) / (above - below) * unit
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::f64::consts::TAU;
 
+use anyhow::Result;
 use estep_em::faer::Mat;
-use estep_mixture::{Data, Em, Gaussian, Mixture, Result};
+use estep_mixture::{Data, Em, Gaussian, Mixture};
 
 use crate::eruptions;
 

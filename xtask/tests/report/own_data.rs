@@ -42,3 +42,13 @@ fn conclusions_follow_the_data() {
         assert!(!body.contains(conclusion), "{conclusion}");
     }
 }
+
+#[test]
+fn an_outlier_that_collapses_a_gaussian_does_not_stop_the_theory() {
+    let folder = crate::copy_of_fixtures();
+    let path = folder.path().join("geyser.txt");
+    fs::write(&path, fs::read_to_string(&path).unwrap() + "40 800\n").unwrap();
+    let only = xtask::Question::containing("helsinki-4").ok();
+    let page = Report::run(folder.path(), only, None).unwrap().page().unwrap();
+    assert!(page.failures.is_empty() && page.html.contains("Old Faithful fixture instead"));
+}
