@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use estep_mixture::parts::{Packed, Workspace, add_products, softmax};
+use estep_family::parts::{Packed, Workspace, add_products, softmax};
 use estep_mixture::{BLOCK, Covariance, Data, Family, Model, Strip, seeded};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, lgssm, mixture, poisson};

@@ -155,11 +155,19 @@ impl<'a> Climber<'a> {
 }
 
 impl<M: Model> Run<M> {
+    pub(crate) fn spike_credit(&self, prior: &Prior) -> f64 {
+        let expectation = self.point.expectation.as_ref();
+        expectation.map_or(0.0, |expectation| {
+            self.point.model.spike_credit(&expectation.statistics, prior)
+        })
+    }
     pub(crate) fn into_fit<E: From<Error>>(
         self,
         em: &Em,
+        prior: Option<&Prior>,
         source: &Source<M, E>,
     ) -> Result<Fit<M>, E> {
+        let spike_credit = prior.map_or(0.0, |prior| self.spike_credit(prior));
         let Point { model, data_term, .. } = self.point;
         let log_likelihood = match source.objective {
             _ if em.temperature == 1.0 => data_term,
@@ -175,7 +183,7 @@ impl<M: Model> Run<M> {
             starts: 1,
             agreeing_starts: 1,
             moves: 0,
-            spike_credit: 0.0,
+            spike_credit,
         })
     }
 }

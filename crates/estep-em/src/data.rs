@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use faer::MatRef;
 
-use crate::{Error, Place, Result, parallel};
+use crate::{Error, Part, Result, parallel};
 
 /// Sums of squares of values up to this size stay finite.
 const LARGEST: f64 = 1e100;
@@ -81,7 +81,7 @@ impl<'a> Data<'a> {
                 weight if weight < 0.0 => format!("the weight {weight} is negative"),
                 weight => too_large(weight),
             };
-            return Err(Error::Value { row, place: Place::Weight, reason });
+            return Err(Error::Value { row, part: Part::Weight, reason });
         }
         let counted = || (0..self.rows()).filter(|&row| weights[row] > 0.0 && !self.is_blank(row));
         let (observed_rows, observations) =
@@ -109,7 +109,7 @@ impl<'a> Data<'a> {
                 if input.is_nan() { "the input is missing".into() } else { too_large(input) };
             return Err(Error::Value {
                 row: at / columns,
-                place: Place::Input(at % columns),
+                part: Part::Input(at % columns),
                 reason,
             });
         }

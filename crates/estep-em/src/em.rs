@@ -40,7 +40,7 @@ pub struct Em {
 impl Default for Em {
     fn default() -> Self {
         Self {
-            iterations: 1000,
+            iterations: Self::DEFAULT_ITERATIONS,
             tolerance: 1e-8,
             restarts: None,
             seed: 0,
@@ -54,13 +54,16 @@ impl Default for Em {
 }
 
 impl Em {
+    /// The most updates in a run, unless [`Self::iterations`] says otherwise.
+    pub const DEFAULT_ITERATIONS: usize = 1000;
+
     /// Exactly this many plain maximum-likelihood updates, from a single start.
     pub fn textbook(iterations: usize) -> Self {
         let plain = Self::default().prior(false).accelerate(false).restarts(1).search(false);
         plain.iterations(iterations).tolerance(0.0)
     }
 
-    /// The most updates in a run; 1000 by default. Running out is not an error.
+    /// The most updates in a run. Running out is not an error.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations, ..self }
     }
@@ -120,11 +123,17 @@ impl Em {
     pub fn refine<M: Model>(&self, model: M, data: Data<'_>) -> Result<Fit<M>> {
         let prepared = self.prepare(&model, data)?;
         let prior = self.prior.then(|| Prior::new(data));
+        let objective = |model: &M, temperature| model.objective(&prepared, temperature);
         let source = Source {
             e_step: &|model: &M, temperature| model.e_step(&prepared, temperature),
-            objective: Some(&|model: &M, temperature| model.objective(&prepared, temperature)),
+            // The spike credit needs the last statistics too.
+            objective: prior.is_none().then_some(&objective),
         };
-        Climber::new(self, prior.as_ref()).climb(model, &source)?.into_fit(self, &source)
+        Climber::new(self, prior.as_ref()).climb(model, &source)?.into_fit(
+            self,
+            prior.as_ref(),
+            &source,
+        )
     }
 
     /// [`Self::refine`] for data that are elsewhere: on disk, or in other processes.
@@ -143,9 +152,11 @@ impl Em {
             e_step: &|model: &M, temperature| e_step.borrow_mut()(model, temperature),
             objective: None,
         };
-        Climber::new(self, self.prior.then_some(prior))
-            .climb(model, &source)?
-            .into_fit(self, &source)
+        Climber::new(self, self.prior.then_some(prior)).climb(model, &source)?.into_fit(
+            self,
+            Some(prior),
+            &source,
+        )
     }
 
     fn prepare<'a, M: Model>(&self, model: &M, data: Data<'a>) -> Result<M::Prepared<'a>> {

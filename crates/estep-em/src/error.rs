@@ -16,7 +16,7 @@ pub enum Error {
         /// The row of the value.
         row: usize,
         /// Where it is in that row.
-        place: Place,
+        part: Part,
         /// What is wrong with it.
         reason: String,
     },
@@ -50,7 +50,7 @@ pub enum Error {
 
 /// The part of a row that an [`Error::Value`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Part {
     /// The observed column with this index.
     Column(usize),
     /// The control input with this index.
@@ -69,11 +69,11 @@ impl Error {
 
     /// An [`Error::Value`] about an observed cell.
     pub fn cell(row: usize, column: usize, reason: impl Into<String>) -> Self {
-        Self::Value { row, place: Place::Column(column), reason: reason.into() }
+        Self::Value { row, part: Part::Column(column), reason: reason.into() }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Column(index) => write!(f, "column {index}"),
@@ -88,7 +88,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Data(reason) => f.write_str(reason),
-            Self::Value { row, place, reason } => write!(f, "row {row}, {place}: {reason}"),
+            Self::Value { row, part, reason } => write!(f, "row {row}, {part}: {reason}"),
             Self::Parameter { field, reason } => write!(f, "{field}: {reason}"),
             Self::Impossible { row } => write!(f, "row {row} has probability zero under the model"),
             Self::TooFewRows { rows, needed } => write!(

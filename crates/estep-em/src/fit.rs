@@ -10,7 +10,7 @@ pub struct Fit<M> {
     pub log_likelihood: f64,
     /// The objective, log prior included, at the start and after each update of the winning run.
     pub trace: Vec<f64>,
-    /// False if the updates ran out or the callback stopped the fit.
+    /// False if the updates ran out, the callback stopped the fit, or rounding made an update fall.
     pub converged: bool,
     /// The E-steps of the winning run. Acceleration can take more than one per update.
     pub e_steps: usize,
@@ -20,8 +20,8 @@ pub struct Fit<M> {
     pub agreeing_starts: usize,
     /// The number of moves that the search tried.
     pub moves: usize,
-    /// The part of `log_likelihood` that is owed to collapsed components, as measured by
-    /// [`crate::Em::fit`]. Subtract it before comparing fits with different numbers of states.
+    /// The part of `log_likelihood` that is owed to collapsed components. Subtract it before
+    /// comparing fits. [`crate::Em::refine`] measures it only under the prior.
     pub spike_credit: f64,
 }
 

@@ -21,7 +21,7 @@ mod subsample;
 pub use accelerate::Coordinates;
 pub use data::Data;
 pub use em::{Em, Progress};
-pub use error::{Error, Place, Result};
+pub use error::{Error, Part, Result};
 pub use fit::{Fit, Score};
 pub use merge::Merge;
 pub use model::{Expectation, Model};

@@ -71,6 +71,12 @@ pub trait Model: Clone + Send + Sync {
         0.0
     }
 
+    /// The nats of log-likelihood that a fit owes to components collapsed onto tied or very few
+    /// values. The search does not count them.
+    fn spike_credit(&self, _statistics: &Self::Statistics, _prior: &Prior) -> f64 {
+        0.0
+    }
+
     /// The fewest rows that maximum likelihood can work with.
     fn fewest_rows(&self) -> usize {
         1

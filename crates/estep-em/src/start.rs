@@ -39,12 +39,6 @@ pub trait Start: Model {
         Ok(best.clone())
     }
 
-    /// The nats of log-likelihood that a fit owes to components collapsed onto tied or very few
-    /// values. The search does not count them.
-    fn spike_credit(&self, _statistics: &Self::Statistics, _prior: &Prior) -> f64 {
-        0.0
-    }
-
     /// About `rows` rows that stand for large data during the search.
     fn subsample(
         &self,

@@ -28,7 +28,7 @@ impl Subsample {
     }
 
     /// Runs of consecutive rows, spread evenly over the data. For sequence models.
-    pub fn windows(data: Data<'_>, rows: usize, random: &mut Random) -> Self {
+    pub(crate) fn windows(data: Data<'_>, rows: usize, random: &mut Random) -> Self {
         let rows = rows.clamp(1, data.rows());
         let windows = (rows / 100).clamp(1, 32);
         let (length, stratum) = (rows / windows, data.rows() / windows);

@@ -104,8 +104,13 @@ impl Workspace {
         (self.gathered, self.classified) = (false, false);
     }
 
-    /// Zeroes the tail of a strip, and the slots of blank rows once a family has seen them.
-    pub fn clear_silent_rows(&self, strip: &mut Strip) {
+    /// The slots of the rows with every cell missing, once a family has seen the block.
+    pub fn blank(&self) -> &[usize] {
+        &self.blank
+    }
+
+    /// Zeroes the tail of a strip, and the slots of blank rows.
+    pub(crate) fn clear_blank_rows(&self, strip: &mut Strip) {
         strip.clear_tail(self.indices.len());
         self.blank.iter().for_each(|&slot| strip[slot] = 0.0);
     }

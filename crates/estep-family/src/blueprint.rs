@@ -3,7 +3,7 @@
 use crate::{Data, Error, Result};
 
 /// The most parameters, of 8 bytes each, that a blueprint builds.
-const MOST_PARAMETERS: f64 = 2e8;
+const MAX_PARAMETERS: f64 = 2e8;
 
 type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
 
@@ -46,11 +46,11 @@ impl<F> Blueprint<F> {
 pub(crate) fn require_room(states: usize, per_state: f64) -> Result<()> {
     // Each state also has a strip in every workspace.
     let parameters = states as f64 * per_state.max(crate::BLOCK as f64);
-    if parameters <= MOST_PARAMETERS {
+    if parameters <= MAX_PARAMETERS {
         return Ok(());
     }
     let reason = format!(
-        "{states} states need {parameters:.1e} numbers, and the limit is {MOST_PARAMETERS:e}"
+        "{states} states need {parameters:.1e} numbers, and the limit is {MAX_PARAMETERS:e}"
     );
     Err(Error::parameter("states", reason))
 }

@@ -68,7 +68,7 @@ pub trait Family: Clone + Send + Sync {
         Ok(self.clone())
     }
 
-    /// See [`estep_em::Start::spike_credit`].
+    /// See [`estep_em::Model::spike_credit`].
     fn spike_credit(&self, _statistics: &Self::Statistics, _prior: &Prior) -> f64 {
         0.0
     }

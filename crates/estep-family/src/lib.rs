@@ -21,7 +21,7 @@ pub use block::{BLOCK, Block, Strip};
 pub use blueprint::Blueprint;
 pub use categorical::{Categorical, CategoricalField};
 pub use estep_em::{
-    Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Place, Prior, Progress, Random,
+    Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior, Progress, Random,
     Result, Score, Survey, faer, rand, seeded,
 };
 pub use family::{Family, Moments};
@@ -39,6 +39,6 @@ pub mod parts {
     pub use crate::kernels::{add_products, softmax, sum};
     pub use crate::order::canonical_order;
     pub use crate::packed::Packed;
-    pub use crate::search::Assigner;
+    pub use crate::search::{Assigner, Seeding};
     pub use crate::stochastic::Stochastic;
 }

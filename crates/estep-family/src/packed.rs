@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use estep_em::Place;
+use estep_em::Part;
 
 use crate::block::Workspace;
 use crate::faer::{Mat, MatRef};
@@ -42,7 +42,7 @@ impl<P: Default> Packed<P> {
         for (row, label) in data.labels().unwrap_or_default().iter().enumerate() {
             if let Some(label) = label.filter(|&label| label >= states) {
                 let reason = format!("there is no state {label}: the {states} states count from 0");
-                return Err(Error::Value { row, place: Place::Label, reason });
+                return Err(Error::Value { row, part: Part::Label, reason });
             }
         }
         self.presence.clear();
@@ -84,7 +84,7 @@ impl<P: Default> Packed<P> {
     ) {
         family.log_densities(&mut self.block(data, workspace), out);
         for (state, strip) in out.iter_mut().enumerate() {
-            workspace.clear_silent_rows(strip);
+            workspace.clear_blank_rows(strip);
             let Some(labels) = data.labels() else { continue };
             for (value, &row) in strip.iter_mut().zip(workspace.indices()) {
                 if labels[row].is_some_and(|label| label != state) {
@@ -104,7 +104,7 @@ impl<P: Default> Packed<P> {
         statistics: &mut F::Statistics,
     ) {
         let mut block = self.block(data, workspace);
-        weights.iter_mut().for_each(|strip| block.workspace.clear_silent_rows(strip));
+        weights.iter_mut().for_each(|strip| block.workspace.clear_blank_rows(strip));
         family.accumulate(&mut block, weights, statistics);
     }
 

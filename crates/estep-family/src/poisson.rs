@@ -32,13 +32,15 @@ pub struct Poisson {
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PoissonStatistics {
-    /// (Σ w x, Σ w) over the cells present, for each state and column.
-    counts_and_weights: Vec<(f64, f64)>,
+    /// Σ w x and Σ w over the cells present, K × D each.
+    counts: Vec<f64>,
+    weights: Vec<f64>,
 }
 
 impl Merge for PoissonStatistics {
     fn merge(&mut self, other: Self) {
-        self.counts_and_weights.merge(other.counts_and_weights);
+        self.counts.merge(other.counts);
+        self.weights.merge(other.weights);
     }
 }
 
@@ -164,7 +166,10 @@ impl Family for Poisson {
     }
 
     fn zero(&self) -> PoissonStatistics {
-        PoissonStatistics { counts_and_weights: vec![(0.0, 0.0); self.rates.len()] }
+        PoissonStatistics {
+            counts: vec![0.0; self.rates.len()],
+            weights: vec![0.0; self.rates.len()],
+        }
     }
 
     fn accumulate(
@@ -173,12 +178,12 @@ impl Family for Poisson {
         weights: &[Strip],
         statistics: &mut PoissonStatistics,
     ) {
-        add_sums(block.len(), block.columns(), weights, &mut statistics.counts_and_weights);
+        add_sums(block.len(), block.columns(), weights, statistics);
     }
 
     fn update(&self, statistics: &PoissonStatistics, prior: Option<&Prior>) -> Result<Self> {
         self.map(|at| {
-            let (count, weight) = statistics.counts_and_weights[at];
+            let (count, weight) = (statistics.counts[at], statistics.weights[at]);
             let extra = prior
                 .map_or((0.0, 0.0), |p| (p.pseudo_count(), p.pseudo_count() / self.typical(at, p)));
             (weight > NO_WEIGHT).then(|| (count + extra.0) / (weight + extra.1))
@@ -259,10 +264,10 @@ kernel! {
 }
 
 kernel! {
-    /// sums[k][j] += (Σₙ wₖ xⱼ, Σₙ wₖ) over the cells present.
-    fn add_sums(simd, rows: usize, columns: &[Strip], weights: &[Strip], sums: &mut [(f64, f64)]) {
-        for (weights, sums) in weights.iter().zip(sums.chunks_mut(columns.len())) {
-            for (column, sums) in columns.iter().zip(sums) {
+    /// Adds Σₙ wₖ xⱼ and Σₙ wₖ over the cells present.
+    fn add_sums(simd, rows: usize, columns: &[Strip], weights: &[Strip], sums: &mut PoissonStatistics) {
+        for (k, weights) in weights.iter().enumerate() {
+            for (j, column) in columns.iter().enumerate() {
                 let (mut count, mut weight) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
                 for v in 0..Strip::vectors::<S>(rows) {
                     let (x, w) = (column.load(simd, v), weights.load(simd, v));
@@ -270,7 +275,8 @@ kernel! {
                     count += present.select(w * x, 0.0);
                     weight += present.select(w, 0.0);
                 }
-                sums.merge((count.sum(), weight.sum()));
+                sums.counts[k * columns.len() + j] += count.sum();
+                sums.weights[k * columns.len() + j] += weight.sum();
             }
         }
     }

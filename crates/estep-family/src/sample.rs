@@ -5,6 +5,7 @@ use crate::{Data, Family, Random, Result};
 
 /// Rows drawn from a model, with the states that emitted them.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Sample {
     /// The values, row after row.
     pub values: Vec<f64>,
@@ -31,6 +32,7 @@ pub struct Sampler<'a, F> {
 
 impl<'a, F: Family> Sampler<'a, F> {
     /// The first state comes from `initial`. So do the others, unless there are `transitions`.
+    #[doc(hidden)]
     pub fn new(family: &'a F, initial: &'a [f64], transitions: Option<&'a Stochastic>) -> Self {
         Self { family, next: initial, transitions, row: vec![0.0; family.columns()] }
     }

@@ -6,9 +6,6 @@ use crate::evidence::{Evidence, Timeline};
 use crate::faer::{Mat, MatRef};
 use crate::{Error, Result, Strip, filter, sweep, viterbi};
 
-/// The transitions of this many states take 128 MiB, and an update holds several such matrices.
-const MOST_STATES: usize = 4096;
-
 /// p(s₁) and p(sₜ | sₜ₋₁).
 ///
 /// Its inference takes one sequence as a rows × K table of ln p(xₜ | sₜ = k), from any source.
@@ -29,6 +26,8 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// The most states. Their transitions take 128 MiB, and an update holds several such matrices.
+    pub const MAX_STATES: usize = 4096;
     /// From K initial probabilities and K × K transitions, whose row is the state left.
     pub fn new(initial: &[f64], transitions: Mat<f64>) -> Result<Self> {
         let (states, (rows, columns)) = (initial.len(), transitions.shape());
@@ -43,12 +42,12 @@ impl Chain {
     }
 
     pub(crate) fn require_room(states: usize) -> Result<()> {
-        if states <= MOST_STATES {
+        if states <= Self::MAX_STATES {
             return Ok(());
         }
         Err(Error::parameter(
             "states",
-            format!("{states} is beyond the limit of {MOST_STATES} for an HMM"),
+            format!("{states} is beyond the limit of {} for an HMM", Self::MAX_STATES),
         ))
     }
 

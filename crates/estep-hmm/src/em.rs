@@ -41,14 +41,17 @@ impl<P: Default + Sync> HmmData<'_, P> {
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct HmmStatistics<S> {
-    /// The expected transitions, K × K, followed by the K expected first states.
-    counts: Vec<f64>,
-    pub(crate) family: S,
+    /// The expected number of sequences that start in each state.
+    initial: Vec<f64>,
+    /// The expected transitions, K × K.
+    transitions: Vec<f64>,
+    family: S,
 }
 
 impl<S: Merge> Merge for HmmStatistics<S> {
     fn merge(&mut self, other: Self) {
-        self.counts.merge(other.counts);
+        self.initial.merge(other.initial);
+        self.transitions.merge(other.transitions);
         self.family.merge(other.family);
     }
 }
@@ -61,12 +64,10 @@ impl<F: Family> Hmm<F> {
         path: &[usize],
     ) -> Result<HmmStatistics<F::Statistics>> {
         let states = self.states();
-        let mut counts = vec![0.0; (states + 1) * states];
+        let (mut initial, mut transitions) = (vec![0.0; states], vec![0.0; states * states]);
         for rows in prepared.data.sequences() {
-            path[rows].iter().fold(states, |from, &to| {
-                counts[from * states + to] += 1.0;
-                to
-            });
+            initial[path[rows.start]] += 1.0;
+            path[rows].windows(2).for_each(|step| transitions[step[0] * states + step[1]] += 1.0);
         }
         let family = parallel::Pieces::new(path.len(), 16 * BLOCK).sum(|rows| {
             let (mut workspace, mut strips) =
@@ -86,7 +87,7 @@ impl<F: Family> Hmm<F> {
             }
             Result::<_>::Ok(statistics)
         })?;
-        Ok(HmmStatistics { counts, family })
+        Ok(HmmStatistics { initial, transitions, family })
     }
 }
 
@@ -119,14 +120,18 @@ impl<F: Family> Model for Hmm<F> {
             let accumulate = |statistics: &mut _, workspace: &mut _, weights: &mut _| {
                 packed.accumulate(&self.family, *data, workspace, weights, statistics)
             };
-            let sweep = sweep::expect(
+            let mut sweep = sweep::expect(
                 &self.chain,
                 evidence,
                 temperature,
                 &|| self.family.zero(),
                 &accumulate,
             )?;
-            Ok((sweep.objective, HmmStatistics { counts: sweep.counts, family: sweep.sum }))
+            let initial = sweep.counts.split_off(self.states() * self.states());
+            Ok((
+                sweep.objective,
+                HmmStatistics { initial, transitions: sweep.counts, family: sweep.sum },
+            ))
         })?;
         Ok(Expectation { objective, observations: data.observations(), statistics })
     }
@@ -139,9 +144,9 @@ impl<F: Family> Model for Hmm<F> {
     }
 
     fn m_step(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
-        let count = |from: usize, to: usize| statistics.counts[from * self.states() + to];
+        let count = |from: usize, to: usize| statistics.transitions[from * self.states() + to];
         let chain = Chain {
-            initial: self.chain.initial.update(|_, to| count(self.states(), to), prior),
+            initial: self.chain.initial.update(|_, to| statistics.initial[to], prior),
             transitions: self.chain.transitions.update(count, prior),
         };
         Ok(Self { chain, family: self.family.update(&statistics.family, prior)? })
@@ -157,6 +162,10 @@ impl<F: Family> Model for Hmm<F> {
         self.chain.initial.log_prior(prior)
             + self.chain.transitions.log_prior(prior)
             + self.family.log_prior(prior)
+    }
+
+    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
+        self.family.spike_credit(&statistics.family, prior)
     }
 
     fn fewest_rows(&self) -> usize {

@@ -109,7 +109,7 @@ impl<F: Family> Hmm<F> {
     /// The `steps` rows that follow the last sequence.
     pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
         let belief = self.infer(data, |evidence| filter::run(&self.chain, evidence, |_, _| ()))?;
-        Ok(Online::new(self, belief, data.rows()).forecast(steps))
+        Online::new(self, belief, data.rows()).forecast(steps)
     }
 
     /// A filter at the start of a sequence.

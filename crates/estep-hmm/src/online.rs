@@ -6,8 +6,12 @@ use crate::belief::{Belief, advance};
 use crate::faer::Mat;
 use crate::{Data, Error, Family, Hmm, Moments, Result, Strip};
 
+/// The most numbers in a forecast: 8 GB.
+const MAX_CELLS: f64 = 1e9;
+
 /// What the next rows will be, a row of each matrix per step.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Forecast {
     /// The probability of each state.
     pub states: Mat<f64>,
@@ -68,9 +72,7 @@ impl<'a, F: Family> Online<'a, F> {
         let data = Data::from_rows(row, row.len()).and_then(|data| data.with_labels(&labels));
         let data = data.and_then(|data| self.packed.refill(family, data).map(|()| data)).map_err(
             |error| match error {
-                Error::Value { place, reason, .. } => {
-                    Error::Value { row: self.rows, place, reason }
-                }
+                Error::Value { part, reason, .. } => Error::Value { row: self.rows, part, reason },
                 other => other,
             },
         )?;
@@ -94,9 +96,15 @@ impl<'a, F: Family> Online<'a, F> {
     }
 
     /// The next `steps` rows, given those so far.
-    pub fn forecast(&self, steps: usize) -> Forecast {
+    pub fn forecast(&self, steps: usize) -> Result<Forecast> {
         let Hmm { chain, family } = self.model;
         let parts: Vec<_> = (0..chain.states()).map(|state| family.moments(state)).collect();
+        if steps as f64 * (chain.states() + 2 * parts[0].mean.len()) as f64 > MAX_CELLS {
+            return Err(Error::parameter(
+                "steps",
+                format!("{steps} steps need more than {MAX_CELLS:e} numbers"),
+            ));
+        }
         let moments = Mat::zeros(steps, parts[0].mean.len());
         let mut forecast = Forecast {
             states: Mat::zeros(steps, chain.states()),
@@ -120,7 +128,7 @@ impl<'a, F: Family> Online<'a, F> {
                     .for_each(|(column, &value)| matrix[(step, column)] = value);
             }
         }
-        forecast
+        Ok(forecast)
     }
 }
 

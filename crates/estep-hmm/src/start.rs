@@ -2,11 +2,11 @@
 
 use estep_em::linalg::product;
 use estep_em::{Effort, Problem, Start};
-use estep_family::parts::Assigner;
+use estep_family::parts::{Assigner, Seeding};
 
 use crate::faer::Mat;
 use crate::rand::RngExt;
-use crate::{Chain, Family, Hmm, Prior, Random, Result, sweep};
+use crate::{Chain, Family, Hmm, Random, Result, sweep};
 
 impl<F: Family> Hmm<F> {
     /// The model for rows shared among the states. Its transitions are those between the shares of
@@ -53,15 +53,17 @@ impl<F: Family> Start for Hmm<F> {
         let states = self.states();
         let shares =
             Assigner::for_sequences::<F>(problem.data, problem.prior).start(states, index, random);
-        let (blend, guess) = match index % 4 {
+        let (blend, guess) = match Seeding::of(index) {
             // States that persist.
-            1 => (
+            Seeding::Stretches => (
                 0.9,
                 Mat::from_fn(states, states, |i, j| if i == j { 9.0 * states as f64 } else { 1.0 }),
             ),
             // States with a favourite successor each.
-            3 => (0.7, Mat::from_fn(states, states, |_, _| 0.02 + random.random::<f64>().powi(3))),
-            _ => (0.1, Mat::ones(states, states)),
+            Seeding::Even => {
+                (0.7, Mat::from_fn(states, states, |_, _| 0.02 + random.random::<f64>().powi(3)))
+            }
+            Seeding::Careful => (0.1, Mat::ones(states, states)),
         };
         self.assigned(problem, &shares, blend, &guess, random)
     }
@@ -75,9 +77,5 @@ impl<F: Family> Start for Hmm<F> {
         let guess = Mat::from_fn(self.states(), self.states(), |_, _| 0.1 + random.random::<f64>());
         let blend = if random.random() { 0.02 } else { 0.3 };
         self.assigned(problem, &shares, blend, &guess, random)
-    }
-
-    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
-        self.family.spike_credit(&statistics.family, prior)
     }
 }

@@ -9,7 +9,7 @@ use std::{fs::File, io::Read, path::Path};
 
 pub use error::{Error, Place};
 pub use model::{
-    Axis, Emission, Field, FitRecord, Kind, ModelFile, Stored, StoredFamily, covariance_name,
+    Axis, FamilyKind, Field, FitRecord, Kind, ModelFile, Stored, StoredFamily, covariance_name,
 };
 pub use schema::Schema;
 pub use table::{Cells, MAX_COLUMNS, MAX_SYMBOLS, Options, Row, Rows, Separator, Table, escaped};

@@ -15,13 +15,13 @@ pub struct Schema {
 
 impl Schema {
     /// The features' names, or `x0`, `x1`, .. if they have none.
-    pub fn labels(&self) -> Vec<String> {
+    pub fn headings(&self) -> Vec<String> {
         let numbered = || (0..self.columns).map(|j| format!("x{j}")).collect();
         self.names.clone().unwrap_or_else(numbered)
     }
 
     /// The inputs' names, or `u0`, `u1`, .. if they have none.
-    pub fn input_labels(&self) -> Vec<String> {
+    pub fn input_headings(&self) -> Vec<String> {
         let numbered = || (0..self.inputs).map(|j| format!("u{j}")).collect();
         self.input_names.clone().unwrap_or_else(numbered)
     }

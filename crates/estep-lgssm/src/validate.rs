@@ -127,7 +127,7 @@ impl Lgssm {
             if inputs[at].is_nan() { "the input is missing" } else { "the value is infinite" };
         Err(Error::Value {
             row: first + at / each,
-            place: estep_em::Place::Input(at % each),
+            part: estep_em::Part::Input(at % each),
             reason: reason.into(),
         })
     }

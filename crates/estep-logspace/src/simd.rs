@@ -147,7 +147,7 @@ impl<S: Simd> Lanes<S> {
 
     /// Writes the first `values.len()` lanes.
     #[inline(always)]
-    pub fn store_partial(self, values: &mut [f64]) {
+    pub(crate) fn store_partial(self, values: &mut [f64]) {
         let mut padded = [0.0; MAX_LANES];
         self.store(&mut padded, 0);
         values.copy_from_slice(&padded[..values.len()]);

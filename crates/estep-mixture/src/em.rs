@@ -1,9 +1,9 @@
 //! The E-step and M-step.
 
-use estep_family::parts::sum;
+use estep_family::parts::{Workspace, sum};
 
 use crate::pass::{MixtureData, Responsibilities};
-use crate::{Coordinates, Data, Expectation, Family, Merge, Mixture, Model, Prior, Result};
+use crate::{Coordinates, Data, Expectation, Family, Merge, Mixture, Model, Prior, Result, Strip};
 
 /// The statistics of [`Mixture`].
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ use crate::{Coordinates, Data, Expectation, Family, Merge, Mixture, Model, Prior
 pub struct MixtureStatistics<S> {
     /// Σₙ wₙ p(state | row n)
     counts: Vec<f64>,
-    pub(crate) family: S,
+    family: S,
 }
 
 impl<S: Merge> Merge for MixtureStatistics<S> {
@@ -44,13 +44,8 @@ impl<F: Family> Model for Mixture<F> {
         let (objective, statistics) =
             prepared.sum(self, temperature, zero, |(objective, statistics), block| {
                 *objective += weighted_total(data, block)?;
-                if let Some(weights) = data.weights() {
-                    for strip in &mut block.strips {
-                        strip
-                            .iter_mut()
-                            .zip(&weights[block.rows.clone()])
-                            .for_each(|(share, weight)| *share *= weight);
-                    }
+                for (count, strip) in statistics.counts.iter_mut().zip(&mut block.strips) {
+                    *count += weigh(data, &block.workspace, strip);
                 }
                 prepared.packed.accumulate(
                     &self.family,
@@ -59,9 +54,7 @@ impl<F: Family> Model for Mixture<F> {
                     &mut block.strips,
                     &mut statistics.family,
                 );
-                for (count, strip) in statistics.counts.iter_mut().zip(&block.strips) {
-                    *count += sum(strip, block.rows.len());
-                }
+
                 Ok(())
             })?;
         Ok(Expectation { objective, observations: data.observations(), statistics })
@@ -94,6 +87,10 @@ impl<F: Family> Model for Mixture<F> {
         self.weights.log_prior(prior) + self.family.log_prior(prior)
     }
 
+    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
+        self.family.spike_credit(&statistics.family, prior)
+    }
+
     fn fewest_rows(&self) -> usize {
         self.states()
     }
@@ -109,15 +106,24 @@ impl<F: Family> Model for Mixture<F> {
     }
 }
 
-/// Σₙ wₙ ln p(row n) over a block. Blank rows and rows of no weight add nothing.
-fn weighted_total(data: Data<'_>, block: &mut Responsibilities) -> Result<f64> {
-    block.workspace.clear_silent_rows(&mut block.totals);
+/// Multiplies a strip by the rows' weights and returns its sum. A blank row with no label has none.
+fn weigh(data: Data<'_>, workspace: &Workspace, strip: &mut Strip) -> f64 {
+    let rows = workspace.indices();
+    let unlabelled =
+        |&&slot: &&usize| data.labels().is_none_or(|labels| labels[rows[slot]].is_none());
+    workspace.blank().iter().filter(unlabelled).for_each(|&slot| strip[slot] = 0.0);
     if let Some(weights) = data.weights() {
-        for (total, &weight) in block.totals.iter_mut().zip(&weights[block.rows.clone()]) {
-            *total = if weight > 0.0 { *total * weight } else { 0.0 };
+        for (value, &weight) in strip.iter_mut().zip(&weights[rows[0]..][..rows.len()]) {
+            *value = if weight > 0.0 { *value * weight } else { 0.0 };
         }
     }
-    let total = sum(&block.totals, block.rows.len());
+    strip.clear_tail(rows.len());
+    sum(strip, rows.len())
+}
+
+/// Σₙ wₙ ln p(row n) over a block.
+fn weighted_total(data: Data<'_>, block: &mut Responsibilities) -> Result<f64> {
+    let total = weigh(data, &block.workspace, &mut block.totals);
     if !total.is_finite() {
         block.require_possible()?;
     }

@@ -83,13 +83,22 @@ impl<F: Family> Mixture<F> {
         let mut states = vec![0; data.rows()];
         self.prepare(data)?.visit(self, 0.0, |rows, winners, _| {
             for (slot, state) in states[rows].iter_mut().enumerate() {
-                *state = winners.iter().position(|strip| strip[slot] == 1.0).unwrap_or(0);
+                *state = (0..winners.len())
+                    .rev()
+                    .max_by(|&a, &b| winners[a][slot].total_cmp(&winners[b][slot]))
+                    .unwrap_or(0);
             }
         })?;
         Ok(states)
     }
 
-    /// ln p(row) for each row, whatever its weight.
+    /// A state for each row, drawn from p(state | row).
+    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Vec<usize>> {
+        let by_row = self.posterior(data)?.transpose().to_owned();
+        Ok((0..data.rows()).map(|row| Stochastic::draw(by_row.col_as_slice(row), random)).collect())
+    }
+
+    /// ln p(row) for each row, not multiplied by its weight.
     pub fn row_log_likelihoods(&self, data: Data<'_>) -> Result<Vec<f64>> {
         let mut values = vec![0.0; data.rows()];
         self.prepare(data)?.visit(self, 1.0, |rows, _, totals| {

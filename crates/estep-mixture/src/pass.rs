@@ -91,6 +91,7 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
             temperature,
             || (),
             |(), block| {
+                block.excuse_weightless_rows(self.data, model.weights());
                 block.require_possible()?;
                 visit.lock().unwrap_or_else(PoisonError::into_inner)(
                     block.rows.clone(),
@@ -115,6 +116,18 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
 }
 
 impl Responsibilities {
+    /// A row of weight 0 took no part in the fit, so it may be impossible. It then counts as blank.
+    fn excuse_weightless_rows(&mut self, data: Data<'_>, weights: &[f64]) {
+        for (slot, row) in self.rows.clone().enumerate() {
+            if data.weight(row) == 0.0 && !self.totals[slot].is_finite() {
+                self.totals[slot] = 0.0;
+                self.strips
+                    .iter_mut()
+                    .zip(weights)
+                    .for_each(|(strip, &weight)| strip[slot] = weight);
+            }
+        }
+    }
     pub(crate) fn require_possible(&self) -> Result<()> {
         match self.totals[..self.rows.len()].iter().position(|total| !total.is_finite()) {
             Some(slot) => Err(Error::Impossible { row: self.rows.start + slot }),

@@ -49,10 +49,6 @@ impl<F: Family> Start for Mixture<F> {
         self.assigned(problem, &shares, random)
     }
 
-    fn spike_credit(&self, statistics: &Self::Statistics, prior: &Prior) -> f64 {
-        self.family.spike_credit(&statistics.family, prior)
-    }
-
     fn subsample(
         &self,
         data: Data<'_>,

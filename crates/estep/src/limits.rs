@@ -1,11 +1,12 @@
 //! Sizes that are refused at once, because memory would not hold them.
 
 use anyhow::{Result, ensure};
-use estep_io::{Emission, Kind, Schema};
+use estep_io::{FamilyKind, Kind, Schema};
 
 use crate::engine::Spec;
 
-const MAX_STATES: usize = 4096;
+/// Mixtures are held to the same number as HMMs.
+const MAX_STATES: usize = estep_hmm::Chain::MAX_STATES;
 /// The numbers in a model file.
 const MAX_PARAMETERS: f64 = 5e7;
 /// The numbers in a result that is held whole: 8 GB.
@@ -25,10 +26,10 @@ pub(crate) fn states(spec: &Spec) -> Result<()> {
 
 pub(crate) fn parameters(spec: &Spec, schema: &Schema) -> Result<()> {
     let (k, d) = ((spec.states * spec.components.unwrap_or(1)) as f64, schema.columns as f64);
-    let count = match spec.kind.emission() {
+    let count = match spec.kind.family() {
         None => d * (d + k),
-        Some(Emission::Gaussian) => k * d * (d + 1.0),
-        Some(Emission::Categorical) => {
+        Some(FamilyKind::Gaussian) => k * d * (d + 1.0),
+        Some(FamilyKind::Categorical) => {
             k * schema.symbols.iter().map(Vec::len).sum::<usize>() as f64
         }
         Some(_) => k * d,

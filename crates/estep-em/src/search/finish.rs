@@ -12,11 +12,11 @@ const FINALISTS: usize = 4;
 
 pub(super) fn finish<M: Start>(em: &Em, problem: &Problem<M>, start: M) -> Result<(Fit<M>, End)> {
     let climber = Climber::new(em, em.prior.then_some(problem.prior));
-    let (run, spike_credit) = climb(climber, problem, start)?;
+    let run = climb(climber, problem, start)?;
     let source =
         Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None };
     let end = run.end;
-    Ok((Fit { spike_credit, ..run.into_fit(em, &source)? }, end))
+    Ok((run.into_fit(em, Some(problem.prior), &source)?, end))
 }
 
 fn merit<M>(fit: &Fit<M>) -> f64 {

@@ -68,14 +68,9 @@ fn cost(effort: &Effort, data: Data<'_>) -> f64 {
     effort.per_row * data.rows() as f64 + effort.per_update
 }
 
-/// One run, and the spike credit of where it ends.
-fn climb<M: Start>(climber: Climber, problem: &Problem<M>, start: M) -> Result<(Run<M>, f64)> {
-    let run = climber.climb(
+fn climb<M: Start>(climber: Climber, problem: &Problem<M>, start: M) -> Result<Run<M>> {
+    climber.climb(
         start,
         &Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None },
-    )?;
-    let expectation = run.point.expectation.as_ref();
-    let credit =
-        expectation.map_or(0.0, |e| run.point.model.spike_credit(&e.statistics, problem.prior));
-    Ok((run, credit))
+    )
 }

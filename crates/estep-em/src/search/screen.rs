@@ -110,8 +110,8 @@ impl<M: Start> Screen<M> {
             let start = propose(&self.leaders, i)?;
             let climber =
                 Climber::new(em, em.prior.then_some(problem.prior)).within_search(progress);
-            let (run, spike_credit) = climb(climber, problem, start.clone())?;
-            let merit = run.point.objective - spike_credit;
+            let run = climb(climber, problem, start.clone())?;
+            let merit = run.point.objective - run.spike_credit(problem.prior);
             Ok((Candidate { start, fitted: run.point.model, merit }, run.e_steps, run.end))
         });
         let mut merits = Vec::new();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::factors::{Dense, Diagonal};
-use super::statistics::Cloud;
+use super::statistics::WeightedMoments;
 use super::{Gaussian, density, scatter};
 use crate::block::Scratch;
 use crate::stochastic::NO_WEIGHT;
@@ -68,24 +68,25 @@ impl Gaussian {
         block: &mut Block,
         scratch: &mut Scratch,
         weights: &[Strip],
-        clouds: &mut [Cloud],
+        states: &mut [WeightedMoments],
     ) {
         scratch.gaps.find(block);
         for (slot, column) in scratch.gaps.cells() {
-            for (state, (cloud, weights)) in clouds.iter_mut().zip(weights).enumerate() {
-                cloud.scatter[column] +=
+            for (state, (moments, weights)) in states.iter_mut().zip(weights).enumerate() {
+                moments.scatter[column] +=
                     weights[slot] * diagonal.variances[state * self.columns + column];
             }
         }
         let kernel =
             if block.has_gaps() { scatter::diagonal::<true> } else { scatter::diagonal::<false> };
         let size = 1 + 2 * self.columns;
-        scratch.numbers.resize(self.columns + clouds.len() * size, 0.0);
+        scratch.numbers.resize(self.columns + states.len() * size, 0.0);
         let (centre, sums) = scratch.numbers.split_at_mut(self.columns);
         kernel(block.len(), block.columns(), [&self.means; 2], weights, sums);
-        for (state, (cloud, sums)) in clouds.iter_mut().zip(sums.chunks_exact_mut(size)).enumerate()
+        for (state, (moments, sums)) in
+            states.iter_mut().zip(sums.chunks_exact_mut(size)).enumerate()
         {
-            absorb(cloud, self.mean(state), sums, centre, |centre, sums| {
+            absorb(moments, self.mean(state), sums, centre, |centre, sums| {
                 kernel(
                     block.len(),
                     block.columns(),
@@ -103,19 +104,19 @@ impl Gaussian {
         block: &mut Block,
         scratch: &mut Scratch,
         weights: &[Strip],
-        clouds: &mut [Cloud],
+        states: &mut [WeightedMoments],
     ) {
         let (Scratch { strips, numbers, gaps, .. }, columns) = (scratch, self.columns);
         gaps.find(block);
         numbers.resize(1 + 2 * columns + columns * columns, 0.0);
         let (centre, sums) = numbers.split_at_mut(columns);
-        for (state, (cloud, weights)) in clouds.iter_mut().zip(weights).enumerate() {
+        for (state, (moments, weights)) in states.iter_mut().zip(weights).enumerate() {
             gaps.fill(self.mean(state), &matrices[state], block, |gap| {
                 for (a, &i) in gap.missing.iter().enumerate() {
                     for (&j, covariance) in
                         gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
                     {
-                        cloud.scatter[i * columns + j] += weights[gap.slot] * covariance;
+                        moments.scatter[i * columns + j] += weights[gap.slot] * covariance;
                     }
                 }
             });
@@ -123,14 +124,14 @@ impl Gaussian {
                 scatter::dense(block.len(), block.columns(), centre, weights, strips, sums)
             };
             sum_about(self.mean(state), sums);
-            absorb(cloud, self.mean(state), sums, centre, sum_about);
+            absorb(moments, self.mean(state), sums, centre, sum_about);
         }
     }
 }
 
-/// Adds a block to a cloud, given the block's sums about the state's current mean.
+/// Adds a block to a moments, given the block's sums about the state's current mean.
 fn absorb(
-    cloud: &mut Cloud,
+    moments: &mut WeightedMoments,
     mean: &[f64],
     sums: &mut [f64],
     centre: &mut [f64],
@@ -141,7 +142,7 @@ fn absorb(
         return;
     }
     centre.fill(0.0);
-    if cloud.would_cancel(weight, &sums[1..][..columns], &sums[1 + columns..]) {
+    if moments.would_cancel(weight, &sums[1..][..columns], &sums[1 + columns..]) {
         (0..columns).for_each(|j| centre[j] = mean[j] + sums[1 + j] / weight);
         sum_about(centre, sums);
         (0..columns).for_each(|j| centre[j] -= mean[j]);
@@ -149,5 +150,5 @@ fn absorb(
     let (offset, second) = sums[1..].split_at_mut(columns);
     let inverse = weight.recip();
     offset.iter_mut().for_each(|first| *first *= inverse);
-    cloud.add(weight, offset, centre, second);
+    moments.add(weight, offset, centre, second);
 }

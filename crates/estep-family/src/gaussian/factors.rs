@@ -11,7 +11,7 @@ use crate::faer::Mat;
 
 /// The covariances of all states. Constructors fail with the first state that is singular.
 #[derive(Clone, Debug)]
-pub(super) enum Spread {
+pub(super) enum Covariances {
     Diagonal(Diagonal),
     /// One per state; tied states share theirs.
     Dense(Vec<Arc<Dense>>),
@@ -41,7 +41,7 @@ pub(super) struct Dense {
     conditioning: OnceLock<Conditioning>,
 }
 
-impl Spread {
+impl Covariances {
     pub(super) fn is_diagonal(structure: Covariance, columns: usize) -> bool {
         columns == 1 || matches!(structure, Covariance::Diagonal | Covariance::Spherical)
     }

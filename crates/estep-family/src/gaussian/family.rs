@@ -4,8 +4,8 @@ use estep_em::floor;
 use estep_em::linalg::outer_square;
 use rand_distr::StandardNormal;
 
-use super::factors::Spread;
-use super::statistics::Cloud;
+use super::factors::Covariances;
+use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
@@ -36,15 +36,18 @@ impl Family for Gaussian {
     }
 
     fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
-        block.with_scratch(|block, scratch| match &self.spread {
-            Spread::Diagonal(diagonal) => self.diagonal_densities(diagonal, block, scratch, out),
-            Spread::Dense(matrices) => self.dense_densities(matrices, block, scratch, out),
+        block.with_scratch(|block, scratch| match &self.sigmas {
+            Covariances::Diagonal(diagonal) => {
+                self.diagonal_densities(diagonal, block, scratch, out)
+            }
+            Covariances::Dense(matrices) => self.dense_densities(matrices, block, scratch, out),
         });
     }
 
     fn zero(&self) -> GaussianStatistics {
-        let cloud = Cloud::empty(self.columns, matches!(self.spread, Spread::Diagonal(_)));
-        GaussianStatistics { states: vec![cloud; self.states()] }
+        let moments =
+            WeightedMoments::empty(self.columns, matches!(self.sigmas, Covariances::Diagonal(_)));
+        GaussianStatistics { states: vec![moments; self.states()] }
     }
 
     fn accumulate(
@@ -53,12 +56,14 @@ impl Family for Gaussian {
         weights: &[Strip],
         statistics: &mut GaussianStatistics,
     ) {
-        let clouds = &mut statistics.states;
-        block.with_scratch(|block, scratch| match &self.spread {
-            Spread::Diagonal(diagonal) => {
-                self.add_diagonal(diagonal, block, scratch, weights, clouds)
+        let states = &mut statistics.states;
+        block.with_scratch(|block, scratch| match &self.sigmas {
+            Covariances::Diagonal(diagonal) => {
+                self.add_diagonal(diagonal, block, scratch, weights, states)
             }
-            Spread::Dense(matrices) => self.add_dense(matrices, block, scratch, weights, clouds),
+            Covariances::Dense(matrices) => {
+                self.add_dense(matrices, block, scratch, weights, states)
+            }
         });
     }
 
@@ -71,9 +76,9 @@ impl Family for Gaussian {
         // x = μ + L z, from the last column back so that z is not overwritten too soon.
         for i in (0..self.columns).rev() {
             row[i] = self.mean(state)[i]
-                + match &self.spread {
-                    Spread::Diagonal(_) => self.variance(state, i).sqrt() * row[i],
-                    Spread::Dense(matrices) => {
+                + match &self.sigmas {
+                    Covariances::Diagonal(_) => self.variance(state, i).sqrt() * row[i],
+                    Covariances::Dense(matrices) => {
                         (0..=i).map(|j| matrices[state].factor[(i, j)] * row[j]).sum()
                     }
                 };
@@ -89,9 +94,9 @@ impl Family for Gaussian {
 
     fn log_prior(&self, prior: &Prior) -> f64 {
         let floors = self.floors(prior);
-        match &self.spread {
+        match &self.sigmas {
             _ if self.fixed_covariances => 0.0,
-            Spread::Diagonal(diagonal) => {
+            Covariances::Diagonal(diagonal) => {
                 let ratios = diagonal
                     .precisions
                     .iter()
@@ -99,7 +104,7 @@ impl Family for Gaussian {
                     .map(|(precision, floor)| precision * floor);
                 ratios.map(|ratio| floor::log_prior_of_ratio(ratio, prior)).sum()
             }
-            Spread::Dense(matrices) => matrices
+            Covariances::Dense(matrices) => matrices
                 .iter()
                 .map(|matrix| floor::log_prior(matrix.whitener.as_ref(), &floors, prior))
                 .sum(),
@@ -117,10 +122,10 @@ impl Family for Gaussian {
         }
         for (state, i) in cells().filter(|_| !self.fixed_covariances) {
             let deviation = self.variance(state, i).sqrt();
-            match &self.spread {
-                Spread::Diagonal(_) => out.push(deviation, deviation),
-                Spread::Dense(_) if state > 0 && self.structure == Covariance::Tied => {}
-                Spread::Dense(matrices) => {
+            match &self.sigmas {
+                Covariances::Diagonal(_) => out.push(deviation, deviation),
+                Covariances::Dense(_) if state > 0 && self.structure == Covariance::Tied => {}
+                Covariances::Dense(matrices) => {
                     (0..=i).for_each(|j| out.push(matrices[state].factor[(i, j)], deviation))
                 }
             }
@@ -131,13 +136,13 @@ impl Family for Gaussian {
         let (columns, cells) = (self.columns, self.means.len());
         let means =
             if self.fixed_means { self.means.clone() } else { values.take(cells).collect() };
-        let spread = match self.spread {
-            _ if self.fixed_covariances => Ok(self.spread.clone()),
-            Spread::Diagonal(_) => Spread::diagonal(
+        let sigmas = match self.sigmas {
+            _ if self.fixed_covariances => Ok(self.sigmas.clone()),
+            Covariances::Diagonal(_) => Covariances::diagonal(
                 columns,
                 values.take(cells).map(|deviation| deviation * deviation).collect(),
             ),
-            Spread::Dense(_) => Spread::dense(self.structure, self.states(), |_| {
+            Covariances::Dense(_) => Covariances::dense(self.structure, self.states(), |_| {
                 let mut factor = Mat::zeros(columns, columns);
                 for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                     factor[(i, j)] = values.next()?;
@@ -145,9 +150,9 @@ impl Family for Gaussian {
                 Some(outer_square(factor.as_ref()))
             }),
         };
-        let spread =
-            spread.map_err(|_| Error::Collapsed { what: "an extrapolated covariance".into() })?;
-        Ok(Self { means, spread, ..*self })
+        let sigmas =
+            sigmas.map_err(|_| Error::Collapsed { what: "an extrapolated covariance".into() })?;
+        Ok(Self { means, sigmas, ..*self })
     }
 
     fn spike_credit(&self, statistics: &GaussianStatistics, prior: &Prior) -> f64 {
@@ -155,30 +160,30 @@ impl Family for Gaussian {
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let spread = match &self.spread {
-            Spread::Diagonal(_) => Spread::diagonal(
+        let sigmas = match &self.sigmas {
+            Covariances::Diagonal(_) => Covariances::diagonal(
                 self.columns,
                 order.iter().flat_map(|&state| self.moments(state).variance).collect(),
             )
             .ok()?,
-            Spread::Dense(matrices) => {
-                Spread::Dense(order.iter().map(|&state| matrices[state].clone()).collect())
+            Covariances::Dense(matrices) => {
+                Covariances::Dense(order.iter().map(|&state| matrices[state].clone()).collect())
             }
         };
         Some(Self {
             means: order.iter().flat_map(|&state| self.mean(state)).copied().collect(),
-            spread,
+            sigmas,
             ..*self
         })
     }
 
     fn cost(&self) -> (f64, f64) {
         let (states, d) = (self.states() as f64, self.columns as f64);
-        match self.spread {
-            Spread::Diagonal(_) => {
+        match self.sigmas {
+            Covariances::Diagonal(_) => {
                 (d * (1.5 + 0.4 * states) + 0.5 * states, states * (400.0 + 60.0 * d))
             }
-            Spread::Dense(_) => (
+            Covariances::Dense(_) => (
                 1.5 * d + states * (0.5 * d + 0.1 * d * d),
                 states * (4000.0 + d * d * (30.0 + 0.2 * d)),
             ),

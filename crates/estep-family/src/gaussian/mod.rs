@@ -11,7 +11,7 @@ mod statistics;
 mod update;
 
 pub(crate) use density::Tile;
-use factors::Spread;
+use factors::Covariances;
 pub(crate) use gaps::GapScratch;
 pub use statistics::GaussianStatistics;
 
@@ -49,7 +49,7 @@ pub struct Gaussian {
     structure: Covariance,
     /// K × D, row after row.
     means: Vec<f64>,
-    spread: Spread,
+    sigmas: Covariances,
     fixed_means: bool,
     fixed_covariances: bool,
 }
@@ -76,10 +76,10 @@ impl Gaussian {
                 return Err(Error::parameter("covariances", format!("matrix {state} {fault}")));
             }
         }
-        let spread = Spread::new(structure, covariances).map_err(|state| {
+        let sigmas = Covariances::new(structure, covariances).map_err(|state| {
             Error::parameter("covariances", format!("matrix {state} is not positive definite"))
         })?;
-        Ok(Self { columns, structure, means, spread, fixed_means: false, fixed_covariances: false })
+        Ok(Self { columns, structure, means, sigmas, fixed_means: false, fixed_covariances: false })
     }
 
     /// A family with this many states, to be fitted.
@@ -92,13 +92,13 @@ impl Gaussian {
             if structure == Covariance::Spherical {
                 variances = vec![variances.iter().sum::<f64>() / columns as f64; columns];
             }
-            let spread = if Spread::is_diagonal(structure, columns) {
-                Spread::diagonal(columns, variances.repeat(states))
+            let sigmas = if Covariances::is_diagonal(structure, columns) {
+                Covariances::diagonal(columns, variances.repeat(states))
             } else {
                 require_room(states, (columns as f64).powi(2))?;
                 let matrix =
                     Mat::from_fn(columns, columns, |i, j| if i == j { variances[i] } else { 0.0 });
-                Spread::new(structure, vec![matrix; states])
+                Covariances::new(structure, vec![matrix; states])
             };
             Ok(Self {
                 columns,
@@ -109,7 +109,7 @@ impl Gaussian {
                     .map(|column| column.mean)
                     .collect::<Vec<_>>()
                     .repeat(states),
-                spread: spread.map_err(|_| Error::Overflow("the variance of a column".into()))?,
+                sigmas: sigmas.map_err(|_| Error::Overflow("the variance of a column".into()))?,
                 fixed_means: false,
                 fixed_covariances: false,
             })
@@ -148,8 +148,8 @@ impl Gaussian {
             };
             covariances = covariances.iter().map(constrained).collect();
         }
-        let Self { spread, .. } = Self::new(self.means().to_owned(), covariances, structure)?;
-        Ok(Self { structure, spread, ..self.clone() })
+        let Self { sigmas, .. } = Self::new(self.means().to_owned(), covariances, structure)?;
+        Ok(Self { structure, sigmas, ..self.clone() })
     }
 
     /// The structure of the covariances.
@@ -164,9 +164,9 @@ impl Gaussian {
 
     /// The D × D covariance of one state, whatever the structure.
     pub fn covariance(&self, state: usize) -> Mat<f64> {
-        match &self.spread {
-            Spread::Dense(matrices) => matrices[state].covariance.clone(),
-            Spread::Diagonal(_) => Mat::from_fn(self.columns, self.columns, |i, j| {
+        match &self.sigmas {
+            Covariances::Dense(matrices) => matrices[state].covariance.clone(),
+            Covariances::Diagonal(_) => Mat::from_fn(self.columns, self.columns, |i, j| {
                 if i == j { self.variance(state, i) } else { 0.0 }
             }),
         }
@@ -177,9 +177,9 @@ impl Gaussian {
     }
 
     fn variance(&self, state: usize, column: usize) -> f64 {
-        match &self.spread {
-            Spread::Dense(matrices) => matrices[state].covariance[(column, column)],
-            Spread::Diagonal(diagonal) => diagonal.variances[state * self.columns + column],
+        match &self.sigmas {
+            Covariances::Dense(matrices) => matrices[state].covariance[(column, column)],
+            Covariances::Diagonal(diagonal) => diagonal.variances[state * self.columns + column],
         }
     }
 }

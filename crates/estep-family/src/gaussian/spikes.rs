@@ -8,8 +8,8 @@
 use estep_em::floor;
 use estep_em::linalg::{product, symmetric_eigen};
 
-use super::factors::{Dense, Spread};
-use super::statistics::Cloud;
+use super::factors::{Covariances, Dense};
+use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian};
 use crate::faer::{Mat, MatRef};
 use crate::{Prior, Result};
@@ -27,14 +27,18 @@ const MARGIN: f64 = 4.0;
 const FEW: f64 = 4.0;
 
 impl Gaussian {
-    pub(super) fn credit_for_spikes(&self, clouds: &[Cloud], prior: &Prior) -> f64 {
+    pub(super) fn credit_for_spikes(&self, states: &[WeightedMoments], prior: &Prior) -> f64 {
         let (floors, columns) = (self.floors(prior), self.columns);
-        let total: f64 = clouds.iter().map(|cloud| cloud.weight).sum();
+        let total: f64 = states.iter().map(|moments| moments.weight).sum();
         if self.fixed_covariances || total == 0.0 {
             return 0.0;
         }
         let average = |entry: &dyn Fn(usize) -> f64| {
-            clouds.iter().enumerate().map(|(k, cloud)| cloud.weight / total * entry(k)).sum::<f64>()
+            states
+                .iter()
+                .enumerate()
+                .map(|(k, moments)| moments.weight / total * entry(k))
+                .sum::<f64>()
         };
         // On a lattice, no level may be given a probability above 1.
         let level = |j: usize| match self.structure {
@@ -46,11 +50,11 @@ impl Gaussian {
         let usual: Vec<f64> =
             (0..columns).map(|j| average(&|k| self.variance(k, j)).max(level(j))).collect();
         let few = |state: usize, needed: usize| {
-            clouds[state].weight < FEW * needed as f64 * prior.row_weight()
+            states[state].weight < FEW * needed as f64 * prior.row_weight()
         };
 
-        let log_ratio: Vec<f64> = match &self.spread {
-            Spread::Diagonal(_) => {
+        let log_ratio: Vec<f64> = match &self.sigmas {
+            Covariances::Diagonal(_) => {
                 let column = |state, j: usize| {
                     let (variance, ratio) =
                         (self.variance(state, j), usual[j] / self.variance(state, j));
@@ -59,11 +63,11 @@ impl Gaussian {
                         share > RESTING || (ratio > THIN && (share > NEAR || few(state, 2)));
                     if suspect { ratio.max(1.0).ln() } else { 0.0 }
                 };
-                (0..clouds.len())
+                (0..states.len())
                     .map(|state| (0..columns).map(|j| column(state, j)).sum())
                     .collect()
             }
-            Spread::Dense(matrices) => {
+            Covariances::Dense(matrices) => {
                 let entry = |i, j| {
                     if i == j { usual[i] } else { average(&|k| matrices[k].covariance[(i, j)]) }
                 };
@@ -71,14 +75,14 @@ impl Gaussian {
                 let state = |k: usize| {
                     dense_log_ratio(&matrices[k], usual.as_ref(), &floors, few(k, columns + 1))
                 };
-                (0..clouds.len()).map(|k| state(k).unwrap_or(0.0)).collect()
+                (0..states.len()).map(|k| state(k).unwrap_or(0.0)).collect()
             }
         };
-        clouds
+        states
             .iter()
             .zip(log_ratio)
-            .map(|(cloud, log_ratio)| {
-                0.5 * (cloud.weight + MARGIN * prior.row_weight()) * log_ratio
+            .map(|(moments, log_ratio)| {
+                0.5 * (moments.weight + MARGIN * prior.row_weight()) * log_ratio
             })
             .sum()
     }

@@ -6,7 +6,7 @@ use crate::Merge;
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct GaussianStatistics {
-    pub(super) states: Vec<Cloud>,
+    pub(super) states: Vec<WeightedMoments>,
 }
 
 impl Merge for GaussianStatistics {
@@ -18,7 +18,7 @@ impl Merge for GaussianStatistics {
 /// The weighted rows of one state.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Cloud {
+pub(super) struct WeightedMoments {
     pub(super) weight: f64,
     /// Their mean x̄, less the state's current mean.
     pub(super) shift: Vec<f64>,
@@ -26,7 +26,7 @@ pub(super) struct Cloud {
     pub(super) scatter: Vec<f64>,
 }
 
-impl Cloud {
+impl WeightedMoments {
     pub(super) fn empty(columns: usize, diagonal: bool) -> Self {
         let scatter = vec![0.0; if diagonal { columns } else { columns * columns }];
         Self { weight: 0.0, shift: vec![0.0; columns], scatter }
@@ -39,7 +39,7 @@ impl Cloud {
     }
 
     /// Whether a block's sums lie so far from their centre that centring them afterwards would
-    /// cost this cloud more than a few digits. It happens when a mean is about to jump.
+    /// cost this moments more than a few digits. It happens when a mean is about to jump.
     pub(super) fn would_cancel(&self, weight: f64, first: &[f64], second: &[f64]) -> bool {
         let inverse = weight.recip();
         first.iter().enumerate().any(|(j, first)| {
@@ -80,7 +80,7 @@ impl Cloud {
     }
 }
 
-impl Merge for Cloud {
+impl Merge for WeightedMoments {
     fn merge(&mut self, mut other: Self) {
         if other.weight > 0.0 {
             self.add(other.weight, &vec![0.0; other.shift.len()], &mut other.shift, &other.scatter);

@@ -3,23 +3,27 @@
 
 use estep_em::floor;
 
-use super::factors::Spread;
-use super::statistics::Cloud;
+use super::factors::Covariances;
+use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian};
 use crate::faer::Mat;
 use crate::{Error, Family, Prior, Result};
 
 impl Gaussian {
-    pub(super) fn maximise(&self, clouds: &[Cloud], prior: Option<&Prior>) -> Result<Self> {
+    pub(super) fn maximise(
+        &self,
+        states: &[WeightedMoments],
+        prior: Option<&Prior>,
+    ) -> Result<Self> {
         let columns = self.columns;
-        let total: f64 = clouds.iter().map(|cloud| cloud.weight).sum();
+        let total: f64 = states.iter().map(|moments| moments.weight).sum();
         // Less weight than this changes no likelihood, and is mostly that of one row.
-        let weighty = |state: usize| clouds[state].weight > f64::EPSILON * total;
+        let weighty = |state: usize| states[state].weight > f64::EPSILON * total;
 
         let mut means = self.means.clone();
         for (state, mean) in means.chunks_mut(columns).enumerate() {
             if weighty(state) && !self.fixed_means {
-                mean.iter_mut().zip(&clouds[state].shift).for_each(|(mean, shift)| *mean += shift);
+                mean.iter_mut().zip(&states[state].shift).for_each(|(mean, shift)| *mean += shift);
             }
         }
         if self.fixed_covariances || total == 0.0 {
@@ -27,15 +31,18 @@ impl Gaussian {
         }
 
         // Entry (i, j) of the sample covariance, for j ≤ i.
-        let scatter = |cloud: &Cloud, i: usize, j: usize| {
-            let about_fixed_mean =
-                if self.fixed_means { cloud.weight * cloud.shift[i] * cloud.shift[j] } else { 0.0 };
-            cloud.scatter[cloud.diagonal_at(i) - (i - j)] + about_fixed_mean
+        let scatter = |moments: &WeightedMoments, i: usize, j: usize| {
+            let about_fixed_mean = if self.fixed_means {
+                moments.weight * moments.shift[i] * moments.shift[j]
+            } else {
+                0.0
+            };
+            moments.scatter[moments.diagonal_at(i) - (i - j)] + about_fixed_mean
         };
         let tied = self.structure == Covariance::Tied;
         let sample = |state: usize, i: usize, j: usize| match tied {
-            true => clouds.iter().map(|cloud| scatter(cloud, i, j)).sum::<f64>() / total,
-            false => scatter(&clouds[state], i, j) / clouds[state].weight,
+            true => states.iter().map(|moments| scatter(moments, i, j)).sum::<f64>() / total,
+            false => scatter(&states[state], i, j) / states[state].weight,
         };
         // Without a floor, a width below the rounding of the mean is a collapse.
         let floors = prior.map(|prior| self.floors(prior));
@@ -43,8 +50,8 @@ impl Gaussian {
             variance.sqrt() > f64::EPSILON * means[state * columns + j].abs()
         };
 
-        let spread = match &self.spread {
-            Spread::Diagonal(old) => {
+        let sigmas = match &self.sigmas {
+            Covariances::Diagonal(old) => {
                 let mut variances = old.variances.clone();
                 for (state, row) in variances
                     .chunks_mut(columns)
@@ -63,9 +70,9 @@ impl Gaussian {
                         }
                     }
                 }
-                Spread::diagonal(columns, variances)
+                Covariances::diagonal(columns, variances)
             }
-            Spread::Dense(old) => Spread::dense(self.structure, self.states(), |state| {
+            Covariances::Dense(old) => Covariances::dense(self.structure, self.states(), |state| {
                 if !tied && !weighty(state) {
                     return Some(old[state].covariance.clone());
                 }
@@ -79,10 +86,10 @@ impl Gaussian {
                 }
             }),
         };
-        let spread = spread.map_err(|state| Error::Collapsed {
+        let sigmas = sigmas.map_err(|state| Error::Collapsed {
             what: format!("the covariance of state {state}"),
         })?;
-        Ok(Self { means, spread, ..*self })
+        Ok(Self { means, sigmas, ..*self })
     }
 
     /// The least variance in each column.

@@ -9,6 +9,8 @@ mod starts;
 
 use estep_em::Effort;
 
+pub use starts::Seeding;
+
 use crate::faer::Mat;
 use crate::rand::RngExt;
 use crate::{Data, Family, Prior, Random};

@@ -11,12 +11,35 @@ use crate::{Family, Random};
 /// Rows with less than this share in a state are not its members.
 const MEMBER: f64 = 0.01;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Move {
+    /// Some rows are left out, and so can choose again.
+    Free,
+    /// A start with fewer distinct states, if the fit has a spike. Otherwise as `Free`.
+    Twins,
+    /// A state gives up its rows and takes the neighbours of some row.
+    Swap,
+    /// A state gives up its rows and takes part of another's.
+    MergeAndSplit,
+    /// Two states that overlap pool their rows and divide them anew.
+    Redivide,
+}
+
+impl Move {
+    fn draw(random: &mut Random) -> Self {
+        let odds = [
+            (Self::Free, 1.0),
+            (Self::Twins, 1.0),
+            (Self::Swap, 3.0),
+            (Self::MergeAndSplit, 3.0),
+            (Self::Redivide, 2.0),
+        ];
+        odds[Stochastic::draw(&odds.map(|(_, odds)| odds), random)].0
+    }
+}
+
 impl Assigner<'_> {
-    /// Changes the `posterior` of a fitted `family` with two states or more, in one of four ways:
-    /// - swap: a state gives up its rows and takes the neighbours of some row;
-    /// - split and merge: a state gives up its rows and takes part of another's;
-    /// - redivide: two states that overlap pool their rows and divide them anew;
-    /// - free: some rows are left out, and so can choose again.
+    /// Makes one random move on the `posterior` of a fitted `family` with two states or more.
     pub fn perturb<F: Family>(
         &self,
         family: &F,
@@ -26,15 +49,16 @@ impl Assigner<'_> {
     ) -> Mat<f64> {
         let mut weights = posterior;
         let (rows, states) = weights.shape();
-        let kind = random.random_range(0..10);
+        let kind = Move::draw(random);
         let spiky = || {
             family.spike_credit(&packed.statistics(family, self.data, weights.as_ref()), self.prior)
                 > 0.0
         };
-        if kind == 0 && !F::NOMINAL && spiky() {
+        // Labels tell the states apart, so they cannot be twins.
+        if kind == Move::Twins && !F::NOMINAL && !self.data.has_labels() && spiky() {
             return self.twins(states, random);
         }
-        if kind < 2 {
+        if matches!(kind, Move::Free | Move::Twins) {
             let share = log_uniform(0.05, 0.5, random);
             for row in (0..rows).filter(|_| random.random_bool(share)) {
                 weights.row_mut(row).fill(0.0);
@@ -52,12 +76,12 @@ impl Assigner<'_> {
         let vacant = Stochastic::draw(&smallness, random);
         let inherited = vacate(&mut weights, &densities, vacant);
 
-        if kind < 5 {
+        if kind == Move::Swap {
             self.swap(&mut weights, &densities, &masses, vacant, random);
         } else {
             let odds = |state: usize| match state {
                 _ if state == vacant => 0.0,
-                _ if kind < 8 => sizes[state] + inherited[state],
+                _ if kind == Move::MergeAndSplit => sizes[state] + inherited[state],
                 _ => inherited[state],
             };
             let parent = Stochastic::draw(&(0..states).map(odds).collect::<Vec<_>>(), random);

@@ -6,6 +6,24 @@ use crate::Random;
 use crate::faer::{Mat, MatRef};
 use crate::rand::RngExt;
 
+/// How a start divides the rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seeding {
+    /// k-means from seeds that are spread out.
+    Careful,
+    /// By stretches of time if rows are in sequence, and otherwise by the nearest seed.
+    Stretches,
+    /// Around seeds that are drawn evenly, which outliers do not attract.
+    Even,
+}
+
+impl Seeding {
+    /// That of start number `index`.
+    pub fn of(index: usize) -> Self {
+        [Self::Careful, Self::Stretches, Self::Careful, Self::Even][index % 4]
+    }
+}
+
 impl Assigner<'_> {
     /// Start number `index`. The first is k-means from careful seeds. Later ones vary the metric
     /// and the seeding, and some for sequences assign whole stretches of time.
@@ -13,7 +31,7 @@ impl Assigner<'_> {
         let rows = self.data.rows();
         let labelled = self.data.has_labels();
         let mut weights = Mat::zeros(rows, states);
-        if self.sequential && index % 4 == 1 && !labelled {
+        if self.sequential && Seeding::of(index) == Seeding::Stretches && !labelled {
             let stretch =
                 log_uniform(1.0, (rows as f64 / states as f64).max(1.0), random).ceil() as usize;
             let stretch = if index == 1 { rows.div_ceil(states) } else { stretch };
@@ -29,10 +47,10 @@ impl Assigner<'_> {
         } else {
             Space::random(self, random)
         };
-        let (tries, rounds) = match index % 4 {
-            0 | 2 => (3, 8),
-            1 => (1, 0),
-            _ => (0, 1),
+        let (tries, rounds) = match Seeding::of(index) {
+            Seeding::Careful => (3, 8),
+            Seeding::Stretches => (1, 0),
+            Seeding::Even => (0, 1),
         };
         let members: Vec<_> =
             self.masses().into_iter().enumerate().filter(|(_, mass)| *mass > 0.0).collect();

@@ -30,7 +30,7 @@ use crate::faer::Mat;
 use crate::{Chain, Error, Merge, Result, Strip, filter};
 
 /// Exact messages cost K forward passes. Past this K, one lane for a whole sequence is cheaper.
-const MOST_STATES_TO_CUT: usize = 32;
+const MAX_STATES_TO_CUT: usize = 32;
 
 /// What forward-backward finds.
 pub(crate) struct Sweep<S> {
@@ -90,7 +90,7 @@ fn sweep<S: Merge + Send>(
     let cut = Layout::cut(evidence.timeline);
     let whole = Layout::whole(evidence.timeline);
     let for_exact_seams =
-        cut.as_ref().filter(|_| chain.states() <= MOST_STATES_TO_CUT).unwrap_or(&whole);
+        cut.as_ref().filter(|_| chain.states() <= MAX_STATES_TO_CUT).unwrap_or(&whole);
 
     let scaled = || {
         let recursion = &Recursion::scaled(chain);

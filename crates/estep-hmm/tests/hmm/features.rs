@@ -85,7 +85,8 @@ fn the_online_filter_matches_the_batch_and_survives_errors() {
         assert!(online.belief().iter().eq(batch.row(row).iter()));
     }
     close(total, model.log_likelihood(data).unwrap(), 1e-13, "sum of predictive densities");
-    assert_eq!(online.forecast(3), model.forecast(data, 3).unwrap());
+    assert_eq!(online.forecast(3).unwrap(), model.forecast(data, 3).unwrap());
+    assert!(online.forecast(usize::MAX).is_err());
 }
 
 #[test]

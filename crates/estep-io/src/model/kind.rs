@@ -8,16 +8,16 @@ use estep_mixture::Covariance;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// `*-mixture`
-    Mixture(Emission),
+    Mixture(FamilyKind),
     /// `*-hmm`
-    Hmm(Emission),
+    Hmm(FamilyKind),
     /// `lgssm`
     Lgssm,
 }
 
 /// The family of a mixture or an HMM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Emission {
+pub enum FamilyKind {
     /// Real numbers.
     Gaussian,
     /// Zeros and ones.
@@ -70,34 +70,34 @@ pub fn covariance_name(covariance: Covariance) -> &'static str {
 impl Kind {
     /// Every kind.
     pub const ALL: [Self; 9] = [
-        Self::Mixture(Emission::Gaussian),
-        Self::Mixture(Emission::Bernoulli),
-        Self::Mixture(Emission::Poisson),
-        Self::Mixture(Emission::Categorical),
-        Self::Hmm(Emission::Gaussian),
-        Self::Hmm(Emission::Bernoulli),
-        Self::Hmm(Emission::Poisson),
-        Self::Hmm(Emission::Categorical),
+        Self::Mixture(FamilyKind::Gaussian),
+        Self::Mixture(FamilyKind::Bernoulli),
+        Self::Mixture(FamilyKind::Poisson),
+        Self::Mixture(FamilyKind::Categorical),
+        Self::Hmm(FamilyKind::Gaussian),
+        Self::Hmm(FamilyKind::Bernoulli),
+        Self::Hmm(FamilyKind::Poisson),
+        Self::Hmm(FamilyKind::Categorical),
         Self::Lgssm,
     ];
 
     /// The name in model files and on the command line.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Mixture(Emission::Gaussian) => "gaussian-mixture",
-            Self::Mixture(Emission::Bernoulli) => "bernoulli-mixture",
-            Self::Mixture(Emission::Poisson) => "poisson-mixture",
-            Self::Mixture(Emission::Categorical) => "categorical-mixture",
-            Self::Hmm(Emission::Gaussian) => "gaussian-hmm",
-            Self::Hmm(Emission::Bernoulli) => "bernoulli-hmm",
-            Self::Hmm(Emission::Poisson) => "poisson-hmm",
-            Self::Hmm(Emission::Categorical) => "categorical-hmm",
+            Self::Mixture(FamilyKind::Gaussian) => "gaussian-mixture",
+            Self::Mixture(FamilyKind::Bernoulli) => "bernoulli-mixture",
+            Self::Mixture(FamilyKind::Poisson) => "poisson-mixture",
+            Self::Mixture(FamilyKind::Categorical) => "categorical-mixture",
+            Self::Hmm(FamilyKind::Gaussian) => "gaussian-hmm",
+            Self::Hmm(FamilyKind::Bernoulli) => "bernoulli-hmm",
+            Self::Hmm(FamilyKind::Poisson) => "poisson-hmm",
+            Self::Hmm(FamilyKind::Categorical) => "categorical-hmm",
             Self::Lgssm => "lgssm",
         }
     }
 
     /// The family, unless this is a state-space model.
-    pub fn emission(self) -> Option<Emission> {
+    pub fn family(self) -> Option<FamilyKind> {
         match self {
             Self::Mixture(emission) | Self::Hmm(emission) => Some(emission),
             Self::Lgssm => None,
@@ -106,14 +106,14 @@ impl Kind {
 
     /// Whether the data are symbols.
     pub fn has_symbols(self) -> bool {
-        self.emission() == Some(Emission::Categorical)
+        self.family() == Some(FamilyKind::Categorical)
     }
 
     /// The covariance structures that the model can have.
     pub fn covariances(self) -> &'static [Covariance] {
-        match self.emission() {
+        match self.family() {
             None => &[Covariance::Full, Covariance::Diagonal, Covariance::Spherical],
-            Some(Emission::Gaussian) => &COVARIANCES,
+            Some(FamilyKind::Gaussian) => &COVARIANCES,
             Some(_) => &[],
         }
     }
@@ -144,17 +144,17 @@ impl Kind {
                 optional("observation_input", &[Column, Input]),
             ],
         };
-        if self == Self::Hmm(Emission::Gaussian) {
+        if self == Self::Hmm(FamilyKind::Gaussian) {
             slots.push(optional(COMPONENT_WEIGHTS, &[State, Component]));
         }
         let each = if components { StateComponent } else { State };
-        slots.extend(match self.emission() {
-            Some(Emission::Gaussian) => {
+        slots.extend(match self.family() {
+            Some(FamilyKind::Gaussian) => {
                 vec![field("means", &[each, Column]), field("covariances", &[each, Column, Column])]
             }
-            Some(Emission::Bernoulli) => vec![field("probabilities", &[each, Column])],
-            Some(Emission::Poisson) => vec![field("rates", &[each, Column])],
-            Some(Emission::Categorical) => vec![field("probabilities", &[each, Symbol(0)])],
+            Some(FamilyKind::Bernoulli) => vec![field("probabilities", &[each, Column])],
+            Some(FamilyKind::Poisson) => vec![field("rates", &[each, Column])],
+            Some(FamilyKind::Categorical) => vec![field("probabilities", &[each, Symbol(0)])],
             None => Vec::new(),
         });
         slots

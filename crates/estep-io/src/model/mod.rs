@@ -10,7 +10,7 @@ use std::path::Path;
 
 use estep_mixture::Covariance;
 pub use field::Field;
-pub use kind::{Axis, Emission, Kind, covariance_name};
+pub use kind::{Axis, FamilyKind, Kind, covariance_name};
 pub use stored::{Stored, StoredFamily};
 pub use write::FitRecord;
 
@@ -41,8 +41,13 @@ impl ModelFile {
         let slots = M::KIND.slots(fields.iter().any(|field| field.name == kind::COMPONENT_WEIGHTS));
         let mut columns = 0..;
         for field in &mut fields {
-            let slot =
-                slots.iter().find(|slot| slot.name == field.name).expect("each field has a slot");
+            let slot = slots.iter().find(|slot| slot.name == field.name).ok_or_else(|| {
+                read::fault(
+                    "the model",
+                    field.name,
+                    format!("a {} file has no such field", M::KIND),
+                )
+            })?;
             field.axes.clone_from(&slot.axes);
             if let Some(Axis::Symbol(column)) = field.axes.last_mut() {
                 *column = columns.next().expect("the range is endless");
@@ -71,12 +76,16 @@ impl ModelFile {
 
     /// The model, which must be of the file's kind.
     pub fn model<M: Stored>(&self) -> Result<M> {
-        self.start(None, &[])
+        self.model_with(None, &[])
     }
 
     /// The model as the start of a fit: with the named fields held and, if a structure is given,
     /// the nearest covariances that have it.
-    pub fn start<M: Stored>(&self, covariance: Option<Covariance>, fixed: &[String]) -> Result<M> {
+    pub fn model_with<M: Stored>(
+        &self,
+        covariance: Option<Covariance>,
+        fixed: &[String],
+    ) -> Result<M> {
         if M::KIND != self.kind {
             return Err(self.fault("model", format!("it is {}, not {}", self.kind, M::KIND)));
         }

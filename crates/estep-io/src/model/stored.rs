@@ -8,7 +8,7 @@ use estep_mixture::{
     faer::Mat,
 };
 
-use super::{Emission, Field, Kind, ModelFile, covariance_name, kind::COMPONENT_WEIGHTS};
+use super::{FamilyKind, Field, Kind, ModelFile, covariance_name, kind::COMPONENT_WEIGHTS};
 
 /// A model that has a file format: a mixture or HMM of a [`StoredFamily`], or an `Lgssm`.
 pub trait Stored: Parts {
@@ -19,7 +19,7 @@ pub trait Stored: Parts {
 /// A family that has a file format.
 pub trait StoredFamily: Family + Parts {
     /// Its name there.
-    const EMISSION: Emission;
+    const KIND: FamilyKind;
 }
 
 /// Other crates cannot name this trait, so the set of formats is closed.
@@ -68,7 +68,7 @@ impl Source<'_> {
 }
 
 impl<F: StoredFamily> Stored for Mixture<F> {
-    const KIND: Kind = Kind::Mixture(F::EMISSION);
+    const KIND: Kind = Kind::Mixture(F::KIND);
 }
 
 impl<F: StoredFamily> Parts for Mixture<F> {
@@ -87,7 +87,7 @@ impl<F: StoredFamily> Parts for Mixture<F> {
 }
 
 impl<F: StoredFamily> Stored for Hmm<F> {
-    const KIND: Kind = Kind::Hmm(F::EMISSION);
+    const KIND: Kind = Kind::Hmm(F::KIND);
 }
 
 impl<F: StoredFamily> Parts for Hmm<F> {
@@ -109,7 +109,7 @@ impl<F: StoredFamily> Parts for Hmm<F> {
 }
 
 impl StoredFamily for Gaussian {
-    const EMISSION: Emission = Emission::Gaussian;
+    const KIND: FamilyKind = FamilyKind::Gaussian;
 }
 
 impl Parts for Gaussian {
@@ -135,7 +135,7 @@ impl Parts for Gaussian {
 }
 
 impl StoredFamily for MixtureOf<Gaussian> {
-    const EMISSION: Emission = Emission::Gaussian;
+    const KIND: FamilyKind = FamilyKind::Gaussian;
 }
 
 impl Parts for MixtureOf<Gaussian> {
@@ -155,7 +155,7 @@ impl Parts for MixtureOf<Gaussian> {
 }
 
 impl StoredFamily for Bernoulli {
-    const EMISSION: Emission = Emission::Bernoulli;
+    const KIND: FamilyKind = FamilyKind::Bernoulli;
 }
 
 impl Parts for Bernoulli {
@@ -170,7 +170,7 @@ impl Parts for Bernoulli {
 }
 
 impl StoredFamily for Poisson {
-    const EMISSION: Emission = Emission::Poisson;
+    const KIND: FamilyKind = FamilyKind::Poisson;
 }
 
 impl Parts for Poisson {
@@ -188,7 +188,7 @@ impl Parts for Poisson {
 }
 
 impl StoredFamily for Categorical {
-    const EMISSION: Emission = Emission::Categorical;
+    const KIND: FamilyKind = FamilyKind::Categorical;
 }
 
 impl Parts for Categorical {

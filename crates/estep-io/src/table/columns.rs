@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use estep_mixture::Place as Part;
+use estep_mixture::Part;
 
 use super::{Options, alphabet::canonical, layout::Layout};
 use crate::error::{Place, Result, listed, quoted};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use estep_mixture::{Data, Place as Part};
+use estep_mixture::{Data, Part};
 
 use super::Table;
 use crate::error::{Error, ModelError, Place, Result};
@@ -48,7 +48,7 @@ pub(super) fn explain(
     locate: impl Fn(usize, Option<Part>) -> Place,
 ) -> Error {
     match error {
-        ModelError::Value { row, place, reason } => locate(row, Some(place)).error(reason),
+        ModelError::Value { row, part, reason } => locate(row, Some(part)).error(reason),
         ModelError::Impossible { row } => {
             locate(row, None).error("this row is impossible: the model gives it probability zero")
         }

@@ -20,7 +20,7 @@ mod rows;
 use std::{io::Read, path::Path};
 
 pub use escape::escaped;
-use estep_mixture::Place as Part;
+use estep_mixture::Part;
 pub use options::{Cells, Options, Separator};
 pub use rows::{Row, Rows};
 

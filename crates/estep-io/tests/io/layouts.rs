@@ -71,7 +71,7 @@ fn utf16_is_read() {
     let bytes: Vec<u8> =
         "\u{feff}é\tb\r\n1\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let table = Table::parse("t.txt", &bytes[..], &Options::default()).unwrap();
-    assert_eq!((table.values(), table.schema().labels()), (&[1.0, 2.0][..], names("é,b")));
+    assert_eq!((table.values(), table.schema().headings()), (&[1.0, 2.0][..], names("é,b")));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Bad parameters and bad data are refused by name.
 
-use estep_em::Place;
+use estep_em::Part;
 use estep_lgssm::faer::{Mat, mat};
 use estep_lgssm::{Covariance, Data, Em, Error, Lgssm, Model, Noise, Result, Ssid, System, seeded};
 
@@ -74,7 +74,7 @@ fn bad_data() {
     assert_refused(model.forecast(data, 3), "inputs");
     assert_refused(model.sample(3, &mut seeded(0)), "inputs");
     let missing = model.forecast_with_inputs(data, 2, &[0.0, f64::NAN]).unwrap_err();
-    assert!(matches!(missing, Error::Value { row: 3, place: Place::Input(0), .. }), "{missing}");
+    assert!(matches!(missing, Error::Value { row: 3, part: Part::Input(0), .. }), "{missing}");
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn huge_counts_keep_their_digits() {
 #[test]
 fn values_outside_the_support_are_refused_with_their_place() {
     let place = |error: Error| match error {
-        Error::Value { row, place: Place::Column(column), .. } => (row, column),
+        Error::Value { row, part: Part::Column(column), .. } => (row, column),
         other => panic!("{other}"),
     };
     for bad in [-1.0, 0.5] {

@@ -140,3 +140,38 @@ fn row_log_likelihoods_add_up_and_blank_rows_get_the_weights() {
         close(posterior[(5, state)], model.weights()[state], 1e-15, "posterior of a blank row")
     });
 }
+
+#[test]
+fn a_label_on_a_blank_row_counts() {
+    let start = Mixture::new(&[0.9, 0.1], Poisson::new(faer::mat![[1.0], [5.0]]).unwrap()).unwrap();
+    let labels = [Some(0), Some(1), None];
+    let data =
+        Data::from_rows(&[0.0, f64::NAN, f64::NAN], 1).unwrap().with_labels(&labels).unwrap();
+    let fit = Em::textbook(1).prior(true).refine(start.clone(), data).unwrap();
+    close(start.log_likelihood(data).unwrap(), (0.9f64 * 0.1).ln() - 1.0, 1e-14, "log-likelihood");
+    assert_eq!((fit.model.weights(), fit.model.family().rates()[(1, 0)]), (&[0.5, 0.5][..], 5.0));
+}
+
+#[test]
+fn a_row_of_no_weight_may_be_impossible() {
+    let model =
+        Mixture::new(&[0.3, 0.7], Bernoulli::new(faer::mat![[0.0], [0.0]]).unwrap()).unwrap();
+    let data = Data::from_rows(&[0.0, 1.0], 1).unwrap().with_weights(&[2.0, 0.0]).unwrap();
+    close(model.log_likelihood(data).unwrap(), 0.0, 1e-15, "log-likelihood");
+    assert_eq!((model.posterior(data).unwrap()[(1, 1)], model.predict(data).unwrap()[1]), (0.7, 1));
+}
+
+#[test]
+fn a_labelled_cluster_of_ties_is_found() {
+    let values: Vec<f64> =
+        (0..56).map(|i| if i < 40 { f64::from(i).sin() } else { 10.0 }).collect();
+    let labels: Vec<_> = (0..56).map(|row| (row % 40 == 0).then_some(row / 40)).collect();
+    let data = Data::from_rows(&values, 1).unwrap().with_labels(&labels).unwrap();
+    let fit = Mixture::fit(Gaussian::start(2, Covariance::Full), data, &Em::default()).unwrap();
+    close(fit.model.family().means()[(1, 0)], 10.0, 1e-12, "mean");
+    let again = Em::default().refine(fit.model.clone(), data).unwrap();
+    assert!(fit.spike_credit > 10.0 && (again.spike_credit - fit.spike_credit).abs() < 1e-6);
+
+    let draws = fit.model.sample_posterior(data, &mut seeded(1)).unwrap();
+    assert_eq!(draws, fit.model.predict(data).unwrap());
+}

@@ -72,6 +72,11 @@ impl DataArgs {
 
     /// How to read a file that has a model's inputs and need have no features.
     pub(crate) fn input_options(&self, schema: &Schema) -> Options {
+        // A position is one in the data file, and says nothing about this one.
+        let by_name = !self
+            .inputs
+            .iter()
+            .any(|column| column.chars().all(|c| c.is_ascii_digit() || c == '-'));
         let inputs = Schema {
             columns: schema.inputs,
             names: schema.input_names.clone(),
@@ -80,7 +85,7 @@ impl DataArgs {
         Options {
             header: self.header,
             separator: self.separator,
-            columns: self.inputs.clone(),
+            columns: if by_name { self.inputs.clone() } else { Vec::new() },
             schema: Some(inputs),
             ..Options::default()
         }

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::Result;
 use clap::{ArgAction, Args};
-use estep_io::{Emission, Kind, covariance_name};
+use estep_io::{FamilyKind, Kind, covariance_name};
 use estep_mixture::{Covariance, Em};
 
 use super::{
@@ -49,7 +49,7 @@ pub(crate) struct TrainingArgs {
 pub(crate) struct EmArgs {
     /// The most updates in a run [default: 1000]
     #[arg(long, value_name = "N")]
-    iters: Option<usize>,
+    pub(crate) iters: Option<usize>,
     /// Stop when less than this is left to gain, in nats per row; 0 runs all --iters [default: 1e-8]
     #[arg(long, value_name = "X", value_parser = not_negative, allow_negative_numbers = true)]
     pub(crate) tol: Option<f64>,
@@ -84,7 +84,7 @@ impl TrainingArgs {
         for (given, suits, complaint) in [
             (
                 self.components.is_some(),
-                kind == Kind::Hmm(Emission::Gaussian),
+                kind == Kind::Hmm(FamilyKind::Gaussian),
                 "--components is for gaussian-hmm",
             ),
             (

@@ -75,9 +75,14 @@ fn warn(args: &Fit, fitted: &Fitted) {
         progress::warn("interrupted; this is the best model so far");
     } else if !fitted.fit.converged && args.training.em.tol != Some(0.0) {
         let updates = counted(fitted.fit.iterations(), "update");
-        progress::warn(&format!(
-            "not converged after {updates}; to go on, pass this model to --init or raise --iters"
-        ));
+        let ran_out = fitted.fit.iterations()
+            == args.training.em.iters.unwrap_or(estep_mixture::Em::DEFAULT_ITERATIONS);
+        let advice = if ran_out {
+            "to go on, pass this model to --init or raise --iters"
+        } else {
+            "rounding errors outweigh what is left to gain"
+        };
+        progress::warn(&format!("not converged after {updates}; {advice}"));
     }
     if let Some(nats) = fitted.spike_credit().filter(|&nats| nats >= 1.0) {
         progress::warn(&format!(

@@ -27,8 +27,10 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let mut first = 0;
     for (length, name) in table.lengths().iter().zip(table.sequence_names()) {
         let data = table.slice(first..first + length)?;
-        let [means, variances] =
-            job.model.ahead(data, steps, &inputs).map_err(|error| table.explain(error, first))?;
+        let [means, variances] = job
+            .model
+            .forecast_moments(data, steps, &inputs)
+            .map_err(|error| table.explain(error, first))?;
         for step in 0..steps {
             if several {
                 csv.text(name);
@@ -46,7 +48,7 @@ fn names(schema: &Schema) -> Vec<String> {
     match &schema.symbols[..] {
         [] => numbered("mean", schema.columns).chain(numbered("var", schema.columns)).collect(),
         [symbols] => symbols.iter().map(|symbol| format!("p_{symbol}")).collect(),
-        columns => (columns.iter().zip(schema.labels()))
+        columns => (columns.iter().zip(schema.headings()))
             .flat_map(|(symbols, column)| {
                 symbols.iter().map(move |symbol| format!("p_{column}_{symbol}"))
             })

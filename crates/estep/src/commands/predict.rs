@@ -40,7 +40,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         let mut csv = with_header(job.output, table.kept_names(), header);
         let mut random = estep_mixture::seeded(args.seed);
         for draw in 0..args.draws.map_or(1, NonZeroUsize::get) {
-            let path = job.model.path(data, &mut random).map_err(explain)?;
+            let path = job.model.posterior_draw(data, &mut random).map_err(explain)?;
             progress::finish();
             write_rows(&mut csv, &|row, cells| {
                 cells.extend([draw as f64].iter().chain(path.row(row).iter()))

@@ -22,9 +22,9 @@ pub(crate) fn sample(args: &Sample) -> Result<()> {
     }
 
     let states = if args.states { state_names(&file) } else { Vec::new() };
-    let mut csv = Csv::new(output, [schema.labels(), schema.input_labels(), states].concat());
+    let mut csv = Csv::new(output, [schema.headings(), schema.input_headings(), states].concat());
     let (mut draw, mut random, mut cells) =
-        (model.rows(), estep_mixture::seeded(args.seed), Vec::new());
+        (model.row_sampler(), estep_mixture::seeded(args.seed), Vec::new());
     for row in 0..rows {
         let input = &inputs[row * schema.inputs..][..schema.inputs];
         cells.clear();

@@ -1,7 +1,7 @@
 //! Mixtures and HMMs.
 
 use estep_hmm::Hmm;
-use estep_mixture::{Data, Family, Mixture, Model, Random, Result, faer::Mat, parts::Stochastic};
+use estep_mixture::{Data, Family, Mixture, Model, Random, Result, faer::Mat};
 
 use super::{Beliefs, Filter, Inference, Sampler};
 
@@ -16,6 +16,10 @@ fn most_probable<'a>(probabilities: impl Iterator<Item = &'a f64>) -> usize {
 fn row_by_row(probabilities: Mat<f64>) -> Beliefs {
     let states = probabilities.row_iter().map(|row| most_probable(row.iter())).collect();
     Beliefs::Discrete { states, probabilities }
+}
+
+fn as_column(states: Vec<usize>) -> Mat<f64> {
+    Mat::from_fn(states.len(), 1, |row, _| states[row] as f64)
 }
 
 fn sampler<'a, F: Family>(mut sampler: estep_mixture::Sampler<'a, F>) -> Sampler<'a> {
@@ -44,22 +48,19 @@ impl<F: Family> Inference for Mixture<F> {
         })
     }
 
-    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
-        let by_row = self.posterior(data)?.transpose().to_owned();
-        Ok(Mat::from_fn(data.rows(), 1, |row, _| {
-            Stochastic::draw(by_row.col_as_slice(row), random) as f64
-        }))
+    fn posterior_draw(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+        self.sample_posterior(data, random).map(as_column)
     }
 
     /// Rows are independent, so the data are only checked.
-    fn ahead(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
+    fn forecast_moments(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
         self.log_likelihood(data)?;
         let moments = self.moments();
         Ok([moments.mean, moments.variance]
             .map(|row| Mat::from_fn(steps, row.len(), |_, j| row[j])))
     }
 
-    fn rows(&self) -> Sampler<'_> {
+    fn row_sampler(&self) -> Sampler<'_> {
         sampler(self.sampler())
     }
 }
@@ -83,16 +84,15 @@ impl<F: Family> Inference for Hmm<F> {
         })
     }
 
-    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
-        let states = self.sample_posterior(data, random)?;
-        Ok(Mat::from_fn(states.len(), 1, |row, _| states[row] as f64))
+    fn posterior_draw(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+        self.sample_posterior(data, random).map(as_column)
     }
 
-    fn ahead(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
+    fn forecast_moments(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
         self.forecast(data, steps).map(|forecast| [forecast.means, forecast.variances])
     }
 
-    fn rows(&self) -> Sampler<'_> {
+    fn row_sampler(&self) -> Sampler<'_> {
         sampler(self.sampler())
     }
 }

@@ -22,16 +22,21 @@ impl Inference for Lgssm {
         })
     }
 
-    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
+    fn posterior_draw(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
         self.sample_posterior(data, random)
     }
 
-    fn ahead(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<[Mat<f64>; 2]> {
+    fn forecast_moments(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+    ) -> Result<[Mat<f64>; 2]> {
         self.forecast_with_inputs(data, steps, inputs)
             .map(|forecast| [forecast.means, forecast.variances])
     }
 
-    fn rows(&self) -> Sampler<'_> {
+    fn row_sampler(&self) -> Sampler<'_> {
         let mut sampler = self.sampler();
         Box::new(move |inputs, random, cells| {
             cells.extend(sampler.draw(inputs, random)?);

@@ -4,7 +4,7 @@ mod discrete;
 mod lgssm;
 
 use estep_hmm::Hmm;
-use estep_io::{Emission, Kind, ModelFile, Row, Schema, Stored, StoredFamily};
+use estep_io::{FamilyKind, Kind, ModelFile, Row, Schema, Stored, StoredFamily};
 use estep_lgssm::{Covariance as NoiseStructure, Lgssm, States};
 use estep_mixture::{
     Bernoulli, Blueprint, Categorical, Covariance, Data, Em, Fit, Gaussian, Mixture, MixtureOf,
@@ -26,10 +26,15 @@ pub(crate) trait Inference {
     fn filtered(&self, data: Data<'_>) -> Result<Beliefs>;
     fn live_filter(&self) -> Filter<'_>;
     /// A hidden state for each row, drawn from the posterior.
-    fn path(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>>;
+    fn posterior_draw(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>>;
     /// The means and variances of the rows after one sequence, given their `inputs`.
-    fn ahead(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<[Mat<f64>; 2]>;
-    fn rows(&self) -> Sampler<'_>;
+    fn forecast_moments(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+    ) -> Result<[Mat<f64>; 2]>;
+    fn row_sampler(&self) -> Sampler<'_>;
 }
 
 /// What all kinds do alike.
@@ -92,14 +97,14 @@ pub(crate) struct Spec {
 impl Spec {
     pub(crate) fn fit(&self, data: Data<'_>, em: &Em) -> Result<Fit<AnyModel>> {
         let (states, gaussian) = (self.states, || Gaussian::start(self.states, self.covariance));
-        match (self.kind.emission(), self.components) {
-            (Some(Emission::Gaussian), Some(each)) => {
+        match (self.kind.family(), self.components) {
+            (Some(FamilyKind::Gaussian), Some(each)) => {
                 erased(Hmm::fit(MixtureOf::start(each, gaussian()), data, em))
             }
-            (Some(Emission::Gaussian), None) => self.fit_family(gaussian(), data, em),
-            (Some(Emission::Bernoulli), _) => self.fit_family(Bernoulli::start(states), data, em),
-            (Some(Emission::Poisson), _) => self.fit_family(Poisson::start(states), data, em),
-            (Some(Emission::Categorical), _) => {
+            (Some(FamilyKind::Gaussian), None) => self.fit_family(gaussian(), data, em),
+            (Some(FamilyKind::Bernoulli), _) => self.fit_family(Bernoulli::start(states), data, em),
+            (Some(FamilyKind::Poisson), _) => self.fit_family(Poisson::start(states), data, em),
+            (Some(FamilyKind::Categorical), _) => {
                 self.fit_family(Categorical::start(states), data, em)
             }
             (None, _) => {
@@ -130,7 +135,7 @@ fn erased<M: Engine + 'static>(fit: Result<Fit<M>>) -> Result<Fit<AnyModel>> {
     Ok(fit?.map(|model| Box::new(model) as AnyModel))
 }
 
-/// The model in a file, changed as [`ModelFile::start`] says.
+/// The model in a file, changed as [`ModelFile::model_with`] says.
 pub(crate) fn load(
     file: &ModelFile,
     covariance: Option<Covariance>,
@@ -141,20 +146,20 @@ pub(crate) fn load(
         covariance: Option<Covariance>,
         fixed: &[String],
     ) -> anyhow::Result<AnyModel> {
-        Ok(Box::new(file.start::<M>(covariance, fixed)?))
+        Ok(Box::new(file.model_with::<M>(covariance, fixed)?))
     }
     let load = match file.kind() {
-        Kind::Mixture(Emission::Gaussian) => load_as::<Mixture<Gaussian>>,
-        Kind::Mixture(Emission::Bernoulli) => load_as::<Mixture<Bernoulli>>,
-        Kind::Mixture(Emission::Poisson) => load_as::<Mixture<Poisson>>,
-        Kind::Mixture(Emission::Categorical) => load_as::<Mixture<Categorical>>,
-        Kind::Hmm(Emission::Gaussian) if file.components().is_some() => {
+        Kind::Mixture(FamilyKind::Gaussian) => load_as::<Mixture<Gaussian>>,
+        Kind::Mixture(FamilyKind::Bernoulli) => load_as::<Mixture<Bernoulli>>,
+        Kind::Mixture(FamilyKind::Poisson) => load_as::<Mixture<Poisson>>,
+        Kind::Mixture(FamilyKind::Categorical) => load_as::<Mixture<Categorical>>,
+        Kind::Hmm(FamilyKind::Gaussian) if file.components().is_some() => {
             load_as::<Hmm<MixtureOf<Gaussian>>>
         }
-        Kind::Hmm(Emission::Gaussian) => load_as::<Hmm<Gaussian>>,
-        Kind::Hmm(Emission::Bernoulli) => load_as::<Hmm<Bernoulli>>,
-        Kind::Hmm(Emission::Poisson) => load_as::<Hmm<Poisson>>,
-        Kind::Hmm(Emission::Categorical) => load_as::<Hmm<Categorical>>,
+        Kind::Hmm(FamilyKind::Gaussian) => load_as::<Hmm<Gaussian>>,
+        Kind::Hmm(FamilyKind::Bernoulli) => load_as::<Hmm<Bernoulli>>,
+        Kind::Hmm(FamilyKind::Poisson) => load_as::<Hmm<Poisson>>,
+        Kind::Hmm(FamilyKind::Categorical) => load_as::<Hmm<Categorical>>,
         Kind::Lgssm => load_as::<Lgssm>,
     };
     load(file, covariance, fixed)

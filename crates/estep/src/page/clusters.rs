@@ -1,6 +1,6 @@
 //! The rows, coloured by their most probable state.
 
-use estep_io::{Emission, ModelFile, Table};
+use estep_io::{FamilyKind, ModelFile, Table};
 use estep_report::{Document, Figure, Plot, Style};
 
 use super::{MAX_COLUMNS, MAX_SIDE, extent, first_of, rows_by_state, state_style};
@@ -20,7 +20,7 @@ pub(super) fn draw(
     let (rows, columns) = (rows_by_state(states, file.states()), file.schema().columns);
     let shown = columns.min(MAX_COLUMNS);
     let first = first_of(shown, columns, "columns");
-    let amounts = matches!(file.kind().emission(), Some(Emission::Gaussian | Emission::Poisson));
+    let amounts = matches!(file.kind().family(), Some(FamilyKind::Gaussian | FamilyKind::Poisson));
     if !amounts || !shows_values {
         let counts =
             rows.iter().enumerate().take(MAX_SIDE).map(|(state, rows)| [state, rows.len()]);
@@ -49,7 +49,7 @@ pub(super) fn draw(
 }
 
 fn scatter(file: &ModelFile, table: &Table, rows: &[Vec<usize>], pair: [usize; 2]) -> Plot {
-    let (names, columns) = (file.schema().labels(), file.schema().columns);
+    let (names, columns) = (file.schema().headings(), file.schema().columns);
     let mut plot = Plot::new(&names[pair[0]], &names[pair[1]]);
     if columns == 2 {
         plot = plot.wide().height(380);
@@ -80,7 +80,7 @@ fn histogram(file: &ModelFile, table: &Table, rows: &[Vec<usize>], column: usize
     let values = || {
         table.values()[column..].iter().step_by(columns).copied().filter(|value| !value.is_nan())
     };
-    let mut plot = Plot::new(&file.schema().labels()[column], "rows");
+    let mut plot = Plot::new(&file.schema().headings()[column], "rows");
     if columns == 1 {
         plot = plot.wide();
     }

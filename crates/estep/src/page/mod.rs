@@ -4,7 +4,7 @@ mod clusters;
 mod series;
 
 use anyhow::Result;
-use estep_io::{Axis, Emission, Kind, ModelFile, Table};
+use estep_io::{Axis, FamilyKind, Kind, ModelFile, Table};
 use estep_report::{Document, Figure, Matrix, Pixels, Plot, Style};
 
 use crate::{
@@ -97,7 +97,7 @@ fn describe(
     page.heading("Parameters");
     summary::grids(file)
         .iter()
-        .filter(|grid| shape.is_none() || grid.columns != file.schema().labels())
+        .filter(|grid| shape.is_none() || grid.columns != file.schema().headings())
         .for_each(|grid| parameter(page, grid));
 
     if let Some(note) = summary::omission(file) {
@@ -157,8 +157,8 @@ fn images(page: &mut Document, file: &ModelFile, shape: Shape) {
         return;
     };
     let values = if field.axes[0] == Axis::Column { values.transpose() } else { values };
-    let (white, black) = match file.kind().emission() {
-        Some(Emission::Bernoulli) => (0.0, 1.0),
+    let (white, black) = match file.kind().family() {
+        Some(FamilyKind::Bernoulli) => (0.0, 1.0),
         _ => extent(field.values.iter().copied()),
     };
     let image = |(state, row): (usize, _)| {

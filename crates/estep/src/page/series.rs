@@ -54,7 +54,7 @@ pub(super) fn decoded(
     };
     let shown = if shows_values { schema.columns.min(MAX_COLUMNS) } else { 0 };
     let mut figure = Figure::new();
-    for (column, name) in schema.labels().iter().enumerate().take(shown) {
+    for (column, name) in schema.headings().iter().enumerate().take(shown) {
         let plot = match schema.symbols.get(column) {
             Some(symbols) if symbols.len() <= MAX_NAMED_STATES => {
                 strip(name).height(40 + 18 * symbols.len() as u16).y_names(symbols)
@@ -138,7 +138,7 @@ pub(super) fn latent(
         terms.map(|(weight, value)| weight * value).sum::<f64>()
             + system.observation_offset.as_ref().map_or(0.0, |offset| offset[j])
     };
-    let names = file.schema().labels();
+    let names = file.schema().headings();
     let figure =
         Figure::new().with_all(names.iter().enumerate().take(MAX_COLUMNS).map(|(j, name)| {
             let fitted = broken(table, window, |row| [row as f64 + 1.0, signal(row, j)]);

@@ -84,7 +84,7 @@ fn field_grids(file: &ModelFile, field: &Field) -> Vec<Grid> {
         [_] => vec![grid(field.name, vec![String::new()], labels(0), matrices[0].to_owned())],
         [_, Axis::Symbol(column)] if file.schema().columns > 1 => {
             vec![grid(
-                &file.schema().labels()[column],
+                &file.schema().headings()[column],
                 labels(0),
                 labels(1),
                 matrices[0].to_owned(),
@@ -129,8 +129,8 @@ fn labels(file: &ModelFile, axis: Axis, count: usize) -> Vec<String> {
         Axis::StateComponent => {
             (0..count).map(|i| format!("state {}.{}", i / each, i % each)).collect()
         }
-        Axis::Column => file.schema().labels(),
+        Axis::Column => file.schema().headings(),
         Axis::Symbol(column) => file.schema().symbols[column].clone(),
-        Axis::Input => file.schema().input_labels(),
+        Axis::Input => file.schema().input_headings(),
     }
 }

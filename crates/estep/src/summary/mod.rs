@@ -50,9 +50,9 @@ pub(crate) fn facts(fitted: &Fitted, table: &Table, files: &[PathBuf], fixed: &[
     let mut facts = vec![
         fact("data", shortlist(&files)),
         fact("rows", rows),
-        fact("columns", shortlist(&schema.labels())),
+        fact("columns", shortlist(&schema.headings())),
     ];
-    facts.extend((schema.inputs > 0).then(|| fact("inputs", shortlist(&schema.input_labels()))));
+    facts.extend((schema.inputs > 0).then(|| fact("inputs", shortlist(&schema.input_headings()))));
     facts.extend(
         file.covariance()
             .map(|structure| fact("covariance", covariance_name(structure).to_owned())),

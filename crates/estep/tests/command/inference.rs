@@ -127,3 +127,17 @@ fn awkward_symbols_survive_a_sample_and_a_fit() {
     assert_eq!(fitted["symbols"], serde_json::from_str::<serde_json::Value>(symbols).unwrap());
     assert_close(&numbers(&fitted["probabilities"]), &probabilities, 0.03);
 }
+
+#[test]
+fn inputs_given_by_position_do_not_apply_to_the_future_file() {
+    let folder = Folder::new();
+    let rows: String =
+        (0..40).map(|t| format!("{},{}\n", f64::from(t).sin() + f64::from(t % 2), t % 2)).collect();
+    folder
+        .write("bare.csv", &rows)
+        .write("next.csv", "0\n1\n")
+        .run("fit lgssm bare.csv -k 1 --inputs 2 -o m.json");
+    let means =
+        column(&folder.run("forecast m.json bare.csv --inputs 2 --future next.csv"), "mean_0");
+    assert_eq!(means.len(), 2);
+}
