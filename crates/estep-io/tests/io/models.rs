@@ -119,11 +119,13 @@ fn a_file_saved_on_windows_opens() {
 #[test]
 fn a_start_may_change_structure_unless_that_moves_a_held_field() {
     let file = parse(MIXTURE);
-    let model: Mixture<Gaussian> = file.start(Some(Covariance::Diagonal), &names("means")).unwrap();
+    let model: Mixture<Gaussian> =
+        file.model_with(Some(Covariance::Diagonal), &names("means")).unwrap();
     assert_eq!(model.family().covariance(0), mat![[1.0, 0.0], [0.0, 2.0]]);
     assert!(
-        file.start::<Mixture<Gaussian>>(Some(Covariance::Diagonal), &names("covariances")).is_err()
+        file.model_with::<Mixture<Gaussian>>(Some(Covariance::Diagonal), &names("covariances"))
+            .is_err()
     );
-    assert!(file.start::<Mixture<Gaussian>>(None, &names("rates")).is_err());
+    assert!(file.model_with::<Mixture<Gaussian>>(None, &names("rates")).is_err());
     assert!(file.model::<Hmm<Gaussian>>().is_err());
 }

@@ -29,7 +29,7 @@ pub(crate) fn select(args: &Select) -> Result<()> {
                 error @ (Error::TooFewRows { .. }
                 | Error::Collapsed { .. }
                 | Error::Overflow(_)
-                | Error::Value { place: estep_mixture::Place::Label, .. }),
+                | Error::Value { part: estep_mixture::Part::Label, .. }),
             ) => {
                 let error = training.table.explain(error, 0);
                 progress::warn(&format!("K = {states} is left out: {error}"));
