@@ -3,6 +3,7 @@
 mod accelerate;
 pub mod check;
 mod climb;
+mod covariance;
 mod data;
 mod em;
 mod error;
@@ -19,6 +20,7 @@ mod stopping;
 mod subsample;
 
 pub use accelerate::Coordinates;
+pub use covariance::Covariance;
 pub use data::Data;
 pub use em::{Em, Progress};
 pub use error::{Error, Part, Result};

@@ -4,7 +4,7 @@ use estep_em::linalg::{outer_square, product, symmetric_eigen};
 use estep_em::{Data, Model, Result};
 use faer::{ColRef, MatRef};
 
-use crate::model::Shock;
+use crate::parts::Shock;
 use crate::spectral::map_eigenvalues;
 use crate::{Lgssm, System};
 

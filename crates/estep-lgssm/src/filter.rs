@@ -7,12 +7,12 @@ use estep_em::parallel::Pool;
 use estep_em::{Data, Error, Result};
 
 use crate::Lgssm;
-use crate::chain::Chain;
 use crate::layout::{self, Piece};
 use crate::reduce::Scratch;
 use crate::roughness::Roughness;
 use crate::sensors::Readings;
 use crate::step::{GAINS, Step};
+use crate::steps::Steps;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
@@ -36,7 +36,7 @@ pub(crate) struct Track {
     pub(crate) rows: Vec<Quad>,
     /// One for each group of the piece.
     pub(crate) readings: Vec<Readings>,
-    pub(crate) chain: Chain,
+    pub(crate) steps: Steps,
     /// Those of the sequence that was filtered last.
     pub(crate) spans: Vec<Span>,
     pub(crate) vectors: Vec<Quad>,
@@ -71,7 +71,7 @@ impl<'a> LgssmData<'a> {
         mut look_back: Option<&mut dyn FnMut(&mut Track)>,
     ) -> Result<f64> {
         let mut log_likelihood = self.reduce(model, piece, track);
-        track.chain.reset(model, piece.sequences.len(), look_back.is_some());
+        track.steps.reset(model, piece.sequences.len(), look_back.is_some());
         for runs in &piece.sequences {
             log_likelihood += track.filter(model, piece, runs.clone())?;
             if let Some(look_back) = &mut look_back {
@@ -94,8 +94,8 @@ impl Track {
             let cells = (piece.groups[run.group].pattern, run.group);
             let mut row = run.rows.start;
             while row < run.rows.end {
-                let index = self.chain.advance(model, &self.readings, current, cells);
-                let (step, gains) = self.chain.gains(model, index);
+                let index = self.steps.advance(model, &self.readings, current, cells);
+                let (step, gains) = self.steps.gains(model, index);
                 let end = if step.steady { run.rows.end } else { row + 1 };
                 let rows = &mut self.rows[row * stride..end * stride];
                 log_density += filter_means(

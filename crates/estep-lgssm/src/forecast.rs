@@ -1,7 +1,7 @@
 //! Forecasts: the filter carried on through rows with no values.
 
 use estep_em::{Data, Error, Result};
-use faer::Mat;
+use faer::{Mat, RowRef};
 
 use crate::{Lgssm, Online, require_finite, validate};
 
@@ -70,8 +70,10 @@ impl Online<'_> {
                 };
                 let signal: f64 = (0..states).map(|j| seen(j).powi(2)).sum();
                 let variance = signal + model.system.observation_noise.entry(i, i);
-                forecast.means[(step, i)] =
-                    require_finite(model.reading.image(i, ahead.mean(), input), "the forecast")?;
+                forecast.means[(step, i)] = require_finite(
+                    model.signal(i, RowRef::from_slice(ahead.mean()), input),
+                    "the forecast",
+                )?;
                 forecast.variances[(step, i)] = require_finite(variance, "the forecast")?;
             }
         }

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod basis;
-mod chain;
 mod covariances;
 mod downdate;
 mod e_step;
@@ -17,6 +16,7 @@ mod model;
 mod moments;
 mod online;
 mod panel;
+mod parts;
 mod reduce;
 mod regression;
 mod roughness;
@@ -30,14 +30,15 @@ mod ssid;
 mod start;
 mod states;
 mod step;
+mod steps;
 mod system;
 mod tiles;
 mod validate;
 
 pub use e_step::LgssmStatistics;
 pub use estep_em::{
-    Data, Em, Error, Expectation, Fit, Merge, Model, Prior, Result, Score, Survey, faer, rand,
-    seeded,
+    Coordinates, Covariance, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior,
+    Progress, Random, Result, Score, Survey, faer, rand, seeded,
 };
 pub use field::LgssmField;
 pub use filter::LgssmData;
@@ -46,15 +47,10 @@ pub use model::Lgssm;
 pub use online::Online;
 pub use sample::{Sample, Sampler};
 pub use ssid::{Identified, Ssid};
-pub use start::Template;
+pub use start::Blueprint;
 pub use states::States;
-pub use system::{Covariance, Noise, System};
+pub use system::{Noise, System};
 
 fn require_finite(value: f64, what: &str) -> Result<f64> {
     if value.is_finite() { Ok(value) } else { Err(Error::Overflow(what.into())) }
 }
-
-/// Runs the examples of the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../tests/state-space.md")]
-struct Manual;

@@ -1,11 +1,12 @@
 //! A validated model, with the factors that inference needs.
 
 use estep_em::Result;
-use faer::Mat;
+use faer::RowRef;
 
 use crate::factor::Factor;
 use crate::field::Equation;
-use crate::panel::{Line, Panel, Residual};
+use crate::panel::Panel;
+use crate::parts::{Affine, Shock};
 use crate::sensors::Sensors;
 use crate::tiles::{Tile, Tiling};
 use crate::{LgssmField, Noise, System, validate};
@@ -40,71 +41,6 @@ pub struct Lgssm {
     pub(crate) reading: Affine,
     /// For rows with no missing cell.
     pub(crate) sensors: Sensors,
-}
-
-/// Noise that enters the state.
-#[derive(Clone, Debug)]
-pub(crate) struct Shock {
-    pub(crate) factor: Factor,
-    /// The covariance and the root of `factor`, in tiles.
-    pub(crate) covariance: Vec<Tile>,
-    pub(crate) root: Vec<Tile>,
-}
-
-impl Shock {
-    fn new(field: LgssmField, covariance: &Mat<f64>, tiling: Tiling) -> Result<Self> {
-        let factor = Factor::new(covariance.as_ref());
-        validate::semi_definite(field, covariance.as_ref(), &factor)?;
-        let root = tiling.pack(covariance.nrows(), factor.rank(), |i, j| factor.root()[(i, j)]);
-        let covariance =
-            tiling.pack(covariance.nrows(), covariance.ncols(), |i, j| covariance[(i, j)]);
-        Ok(Self { factor, covariance, root })
-    }
-}
-
-/// The map (x, u) ↦ weights · (x, u) + offset, with absent fields filled in by zeros.
-#[derive(Clone, Debug)]
-pub(crate) struct Affine {
-    pub(crate) weights: Mat<f64>,
-    pub(crate) offset: Vec<f64>,
-    states: usize,
-}
-
-impl Affine {
-    fn new(system: &System, equation: Equation, targets: usize) -> Self {
-        let (states, _, inputs) = system.shape();
-        let mut weights = Mat::zeros(targets, states + inputs);
-        for (field, first) in [(equation.state, 0), (equation.input, states)] {
-            if let Some(part) = field.and_then(|field| system.field(field)) {
-                weights.subcols_mut(first, part.ncols()).copy_from(part);
-            }
-        }
-        let offset = system.field(equation.offset);
-        Self {
-            weights,
-            offset: (0..targets).map(|i| offset.map_or(0.0, |o| o[(i, 0)])).collect(),
-            states,
-        }
-    }
-
-    /// Element `i` of the image of (0, `input`).
-    #[inline]
-    pub(crate) fn drive(&self, i: usize, input: &[f64]) -> f64 {
-        let terms = input.iter().enumerate().map(|(j, u)| self.weights[(i, self.states + j)] * u);
-        terms.fold(self.offset[i], |sum, term| sum + term)
-    }
-
-    /// Element `i` of the image of (`state`, `input`).
-    pub(crate) fn image(&self, i: usize, state: &[f64], input: &[f64]) -> f64 {
-        self.drive(i, input)
-            + self.weights.row(i).iter().zip(state).map(|(w, x)| w * x).sum::<f64>()
-    }
-
-    /// Subtracts element `i` of the image of `regressors`, which are the last of (x, u).
-    pub(crate) fn subtract(&self, i: usize, target: &mut Line, regressors: &[Line], rows: usize) {
-        let weights = self.weights.row(i).get(self.weights.ncols() - regressors.len()..);
-        Residual { offset: self.offset[i], weights, scale: 1.0 }.apply(target, regressors, rows);
-    }
 }
 
 impl Lgssm {
@@ -185,8 +121,13 @@ impl Lgssm {
     }
 
     /// U, the number of control inputs.
-    pub fn inputs(&self) -> usize {
+    pub fn input_columns(&self) -> usize {
         self.system.shape().2
+    }
+
+    /// One column of C x + E u + d: the mean of a row, given its state and its input.
+    pub fn signal(&self, column: usize, state: RowRef<'_, f64>, input: &[f64]) -> f64 {
+        self.reading.image(column, state, input)
     }
 
     /// The noise that enters the state at the first row of a sequence, or at a later one.

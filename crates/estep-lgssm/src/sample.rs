@@ -1,8 +1,9 @@
 //! Sequences drawn from the model.
 
 use estep_em::Result;
-use faer::Mat;
-use rand::{Rng, RngExt};
+use estep_em::{Data, Random};
+use faer::{Mat, RowRef};
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::factor::Factor;
@@ -19,6 +20,13 @@ pub struct Sample {
     pub values: Vec<f64>,
 }
 
+impl Sample {
+    /// The rows as one sequence of data.
+    pub fn data(&self) -> Result<Data<'_>> {
+        Data::from_rows(&self.values, self.values.len() / self.states.nrows().max(1))
+    }
+}
+
 /// Draws a sequence one row at a time, in constant memory.
 #[derive(Clone, Debug)]
 pub struct Sampler<'a> {
@@ -30,7 +38,7 @@ pub struct Sampler<'a> {
 }
 
 /// Adds a draw from N(0, L Lᵀ).
-pub(crate) fn add_noise(values: &mut [f64], factor: &Factor, random: &mut dyn Rng) {
+pub(crate) fn add_noise(values: &mut [f64], factor: &Factor, random: &mut Random) {
     for column in factor.root().col_iter() {
         let source: f64 = random.sample(StandardNormal);
         values.iter_mut().zip(column.iter()).for_each(|(value, weight)| *value += weight * source);
@@ -45,7 +53,7 @@ impl Lgssm {
     }
 
     /// One sequence of `rows` rows.
-    pub fn sample(&self, rows: usize, random: &mut impl Rng) -> Result<Sample> {
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
         self.sample_with_inputs(rows, &[], random)
     }
 
@@ -54,7 +62,7 @@ impl Lgssm {
         &self,
         rows: usize,
         inputs: &[f64],
-        random: &mut impl Rng,
+        random: &mut Random,
     ) -> Result<Sample> {
         let (states, columns, each) = self.system.shape();
         self.require_inputs(inputs, 0, rows)?;
@@ -64,7 +72,7 @@ impl Lgssm {
         let mut sampler = self.sampler();
         for row in 0..rows {
             sample.values.extend(sampler.draw(&inputs[row * each..][..each], random)?);
-            sample.states.row_mut(row).copy_from(faer::RowRef::from_slice(sampler.state()));
+            sample.states.row_mut(row).copy_from(RowRef::from_slice(sampler.state()));
         }
         Ok(sample)
     }
@@ -72,14 +80,13 @@ impl Lgssm {
 
 impl Sampler<'_> {
     /// The next row, given its input, which is empty for a model without inputs.
-    pub fn draw(&mut self, input: &[f64], random: &mut impl Rng) -> Result<&[f64]> {
+    pub fn draw(&mut self, input: &[f64], random: &mut Random) -> Result<&[f64]> {
         let model = self.model;
         model.require_inputs(input, self.rows, 1)?;
         if self.rows > 0 {
-            self.next
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, x)| *x = model.next_state.image(i, &self.state, input));
+            self.next.iter_mut().enumerate().for_each(|(i, x)| {
+                *x = model.next_state.image(i, RowRef::from_slice(&self.state), input)
+            });
         }
         add_noise(&mut self.next, &model.shock(self.rows == 0).factor, random);
         std::mem::swap(&mut self.state, &mut self.next);
@@ -88,7 +95,7 @@ impl Sampler<'_> {
         self.row
             .iter_mut()
             .enumerate()
-            .for_each(|(i, y)| *y = model.reading.image(i, &self.state, input));
+            .for_each(|(i, y)| *y = model.signal(i, RowRef::from_slice(&self.state), input));
         if let Some(factor) = model.factor(LgssmField::ObservationNoise) {
             add_noise(&mut self.row, factor, random);
         } else {

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
+use estep_em::Random;
 use faer::Mat;
-use rand::Rng;
 
 use crate::Lgssm;
 use crate::factor::Factor;
@@ -44,7 +44,7 @@ impl Track {
 
         let mut last = true;
         for span in self.spans.iter().rev() {
-            let (previous, link) = self.chain.link(model, &self.readings, span.step);
+            let (previous, link) = self.steps.link(model, &self.readings, span.step);
             tiling.run(
                 #[inline(always)]
                 |t| {
@@ -98,7 +98,7 @@ impl Track {
     }
 
     /// Replaces the means of the sequence that was just filtered by a path drawn from the posterior.
-    pub(crate) fn draw_path(&mut self, model: &Lgssm, random: &mut dyn Rng) {
+    pub(crate) fn draw_path(&mut self, model: &Lgssm, random: &mut Random) {
         let (tiling, states, n) = (model.tiling, model.states(), model.tiling.n);
         let mut noise = vec![0.0; states];
         let mut perturb = |vector: &mut [Quad], factor: &Factor| {
@@ -109,7 +109,7 @@ impl Track {
         self.vectors.fill(ZERO);
         perturb(&mut self.vectors, &Factor::new(Mat::identity(states, states).as_ref()));
         for span in self.spans.iter().rev() {
-            let (_, link) = self.chain.link(model, &self.readings, span.step);
+            let (_, link) = self.steps.link(model, &self.readings, span.step);
             let [_, _, spread] = tiling.split::<LINK>(link);
             let spread = Factor::new(tiling.unpack(spread, states).as_ref());
             let rows = &mut self.rows[span.rows.start * 2 * n..span.rows.end * 2 * n];

@@ -78,6 +78,7 @@ impl Ssid {
     /// Identifies a model of the data.
     pub fn identify(&self, data: Data<'_>) -> Result<Identified> {
         validate::states("states", self.states)?;
+        validate::structure(self.covariance)?;
         validate::unannotated(data)?;
         let series = self.series(data, &Prior::new(data))?;
         let (dynamics, singular_values) =

@@ -16,15 +16,15 @@ const UNCHANGED: f64 = 1e-6;
 
 /// The shape of the model that [`Lgssm::fit`] looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Template {
+pub struct Blueprint {
     states: usize,
     covariance: Covariance,
 }
 
 impl Lgssm {
     /// A model with this many states and this structure of observation noise.
-    pub fn start(states: usize, covariance: Covariance) -> Template {
-        Template { states, covariance }
+    pub fn start(states: usize, covariance: Covariance) -> Blueprint {
+        Blueprint { states, covariance }
     }
 
     /// Learns A, Q, C, R, the initial state, the observation offset and the effects of any inputs.
@@ -32,9 +32,10 @@ impl Lgssm {
     /// The basis of the state is arbitrary, so one is chosen. Over the data, the states are
     /// uncorrelated with variance 1. They are the principal components of the standardised signal,
     /// largest first, and the largest loading of each is positive.
-    pub fn fit(start: Template, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+    pub fn fit(start: Blueprint, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         let (k, d, u) = (start.states, data.columns(), data.input_columns());
         validate::states("states", k)?;
+        validate::structure(start.covariance)?;
         if start.covariance == Covariance::Full {
             validate::room(LgssmField::ObservationNoise.name(), d, d)?;
         }
@@ -65,7 +66,7 @@ impl Start for Lgssm {
         let (k, d, u) = self.system.shape();
         let (k, d, u) = (k as f64, d as f64, u as f64);
         let correlated =
-            if self.system.observation_noise.covariance() == Covariance::Full { d } else { 0.0 };
+            if self.system.observation_noise.structure() == Covariance::Full { d } else { 0.0 };
         let per_row = 80.0 + 2.0 * k * k + d * (4.0 + k + u + correlated / 8.0);
         let per_update = 40_000.0 + 100.0 * (500.0 + 4.0 * k.powi(3)) + d * correlated * correlated;
         Effort { per_row, per_update, starts: 8, patience: 0 }
@@ -81,7 +82,7 @@ impl Start for Lgssm {
         let (k, old) = (self.states(), &self.system);
         let ssid = Ssid::new(k)
             .offset(old.observation_offset.is_some())
-            .covariance(old.observation_noise.covariance());
+            .covariance(old.observation_noise.structure());
         let series = ssid.series(problem.data, problem.prior)?;
         let (dynamics, noise_share) = match index {
             0 => (ssid.realise(&series, ssid.usual_lag(problem.data, &series))?.0, NOISE_SHARE),
@@ -96,7 +97,7 @@ impl Start for Lgssm {
                 (Dynamics { transition, observation }, 0.2)
             }
         };
-        let drawn = ssid.complete(&series, dynamics, self.inputs(), noise_share)?;
+        let drawn = ssid.complete(&series, dynamics, self.input_columns(), noise_share)?;
         let mut system = old.clone();
         for field in self.free_fields() {
             match (system.field_mut(field), drawn.field(field)) {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use estep_em::Random;
 use estep_em::{Data, Error, Result, parallel};
 use faer::{Mat, MatRef};
-use rand::Rng;
 
 use crate::Lgssm;
 use crate::factor::Factor;
@@ -100,7 +100,7 @@ impl Lgssm {
         self.infer(data, &|track, states| {
             let mut covariance = self.tiling.zeros(1);
             for span in track.spans.iter().rev() {
-                let (_, factor) = track.chain.link(self, &track.readings, span.step);
+                let (_, factor) = track.steps.link(self, &track.readings, span.step);
                 self.tiling.product_transposed(&mut covariance, factor, factor);
                 states.record(self, span.rows.clone(), &covariance, None);
             }
@@ -119,11 +119,7 @@ impl Lgssm {
     }
 
     /// A path of states drawn from the posterior, one row per row of the data.
-    pub fn sample_posterior(&self, data: Data<'_>, random: &mut impl Rng) -> Result<Mat<f64>> {
-        self.draw_paths(data, random)
-    }
-
-    fn draw_paths(&self, data: Data<'_>, random: &mut dyn Rng) -> Result<Mat<f64>> {
+    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
         let prepared = LgssmData::new(self, data)?;
         let (mut track, mut means) = (Track::default(), Vec::new());
         for piece in &prepared.pieces {

@@ -1,8 +1,9 @@
 //! The parameters of a model.
 
+use estep_em::{Covariance, Result};
 use faer::{Mat, MatMut, MatRef};
 
-use crate::LgssmField;
+use crate::{LgssmField, validate};
 
 /// The parameters of a model with K states, D observed columns and U inputs:
 ///
@@ -121,35 +122,24 @@ pub enum Noise {
     Spherical(f64),
 }
 
-/// The structure of a [`Noise`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Covariance {
-    /// [`Noise::Full`]
-    #[default]
-    Full,
-    /// [`Noise::Diagonal`]
-    Diagonal,
-    /// [`Noise::Spherical`]
-    Spherical,
-}
-
 impl Noise {
     /// The noise with this structure that is closest to a square `matrix`: the matrix itself, its
-    /// diagonal, or the mean of that.
-    pub fn nearest(matrix: Mat<f64>, covariance: Covariance) -> Self {
-        match covariance {
-            Covariance::Full => Self::Full(matrix),
-            _ => Self::uncorrelated(
-                matrix.diagonal().column_vector().iter().copied().collect(),
-                covariance,
-            ),
+    /// diagonal, or the mean of that. [`Covariance::Tied`] is refused.
+    pub fn nearest(matrix: Mat<f64>, covariance: Covariance) -> Result<Self> {
+        validate::structure(covariance)?;
+        if covariance == Covariance::Full {
+            return Ok(Self::Full(matrix));
         }
+        Ok(Self::uncorrelated(
+            matrix.diagonal().column_vector().iter().copied().collect(),
+            covariance,
+        ))
     }
 
     pub(crate) fn uncorrelated(variances: Vec<f64>, covariance: Covariance) -> Self {
         let size = variances.len();
         match covariance {
-            Covariance::Full => {
+            Covariance::Full | Covariance::Tied => {
                 Self::Full(Mat::from_fn(size, size, |i, j| if i == j { variances[i] } else { 0.0 }))
             }
             Covariance::Diagonal => Self::Diagonal(variances),
@@ -164,7 +154,7 @@ impl Noise {
     }
 
     /// The structure.
-    pub fn covariance(&self) -> Covariance {
+    pub fn structure(&self) -> Covariance {
         match self {
             Self::Full(_) => Covariance::Full,
             Self::Diagonal(_) => Covariance::Diagonal,

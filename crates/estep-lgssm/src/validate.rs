@@ -20,6 +20,13 @@ pub(crate) fn states(field: &'static str, states: usize) -> Result<()> {
     ))
 }
 
+pub(crate) fn structure(covariance: Covariance) -> Result<()> {
+    if covariance == Covariance::Tied {
+        return Err(Error::parameter("covariance", "only Gaussian states can be tied"));
+    }
+    Ok(())
+}
+
 /// Checks everything but the definiteness of the matrices, and makes them exactly symmetric.
 pub(crate) fn system(system: &mut System) -> Result<()> {
     let (k, d, u) = system.shape();
@@ -27,7 +34,7 @@ pub(crate) fn system(system: &mut System) -> Result<()> {
     if d == 0 {
         return Err(Error::parameter(LgssmField::Observation.name(), "it has no rows"));
     }
-    let structure = system.observation_noise.covariance();
+    let structure = system.observation_noise.structure();
     for field in LgssmField::ALL {
         let Some(mut values) = system.field_mut(field) else { continue };
         let refuse = |reason: String| Err(Error::parameter(field.name(), reason));
@@ -35,7 +42,7 @@ pub(crate) fn system(system: &mut System) -> Result<()> {
             (LgssmField::Transition, _) => (k, k, false),
             (LgssmField::TransitionNoise | LgssmField::InitialCovariance, _) => (k, k, true),
             (LgssmField::Observation, _) => (d, k, false),
-            (LgssmField::ObservationNoise, Covariance::Full) => (d, d, true),
+            (LgssmField::ObservationNoise, Covariance::Full | Covariance::Tied) => (d, d, true),
             (LgssmField::ObservationNoise, Covariance::Diagonal) => (d, 1, true),
             (LgssmField::ObservationNoise, Covariance::Spherical) => (1, 1, true),
             (LgssmField::InitialMean | LgssmField::TransitionOffset, _) => (k, 1, false),
@@ -106,16 +113,16 @@ impl Lgssm {
     pub(crate) fn require_data(&self, data: Data<'_>) -> Result<()> {
         unannotated(data)?;
         data.require_columns(self.columns())?;
-        if data.input_columns() == self.inputs() {
+        if data.input_columns() == self.input_columns() {
             return Ok(());
         }
-        let (needed, found) = (self.inputs(), data.input_columns());
+        let (needed, found) = (self.input_columns(), data.input_columns());
         Err(Error::Data(format!("the model has {needed} inputs, but the data have {found}")))
     }
 
     /// Checks the inputs of `count` rows, numbered from `first`, that come without observations.
     pub(crate) fn require_inputs(&self, inputs: &[f64], first: usize, count: usize) -> Result<()> {
-        let each = self.inputs();
+        let each = self.input_columns();
         if Some(inputs.len()) != count.checked_mul(each) {
             let found = inputs.len();
             return Err(Error::Data(format!(

@@ -11,6 +11,7 @@ mod statistics;
 mod update;
 
 pub(crate) use density::Tile;
+pub use estep_em::Covariance;
 use factors::Covariances;
 pub(crate) use gaps::GapScratch;
 pub use statistics::GaussianStatistics;
@@ -18,20 +19,6 @@ pub use statistics::GaussianStatistics;
 use crate::blueprint::require_room;
 use crate::faer::{Mat, MatRef};
 use crate::{Blueprint, Error, Family, Prior, Result};
-
-/// The structure that the covariances keep.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Covariance {
-    /// Any matrix for each state.
-    #[default]
-    Full,
-    /// Uncorrelated columns.
-    Diagonal,
-    /// One full matrix for all states.
-    Tied,
-    /// One variance for all columns of a state.
-    Spherical,
-}
 
 /// A field of [`Gaussian`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Between the fields of a file and the typed models.
 
 use estep_hmm::{Chain, Hmm, HmmField};
-use estep_lgssm::{Covariance as NoiseStructure, Lgssm, Noise, System};
+use estep_lgssm::{Lgssm, Noise, System};
 use estep_mixture::{
     Bernoulli, BernoulliField, Categorical, CategoricalField, Covariance, Error, Family, Gaussian,
     GaussianField, Mixture, MixtureField, MixtureOf, MixtureOfField, Poisson, PoissonField, Result,
@@ -211,16 +211,8 @@ impl Stored for Lgssm {
 
 impl Parts for Lgssm {
     fn load(source: &Source) -> Result<Self> {
-        let nearest = |matrix, covariance| match covariance {
-            Covariance::Full => Ok(Noise::nearest(matrix, NoiseStructure::Full)),
-            Covariance::Diagonal => Ok(Noise::nearest(matrix, NoiseStructure::Diagonal)),
-            Covariance::Spherical => Ok(Noise::nearest(matrix, NoiseStructure::Spherical)),
-            Covariance::Tied => {
-                Err(Error::parameter("covariance", "only Gaussian states can be tied"))
-            }
-        };
         let noise = source.matrix("observation_noise")?;
-        let declared = nearest(noise.clone(), source.file.covariance)?;
+        let declared = Noise::nearest(noise.clone(), source.file.covariance)?;
         if noise != Mat::from_fn(noise.nrows(), noise.ncols(), |i, j| declared.entry(i, j)) {
             let reason = format!(
                 "it is not {}, as \"covariance\" says",
@@ -234,7 +226,7 @@ impl Parts for Lgssm {
             transition: source.matrix("transition")?,
             transition_noise: source.matrix("transition_noise")?,
             observation: source.matrix("observation")?,
-            observation_noise: nearest(noise, source.covariance)?,
+            observation_noise: Noise::nearest(noise, source.covariance)?,
             initial_mean: source.field("initial_mean")?.values.clone(),
             initial_covariance: source.matrix("initial_covariance")?,
             transition_offset: vector("transition_offset"),
@@ -273,10 +265,6 @@ impl Parts for Lgssm {
     }
 
     fn covariance(&self) -> Covariance {
-        match self.system().observation_noise.covariance() {
-            NoiseStructure::Full => Covariance::Full,
-            NoiseStructure::Diagonal => Covariance::Diagonal,
-            NoiseStructure::Spherical => Covariance::Spherical,
-        }
+        self.system().observation_noise.structure()
     }
 }

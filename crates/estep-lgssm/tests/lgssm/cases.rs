@@ -1,6 +1,6 @@
 //! Random models and data.
 
-use estep_em::Random;
+use estep_lgssm::Random;
 use estep_lgssm::faer::Mat;
 use estep_lgssm::rand::RngExt;
 use estep_lgssm::{Covariance, Data, Lgssm, Noise, System};
@@ -37,7 +37,7 @@ pub(crate) fn system(
             + Mat::<f64>::identity(k, k) * 0.5,
         transition_noise: covariance(k, k, random),
         observation: uniform(d, k, random),
-        observation_noise: Noise::nearest(covariance(d, d, random), structure),
+        observation_noise: Noise::nearest(covariance(d, d, random), structure).unwrap(),
         initial_covariance: covariance(k, k, random),
         transition_input: (u > 0).then(|| uniform(k, u, random)),
         observation_input: (u > 0).then(|| uniform(d, u, random)),
@@ -63,8 +63,9 @@ impl Table {
             lengths: lengths.to_vec(),
         };
         for &length in lengths {
-            let inputs: Vec<f64> =
-                (0..length * model.inputs()).map(|_| random.random_range(-1.0..2.0)).collect();
+            let inputs: Vec<f64> = (0..length * model.input_columns())
+                .map(|_| random.random_range(-1.0..2.0))
+                .collect();
             table.values.extend(model.sample_with_inputs(length, &inputs, random).unwrap().values);
             table.inputs.extend(inputs);
         }

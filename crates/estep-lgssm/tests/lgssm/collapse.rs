@@ -109,7 +109,8 @@ fn a_start_below_the_floors_still_climbs() {
             observation_noise: Noise::nearest(
                 mat![[1e-12, 0., 0.], [0., 1., 0.], [0., 0., 1e-12]],
                 structure,
-            ),
+            )
+            .unwrap(),
             initial_covariance: Mat::<f64>::identity(2, 2) * 1e-3,
             ..rotation()
         };
@@ -263,7 +264,7 @@ fn a_state_that_stays_vague_does_not_swamp_the_noise() {
                 Mat::identity(2, 2),
                 Mat::<f64>::identity(2, 2) * noise,
                 mat![[1.0, 0.75], [2.0, 1.5]],
-                Noise::nearest(Mat::<f64>::identity(2, 2) * noise, structure),
+                Noise::nearest(Mat::<f64>::identity(2, 2) * noise, structure).unwrap(),
             )
         };
         let table =

@@ -102,7 +102,7 @@ fn assert_regression(
     }
 
     let structure = if noise == LgssmField::ObservationNoise {
-        updated.observation_noise.covariance()
+        updated.observation_noise.structure()
     } else {
         Covariance::Full
     };
@@ -111,7 +111,7 @@ fn assert_regression(
     } else {
         &residual * &moments * residual.transpose()
     };
-    let (expected, found) = (Noise::nearest(expected, structure), field(updated, noise));
+    let (expected, found) = (Noise::nearest(expected, structure).unwrap(), field(updated, noise));
     for (i, j) in (0..targets).flat_map(|i| (0..targets).map(move |j| (i, j))) {
         close(found[(i, j)], expected.entry(i, j), 1e-9, noise.name());
     }

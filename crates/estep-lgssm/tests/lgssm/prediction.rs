@@ -8,6 +8,22 @@ use crate::cases::{self, Table};
 use crate::oracle::Joint;
 
 #[test]
+fn a_sample_without_observation_noise_is_the_signal_of_its_states() {
+    let random = &mut seeded(41);
+    let system = cases::system(2, 3, 0, Covariance::Full, random);
+    let model = Lgssm::new(System {
+        observation_noise: estep_lgssm::Noise::Spherical(0.0),
+        ..system.clone()
+    })
+    .unwrap();
+    let sample = model.sample(4, random).unwrap();
+    let (state, offset) = (sample.states.row(3), system.observation_offset.unwrap()[2]);
+    let expected = system.observation.row(2) * state.transpose() + offset;
+    close(model.signal(2, state, &[]), expected, 1e-14, "the signal");
+    close(sample.data().unwrap().row(3)[2], expected, 1e-14, "the sample");
+}
+
+#[test]
 fn forecasts_continue_the_last_sequence() {
     let random = &mut seeded(8);
     let system = cases::system(3, 2, 2, Covariance::Full, random);

@@ -1,6 +1,6 @@
 //! Bad parameters and bad data are refused by name.
 
-use estep_em::Part;
+use estep_lgssm::Part;
 use estep_lgssm::faer::{Mat, mat};
 use estep_lgssm::{Covariance, Data, Em, Error, Lgssm, Model, Noise, Result, Ssid, System, seeded};
 
@@ -68,6 +68,8 @@ fn bad_data() {
     assert_refused(fit(1, data.with_labels(&[None, Some(0)]).unwrap()), "labels");
     assert_refused(Lgssm::ssid(data.with_weights(&[1.0, 2.0]).unwrap(), 1), "weights");
     assert_refused(fit(0, data), "states");
+    assert_refused(Lgssm::fit(Lgssm::start(1, Covariance::Tied), data, &Em::default()), "tied");
+    assert_refused(Noise::nearest(mat![[1.0]], Covariance::Tied), "tied");
     assert_refused(fit(1_000_000_000, data), "states");
     assert_refused(Ssid::new(1).lag(1).identify(data), "lag");
     assert_refused(Em::default().temperature(0.5).refine(model.clone(), data), "temperature");

@@ -5,7 +5,7 @@ mod lgssm;
 
 use estep_hmm::Hmm;
 use estep_io::{FamilyKind, Kind, ModelFile, Row, Schema, Stored, StoredFamily};
-use estep_lgssm::{Covariance as NoiseStructure, Lgssm, States};
+use estep_lgssm::{Lgssm, States};
 use estep_mixture::{
     Bernoulli, Blueprint, Categorical, Covariance, Data, Em, Fit, Gaussian, Mixture, MixtureOf,
     Model, Poisson, Random, Result, Score, faer::Mat,
@@ -107,14 +107,7 @@ impl Spec {
             (Some(FamilyKind::Categorical), _) => {
                 self.fit_family(Categorical::start(states), data, em)
             }
-            (None, _) => {
-                let noise = match self.covariance {
-                    Covariance::Diagonal => NoiseStructure::Diagonal,
-                    Covariance::Spherical => NoiseStructure::Spherical,
-                    Covariance::Full | Covariance::Tied => NoiseStructure::Full,
-                };
-                erased(Lgssm::fit(Lgssm::start(states, noise), data, em))
-            }
+            (None, _) => erased(Lgssm::fit(Lgssm::start(states, self.covariance), data, em)),
         }
     }
 

@@ -104,7 +104,7 @@ pub(super) fn latent(
     states: &States,
 ) -> Result<()> {
     let (model, data, means) = (file.model::<Lgssm>()?, table.data()?, states.means());
-    let (system, window) = (model.system(), table.rows().min(WINDOW));
+    let window = table.rows().min(WINDOW);
     let paths = |rows: usize, dimensions: usize| {
         Figure::new().with_all((0..model.states().min(dimensions)).map(|k| {
             let band = broken(table, rows, |row| {
@@ -128,16 +128,7 @@ pub(super) fn latent(
         page.figure(&paths(table.rows(), 1), "The first latent dimension along all rows.");
     }
 
-    // C x + E u + d
-    let signal = |row: usize, j: usize| {
-        let inputs = system
-            .observation_input
-            .iter()
-            .flat_map(|matrix| matrix.row(j).iter().zip(data.input(row)));
-        let terms = system.observation.row(j).iter().zip(means.row(row).iter()).chain(inputs);
-        terms.map(|(weight, value)| weight * value).sum::<f64>()
-            + system.observation_offset.as_ref().map_or(0.0, |offset| offset[j])
-    };
+    let signal = |row: usize, j: usize| model.signal(j, means.row(row), data.input(row));
     let names = file.schema().headings();
     let figure =
         Figure::new().with_all(names.iter().enumerate().take(MAX_COLUMNS).map(|(j, name)| {

@@ -108,7 +108,7 @@ impl Candidate {
             _ => (data, head(data, training_rows)?),
         };
         let (em, gaussians) = (Em::default(), |k| Gaussian::start(k, Covariance::Full));
-        let states = |k| Lgssm::start(k, estep_lgssm::Covariance::Full);
+        let states = |k| Lgssm::start(k, Covariance::Full);
         // BEGIN fits
         let mixture = |k, data: Data| Mixture::fit(gaussians(k), data, &em);
         let hmm = |k, data: Data| Hmm::fit(gaussians(k), data, &em);

@@ -23,7 +23,7 @@ struct Entry {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Chain {
+pub(crate) struct Steps {
     entries: Vec<Entry>,
     /// The gains of the first `shared` steps, and then of the latest one.
     gains: Vec<Tile>,
@@ -37,7 +37,7 @@ pub(crate) struct Chain {
     stepper: Stepper,
 }
 
-impl Chain {
+impl Steps {
     /// Forgets all steps. Few links are held unless a smoother will `look_back`.
     pub(crate) fn reset(&mut self, model: &Lgssm, sequences: usize, look_back: bool) {
         let affordable = (LINK_BYTES / (LINK * model.tiling.area() * size_of::<Tile>())).max(2);
