@@ -19,6 +19,7 @@ const MOVE_COST: usize = 6;
 pub(super) struct Candidate<M> {
     pub(super) start: M,
     pub(super) fitted: M,
+    objective: f64,
     /// The objective without the spike credit.
     pub(super) merit: f64,
 }
@@ -35,6 +36,8 @@ pub(super) struct Screen<M> {
     pub(super) affordable: f64,
     spent: f64,
     pub(super) interrupted: bool,
+    /// Whether any run has ended on a spike.
+    spiked: bool,
     first_error: Option<Error>,
 }
 
@@ -59,23 +62,29 @@ impl<M: Start> Screen<M> {
             affordable,
             spent: 0.0,
             interrupted: false,
+            spiked: false,
             first_error: None,
         };
 
         // Starts get half the budget if moves follow. Starts that the caller asked for all run.
         let share = if patience > 0 { 0.5 } else { 1.0 };
-        let starts = em.restarts.unwrap_or(effort.starts);
-        while screen.starts.len() < starts
+        // Where spikes attract the runs, honest optima are harder to find.
+        let starts = |screen: &Self| {
+            em.restarts.unwrap_or(effort.starts * if screen.spiked { 6 } else { 1 })
+        };
+        while screen.starts.len() < starts(&screen)
             && (em.restarts.is_some()
                 || screen.leaders.is_empty()
                 || screen.spent < share * affordable)
             && !screen.interrupted
         {
             let first = screen.starts.len();
-            let merits =
-                screen.round(&short, problem, (ROUND.min(starts - first), START_COST), |_, i| {
-                    template.draw(problem, first + i, &mut stream(em, first + i))
-                });
+            let merits = screen.round(
+                &short,
+                problem,
+                (ROUND.min(starts(&screen) - first), START_COST),
+                |_, i| template.draw(problem, first + i, &mut stream(em, first + i)),
+            );
             screen.starts.extend(merits);
         }
         if screen.leaders.is_empty() {
@@ -112,13 +121,18 @@ impl<M: Start> Screen<M> {
                 Climber::new(em, em.prior.then_some(problem.prior)).within_search(progress);
             let run = climb(climber, problem, start.clone())?;
             let merit = run.point.objective - run.spike_credit(problem.prior);
-            Ok((Candidate { start, fitted: run.point.model, merit }, run.e_steps, run.end))
+            Ok((
+                Candidate { start, objective: run.point.objective, fitted: run.point.model, merit },
+                run.e_steps,
+                run.end,
+            ))
         });
         let mut merits = Vec::new();
         for outcome in outcomes {
             match outcome {
                 Ok((candidate, e_steps, end)) => {
                     self.spent += (proposal_cost + e_steps) as f64;
+                    self.spiked |= candidate.objective - candidate.merit > 1.0;
                     self.interrupted |= end == End::Interrupted;
                     merits.push(candidate.merit);
                     self.admit(candidate);

@@ -73,7 +73,7 @@ impl Gaussian {
         scratch.gaps.find(block);
         for (slot, column) in scratch.gaps.cells() {
             for (state, (moments, weights)) in states.iter_mut().zip(weights).enumerate() {
-                moments.scatter[column] +=
+                moments.imputed_mut()[column] +=
                     weights[slot] * diagonal.variances[state * self.columns + column];
             }
         }
@@ -116,7 +116,7 @@ impl Gaussian {
                     for (&j, covariance) in
                         gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
                     {
-                        moments.scatter[i * columns + j] += weights[gap.slot] * covariance;
+                        moments.imputed_mut()[i * columns + j] += weights[gap.slot] * covariance;
                     }
                 }
             });

@@ -5,6 +5,8 @@
 //! as the average component: (n/2) ln(that variance / its own). Without the credit, a spike inside
 //! another cluster loses to an honest fit, while a real cluster of duplicates still wins.
 
+use std::sync::Arc;
+
 use estep_em::floor;
 use estep_em::linalg::{product, symmetric_eigen};
 
@@ -21,8 +23,10 @@ const NEAR: f64 = 0.01;
 /// A direction is thin if the average variance there is this many times the component's own. It is
 /// suspect if it rests on the floor, or is thin and either near the floor or held up by few rows.
 const THIN: f64 = 25.0;
-/// Rows added to each n, because a search has many small groups of rows to choose a spike from.
-const MARGIN: f64 = 4.0;
+/// A search has many small groups of rows to choose a spike from, so each suspect component is
+/// charged as for this many more rows, up to a limit in nats.
+const EXTRA_ROWS: f64 = 4.0;
+const MAX_EXTRA: f64 = 16.0;
 /// Rows are few if there are under this many for each one that a covariance needs.
 const FEW: f64 = 4.0;
 
@@ -49,70 +53,92 @@ impl Gaussian {
         };
         let usual: Vec<f64> =
             (0..columns).map(|j| average(&|k| self.variance(k, j)).max(level(j))).collect();
-        let few = |state: usize, needed: usize| {
-            states[state].weight < FEW * needed as f64 * prior.row_weight()
+        let few = |rows: f64, needed: usize| rows < FEW * needed as f64 * prior.row_weight();
+        let charge = |suspects: Vec<Suspect>| {
+            let log_ratio: f64 = suspects.iter().map(|suspect| suspect.ratio.ln()).sum();
+            let own: f64 = suspects
+                .iter()
+                .map(|suspect| 0.5 * suspect.rows.max(0.0) * suspect.ratio.ln())
+                .sum();
+            own + (0.5 * EXTRA_ROWS * log_ratio).min(MAX_EXTRA) * prior.row_weight()
         };
 
-        let log_ratio: Vec<f64> = match &self.sigmas {
+        match &self.sigmas {
             Covariances::Diagonal(_) => {
-                let column = |state, j: usize| {
-                    let (variance, ratio) =
-                        (self.variance(state, j), usual[j] / self.variance(state, j));
-                    let share = floors[j] / variance;
-                    let suspect =
-                        share > RESTING || (ratio > THIN && (share > NEAR || few(state, 2)));
-                    if suspect { ratio.max(1.0).ln() } else { 0.0 }
+                let column = |state: usize, j: usize| {
+                    let variance = self.variance(state, j);
+                    let (ratio, share) = (usual[j] / variance, floors[j] / variance);
+                    let rows = states[state].weight - states[state].imputed(j, j) / variance;
+                    let suspect = (share > RESTING && ratio > 1.0)
+                        || (ratio > THIN && (share > NEAR || few(rows, 2)));
+                    suspect.then_some(Suspect { rows, ratio })
                 };
                 (0..states.len())
-                    .map(|state| (0..columns).map(|j| column(state, j)).sum())
-                    .collect()
+                    .map(|k| charge((0..columns).filter_map(|j| column(k, j)).collect()))
+                    .sum()
             }
             Covariances::Dense(matrices) => {
                 let entry = |i, j| {
                     if i == j { usual[i] } else { average(&|k| matrices[k].covariance[(i, j)]) }
                 };
                 let usual = Mat::from_fn(columns, columns, entry);
-                let state = |k: usize| {
-                    dense_log_ratio(&matrices[k], usual.as_ref(), &floors, few(k, columns + 1))
+                let state = |(matrix, moments): (&Arc<Dense>, &WeightedMoments)| {
+                    let mut subspaces =
+                        subspaces_near_the_floor(matrix, &floors).unwrap_or_default();
+                    if few(moments.weight, columns + 1) {
+                        subspaces.push((matrix.whitener.clone(), THIN));
+                    }
+                    let suspects = subspaces.iter().flat_map(|(directions, least)| {
+                        narrow_directions(directions.as_ref(), usual.as_ref(), moments, *least)
+                    });
+                    suspects.map(charge).fold(0.0, f64::max)
                 };
-                (0..states.len()).map(|k| state(k).unwrap_or(0.0)).collect()
-            }
-        };
-        states
-            .iter()
-            .zip(log_ratio)
-            .map(|(moments, log_ratio)| {
-                0.5 * (moments.weight + MARGIN * prior.row_weight()) * log_ratio
-            })
-            .sum()
-    }
-}
-
-/// Σ ln(usual variance / own variance) over the suspect directions.
-fn dense_log_ratio(
-    matrix: &Dense,
-    usual: MatRef<'_, f64>,
-    floors: &[f64],
-    few: bool,
-) -> Result<f64> {
-    let whitener = matrix.whitener.as_ref();
-    let log_ratios_above = |directions: MatRef<'_, f64>, least: f64| -> Result<f64> {
-        let ratios = symmetric_eigen(
-            product(product(directions, usual).as_ref(), directions.transpose()).as_ref(),
-        )?
-        .0;
-        Ok(ratios.into_iter().filter(|&ratio| ratio > least).map(f64::ln).sum())
-    };
-    let mut largest = if few { log_ratios_above(whitener, THIN)? } else { 0.0 };
-    if floor::total_ratio(whitener, floors) > NEAR {
-        let (shares, vectors) = symmetric_eigen(floor::whitened(whitener, floors).as_ref())?;
-        for (least_share, least_ratio) in [(RESTING, 1.0), (NEAR, THIN)] {
-            let clear = shares.partition_point(|&share| share <= least_share);
-            if clear < shares.len() {
-                let directions = product(vectors.get(.., clear..).transpose(), whitener);
-                largest = largest.max(log_ratios_above(directions.as_ref(), least_ratio)?);
+                matrices.iter().zip(states).map(state).sum()
             }
         }
     }
-    Ok(largest)
+}
+
+/// A direction in which a component is too narrow.
+struct Suspect {
+    /// The weight of the rows whose cells say anything about it.
+    rows: f64,
+    /// The usual variance over the component's own.
+    ratio: f64,
+}
+
+/// Directions of unit variance in rows, each set with the ratio above which it is suspect.
+fn subspaces_near_the_floor(matrix: &Dense, floors: &[f64]) -> Result<Vec<(Mat<f64>, f64)>> {
+    let whitener = matrix.whitener.as_ref();
+    if floor::total_ratio(whitener, floors) <= NEAR {
+        return Ok(Vec::new());
+    }
+    let (shares, vectors) = symmetric_eigen(floor::whitened(whitener, floors).as_ref())?;
+    let subspace = |(least_share, least_ratio)| {
+        let clear = shares.partition_point(|&share| share <= least_share);
+        (clear < shares.len())
+            .then(|| (product(vectors.get(.., clear..).transpose(), whitener), least_ratio))
+    };
+    Ok([(RESTING, 1.0), (NEAR, THIN)].into_iter().filter_map(subspace).collect())
+}
+
+/// The combinations of `directions` whose ratio is above `least`.
+fn narrow_directions(
+    directions: MatRef<'_, f64>,
+    usual: MatRef<'_, f64>,
+    moments: &WeightedMoments,
+    least: f64,
+) -> Result<Vec<Suspect>> {
+    let within = |basis: MatRef<'_, f64>, matrix: MatRef<'_, f64>| {
+        product(product(basis, matrix).as_ref(), basis.transpose())
+    };
+    let (ratios, vectors) = symmetric_eigen(within(directions, usual).as_ref())?;
+    // A row that says nothing about a direction adds its whole variance, 1, to the imputed scatter.
+    let imputed =
+        Mat::from_fn(usual.nrows(), usual.nrows(), |i, j| moments.imputed(i.max(j), i.min(j)));
+    let silent = within(product(vectors.transpose(), directions).as_ref(), imputed.as_ref());
+    let suspect = |(i, &ratio): (usize, &f64)| {
+        (ratio > least).then(|| Suspect { rows: moments.weight - silent[(i, i)], ratio })
+    };
+    Ok(ratios.iter().enumerate().filter_map(suspect).collect())
 }

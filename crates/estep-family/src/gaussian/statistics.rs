@@ -24,12 +24,24 @@ pub(super) struct WeightedMoments {
     pub(super) shift: Vec<f64>,
     /// Σw (x − x̄)(x − x̄)ᵀ: its diagonal, or a D × D matrix with the lower triangle filled in.
     pub(super) scatter: Vec<f64>,
+    /// Σw V, what the missing cells add to it, in the same shape. Empty if there were none.
+    pub(super) imputed: Vec<f64>,
 }
 
 impl WeightedMoments {
     pub(super) fn empty(columns: usize, diagonal: bool) -> Self {
         let scatter = vec![0.0; if diagonal { columns } else { columns * columns }];
-        Self { weight: 0.0, shift: vec![0.0; columns], scatter }
+        Self { weight: 0.0, shift: vec![0.0; columns], scatter, imputed: Vec::new() }
+    }
+
+    pub(super) fn imputed_mut(&mut self) -> &mut [f64] {
+        self.imputed.resize(self.scatter.len(), 0.0);
+        &mut self.imputed
+    }
+
+    /// Entry (i, j) of Σw V, for j ≤ i.
+    pub(super) fn imputed(&self, i: usize, j: usize) -> f64 {
+        self.imputed.get(self.diagonal_at(i) - (i - j)).copied().unwrap_or(0.0)
     }
 
     /// Where entry (j, j) is in `scatter`.
@@ -82,6 +94,9 @@ impl WeightedMoments {
 
 impl Merge for WeightedMoments {
     fn merge(&mut self, mut other: Self) {
+        if !other.imputed.is_empty() {
+            self.imputed_mut().iter_mut().zip(&other.imputed).for_each(|(sum, term)| *sum += term);
+        }
         if other.weight > 0.0 {
             self.add(other.weight, &vec![0.0; other.shift.len()], &mut other.shift, &other.scatter);
         }

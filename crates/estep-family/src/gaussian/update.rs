@@ -1,6 +1,8 @@
 //! The M-step: μₖ = x̄ₖ, and Σₖ the scatter about μₖ, averaged as the structure says and then
 //! raised to the prior's floor.
 
+use std::ops::Range;
+
 use estep_em::floor;
 
 use super::factors::Covariances;
@@ -8,6 +10,13 @@ use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian};
 use crate::faer::Mat;
 use crate::{Error, Family, Prior, Result};
+
+/// One column of one state: Σw, the step of the mean, and the scatter about the new mean.
+struct ColumnSums {
+    weight: f64,
+    shift: f64,
+    scatter: f64,
+}
 
 impl Gaussian {
     pub(super) fn maximise(
@@ -19,31 +28,20 @@ impl Gaussian {
         let total: f64 = states.iter().map(|moments| moments.weight).sum();
         // Less weight than this changes no likelihood, and is mostly that of one row.
         let weighty = |state: usize| states[state].weight > f64::EPSILON * total;
+        let column = |state: usize, j: usize| self.column_sums(state, &states[state], j);
 
         let mut means = self.means.clone();
         for (state, mean) in means.chunks_mut(columns).enumerate() {
             if weighty(state) && !self.fixed_means {
-                mean.iter_mut().zip(&states[state].shift).for_each(|(mean, shift)| *mean += shift);
+                mean.iter_mut().enumerate().for_each(|(j, mean)| *mean += column(state, j).shift);
             }
         }
         if self.fixed_covariances || total == 0.0 {
             return Ok(Self { means, ..self.clone() });
         }
 
-        // Entry (i, j) of the sample covariance, for j ≤ i.
-        let scatter = |moments: &WeightedMoments, i: usize, j: usize| {
-            let about_fixed_mean = if self.fixed_means {
-                moments.weight * moments.shift[i] * moments.shift[j]
-            } else {
-                0.0
-            };
-            moments.scatter[moments.diagonal_at(i) - (i - j)] + about_fixed_mean
-        };
         let tied = self.structure == Covariance::Tied;
-        let sample = |state: usize, i: usize, j: usize| match tied {
-            true => states.iter().map(|moments| scatter(moments, i, j)).sum::<f64>() / total,
-            false => scatter(&states[state], i, j) / states[state].weight,
-        };
+        let pool = |state: usize| if tied { 0..states.len() } else { state..state + 1 };
         // Without a floor, a width below the rounding of the mean is a collapse.
         let floors = prior.map(|prior| self.floors(prior));
         let resolved = |state: usize, j: usize, variance: f64| {
@@ -52,22 +50,32 @@ impl Gaussian {
 
         let sigmas = match &self.sigmas {
             Covariances::Diagonal(old) => {
+                let pooled = |state: usize, shared: Range<usize>| {
+                    let cells = pool(state).flat_map(|k| shared.clone().map(move |j| column(k, j)));
+                    let (scatter, weight) = cells
+                        .fold((0.0, 0.0), |sum, cell| (sum.0 + cell.scatter, sum.1 + cell.weight));
+                    scatter / weight
+                };
                 let mut variances = old.variances.clone();
                 for (state, row) in variances
                     .chunks_mut(columns)
                     .enumerate()
                     .filter(|(state, _)| tied || weighty(*state))
                 {
-                    (0..columns).for_each(|j| row[j] = sample(state, j, j));
-                    if self.structure == Covariance::Spherical {
-                        row.fill(row.iter().sum::<f64>() / columns as f64);
-                    }
+                    let spherical = (self.structure == Covariance::Spherical)
+                        .then(|| pooled(state, 0..columns));
                     for (j, variance) in row.iter_mut().enumerate() {
-                        match &floors {
-                            Some(floors) => *variance = variance.max(floors[j]),
-                            None if !resolved(state, j, *variance) => *variance = 0.0,
-                            None => {}
-                        }
+                        let sample = spherical.unwrap_or_else(|| pooled(state, j..j + 1));
+                        *variance = match &floors {
+                            Some(floors) => sample.max(floors[j]),
+                            None => {
+                                if resolved(state, j, sample) {
+                                    sample
+                                } else {
+                                    0.0
+                                }
+                            }
+                        };
                     }
                 }
                 Covariances::diagonal(columns, variances)
@@ -76,12 +84,15 @@ impl Gaussian {
                 if !tied && !weighty(state) {
                     return Some(old[state].covariance.clone());
                 }
-                let matrix =
-                    Mat::from_fn(columns, columns, |i, j| sample(state, i.max(j), i.min(j)));
+                let weight = if tied { total } else { states[state].weight };
+                let entry = |i, j| {
+                    pool(state).map(|k| self.scatter(&states[k], i, j)).sum::<f64>() / weight
+                };
+                let sample = Mat::from_fn(columns, columns, |i, j| entry(i.max(j), i.min(j)));
                 match &floors {
-                    Some(floors) => floor::raise(matrix.as_ref(), floors).ok(),
+                    Some(floors) => floor::raise(sample.as_ref(), floors).ok(),
                     None => {
-                        (0..columns).all(|j| resolved(state, j, matrix[(j, j)])).then_some(matrix)
+                        (0..columns).all(|j| resolved(state, j, sample[(j, j)])).then_some(sample)
                     }
                 }
             }),
@@ -90,6 +101,36 @@ impl Gaussian {
             what: format!("the covariance of state {state}"),
         })?;
         Ok(Self { means, sigmas, ..*self })
+    }
+
+    /// Entry (i, j) of the expected scatter about the new mean, for j ≤ i.
+    fn scatter(&self, moments: &WeightedMoments, i: usize, j: usize) -> f64 {
+        let about_fixed_mean = if self.fixed_means {
+            moments.weight * moments.shift[i] * moments.shift[j]
+        } else {
+            0.0
+        };
+        moments.scatter[moments.diagonal_at(i) - (i - j)] + moments.imputed(i, j) + about_fixed_mean
+    }
+
+    /// Independent columns need no imputation, which would slow EM down where most cells are
+    /// missing. So the cells that were filled with the old mean are taken out again.
+    fn column_sums(&self, state: usize, moments: &WeightedMoments, j: usize) -> ColumnSums {
+        let all = ColumnSums {
+            weight: moments.weight,
+            shift: moments.shift[j],
+            scatter: self.scatter(moments, j, j),
+        };
+        if moments.imputed(j, j) == 0.0 || matches!(self.sigmas, Covariances::Dense(_)) {
+            return all;
+        }
+        let weight = all.weight - moments.imputed(j, j) / self.variance(state, j);
+        let shift = all.shift * all.weight / weight;
+        let about_old_mean = moments.scatter[j] + all.weight * all.shift * all.shift;
+        let moved = if self.fixed_means { 0.0 } else { weight * shift * shift };
+        // Either difference could cancel, and the imputed sums are a valid if shorter step.
+        let precise = weight > 1e-6 * all.weight && moved <= (1.0 - 1e-6) * about_old_mean;
+        if precise { ColumnSums { weight, shift, scatter: about_old_mean - moved } } else { all }
     }
 
     /// The least variance in each column.

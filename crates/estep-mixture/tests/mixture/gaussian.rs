@@ -27,18 +27,20 @@ fn assert_textbook_update(model: &Mixture<Gaussian>, data: Data<'_>) {
     let (family, states, d) = (model.family(), model.states(), data.columns());
     let (log_likelihood, shares) =
         bayes(data, model.weights(), |row, state| condition(family, state, row).0);
+    let independent = matches!(family.structure(), Covariance::Diagonal | Covariance::Spherical);
     let (mut means, mut scatters, mut counts) = (Vec::new(), Vec::new(), Vec::new());
     for state in 0..states {
-        let rows: Vec<_> = (0..data.rows())
-            .map(|row| (shares[(row, state)], condition(family, state, data.row(row))))
-            .collect();
-        let count = shares.col(state).sum();
-        let mean: Vec<f64> =
-            (0..d).map(|j| rows.iter().map(|(w, row)| w * row.1[j]).sum::<f64>() / count).collect();
+        let rows: Vec<_> =
+            (0..data.rows()).map(|row| condition(family, state, data.row(row))).collect();
+        // Independent columns leave their missing cells out, and the others impute them.
+        let sum = |j: usize, term: &dyn Fn(&[f64], &Mat<f64>) -> f64| {
+            let used = (0..data.rows()).filter(|&row| !(independent && data.row(row)[j].is_nan()));
+            used.map(|row| shares[(row, state)] * term(&rows[row].1, &rows[row].2)).sum::<f64>()
+        };
+        let count: Vec<f64> = (0..d).map(|j| sum(j, &|_, _| 1.0)).collect();
+        let mean: Vec<f64> = (0..d).map(|j| sum(j, &|x, _| x[j]) / count[j]).collect();
         scatters.push(Mat::from_fn(d, d, |i, j| {
-            rows.iter()
-                .map(|(w, (_, x, v))| w * ((x[i] - mean[i]) * (x[j] - mean[j]) + v[(i, j)]))
-                .sum::<f64>()
+            sum(j, &|x, v| (x[i] - mean[i]) * (x[j] - mean[j]) + v[(i, j)])
         }));
         means.push(mean);
         counts.push(count);
@@ -49,15 +51,20 @@ fn assert_textbook_update(model: &Mixture<Gaussian>, data: Data<'_>) {
         }
         Covariance::Diagonal | Covariance::Spherical if i != j => 0.0,
         Covariance::Spherical => {
-            (0..d).map(|j| scatters[state][(j, j)]).sum::<f64>() / (d as f64 * counts[state])
+            (0..d).map(|j| scatters[state][(j, j)]).sum::<f64>() / counts[state].iter().sum::<f64>()
         }
-        _ => scatters[state][(i, j)] / counts[state],
+        _ => scatters[state][(i, j)] / counts[state][j],
     };
     on_each_instruction_set(|| {
         let fit = Em::textbook(1).refine(model.clone(), data).unwrap();
         close(fit.trace[0], log_likelihood, 1e-12, "log-likelihood");
         for state in 0..states {
-            close(fit.model.weights()[state], counts[state] / data.observations(), 1e-11, "weight");
+            close(
+                fit.model.weights()[state],
+                shares.col(state).sum() / data.observations(),
+                1e-11,
+                "weight",
+            );
             let found = fit.model.family().covariance(state);
             for i in 0..d {
                 close(fit.model.family().means()[(state, i)], means[state][i], 1e-11, "mean");

@@ -131,6 +131,24 @@ fn more_columns_than_rows_give_a_usable_model() {
 }
 
 #[test]
+fn plain_clusters_are_found_in_more_columns_than_rows() {
+    for (rows, columns) in [(30, 40), (60, 25)] {
+        let sample = gaussians(3, columns, Covariance::Spherical, 15.0, &mut seeded(3))
+            .sample(rows, &mut seeded(4));
+        STRUCTURES.into_iter().for_each(|structure| assert_found(&sample, 3, structure));
+    }
+}
+
+#[test]
+fn a_column_that_is_nearly_all_missing_hides_no_cluster() {
+    let mut sample = two_clusters(500, 3);
+    sample.values.chunks_mut(3).skip(5).for_each(|row| row[2] = f64::NAN);
+    assert_found(&sample, 2, Covariance::Full);
+    assert_found(&sample, 2, Covariance::Diagonal);
+    assert!(fit(&sample, 2, Covariance::Diagonal).iterations() < 50);
+}
+
+#[test]
 fn a_start_below_the_floor_still_climbs() {
     let values = [1.0, 1.0, 1.0, 1.0, 2.0, 3.0, 3.0, 4.0];
     let family =

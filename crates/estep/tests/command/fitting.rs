@@ -195,3 +195,18 @@ fn select_is_not_won_by_tied_values() {
     );
     assert!(folder.run("select gaussian-mixture far.csv -k 1..2").contains("corrected BIC"));
 }
+
+#[test]
+fn states_that_are_copies_get_a_warning() {
+    let folder = Folder::new();
+    let twins = r#"{"format": 1, "model": "gaussian-mixture", "weights": [0.5, 0.5],
+        "means": [[0], [0]], "covariances": [[[1]], [[1]]]}"#;
+    let warned = |start| {
+        folder
+            .outcome(&format!("fit gaussian-mixture data.csv --columns x {start}"))
+            .2
+            .contains("copies")
+    };
+    folder.write("twins.json", twins);
+    assert!(warned("--init twins.json") && !warned("-k 2"));
+}
