@@ -1,0 +1,51 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  CARGO_TERM_COLOR: always
+  RUSTDOCFLAGS: -D warnings
+
+jobs:
+  check:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      # The minimum supported version, so that the stated one stays true.
+      - run: rustup toolchain install 1.95 --profile minimal --component rustfmt,clippy --no-self-update
+      - run: rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo fmt --check
+      - run: cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+      - run: cargo test --locked
+      - run: cargo doc --locked --workspace --all-features --no-deps
+      - run: cargo bench --locked --package estep-benches --profile dev --no-run
+      - run: cargo xtask report --check
+      - run: cargo xtask report
+      - uses: actions/upload-artifact@v4
+        with:
+          name: report-${{ matrix.os }}
+          path: target/report
+          if-no-files-found: error
+
+  python:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install ruff mypy numpy
+      - run: ruff check benches
+      - run: ruff format --check benches
+      - run: mypy --config-file benches/pyproject.toml benches
