@@ -8,6 +8,8 @@ mod fixtures;
 mod gatsby;
 mod helsinki;
 mod inputs;
+#[cfg(doctest)]
+mod manual;
 mod numeric;
 mod output;
 mod prose;

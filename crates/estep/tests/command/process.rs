@@ -139,3 +139,16 @@ mod unix {
         assert_eq!(fs::metadata(path("data.csv")).unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
+
+#[test]
+fn the_commands_in_the_readme_run() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let read = |path| std::fs::read_to_string(root.join(path)).unwrap();
+    let (folder, readme) = (Folder::new(), read("README.md"));
+    std::fs::create_dir(folder.0.path().join("fixtures")).unwrap();
+    folder.write("fixtures/geyser.txt", &read("fixtures/geyser.txt"));
+    let commands = readme.lines().filter_map(|line| line.strip_prefix("estep "));
+    let outputs: Vec<String> = commands.map(|line| folder.run(line)).collect();
+    assert_eq!(outputs.last().unwrap().lines().count(), 1 + 295);
+    assert!(folder.read("fit.html").contains("<svg"));
+}

@@ -1,0 +1,10 @@
+//! Runs the Rust examples of the manual, which no published crate can include.
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[doc = include_str!("../../docs/library.md")]
+struct Library;
+
+#[doc = include_str!("../../docs/state-space.md")]
+struct StateSpace;
