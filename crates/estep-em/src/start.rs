@@ -28,8 +28,8 @@ pub struct Effort {
 /// A model that can propose where EM should start. `self` is a template: it gives the shape and
 /// the fixed fields.
 pub trait Start: Model {
-    /// What to spend on a search.
-    fn effort(&self) -> Effort;
+    /// What to spend on a search of these data.
+    fn effort(&self, data: Data<'_>) -> Effort;
 
     /// Start number `index`, from 0. The first should be the most reliable.
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self>;

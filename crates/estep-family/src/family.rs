@@ -83,6 +83,11 @@ pub trait Family: Clone + Send + Sync {
         (20.0 * (self.states() * self.columns()) as f64, 20.0 * self.parameters() as f64)
     }
 
+    /// The further cycles for a row with some cells missing.
+    fn cost_of_gap(&self) -> f64 {
+        0.0
+    }
+
     /// A start for EM, fitted to rows that are shared among the states by the rows × K `weights`.
     fn assigned(
         &self,

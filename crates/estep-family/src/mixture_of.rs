@@ -216,6 +216,10 @@ impl<F: Family> Family for MixtureOf<F> {
         })
     }
 
+    fn cost_of_gap(&self) -> f64 {
+        1.5 * self.components.cost_of_gap()
+    }
+
     fn cost(&self) -> (f64, f64) {
         let (per_row, per_update) = self.components.cost();
         (1.5 * per_row + 6.0 * self.components.states() as f64, per_update)

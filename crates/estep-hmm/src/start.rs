@@ -6,7 +6,7 @@ use estep_family::parts::{Assigner, Seeding};
 
 use crate::faer::Mat;
 use crate::rand::RngExt;
-use crate::{Chain, Family, Hmm, Random, Result, sweep};
+use crate::{Chain, Data, Family, Hmm, Random, Result, sweep};
 
 impl<F: Family> Hmm<F> {
     /// The model for rows shared among the states. Its transitions are those between the shares of
@@ -39,14 +39,10 @@ impl<F: Family> Hmm<F> {
 }
 
 impl<F: Family> Start for Hmm<F> {
-    fn effort(&self) -> Effort {
-        let ((per_row, per_update), states) = (self.family.cost(), self.states() as f64);
+    fn effort(&self, data: Data<'_>) -> Effort {
+        let states = self.states() as f64;
         let recursions = 40.0 + 12.0 * states + 0.6 * states * states;
-        Assigner::effort(
-            self.states(),
-            per_row + recursions,
-            per_update + 5000.0 + 50.0 * states * states,
-        )
+        Assigner::effort(&self.family, data, recursions, 5000.0 + 50.0 * states * states)
     }
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {

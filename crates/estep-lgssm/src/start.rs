@@ -62,7 +62,7 @@ impl Lgssm {
 }
 
 impl Start for Lgssm {
-    fn effort(&self) -> Effort {
+    fn effort(&self, _: Data<'_>) -> Effort {
         let (k, d, u) = self.system.shape();
         let (k, d, u) = (k as f64, d as f64, u as f64);
         let correlated =

@@ -24,9 +24,8 @@ impl<F: Family> Mixture<F> {
 }
 
 impl<F: Family> Start for Mixture<F> {
-    fn effort(&self) -> Effort {
-        let (per_row, per_update) = self.family.cost();
-        Assigner::effort(self.states(), per_row + 4.0 * self.states() as f64, per_update + 3000.0)
+    fn effort(&self, data: Data<'_>) -> Effort {
+        Assigner::effort(&self.family, data, 4.0 * self.states() as f64, 3000.0)
     }
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {

@@ -26,7 +26,7 @@ pub(crate) fn search<'data, M: Start>(
 ) -> Result<Fit<M>> {
     let prior = Prior::new(data);
     let whole = Problem { data, prepared, prior: &prior };
-    let effort = template.effort();
+    let effort = template.effort(data);
     let patience = if em.search { effort.patience } else { 0 };
     let single = em.restarts.unwrap_or(effort.starts) == 1 && patience == 0;
     let only_start = |problem: &Problem<M>| template.draw(problem, 0, &mut stream(em, 0));

@@ -49,7 +49,7 @@ impl<M: Start> Screen<M> {
         budget: f64,
         patience: usize,
     ) -> Result<Self> {
-        let effort = template.effort();
+        let effort = template.effort(problem.data);
         let affordable = budget / cost(&effort, problem.data);
         let updates = ((affordable / 40.0) as usize).clamp(8, 150).min(em.iterations);
         let tolerance = if em.tolerance > 0.0 { em.tolerance.max(TOLERANCE) } else { 0.0 };

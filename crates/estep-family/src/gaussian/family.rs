@@ -177,6 +177,15 @@ impl Family for Gaussian {
         })
     }
 
+    fn cost_of_gap(&self) -> f64 {
+        let conditioning = if matches!(self.sigmas, Covariances::Dense(_)) {
+            200.0 + 6.0 * self.columns as f64
+        } else {
+            10.0
+        };
+        self.states() as f64 * conditioning
+    }
+
     fn cost(&self) -> (f64, f64) {
         let (states, d) = (self.states() as f64, self.columns as f64);
         match self.sigmas {

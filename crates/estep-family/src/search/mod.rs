@@ -35,8 +35,15 @@ impl<'a> Assigner<'a> {
         Self { sequential: true, ..Self::for_rows::<F>(data, prior) }
     }
 
-    /// The effort that these starts and moves deserve, for a model with the given costs.
-    pub fn effort(states: usize, per_row: f64, per_update: f64) -> Effort {
+    /// The effort that these starts and moves deserve, given what the model costs beyond its family.
+    pub fn effort<F: Family>(family: &F, data: Data<'_>, per_row: f64, per_update: f64) -> Effort {
+        let probed = (0..data.rows()).step_by(data.rows() / 500 + 1);
+        let has_gap =
+            |&row: &usize| data.row(row).iter().any(|x| x.is_nan()) && !data.is_blank(row);
+        let gaps = probed.clone().filter(has_gap).count() as f64 / probed.len() as f64;
+        let (states, (family_row, family_update)) = (family.states(), family.cost());
+        let per_row = per_row + family_row + gaps * family.cost_of_gap();
+        let per_update = per_update + family_update;
         // There are about K² ways to choose the states of a move, each with several outcomes.
         let (starts, patience) = if states > 1 { (12, 16 * states * (states - 1)) } else { (1, 0) };
         Effort { per_row, per_update, starts, patience }

@@ -1,24 +1,23 @@
 //! The page of `--report`.
 
 mod clusters;
+mod images;
 mod series;
 
 use anyhow::Result;
-use estep_io::{Axis, FamilyKind, Kind, ModelFile, Table};
-use estep_report::{Document, Figure, Matrix, Pixels, Plot, Style};
+use estep_io::{Kind, ModelFile, Table};
+use estep_report::{Document, Figure, Matrix, Plot, Style};
 
 use crate::{
     args::Shape,
     commands::Fitted,
     engine::Beliefs,
-    output::rounded,
     summary::{self, Comparison, Facts, Grid},
 };
 
 /// Figures show at most this many of the columns, and the legend this many of the states.
 const MAX_COLUMNS: usize = 4;
 const MAX_NAMED_STATES: usize = 18;
-const MAX_IMAGES: usize = 64;
 /// The most rows or columns of a matrix that is drawn.
 const MAX_SIDE: usize = 64;
 
@@ -82,7 +81,7 @@ fn describe(
     page.table(&html_table(facts));
     if let Some(shape) = shape {
         page.heading("States as images");
-        images(page, file, shape);
+        images::draw(page, file, shape);
     }
     page.heading("Hidden states");
     match fitted.fit.model.smoothed(table.data()?).map_err(|error| table.explain(error, 0))? {
@@ -144,37 +143,6 @@ fn parameter(page: &mut Document, grid: &Grid) {
         .title(&grid.title);
         page.figure(&Figure::new().with(matrix), caption);
     }
-}
-
-/// The means, rates or probabilities of each state, or the loadings of each latent dimension.
-fn images(page: &mut Document, file: &ModelFile, shape: Shape) {
-    let field = file
-        .fields()
-        .iter()
-        .find(|field| field.axes.len() == 2 && field.axes.contains(&Axis::Column));
-    let Some((field, values)) = field.and_then(|field| Some((field, field.matrices().next()?)))
-    else {
-        return;
-    };
-    let values = if field.axes[0] == Axis::Column { values.transpose() } else { values };
-    let (white, black) = match file.kind().family() {
-        Some(FamilyKind::Bernoulli) => (0.0, 1.0),
-        _ => extent(field.values.iter().copied()),
-    };
-    let image = |(state, row): (usize, _)| {
-        let row: estep_mixture::faer::RowRef<f64> = row;
-        let title = file.field("weights").map_or(format!("{state}"), |weights| {
-            format!("{state}: {:.0}%", 100.0 * weights.values[state])
-        });
-        Pixels::new(row.iter().copied(), shape.columns).range(white, black).title(title)
-    };
-    let figure = Figure::new().with_all(values.row_iter().enumerate().take(MAX_IMAGES).map(image));
-    let [white, black] = [white, black].map(|value| rounded(value, 3));
-    let (name, first) = (field.name, first_of(MAX_IMAGES, values.nrows(), "states"));
-    page.figure(
-        &figure,
-        &format!("The {name} of each state, from {white} (white) to {black} (black).{first}"),
-    );
 }
 
 /// The least and the greatest, NaN aside.
