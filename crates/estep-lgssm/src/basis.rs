@@ -2,14 +2,14 @@
 
 use estep_em::linalg::{outer_square, product, symmetric_eigen};
 use estep_em::{Data, Model, Result};
-use faer::{ColRef, MatRef};
+use faer::{Mat, MatRef, RowRef};
 
 use crate::parts::Shock;
 use crate::spectral::map_eigenvalues;
 use crate::{Lgssm, System};
 
 impl Lgssm {
-    /// The same model in the basis that [`Self::fit`] describes. It must have no transition offset.
+    /// The same model in the basis that [`Self::fit`] describes. It must have both offsets.
     pub(crate) fn in_principal_basis(&self, data: Data<'_>) -> Result<Self> {
         let (k, d, _) = self.system.shape();
         let moments = self.expectation(data, 1.0)?.statistics.regressions.observation;
@@ -45,14 +45,20 @@ impl Lgssm {
         );
         let moved = |vectors: MatRef<'_, f64>| product(forward.as_ref(), vectors);
         let covariance = |shock: &Shock| outer_square(moved(shock.factor.root()).as_ref());
-        let old = &self.system;
+        let (old, centre, no_input) =
+            (&self.system, RowRef::from_slice(&moments.mean[..k]), vec![0.0; self.input_columns()]);
+        let recentred = |state: &dyn Fn(usize) -> f64| {
+            moved(Mat::from_fn(k, 1, |i, _| state(i) - centre[i]).as_ref()).col_as_slice(0).to_vec()
+        };
         let system = System {
             transition: product(moved(old.transition.as_ref()).as_ref(), back.as_ref()),
             transition_noise: covariance(&self.transition_noise),
             observation: product(old.observation.as_ref(), back.as_ref()),
-            initial_mean: moved(ColRef::from_slice(&old.initial_mean).as_mat())
-                .col_as_slice(0)
-                .to_vec(),
+            initial_mean: recentred(&|i| old.initial_mean[i]),
+            transition_offset: Some(recentred(&|i| self.next_state.image(i, centre, &no_input))),
+            observation_offset: Some(
+                (0..d).map(|column| self.signal(column, centre, &no_input)).collect(),
+            ),
             initial_covariance: covariance(&self.initial_noise),
             transition_input: old.transition_input.as_ref().map(|weights| moved(weights.as_ref())),
             ..old.clone()

@@ -27,11 +27,11 @@ impl Lgssm {
         Blueprint { states, covariance }
     }
 
-    /// Learns A, Q, C, R, the initial state, the observation offset and the effects of any inputs.
+    /// Learns A, Q, C, R, the initial state, both offsets and the effects of any inputs.
     ///
-    /// The basis of the state is arbitrary, so one is chosen. Over the data, the states are
-    /// uncorrelated with variance 1. They are the principal components of the standardised signal,
-    /// largest first, and the largest loading of each is positive.
+    /// The origin and basis of the state are arbitrary, so they are chosen. Over the data, the states
+    /// are uncorrelated with mean 0 and variance 1. They are the principal components of the
+    /// standardised signal, largest first, and the largest loading of each is positive.
     pub fn fit(start: Blueprint, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         let (k, d, u) = (start.states, data.columns(), data.input_columns());
         validate::states("states", k)?;
@@ -41,6 +41,7 @@ impl Lgssm {
         }
         let noise = Noise::uncorrelated(vec![1.0; d], start.covariance);
         let template = Self::new(System {
+            transition_offset: Some(vec![0.0; k]),
             observation_offset: Some(vec![0.0; d]),
             transition_input: (u > 0).then(|| Mat::zeros(k, u)),
             observation_input: (u > 0).then(|| Mat::zeros(d, u)),
@@ -69,7 +70,7 @@ impl Start for Lgssm {
             if self.system.observation_noise.structure() == Covariance::Full { d } else { 0.0 };
         let per_row = 80.0 + 2.0 * k * k + d * (4.0 + k + u + correlated / 8.0);
         let per_update = 40_000.0 + 100.0 * (500.0 + 4.0 * k.powi(3)) + d * correlated * correlated;
-        Effort { per_row, per_update, starts: 8, patience: 0 }
+        Effort { per_row, per_update, starts: 32, patience: 0 }
     }
 
     /// Subspace identification with the usual lag, principal components, the shortest lag, and then

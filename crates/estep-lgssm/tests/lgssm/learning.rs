@@ -205,9 +205,12 @@ fn the_default_fit_recovers_its_own_samples() {
         let system =
             System { transition_offset: None, ..cases::system(k, d, u, structure, random) };
         let table = Table::draw(&system, lengths, random).with_gaps(0.005, 0.005, random);
-        let fit =
-            Lgssm::fit(Lgssm::start(k, structure), table.data(), &Em::default().iterations(100))
-                .unwrap();
+        let fit = Lgssm::fit(
+            Lgssm::start(k, structure),
+            table.data(),
+            &Em::default().restarts(4).iterations(100),
+        )
+        .unwrap();
         check::recovers(&Lgssm::new(system).unwrap(), &fit, table.data());
         close(fit.log_likelihood, fit.trace[fit.iterations()], 1e-9, "the change of basis");
     }
@@ -223,7 +226,7 @@ fn units_and_offsets_change_neither_the_start_nor_the_fit() {
     });
     for structure in [Covariance::Full, Covariance::Diagonal] {
         check::unchanged_by_units(table.data(), 0.02, |data| {
-            Lgssm::fit(Lgssm::start(2, structure), data, &Em::default())
+            Lgssm::fit(Lgssm::start(2, structure), data, &Em::default().restarts(4))
         });
     }
 }

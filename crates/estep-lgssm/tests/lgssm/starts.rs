@@ -1,6 +1,6 @@
 //! Subspace identification, and the basis in which a fit comes out.
 
-use estep_em::check::close;
+use estep_em::check::{self, close};
 use estep_lgssm::faer::{Mat, mat};
 use estep_lgssm::{Covariance, Em, Lgssm, Model, Noise, Ssid, System, seeded};
 
@@ -106,4 +106,32 @@ fn a_fit_comes_out_in_the_same_basis_from_any_start() {
             .sum::<f64>()
     };
     assert!((Mat::from_fn(2, 2, moment) / 400.0 - Mat::<f64>::identity(2, 2)).norm_max() < 1e-9);
+}
+
+#[test]
+fn the_default_fit_finds_a_random_walk_with_drift() {
+    let walk = System::new(mat![[1.0]], mat![[0.2]], mat![[1.0]], Noise::Spherical(1.0));
+    let truth = Lgssm::new(System { transition_offset: Some(vec![2.0]), ..walk }).unwrap();
+    let sample = truth.sample(500, &mut seeded(34)).unwrap();
+    let data = sample.data().unwrap();
+    let fit =
+        Lgssm::fit(Lgssm::start(1, Covariance::Full), data, &Em::default().restarts(1)).unwrap();
+    check::recovers(&truth, &fit, data);
+    close(fit.model.smooth(data).unwrap().means().sum() / 500.0, 0.0, 1e-9, "the mean state");
+}
+
+#[test]
+fn the_origin_of_the_inputs_does_not_change_the_fit() {
+    let random = &mut seeded(35);
+    let table = Table::draw(&cases::system(2, 4, 2, Covariance::Full, random), &[300], random);
+    let [near, far, farther] = [0.0, 100.0, 1e6].map(|origin| {
+        let table = Table {
+            inputs: table.inputs.iter().map(|input| input + origin).collect(),
+            ..table.clone()
+        };
+        Lgssm::fit(Lgssm::start(2, Covariance::Diagonal), table.data(), &Em::default().restarts(1))
+            .unwrap()
+            .log_likelihood
+    });
+    assert!((far - near).abs() < 0.01 && (farther - near).abs() < 0.01, "{near}, {far}, {farther}");
 }
