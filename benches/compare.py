@@ -43,7 +43,7 @@ def compare(estep: str, name: str, work: Workload, folder: Path) -> float:
     start.write_text(json.dumps(model_file(work, seed=2)))
     with data.open("w") as out:
         subprocess.run([estep, "sample", truth, "-n", str(work.rows)], stdout=out, check=True)
-    table = pd.read_csv(data, float_precision="round_trip")
+    table = pd.read_csv(data)
     if work.blank_every:
         table.iloc[3 :: work.blank_every] = math.nan
     values = table.to_numpy(float)

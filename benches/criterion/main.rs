@@ -1,4 +1,4 @@
-//! `cargo bench`, or `cargo bench -- update/` for one group. `RAYON_NUM_THREADS=1` gives the cost
+//! `cargo bench -p estep-benches`. `RAYON_NUM_THREADS=1` gives the cost
 //! on one thread, and `ESTEP_LANES=4` that of AVX2 on a CPU with AVX-512.
 
 mod kernels;
