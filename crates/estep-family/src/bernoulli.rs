@@ -1,11 +1,15 @@
 //! Independent binary columns.
 
+use estep_logspace::kernel;
+use estep_logspace::simd::prefetch;
+use estep_logspace::strip::sum;
+
 use crate::faer::Mat;
 use crate::indicators::{IndicatorCounts, Indicators};
 use crate::stochastic::Stochastic;
 use crate::{
     Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
-    Strip, kernels,
+    Strip,
 };
 
 /// p(x | k) = Πⱼ pₖⱼ^xⱼ (1 − pₖⱼ)^(1 − xⱼ), for values of 0 and 1.
@@ -99,6 +103,29 @@ impl Bernoulli {
     }
 }
 
+kernel! {
+    /// Appends the columns that hold 1. Returns whether all the others hold 0.
+    fn list_ones(_simd, values: &[f64], on: &mut Vec<u32>) -> bool {
+        let mut zeros_and_ones = 0;
+        for (word, values) in values.chunks(64).enumerate() {
+            (0..64).step_by(8).for_each(|line| prefetch(values, 512 + line));
+            // A branch for each cell would be mispredicted, so the cells become bits first.
+            let mut ones = 0u64;
+            for (bit, &x) in values.iter().enumerate() {
+                ones |= u64::from(x == 1.0) << bit;
+                zeros_and_ones += usize::from(x == 0.0);
+            }
+            zeros_and_ones += ones.count_ones() as usize;
+            on.extend((0..ones.count_ones()).map(move |_| {
+                let bit = ones.trailing_zeros();
+                ones &= ones - 1;
+                (64 * word) as u32 + bit
+            }));
+        }
+        zeros_and_ones == values.len()
+    }
+}
+
 impl Family for Bernoulli {
     type Statistics = BernoulliStatistics;
     type Packed = Indicators;
@@ -119,31 +146,21 @@ impl Family for Bernoulli {
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
         packed.refill(data, |row, on| {
             let values = data.row(row);
-            let mut listed = 0;
-            for (column, &x) in values.iter().enumerate() {
-                // Written always and kept if nonzero, since a branch would be mispredicted.
-                on[listed] = column as u32;
-                listed += usize::from(x.to_bits() << 1 != 0);
+            if list_ones(values, on) {
+                return Ok(());
             }
-            for indicator in &mut on[..listed] {
-                match values[*indicator as usize] {
-                    1.0 => {}
-                    x if x.is_nan() => *indicator += self.columns as u32,
-                    x => {
-                        return Err(Error::cell(
-                            row,
-                            *indicator as usize,
-                            format!("{x} is neither 0 nor 1"),
-                        ));
-                    }
+            for (column, &x) in values.iter().enumerate().filter(|&(_, &x)| x != 0.0 && x != 1.0) {
+                if !x.is_nan() {
+                    return Err(Error::cell(row, column, format!("{x} is neither 0 nor 1")));
                 }
+                on.push((self.columns + column) as u32);
             }
-            Ok(listed)
+            Ok(())
         })
     }
 
     fn log_densities(&self, block: &mut Block<Indicators>, out: &mut [Strip]) {
-        block.packed().look_up(block.indices(), &self.changes, out);
+        block.look_up(&self.changes, out);
         for ((strip, all_zeros), certain) in out.iter_mut().zip(&self.all_zeros).zip(&self.certain)
         {
             strip[..block.len()].iter_mut().for_each(|density| *density += all_zeros);
@@ -174,9 +191,9 @@ impl Family for Bernoulli {
         weights: &[Strip],
         statistics: &mut BernoulliStatistics,
     ) {
-        block.packed().count(block.indices(), weights, &mut statistics.ones_and_gaps);
+        block.count(weights, &mut statistics.ones_and_gaps);
         for (total, strip) in statistics.weights.iter_mut().zip(weights) {
-            *total += kernels::sum(strip, block.len());
+            *total += sum(strip, block.len());
         }
     }
 

@@ -113,22 +113,20 @@ impl Family for Categorical {
 
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
         packed.refill(data, |row, on| {
-            let mut listed = 0;
             for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
                 let (code, symbols) = (x as u32, self.offsets[column + 1] - self.offsets[column]);
                 if f64::from(code) != x || code as usize >= symbols {
                     let reason = format!("{x} is not a symbol: the codes are 0 to {}", symbols - 1);
                     return Err(Error::cell(row, column, reason));
                 }
-                on[listed] = self.offsets[column] as u32 + code;
-                listed += 1;
+                on.push(self.offsets[column] as u32 + code);
             }
-            Ok(listed)
+            Ok(())
         })
     }
 
     fn log_densities(&self, block: &mut Block<Indicators>, out: &mut [Strip]) {
-        block.packed().look_up(block.indices(), &self.logs, out);
+        block.look_up(&self.logs, out);
     }
 
     fn zero(&self) -> IndicatorCounts {
@@ -141,7 +139,7 @@ impl Family for Categorical {
         weights: &[Strip],
         counts: &mut IndicatorCounts,
     ) {
-        block.packed().count(block.indices(), weights, counts);
+        block.count(weights, counts);
     }
 
     fn update(&self, counts: &IndicatorCounts, prior: Option<&Prior>) -> Result<Self> {

@@ -3,9 +3,11 @@
 
 use estep_em::parallel;
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
+use estep_logspace::simd::{Lanes, MAX_LANES, Simd, prefetch};
+use estep_logspace::strip::{gather, scatter};
 
-use crate::{Data, Merge, Result, Strip};
+use crate::block::Scratch;
+use crate::{BLOCK, Block, Data, Merge, Result, Strip};
 
 const CHUNK_ROWS: usize = 1024;
 
@@ -23,20 +25,20 @@ struct Chunk {
 }
 
 impl Indicators {
-    /// `list` gets a row's index and room for one indicator per column, and returns how many it wrote.
+    /// `list` appends the indicators of a row.
     pub(crate) fn refill(
         &mut self,
         data: Data<'_>,
-        list: impl Fn(usize, &mut [u32]) -> Result<usize> + Sync,
+        list: impl Fn(usize, &mut Vec<u32>) -> Result<()> + Sync,
     ) -> Result<()> {
         let fill = |index: usize, mut chunk: Chunk| {
+            chunk.on.clear();
             chunk.bounds.clear();
             chunk.bounds.push(0);
-            let mut end = 0;
             for row in index * CHUNK_ROWS..data.rows().min((index + 1) * CHUNK_ROWS) {
-                chunk.on.resize(chunk.on.len().max(end + data.columns()), 0);
-                end += list(row, &mut chunk.on[end..][..data.columns()])?;
-                chunk.bounds.push(end);
+                chunk.on.reserve(data.columns());
+                list(row, &mut chunk.on)?;
+                chunk.bounds.push(chunk.on.len());
             }
             Ok(chunk)
         };
@@ -59,32 +61,50 @@ impl Indicators {
         let (chunk, at) = (&self.chunks[row / CHUNK_ROWS], row % CHUNK_ROWS);
         &chunk.on[chunk.bounds[at]..chunk.bounds[at + 1]]
     }
+}
 
-    /// out[k][i] = Σ table[m][k], over the indicators m of row `rows[i]`.
-    pub(crate) fn look_up(&self, rows: &[usize], table: &IndicatorCounts, out: &mut [Strip]) {
-        for (group, out) in table.groups.iter().zip(out.chunks_mut(GROUP)) {
-            match group.len() / table.indicators {
-                1 => look_up::<1>(self, rows, group, out),
-                _ => look_up::<2>(self, rows, group, out),
+impl Block<'_, Indicators> {
+    /// out[k][i] = Σ table[m][k], over the indicators m of row i.
+    pub(crate) fn look_up(&mut self, table: &IndicatorCounts, out: &mut [Strip]) {
+        self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
+            for (group, out) in table.groups.iter().zip(out.chunks_mut(GROUP)) {
+                let lines = group.len() / table.indicators;
+                by_row.resize(block.len() * GROUP, 0.0);
+                let kernel = if lines == 1 { look_up::<1> } else { look_up::<2> };
+                kernel(block.packed(), block.indices(), group, by_row);
+                gather(out, by_row, lines * MAX_LANES, &SLOTS[..block.len()]);
             }
-        }
+        });
     }
 
-    /// counts[m][k] += weights[k][i], for the indicators m of row `rows[i]`.
-    pub(crate) fn count(&self, rows: &[usize], weights: &[Strip], counts: &mut IndicatorCounts) {
-        for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
-            match group.len() / counts.indicators {
-                1 => count::<1>(self, rows, weights, group),
-                _ => count::<2>(self, rows, weights, group),
+    /// counts[m][k] += weights[k][i], for the indicators m of row i.
+    pub(crate) fn count(&mut self, weights: &[Strip], counts: &mut IndicatorCounts) {
+        self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
+            for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
+                let lines = group.len() / counts.indicators;
+                // The lanes that no state has must add nothing.
+                by_row.clear();
+                by_row.resize(block.len() * lines * MAX_LANES, 0.0);
+                scatter(weights, by_row, lines * MAX_LANES, &SLOTS[..block.len()]);
+                let kernel = if lines == 1 { count::<1> } else { count::<2> };
+                kernel(block.packed(), block.indices(), by_row, group);
             }
-        }
+        });
     }
 }
 
 /// The states that one pass over a row's list serves.
 const GROUP: usize = 2 * MAX_LANES;
-/// The rows that are transposed at once, between a strip per state and lines per row.
-const BATCH: usize = 32;
+/// Every slot of a block.
+const SLOTS: [usize; BLOCK] = {
+    let (mut slots, mut slot) = ([0; BLOCK], 0);
+    while slot < BLOCK {
+        (slots[slot], slot) = (slot, slot + 1);
+    }
+    slots
+};
+/// How many indicators ahead the lists are fetched.
+const AHEAD: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -150,49 +170,33 @@ fn add<S: Simd, const LINES: usize>(simd: S, sums: &mut [Line; LINES], terms: &[
 }
 
 kernel! {
-    fn look_up<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], table: &[Line], out: &mut [Strip]) {
+    fn look_up<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], table: &[Line], by_row: &mut [f64]) {
         let table = table.as_chunks::<LINES>().0;
-        let mut by_row = [[Line::default(); LINES]; BATCH];
-        for (batch, rows) in rows.chunks(BATCH).enumerate() {
-            for (&row, sums) in rows.iter().zip(&mut by_row) {
-                // Two sums, so that an addition need not wait for the one before.
-                let (mut even, mut odd) = ([Line::default(); LINES], [Line::default(); LINES]);
-                let (pairs, last) = indicators.of(row).as_chunks();
-                for &[first, second] in pairs {
-                    add(simd, &mut even, &table[first as usize]);
-                    add(simd, &mut odd, &table[second as usize]);
-                }
-                if let [last] = last {
-                    add(simd, &mut even, &table[*last as usize]);
-                }
-                add(simd, &mut even, &odd);
-                *sums = even;
+        for (&row, sums) in rows.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<LINES>().0) {
+            // Two sums, so that an addition need not wait for the one before.
+            let (mut even, mut odd) = ([Line::default(); LINES], [Line::default(); LINES]);
+            let (pairs, last) = indicators.of(row).as_chunks();
+            for pair @ &[first, second] in pairs {
+                prefetch(pair, AHEAD);
+                add(simd, &mut even, &table[first as usize]);
+                add(simd, &mut odd, &table[second as usize]);
             }
-            for (state, strip) in (0..LINES * MAX_LANES).zip(out.iter_mut()) {
-                let strip = &mut strip.as_chunks_mut::<BATCH>().0[batch];
-                for slot in 0..BATCH {
-                    strip[slot] = by_row[slot][state / MAX_LANES].0[state % MAX_LANES];
-                }
+            if let [last] = last {
+                add(simd, &mut even, &table[*last as usize]);
             }
+            add(simd, &mut even, &odd);
+            *sums = std::array::from_fn(|line| even[line].0);
         }
     }
 }
 
 kernel! {
-    fn count<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], weights: &[Strip], counts: &mut [Line]) {
+    fn count<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], by_row: &[f64], counts: &mut [Line]) {
         let counts = counts.as_chunks_mut::<LINES>().0;
-        let mut by_row = [[Line::default(); LINES]; BATCH];
-        for (batch, rows) in rows.chunks(BATCH).enumerate() {
-            for (state, strip) in (0..LINES * MAX_LANES).zip(weights) {
-                let strip = &strip.as_chunks::<BATCH>().0[batch];
-                for slot in 0..BATCH {
-                    by_row[slot][state / MAX_LANES].0[state % MAX_LANES] = strip[slot];
-                }
-            }
-            for (&row, &weights) in rows.iter().zip(&by_row) {
-                for &indicator in indicators.of(row) {
-                    add(simd, &mut counts[indicator as usize], &weights);
-                }
+        for (&row, weights) in rows.iter().zip(by_row.as_chunks().0.as_chunks::<LINES>().0) {
+            let weights = std::array::from_fn(|line| Line(weights[line]));
+            for &indicator in indicators.of(row) {
+                add(simd, &mut counts[indicator as usize], &weights);
             }
         }
     }

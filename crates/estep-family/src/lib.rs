@@ -7,23 +7,24 @@ mod categorical;
 mod family;
 mod gaussian;
 mod indicators;
-mod kernels;
 mod mixture_of;
 mod order;
 mod packed;
 mod poisson;
 mod sample;
 mod search;
+mod softmax;
 mod stochastic;
 
 pub use bernoulli::{Bernoulli, BernoulliField, BernoulliStatistics};
-pub use block::{BLOCK, Block, Strip};
+pub use block::Block;
 pub use blueprint::Blueprint;
 pub use categorical::{Categorical, CategoricalField};
 pub use estep_em::{
     Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior, Progress, Random,
     Result, Score, Survey, faer, rand, seeded,
 };
+pub use estep_logspace::strip::{BLOCK, Strip};
 pub use family::{Family, Moments};
 pub use gaussian::{Covariance, Gaussian, GaussianField, GaussianStatistics};
 pub use indicators::{IndicatorCounts, Indicators};
@@ -36,9 +37,9 @@ pub use sample::{Sample, Sampler};
 /// discrete states.
 pub mod parts {
     pub use crate::block::Workspace;
-    pub use crate::kernels::{add_products, softmax, sum};
     pub use crate::order::canonical_order;
     pub use crate::packed::Packed;
     pub use crate::search::{Assigner, Seeding};
+    pub use crate::softmax::softmax;
     pub use crate::stochastic::Stochastic;
 }

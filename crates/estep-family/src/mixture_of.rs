@@ -1,13 +1,16 @@
 //! States that each emit a mixture.
 
+use estep_logspace::strip::sum;
+
 use crate::block::Scratch;
 use crate::faer::{Mat, MatRef};
 use crate::packed::Packed;
 use crate::search::Assigner;
+use crate::softmax::softmax;
 use crate::stochastic::Stochastic;
 use crate::{
     Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
-    Strip, kernels,
+    Strip,
 };
 
 /// p(x | k) = Σₘ wₖₘ p(x | component k·M + m), with components from another family.
@@ -96,7 +99,7 @@ impl<F: Family> MixtureOf<F> {
         let states =
             strips.chunks_mut(self.per_state()).zip(self.weights.logs().chunks(self.per_state()));
         for ((strips, log_weights), totals) in states.zip(totals) {
-            kernels::softmax(strips, log_weights, 1.0, block.len(), totals);
+            softmax(strips, log_weights, 1.0, block.len(), totals);
         }
         strips
     }
@@ -153,7 +156,7 @@ impl<F: Family> Family for MixtureOf<F> {
                     *share = if weight > 0.0 { *share * weight } else { 0.0 };
                 }
                 share.clear_tail(block.len());
-                statistics.counts[component] += kernels::sum(share, block.len());
+                statistics.counts[component] += sum(share, block.len());
             }
             self.components.accumulate(block, shares, &mut statistics.components);
         });

@@ -2,6 +2,7 @@
 
 mod elementary;
 pub mod simd;
+pub mod strip;
 
 use simd::{Lanes, Simd};
 

@@ -9,6 +9,8 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub};
 use std::sync::LazyLock;
 
 pub use pulp::{Arch, Scalar, Simd, WithSimd};
+#[cfg(target_arch = "x86_64")]
+pub use pulp::{f64x4, x86::V3 as Avx2};
 
 /// The most lanes that any instruction set has.
 pub const MAX_LANES: usize = 8;
@@ -93,6 +95,29 @@ pub fn instruction_set() -> Arch {
         available().into_iter().rfind(allowed).unwrap_or(Arch::Scalar)
     });
     OVERRIDE.get().unwrap_or_else(|| *WIDEST)
+}
+
+/// AVX2 and FMA, if [`instruction_set`] includes them.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn avx2() -> Option<Avx2> {
+    match instruction_set() {
+        Arch::V3(simd) => Some(simd),
+        Arch::V4(simd) => Some(*simd),
+        _ => None,
+    }
+}
+
+/// Asks for the memory that lies `ahead` items past the start of `items`, which may be anywhere.
+/// A CPU finds no pattern in bursts of a few kilobytes, and would wait for each.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(items: &[T], ahead: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        let item = items.as_ptr().wrapping_add(ahead);
+        sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(item.cast());
+    }
 }
 
 /// The number of lanes of [`instruction_set`].

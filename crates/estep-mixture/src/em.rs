@@ -1,6 +1,7 @@
 //! The E-step and M-step.
 
-use estep_family::parts::{Workspace, sum};
+use estep_family::parts::Workspace;
+use estep_logspace::strip::sum;
 
 use crate::pass::{MixtureData, Responsibilities};
 use crate::{Coordinates, Data, Expectation, Family, Merge, Mixture, Model, Prior, Result, Strip};

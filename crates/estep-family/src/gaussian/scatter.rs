@@ -5,10 +5,10 @@
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
+use estep_logspace::strip::add_lower_products;
 
 use super::density::or_mean;
 use crate::Strip;
-use crate::kernels::products;
 
 pub(super) fn dense(
     rows: usize,
@@ -75,7 +75,7 @@ kernel! {
             }
             sums[1 + j] = first.sum();
         }
-        products(simd, scaled, scaled, rows, true, &mut sums[1 + columns.len()..]);
+        add_lower_products(scaled, scaled, rows, &mut sums[1 + columns.len()..]);
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use estep_em::parallel;
-use estep_family::parts::{Workspace, sum};
+use estep_family::parts::Workspace;
+use estep_logspace::strip::sum;
 
 use super::layout::{Bundle, Layout};
 use super::recursion::{Entry, Frame, Recursion};

@@ -9,9 +9,9 @@
 //! counts how often the floor was used. If that expected count, the leak, is negligible, then so is
 //! the difference from the true chain. The counts are needed anyway, so the test is free.
 
-use estep_family::parts::add_products;
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Scalar, Simd};
+use estep_logspace::strip::add_products;
 
 use super::panels::Panels;
 use super::recursion::{Entry, Frame};

@@ -1,9 +1,8 @@
 //! Sums over the rows of a block. The strips' tails must be clear; see [`Strip::clear_tail`].
 
-use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, Simd};
-
-use crate::Strip;
+use super::Strip;
+use crate::kernel;
+use crate::simd::{Lanes, Simd};
 
 kernel! {
     /// Σₙ a\[n\]
@@ -23,20 +22,19 @@ kernel! {
     }
 }
 
-/// [`add_products`], which may skip the entries with j > i if `lower` is set.
+kernel! {
+    /// [`add_products`] for j ≤ i. Some other entries may change too.
+    pub fn add_lower_products(simd, a: &[Strip], b: &[Strip], rows: usize, out: &mut [f64]) {
+        products(simd, a, b, rows, true, out);
+    }
+}
+
 #[inline(always)]
-pub(crate) fn products<S: Simd>(
-    simd: S,
-    a: &[Strip],
-    b: &[Strip],
-    rows: usize,
-    lower: bool,
-    out: &mut [f64],
-) {
+fn products<S: Simd>(simd: S, a: &[Strip], b: &[Strip], rows: usize, lower: bool, out: &mut [f64]) {
     let mut i = 0;
     while i < a.len() {
         let height = if a.len() - i >= 4 { 4 } else { 1 };
-        let used = if lower { &b[..i + height] } else { b };
+        let used = if lower { &b[..b.len().min(i + height)] } else { b };
         let out = &mut out[i * b.len()..];
         match (height, S::REGISTER_COUNT >= 32) {
             (4, true) => panel::<S, 4, 4>(simd, &a[i..], used, rows, out, b.len()),
