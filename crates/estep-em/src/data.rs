@@ -204,6 +204,12 @@ impl<'a> Data<'a> {
         self.input_columns
     }
 
+    /// All control inputs, row after row.
+    #[inline]
+    pub fn inputs(&self) -> &'a [f64] {
+        self.inputs
+    }
+
     /// The control inputs of one row.
     #[inline]
     pub fn input(&self, row: usize) -> &'a [f64] {

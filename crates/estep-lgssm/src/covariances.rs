@@ -3,11 +3,14 @@
 //! The covariance of the noise is a difference of such sums. That loses digits if the data leave
 //! some combination of states vague, and then the sums are taken again as square roots.
 
+use std::ops::Range;
+
 use estep_em::linalg::{outer_square, product};
 use faer::{Mat, MatRef};
 
 use crate::e_step::Regressions;
 use crate::factor::Factor;
+use crate::layout::Piece;
 use crate::smoother::Smoothed;
 use crate::step::LINK;
 use crate::tiles::{Tile, Tiling, split_mut};
@@ -23,35 +26,48 @@ pub(crate) enum ByGroup<'a> {
     Roots(&'a [Mat<f64>]),
 }
 
+/// The number of rows that are in both.
+#[inline(always)]
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> f64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start)) as f64
+}
+
 pub(crate) struct Sums {
+    counted: Range<usize>,
     /// Over the first rows, the later rows and the rows before those, and then Σ Cov(xₜ, xₜ₋₁).
     by_position: Vec<Tile>,
     by_group: Vec<Tile>,
 }
 
 impl Sums {
-    pub(crate) fn new(model: &Lgssm, groups: usize) -> Self {
-        Self { by_position: model.tiling.zeros(4), by_group: model.tiling.zeros(groups) }
+    pub(crate) fn new(model: &Lgssm, piece: &Piece) -> Self {
+        Self {
+            counted: piece.counted.clone(),
+            by_position: model.tiling.zeros(4),
+            by_group: model.tiling.zeros(piece.groups.len()),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, t: Tiling, smoothed: Smoothed<'_>) {
-        let rows = smoothed.rows.len() as f64;
+        let rows = overlap(&smoothed.rows, &self.counted);
         let [first, later, earlier, lagged] = split_mut(&mut self.by_position, t.area());
         t.accumulate(if smoothed.first { first } else { later }, rows, smoothed.covariance);
         if !smoothed.last {
-            t.accumulate(earlier, rows, smoothed.covariance);
+            let next = smoothed.rows.start + 1..smoothed.rows.end + 1;
+            t.accumulate(earlier, overlap(&next, &self.counted), smoothed.covariance);
         }
         t.accumulate(lagged, rows, smoothed.lagged);
         t.accumulate(&mut self.by_group[smoothed.group * t.area()..], rows, smoothed.covariance);
     }
 
-    /// Whether these sums over `rows` rows are too large to give the noise that is to be learned.
-    pub(crate) fn swamp_the_noise(&self, model: &Lgssm, rows: usize) -> bool {
+    /// Whether these sums are too large to give the noise that is to be learned.
+    pub(crate) fn swamp_the_noise(&self, model: &Lgssm) -> bool {
         let (t, system, [first, later]) =
             (model.tiling, &model.system, model.tiling.split(&self.by_position));
-        let deviation =
-            |j| ((t.entry(first, j, j) + t.entry(later, j, j)).abs() / rows as f64).sqrt();
+        let deviation = |j| {
+            ((t.entry(first, j, j) + t.entry(later, j, j)).abs() / self.counted.len() as f64).sqrt()
+        };
         let deviations: Vec<f64> = (0..model.states()).map(deviation).collect();
         let swamps = |weights: &Mat<f64>, noise: &dyn Fn(usize) -> f64| {
             let terms = |i| {
@@ -112,19 +128,25 @@ impl Sums {
 
 /// Lower-triangular roots of sums of covariances.
 pub(crate) struct Roots {
+    counted: Range<usize>,
     /// Of xₜ₋₁ above xₜ − A xₜ₋₁.
     transitions: Mat<f64>,
     by_group: Vec<Mat<f64>>,
 }
 
 impl Roots {
-    pub(crate) fn new(model: &Lgssm, groups: usize) -> Self {
+    pub(crate) fn new(model: &Lgssm, piece: &Piece) -> Self {
         let k = model.states();
-        Self { transitions: Mat::zeros(2 * k, 2 * k), by_group: vec![Mat::zeros(k, k); groups] }
+        Self {
+            counted: piece.counted.clone(),
+            transitions: Mat::zeros(2 * k, 2 * k),
+            by_group: vec![Mat::zeros(k, k); piece.groups.len()],
+        }
     }
 
     pub(crate) fn add(&mut self, model: &Lgssm, smoothed: Smoothed<'_>) {
-        let (t, k, weight) = (model.tiling, model.states(), (smoothed.rows.len() as f64).sqrt());
+        let (t, k, weight) =
+            (model.tiling, model.states(), overlap(&smoothed.rows, &self.counted).sqrt());
         let [factor, back, spread] =
             t.split::<LINK>(smoothed.link).map(|matrix| t.unpack(matrix, k));
         let root = |covariance: &Mat<f64>| Factor::new(covariance.as_ref()).root() * weight;

@@ -9,7 +9,6 @@ use faer::Mat;
 use crate::Lgssm;
 use crate::factor::Factor;
 use crate::sensors::{Readings, Sensors, dot};
-use crate::tiles::{Quad, element_mut};
 
 /// The least share of its information that the missing cells may leave in a direction. Below it,
 /// the subtraction would lose digits.
@@ -54,7 +53,7 @@ impl<'a> Downdate<'a> {
     }
 
     /// [`Sensors::reduce`] for one row.
-    pub(crate) fn reduce(&self, row: &[f64], input: &[f64], readings: &mut [Quad]) -> f64 {
+    pub(crate) fn reduce(&self, row: &[f64], input: &[f64], readings: &mut [f64]) -> f64 {
         let (scales, basis, root) =
             (self.complete.scales(), self.complete.basis(), self.gram.root());
         let direction = |j: usize| {
@@ -70,7 +69,7 @@ impl<'a> Downdate<'a> {
             .solve(Mat::from_fn(basis.ncols(), 1, |j, _| dot(direction(j), &rest)).as_ref());
         for (j, &weight) in weights.col_as_slice(0).iter().enumerate() {
             rest.iter_mut().zip(direction(j)).for_each(|(value, unit)| *value -= weight * unit);
-            (0..=j).for_each(|i| *element_mut(readings, i) += root[(j, i)] * weight);
+            (0..=j).for_each(|i| readings[i] += root[(j, i)] * weight);
         }
         self.missing.iter().for_each(|&column| rest[column] = 0.0);
         self.complete.log_peak_without(&self.missing) - 0.5 * dot(&rest, &rest)

@@ -4,13 +4,13 @@ use std::convert::Infallible;
 
 use estep_em::{Expectation, Merge, Result, parallel};
 
-use crate::Lgssm;
 use crate::covariances::{Roots, Sums};
-use crate::filter::{LgssmData, Track};
+use crate::filter::Track;
 use crate::layout::Piece;
 use crate::moments::Moments;
 use crate::roughness::Roughness;
 use crate::smoothed_rows::SmoothedRows;
+use crate::{Lgssm, LgssmData};
 
 /// The expected sufficient statistics of some sequences. Those taken under one model merge.
 #[derive(Clone, Debug)]
@@ -50,9 +50,8 @@ pub(crate) fn e_step(
     model: &Lgssm,
     prepared: &LgssmData<'_>,
 ) -> Result<Expectation<LgssmStatistics>> {
-    let (objective, regressions) = parallel::sum(prepared.pieces.len(), |index| {
-        prepared.with_track(|track| piece_step(model, prepared, &prepared.pieces[index], track))
-    })?;
+    let (objective, regressions) =
+        prepared.sum(model, |piece, track| piece_step(model, prepared, piece, track))?;
     let roughness = prepared.roughness.get_or_init(|| Roughness::new(prepared.data)).clone();
     let statistics = LgssmStatistics { regressions, roughness };
     Ok(Expectation { objective, observations: prepared.data.observations(), statistics })
@@ -64,7 +63,7 @@ fn piece_step(
     piece: &Piece,
     track: &mut Track,
 ) -> Result<(f64, Regressions)> {
-    let mut sums = Sums::new(model, piece.groups.len());
+    let mut sums = Sums::new(model, piece);
     let mut add = |track: &mut Track| {
         track.smooth(
             model,
@@ -74,9 +73,7 @@ fn piece_step(
     };
     let log_likelihood = prepared.filter(model, piece, track, Some(&mut add))?;
 
-    let mut roots = sums
-        .swamp_the_noise(model, piece.rows.len())
-        .then(|| Roots::new(model, piece.groups.len()));
+    let mut roots = sums.swamp_the_noise(model).then(|| Roots::new(model, piece));
     if let Some(roots) = &mut roots {
         let mut add = |track: &mut Track| {
             track.visit_smoothed(model, &mut |smoothed| roots.add(model, smoothed))
@@ -86,9 +83,10 @@ fn piece_step(
 
     let covariances = roots.as_ref().map_or(sums.by_group(), Roots::by_group);
     let rows = SmoothedRows { model, prepared, piece, means: &track.rows, covariances };
-    let Ok(mut regressions) = parallel::sum(piece.blocks.len(), |index| {
+    let blocks = &piece.blocks[piece.counted_blocks()];
+    let Ok(mut regressions) = parallel::sum(blocks.len(), |index| {
         Ok::<_, Infallible>(
-            prepared.scratch.with(|scratch| rows.regressions(&piece.blocks[index], scratch)),
+            prepared.scratch.with(|scratch| rows.regressions(&blocks[index], scratch)),
         )
     });
     sums.add_to(model, roots.as_ref(), &mut regressions);

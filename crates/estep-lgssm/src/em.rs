@@ -1,12 +1,11 @@
 //! The model as the EM loop sees it.
 
 use estep_em::linalg::{outer_square, product};
-use estep_em::{Coordinates, Data, Error, Expectation, Model, Prior, Result, parallel};
+use estep_em::{Coordinates, Data, Error, Expectation, Model, Prior, Result};
 use faer::Mat;
 
 use crate::e_step::{LgssmStatistics, e_step};
-use crate::filter::LgssmData;
-use crate::{Lgssm, LgssmField, m_step};
+use crate::{Lgssm, LgssmData, LgssmField, m_step};
 
 fn require_untempered(temperature: f64) -> Result<()> {
     if temperature == 1.0 {
@@ -44,9 +43,7 @@ impl Model for Lgssm {
 
     fn objective(&self, data: &LgssmData<'_>, temperature: f64) -> Result<f64> {
         require_untempered(temperature)?;
-        parallel::sum(data.pieces.len(), |index| {
-            data.with_track(|track| data.filter(self, &data.pieces[index], track, None))
-        })
+        data.sum(self, |piece, track| data.filter(self, piece, track, None))
     }
 
     fn m_step(&self, statistics: &LgssmStatistics, prior: Option<&Prior>) -> Result<Self> {

@@ -1,39 +1,26 @@
 //! The Kalman filter: once the rows are reduced, the means follow the chain of steps.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use estep_em::parallel::Pool;
-use estep_em::{Data, Error, Result};
+use estep_em::{Error, Result};
 
-use crate::Lgssm;
-use crate::layout::{self, Piece};
-use crate::reduce::Scratch;
-use crate::roughness::Roughness;
+use crate::layout::Piece;
+use crate::seams::Seam;
 use crate::sensors::Readings;
 use crate::step::{GAINS, Step};
 use crate::steps::Steps;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
+use crate::{Lgssm, LgssmData};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
 const AGREEMENT: f64 = 1e-8;
-
-/// Data that are cut into pieces, with storage that is reused between updates.
-#[derive(Debug)]
-pub struct LgssmData<'a> {
-    pub(crate) data: Data<'a>,
-    pub(crate) pieces: Vec<Piece>,
-    pub(crate) roughness: OnceLock<Roughness>,
-    pub(crate) scratch: Pool<Scratch>,
-    tracks: Pool<Track>,
-}
 
 /// The working storage of a piece.
 #[derive(Debug, Default)]
 pub(crate) struct Track {
     /// Two vectors a row. The first holds B u + b, or μ at the start of a sequence, then the
     /// filtered mean, then the smoothed mean. The second holds the readings, then the shift of ξ.
-    pub(crate) rows: Vec<Quad>,
+    pub(crate) rows: Vec<f64>,
     /// One for each group of the piece.
     pub(crate) readings: Vec<Readings>,
     pub(crate) steps: Steps,
@@ -41,6 +28,7 @@ pub(crate) struct Track {
     pub(crate) spans: Vec<Span>,
     pub(crate) vectors: Vec<Quad>,
     pub(crate) matrices: Vec<Tile>,
+    pub(crate) seams: [Seam; 2],
 }
 
 /// Rows that share a step.
@@ -51,18 +39,9 @@ pub(crate) struct Span {
     pub(crate) group: usize,
 }
 
-impl<'a> LgssmData<'a> {
-    pub(crate) fn new(model: &Lgssm, data: Data<'a>) -> Result<Self> {
-        model.require_data(data)?;
-        let (roughness, scratch, tracks) = Default::default();
-        Ok(Self { data, pieces: layout::pieces(data), roughness, scratch, tracks })
-    }
-
-    pub(crate) fn with_track<R>(&self, work: impl FnOnce(&mut Track) -> R) -> R {
-        self.tracks.with(work)
-    }
-
-    /// Filters each sequence of a piece and shows it to `look_back`. Returns the log-likelihood.
+impl LgssmData<'_> {
+    /// Filters each sequence of a piece and shows it to `look_back`. Returns the log-likelihood
+    /// of the counted rows.
     pub(crate) fn filter(
         &self,
         model: &Lgssm,
@@ -72,6 +51,7 @@ impl<'a> LgssmData<'a> {
     ) -> Result<f64> {
         let mut log_likelihood = self.reduce(model, piece, track);
         track.steps.reset(model, piece.sequences.len(), look_back.is_some());
+        track.seams = Seam::of(piece);
         for runs in &piece.sequences {
             log_likelihood += track.filter(model, piece, runs.clone())?;
             if let Some(look_back) = &mut look_back {
@@ -83,9 +63,9 @@ impl<'a> LgssmData<'a> {
 }
 
 impl Track {
-    /// Filters one sequence, and returns the log-density of its readings.
+    /// Filters one sequence, and returns the log-density of its counted readings.
     fn filter(&mut self, model: &Lgssm, piece: &Piece, runs: Range<usize>) -> Result<f64> {
-        let stride = 2 * model.tiling.n;
+        let stride = model.tiling.stride();
         self.spans.clear();
         self.vectors.clear();
         self.vectors.resize(FILTER_VECTORS * model.tiling.n, ZERO);
@@ -98,7 +78,7 @@ impl Track {
                 let (step, gains) = self.steps.gains(model, index);
                 let end = if step.steady { run.rows.end } else { row + 1 };
                 let rows = &mut self.rows[row * stride..end * stride];
-                log_density += filter_means(
+                let of_span = filter_means(
                     model,
                     &self.readings[run.group],
                     step,
@@ -107,6 +87,16 @@ impl Track {
                     &mut self.vectors,
                 )
                 .map_err(|offset| Error::Impossible { row: piece.rows.start + row + offset })?;
+                if piece.counted.contains(&row) {
+                    log_density += of_span;
+                }
+                if let Some(seam) = Seam::at(&mut self.seams, end) {
+                    seam.filtered(
+                        model,
+                        &self.vectors,
+                        self.steps.link(model, &self.readings, index).1,
+                    );
+                }
                 self.spans.push(Span { rows: row..end, step: index, group: run.group });
                 (row, current) = (end, Some(index));
             }
@@ -125,14 +115,14 @@ pub(crate) fn filter_means(
     readings: &Readings,
     step: Step,
     gains: &[Tile],
-    rows: &mut [Quad],
+    rows: &mut [f64],
     vectors: &mut [Quad],
 ) -> Result<f64, usize> {
     if !step.redundant {
         return Ok(update_means(model, readings, step, gains, rows, vectors));
     }
     let (t, mut log_density) = (model.tiling, 0.0);
-    for (offset, row) in rows.chunks_exact_mut(2 * t.n).enumerate() {
+    for (offset, row) in rows.chunks_exact_mut(t.stride()).enumerate() {
         log_density += update_means(model, readings, step, gains, row, vectors);
         let ([.., verify], [_, predicted, error]) =
             (t.split::<GAINS>(gains), split_mut(vectors, t.n));
@@ -148,7 +138,7 @@ fn update_means(
     readings: &Readings,
     step: Step,
     gains: &[Tile],
-    rows: &mut [Quad],
+    rows: &mut [f64],
     vectors: &mut [Quad],
 ) -> f64 {
     model.tiling.run(
@@ -164,23 +154,24 @@ fn update_means(
                 n,
                 #[inline(always)]
                 |[mean, predicted, error]: [_; FILTER_VECTORS]| {
-                    for row in rows.chunks_exact_mut(2 * n) {
+                    for row in rows.as_chunks_mut().0.chunks_exact_mut(2 * n) {
                         for i in 0..n {
-                            predicted[i] = t.apply(transition, mean, i, row[i]);
+                            predicted[i] = t.apply(transition, mean, i, Quad(row[i]));
                         }
                         for i in 0..n {
-                            error[i] = t.apply(loadings, predicted, i, t.sub(ZERO, row[n + i]));
+                            error[i] =
+                                t.apply(loadings, predicted, i, t.sub(ZERO, Quad(row[n + i])));
                         }
                         for i in 0..n {
                             mean[i] = t.apply(correct, error, i, predicted[i]);
-                            (row[i], row[n + i]) = (mean[i], t.apply(shift, error, i, ZERO));
+                            (row[i], row[n + i]) = (mean[i].0, t.apply(shift, error, i, ZERO).0);
                             let innovation = t.apply(innovate, error, i, ZERO);
                             squares = t.mul_add(innovation, innovation, squares);
                         }
                     }
                 },
             );
-            (rows.len() / (2 * n)) as f64 * step.log_peak - 0.5 * squares.0.iter().sum::<f64>()
+            (rows.len() / t.stride()) as f64 * step.log_peak - 0.5 * squares.0.iter().sum::<f64>()
         },
     )
 }

@@ -5,7 +5,6 @@ use faer::RowRef;
 
 use crate::factor::Factor;
 use crate::field::Equation;
-use crate::panel::Panel;
 use crate::parts::{Affine, Shock};
 use crate::sensors::Sensors;
 use crate::tiles::{Tile, Tiling};
@@ -52,7 +51,7 @@ impl Lgssm {
         validate::system(&mut system)?;
         let (states, columns, _) = system.shape();
         let mut sensors = Sensors::default();
-        sensors.select(&system, columns, |_| true, &mut Panel::default());
+        sensors.select(&system, columns, |_| true, &mut Vec::new());
         if let Noise::Full(matrix) = &system.observation_noise {
             validate::semi_definite(
                 LgssmField::ObservationNoise,

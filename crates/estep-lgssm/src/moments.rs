@@ -1,12 +1,13 @@
 //! The sufficient statistics of a regression, centred so that large offsets cost no digits.
 
 use estep_em::Merge;
+use estep_logspace::strip::{BLOCK, Strip, add_lower_products};
 use faer::{Mat, MatRef};
 
-use crate::panel::{CAPACITY, Line, add_products, centre};
+use crate::panel::{centre, sum_of_squares};
 
 /// The most rows that are added at once. One more slot of the panel is needed for the mean.
-pub(crate) const BATCH: usize = CAPACITY - 1;
+pub(crate) const BATCH: usize = BLOCK - 1;
 
 /// The expected moments of some regressors, followed by the residuals of the current model.
 #[derive(Clone, Debug)]
@@ -15,9 +16,10 @@ pub(crate) struct Moments {
     pub(crate) count: f64,
     pub(crate) regressors: usize,
     pub(crate) mean: Vec<f64>,
-    /// The variables from this one on have no products with each other in `scatter`.
+    /// The variables from this one on have no products with each other.
     dense: usize,
-    /// The lower triangle of Σ (v − mean)(v − mean)ᵀ, laid out as [`add_products`] says.
+    /// The lower triangle of Σ (v − mean)(v − mean)ᵀ: the first `dense` entries of each row, and
+    /// then the rest of the diagonal.
     scatter: Vec<f64>,
 }
 
@@ -25,36 +27,41 @@ impl Moments {
     /// The moments of no rows. Products of different residuals are kept only if they are `correlated`.
     pub(crate) fn new(regressors: usize, residuals: usize, correlated: bool) -> Self {
         let size = regressors + residuals;
-        let dense = if correlated { size - 1 } else { regressors };
+        let dense = if correlated { size } else { regressors };
         Self {
             count: 0.0,
             regressors,
             mean: vec![0.0; size],
             dense,
-            scatter: vec![0.0; size * (dense + 1)],
+            scatter: vec![0.0; size * dense + size - dense],
         }
     }
 
-    /// Adds the rows of a panel with one line per variable, and spoils it.
-    pub(crate) fn add_rows(&mut self, lines: &mut [Line], rows: usize) {
+    /// Adds the rows of a panel with one strip per variable, and spoils it.
+    pub(crate) fn add_rows(&mut self, strips: &mut [Strip], rows: usize) {
         // The gap between the two means enters the scatter as one more row.
         let share = rows as f64 / (self.count + rows as f64);
         let weight = (self.count * share).sqrt();
-        for (line, mean) in lines.iter_mut().zip(&mut self.mean) {
-            let gap = centre(line, rows) - *mean;
-            line.0[rows] = weight * gap;
+        for (strip, mean) in strips.iter_mut().zip(&mut self.mean) {
+            let gap = centre(strip, rows) - *mean;
+            strip[rows] = weight * gap;
+            strip.clear_tail(rows + 1);
             *mean += share * gap;
         }
         self.count += rows as f64;
-        add_products(&mut self.scatter, self.dense, lines, rows + 1);
+        let (products, squares) = self.scatter.split_at_mut(strips.len() * self.dense);
+        add_lower_products(strips, &strips[..self.dense], rows + 1, products);
+        for (square, strip) in squares.iter_mut().zip(&strips[self.dense..]) {
+            *square += sum_of_squares(strip, rows + 1);
+        }
     }
 
     /// Adds `term(i, j)` to each entry of the scatter that is kept, with j ≤ i.
     pub(crate) fn add_scatter(&mut self, term: impl Fn(usize, usize) -> f64) {
-        for (i, row) in self.scatter.chunks_exact_mut(self.dense + 1).enumerate() {
-            let diagonal = i.min(self.dense);
-            row[..diagonal].iter_mut().enumerate().for_each(|(j, entry)| *entry += term(i, j));
-            row[diagonal] += term(i, i);
+        for i in 0..self.mean.len() {
+            let row = &mut self.scatter[i * self.dense..][..i.min(self.dense)];
+            row.iter_mut().enumerate().for_each(|(j, entry)| *entry += term(i, j));
+            self.add_entry(i, i, term(i, i));
         }
     }
 
@@ -74,7 +81,10 @@ impl Moments {
     }
 
     fn place(&self, i: usize, j: usize) -> usize {
-        i.max(j) * (self.dense + 1) + i.min(j).min(self.dense)
+        match i.min(j).checked_sub(self.dense) {
+            Some(beyond) => self.mean.len() * self.dense + beyond,
+            None => i.max(j) * self.dense + i.min(j),
+        }
     }
 
     /// An entry of the scatter that is kept.

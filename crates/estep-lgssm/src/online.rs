@@ -1,6 +1,7 @@
 //! The filter one row at a time.
 
 use estep_em::{Error, Result};
+use estep_logspace::strip::Strip;
 use faer::MatRef;
 
 use crate::Lgssm;
@@ -30,6 +31,8 @@ pub struct Online<'a> {
     step: Step,
     matrices: Vec<Tile>,
     stepper: Stepper,
+    /// A row of a track, and the vectors of the filter.
+    slot: Vec<f64>,
     vectors: Vec<Quad>,
 }
 
@@ -54,11 +57,12 @@ impl Lgssm {
             step: Step::default(),
             matrices: t.zeros(LINK + GAINS),
             stepper: Stepper::default(),
-            vectors: vec![ZERO; (2 + FILTER_VECTORS) * t.n],
+            slot: vec![0.0; t.stride()],
+            vectors: vec![ZERO; FILTER_VECTORS * t.n],
         };
         // A complete row needs the most room.
         online.stepper.resize(t);
-        online.scratch.panel.lines(columns + states + self.sensors.exact());
+        Strip::reuse(&mut online.scratch.panel, columns + states + self.sensors.exact());
         online.select();
         online
     }
@@ -84,8 +88,9 @@ impl Online<'_> {
             self.select();
         }
 
-        self.vectors.fill(ZERO);
-        let (slot, vectors) = self.vectors.split_at_mut(2 * t.n);
+        let (slot, vectors) = (&mut self.slot, &mut self.vectors);
+        slot.fill(0.0);
+        vectors.fill(ZERO);
         set_drive(model, first, input, slot);
         if !first {
             self.mean.iter().enumerate().for_each(|(i, &value)| *element_mut(vectors, i) = value);
@@ -93,16 +98,13 @@ impl Online<'_> {
         let Scratch { panel, sensors } = &mut self.scratch;
         let observed = sensors.observed();
         let (cells, readings) =
-            panel.lines(observed.len() + self.readings.count).split_at_mut(observed.len());
+            Strip::reuse(panel, observed.len() + self.readings.count).split_at_mut(observed.len());
         for (cell, &column) in cells.iter_mut().zip(observed) {
-            cell.0[0] = row[column] - model.reading.drive(column, input);
-            cell.end_at(1);
+            cell[0] = row[column] - model.reading.drive(column, input);
+            cell.clear_tail(1);
         }
         let omitted = sensors.reduce(cells, readings, 1);
-        readings
-            .iter()
-            .enumerate()
-            .for_each(|(i, reading)| *element_mut(&mut slot[t.n..], i) = reading.0[0]);
+        slot[4 * t.n..].iter_mut().zip(readings).for_each(|(value, reading)| *value = reading[0]);
 
         let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
         let is_new = !self.step.steady;

@@ -1,11 +1,12 @@
 //! The terms of the equations, in the forms that inference uses.
 
 use estep_em::Result;
+use estep_logspace::strip::Strip;
 use faer::{Mat, RowRef};
 
 use crate::factor::Factor;
 use crate::field::Equation;
-use crate::panel::{Line, Residual};
+use crate::panel::Residual;
 use crate::tiles::{Tile, Tiling};
 use crate::{LgssmField, System, validate};
 
@@ -68,7 +69,7 @@ impl Affine {
     }
 
     /// Subtracts element `i` of the image of `regressors`, which are the last of (x, u).
-    pub(crate) fn subtract(&self, i: usize, target: &mut Line, regressors: &[Line], rows: usize) {
+    pub(crate) fn subtract(&self, i: usize, target: &mut Strip, regressors: &[Strip], rows: usize) {
         let weights = self.weights.row(i).get(self.weights.ncols() - regressors.len()..);
         Residual { offset: self.offset[i], weights, scale: 1.0 }.apply(target, regressors, rows);
     }

@@ -3,14 +3,14 @@
 use std::sync::{Mutex, PoisonError};
 
 use estep_em::parallel;
+use estep_logspace::strip::{Strip, scatter};
 
 use crate::downdate::Downdate;
 use crate::filter::Track;
 use crate::layout::{BLANK, Block, COMPLETE, Group, Piece};
 use crate::moments::BATCH;
-use crate::panel::{Panel, gather, gather_inputs, scatter_vectors};
+use crate::panel::{gather_cells, gather_inputs};
 use crate::sensors::{Readings, Sensors};
-use crate::tiles::{Quad, ZERO, element_mut};
 use crate::{Lgssm, LgssmData};
 
 /// A group with fewer rows than this is quicker to reduce one row at a time.
@@ -19,7 +19,7 @@ const FEW_ROWS: usize = 8;
 /// The working storage of a block.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scratch {
-    pub(crate) panel: Panel,
+    pub(crate) panel: Vec<Strip>,
     pub(crate) sensors: Sensors,
 }
 
@@ -30,7 +30,7 @@ impl Scratch {
         model: &'a Lgssm,
         group: &Group,
         row: &[f64],
-    ) -> (&'a Sensors, &'a mut Panel) {
+    ) -> (&'a Sensors, &'a mut Vec<Strip>) {
         if group.pattern == COMPLETE {
             return (&model.sensors, &mut self.panel);
         }
@@ -45,11 +45,12 @@ impl Scratch {
 }
 
 impl LgssmData<'_> {
-    /// Fills the track's rows and readings, and returns the log-density of what the readings omit.
+    /// Fills the track's rows and readings, and returns the log-density of what the readings of
+    /// the counted rows omit.
     pub(crate) fn reduce(&self, model: &Lgssm, piece: &Piece, track: &mut Track) -> f64 {
-        let stride = 2 * model.tiling.n;
+        let stride = model.tiling.stride();
         if track.rows.len() < piece.rows.len() * stride {
-            track.rows.resize(piece.rows.len() * stride, ZERO);
+            track.rows.resize(piece.rows.len() * stride, 0.0);
         }
         track.readings.resize_with(piece.groups.len(), Readings::default);
         let (mut rows, mut readings) = (&mut track.rows[..], &mut track.readings[..]);
@@ -71,13 +72,13 @@ impl LgssmData<'_> {
                 self.reduce_block(model, piece, &piece.blocks[index], rows, readings, scratch)
             })
         });
-        parts.iter().sum()
+        parts[piece.counted_blocks()].iter().sum()
     }
 
     /// Writes the drive of each row of a block that begins at `start` in the data, and zero readings.
-    fn fill_drives(&self, model: &Lgssm, block: &Block, start: usize, rows: &mut [Quad]) {
-        let stride = 2 * model.tiling.n;
-        rows[..stride].fill(ZERO);
+    fn fill_drives(&self, model: &Lgssm, block: &Block, start: usize, rows: &mut [f64]) {
+        let stride = model.tiling.stride();
+        rows[..stride].fill(0.0);
         set_drive(model, false, self.data.input(start), rows);
         let mut filled = stride;
         while filled < rows.len() {
@@ -89,7 +90,7 @@ impl LgssmData<'_> {
                 set_drive(model, false, self.data.input(start + row), drive);
             }
         }
-        for &row in &block.first_rows {
+        for row in block.first_rows.iter() {
             set_drive(model, true, &[], &mut rows[row * stride..]);
         }
     }
@@ -99,25 +100,26 @@ impl LgssmData<'_> {
         model: &Lgssm,
         piece: &Piece,
         block: &Block,
-        rows: &mut [Quad],
+        rows: &mut [f64],
         readings: &mut [Readings],
         scratch: &mut Scratch,
     ) -> f64 {
-        let (data, start, n) = (self.data, piece.rows.start + block.rows.start, model.tiling.n);
+        let (data, start) = (self.data, piece.rows.start + block.rows.start);
+        let stride = model.tiling.stride();
         let (states, columns, inputs) = model.system.shape();
 
         self.fill_drives(model, block, start, rows);
         let mut log_density = 0.0;
         for (group, readings) in piece.groups[block.groups.clone()].iter().zip(readings) {
-            let example = data.row(start + group.rows[0]);
+            let example = data.row(start + group.rows.first());
             let is_rare = !matches!(group.pattern, COMPLETE | BLANK) && group.rows.len() < FEW_ROWS;
             if let Some(downdate) = is_rare.then(|| Downdate::new(model, example)).flatten() {
                 downdate.describe(readings);
-                for &row in &group.rows {
+                for row in group.rows.iter() {
                     log_density += downdate.reduce(
                         data.row(start + row),
                         data.input(start + row),
-                        &mut rows[(2 * row + 1) * n..],
+                        &mut rows[row * stride + stride / 2..],
                     );
                 }
                 continue;
@@ -128,13 +130,13 @@ impl LgssmData<'_> {
                 continue;
             }
             let (controls, rest) =
-                panel.lines(inputs + 2 * columns + readings.count).split_at_mut(inputs);
+                Strip::reuse(panel, inputs + 2 * columns + readings.count).split_at_mut(inputs);
             let (cells, rest) = rest.split_at_mut(columns);
             let (spare, reduced) = rest.split_at_mut(columns);
             // Wide rows go in short batches, which stay in the fastest cache.
-            for batch in group.rows.chunks(if columns > 16 { 64 } else { BATCH }) {
+            group.rows.for_each_batch(if columns > 16 { 64 } else { BATCH }, |batch| {
                 gather_inputs(controls, data, start, batch);
-                gather(cells, &data.values()[start * columns..], batch);
+                gather_cells(cells, data, start, batch);
                 if inputs > 0 || model.system.observation_offset.is_some() {
                     for &column in sensors.observed() {
                         model.reading.subtract(column, &mut cells[column], controls, batch.len());
@@ -146,17 +148,17 @@ impl LgssmData<'_> {
                     sensors.arrange(cells, spare, batch.len())
                 };
                 log_density += sensors.reduce(cells, reduced, batch.len());
-                scatter_vectors(reduced, &mut rows[n..], 2 * n, batch);
-            }
+                scatter(reduced, &mut rows[stride / 2..], stride, batch);
+            });
         }
         log_density
     }
 }
 
 /// Writes the part of a state's prediction that does not depend on the state before it.
-pub(crate) fn set_drive(model: &Lgssm, first: bool, input: &[f64], drive: &mut [Quad]) {
+pub(crate) fn set_drive(model: &Lgssm, first: bool, input: &[f64], drive: &mut [f64]) {
     for i in 0..model.states() {
-        *element_mut(drive, i) =
+        drive[i] =
             if first { model.system.initial_mean[i] } else { model.next_state.drive(i, input) };
     }
 }

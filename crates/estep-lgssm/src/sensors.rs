@@ -6,10 +6,11 @@
 
 use std::f64::consts::TAU;
 
+use estep_logspace::strip::Strip;
 use faer::{MatRef, RowRef};
 
 use crate::factor::Factor;
-use crate::panel::{Line, Panel, Residual, sum_of_squares};
+use crate::panel::{Residual, combine, load, sum_of_squares};
 use crate::tiles::{Tile, Tiling, ZERO_TILE};
 use crate::{Noise, System};
 
@@ -55,7 +56,7 @@ impl Sensors {
         system: &System,
         most_exact: usize,
         is_observed: impl Fn(usize) -> bool,
-        panel: &mut Panel,
+        panel: &mut Vec<Strip>,
     ) {
         let (states, columns, _) = system.shape();
         let noise = &system.observation_noise;
@@ -81,16 +82,16 @@ impl Sensors {
         }
         self.log_peak = self.scales.iter().copied().map(log_peak).sum();
 
-        let lines = panel.lines(self.observed);
-        for (line, &column) in lines.iter_mut().zip(self.observed()) {
-            line.load(system.observation.row(column));
+        let strips = Strip::reuse(panel, self.observed);
+        for (strip, &column) in strips.iter_mut().zip(self.observed()) {
+            load(strip, system.observation.row(column));
         }
-        self.whiten(lines, states);
-        self.collapse(lines, states);
+        self.whiten(strips, states);
+        self.collapse(strips, states);
     }
 
     /// Finds U and H from the whitened rows of C, by Gram–Schmidt.
-    fn collapse(&mut self, whitened: &[Line], states: usize) {
+    fn collapse(&mut self, whitened: &[Strip], states: usize) {
         let (noisy, exact) = whitened.split_at(self.noisy);
         let most = states.min(self.noisy);
         self.basis.clear();
@@ -99,7 +100,7 @@ impl Sensors {
         self.collapsed = 0;
         for state in 0..states {
             let column = &mut self.loadings[state * (most + exact.len())..][..most + exact.len()];
-            self.basis.extend(noisy.iter().map(|line| line.0[state]));
+            self.basis.extend(noisy.iter().map(|strip| strip[state]));
             let (basis, vector) = self.basis.split_at_mut(self.collapsed * self.noisy);
             let length = orthogonalise(vector, basis, column);
             if length > 0.0 && self.collapsed < most {
@@ -115,16 +116,16 @@ impl Sensors {
             column[self.collapsed..]
                 .iter_mut()
                 .zip(exact)
-                .for_each(|(slot, line)| *slot = line.0[state]);
+                .for_each(|(slot, strip)| *slot = strip[state]);
         }
     }
 
-    /// The observed columns, in the order in which their lines are expected.
+    /// The observed columns, in the order in which their strips are expected.
     pub(crate) fn observed(&self) -> &[usize] {
         &self.order[..self.observed]
     }
 
-    /// Whether lines that hold all the columns are in the expected order already.
+    /// Whether strips that hold all the columns are in the expected order already.
     pub(crate) fn is_in_order(&self) -> bool {
         self.observed().iter().copied().eq(0..self.observed)
     }
@@ -132,14 +133,14 @@ impl Sensors {
     /// Copies the observed ones among all the `columns` to `spare`, in the expected order.
     pub(crate) fn arrange<'a>(
         &self,
-        columns: &[Line],
-        spare: &'a mut [Line],
+        columns: &[Strip],
+        spare: &'a mut [Strip],
         rows: usize,
-    ) -> &'a mut [Line] {
-        spare
-            .iter_mut()
-            .zip(self.observed())
-            .for_each(|(line, &column)| line.copy(&columns[column], rows));
+    ) -> &'a mut [Strip] {
+        for (strip, &column) in spare.iter_mut().zip(self.observed()) {
+            strip[..rows].copy_from_slice(&columns[column][..rows]);
+            strip.clear_tail(rows);
+        }
         spare
     }
 
@@ -206,18 +207,18 @@ impl Sensors {
     }
 
     /// y ← L⁻¹ y. An exact cell loses the noise that it shares with the others.
-    pub(crate) fn whiten(&self, cells: &mut [Line], rows: usize) {
+    pub(crate) fn whiten(&self, cells: &mut [Strip], rows: usize) {
         for (i, &column) in self.observed().iter().enumerate() {
             let (earlier, rest) = cells.split_at_mut(i);
             let (weights, scale) =
                 (self.correlations(column), self.scales.get(i).copied().unwrap_or(1.0));
             Residual { offset: 0.0, weights, scale }.apply(&mut rest[0], earlier, rows);
             if i >= self.noisy {
-                for (row, value) in rest[0].0[..rows].iter_mut().enumerate() {
+                for (row, value) in rest[0][..rows].iter_mut().enumerate() {
                     let terms: f64 = weights
                         .iter()
                         .zip(&*earlier)
-                        .map(|(w, line)| (w * line.0[row]).abs())
+                        .map(|(w, strip)| (w * strip[row]).abs())
                         .sum();
                     if value.abs() <= CANCELLED * terms {
                         *value = 0.0;
@@ -229,23 +230,26 @@ impl Sensors {
 
     /// Turns `cells` into `readings`, and returns the log-density of all that is lost on the way.
     /// It includes the constant of the noisy readings.
-    pub(crate) fn reduce(&self, cells: &mut [Line], readings: &mut [Line], rows: usize) -> f64 {
+    pub(crate) fn reduce(&self, cells: &mut [Strip], readings: &mut [Strip], rows: usize) -> f64 {
         self.whiten(cells, rows);
         let (noisy, exact) = cells[..self.observed].split_at_mut(self.noisy);
         let basis = self.basis();
         for (reading, direction) in readings.iter_mut().zip(basis.col_iter()) {
-            reading.combine(direction.transpose(), noisy, rows);
+            combine(reading, direction.transpose(), noisy, rows);
         }
         for (reading, cell) in readings[self.collapsed..].iter_mut().zip(exact) {
-            reading.0[..rows].copy_from_slice(&cell.0[..rows]);
+            reading[..rows].copy_from_slice(&cell[..rows]);
         }
         if self.collapsed == self.noisy {
             return rows as f64 * self.log_peak;
         }
+        let mut squares = 0.0;
         for (cell, weights) in noisy.iter_mut().zip(basis.row_iter()) {
             Residual::of(weights).apply(cell, readings, rows);
+            cell.clear_tail(rows);
+            squares += sum_of_squares(cell, rows);
         }
-        rows as f64 * self.log_peak - 0.5 * sum_of_squares(noisy, rows)
+        rows as f64 * self.log_peak - 0.5 * squares
     }
 }
 

@@ -4,16 +4,18 @@
 //! has the mean and the covariance that the noise of the observed cells implies.
 
 use estep_em::linalg::product;
+use estep_logspace::strip::{Strip, gather};
 use faer::Mat;
 
 use crate::covariances::ByGroup;
 use crate::e_step::Regressions;
 use crate::layout::{BLANK, Block, Piece};
 use crate::moments::{BATCH, Moments};
-use crate::panel::{Line, Panel, gather, gather_inputs, gather_vectors};
+use crate::panel::{combine, gather_cells, gather_inputs, load};
 use crate::reduce::Scratch;
+use crate::rows::Rows;
 use crate::sensors::Sensors;
-use crate::tiles::{Quad, Tile};
+use crate::tiles::Tile;
 use crate::{Lgssm, LgssmData};
 
 /// A piece after smoothing.
@@ -21,7 +23,7 @@ pub(crate) struct SmoothedRows<'a> {
     pub(crate) model: &'a Lgssm,
     pub(crate) prepared: &'a LgssmData<'a>,
     pub(crate) piece: &'a Piece,
-    pub(crate) means: &'a [Quad],
+    pub(crate) means: &'a [f64],
     pub(crate) covariances: ByGroup<'a>,
 }
 
@@ -38,48 +40,45 @@ impl SmoothedRows<'_> {
         }
     }
 
-    fn stride(&self) -> usize {
-        2 * self.model.tiling.n
+    /// Makes strip j hold the mean of state j at the given rows, which count from `start`.
+    fn gather_means(&self, strips: &mut [Strip], start: usize, rows: &[usize]) {
+        let stride = self.model.tiling.stride();
+        gather(strips, &self.means[start * stride..], stride, rows);
     }
 
-    fn initial(&self, block: &Block, panel: &mut Panel) -> Moments {
+    fn initial(&self, block: &Block, panel: &mut Vec<Strip>) -> Moments {
         let initial_mean = &self.model.system.initial_mean;
         let mut moments = Moments::new(0, initial_mean.len(), true);
-        for batch in block.first_rows.chunks(BATCH) {
-            let lines = panel.lines(initial_mean.len());
-            gather_vectors(
-                lines,
-                &self.means[block.rows.start * self.stride()..],
-                self.stride(),
-                batch,
-            );
-            for (line, mean) in lines.iter_mut().zip(initial_mean) {
-                line.0[..batch.len()].iter_mut().for_each(|value| *value -= mean);
+        block.first_rows.for_each_batch(BATCH, |batch| {
+            let strips = Strip::reuse(panel, initial_mean.len());
+            self.gather_means(strips, block.rows.start, batch);
+            for (strip, mean) in strips.iter_mut().zip(initial_mean) {
+                strip[..batch.len()].iter_mut().for_each(|value| *value -= mean);
             }
-            moments.add_rows(lines, batch.len());
-        }
+            moments.add_rows(strips, batch.len());
+        });
         moments
     }
 
-    fn transition(&self, block: &Block, panel: &mut Panel) -> Moments {
-        let ((k, _, u), stride) = (self.model.system.shape(), self.stride());
+    fn transition(&self, block: &Block, panel: &mut Vec<Strip>) -> Moments {
+        let (k, _, u) = self.model.system.shape();
         let mut moments = Moments::new(k + u, k, true);
-        for batch in block.previous_rows.chunks(BATCH) {
-            let lines = panel.lines(k + u + k);
-            let (regressors, targets) = lines.split_at_mut(k + u);
-            gather_vectors(&mut regressors[..k], self.means, stride, batch);
+        block.previous_rows.for_each_batch(BATCH, |batch| {
+            let strips = Strip::reuse(panel, k + u + k);
+            let (regressors, targets) = strips.split_at_mut(k + u);
+            self.gather_means(&mut regressors[..k], 0, batch);
             gather_inputs(
                 &mut regressors[k..],
                 self.prepared.data,
                 self.piece.rows.start + 1,
                 batch,
             );
-            gather_vectors(targets, &self.means[stride..], stride, batch);
+            self.gather_means(targets, 1, batch);
             for (i, target) in targets.iter_mut().enumerate() {
                 self.model.next_state.subtract(i, target, regressors, batch.len());
             }
-            moments.add_rows(lines, batch.len());
-        }
+            moments.add_rows(strips, batch.len());
+        });
         moments
     }
 
@@ -90,18 +89,18 @@ impl SmoothedRows<'_> {
         for index in self.observed_groups(block) {
             let group = &self.piece.groups[index];
             let (sensors, panel) = scratch.sensors(self.model, group, self.example(block, index));
-            let (lines, spare) = panel.lines(k + u + 2 * d).split_at_mut(k + u + d);
-            for batch in group.rows.chunks(BATCH) {
-                impute(sensors, self.residuals(block, batch, lines), spare, batch.len());
-                moments.add_rows(lines, batch.len());
-            }
+            let (strips, spare) = Strip::reuse(panel, k + u + 2 * d).split_at_mut(k + u + d);
+            group.rows.for_each_batch(BATCH, |batch| {
+                impute(sensors, self.residuals(block, batch, strips), spare, batch.len());
+                moments.add_rows(strips, batch.len());
+            });
 
-            lines
+            strips
                 .iter_mut()
                 .zip(system.observation.row_iter())
-                .for_each(|(line, row)| line.load(row));
-            impute(sensors, lines, spare, k);
-            self.add_group_error(&mut moments, index, |i, j| lines[i].0[j]);
+                .for_each(|(strip, row)| load(strip, row));
+            impute(sensors, strips, spare, k);
+            self.add_group_error(&mut moments, index, |i, j| strips[i][j]);
             for (at, &i) in sensors.missing().iter().enumerate() {
                 for &j in &sensors.missing()[..=at] {
                     let explained: f64 = sensors
@@ -119,13 +118,13 @@ impl SmoothedRows<'_> {
     }
 
     /// With a diagonal R, all rows go together, and then each missing cell is put right.
-    fn independent_observation(&self, block: &Block, panel: &mut Panel) -> Moments {
+    fn independent_observation(&self, block: &Block, panel: &mut Vec<Strip>) -> Moments {
         let (system, (k, d, u)) = (&self.model.system, self.model.system.shape());
         let mut moments = Moments::new(k + u, d, false);
-        let (mut rows, mut total) = (Vec::new(), Mat::zeros(k, k));
+        let (mut rows, mut total) = (Rows::default(), Mat::zeros(k, k));
         for index in self.observed_groups(block) {
             let (group, example) = (&self.piece.groups[index], self.example(block, index));
-            rows.extend_from_slice(&group.rows);
+            rows.append(&group.rows);
             let missing: Vec<usize> = (0..d).filter(|&i| example[i].is_nan()).collect();
             for &i in &missing {
                 moments.add_entry(
@@ -159,18 +158,18 @@ impl SmoothedRows<'_> {
             total.as_ref(),
         );
 
-        let lines = panel.lines(k + u + d);
-        for batch in rows.chunks(BATCH) {
-            let residuals = self.residuals(block, batch, lines);
+        let strips = Strip::reuse(panel, k + u + d);
+        rows.for_each_batch(BATCH, |batch| {
+            let residuals = self.residuals(block, batch, strips);
             if self.prepared.data.has_missing() {
-                for line in residuals {
-                    line.0[..batch.len()]
+                for strip in residuals {
+                    strip[..batch.len()]
                         .iter_mut()
                         .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
                 }
             }
-            moments.add_rows(lines, batch.len());
-        }
+            moments.add_rows(strips, batch.len());
+        });
         moments
     }
 
@@ -182,31 +181,26 @@ impl SmoothedRows<'_> {
     fn example(&self, block: &Block, group: usize) -> &[f64] {
         self.prepared
             .data
-            .row(self.piece.rows.start + block.rows.start + self.piece.groups[group].rows[0])
+            .row(self.piece.rows.start + block.rows.start + self.piece.groups[group].rows.first())
     }
 
     fn unpack(&self, sums: &[Tile], group: usize) -> Mat<f64> {
         self.model.tiling.unpack(&sums[group * self.model.tiling.area()..], self.model.states())
     }
 
-    /// Fills `lines` with x, u and y − C x − E u − d, and returns the last, which is NaN where y is.
+    /// Fills `strips` with x, u and y − C x − E u − d, and returns the last, which is NaN where y is.
     fn residuals<'a>(
         &self,
         block: &Block,
         batch: &[usize],
-        lines: &'a mut [Line],
-    ) -> &'a mut [Line] {
+        strips: &'a mut [Strip],
+    ) -> &'a mut [Strip] {
         let (data, start) = (self.prepared.data, self.piece.rows.start + block.rows.start);
-        let (k, d, u) = self.model.system.shape();
-        let (regressors, residuals) = lines.split_at_mut(k + u);
-        gather_vectors(
-            &mut regressors[..k],
-            &self.means[block.rows.start * self.stride()..],
-            self.stride(),
-            batch,
-        );
+        let (k, _, u) = self.model.system.shape();
+        let (regressors, residuals) = strips.split_at_mut(k + u);
+        self.gather_means(&mut regressors[..k], block.rows.start, batch);
         gather_inputs(&mut regressors[k..], data, start, batch);
-        gather(residuals, &data.values()[start * d..], batch);
+        gather_cells(residuals, data, start, batch);
         for (column, residual) in residuals.iter_mut().enumerate() {
             self.model.reading.subtract(column, residual, regressors, batch.len());
         }
@@ -241,11 +235,11 @@ impl SmoothedRows<'_> {
 }
 
 /// Sets the noise in the missing columns to its expectation given the noise in the others.
-fn impute(sensors: &Sensors, noise: &mut [Line], spare: &mut [Line], rows: usize) {
+fn impute(sensors: &Sensors, noise: &mut [Strip], spare: &mut [Strip], rows: usize) {
     if !sensors.missing().is_empty() {
         sensors.whiten(sensors.arrange(noise, spare, rows), rows);
     }
     for &column in sensors.missing() {
-        noise[column].combine(sensors.correlations(column), spare, rows);
+        combine(&mut noise[column], sensors.correlations(column), spare, rows);
     }
 }

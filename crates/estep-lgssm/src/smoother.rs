@@ -12,6 +12,7 @@ use crate::Lgssm;
 use crate::factor::Factor;
 use crate::filter::Track;
 use crate::sample::add_noise;
+use crate::seams::Seam;
 use crate::step::{LINK, SETTLED};
 use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element_mut};
 
@@ -44,11 +45,15 @@ impl Track {
 
         let mut last = true;
         for span in self.spans.iter().rev() {
+            if let Some(seam) = Seam::at(&mut self.seams, span.rows.end) {
+                seam.smoothed(model, &self.vectors, &self.matrices);
+            }
             let (previous, link) = self.steps.link(model, &self.readings, span.step);
             tiling.run(
                 #[inline(always)]
                 |t| {
-                    let rows = &mut self.rows[span.rows.start * 2 * t.n..span.rows.end * 2 * t.n];
+                    let rows =
+                        &mut self.rows[span.rows.start * t.stride()..span.rows.end * t.stride()];
                     smooth_means(t, link, rows, &mut self.vectors);
 
                     let [factor, back, spread] = t.split::<LINK>(link);
@@ -99,21 +104,19 @@ impl Track {
 
     /// Replaces the means of the sequence that was just filtered by a path drawn from the posterior.
     pub(crate) fn draw_path(&mut self, model: &Lgssm, random: &mut Random) {
-        let (tiling, states, n) = (model.tiling, model.states(), model.tiling.n);
-        let mut noise = vec![0.0; states];
-        let mut perturb = |vector: &mut [Quad], factor: &Factor| {
-            noise.fill(0.0);
-            add_noise(&mut noise, factor, random);
-            noise.iter().enumerate().for_each(|(i, value)| *element_mut(vector, i) += value);
-        };
+        let (tiling, states, stride) = (model.tiling, model.states(), model.tiling.stride());
+        let mut last = vec![0.0; states];
+        add_noise(&mut last, &Factor::new(Mat::identity(states, states).as_ref()), random);
         self.vectors.fill(ZERO);
-        perturb(&mut self.vectors, &Factor::new(Mat::identity(states, states).as_ref()));
+        last.iter().enumerate().for_each(|(i, &value)| *element_mut(&mut self.vectors, i) = value);
         for span in self.spans.iter().rev() {
             let (_, link) = self.steps.link(model, &self.readings, span.step);
             let [_, _, spread] = tiling.split::<LINK>(link);
             let spread = Factor::new(tiling.unpack(spread, states).as_ref());
-            let rows = &mut self.rows[span.rows.start * 2 * n..span.rows.end * 2 * n];
-            rows.chunks_exact_mut(2 * n).for_each(|row| perturb(&mut row[n..], &spread));
+            let rows = &mut self.rows[span.rows.start * stride..span.rows.end * stride];
+            for row in rows.chunks_exact_mut(stride) {
+                add_noise(&mut row[stride / 2..], &spread, random);
+            }
             smooth_means(tiling, link, rows, &mut self.vectors);
         }
     }
@@ -121,7 +124,7 @@ impl Track {
 
 /// Takes the mean of ξ, which is the first of `vectors`, back through rows that share a link.
 #[inline(always)]
-fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [Quad], vectors: &mut [Quad]) {
+fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [f64], vectors: &mut [Quad]) {
     let n = t.n;
     let [factor, back] = t.split(link);
     t.hold(
@@ -129,10 +132,10 @@ fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [Quad], vectors: &mut [Quad
         n,
         #[inline(always)]
         |[mean, earlier]| {
-            for row in rows.chunks_exact_mut(2 * n).rev() {
+            for row in rows.as_chunks_mut().0.chunks_exact_mut(2 * n).rev() {
                 for i in 0..n {
-                    earlier[i] = t.apply(back, mean, i, row[n + i]);
-                    row[i] = t.apply(factor, mean, i, row[i]);
+                    earlier[i] = t.apply(back, mean, i, Quad(row[n + i]));
+                    row[i] = t.apply(factor, mean, i, Quad(row[i])).0;
                 }
                 mean.copy_from_slice(earlier);
             }

@@ -6,12 +6,12 @@ use estep_em::Random;
 use estep_em::{Data, Error, Result, parallel};
 use faer::{Mat, MatRef};
 
-use crate::Lgssm;
 use crate::factor::Factor;
-use crate::filter::{LgssmData, Track};
+use crate::filter::Track;
 use crate::layout::Piece;
 use crate::smoother::Smoothed;
-use crate::tiles::{Tile, element};
+use crate::tiles::Tile;
+use crate::{Lgssm, LgssmData};
 
 /// A Gaussian belief about the state at each row. Rows in a steady state share one covariance.
 #[derive(Clone, Debug, Default)]
@@ -122,7 +122,8 @@ impl Lgssm {
     pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
         let prepared = LgssmData::new(self, data)?;
         let (mut track, mut means) = (Track::default(), Vec::new());
-        for piece in &prepared.pieces {
+        for stretch in &prepared.stretches {
+            let piece = stretch.whole(data);
             prepared.filter(
                 self,
                 piece,
@@ -141,14 +142,14 @@ impl Lgssm {
         look_back: &(dyn Fn(&mut Track, &mut States) + Sync),
     ) -> Result<States> {
         let prepared = LgssmData::new(self, data)?;
-        let parts = parallel::map(prepared.pieces.len(), |index| {
-            let piece = &prepared.pieces[index];
+        let parts = parallel::map(prepared.stretches.len(), |index| {
+            let piece = prepared.stretches[index].whole(data);
             let mut part = States {
                 states: self.states(),
                 places: vec![(0, false); piece.rows.len()],
                 ..States::default()
             };
-            prepared.with_track(|track| {
+            prepared.tracks.with(|track| {
                 part.log_likelihood = prepared.filter(
                     self,
                     piece,
@@ -171,8 +172,8 @@ impl Lgssm {
 
     fn means(&self, piece: &Piece, track: &Track) -> Vec<f64> {
         let mut means = Vec::with_capacity(piece.rows.len() * self.states());
-        for row in track.rows.chunks_exact(2 * self.tiling.n).take(piece.rows.len()) {
-            means.extend((0..self.states()).map(|i| element(row, i)));
+        for row in track.rows.chunks_exact(self.tiling.stride()).take(piece.rows.len()) {
+            means.extend(&row[..self.states()]);
         }
         means
     }

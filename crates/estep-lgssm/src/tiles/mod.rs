@@ -4,6 +4,8 @@
 
 mod algebra;
 
+#[cfg(target_arch = "x86_64")]
+use estep_logspace::simd::{Avx2, avx2, f64x4};
 use faer::Mat;
 
 /// Four numbers: one AVX2 register.
@@ -39,7 +41,7 @@ pub(crate) struct Tiling {
     /// The number of tiles a side.
     pub(crate) n: usize,
     #[cfg(target_arch = "x86_64")]
-    avx2: Option<pulp::x86::V3>,
+    avx2: Option<Avx2>,
 }
 
 macro_rules! lanewise {
@@ -48,8 +50,8 @@ macro_rules! lanewise {
         pub(crate) fn $name(self, $($operand: Quad),+) -> Quad {
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = self.avx2 {
-                let register = |Quad([a, b, c, d])| pulp::f64x4(a, b, c, d);
-                let pulp::f64x4(a, b, c, d) = simd.$instruction($(register($operand)),+);
+                let register = |Quad([a, b, c, d])| f64x4(a, b, c, d);
+                let f64x4(a, b, c, d) = simd.$instruction($(register($operand)),+);
                 return Quad([a, b, c, d]);
             }
             Quad(std::array::from_fn(|lane| {
@@ -74,23 +76,15 @@ impl Tiling {
     #[inline(always)]
     pub(crate) fn run<R>(self, kernel: impl FnOnce(Self) -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        {
-            use estep_logspace::simd::{Arch, instruction_set};
-            let avx2 = match instruction_set() {
-                Arch::V3(simd) => Some(simd),
-                Arch::V4(simd) => Some(*simd),
-                _ => None,
-            };
-            if let Some(simd) = avx2 {
-                return simd.vectorize(
-                    #[inline(always)]
-                    || match self.n {
-                        1 => kernel(Self { n: 1, avx2: Some(simd) }),
-                        2 => kernel(Self { n: 2, avx2: Some(simd) }),
-                        n => kernel(Self { n, avx2: Some(simd) }),
-                    },
-                );
-            }
+        if let Some(simd) = avx2() {
+            return simd.vectorize(
+                #[inline(always)]
+                || match self.n {
+                    1 => kernel(Self { n: 1, avx2: Some(simd) }),
+                    2 => kernel(Self { n: 2, avx2: Some(simd) }),
+                    n => kernel(Self { n, avx2: Some(simd) }),
+                },
+            );
         }
         kernel(Self::new(4 * self.n))
     }
@@ -139,6 +133,12 @@ impl Tiling {
     #[inline(always)]
     pub(crate) fn scale(self, x: Quad, a: f64) -> Quad {
         self.mul(x, Quad([a; 4]))
+    }
+
+    /// The numbers that a track holds for each row: two vectors.
+    #[inline(always)]
+    pub(crate) fn stride(self) -> usize {
+        8 * self.n
     }
 
     /// The number of tiles in a matrix.
