@@ -42,10 +42,11 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    if let Some(threads) = cli.threads {
-        let cores = std::thread::available_parallelism().unwrap_or(threads);
-        rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get()).build_global()?;
-    }
+    let capped =
+        |threads| std::thread::available_parallelism().unwrap_or(threads).min(threads).get();
+    // As a member of the pool this thread need not sleep, and be woken, at each short step.
+    let pool = rayon::ThreadPoolBuilder::new().use_current_thread();
+    pool.num_threads(cli.threads.map_or(0, capped)).build_global()?;
     match cli.command {
         Command::Fit(args) => commands::fit(&args),
         Command::Select(args) => commands::select(&args),
