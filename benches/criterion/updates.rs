@@ -47,11 +47,10 @@ fn of_mixture<F: Family>(criterion: &mut Criterion, name: &str, family: F, rows:
     });
 }
 
-/// The data come from a chain that mixes well, whatever the model's chain.
 fn of_hmm<F: Family>(criterion: &mut Criterion, name: &str, model: &Hmm<F>, lengths: &[usize]) {
-    let rows = lengths.iter().sum();
     update(criterion, name, model, lengths, || {
-        hmm(model.family().clone()).sample(rows, &mut seeded(2)).values
+        let mut random = seeded(2);
+        lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).values).collect()
     });
 }
 
@@ -115,19 +114,29 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         of_hmm(criterion, &format!("vary/hmm-k{states}"), &hmm(gaussian(states, 1, Full)), &[ROWS]);
         of_lgssm(criterion, &format!("vary/lgssm-k{states}"), [ROWS, states, 5], (1, 0.0));
     }
-    for (name, rest) in [("left-to-right", 0.0), ("nearly-sparse", 1e-200)] {
-        // The nearly sparse chain also goes from the last state back to the first.
-        let next = |from: usize| if rest > 0.0 { (from + 1) % 4 } else { from + 1 };
-        let model = hmm_with(gaussian(4, 1, Full), |from, to| {
-            if to == from {
-                9.0
-            } else if to == next(from) {
-                1.0
-            } else {
-                rest
-            }
-        });
-        of_hmm(criterion, &format!("vary/hmm-k4-{name}"), &model, &[ROWS]);
-        of_hmm(criterion, &format!("vary/hmm-k4-{name}-short"), &model, &[100; ROWS / 100]);
+    for (states, rows) in [(4, 100), (4, 1000), (4, ROWS), (64, 1000), (64, ROWS)] {
+        let (family, lengths) = (gaussian(states, 1, Full), vec![rows; ROWS / rows]);
+        // A sequence is about long enough to pass through every state.
+        let forward = |from: usize, to: usize| match to.checked_sub(from) {
+            Some(0) => (rows / states) as f64,
+            step => f64::from(step == Some(1)),
+        };
+        let cyclic = |from: usize, to: usize| match (states + to - from) % states {
+            0 => 9.0,
+            1 => 1.0,
+            _ => 1e-200,
+        };
+        for (name, model) in [
+            ("dense", hmm(family.clone())),
+            ("left-to-right", hmm_with(family.clone(), forward)),
+            ("nearly-sparse", hmm_with(family, cyclic)),
+        ] {
+            of_hmm(criterion, &format!("vary/chain-k{states}-t{rows}-{name}"), &model, &lengths);
+        }
     }
+    let model =
+        hmm_with(gaussian(4, 1, Full), |from, to| f64::from((from..from + 2).contains(&to)));
+    update(criterion, "vary/chain-k4-contradicted", &model, &[ROWS], || {
+        hmm(model.family().clone()).sample(ROWS, &mut seeded(2)).values
+    });
 }

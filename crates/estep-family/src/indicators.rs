@@ -4,10 +4,10 @@
 use estep_em::parallel;
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, MAX_LANES, Simd, prefetch};
-use estep_logspace::strip::{gather, scatter};
+use estep_logspace::strip::{SLOTS, gather, scatter};
 
 use crate::block::Scratch;
-use crate::{BLOCK, Block, Data, Merge, Result, Strip};
+use crate::{Block, Data, Merge, Result, Strip};
 
 const CHUNK_ROWS: usize = 1024;
 
@@ -95,14 +95,6 @@ impl Block<'_, Indicators> {
 
 /// The states that one pass over a row's list serves.
 const GROUP: usize = 2 * MAX_LANES;
-/// Every slot of a block.
-const SLOTS: [usize; BLOCK] = {
-    let (mut slots, mut slot) = ([0; BLOCK], 0);
-    while slot < BLOCK {
-        (slots[slot], slot) = (slot, slot + 1);
-    }
-    slots
-};
 /// How many indicators ahead the lists are fetched.
 const AHEAD: usize = 4096;
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use estep_em::parallel::Pool;
 use estep_family::parts::Workspace;
+use estep_logspace::simd::MAX_LANES;
+use estep_logspace::strip::{SLOTS, scatter};
 
 use crate::sweep::Buffers;
 use crate::{BLOCK, Strip};
@@ -17,6 +19,8 @@ pub(crate) struct Timeline {
     pub(crate) rows: usize,
     /// The first row of each sequence.
     starts: Vec<usize>,
+    /// The rows of the longest sequence.
+    pub(crate) longest: usize,
     /// Runs of whole sequences.
     pub(crate) groups: Vec<Range<usize>>,
     pub(crate) buffers: Pool<Buffers>,
@@ -24,11 +28,17 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub(crate) fn new(sequences: impl IntoIterator<Item = Range<usize>>) -> Self {
-        let mut timeline =
-            Self { rows: 0, starts: Vec::new(), groups: Vec::new(), buffers: Pool::default() };
+        let mut timeline = Self {
+            rows: 0,
+            starts: Vec::new(),
+            longest: 0,
+            groups: Vec::new(),
+            buffers: Pool::default(),
+        };
         for rows in sequences {
             timeline.starts.push(rows.start);
             timeline.rows = rows.end;
+            timeline.longest = timeline.longest.max(rows.len());
             match timeline.groups.last_mut() {
                 Some(group) if group.len() < GROUP_ROWS => group.end = rows.end,
                 _ => timeline.groups.push(rows),
@@ -59,8 +69,14 @@ pub(crate) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Shows `visit` each row in order: its index, whether it starts a sequence, and its log-densities.
-    pub(crate) fn for_each_row<E>(
+    /// The length of a row of log-densities that is padded to whole vectors.
+    pub(crate) fn row_width(&self) -> usize {
+        self.states.next_multiple_of(MAX_LANES)
+    }
+
+    /// Shows `visit` the rows in order, in runs within one sequence: the first row, whether that
+    /// starts its sequence, and the padded log-densities, row after row.
+    pub(crate) fn for_each_run<E>(
         &self,
         rows: Range<usize>,
         mut visit: impl FnMut(usize, bool, &[f64]) -> Result<(), E>,
@@ -68,17 +84,19 @@ impl Evidence<'_> {
         let (mut workspace, mut strips) =
             (Workspace::default(), vec![Strip::default(); self.states]);
         let mut starts = self.timeline.starts_in(rows.clone()).peekable();
-        let mut densities = vec![0.0; self.states];
+        let width = self.row_width();
+        let mut by_row = vec![0.0; rows.len().min(BLOCK) * width];
         for first in rows.clone().step_by(BLOCK) {
             let block = first..rows.end.min(first + BLOCK);
             workspace.select(block.clone());
             (self.log_densities)(&mut workspace, &mut strips);
-            for (slot, row) in block.enumerate() {
-                densities
-                    .iter_mut()
-                    .zip(&strips)
-                    .for_each(|(density, strip)| *density = strip[slot]);
-                visit(row, starts.next_if_eq(&row).is_some(), &densities)?;
+            scatter(&strips, &mut by_row, width, &SLOTS[..block.len()]);
+            let mut row = first;
+            while row < block.end {
+                let is_start = starts.next_if_eq(&row).is_some();
+                let end = starts.peek().map_or(block.end, |&start| start.min(block.end));
+                visit(row, is_start, &by_row[(row - first) * width..(end - first) * width])?;
+                row = end;
             }
         }
         Ok(())

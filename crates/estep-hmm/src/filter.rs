@@ -14,9 +14,13 @@ pub(crate) fn run(
     mut visit: impl FnMut(usize, &Belief),
 ) -> Result<Belief> {
     let mut belief = Belief::new(chain);
-    evidence.for_each_row(0..evidence.timeline.rows, |row, is_start, log_densities| {
-        belief.update(chain, is_start, log_densities).ok_or(Error::Impossible { row })?;
-        visit(row, &belief);
+    evidence.for_each_run(0..evidence.timeline.rows, |first, is_start, log_densities| {
+        for (row, log_densities) in (first..).zip(log_densities.chunks(evidence.row_width())) {
+            belief
+                .update(chain, is_start && row == first, log_densities)
+                .ok_or(Error::Impossible { row })?;
+            visit(row, &belief);
+        }
         Ok(())
     })?;
     Ok(belief)

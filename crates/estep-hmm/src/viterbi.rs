@@ -1,27 +1,26 @@
 //! The most probable path: δₜ(j) = maxᵢ [δₜ₋₁(i) + ln Aᵢⱼ] + ln p(xₜ | j).
 
 use std::ops::Range;
+use std::slice::ChunksExact;
 
 use estep_em::parallel;
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES};
+use estep_logspace::simd::{Lanes, Simd};
 
 use crate::evidence::Evidence;
 use crate::{Chain, Error, Result};
 
 /// The path through all sequences, and its ln p(x, s). Ties go to the lowest state.
 pub(crate) fn viterbi(chain: &Chain, evidence: Evidence<'_>) -> Result<(Vec<usize>, f64)> {
-    let width = chain.states().next_multiple_of(MAX_LANES);
-    let mut padded = vec![f64::NEG_INFINITY; chain.states() * width];
-    for (padded, logs) in
-        padded.chunks_mut(width).zip(chain.transitions.logs().chunks(chain.states()))
-    {
-        padded[..logs.len()].copy_from_slice(logs);
-    }
+    let (states, width) = (chain.states(), evidence.row_width());
+    let mut logs = vec![f64::NEG_INFINITY; (states + 1) * width];
+    let rows = chain.transitions.logs().chunks(states).chain([chain.initial.logs()]);
+    logs.chunks_mut(width)
+        .zip(rows)
+        .for_each(|(padded, row)| padded[..states].copy_from_slice(row));
     let groups = &evidence.timeline.groups;
     let (mut path, mut total) = (Vec::with_capacity(evidence.timeline.rows), 0.0);
-    for part in
-        parallel::map(groups.len(), |group| decode(chain, &padded, evidence, groups[group].clone()))
+    for part in parallel::map(groups.len(), |group| decode(&logs, evidence, groups[group].clone()))
     {
         let (states, log_joint) = part?;
         path.extend(states.into_iter().map(usize::from));
@@ -30,64 +29,98 @@ pub(crate) fn viterbi(chain: &Chain, evidence: Evidence<'_>) -> Result<(Vec<usiz
     Ok((path, total))
 }
 
-fn decode(
-    chain: &Chain,
-    log_transitions: &[f64],
-    evidence: Evidence<'_>,
-    rows: Range<usize>,
-) -> Result<(Vec<u16>, f64)> {
-    let (states, width) = (chain.states(), log_transitions.len() / chain.states());
-    // δ is kept relative to its maximum, which is at `leader`.
-    let (mut delta, mut leader, mut total) = (vec![0.0; states], 0, 0.0);
-    let (mut best, mut argmax) = (vec![0.0; width], vec![0.0; width]);
-    let mut came_from: Vec<u16> = Vec::with_capacity(rows.len() * states);
+/// The recursion over some sequences, with the states across the lanes.
+struct Trellis<'a> {
+    states: usize,
+    /// ln A, and ln p(s₁) as one more row, with each row padded by −∞.
+    logs: &'a [f64],
+    /// δ relative to its maximum, and room for a step's maxᵢ and argmaxᵢ, each a padded row.
+    delta: Vec<f64>,
+    best: Vec<f64>,
+    argmax: Vec<f64>,
+    /// For each row and state, the state at the row before.
+    came_from: Vec<u16>,
+    log_joint: f64,
+}
 
-    evidence.for_each_row(rows.clone(), |row, is_start, log_densities| {
-        if is_start {
-            best[..states].copy_from_slice(chain.initial.logs());
-            argmax.fill(leader as f64);
-        } else {
-            best_predecessors(&delta, log_transitions, &mut best, &mut argmax);
-        }
-        came_from.extend(argmax[..states].iter().map(|&state| state as u16));
-        // Differences of densities come first, or a huge one would swamp the path so far.
-        leader = best
-            .iter()
-            .zip(log_densities)
-            .position(|(a, b)| (a + b).is_finite())
-            .ok_or(Error::Impossible { row })?;
-        let lead = |state: usize, over: usize| {
-            (log_densities[state] - log_densities[over]) + (best[state] - best[over])
-        };
-        leader = (leader + 1..states)
-            .fold(leader, |leader, state| if lead(state, leader) > 0.0 { state } else { leader });
-        delta.iter_mut().enumerate().for_each(|(state, delta)| *delta = lead(state, leader));
-        total += best[leader] + log_densities[leader];
-        Ok(())
+impl Trellis<'_> {
+    fn leader(&self) -> usize {
+        self.delta.iter().position(|&delta| delta == 0.0).unwrap_or(0)
+    }
+}
+
+fn decode(logs: &[f64], evidence: Evidence<'_>, rows: Range<usize>) -> Result<(Vec<u16>, f64)> {
+    let (states, zeros) = (evidence.states, vec![0.0; evidence.row_width()]);
+    let (delta, best, argmax) = (zeros.clone(), zeros.clone(), zeros);
+    let came_from = Vec::with_capacity(rows.len() * states);
+    let mut trellis = Trellis { states, logs, delta, best, argmax, came_from, log_joint: 0.0 };
+    evidence.for_each_run(rows.clone(), |first, is_start, log_densities| {
+        advance(&mut trellis, is_start, log_densities)
+            .map_err(|offset| Error::Impossible { row: first + offset })
     })?;
 
-    let mut path = vec![0; rows.len()];
-    for (state, came_from) in path.iter_mut().zip(came_from.chunks_exact(states)).rev() {
-        *state = leader as u16;
-        leader = usize::from(came_from[leader]);
+    let (mut path, mut state) = (vec![0; rows.len()], trellis.leader() as u16);
+    for (step, came_from) in path.iter_mut().zip(trellis.came_from.chunks_exact(states)).rev() {
+        (*step, state) = (state, came_from[usize::from(state)]);
     }
-    Ok((path, total))
+    Ok((path, trellis.log_joint))
 }
 
 kernel! {
-    /// best[j] = maxᵢ δ[i] + ln A[i][j], with the states j across the lanes.
-    fn best_predecessors(simd, delta: &[f64], log_transitions: &[f64], best: &mut [f64], argmax: &mut [f64]) {
-        for v in 0..delta.len().div_ceil(S::F64_LANES) {
-            let (mut top, mut from) = (Lanes::splat(simd, f64::NEG_INFINITY), Lanes::splat(simd, 0.0));
-            let mut state = 0.0;
-            for (&delta, row) in delta.iter().zip(log_transitions.chunks_exact(best.len())) {
-                let candidate = Lanes::load(simd, row, v) + delta;
-                from = top.less_than(candidate).select(state, from);
-                top = top.max(candidate);
-                state += 1.0;
+    /// Takes in some rows of one sequence, or gives the offset of an impossible one.
+    fn advance(simd, trellis: &mut Trellis<'_>, is_start: bool, log_densities: &[f64]) -> Result<(), usize> {
+        let (states, width, leader) = (trellis.states, trellis.delta.len(), trellis.leader());
+        let Trellis { logs, delta, best, argmax, came_from, log_joint, .. } = trellis;
+        let (vectors, never) = (states.div_ceil(S::F64_LANES), Lanes::splat(simd, f64::NEG_INFINITY));
+        for (offset, densities) in log_densities.chunks_exact(width).enumerate() {
+            let mut densest = never;
+            for v in 0..vectors {
+                let (top, from) = if is_start && offset == 0 {
+                    (Lanes::load(simd, &logs[states * width..], v), Lanes::splat(simd, leader as f64))
+                } else {
+                    best_predecessors(simd, &delta[..states], logs.chunks_exact(width), v)
+                };
+                top.store(best, v);
+                from.store(argmax, v);
+                densest = densest.max(never.less_than(top).select(Lanes::load(simd, densities, v), never));
             }
-            top.store(best, v);
-            from.store(argmax, v);
+            let densest = densest.largest();
+            if densest == f64::NEG_INFINITY {
+                return Err(offset);
+            }
+            // Differences of densities come first, or a huge one would swamp the path so far.
+            let mut top = never;
+            for v in 0..vectors {
+                let joint = Lanes::load(simd, best, v) + (Lanes::load(simd, densities, v) - densest);
+                joint.store(best, v);
+                top = top.max(joint);
+            }
+            let top = top.largest();
+            for v in 0..vectors {
+                (Lanes::load(simd, best, v) - top).store(delta, v);
+            }
+            *log_joint += densest + top;
+            came_from.extend(argmax[..states].iter().map(|&state| state as u16));
         }
+        Ok(())
     }
+}
+
+/// maxᵢ δ[i] + ln A[i][j], and the first i that reaches it, for the states j of vector `v`.
+#[inline(always)]
+fn best_predecessors<S: Simd>(
+    simd: S,
+    delta: &[f64],
+    rows: ChunksExact<'_, f64>,
+    v: usize,
+) -> (Lanes<S>, Lanes<S>) {
+    let (mut top, mut from) = (Lanes::splat(simd, f64::NEG_INFINITY), Lanes::splat(simd, 0.0));
+    let mut state = from;
+    for (&delta, row) in delta.iter().zip(rows) {
+        let candidate = Lanes::load(simd, row, v) + delta;
+        from = top.less_than(candidate).select(state, from);
+        top = top.max(candidate);
+        state += 1.0;
+    }
+    (top, from)
 }

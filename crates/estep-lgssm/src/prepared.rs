@@ -131,8 +131,9 @@ mod tests {
 
     #[test]
     fn a_model_that_remembers_is_taken_whole() {
-        let walk =
-            |noise: f64| System::new(mat![[1.0]], mat![[noise]], mat![[1.0]], Noise::Spherical(1.0));
+        let walk = |noise: f64| {
+            System::new(mat![[1.0]], mat![[noise]], mat![[1.0]], Noise::Spherical(1.0))
+        };
         assert_eq!(pieces_of_a_sound_update(walk(1.0), |_, _| false), 4);
         assert_eq!(pieces_of_a_sound_update(walk(1e-5), |_, _| false), 1);
         // Only the seams can tell that a margin is blank, whether before the cut or after it.

@@ -214,6 +214,12 @@ impl<S: Simd> Lanes<S> {
         self.with(self.simd.sqrt_f64s(self.raw))
     }
 
+    /// The largest of the lanes; unspecified for NaN.
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.simd.reduce_max_f64s(self.raw)
+    }
+
     /// The sum over the lanes.
     #[inline(always)]
     pub fn sum(self) -> f64 {

@@ -50,6 +50,11 @@ impl Layout {
         Self { bundles: timeline.groups.iter().map(bundle).collect() }
     }
 
+    /// Whether a segment is as long as the longest sequence.
+    pub(super) fn holds_each_sequence(&self, timeline: &Timeline) -> bool {
+        timeline.longest <= self.bundles[0].steps
+    }
+
     pub(super) fn lanes(&self) -> usize {
         self.bundles[0].lanes
     }

@@ -63,7 +63,8 @@ impl Logs {
         let cells: Vec<usize> = edges.chain(states * states..states * (states + 1)).collect();
         let mut sums = vec![Entry([0.0; _]); cells.len() + states];
         backward(self, frame, alpha, beta, posteriors, &mut sums, live);
-        for (&cell, sum) in cells.iter().zip(sums) {
+        // Windows that only find a message have no counts.
+        for (&cell, sum) in cells.iter().zip(sums).take(counts.len()) {
             counts[cell] += sum.0.iter().sum::<f64>();
         }
     }

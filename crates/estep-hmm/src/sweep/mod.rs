@@ -29,7 +29,7 @@ use crate::evidence::Evidence;
 use crate::faer::Mat;
 use crate::{Chain, Error, Merge, Result, Strip, filter};
 
-/// Exact messages cost K forward passes. Past this K, one lane for a whole sequence is cheaper.
+/// Exact messages within a long sequence cost K forward passes. Past this K, one lane is cheaper.
 const MAX_STATES_TO_CUT: usize = 32;
 
 /// What forward-backward finds.
@@ -89,8 +89,11 @@ fn sweep<S: Merge + Send>(
 ) -> Result<Sweep<S>> {
     let cut = Layout::cut(evidence.timeline);
     let whole = Layout::whole(evidence.timeline);
-    let for_exact_seams =
-        cut.as_ref().filter(|_| chain.states() <= MAX_STATES_TO_CUT).unwrap_or(&whole);
+    let is_affordable = |cut: &&Layout| {
+        chain.states() <= MAX_STATES_TO_CUT || cut.holds_each_sequence(evidence.timeline)
+    };
+    let for_exact_seams = cut.as_ref().filter(is_affordable).unwrap_or(&whole);
+    let for_guesses = cut.as_ref().filter(|_| evidence.timeline.longest > seams::WINDOW);
 
     let scaled = || {
         let recursion = &Recursion::scaled(chain);
@@ -102,7 +105,7 @@ fn sweep<S: Merge + Send>(
         };
         let finish =
             |outcome: Outcome<S>| recursion.finish(outcome, evidence.timeline.rows, sink.is_some());
-        let guessed = cut.as_ref().and_then(|layout| pass(layout).run_guessing(zero, sink));
+        let guessed = for_guesses.and_then(|layout| pass(layout).run_guessing(zero, sink));
         finish(guessed.or_else(|| pass(for_exact_seams).run_exactly(zero, sink))?)
     };
     let logs = || {

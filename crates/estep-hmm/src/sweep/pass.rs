@@ -9,7 +9,7 @@ use estep_logspace::strip::sum;
 use super::layout::{Bundle, Layout};
 use super::recursion::{Entry, Frame, Recursion};
 use super::scaled::NEGLIGIBLE;
-use super::seams::{Ends, Seams};
+use super::seams::{Ends, Seams, WINDOW};
 use crate::evidence::Evidence;
 use crate::{Merge, Strip};
 
@@ -108,7 +108,7 @@ impl Pass<'_> {
         zero: &(dyn Fn() -> S + Sync),
         sink: Option<&Sink<'_, S>>,
     ) -> Option<Outcome<S>> {
-        let mut seams = Seams::guess(self);
+        let mut seams = Seams::from_windows(self, WINDOW);
         let tries = if self.evidence.states > 8 { 2 } else { 1 };
         for left in (0..tries).rev() {
             let accept = |index, ends: &Ends| left > 0 || seams.agree_within(self, index, ends);

@@ -96,7 +96,7 @@ impl Scaled {
             4 => backward::<4>(self, frame, alpha, beta, posteriors, live),
             _ => backward::<8>(self, frame, alpha, beta, posteriors, live),
         }
-        // Windows that only guess a message have no counts.
+        // Windows that only find a message have no counts.
         if !products.is_empty() {
             let slots = frame.block.slots();
             frame

@@ -7,11 +7,11 @@ use estep_logspace::simd::MAX_LANES;
 
 use super::layout::Bundle;
 use super::pass::Pass;
-use super::recursion::Entry;
+use super::recursion::{Entry, Recursion};
 use crate::Strip;
 
 /// The rows over which most chains forget where they began.
-const WINDOW: usize = 128;
+pub(super) const WINDOW: usize = 128;
 /// Two messages agree if each entry does to this relative precision.
 const AGREEMENT: f64 = 1e-11;
 
@@ -52,14 +52,20 @@ impl Seams {
         Ends { alpha: message(&self.alpha, self.flat[0]), beta: message(&self.beta, self.flat[1]) }
     }
 
-    /// Hands the scaled messages that left each segment to its neighbours.
+    /// Hands the messages that left each segment to its neighbours.
     pub(super) fn between(pass: &Pass, ends: &[Ends]) -> Self {
         let (mut seams, lanes) = (Self::flat(pass), pass.layout.lanes());
         seams.alpha.resize(seams.states, seams.flat[0]);
         for (ends, lane) in ends.iter().flat_map(|ends| (0..lanes).map(move |lane| (ends, lane))) {
             seams.alpha.extend(ends.alpha.iter().map(|entry| entry.0[lane]));
-            let total: f64 = ends.beta.iter().map(|entry| entry.0[lane]).sum();
-            seams.beta.extend(ends.beta.iter().map(|entry| entry.0[lane] / total));
+            let beta = ends.beta.iter().map(|entry| entry.0[lane]);
+            // The recursion on logarithms has normalised β already.
+            let total = if matches!(pass.recursion, Recursion::Scaled(_)) {
+                beta.clone().sum()
+            } else {
+                1.0
+            };
+            seams.beta.extend(beta.map(|entry| entry / total));
         }
         seams.alpha.truncate(seams.beta.len());
         seams.beta.drain(..seams.states);
@@ -83,23 +89,23 @@ impl Seams {
             .agree_with(self, bundle * pass.layout.lanes())
     }
 
-    /// The messages that a short window at either end of each segment gives from a flat start.
-    pub(super) fn guess(pass: &Pass) -> Self {
+    /// The messages that so many `rows` at either end of each segment give from a flat start.
+    pub(super) fn from_windows(pass: &Pass, rows: usize) -> Self {
         let (flat, lanes) = (Self::flat(pass), pass.layout.lanes());
         let ends = parallel::map(pass.layout.bundles.len(), |index| {
             let bundle = pass.layout.bundles[index];
             let (mut head, mut tail) = (flat.entering(index, lanes), flat.entering(index, lanes));
             pass.evidence.timeline.buffers.with(|buffers| {
                 pass.forward(
-                    bundle.window(bundle.steps - WINDOW..bundle.steps),
+                    bundle.window(bundle.steps - rows..bundle.steps),
                     &mut tail.alpha,
                     false,
                     buffers,
                 );
                 if pass.backward {
-                    pass.forward(bundle.window(0..WINDOW), &mut head.alpha, true, buffers);
+                    pass.forward(bundle.window(0..rows), &mut head.alpha, true, buffers);
                     pass.backward(
-                        bundle.window(0..WINDOW),
+                        bundle.window(0..rows),
                         &mut head,
                         &mut [],
                         buffers,
@@ -118,6 +124,10 @@ impl Seams {
         let (mut seams, states) = (Self::flat(pass), pass.evidence.states);
         if pass.layout.lanes() == 1 {
             return seams;
+        }
+        // A window as long as any sequence holds a start, and nothing crosses that.
+        if pass.layout.holds_each_sequence(pass.evidence.timeline) {
+            return Self::from_windows(pass, pass.evidence.timeline.longest);
         }
         let matrices = parallel::map(pass.layout.bundles.len(), |index| {
             transfer(pass, pass.layout.bundles[index])

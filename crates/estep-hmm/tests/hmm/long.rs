@@ -141,6 +141,21 @@ fn left_to_right_chains_on_data_that_go_back() {
 }
 
 #[test]
+fn left_to_right_chains_on_many_sequences() {
+    for lengths in [[390, 150, 1, 389, 260, 390, 129].repeat(2), [100, 1, 17].repeat(15)] {
+        for states in [5, 33] {
+            let model = normals(chain(states, &mut seeded(6), left_to_right), 4.0 / states as f64);
+            let mut random = seeded(9);
+            let own: Vec<f64> =
+                lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).values).collect();
+            assert_plain(&model, &own, &lengths);
+            // These go back, which only the recursion on logarithms can follow.
+            assert_plain(&model, &ergodic_values(own.len(), 9.0), &lengths);
+        }
+    }
+}
+
+#[test]
 fn an_underflowed_state_returns() {
     // A scaled forward pass alone gives −2055.8 for one repeat.
     let model = normals(Chain::new(&[0.5, 0.5], Mat::identity(2, 2)).unwrap(), 10.0);

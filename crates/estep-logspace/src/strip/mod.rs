@@ -16,6 +16,15 @@ use crate::simd::{Lanes, MAX_LANES, Simd};
 /// compete for the same cache sets.
 pub const BLOCK: usize = 288;
 
+/// 0, 1, .., to transpose rows that are in order.
+pub const SLOTS: [usize; BLOCK] = {
+    let (mut slots, mut slot) = ([0; BLOCK], 0);
+    while slot < BLOCK {
+        (slots[slot], slot) = (slot, slot + 1);
+    }
+    slots
+};
+
 /// One number for each row of a block.
 #[derive(Clone, Debug)]
 #[repr(align(64))]
