@@ -27,6 +27,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo fmt --check
       - run: cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+      - run: cargo check --locked --no-default-features --package estep-io
       - run: cargo test --locked
       - run: cargo doc --locked --workspace --all-features --no-deps
       - run: cargo bench --locked --package estep-benches --profile dev --no-run

@@ -53,7 +53,7 @@ pub(crate) fn families(criterion: &mut Criterion) {
 }
 
 fn family<F: Family>(criterion: &mut Criterion, name: &str, family: F) {
-    let sample = mixture(family.clone()).sample(BLOCK, &mut seeded(2));
+    let sample = mixture(family.clone()).sample(BLOCK, &mut seeded(2)).unwrap();
     let data = sample.data().unwrap();
     let (packed, mut workspace) = (Packed::new(&family, data).unwrap(), Workspace::default());
     let (mut strips, mut statistics) = (vec![Strip::default(); family.states()], family.zero());
@@ -76,7 +76,7 @@ fn family<F: Family>(criterion: &mut Criterion, name: &str, family: F) {
 pub(crate) fn inference(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("inference");
     let model = hmm(gaussian(4, 1, Covariance::Full));
-    let sample = model.sample(100_000, &mut seeded(2));
+    let sample = model.sample(100_000, &mut seeded(2)).unwrap();
     let data = sample.data().unwrap();
     group.bench_function("hmm-score", |bencher| {
         bencher.iter(|| model.log_likelihood(data).unwrap())

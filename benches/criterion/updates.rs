@@ -43,14 +43,14 @@ fn with_gaps(mut values: Vec<f64>, run: usize, share: f64) -> Vec<f64> {
 fn of_mixture<F: Family>(criterion: &mut Criterion, name: &str, family: F, rows: usize, gaps: f64) {
     let model = mixture(family);
     update(criterion, name, &model, &[rows], || {
-        with_gaps(model.sample(rows, &mut seeded(2)).values, 1, gaps)
+        with_gaps(model.sample(rows, &mut seeded(2)).unwrap().values, 1, gaps)
     });
 }
 
 fn of_hmm<F: Family>(criterion: &mut Criterion, name: &str, model: &Hmm<F>, lengths: &[usize]) {
     update(criterion, name, model, lengths, || {
         let mut random = seeded(2);
-        lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).values).collect()
+        lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).unwrap().values).collect()
     });
 }
 
@@ -137,6 +137,6 @@ pub(crate) fn variations(criterion: &mut Criterion) {
     let model =
         hmm_with(gaussian(4, 1, Full), |from, to| f64::from((from..from + 2).contains(&to)));
     update(criterion, "vary/chain-k4-contradicted", &model, &[ROWS], || {
-        hmm(model.family().clone()).sample(ROWS, &mut seeded(2)).values
+        hmm(model.family().clone()).sample(ROWS, &mut seeded(2)).unwrap().values
     });
 }

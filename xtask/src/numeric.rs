@@ -93,11 +93,6 @@ pub(crate) fn column(data: Data<'_>, index: usize) -> Vec<f64> {
     data.matrix().col(index).iter().copied().collect()
 }
 
-/// The first `rows` rows of the data.
-pub(crate) fn head(data: Data<'_>, rows: usize) -> Result<Data<'_>> {
-    Data::from_rows(&data.values()[..rows * data.columns()], data.columns())
-}
-
 /// The inverse of a covariance matrix.
 pub(crate) fn inverse(matrix: &Mat<f64>) -> Result<Mat<f64>> {
     let singular = || Error::Data("some columns are exact combinations of the others".into());

@@ -1,7 +1,6 @@
 //! The properties that every [`Model`] should have, for use in tests. Each panics if it fails.
 
 use std::fmt::Debug;
-use std::ops::Range;
 
 use crate::{Coordinates, Data, Em, Expectation, Fit, Model, Prior, Result, Start};
 
@@ -43,25 +42,23 @@ pub fn monotone<M>(fit: &Fit<M>) {
     }
 }
 
+/// EM is monotone at any temperature, 0 included.
+#[track_caller]
+pub fn monotone_when_tempered<M: Model>(model: &M, data: Data<'_>) {
+    for temperature in [0.0, 0.5, 2.0] {
+        let em = Em::textbook(8).prior(true).temperature(temperature);
+        monotone(&em.refine(model.clone(), data).unwrap());
+    }
+}
+
 /// Fitting from the merged statistics of each sequence gives the fit of the whole.
 #[track_caller]
 fn split_equals_whole<M: Model>(model: &M, data: Data<'_>) {
     assert!(data.sequences().count() > 1, "one sequence cannot be split");
-    let inputs: Vec<f64> = (0..data.rows()).flat_map(|row| data.input(row)).copied().collect();
-    let chunk = |rows: Range<usize>| {
-        let (columns, controls) = (data.columns(), data.input_columns());
-        let mut chunk =
-            Data::from_rows(&data.values()[rows.start * columns..rows.end * columns], columns)?
-                .with_inputs(&inputs[rows.start * controls..rows.end * controls], controls)?;
-        if let Some(weights) = data.weights() {
-            chunk = chunk.with_weights(&weights[rows.clone()])?;
-        }
-        data.labels().map_or(Ok(chunk), |labels| chunk.with_labels(&labels[rows]))
-    };
     let em = Em::textbook(3).prior(true);
     let split = em.refine_with(model.clone(), &Prior::new(data), |model, temperature| {
         Expectation::merged(
-            data.sequences().map(|rows| model.expectation(chunk(rows)?, temperature)),
+            data.sequences().map(|rows| model.expectation(data.slice(rows)?, temperature)),
         )
     });
     let whole = em.refine(model.clone(), data).unwrap();
@@ -79,6 +76,12 @@ pub fn threads_change_nothing<M: Send>(fit: impl Fn() -> Result<Fit<M>> + Sync) 
         pool.install(&fit).unwrap().trace
     });
     assert_eq!(one, three, "the thread count changed the trace");
+}
+
+/// Runs `test` on a pool of one thread, which a thread-local setting then reaches.
+#[cfg(feature = "rayon")]
+pub fn on_one_thread(test: impl FnOnce() + Send) {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(test);
 }
 
 /// On `sample`, drawn from `truth`, the default fit scores at least as well as the truth, and no

@@ -1,7 +1,8 @@
 //! The EM loop: one run from one start.
 
 use crate::accelerate::Anderson;
-use crate::{Em, Error, Expectation, Fit, Model, Prior, Progress, Result, stopping};
+use crate::limits::require_finite;
+use crate::{Em, Error, Expectation, Fit, Model, Prior, Progress, Result, Stop, stopping};
 
 /// A fall of more than this many nats per observation is not put down to rounding.
 const ROUNDING: f64 = 1e-5;
@@ -13,6 +14,7 @@ pub(crate) struct Source<'a, M: Model, E> {
     pub(crate) e_step: AtTemperature<'a, M, Expectation<M::Statistics>, E>,
     /// A cheaper pass, for when the statistics will not be used.
     pub(crate) objective: Option<AtTemperature<'a, M, f64, E>>,
+    pub(crate) observations: f64,
 }
 
 /// A model with its E-step done.
@@ -25,18 +27,10 @@ pub(crate) struct Point<M: Model> {
     pub(crate) objective: f64,
 }
 
-/// Why a run ended.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum End {
-    Converged,
-    Unconverged,
-    Interrupted,
-}
-
 pub(crate) struct Run<M: Model> {
     pub(crate) point: Point<M>,
     pub(crate) trace: Vec<f64>,
-    pub(crate) end: End,
+    pub(crate) stop: Stop,
     pub(crate) e_steps: usize,
 }
 
@@ -65,7 +59,7 @@ impl<'a> Climber<'a> {
         let mut point = self.evaluate(start, source, em.iterations == 0)?;
         let mut trace = vec![point.objective];
         let mut anderson = None;
-        let mut end = End::Unconverged;
+        let mut stop = Stop::OutOfUpdates;
 
         for iteration in 1..=em.iterations {
             let Some(expectation) = &point.expectation else { break };
@@ -87,6 +81,7 @@ impl<'a> Climber<'a> {
             if fall <= 0.0 || (em.tolerance == 0.0 && !em.accelerate) {
                 point = next;
             } else if fall > ROUNDING * observations && em.tolerance > 0.0 {
+                stop = Stop::Stalled;
                 break;
             }
             trace.push(point.objective);
@@ -94,15 +89,15 @@ impl<'a> Climber<'a> {
             let progress =
                 Progress { iteration, objective: point.objective, search: self.search_progress };
             if em.on_update.as_ref().is_some_and(|callback| callback(&progress).is_break()) {
-                end = End::Interrupted;
+                stop = Stop::Interrupted;
                 break;
             }
             if em.tolerance > 0.0 && stopping::has_converged(&trace, em.tolerance * observations) {
-                end = End::Converged;
+                stop = Stop::Converged;
                 break;
             }
         }
-        Ok(Run { point, trace, end, e_steps: self.e_steps })
+        Ok(Run { point, trace, stop, e_steps: self.e_steps })
     }
 
     /// An extrapolated step followed by a plain one, if together they gain. The plain step makes
@@ -120,7 +115,7 @@ impl<'a> Climber<'a> {
             let guess = plain.with_coordinates(&mut values.iter().copied()).ok()?;
             self.e_steps += 1;
             let expectation = (source.e_step)(&guess, self.em.temperature).ok()?;
-            require_finite(expectation.objective).ok()?;
+            expectation.objective.is_finite().then_some(())?;
             let settled = guess.m_step(&expectation.statistics, self.prior).ok()?;
             anderson.learn(&guess, &settled);
             self.evaluate(settled, source, false).ok()
@@ -149,7 +144,7 @@ impl<'a> Climber<'a> {
             model,
             expectation,
             data_term,
-            objective: require_finite(data_term + log_prior)?,
+            objective: require_finite(data_term + log_prior, "the log-likelihood")?,
         })
     }
 }
@@ -161,6 +156,7 @@ impl<M: Model> Run<M> {
             self.point.model.spike_credit(&expectation.statistics, prior)
         })
     }
+
     pub(crate) fn into_fit<E: From<Error>>(
         self,
         em: &Em,
@@ -175,10 +171,12 @@ impl<M: Model> Run<M> {
             None => (source.e_step)(&model, 1.0)?.objective,
         };
         Ok(Fit {
+            parameters: model.parameters(),
             model,
-            log_likelihood: require_finite(log_likelihood)?,
+            log_likelihood: require_finite(log_likelihood, "the log-likelihood")?,
             trace: self.trace,
-            converged: self.end == End::Converged,
+            stop: self.stop,
+            observations: source.observations,
             e_steps: self.e_steps,
             starts: 1,
             agreeing_starts: 1,
@@ -191,12 +189,4 @@ impl<M: Model> Run<M> {
 /// Whether the gains shrink too slowly for plain steps to finish soon.
 fn is_slow(trace: &[f64]) -> bool {
     matches!(trace, [.., a, b, c] if c - b > 0.25 * (b - a))
-}
-
-pub(crate) fn require_finite(objective: f64) -> Result<f64> {
-    if objective.is_finite() {
-        Ok(objective)
-    } else {
-        Err(Error::Overflow("the log-likelihood".into()))
-    }
 }

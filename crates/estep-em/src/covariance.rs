@@ -13,3 +13,18 @@ pub enum Covariance {
     /// One variance for all columns of a state.
     Spherical,
 }
+
+impl Covariance {
+    /// Every structure.
+    pub const ALL: [Self; 4] = [Self::Full, Self::Diagonal, Self::Tied, Self::Spherical];
+
+    /// The name in model files and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Diagonal => "diag",
+            Self::Tied => "tied",
+            Self::Spherical => "spherical",
+        }
+    }
+}

@@ -4,10 +4,8 @@ use std::ops::Range;
 
 use faer::MatRef;
 
+use crate::limits::{LARGEST, require_inputs, too_large};
 use crate::{Error, Part, Result, parallel};
-
-/// Sums of squares of values up to this size stay finite.
-const LARGEST: f64 = 1e100;
 
 /// Observations in rows, with what else is known about each row. NaN is a missing value.
 ///
@@ -97,23 +95,23 @@ impl<'a> Data<'a> {
 
     /// Gives each row `columns` control inputs, none of them missing. For state-space models.
     pub fn with_inputs(self, inputs: &'a [f64], columns: usize) -> Result<Self> {
-        if Some(inputs.len()) != self.rows().checked_mul(columns) {
-            let (count, rows) = (inputs.len(), self.rows());
-            return Err(Error::Data(format!(
-                "{count} inputs do not fill {rows} rows of {columns}"
-            )));
-        }
-        if let Some(at) = inputs.iter().position(|input| !(-LARGEST..=LARGEST).contains(input)) {
-            let input = inputs[at];
-            let reason =
-                if input.is_nan() { "the input is missing".into() } else { too_large(input) };
-            return Err(Error::Value {
-                row: at / columns,
-                part: Part::Input(at % columns),
-                reason,
-            });
-        }
+        require_inputs(inputs, self.rows(), columns)?;
         Ok(Self { inputs, input_columns: columns, ..self })
+    }
+
+    /// Some of the rows as one sequence, with their weights, labels and inputs.
+    pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
+        if rows.is_empty() || rows.end > self.rows() {
+            return Err(Error::Data(format!("{rows:?} is no range within {} rows", self.rows())));
+        }
+        let cells = |width: usize| rows.start * width..rows.end * width;
+        let mut slice = Self::from_rows(&self.values[cells(self.columns)], self.columns)?;
+        if let Some(weights) = self.weights {
+            slice = slice.with_weights(&weights[rows.clone()])?;
+        }
+        let labels = self.labels.map(|labels| &labels[rows.clone()]);
+        Self { labels, ..slice }
+            .with_inputs(&self.inputs[cells(self.input_columns)], self.input_columns)
     }
 
     fn require_rows(&self, what: &str, count: usize) -> Result<()> {
@@ -256,11 +254,4 @@ fn count_gaps(values: &[f64], columns: usize, rows: Range<usize>) -> Result<(usi
         blank_rows += usize::from(missing == columns);
     }
     Ok((missing_cells, blank_rows))
-}
-
-fn too_large(value: f64) -> String {
-    if value.is_infinite() {
-        return "the value is infinite".into();
-    }
-    format!("{value:e} is beyond the limit of ±{LARGEST:e}")
 }

@@ -40,7 +40,7 @@ pub struct Em {
 impl Default for Em {
     fn default() -> Self {
         Self {
-            iterations: Self::DEFAULT_ITERATIONS,
+            iterations: 1000,
             tolerance: 1e-8,
             restarts: None,
             seed: 0,
@@ -54,16 +54,13 @@ impl Default for Em {
 }
 
 impl Em {
-    /// The most updates in a run, unless [`Self::iterations`] says otherwise.
-    pub const DEFAULT_ITERATIONS: usize = 1000;
-
     /// Exactly this many plain maximum-likelihood updates, from a single start.
     pub fn textbook(iterations: usize) -> Self {
         let plain = Self::default().prior(false).accelerate(false).restarts(1).search(false);
         plain.iterations(iterations).tolerance(0.0)
     }
 
-    /// The most updates in a run. Running out is not an error.
+    /// The most updates in a run; 1000 by default. Running out is not an error.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations, ..self }
     }
@@ -113,7 +110,8 @@ impl Em {
         Self { on_update: Some(Arc::new(callback)), ..self }
     }
 
-    /// Searches for the best model with the shape and fixed fields of `template`.
+    /// Searches for the best model with the shape and fixed fields of `template`. Its states
+    /// come in no particular order; each model's own `fit` adds that.
     pub fn fit<M: Start>(&self, template: &M, data: Data<'_>) -> Result<Fit<M>> {
         let prepared = self.prepare(template, data)?;
         search::search(self, template, data, &prepared)
@@ -128,6 +126,7 @@ impl Em {
             e_step: &|model: &M, temperature| model.e_step(&prepared, temperature),
             // The spike credit needs the last statistics too.
             objective: prior.is_none().then_some(&objective),
+            observations: data.observations(),
         };
         Climber::new(self, prior.as_ref()).climb(model, &source)?.into_fit(
             self,
@@ -151,12 +150,10 @@ impl Em {
         let source = Source {
             e_step: &|model: &M, temperature| e_step.borrow_mut()(model, temperature),
             objective: None,
+            observations: prior.observations(),
         };
-        Climber::new(self, self.prior.then_some(prior)).climb(model, &source)?.into_fit(
-            self,
-            Some(prior),
-            &source,
-        )
+        let prior = self.prior.then_some(prior);
+        Climber::new(self, prior).climb(model, &source)?.into_fit(self, prior, &source)
     }
 
     fn prepare<'a, M: Model>(&self, model: &M, data: Data<'a>) -> Result<M::Prepared<'a>> {

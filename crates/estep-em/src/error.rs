@@ -50,6 +50,7 @@ pub enum Error {
 
 /// The part of a row that an [`Error::Value`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Part {
     /// The observed column with this index.
     Column(usize),
@@ -65,6 +66,15 @@ impl Error {
     /// An [`Error::Parameter`].
     pub fn parameter(field: &'static str, reason: impl Into<String>) -> Self {
         Self::Parameter { field, reason: reason.into() }
+    }
+
+    /// The same error in data that have `first` more rows at the front.
+    #[must_use]
+    pub fn after_rows(mut self, first: usize) -> Self {
+        if let Self::Value { row, .. } | Self::Impossible { row } = &mut self {
+            *row += first;
+        }
+        self
     }
 
     /// An [`Error::Value`] about an observed cell.

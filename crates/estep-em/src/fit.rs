@@ -10,8 +10,8 @@ pub struct Fit<M> {
     pub log_likelihood: f64,
     /// The objective, log prior included, at the start and after each update of the winning run.
     pub trace: Vec<f64>,
-    /// False if the updates ran out, the callback stopped the fit, or rounding made an update fall.
-    pub converged: bool,
+    /// Why the winning run ended.
+    pub stop: Stop,
     /// The E-steps of the winning run. Acceleration can take more than one per update.
     pub e_steps: usize,
     /// The number of independent starts.
@@ -20,9 +20,25 @@ pub struct Fit<M> {
     pub agreeing_starts: usize,
     /// The number of moves that the search tried.
     pub moves: usize,
-    /// The part of `log_likelihood` that is owed to collapsed components. Subtract it before
-    /// comparing fits. [`crate::Em::refine`] measures it only under the prior.
+    /// The part of `log_likelihood` that is owed to collapsed components. A run from a given
+    /// start measures it only under the prior.
     pub spike_credit: f64,
+    pub(crate) observations: f64,
+    pub(crate) parameters: usize,
+}
+
+/// Why a run of EM ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// What is left to gain is below the tolerance.
+    Converged,
+    /// The updates ran out.
+    OutOfUpdates,
+    /// Rounding made an update fall.
+    Stalled,
+    /// The callback asked for it.
+    Interrupted,
 }
 
 impl<M> Fit<M> {
@@ -31,18 +47,36 @@ impl<M> Fit<M> {
         self.trace.len() - 1
     }
 
+    /// Whether the run met the tolerance.
+    pub fn converged(&self) -> bool {
+        self.stop == Stop::Converged
+    }
+
+    /// The score of the model on the data that it was fitted to.
+    pub fn score(&self) -> Score {
+        let Self { log_likelihood, observations, parameters, .. } = *self;
+        Score { log_likelihood, observations, parameters }
+    }
+
+    /// BIC without the likelihood that is owed to collapsed components. Choose K by it.
+    pub fn corrected_bic(&self) -> f64 {
+        self.score().bic() + 2.0 * self.spike_credit
+    }
+
     /// The same fit with the model in another form.
     pub fn map<N>(self, convert: impl FnOnce(M) -> N) -> Fit<N> {
         Fit {
             model: convert(self.model),
             log_likelihood: self.log_likelihood,
             trace: self.trace,
-            converged: self.converged,
+            stop: self.stop,
             e_steps: self.e_steps,
             starts: self.starts,
             agreeing_starts: self.agreeing_starts,
             moves: self.moves,
             spike_credit: self.spike_credit,
+            observations: self.observations,
+            parameters: self.parameters,
         }
     }
 }

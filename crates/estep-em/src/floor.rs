@@ -10,7 +10,7 @@ use crate::linalg::{cholesky, invert_lower, outer_square, product, symmetric_eig
 use crate::{Error, Prior, Result};
 
 /// How far from 1 rounding may leave the ν of a direction that was raised to the floor.
-pub const SLACK: f64 = 1e-5;
+const SLACK: f64 = 1e-5;
 
 /// The most likely covariance above the floors, given the sample covariance.
 pub fn raise(sample: MatRef<'_, f64>, floors: &[f64]) -> Result<Mat<f64>> {

@@ -8,10 +8,15 @@ mod data;
 mod em;
 mod error;
 mod fit;
+#[doc(hidden)]
 pub mod floor;
+#[doc(hidden)]
+pub mod limits;
+#[doc(hidden)]
 pub mod linalg;
 mod merge;
 mod model;
+#[doc(hidden)]
 pub mod parallel;
 mod prior;
 mod search;
@@ -24,12 +29,12 @@ pub use covariance::Covariance;
 pub use data::Data;
 pub use em::{Em, Progress};
 pub use error::{Error, Part, Result};
-pub use fit::{Fit, Score};
+pub use fit::{Fit, Score, Stop};
 pub use merge::Merge;
 pub use model::{Expectation, Model};
 pub use prior::{ColumnSummary, Prior, Survey};
 pub use start::{Effort, Problem, Start};
-pub use subsample::Subsample;
+
 pub use {faer, rand};
 
 /// The random number generator of starts, searches and samples.

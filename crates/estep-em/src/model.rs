@@ -1,5 +1,6 @@
 //! What the loop needs from a model.
 
+use crate::limits::require_finite;
 use crate::{Coordinates, Data, Error, Merge, Prior, Result, Score};
 
 /// The result of an E-step on some data.
@@ -97,7 +98,7 @@ pub trait Model: Clone + Send + Sync {
     /// ln p(data), in nats.
     fn log_likelihood(&self, data: Data<'_>) -> Result<f64> {
         let log_likelihood = self.objective(&self.prepare(data)?, 1.0)?;
-        crate::climb::require_finite(log_likelihood)
+        require_finite(log_likelihood, "the log-likelihood")
     }
 
     /// The log-likelihood, with what AIC and BIC need.

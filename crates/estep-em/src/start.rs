@@ -1,8 +1,9 @@
 //! What the search needs from a model.
 
-use crate::{Data, Model, Prior, Random, Result, Subsample};
+use crate::{Data, Model, Prior, Random, Result};
 
 /// The data that a search runs on: all of them, or a subsample.
+#[non_exhaustive]
 pub struct Problem<'a, 'data, M: Model> {
     /// The rows.
     pub data: Data<'data>,
@@ -28,6 +29,9 @@ pub struct Effort {
 /// A model that can propose where EM should start. `self` is a template: it gives the shape and
 /// the fixed fields.
 pub trait Start: Model {
+    /// Whether the order of the rows is irrelevant, so that large data can be sampled row by row.
+    const INDEPENDENT_ROWS: bool = false;
+
     /// What to spend on a search of these data.
     fn effort(&self, data: Data<'_>) -> Effort;
 
@@ -37,16 +41,5 @@ pub trait Start: Model {
     /// A start that differs from the fit `best` in a few components.
     fn perturb(&self, best: &Self, _problem: &Problem<Self>, _random: &mut Random) -> Result<Self> {
         Ok(best.clone())
-    }
-
-    /// About `rows` rows that stand for large data during the search.
-    fn subsample(
-        &self,
-        data: Data<'_>,
-        _prior: &Prior,
-        rows: usize,
-        random: &mut Random,
-    ) -> Subsample {
-        Subsample::windows(data, rows, random)
     }
 }

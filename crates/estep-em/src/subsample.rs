@@ -6,7 +6,7 @@ use crate::{Data, Prior, Random, Result};
 
 /// Rows copied from larger data.
 #[derive(Clone, Debug, Default)]
-pub struct Subsample {
+pub(crate) struct Subsample {
     columns: usize,
     input_columns: usize,
     values: Vec<f64>,
@@ -56,7 +56,12 @@ impl Subsample {
 
     /// Independent rows, weighted so that their log-likelihood is unbiased for a multiple of the
     /// whole. Half the draws favour rows far from the mean, so small distant clusters are kept.
-    pub fn weighted(data: Data<'_>, prior: &Prior, rows: usize, random: &mut Random) -> Self {
+    pub(crate) fn weighted(
+        data: Data<'_>,
+        prior: &Prior,
+        rows: usize,
+        random: &mut Random,
+    ) -> Self {
         let columns = prior.columns();
         let varying = columns.iter().filter(|column| column.variance > 0.0).count().max(1) as f64;
         let scales: Vec<f64> = columns

@@ -17,6 +17,24 @@ fn data_count_what_is_observed() {
 }
 
 #[test]
+fn a_slice_is_one_sequence_with_all_that_its_rows_had() {
+    let data = Data::from_rows(&[1.0, NAN, 3.0, 4.0], 1).unwrap().with_lengths(&[3, 1]).unwrap();
+    let data = data
+        .with_weights(&[1.0, 2.0, 3.0, 4.0])
+        .unwrap()
+        .with_inputs(&[5.0, 6.0, 7.0, 8.0], 1)
+        .unwrap();
+    let slice = data.with_labels(&[None, None, Some(1), None]).unwrap().slice(2..4).unwrap();
+    assert_eq!((slice.values(), slice.inputs()), (&[3.0, 4.0][..], &[7.0, 8.0][..]));
+    assert_eq!(
+        (slice.sequences().count(), slice.observations(), slice.has_missing()),
+        (1, 7.0, false)
+    );
+    assert_eq!(slice.labels().unwrap(), [Some(1), None]);
+    assert!(data.slice(2..2).is_err() && data.slice(2..5).is_err());
+}
+
+#[test]
 fn bad_data_are_refused_with_the_cause() {
     let message = |data: estep_em::Result<Data<'_>>| data.unwrap_err().to_string();
     assert_eq!(message(Data::from_rows(&[], 2)), "the data are empty");

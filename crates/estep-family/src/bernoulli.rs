@@ -5,11 +5,11 @@ use estep_logspace::simd::prefetch;
 use estep_logspace::strip::sum;
 
 use crate::faer::Mat;
-use crate::indicators::{IndicatorCounts, Indicators};
+use crate::indicators::{IndicatorTable, Indicators};
 use crate::stochastic::Stochastic;
 use crate::{
-    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
-    Strip,
+    Block, Blueprint, Coordinates, Cost, Data, Error, Family, Merge, Moments, Prior, Random,
+    Result, Strip,
 };
 
 /// p(x | k) = Πⱼ pₖⱼ^xⱼ (1 − pₖⱼ)^(1 − xⱼ), for values of 0 and 1.
@@ -21,7 +21,7 @@ pub struct Bernoulli {
     /// ln p(all zeros | k), leaving out the columns in `certain`.
     all_zeros: Vec<f64>,
     /// What a 1 in column j (indicator j) or a missing cell there (indicator D + j) adds to it.
-    changes: IndicatorCounts,
+    changes: IndicatorTable,
     /// The columns with pₖⱼ = 1, for each state.
     certain: Vec<Vec<usize>>,
 }
@@ -31,7 +31,7 @@ pub struct Bernoulli {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct BernoulliStatistics {
     weights: Vec<f64>,
-    ones_and_gaps: IndicatorCounts,
+    ones_and_gaps: IndicatorTable,
 }
 
 impl Merge for BernoulliStatistics {
@@ -86,7 +86,7 @@ impl Bernoulli {
 
     fn from_outcomes(columns: usize, outcomes: Stochastic) -> Self {
         let states = outcomes.values().len() / (2 * columns);
-        let mut changes = IndicatorCounts::zeros(2 * columns, states);
+        let mut changes = IndicatorTable::zeros(2 * columns, states);
         let (mut all_zeros, mut certain) = (vec![0.0; states], vec![Vec::new(); states]);
         for (state, logs) in outcomes.logs().as_chunks().0.chunks(columns).enumerate() {
             for (column, &[mut zero, one]) in logs.iter().enumerate() {
@@ -181,7 +181,7 @@ impl Family for Bernoulli {
     }
 
     fn zero(&self) -> BernoulliStatistics {
-        let ones_and_gaps = IndicatorCounts::zeros(2 * self.columns, self.states());
+        let ones_and_gaps = IndicatorTable::zeros(2 * self.columns, self.states());
         BernoulliStatistics { weights: vec![0.0; self.states()], ones_and_gaps }
     }
 
@@ -247,8 +247,8 @@ impl Family for Bernoulli {
         Some(Self::from_outcomes(columns, self.outcomes.rearranged(source)))
     }
 
-    fn cost(&self) -> (f64, f64) {
+    fn cost(&self) -> Cost {
         let (states, columns) = (self.states() as f64, self.columns as f64);
-        (columns * (0.5 + states / 8.0) + 3.0 * states, 50.0 * states * columns)
+        Cost::new(columns * (0.5 + states / 8.0) + 3.0 * states, 50.0 * states * columns)
     }
 }

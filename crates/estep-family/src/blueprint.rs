@@ -1,5 +1,8 @@
 //! A family whose size follows from the data.
 
+use std::fmt;
+use std::sync::Arc;
+
 use crate::{Data, Error, Result};
 
 /// The most parameters, of 8 bytes each, that a blueprint builds.
@@ -8,9 +11,10 @@ const MAX_PARAMETERS: f64 = 2e8;
 type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
 
 /// A kind of family and a number of states, such as [`crate::Gaussian::start`] returns.
+#[derive(Clone)]
 pub struct Blueprint<F> {
     states: usize,
-    build: Box<Build<F>>,
+    build: Arc<Build<F>>,
 }
 
 impl<F> Blueprint<F> {
@@ -20,7 +24,7 @@ impl<F> Blueprint<F> {
         states: usize,
         build: impl Fn(usize, Data<'_>) -> Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self { states, build: Box::new(build) }
+        Self { states, build: Arc::new(build) }
     }
 
     /// The number of states.
@@ -39,6 +43,12 @@ impl<F> Blueprint<F> {
         }
         require_room(states, data.columns() as f64)?;
         (self.build)(states, data)
+    }
+}
+
+impl<F> fmt::Debug for Blueprint<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Blueprint").field("states", &self.states).finish_non_exhaustive()
     }
 }
 

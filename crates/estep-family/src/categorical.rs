@@ -2,10 +2,11 @@
 
 use crate::blueprint::require_room;
 use crate::faer::{Mat, MatRef};
-use crate::indicators::{IndicatorCounts, Indicators};
+use crate::indicators::{IndicatorTable, Indicators};
 use crate::stochastic::Stochastic;
 use crate::{
-    Block, Blueprint, Coordinates, Data, Error, Family, Moments, Prior, Random, Result, Strip,
+    Block, Blueprint, Coordinates, Cost, Data, Error, Family, Merge, Moments, Prior, Random,
+    Result, Strip,
 };
 
 /// p(x | k) = Πⱼ pⱼ\[k\]\[xⱼ\], where the symbols of each column are coded 0, 1, 2, …
@@ -14,7 +15,20 @@ pub struct Categorical {
     columns: Vec<Stochastic>,
     /// Symbol m of column j is indicator `offsets[j] + m`.
     offsets: Vec<usize>,
-    logs: IndicatorCounts,
+    logs: IndicatorTable,
+}
+
+/// The statistics of [`Categorical`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct CategoricalStatistics {
+    counts: IndicatorTable,
+}
+
+impl Merge for CategoricalStatistics {
+    fn merge(&mut self, other: Self) {
+        self.counts.merge(other.counts);
+    }
 }
 
 /// A field of [`Categorical`] that a fit can hold fixed.
@@ -71,7 +85,7 @@ impl Categorical {
         for (index, column) in columns.iter().enumerate() {
             offsets.push(offsets[index] + column.matrix().ncols());
         }
-        let mut logs = IndicatorCounts::zeros(offsets[columns.len()], columns[0].matrix().nrows());
+        let mut logs = IndicatorTable::zeros(offsets[columns.len()], columns[0].matrix().nrows());
         for (column, bounds) in columns.iter().zip(offsets.windows(2)) {
             for (state, row) in column.logs().chunks(bounds[1] - bounds[0]).enumerate() {
                 (bounds[0]..)
@@ -95,7 +109,7 @@ impl Categorical {
 }
 
 impl Family for Categorical {
-    type Statistics = IndicatorCounts;
+    type Statistics = CategoricalStatistics;
     type Packed = Indicators;
     const NOMINAL: bool = true;
 
@@ -129,22 +143,24 @@ impl Family for Categorical {
         block.look_up(&self.logs, out);
     }
 
-    fn zero(&self) -> IndicatorCounts {
-        IndicatorCounts::zeros(self.offsets[self.columns()], self.states())
+    fn zero(&self) -> CategoricalStatistics {
+        CategoricalStatistics {
+            counts: IndicatorTable::zeros(self.offsets[self.columns()], self.states()),
+        }
     }
 
     fn accumulate(
         &self,
         block: &mut Block<Indicators>,
         weights: &[Strip],
-        counts: &mut IndicatorCounts,
+        statistics: &mut CategoricalStatistics,
     ) {
-        block.count(weights, counts);
+        block.count(weights, &mut statistics.counts);
     }
 
-    fn update(&self, counts: &IndicatorCounts, prior: Option<&Prior>) -> Result<Self> {
+    fn update(&self, statistics: &CategoricalStatistics, prior: Option<&Prior>) -> Result<Self> {
         Ok(self.map(|offset, column| {
-            column.update(|state, symbol| counts.get(offset + symbol, state), prior)
+            column.update(|state, symbol| statistics.counts.get(offset + symbol, state), prior)
         }))
     }
 
@@ -176,9 +192,9 @@ impl Family for Categorical {
         Some(self.map(|_, column| column.rearranged(|state, symbol| (order[state], symbol))))
     }
 
-    fn cost(&self) -> (f64, f64) {
+    fn cost(&self) -> Cost {
         let (states, columns) = (self.states() as f64, self.columns() as f64);
-        (
+        Cost::new(
             10.0 + columns * (3.0 + states / 4.0) + 3.0 * states,
             25.0 * states * self.offsets[self.columns()] as f64 + 500.0 * columns,
         )

@@ -78,17 +78,13 @@ pub trait Family: Clone + Send + Sync {
         None
     }
 
-    /// Rough CPU cycles for one row of an E-step, and for the rest of an update.
-    fn cost(&self) -> (f64, f64) {
-        (20.0 * (self.states() * self.columns()) as f64, 20.0 * self.parameters() as f64)
-    }
-
-    /// The further cycles for a row with some cells missing.
-    fn cost_of_gap(&self) -> f64 {
-        0.0
+    /// What the family costs, from which the search plans its budget.
+    fn cost(&self) -> Cost {
+        Cost::new(20.0 * (self.states() * self.columns()) as f64, 20.0 * self.parameters() as f64)
     }
 
     /// A start for EM, fitted to rows that are shared among the states by the rows × K `weights`.
+    #[doc(hidden)]
     fn assigned(
         &self,
         data: Data<'_>,
@@ -105,34 +101,53 @@ pub trait Family: Clone + Send + Sync {
     }
 }
 
+/// Rough numbers of CPU cycles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// For one row of an E-step.
+    pub per_row: f64,
+    /// The further cycles for a row with some cells missing.
+    pub per_gap: f64,
+    /// For the rest of an update.
+    pub per_update: f64,
+}
+
+impl Cost {
+    /// A cost to which missing cells add nothing.
+    pub fn new(per_row: f64, per_update: f64) -> Self {
+        Self { per_row, per_gap: 0.0, per_update }
+    }
+}
+
 /// The mean and variance of each column. For symbols, of the indicator of each symbol of each
 /// column, so that the means are probabilities.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Moments {
     /// E\[x\]
-    pub mean: Vec<f64>,
+    pub means: Vec<f64>,
     /// E\[(x − E\[x\])²\]
-    pub variance: Vec<f64>,
+    pub variances: Vec<f64>,
 }
 
 impl Moments {
     /// The moments of a mixture of `parts`, which include the spread between their means.
-    pub fn of_mixture(weights: &[f64], parts: &[Self]) -> Self {
+    pub(crate) fn of_mixture(weights: &[f64], parts: &[Self]) -> Self {
         let average = |value: &dyn Fn(&Self) -> f64| {
             weights.iter().zip(parts).map(|(w, part)| w * value(part)).sum()
         };
-        let columns = 0..parts.first().map_or(0, |part| part.mean.len());
-        let mean: Vec<f64> = columns.clone().map(|j| average(&|part| part.mean[j])).collect();
-        let variance = columns
-            .map(|j| average(&|part| part.variance[j] + (part.mean[j] - mean[j]).powi(2)))
+        let columns = 0..parts.first().map_or(0, |part| part.means.len());
+        let means: Vec<f64> = columns.clone().map(|j| average(&|part| part.means[j])).collect();
+        let variances = columns
+            .map(|j| average(&|part| part.variances[j] + (part.means[j] - means[j]).powi(2)))
             .collect();
-        Self { mean, variance }
+        Self { means, variances }
     }
 
     pub(crate) fn of_indicators(probabilities: Vec<f64>) -> Self {
         Self {
-            variance: probabilities.iter().map(|p| p * (1.0 - p)).collect(),
-            mean: probabilities,
+            variances: probabilities.iter().map(|p| p * (1.0 - p)).collect(),
+            means: probabilities,
         }
     }
 }

@@ -65,7 +65,7 @@ impl Indicators {
 
 impl Block<'_, Indicators> {
     /// out[k][i] = Σ table[m][k], over the indicators m of row i.
-    pub(crate) fn look_up(&mut self, table: &IndicatorCounts, out: &mut [Strip]) {
+    pub(crate) fn look_up(&mut self, table: &IndicatorTable, out: &mut [Strip]) {
         self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
             for (group, out) in table.groups.iter().zip(out.chunks_mut(GROUP)) {
                 let lines = group.len() / table.indicators;
@@ -78,7 +78,7 @@ impl Block<'_, Indicators> {
     }
 
     /// counts[m][k] += weights[k][i], for the indicators m of row i.
-    pub(crate) fn count(&mut self, weights: &[Strip], counts: &mut IndicatorCounts) {
+    pub(crate) fn count(&mut self, weights: &[Strip], counts: &mut IndicatorTable) {
         self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
             for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
                 let lines = group.len() / counts.indicators;
@@ -103,16 +103,16 @@ const AHEAD: usize = 4096;
 #[repr(align(64))]
 struct Line([f64; MAX_LANES]);
 
-/// A number for each indicator and state: the statistics of the discrete families.
+/// A number for each indicator and state.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct IndicatorCounts {
+pub(crate) struct IndicatorTable {
     indicators: usize,
     /// For each group of states, one or two lines per indicator.
     groups: Vec<Vec<Line>>,
 }
 
-impl IndicatorCounts {
+impl IndicatorTable {
     pub(crate) fn zeros(indicators: usize, states: usize) -> Self {
         let lines = |first: usize| (states - first).min(GROUP).div_ceil(MAX_LANES);
         let groups = (0..states)
@@ -145,7 +145,7 @@ impl Merge for Line {
     }
 }
 
-impl Merge for IndicatorCounts {
+impl Merge for IndicatorTable {
     fn merge(&mut self, other: Self) {
         self.groups.merge(other.groups);
     }

@@ -5,6 +5,7 @@ mod block;
 mod blueprint;
 mod categorical;
 mod family;
+mod forecast;
 mod gaussian;
 mod indicators;
 mod mixture_of;
@@ -19,24 +20,25 @@ mod stochastic;
 pub use bernoulli::{Bernoulli, BernoulliField, BernoulliStatistics};
 pub use block::Block;
 pub use blueprint::Blueprint;
-pub use categorical::{Categorical, CategoricalField};
+pub use categorical::{Categorical, CategoricalField, CategoricalStatistics};
 pub use estep_em::{
-    Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior, Progress, Random,
-    Result, Score, Survey, faer, rand, seeded,
+    ColumnSummary, Coordinates, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior,
+    Progress, Random, Result, Score, Stop, Survey, faer, rand, seeded,
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
-pub use family::{Family, Moments};
+pub use family::{Cost, Family, Moments};
+pub use forecast::Forecast;
 pub use gaussian::{Covariance, Gaussian, GaussianField, GaussianStatistics};
-pub use indicators::{IndicatorCounts, Indicators};
 pub use mixture_of::{MixtureOf, MixtureOfField, MixtureOfStatistics};
 pub use packed::log_densities;
 pub use poisson::{Poisson, PoissonField, PoissonStatistics};
 pub use sample::{Sample, Sampler};
 
-/// The parts from which `estep-mixture` and `estep-hmm` are built, for other models with
-/// discrete states.
+/// The parts from which `estep-mixture` and `estep-hmm` are built.
+#[doc(hidden)]
 pub mod parts {
     pub use crate::block::Workspace;
+    pub use crate::forecast::forecast;
     pub use crate::order::canonical_order;
     pub use crate::packed::Packed;
     pub use crate::search::{Assigner, Seeding};

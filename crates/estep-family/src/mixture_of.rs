@@ -9,8 +9,8 @@ use crate::search::Assigner;
 use crate::softmax::softmax;
 use crate::stochastic::Stochastic;
 use crate::{
-    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
-    Strip,
+    Block, Blueprint, Coordinates, Cost, Data, Error, Family, Merge, Moments, Prior, Random,
+    Result, Strip,
 };
 
 /// p(x | k) = Σₘ wₖₘ p(x | component k·M + m), with components from another family.
@@ -40,7 +40,7 @@ impl<S: Merge> Merge for MixtureOfStatistics<S> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MixtureOfField {
     /// The weights of the components within each state.
-    Weights,
+    ComponentWeights,
 }
 
 impl<F: Family> MixtureOf<F> {
@@ -69,12 +69,12 @@ impl<F: Family> MixtureOf<F> {
 
     /// The same family, with a field that a fit leaves alone.
     #[must_use]
-    pub fn fix(self, MixtureOfField::Weights: MixtureOfField) -> Self {
+    pub fn fix(self, MixtureOfField::ComponentWeights: MixtureOfField) -> Self {
         Self { weights: self.weights.fixed(), ..self }
     }
 
     /// The K × M weights.
-    pub fn weights(&self) -> MatRef<'_, f64> {
+    pub fn component_weights(&self) -> MatRef<'_, f64> {
         self.weights.matrix()
     }
 
@@ -84,7 +84,7 @@ impl<F: Family> MixtureOf<F> {
     }
 
     fn per_state(&self) -> usize {
-        self.weights().ncols()
+        self.component_weights().ncols()
     }
 
     /// Returns p(component | row, state), and sets `totals` to ln p(row | state).
@@ -111,7 +111,7 @@ impl<F: Family> Family for MixtureOf<F> {
     const NOMINAL: bool = F::NOMINAL;
 
     fn states(&self) -> usize {
-        self.weights().nrows()
+        self.component_weights().nrows()
     }
 
     fn columns(&self) -> usize {
@@ -219,13 +219,10 @@ impl<F: Family> Family for MixtureOf<F> {
         })
     }
 
-    fn cost_of_gap(&self) -> f64 {
-        1.5 * self.components.cost_of_gap()
-    }
-
-    fn cost(&self) -> (f64, f64) {
-        let (per_row, per_update) = self.components.cost();
-        (1.5 * per_row + 6.0 * self.components.states() as f64, per_update)
+    fn cost(&self) -> Cost {
+        let cost = self.components.cost();
+        let per_row = 1.5 * cost.per_row + 6.0 * self.components.states() as f64;
+        Cost { per_row, per_gap: 1.5 * cost.per_gap, ..cost }
     }
 
     /// Divides the rows of each state among its components, which would otherwise stay identical.

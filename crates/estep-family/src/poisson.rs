@@ -10,8 +10,8 @@ use rand_distr::Distribution;
 use crate::faer::{Mat, MatRef};
 use crate::stochastic::NO_WEIGHT;
 use crate::{
-    Block, Blueprint, Coordinates, Data, Error, Family, Merge, Moments, Prior, Random, Result,
-    Strip,
+    Block, Blueprint, Coordinates, Cost, Data, Error, Family, Merge, Moments, Prior, Random,
+    Result, Strip,
 };
 
 /// 2⁵³, past which `f64` cannot tell one count from the next.
@@ -199,7 +199,7 @@ impl Family for Poisson {
 
     fn moments(&self, state: usize) -> Moments {
         let rates = &self.rates[state * self.columns..][..self.columns];
-        Moments { mean: rates.to_vec(), variance: rates.to_vec() }
+        Moments { means: rates.to_vec(), variances: rates.to_vec() }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
@@ -221,14 +221,17 @@ impl Family for Poisson {
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let rates = order.iter().flat_map(|&state| self.moments(state).mean).collect();
+        let rates = order.iter().flat_map(|&state| self.moments(state).means).collect();
         Self::from_rates(self.columns, rates, self.fixed).ok()
     }
 
-    fn cost(&self) -> (f64, f64) {
+    fn cost(&self) -> Cost {
         let cells = self.rates.len() as f64;
         let careful = self.rates.iter().any(|&rate| rate > CANCELS);
-        (cells * if careful { 80.0 } else { 1.0 } + 2.0 * self.states() as f64, 60.0 * cells)
+        Cost::new(
+            cells * if careful { 80.0 } else { 1.0 } + 2.0 * self.states() as f64,
+            60.0 * cells,
+        )
     }
 }
 

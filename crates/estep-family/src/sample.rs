@@ -1,5 +1,7 @@
 //! Drawing rows from a model with discrete states.
 
+use estep_em::limits::require_room;
+
 use crate::stochastic::Stochastic;
 use crate::{Data, Family, Random, Result};
 
@@ -27,6 +29,7 @@ pub struct Sampler<'a, F> {
     /// The next state's probabilities.
     next: &'a [f64],
     transitions: Option<&'a Stochastic>,
+    state: usize,
     row: Vec<f64>,
 }
 
@@ -34,25 +37,31 @@ impl<'a, F: Family> Sampler<'a, F> {
     /// The first state comes from `initial`. So do the others, unless there are `transitions`.
     #[doc(hidden)]
     pub fn new(family: &'a F, initial: &'a [f64], transitions: Option<&'a Stochastic>) -> Self {
-        Self { family, next: initial, transitions, row: vec![0.0; family.columns()] }
+        Self { family, next: initial, transitions, state: 0, row: vec![0.0; family.columns()] }
     }
 
-    /// The next state and the row that it emits.
-    pub fn draw(&mut self, random: &mut Random) -> (usize, &[f64]) {
-        let state = Stochastic::draw(self.next, random);
-        self.next = self.transitions.map_or(self.next, |transitions| transitions.row(state));
-        self.family.sample(state, random, &mut self.row);
-        (state, &self.row)
+    /// The next row.
+    pub fn draw(&mut self, random: &mut Random) -> &[f64] {
+        self.state = Stochastic::draw(self.next, random);
+        self.next = self.transitions.map_or(self.next, |transitions| transitions.row(self.state));
+        self.family.sample(self.state, random, &mut self.row);
+        &self.row
+    }
+
+    /// The state behind the latest row.
+    pub fn state(&self) -> usize {
+        self.state
     }
 
     /// The next `rows` rows.
-    pub fn take(&mut self, rows: usize, random: &mut Random) -> Sample {
+    #[doc(hidden)]
+    pub fn take(&mut self, rows: usize, random: &mut Random) -> Result<Sample> {
+        require_room("rows", rows, 1 + self.row.len())?;
         let mut sample = Sample { values: Vec::new(), states: Vec::new() };
         for _ in 0..rows {
-            let (state, row) = self.draw(random);
-            sample.states.push(state);
-            sample.values.extend(row);
+            sample.values.extend(self.draw(random));
+            sample.states.push(self.state);
         }
-        sample
+        Ok(sample)
     }
 }

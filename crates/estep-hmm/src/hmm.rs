@@ -71,6 +71,11 @@ impl<F: Family> Hmm<F> {
         self
     }
 
+    /// The number of values in a row, D.
+    pub fn columns(&self) -> usize {
+        self.family.columns()
+    }
+
     /// The number of states, K.
     pub fn states(&self) -> usize {
         self.chain.states()
@@ -118,7 +123,7 @@ impl<F: Family> Hmm<F> {
     }
 
     /// Draws a sequence of `rows` rows.
-    pub fn sample(&self, rows: usize, random: &mut Random) -> Sample {
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
         self.sampler().take(rows, random)
     }
 

@@ -1,25 +1,11 @@
 //! Filtering one observation at a time, and forecasts from the result.
 
-use estep_family::parts::{Packed, Workspace};
+use std::fmt;
+
+use estep_family::parts::{Packed, Workspace, forecast};
 
 use crate::belief::{Belief, advance};
-use crate::faer::Mat;
-use crate::{Data, Error, Family, Hmm, Moments, Result, Strip};
-
-/// The most numbers in a forecast: 8 GB.
-const MAX_CELLS: f64 = 1e9;
-
-/// What the next rows will be, a row of each matrix per step.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Forecast {
-    /// The probability of each state.
-    pub states: Mat<f64>,
-    /// The mean of each column, or the probability of each symbol; see [`Moments`].
-    pub means: Mat<f64>,
-    /// The variances, which include the spread between the states.
-    pub variances: Mat<f64>,
-}
+use crate::{Data, Error, Family, Forecast, Hmm, Result, Strip};
 
 /// A filter that is fed one row at a time, in constant memory. Once its buffers have grown to fit,
 /// it allocates nothing.
@@ -63,19 +49,16 @@ impl<'a, F: Family> Online<'a, F> {
     /// Takes in the next row, and returns its log-density given the rows before.
     /// After an error the filter is as it was.
     pub fn observe(&mut self, row: &[f64]) -> Result<f64> {
-        self.observe_labelled(row, None)
+        self.observe_with_label(row, None)
     }
 
     /// [`Self::observe`] for a row whose state may be known.
-    pub fn observe_labelled(&mut self, row: &[f64], label: Option<usize>) -> Result<f64> {
+    pub fn observe_with_label(&mut self, row: &[f64], label: Option<usize>) -> Result<f64> {
         let (Hmm { chain, family }, labels) = (self.model, [label]);
         let data = Data::from_rows(row, row.len()).and_then(|data| data.with_labels(&labels));
-        let data = data.and_then(|data| self.packed.refill(family, data).map(|()| data)).map_err(
-            |error| match error {
-                Error::Value { part, reason, .. } => Error::Value { row: self.rows, part, reason },
-                other => other,
-            },
-        )?;
+        let data = data
+            .and_then(|data| self.packed.refill(family, data).map(|()| data))
+            .map_err(|error| error.after_rows(self.rows))?;
         self.workspace.select([0]);
         self.packed.log_densities(family, data, &mut self.workspace, &mut self.strips);
         self.log_densities
@@ -98,37 +81,19 @@ impl<'a, F: Family> Online<'a, F> {
     /// The next `steps` rows, given those so far.
     pub fn forecast(&self, steps: usize) -> Result<Forecast> {
         let Hmm { chain, family } = self.model;
-        let parts: Vec<_> = (0..chain.states()).map(|state| family.moments(state)).collect();
-        if steps as f64 * (chain.states() + 2 * parts[0].mean.len()) as f64 > MAX_CELLS {
-            return Err(Error::parameter(
-                "steps",
-                format!("{steps} steps need more than {MAX_CELLS:e} numbers"),
-            ));
-        }
-        let moments = Mat::zeros(steps, parts[0].mean.len());
-        let mut forecast = Forecast {
-            states: Mat::zeros(steps, chain.states()),
-            means: moments.clone(),
-            variances: moments,
-        };
-        let mut states = self.belief().to_vec();
-        for step in 0..steps {
-            if self.rows + step > 0 {
-                advance(chain, &states.clone(), &mut states);
+        let (mut probabilities, mut is_first_row) = (self.belief().to_vec(), self.rows == 0);
+        forecast(family, steps, || {
+            if !std::mem::take(&mut is_first_row) {
+                advance(chain, &probabilities.clone(), &mut probabilities);
             }
-            let Moments { mean, variance } = Moments::of_mixture(&states, &parts);
-            for (matrix, values) in [
-                (&mut forecast.states, &states),
-                (&mut forecast.means, &mean),
-                (&mut forecast.variances, &variance),
-            ] {
-                values
-                    .iter()
-                    .enumerate()
-                    .for_each(|(column, &value)| matrix[(step, column)] = value);
-            }
-        }
-        Ok(forecast)
+            probabilities.clone()
+        })
+    }
+}
+
+impl<F: Family> fmt::Debug for Online<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Online").field("belief", &self.belief()).finish_non_exhaustive()
     }
 }
 

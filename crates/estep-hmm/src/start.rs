@@ -19,7 +19,7 @@ impl<F: Family> Hmm<F> {
         guess: &Mat<f64>,
         random: &mut Random,
     ) -> Result<Self> {
-        let Problem { data, prepared, prior } = *problem;
+        let Problem { data, prepared, prior, .. } = *problem;
         let counts = product(shares.get(..data.rows() - 1, ..).transpose(), shares.get(1.., ..));
         let totals = |matrix: &Mat<f64>| {
             matrix.row_iter().map(|row| row.iter().sum::<f64>() + 1e-9).collect::<Vec<_>>()

@@ -12,7 +12,7 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 fn assert_no_allocation<F: Family>(family: F) {
     let model =
         Hmm::new(Chain::new(&[0.5, 0.5], mat![[0.9, 0.1], [0.0, 1.0]]).unwrap(), family).unwrap();
-    let mut values = model.sample(500, &mut seeded(1)).values;
+    let mut values = model.sample(500, &mut seeded(1)).unwrap().values;
     values
         .iter_mut()
         .enumerate()

@@ -2,7 +2,8 @@ use std::{fmt, io};
 
 pub(crate) use estep_mixture::Error as ModelError;
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a file could not be read.
 #[derive(Debug)]
@@ -20,12 +21,13 @@ pub enum Error {
         /// Where.
         place: Place,
         /// What is wrong and, where there is one, the remedy.
-        problem: String,
+        reason: String,
     },
 }
 
 /// A position in a file, as exact as is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Place {
     /// The file's name.
     pub file: String,
@@ -48,8 +50,8 @@ impl Place {
         Self { column: Some(column.to_owned()), ..self }
     }
 
-    pub(crate) fn error(self, problem: impl Into<String>) -> Error {
-        Error::Invalid { place: self, problem: problem.into() }
+    pub(crate) fn error(self, reason: impl Into<String>) -> Error {
+        Error::Invalid { place: self, reason: reason.into() }
     }
 }
 
@@ -70,7 +72,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Io { file, cause } => write!(f, "cannot read {file}: {cause}"),
-            Self::Invalid { place, problem } => write!(f, "{place}: {problem}"),
+            Self::Invalid { place, reason } => write!(f, "{place}: {reason}"),
         }
     }
 }

@@ -4,13 +4,14 @@ use std::convert::Infallible;
 
 use estep_em::{Expectation, Merge, Result, parallel};
 
+use crate::Lgssm;
 use crate::covariances::{Roots, Sums};
 use crate::filter::Track;
 use crate::layout::Piece;
 use crate::moments::Moments;
+use crate::prepared::LgssmData;
 use crate::roughness::Roughness;
 use crate::smoothed_rows::SmoothedRows;
-use crate::{Lgssm, LgssmData};
 
 /// The expected sufficient statistics of some sequences. Those taken under one model merge.
 #[derive(Clone, Debug)]

@@ -5,7 +5,8 @@ use estep_em::{Coordinates, Data, Error, Expectation, Model, Prior, Result};
 use faer::Mat;
 
 use crate::e_step::{LgssmStatistics, e_step};
-use crate::{Lgssm, LgssmData, LgssmField, m_step};
+use crate::prepared::LgssmData;
+use crate::{Lgssm, LgssmField, m_step};
 
 fn require_untempered(temperature: f64) -> Result<()> {
     if temperature == 1.0 {

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
+use estep_em::limits::require_finite;
 use estep_em::{Error, Result};
 
+use crate::Lgssm;
 use crate::layout::Piece;
+use crate::prepared::LgssmData;
 use crate::seams::Seam;
 use crate::sensors::Readings;
 use crate::step::{GAINS, Step};
 use crate::steps::Steps;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
-use crate::{Lgssm, LgssmData};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
 const AGREEMENT: f64 = 1e-8;
@@ -58,7 +60,7 @@ impl LgssmData<'_> {
                 look_back(track);
             }
         }
-        crate::require_finite(log_likelihood, "the log-likelihood")
+        require_finite(log_likelihood, "the log-likelihood")
     }
 }
 

@@ -1,9 +1,10 @@
 //! Forecasts: the filter carried on through rows with no values.
 
-use estep_em::{Data, Error, Result};
+use estep_em::limits::{require_finite, require_room};
+use estep_em::{Data, Result};
 use faer::{Mat, RowRef};
 
-use crate::{Lgssm, Online, require_finite, validate};
+use crate::{Lgssm, Online};
 
 /// The distribution of the rows to come, one row per step ahead.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,13 +32,11 @@ impl Lgssm {
         self.require_data(data)?;
         self.require_inputs(inputs, data.rows(), steps)?;
         let mut online = self.online();
-        for row in data.sequences().last().unwrap_or_default() {
-            online.observe_with_input(data.row(row), data.input(row)).map_err(
-                |error| match error {
-                    Error::Impossible { .. } => Error::Impossible { row },
-                    other => other,
-                },
-            )?;
+        let last = data.sequences().last().unwrap_or_default();
+        for row in last.clone() {
+            online
+                .observe_with_inputs(data.row(row), data.input(row))
+                .map_err(|error| error.after_rows(last.start))?;
         }
         online.forecast_with_inputs(steps, inputs)
     }
@@ -53,7 +52,7 @@ impl Online<'_> {
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
         let model = self.model;
         let (states, columns, each) = model.system.shape();
-        validate::room("steps", steps, columns)?;
+        require_room("steps", steps, columns)?;
         model.require_inputs(inputs, self.rows, steps)?;
 
         let (mut ahead, blank) = (self.clone(), vec![f64::NAN; columns]);
@@ -61,7 +60,7 @@ impl Online<'_> {
             Forecast { means: Mat::zeros(steps, columns), variances: Mat::zeros(steps, columns) };
         for step in 0..steps {
             let input = &inputs[step * each..][..each];
-            ahead.observe_with_input(&blank, input)?;
+            ahead.observe_with_inputs(&blank, input)?;
             for (i, weights) in model.system.observation.row_iter().enumerate() {
                 let seen = |j| {
                     (j..states)

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod basis;
+mod beliefs;
 mod covariances;
 mod downdate;
 mod e_step;
@@ -31,7 +32,6 @@ mod smoother;
 mod spectral;
 mod ssid;
 mod start;
-mod states;
 mod step;
 mod steps;
 mod stretch;
@@ -39,22 +39,17 @@ mod system;
 mod tiles;
 mod validate;
 
+pub use beliefs::Beliefs;
 pub use e_step::LgssmStatistics;
 pub use estep_em::{
-    Coordinates, Covariance, Data, Em, Error, Expectation, Fit, Merge, Model, Part, Prior,
-    Progress, Random, Result, Score, Survey, faer, rand, seeded,
+    ColumnSummary, Coordinates, Covariance, Data, Em, Error, Expectation, Fit, Merge, Model, Part,
+    Prior, Progress, Random, Result, Score, Stop, Survey, faer, rand, seeded,
 };
 pub use field::LgssmField;
 pub use forecast::Forecast;
 pub use model::Lgssm;
 pub use online::Online;
-pub use prepared::LgssmData;
 pub use sample::{Sample, Sampler};
 pub use ssid::{Identified, Ssid};
 pub use start::Blueprint;
-pub use states::States;
 pub use system::{Noise, System};
-
-fn require_finite(value: f64, what: &str) -> Result<f64> {
-    if value.is_finite() { Ok(value) } else { Err(Error::Overflow(what.into())) }
-}

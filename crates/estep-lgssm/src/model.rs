@@ -95,7 +95,7 @@ impl Lgssm {
     }
 
     /// Whether [`Self::fix`] holds this field.
-    pub fn is_fixed(&self, field: LgssmField) -> bool {
+    pub(crate) fn is_fixed(&self, field: LgssmField) -> bool {
         self.fixed[field as usize]
     }
 

@@ -1,14 +1,15 @@
 //! The filter one row at a time.
 
-use estep_em::{Error, Result};
+use estep_em::limits::require_finite;
+use estep_em::{Data, Error, Result};
 use estep_logspace::strip::Strip;
 use faer::MatRef;
 
 use crate::Lgssm;
+use crate::beliefs::require_finite_states;
 use crate::filter::{FILTER_VECTORS, filter_means};
 use crate::reduce::{Scratch, set_drive};
 use crate::sensors::Readings;
-use crate::states::require_finite_states;
 use crate::step::{GAINS, Given, LINK, Step, Stepper};
 use crate::tiles::{Quad, Tile, ZERO, element, element_mut};
 
@@ -72,14 +73,15 @@ impl Online<'_> {
     /// Takes in the next row, with NaN for missing cells, and returns its log-density given the
     /// rows before it.
     pub fn observe(&mut self, row: &[f64]) -> Result<f64> {
-        self.observe_with_input(row, &[])
+        self.observe_with_inputs(row, &[])
     }
 
     /// [`Self::observe`] for a model with inputs.
-    pub fn observe_with_input(&mut self, row: &[f64], input: &[f64]) -> Result<f64> {
+    pub fn observe_with_inputs(&mut self, row: &[f64], inputs: &[f64]) -> Result<f64> {
         let (model, t, first) = (self.model, self.model.tiling, self.rows == 0);
-        model.require_row(row, self.rows)?;
-        model.require_inputs(input, self.rows, 1)?;
+        let data = Data::from_rows(row, row.len()).map_err(|error| error.after_rows(self.rows))?;
+        data.require_columns(model.columns())?;
+        model.require_inputs(inputs, self.rows, 1)?;
         if row.iter().zip(&self.observed).any(|(value, &observed)| value.is_nan() == observed) {
             self.observed
                 .iter_mut()
@@ -91,7 +93,7 @@ impl Online<'_> {
         let (slot, vectors) = (&mut self.slot, &mut self.vectors);
         slot.fill(0.0);
         vectors.fill(ZERO);
-        set_drive(model, first, input, slot);
+        set_drive(model, first, inputs, slot);
         if !first {
             self.mean.iter().enumerate().for_each(|(i, &value)| *element_mut(vectors, i) = value);
         }
@@ -100,7 +102,7 @@ impl Online<'_> {
         let (cells, readings) =
             Strip::reuse(panel, observed.len() + self.readings.count).split_at_mut(observed.len());
         for (cell, &column) in cells.iter_mut().zip(observed) {
-            cell[0] = row[column] - model.reading.drive(column, input);
+            cell[0] = row[column] - model.reading.drive(column, inputs);
             cell.clear_tail(1);
         }
         let omitted = sensors.reduce(cells, readings, 1);
@@ -116,7 +118,7 @@ impl Online<'_> {
         let step = std::mem::take(&mut self.step);
         let log_density = filter_means(model, &self.readings, step, gains, slot, vectors)
             .map_err(|_| Error::Impossible { row: self.rows })?;
-        let log_density = crate::require_finite(omitted + log_density, "the log-likelihood")?;
+        let log_density = require_finite(omitted + log_density, "the log-likelihood")?;
         let factor = &link[..t.area()];
         for quad in vectors[..t.n].iter().chain(factor.as_flattened()) {
             require_finite_states(&quad.0.map(|value| value * value))?;

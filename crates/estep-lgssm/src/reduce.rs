@@ -5,13 +5,14 @@ use std::sync::{Mutex, PoisonError};
 use estep_em::parallel;
 use estep_logspace::strip::{Strip, scatter};
 
+use crate::Lgssm;
 use crate::downdate::Downdate;
 use crate::filter::Track;
 use crate::layout::{BLANK, Block, COMPLETE, Group, Piece};
 use crate::moments::BATCH;
 use crate::panel::{gather_cells, gather_inputs};
+use crate::prepared::LgssmData;
 use crate::sensors::{Readings, Sensors};
-use crate::{Lgssm, LgssmData};
 
 /// A group with fewer rows than this is quicker to reduce one row at a time.
 const FEW_ROWS: usize = 8;

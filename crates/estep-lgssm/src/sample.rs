@@ -1,14 +1,15 @@
 //! Sequences drawn from the model.
 
 use estep_em::Result;
+use estep_em::limits::require_room;
 use estep_em::{Data, Random};
 use faer::{Mat, RowRef};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use crate::beliefs::require_finite_states;
 use crate::factor::Factor;
-use crate::states::require_finite_states;
-use crate::{Lgssm, LgssmField, validate};
+use crate::{Lgssm, LgssmField};
 
 /// A sequence drawn from a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,12 +19,15 @@ pub struct Sample {
     pub states: Mat<f64>,
     /// The observations, row after row, as [`estep_em::Data::from_rows`] takes them.
     pub values: Vec<f64>,
+    inputs: Vec<f64>,
 }
 
 impl Sample {
-    /// The rows as one sequence of data.
+    /// The rows as one sequence of data, with the inputs that they were drawn for.
     pub fn data(&self) -> Result<Data<'_>> {
-        Data::from_rows(&self.values, self.values.len() / self.states.nrows().max(1))
+        let rows = self.states.nrows().max(1);
+        Data::from_rows(&self.values, self.values.len() / rows)?
+            .with_inputs(&self.inputs, self.inputs.len() / rows)
     }
 }
 
@@ -66,12 +70,15 @@ impl Lgssm {
     ) -> Result<Sample> {
         let (states, columns, each) = self.system.shape();
         self.require_inputs(inputs, 0, rows)?;
-        validate::room("rows", rows, states + columns)?;
-        let mut sample =
-            Sample { states: Mat::zeros(rows, states), values: Vec::with_capacity(rows * columns) };
+        require_room("rows", rows, states + columns)?;
+        let mut sample = Sample {
+            states: Mat::zeros(rows, states),
+            values: Vec::with_capacity(rows * columns),
+            inputs: inputs.to_vec(),
+        };
         let mut sampler = self.sampler();
         for row in 0..rows {
-            sample.values.extend(sampler.draw(&inputs[row * each..][..each], random)?);
+            sample.values.extend(sampler.draw_with_inputs(&inputs[row * each..][..each], random)?);
             sample.states.row_mut(row).copy_from(RowRef::from_slice(sampler.state()));
         }
         Ok(sample)
@@ -79,13 +86,18 @@ impl Lgssm {
 }
 
 impl Sampler<'_> {
-    /// The next row, given its input, which is empty for a model without inputs.
-    pub fn draw(&mut self, input: &[f64], random: &mut Random) -> Result<&[f64]> {
+    /// The next row. Unstable dynamics overflow in the end, which is an error.
+    pub fn draw(&mut self, random: &mut Random) -> Result<&[f64]> {
+        self.draw_with_inputs(&[], random)
+    }
+
+    /// [`Self::draw`] for a model with inputs.
+    pub fn draw_with_inputs(&mut self, inputs: &[f64], random: &mut Random) -> Result<&[f64]> {
         let model = self.model;
-        model.require_inputs(input, self.rows, 1)?;
+        model.require_inputs(inputs, self.rows, 1)?;
         if self.rows > 0 {
             self.next.iter_mut().enumerate().for_each(|(i, x)| {
-                *x = model.next_state.image(i, RowRef::from_slice(&self.state), input)
+                *x = model.next_state.image(i, RowRef::from_slice(&self.state), inputs)
             });
         }
         add_noise(&mut self.next, &model.shock(self.rows == 0).factor, random);
@@ -95,7 +107,7 @@ impl Sampler<'_> {
         self.row
             .iter_mut()
             .enumerate()
-            .for_each(|(i, y)| *y = model.signal(i, RowRef::from_slice(&self.state), input));
+            .for_each(|(i, y)| *y = model.signal(i, RowRef::from_slice(&self.state), inputs));
         if let Some(factor) = model.factor(LgssmField::ObservationNoise) {
             add_noise(&mut self.row, factor, random);
         } else {

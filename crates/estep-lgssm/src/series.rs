@@ -33,7 +33,7 @@ impl<'a> Series<'a> {
         prior: &Prior,
         states: usize,
         centre: bool,
-        standardize: bool,
+        standardise: bool,
     ) -> Result<Self> {
         let (rows, columns) = (data.rows(), data.columns());
         let (mut centres, mut scales, mut powers) = (Vec::new(), Vec::new(), Vec::new());
@@ -43,8 +43,8 @@ impl<'a> Series<'a> {
                 .max(if column.variance > 0.0 { 0.0 } else { column.spread.powi(2) })
                 .max(column.variance_floor());
             centres.push(if centre { column.mean } else { 0.0 });
-            scales.push(if standardize { square.sqrt() } else { 1.0 });
-            powers.push(if standardize { 1.0 } else { square });
+            scales.push(if standardise { square.sqrt() } else { 1.0 });
+            powers.push(if standardise { 1.0 } else { square });
         }
         let is_present = |i: usize, row: usize| !data.row(row)[i].is_nan();
         let z = |i: usize, row: usize| {

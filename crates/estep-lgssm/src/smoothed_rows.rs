@@ -7,16 +7,17 @@ use estep_em::linalg::product;
 use estep_logspace::strip::{Strip, gather};
 use faer::Mat;
 
+use crate::Lgssm;
 use crate::covariances::ByGroup;
 use crate::e_step::Regressions;
 use crate::layout::{BLANK, Block, Piece};
 use crate::moments::{BATCH, Moments};
 use crate::panel::{combine, gather_cells, gather_inputs, load};
+use crate::prepared::LgssmData;
 use crate::reduce::Scratch;
 use crate::rows::Rows;
 use crate::sensors::Sensors;
 use crate::tiles::Tile;
-use crate::{Lgssm, LgssmData};
 
 /// A piece after smoothing.
 pub(crate) struct SmoothedRows<'a> {

@@ -27,8 +27,8 @@ pub struct Ssid {
     states: usize,
     lag: Option<usize>,
     offset: bool,
-    standardize: bool,
-    covariance: Covariance,
+    standardise: bool,
+    structure: Covariance,
 }
 
 /// The result of subspace identification.
@@ -51,7 +51,7 @@ impl Lgssm {
 impl Ssid {
     /// The defaults for this number of states.
     pub fn new(states: usize) -> Self {
-        Self { states, lag: None, offset: true, standardize: true, covariance: Covariance::Full }
+        Self { states, lag: None, offset: true, standardise: true, structure: Covariance::Full }
     }
 
     /// The number of blocks a side in the Hankel matrix, which holds lags 1 to 2 `lag` − 1.
@@ -66,19 +66,19 @@ impl Ssid {
     }
 
     /// Whether the columns are first scaled alike (the default), so that their units do not matter.
-    pub fn standardize(self, standardize: bool) -> Self {
-        Self { standardize, ..self }
+    pub fn standardise(self, standardise: bool) -> Self {
+        Self { standardise, ..self }
     }
 
     /// The structure of the observation noise; full by default.
-    pub fn covariance(self, covariance: Covariance) -> Self {
-        Self { covariance, ..self }
+    pub fn structure(self, structure: Covariance) -> Self {
+        Self { structure, ..self }
     }
 
     /// Identifies a model of the data.
     pub fn identify(&self, data: Data<'_>) -> Result<Identified> {
         validate::states("states", self.states)?;
-        validate::structure(self.covariance)?;
+        validate::structure(self.structure)?;
         validate::unannotated(data)?;
         let series = self.series(data, &Prior::new(data))?;
         let (dynamics, singular_values) =
@@ -90,7 +90,7 @@ impl Ssid {
     }
 
     pub(crate) fn series<'a>(&self, data: Data<'a>, prior: &Prior) -> Result<Series<'a>> {
-        Series::new(data, prior, self.states, self.offset, self.standardize)
+        Series::new(data, prior, self.states, self.offset, self.standardise)
     }
 
     /// The shortest lag that can reveal every state.
@@ -174,7 +174,7 @@ impl Ssid {
         if let Some(directions) = &series.directions {
             observation = product(directions.as_ref(), observation.as_ref());
         }
-        let noise = if series.directions.is_none() && self.covariance == Covariance::Full {
+        let noise = if series.directions.is_none() && self.structure == Covariance::Full {
             let rest = total - outer_square(observation.as_ref());
             let unit = |i: usize, j: usize| powers[i].sqrt() * powers[j].sqrt();
             let shares = Mat::from_fn(d, d, |i, j| rest[(i, j)] / unit(i, j));
@@ -188,7 +188,7 @@ impl Ssid {
             };
             Noise::uncorrelated(
                 (0..d).map(|i| rest(i) * scales[i].powi(2)).collect(),
-                self.covariance,
+                self.structure,
             )
         };
         let observation = Mat::from_fn(d, k, |i, j| scales[i] * observation[(i, j)]);

@@ -1,5 +1,6 @@
 //! Where EM starts, and the default fit.
 
+use estep_em::limits::require_room;
 use estep_em::{Data, Effort, Em, Fit, Model, Problem, Random, Result, Start};
 use faer::Mat;
 
@@ -18,13 +19,13 @@ const UNCHANGED: f64 = 1e-6;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blueprint {
     states: usize,
-    covariance: Covariance,
+    structure: Covariance,
 }
 
 impl Lgssm {
     /// A model with this many states and this structure of observation noise.
-    pub fn start(states: usize, covariance: Covariance) -> Blueprint {
-        Blueprint { states, covariance }
+    pub fn start(states: usize, structure: Covariance) -> Blueprint {
+        Blueprint { states, structure }
     }
 
     /// Learns A, Q, C, R, the initial state, both offsets and the effects of any inputs.
@@ -35,11 +36,11 @@ impl Lgssm {
     pub fn fit(start: Blueprint, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         let (k, d, u) = (start.states, data.columns(), data.input_columns());
         validate::states("states", k)?;
-        validate::structure(start.covariance)?;
-        if start.covariance == Covariance::Full {
-            validate::room(LgssmField::ObservationNoise.name(), d, d)?;
+        validate::structure(start.structure)?;
+        if start.structure == Covariance::Full {
+            require_room(LgssmField::ObservationNoise.name(), d, d)?;
         }
-        let noise = Noise::uncorrelated(vec![1.0; d], start.covariance);
+        let noise = Noise::uncorrelated(vec![1.0; d], start.structure);
         let template = Self::new(System {
             transition_offset: Some(vec![0.0; k]),
             observation_offset: Some(vec![0.0; d]),
@@ -83,7 +84,7 @@ impl Start for Lgssm {
         let (k, old) = (self.states(), &self.system);
         let ssid = Ssid::new(k)
             .offset(old.observation_offset.is_some())
-            .covariance(old.observation_noise.structure());
+            .structure(old.observation_noise.structure());
         let series = ssid.series(problem.data, problem.prior)?;
         let (dynamics, noise_share) = match index {
             0 => (ssid.realise(&series, ssid.usual_lag(problem.data, &series))?.0, NOISE_SHARE),

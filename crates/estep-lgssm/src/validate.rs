@@ -1,6 +1,6 @@
 //! What makes parameters valid, and data fit for them.
 
-use estep_em::{Data, Error, Result};
+use estep_em::{Data, Error, Result, limits};
 use faer::MatRef;
 
 use crate::factor::Factor;
@@ -122,44 +122,7 @@ impl Lgssm {
 
     /// Checks the inputs of `count` rows, numbered from `first`, that come without observations.
     pub(crate) fn require_inputs(&self, inputs: &[f64], first: usize, count: usize) -> Result<()> {
-        let each = self.input_columns();
-        if Some(inputs.len()) != count.checked_mul(each) {
-            let found = inputs.len();
-            return Err(Error::Data(format!(
-                "the model has {each} inputs a row, but {count} rows were given {found}"
-            )));
-        }
-        let Some(at) = inputs.iter().position(|input| !input.is_finite()) else { return Ok(()) };
-        let reason =
-            if inputs[at].is_nan() { "the input is missing" } else { "the value is infinite" };
-        Err(Error::Value {
-            row: first + at / each,
-            part: estep_em::Part::Input(at % each),
-            reason: reason.into(),
-        })
+        limits::require_inputs(inputs, count, self.input_columns())
+            .map_err(|error| error.after_rows(first))
     }
-
-    /// Checks a row that comes alone.
-    pub(crate) fn require_row(&self, values: &[f64], row: usize) -> Result<()> {
-        if values.len() != self.columns() {
-            let (needed, found) = (self.columns(), values.len());
-            return Err(Error::Data(format!(
-                "the model has {needed} columns, but row {row} has {found}"
-            )));
-        }
-        let infinite = values.iter().position(|value| value.is_infinite());
-        infinite.map_or(Ok(()), |column| Err(Error::cell(row, column, "the value is infinite")))
-    }
-}
-
-/// Refuses a result of `rows` × `columns` numbers that no memory would hold.
-pub(crate) fn room(field: &'static str, rows: usize, columns: usize) -> Result<()> {
-    const MOST_NUMBERS: usize = 1 << 30;
-    if rows.saturating_mul(columns) <= MOST_NUMBERS {
-        return Ok(());
-    }
-    Err(Error::parameter(
-        field,
-        format!("{rows} rows of {columns} are more than the limit of {MOST_NUMBERS} numbers"),
-    ))
 }

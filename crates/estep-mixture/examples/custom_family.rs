@@ -48,17 +48,17 @@ impl Family for Exponential {
         row[0] = -self.means[state] * (1.0 - random.random::<f64>()).ln();
     }
     fn moments(&self, state: usize) -> Moments {
-        Moments { mean: vec![self.means[state]], variance: vec![self.means[state].powi(2)] }
+        Moments { means: vec![self.means[state]], variances: vec![self.means[state].powi(2)] }
     }
 }
 
 fn main() -> Result<()> {
     let truth = Mixture::new(&[0.5, 0.5], Exponential { means: vec![1.0, 30.0] })?;
-    let sample = truth.sample(2000, &mut seeded(1));
-    let start = || Blueprint::new(2, |states, _| Ok(Exponential { means: vec![1.0; states] }));
+    let sample = truth.sample(2000, &mut seeded(1))?;
+    let start = Blueprint::new(2, |states, _| Ok(Exponential { means: vec![1.0; states] }));
 
-    let mixture = Mixture::fit(start(), sample.data()?, &Em::default())?;
-    let hmm = Hmm::fit(start(), sample.data()?, &Em::default())?;
+    let mixture = Mixture::fit(start.clone(), sample.data()?, &Em::default())?;
+    let hmm = Hmm::fit(start, sample.data()?, &Em::default())?;
     for family in [mixture.model.family(), hmm.model.family()] {
         println!("{family:.2?}");
         assert!([1.0, 30.0].iter().all(|t| family.means.iter().any(|m| (m / t - 1.0).abs() < 0.1)));

@@ -23,7 +23,7 @@ fn mixture((weights, rates): &Parameters) -> Outcome<Mixture<Poisson>> {
 }
 
 fn share(worker: u64) -> Outcome<Vec<f64>> {
-    Ok(mixture(&(vec![0.3, 0.7], vec![2.0, 9.0]))?.sample(10_000, &mut seeded(worker)).values)
+    Ok(mixture(&(vec![0.3, 0.7], vec![2.0, 9.0]))?.sample(10_000, &mut seeded(worker))?.values)
 }
 
 fn work(request: &str) -> Outcome<()> {

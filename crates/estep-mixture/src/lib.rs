@@ -8,11 +8,10 @@ mod start;
 pub use em::MixtureStatistics;
 pub use estep_family::{
     BLOCK, Bernoulli, BernoulliField, BernoulliStatistics, Block, Blueprint, Categorical,
-    CategoricalField, Coordinates, Covariance, Data, Em, Error, Expectation, Family, Fit, Gaussian,
-    GaussianField, GaussianStatistics, IndicatorCounts, Merge, MixtureOf, MixtureOfField,
-    MixtureOfStatistics, Model, Moments, Part, Poisson, PoissonField, PoissonStatistics, Prior,
-    Progress, Random, Result, Sample, Sampler, Score, Strip, Survey, faer, log_densities, rand,
-    seeded,
+    CategoricalField, CategoricalStatistics, ColumnSummary, Coordinates, Cost, Covariance, Data,
+    Em, Error, Expectation, Family, Fit, Forecast, Gaussian, GaussianField, GaussianStatistics,
+    Merge, MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Part, Poisson,
+    PoissonField, PoissonStatistics, Prior, Progress, Random, Result, Sample, Sampler, Score, Stop,
+    Strip, Survey, faer, log_densities, rand, seeded,
 };
 pub use mixture::{Mixture, MixtureField};
-pub use pass::MixtureData;

@@ -1,10 +1,10 @@
 //! The model, and what can be asked of it.
 
-use estep_family::parts::{Stochastic, canonical_order};
+use estep_family::parts::{Stochastic, canonical_order, forecast};
 
 use crate::faer::{Mat, MatRef};
 use crate::{
-    Blueprint, Data, Em, Error, Family, Fit, Model, Moments, Random, Result, Sample, Sampler,
+    Blueprint, Data, Em, Error, Family, Fit, Forecast, Model, Random, Result, Sample, Sampler,
 };
 
 /// p(x) = Σₖ πₖ p(x | k), with rows independent of each other.
@@ -58,6 +58,11 @@ impl<F: Family> Mixture<F> {
         Self { weights: self.weights.fixed(), ..self }
     }
 
+    /// The number of values in a row, D.
+    pub fn columns(&self) -> usize {
+        self.family.columns()
+    }
+
     /// The number of states, K.
     pub fn states(&self) -> usize {
         self.family.states()
@@ -107,14 +112,14 @@ impl<F: Family> Mixture<F> {
         Ok(values)
     }
 
-    /// The mean and variance of a new row.
-    pub fn moments(&self) -> Moments {
-        let parts: Vec<_> = (0..self.states()).map(|state| self.family.moments(state)).collect();
-        Moments::of_mixture(self.weights(), &parts)
+    /// The `steps` rows that follow the data. Rows are independent, so the data are only checked.
+    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
+        self.log_likelihood(data)?;
+        forecast(&self.family, steps, || self.weights().to_vec())
     }
 
     /// Draws `rows` rows.
-    pub fn sample(&self, rows: usize, random: &mut Random) -> Sample {
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
         self.sampler().take(rows, random)
     }
 

@@ -35,7 +35,7 @@ pub(crate) struct Responsibilities {
 impl<'a, P: Default + Sync> MixtureData<'a, P> {
     pub(crate) fn new<F: Family<Packed = P>>(family: &F, data: Data<'a>) -> Result<Self> {
         // A piece must also outweigh zeroing and merging its statistics.
-        let (per_row, _) = family.cost();
+        let per_row = family.cost().per_row;
         let least_rows = (PIECE_CYCLES + 200.0 * family.parameters() as f64)
             / (per_row + 4.0 * family.states() as f64);
         let pieces =

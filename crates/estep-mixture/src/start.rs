@@ -1,10 +1,10 @@
 //! Starts and moves for the search.
 
-use estep_em::{Effort, Problem, Start, Subsample};
+use estep_em::{Effort, Problem, Start};
 use estep_family::parts::Assigner;
 
 use crate::faer::Mat;
-use crate::{Data, Family, Mixture, Prior, Random, Result};
+use crate::{Data, Family, Mixture, Random, Result};
 
 impl<F: Family> Mixture<F> {
     fn assigned(
@@ -13,7 +13,7 @@ impl<F: Family> Mixture<F> {
         shares: &Mat<f64>,
         random: &mut Random,
     ) -> Result<Self> {
-        let Problem { data, prepared, prior } = *problem;
+        let Problem { data, prepared, prior, .. } = *problem;
         let count =
             |_, state| (0..data.rows()).map(|row| shares[(row, state)] * data.weight(row)).sum();
         Ok(Self {
@@ -24,6 +24,8 @@ impl<F: Family> Mixture<F> {
 }
 
 impl<F: Family> Start for Mixture<F> {
+    const INDEPENDENT_ROWS: bool = true;
+
     fn effort(&self, data: Data<'_>) -> Effort {
         Assigner::effort(&self.family, data, 4.0 * self.states() as f64, 3000.0)
     }
@@ -46,15 +48,5 @@ impl<F: Family> Start for Mixture<F> {
             random,
         );
         self.assigned(problem, &shares, random)
-    }
-
-    fn subsample(
-        &self,
-        data: Data<'_>,
-        prior: &Prior,
-        rows: usize,
-        random: &mut Random,
-    ) -> Subsample {
-        Subsample::weighted(data, prior, rows, random)
     }
 }

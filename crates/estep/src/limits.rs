@@ -9,8 +9,6 @@ use crate::engine::Spec;
 const MAX_STATES: usize = estep_hmm::Chain::MAX_STATES;
 /// The numbers in a model file.
 const MAX_PARAMETERS: f64 = 5e7;
-/// The numbers in a result that is held whole: 8 GB.
-const MAX_CELLS: f64 = 1e9;
 
 /// Checks K, or K times the components in each state, before any data are read.
 pub(crate) fn states(spec: &Spec) -> Result<()> {
@@ -39,16 +37,6 @@ pub(crate) fn parameters(spec: &Spec, schema: &Schema) -> Result<()> {
         "a {} with -k {} on {d} columns has {count:.1e} numbers, beyond the limit of {MAX_PARAMETERS:e}",
         spec.kind,
         spec.states
-    );
-    Ok(())
-}
-
-/// Checks a result with `each` numbers for every one of its `rows`.
-pub(crate) fn cells(rows: usize, each: usize) -> Result<()> {
-    let count = rows as f64 * each as f64;
-    ensure!(
-        count <= MAX_CELLS,
-        "{rows} rows with {each} numbers each are beyond the limit of {MAX_CELLS:e} numbers"
     );
     Ok(())
 }

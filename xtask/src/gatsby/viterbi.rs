@@ -153,7 +153,7 @@ fn temperatures(start: &Hmm<Gaussian>, data: Data<'_>, results: &mut Results) ->
 fn overlapping_states(results: &mut Results) -> Result<()> {
     const ROWS: usize = 20_000;
     let truth = two_states(0.75, 0.7)?;
-    let sample = truth.sample(ROWS, &mut seeded(1));
+    let sample = truth.sample(ROWS, &mut seeded(1))?;
     let data = sample.data()?;
     results.at("viterbi.sample").note("rows", ROWS);
     for (name, em) in [

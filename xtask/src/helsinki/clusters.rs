@@ -8,7 +8,7 @@ use estep_report::{Figure, Plot, Style};
 
 use super::theta::{Cluster, Theta, run_em};
 use crate::eruptions::plot_states;
-use crate::numeric::{column, head, largest, least, numbered, tuples};
+use crate::numeric::{column, largest, least, numbered, tuples};
 use crate::results::Results;
 
 const UPDATES: usize = 60;
@@ -39,7 +39,7 @@ pub(crate) fn run(data: Data<'_>, results: &mut Results) -> Result<()> {
         .note("posterior_error", largest(posterior_errors))
         .note("weights", next.weights());
 
-    enumerate(model, &Theta::of(next), head(data, ENUMERATED)?, results)?;
+    enumerate(model, &Theta::of(next), data.slice(0..ENUMERATED)?, results)?;
     differentiate(&theta, &Theta::of(next), data, &q, results);
     Ok(())
 }

@@ -1,22 +1,20 @@
 //! The final runs, with the caller's own settings.
 
-use super::climb;
 use super::screen::{SAME, Screen};
-use crate::climb::{Climber, End, Source};
-use crate::{Em, Error, Fit, Problem, Result, Start};
+use super::with_source;
+use crate::climb::Climber;
+use crate::{Em, Error, Fit, Problem, Result, Start, Stop};
 
 /// A screened run this many nats per observation behind could still overtake.
 const CLOSE: f64 = 5e-3;
 /// The final runs, unless they fail or collapse.
 const FINALISTS: usize = 4;
 
-pub(super) fn finish<M: Start>(em: &Em, problem: &Problem<M>, start: M) -> Result<(Fit<M>, End)> {
+pub(super) fn finish<M: Start>(em: &Em, problem: &Problem<M>, start: M) -> Result<Fit<M>> {
     let climber = Climber::new(em, em.prior.then_some(problem.prior));
-    let run = climb(climber, problem, start)?;
-    let source =
-        Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None };
-    let end = run.end;
-    Ok((run.into_fit(em, Some(problem.prior), &source)?, end))
+    with_source(problem, |source| {
+        climber.climb(start, source)?.into_fit(em, Some(problem.prior), source)
+    })
 }
 
 fn merit<M>(fit: &Fit<M>) -> f64 {
@@ -40,14 +38,15 @@ impl<M: Start> Screen<M> {
                 break;
             }
             match finish(em, problem, leader.start.clone()) {
-                Ok((fit, end)) => {
+                Ok(fit) => {
+                    let stop = fit.stop;
                     counted += usize::from(merit(&fit) + close >= leader.merit);
                     spent += fit.e_steps as f64;
                     if best.as_ref().map_or(true, |best| merit(&fit) > merit(best) + margin) {
                         best = Ok(fit);
                     }
-                    if end == End::Interrupted {
-                        return best.map(|fit| self.describe(Fit { converged: false, ..fit }));
+                    if stop == Stop::Interrupted {
+                        return best.map(|fit| self.describe(Fit { stop, ..fit }));
                     }
                 }
                 Err(error) => best = best.or(Err(error)),
@@ -63,12 +62,13 @@ impl<M: Start> Screen<M> {
         for leader in self.leaders.iter().take(FINALISTS).skip(1) {
             fit = fit.or_else(|_| finish(&em, problem, leader.fitted.clone()));
         }
-        fit.map(|(fit, _)| self.describe(fit))
+        fit.map(|fit| self.describe(fit))
     }
 
     fn describe(&self, fit: Fit<M>) -> Fit<M> {
         let level = self.leaders[0].merit - 5.0 * SAME * self.observations;
         let agreeing_starts = self.starts.iter().filter(|&&merit| merit >= level).count();
-        Fit { starts: self.starts.len(), agreeing_starts, moves: self.moves, ..fit }
+        let stop = if self.interrupted { Stop::Interrupted } else { fit.stop };
+        Fit { stop, starts: self.starts.len(), agreeing_starts, moves: self.moves, ..fit }
     }
 }

@@ -8,8 +8,9 @@ mod screen;
 use finish::finish;
 use screen::Screen;
 
-use crate::climb::{Climber, Run, Source};
-use crate::{Data, Effort, Em, Fit, Prior, Problem, Random, Result, Start};
+use crate::climb::Source;
+use crate::subsample::Subsample;
+use crate::{Data, Effort, Em, Error, Fit, Prior, Problem, Random, Result, Start};
 
 /// The budget for small data, in the cycles of [`Effort`].
 const THOROUGH: f64 = 3e9;
@@ -35,12 +36,14 @@ pub(crate) fn search<'data, M: Start>(
     let budget = (THOROUGH * (SMALL_ROWS / rows).min(1.0)).max(FULL_E_STEPS * cost(&effort, data));
     // With fewer rows than parameters, each row holds its own component in place.
     let enough_rows = (2 * template.parameters()).max(data.rows() / 50).max(2000);
-    let subsample = (data.rows() > 2 * enough_rows)
-        .then(|| template.subsample(data, &prior, enough_rows, &mut stream(em, usize::MAX)));
+    let subsample = (data.rows() > 2 * enough_rows).then(|| match M::INDEPENDENT_ROWS {
+        true => Subsample::weighted(data, &prior, enough_rows, &mut stream(em, usize::MAX)),
+        false => Subsample::windows(data, enough_rows, &mut stream(em, usize::MAX)),
+    });
     let part = subsample.as_ref().map(|subsample| subsample.data()).transpose()?;
 
     match part.filter(|part| part.observed_rows() > 0) {
-        None if single => Ok(finish(em, &whole, only_start(&whole)?)?.0),
+        None if single => finish(em, &whole, only_start(&whole)?),
         None => {
             Screen::run(em, template, &whole, budget, patience)?.finish_on_same_data(em, &whole)
         }
@@ -48,7 +51,7 @@ pub(crate) fn search<'data, M: Start>(
             let prepared = template.prepare(data)?;
             let part = Problem { data, prepared: &prepared, prior: &prior };
             if single {
-                return Ok(finish(em, &whole, only_start(&part)?)?.0);
+                return finish(em, &whole, only_start(&part)?);
             }
             // Without the prior, what the subsample lacks would become impossible.
             let screen = Screen::run(&em.clone().prior(true), template, &part, budget, patience)?;
@@ -68,9 +71,8 @@ fn cost(effort: &Effort, data: Data<'_>) -> f64 {
     effort.per_row * data.rows() as f64 + effort.per_update
 }
 
-fn climb<M: Start>(climber: Climber, problem: &Problem<M>, start: M) -> Result<Run<M>> {
-    climber.climb(
-        start,
-        &Source { e_step: &|model: &M, t| model.e_step(problem.prepared, t), objective: None },
-    )
+/// Lends `work` the E-steps of a problem.
+fn with_source<M: Start, R>(problem: &Problem<M>, work: impl FnOnce(&Source<M, Error>) -> R) -> R {
+    let e_step = &|model: &M, temperature| model.e_step(problem.prepared, temperature);
+    work(&Source { e_step, objective: None, observations: problem.data.observations() })
 }

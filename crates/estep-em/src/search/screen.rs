@@ -1,8 +1,8 @@
 //! Short runs from independent starts, and from moves on the best of them.
 
-use super::{climb, cost, stream};
-use crate::climb::{Climber, End};
-use crate::{Em, Error, Problem, Result, Start, parallel};
+use super::{cost, stream, with_source};
+use crate::climb::Climber;
+use crate::{Em, Error, Problem, Result, Start, Stop, parallel};
 
 /// The stopping tolerance of screening runs, in nats per observation.
 const TOLERANCE: f64 = 1e-5;
@@ -119,21 +119,21 @@ impl<M: Start> Screen<M> {
             let start = propose(&self.leaders, i)?;
             let climber =
                 Climber::new(em, em.prior.then_some(problem.prior)).within_search(progress);
-            let run = climb(climber, problem, start.clone())?;
+            let run = with_source(problem, |source| climber.climb(start.clone(), source))?;
             let merit = run.point.objective - run.spike_credit(problem.prior);
             Ok((
                 Candidate { start, objective: run.point.objective, fitted: run.point.model, merit },
                 run.e_steps,
-                run.end,
+                run.stop,
             ))
         });
         let mut merits = Vec::new();
         for outcome in outcomes {
             match outcome {
-                Ok((candidate, e_steps, end)) => {
+                Ok((candidate, e_steps, stop)) => {
                     self.spent += (proposal_cost + e_steps) as f64;
                     self.spiked |= candidate.objective - candidate.merit > 1.0;
-                    self.interrupted |= end == End::Interrupted;
+                    self.interrupted |= stop == Stop::Interrupted;
                     merits.push(candidate.merit);
                     self.admit(candidate);
                 }

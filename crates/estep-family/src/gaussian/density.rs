@@ -76,7 +76,7 @@ pub(crate) struct Tile([f64; TILE * MAX_LANES]);
 kernel! {
     fn tiled(simd, rows: usize, columns: &[Strip], mean: &[f64], panels: &[PanelColumn], constant: f64, centred: &mut [Tile], out: &mut Strip) {
         // With 16 registers, a wider tile spills its sums.
-let wide = if S::REGISTER_COUNT >= 32 { TILE } else { 2 };
+        let wide = if S::REGISTER_COUNT >= 32 { TILE } else { 2 };
         for tile in 0..Strip::vectors::<S>(rows).div_ceil(wide) {
             for ((column, &mean), centred) in columns.iter().zip(mean).zip(centred.iter_mut()) {
                 for v in 0..wide {

@@ -129,7 +129,7 @@ impl Gaussian {
     }
 }
 
-/// Adds a block to a moments, given the block's sums about the state's current mean.
+/// Adds a block to the moments of a state, given the block's sums about the state's current mean.
 fn absorb(
     moments: &mut WeightedMoments,
     mean: &[f64],

@@ -9,7 +9,7 @@ use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
-use crate::{Block, Coordinates, Error, Family, Moments, Prior, Random, Result, Strip};
+use crate::{Block, Coordinates, Cost, Error, Family, Moments, Prior, Random, Result, Strip};
 
 impl Family for Gaussian {
     type Statistics = GaussianStatistics;
@@ -87,8 +87,8 @@ impl Family for Gaussian {
 
     fn moments(&self, state: usize) -> Moments {
         Moments {
-            mean: self.mean(state).to_vec(),
-            variance: (0..self.columns).map(|j| self.variance(state, j)).collect(),
+            means: self.mean(state).to_vec(),
+            variances: (0..self.columns).map(|j| self.variance(state, j)).collect(),
         }
     }
 
@@ -163,7 +163,7 @@ impl Family for Gaussian {
         let sigmas = match &self.sigmas {
             Covariances::Diagonal(_) => Covariances::diagonal(
                 self.columns,
-                order.iter().flat_map(|&state| self.moments(state).variance).collect(),
+                order.iter().flat_map(|&state| self.moments(state).variances).collect(),
             )
             .ok()?,
             Covariances::Dense(matrices) => {
@@ -177,25 +177,19 @@ impl Family for Gaussian {
         })
     }
 
-    fn cost_of_gap(&self) -> f64 {
-        let conditioning = if matches!(self.sigmas, Covariances::Dense(_)) {
-            200.0 + 6.0 * self.columns as f64
-        } else {
-            10.0
-        };
-        self.states() as f64 * conditioning
-    }
-
-    fn cost(&self) -> (f64, f64) {
+    fn cost(&self) -> Cost {
         let (states, d) = (self.states() as f64, self.columns as f64);
         match self.sigmas {
-            Covariances::Diagonal(_) => {
-                (d * (1.5 + 0.4 * states) + 0.5 * states, states * (400.0 + 60.0 * d))
-            }
-            Covariances::Dense(_) => (
-                1.5 * d + states * (0.5 * d + 0.1 * d * d),
-                states * (4000.0 + d * d * (30.0 + 0.2 * d)),
-            ),
+            Covariances::Diagonal(_) => Cost {
+                per_row: d * (1.5 + 0.4 * states) + 0.5 * states,
+                per_gap: states * 10.0,
+                per_update: states * (400.0 + 60.0 * d),
+            },
+            Covariances::Dense(_) => Cost {
+                per_row: 1.5 * d + states * (0.5 * d + 0.1 * d * d),
+                per_gap: states * (200.0 + 6.0 * d),
+                per_update: states * (4000.0 + d * d * (30.0 + 0.2 * d)),
+            },
         }
     }
 }

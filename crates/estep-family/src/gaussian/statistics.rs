@@ -51,7 +51,7 @@ impl WeightedMoments {
     }
 
     /// Whether a block's sums lie so far from their centre that centring them afterwards would
-    /// cost this moments more than a few digits. It happens when a mean is about to jump.
+    /// cost these moments more than a few digits. It happens when a mean is about to jump.
     pub(super) fn would_cancel(&self, weight: f64, first: &[f64], second: &[f64]) -> bool {
         let inverse = weight.recip();
         first.iter().enumerate().any(|(j, first)| {

@@ -41,9 +41,9 @@ impl<'a> Assigner<'a> {
         let has_gap =
             |&row: &usize| data.row(row).iter().any(|x| x.is_nan()) && !data.is_blank(row);
         let gaps = probed.clone().filter(has_gap).count() as f64 / probed.len() as f64;
-        let (states, (family_row, family_update)) = (family.states(), family.cost());
-        let per_row = per_row + family_row + gaps * family.cost_of_gap();
-        let per_update = per_update + family_update;
+        let (states, cost) = (family.states(), family.cost());
+        let per_row = per_row + cost.per_row + gaps * cost.per_gap;
+        let per_update = per_update + cost.per_update;
         // There are about K² ways to choose the states of a move, each with several outcomes.
         let (starts, patience) = if states > 1 { (12, 16 * states * (states - 1)) } else { (1, 0) };
         Effort { per_row, per_update, starts, patience }

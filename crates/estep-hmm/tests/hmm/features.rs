@@ -8,7 +8,8 @@ use crate::support::{assert_near, chain, normals, sticky};
 
 #[test]
 fn with_all_states_known_the_fit_is_counting() {
-    let sample = normals(chain(3, &mut seeded(1), sticky), 0.5).sample(6000, &mut seeded(2));
+    let sample =
+        normals(chain(3, &mut seeded(1), sticky), 0.5).sample(6000, &mut seeded(2)).unwrap();
     // Reversed, so that sorting the states by their means would show.
     let states: Vec<usize> = sample.states.iter().map(|state| 2 - state).collect();
     let labels: Vec<_> = states.iter().copied().map(Some).collect();
@@ -36,7 +37,8 @@ fn with_all_states_known_the_fit_is_counting() {
 
 #[test]
 fn a_few_labels_name_the_states_of_long_data() {
-    let sample = normals(chain(3, &mut seeded(1), sticky), 4.0).sample(30_000, &mut seeded(3));
+    let sample =
+        normals(chain(3, &mut seeded(1), sticky), 4.0).sample(30_000, &mut seeded(3)).unwrap();
     let labels: Vec<_> = sample
         .states
         .iter()
@@ -72,7 +74,7 @@ fn bad_labels_weights_and_inputs_are_refused_by_name() {
 fn the_online_filter_matches_the_batch_and_survives_errors() {
     let family = Bernoulli::new(mat![[0.9, 0.1, 0.0], [0.2, 0.7, 0.0], [0.5, 0.5, 0.0]]).unwrap();
     let model = Hmm::new(chain(3, &mut seeded(4), sticky), family).unwrap();
-    let mut sample = model.sample(400, &mut seeded(5));
+    let mut sample = model.sample(400, &mut seeded(5)).unwrap();
     sample.values.iter_mut().step_by(7).for_each(|value| *value = f64::NAN);
     let (data, mut online, mut total) = (sample.data().unwrap(), model.online(), 0.0);
     let batch = model.filter(data).unwrap();
@@ -105,7 +107,7 @@ fn mixture_emissions_equal_an_hmm_over_the_components() {
     let transitions = Mat::from_fn(6, 6, |a, b| outer.transitions()[(a / 3, b / 3)] * weight(b));
     let flat = Hmm::new(Chain::new(&initial, transitions).unwrap(), components).unwrap();
 
-    let mut sample = nested.sample(2001, &mut seeded(7));
+    let mut sample = nested.sample(2001, &mut seeded(7)).unwrap();
     sample.values[10..15].fill(f64::NAN);
     let data = sample.data().unwrap().with_lengths(&[1, 2000]).unwrap();
     let (nested, flat) = (

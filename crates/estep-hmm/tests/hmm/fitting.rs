@@ -7,30 +7,22 @@ use estep_hmm::*;
 
 use crate::support::{chain, normals, sticky};
 
-fn suite<F: Family>(family: F, blueprint: impl Fn() -> Blueprint<F>) {
+fn suite<F: Family>(family: F, blueprint: Blueprint<F>) {
     let truth = Hmm::new(chain(family.states(), &mut seeded(1), sticky), family).unwrap();
-    let mut sample = truth.sample(1800, &mut seeded(2));
+    let mut sample = truth.sample(1800, &mut seeded(2)).unwrap();
     sample.values.iter_mut().step_by(23).for_each(|value| *value = f64::NAN);
     let data = sample.data().unwrap().with_lengths(&[700, 1, 1099]).unwrap();
 
-    let start = Hmm::fit(blueprint(), data, &Em::textbook(0)).unwrap().model;
+    let start = Hmm::fit(blueprint.clone(), data, &Em::textbook(0)).unwrap().model;
     check::model(&start, data);
-    check::recovers(&truth, &Hmm::fit(blueprint(), data, &Em::default()).unwrap(), data);
+    check::recovers(&truth, &Hmm::fit(blueprint, data, &Em::default()).unwrap(), data);
     check::stays_fixed(&start.clone().fix(HmmField::Initial), data, |model| {
         model.chain().initial().to_vec()
     });
     check::stays_fixed(&start.clone().fix(HmmField::Transitions), data, |model| {
         model.chain().transitions().to_owned()
     });
-    for temperature in [0.0, 0.5, 2.0] {
-        check::monotone(
-            &Em::textbook(8)
-                .prior(true)
-                .temperature(temperature)
-                .refine(start.clone(), data)
-                .unwrap(),
-        );
-    }
+    check::monotone_when_tempered(&start, data);
 }
 
 fn two_gaussians() -> Gaussian {
@@ -44,16 +36,16 @@ fn two_gaussians() -> Gaussian {
 
 #[test]
 fn gaussian_hmms_pass_the_suite() {
-    suite(two_gaussians(), || Gaussian::start(2, Covariance::Full));
+    suite(two_gaussians(), Gaussian::start(2, Covariance::Full));
 }
 
 #[test]
 fn discrete_hmms_pass_the_suite() {
-    suite(Poisson::new(mat![[1.0], [5.0], [12.0]]).unwrap(), || Poisson::start(3));
-    suite(Bernoulli::new(mat![[0.9, 0.1, 0.8], [0.2, 0.7, 0.3]]).unwrap(), || Bernoulli::start(2));
+    suite(Poisson::new(mat![[1.0], [5.0], [12.0]]).unwrap(), Poisson::start(3));
+    suite(Bernoulli::new(mat![[0.9, 0.1, 0.8], [0.2, 0.7, 0.3]]).unwrap(), Bernoulli::start(2));
     suite(
         Categorical::new(vec![mat![[0.7, 0.2, 0.05, 0.05], [0.05, 0.15, 0.3, 0.5]]]).unwrap(),
-        || Categorical::start(2),
+        Categorical::start(2),
     );
 }
 
@@ -63,7 +55,7 @@ fn hmms_that_emit_mixtures_pass_the_suite() {
         Gaussian::new(mat![[0.0], [8.0], [4.0], [12.0]], vec![mat![[1.0]]; 4], Covariance::Full)
             .unwrap();
     let family = MixtureOf::new(mat![[0.6, 0.4], [0.3, 0.7]], components).unwrap();
-    suite(family, || MixtureOf::start(2, Gaussian::start(2, Covariance::Full)));
+    suite(family, MixtureOf::start(2, Gaussian::start(2, Covariance::Full)));
 }
 
 #[test]
@@ -72,7 +64,7 @@ fn units_seeds_and_threads_do_not_matter() {
     let fit = |data: Data<'_>, seed| {
         Hmm::fit(Gaussian::start(2, Covariance::Full), data, &Em::default().seed(seed))
     };
-    let sample = truth.sample(400, &mut seeded(3));
+    let sample = truth.sample(400, &mut seeded(3)).unwrap();
     let data = sample.data().unwrap();
     check::unchanged_by_units(data, 1e-3, |data| fit(data, 0));
     assert_eq!(
@@ -80,7 +72,7 @@ fn units_seeds_and_threads_do_not_matter() {
         fit(data, 2).unwrap().model.viterbi(data)
     );
 
-    let large = truth.sample(40_000, &mut seeded(4));
+    let large = truth.sample(40_000, &mut seeded(4)).unwrap();
     check::threads_change_nothing(|| fit(large.data()?, 0));
     check::recovers(&truth, &fit(large.data().unwrap(), 0).unwrap(), large.data().unwrap());
 }
@@ -99,7 +91,7 @@ fn states_that_differ_only_in_what_follows_are_found() {
         Categorical::new(vec![emissions]).unwrap(),
     )
     .unwrap();
-    let sample = truth.sample(200, &mut seeded(5));
+    let sample = truth.sample(200, &mut seeded(5)).unwrap();
     for seed in 0..3 {
         let fit =
             Hmm::fit(Categorical::start(4), sample.data().unwrap(), &Em::default().seed(seed))
@@ -110,7 +102,8 @@ fn states_that_differ_only_in_what_follows_are_found() {
 
 #[test]
 fn a_state_far_from_all_data_keeps_its_parameters() {
-    let sample = normals(chain(2, &mut seeded(1), sticky), 3.0).sample(300, &mut seeded(6));
+    let sample =
+        normals(chain(2, &mut seeded(1), sticky), 3.0).sample(300, &mut seeded(6)).unwrap();
     let family =
         Gaussian::new(mat![[0.5], [2.0], [1e4]], vec![mat![[1.0]]; 3], Covariance::Full).unwrap();
     let start = Hmm::new(chain(3, &mut seeded(1), sticky), family).unwrap();

@@ -99,7 +99,7 @@ fn assert_plain(model: &Hmm<Gaussian>, values: &[f64], lengths: &[usize]) {
 
 fn ergodic_values(rows: usize, gap: f64) -> Vec<f64> {
     let mut values =
-        normals(chain(3, &mut seeded(1), sticky), gap).sample(rows, &mut seeded(2)).values;
+        normals(chain(3, &mut seeded(1), sticky), gap).sample(rows, &mut seeded(2)).unwrap().values;
     values.iter_mut().skip(50).step_by(97).for_each(|value| *value = f64::NAN);
     values
 }
@@ -146,8 +146,10 @@ fn left_to_right_chains_on_many_sequences() {
         for states in [5, 33] {
             let model = normals(chain(states, &mut seeded(6), left_to_right), 4.0 / states as f64);
             let mut random = seeded(9);
-            let own: Vec<f64> =
-                lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).values).collect();
+            let own: Vec<f64> = lengths
+                .iter()
+                .flat_map(|&rows| model.sample(rows, &mut random).unwrap().values)
+                .collect();
             assert_plain(&model, &own, &lengths);
             // These go back, which only the recursion on logarithms can follow.
             assert_plain(&model, &ergodic_values(own.len(), 9.0), &lengths);
@@ -174,7 +176,7 @@ fn an_underflowed_state_returns() {
 fn nearly_sparse_chains_and_outliers() {
     let transitions = mat![[0.9, 0.1, 1e-300], [1e-120, 0.8, 0.2], [0.3, 1e-40, 0.7]];
     let model = normals(Chain::new(&[1.0, 0.0, 0.0], transitions).unwrap(), 3.0);
-    let mut values = model.sample(4000, &mut seeded(7)).values;
+    let mut values = model.sample(4000, &mut seeded(7)).unwrap().values;
     assert_plain(&model, &values, &[4000]);
     (values[0], values[1500], values[1501]) = (300.0, -900.0, 2000.0);
     assert_plain(&model, &values, &[4000]);

@@ -56,6 +56,5 @@ pub(crate) fn assert_near(got: &Mat<f64>, want: &Mat<f64>, tolerance: f64, what:
 
 /// Runs `test` on each instruction set, in one thread so that the choice reaches all its work.
 pub(crate) fn on_each_instruction_set(test: impl FnMut() + Send) {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    pool.install(|| estep_logspace::simd::on_each_instruction_set(test));
+    estep_em::check::on_one_thread(|| estep_logspace::simd::on_each_instruction_set(test));
 }

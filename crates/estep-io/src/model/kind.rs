@@ -54,19 +54,6 @@ pub(super) struct Slot {
 
 pub(super) const COMPONENT_WEIGHTS: &str = "component_weights";
 
-pub(super) const COVARIANCES: [Covariance; 4] =
-    [Covariance::Full, Covariance::Diagonal, Covariance::Tied, Covariance::Spherical];
-
-/// The value of `"covariance"` in a model file.
-pub fn covariance_name(covariance: Covariance) -> &'static str {
-    match covariance {
-        Covariance::Full => "full",
-        Covariance::Diagonal => "diag",
-        Covariance::Tied => "tied",
-        Covariance::Spherical => "spherical",
-    }
-}
-
 impl Kind {
     /// Every kind.
     pub const ALL: [Self; 9] = [
@@ -110,10 +97,10 @@ impl Kind {
     }
 
     /// The covariance structures that the model can have.
-    pub fn covariances(self) -> &'static [Covariance] {
+    pub fn structures(self) -> &'static [Covariance] {
         match self.family() {
             None => &[Covariance::Full, Covariance::Diagonal, Covariance::Spherical],
-            Some(FamilyKind::Gaussian) => &COVARIANCES,
+            Some(FamilyKind::Gaussian) => &Covariance::ALL,
             Some(_) => &[],
         }
     }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use estep_mixture::Covariance;
 pub use field::Field;
-pub use kind::{Axis, FamilyKind, Kind, covariance_name};
+pub use kind::{Axis, FamilyKind, Kind};
 pub use stored::{Stored, StoredFamily};
 pub use write::FitRecord;
 
@@ -28,7 +28,7 @@ pub struct ModelFile {
     /// What messages call the file.
     file: String,
     kind: Kind,
-    covariance: Covariance,
+    structure: Covariance,
     schema: Schema,
     fields: Vec<Field>,
 }
@@ -37,7 +37,7 @@ impl ModelFile {
     /// The file for a model. `schema` gives the names of its columns and its symbols, and must
     /// have the model's numbers of them.
     pub fn new<M: Stored>(model: &M, schema: &Schema) -> Result<Self> {
-        let (mut fields, covariance) = (model.fields(), model.covariance());
+        let (mut fields, structure) = (model.fields(), model.structure());
         let slots = M::KIND.slots(fields.iter().any(|field| field.name == kind::COMPONENT_WEIGHTS));
         let mut columns = 0..;
         for field in &mut fields {
@@ -56,7 +56,7 @@ impl ModelFile {
         let file = Self {
             file: "the model".to_owned(),
             kind: M::KIND,
-            covariance,
+            structure,
             schema: schema.clone(),
             fields,
         };
@@ -83,7 +83,7 @@ impl ModelFile {
     /// the nearest covariances that have it.
     pub fn model_with<M: Stored>(
         &self,
-        covariance: Option<Covariance>,
+        structure: Option<Covariance>,
         fixed: &[String],
     ) -> Result<M> {
         if M::KIND != self.kind {
@@ -95,22 +95,19 @@ impl ModelFile {
             return Err(self.fault(name, format!("a {} has no such field to hold", self.kind)));
         }
         let source =
-            stored::Source { file: self, covariance: covariance.unwrap_or(self.covariance), fixed };
+            stored::Source { file: self, structure: structure.unwrap_or(self.structure), fixed };
         let model = M::load(&source).map_err(|error| match error {
             ModelError::Parameter { field, reason } => self.fault(field, reason),
             other => Place::file(&self.file).error(other.to_string()),
         })?;
-        if source.covariance != self.covariance {
+        if source.structure != self.structure {
             let original = self.model::<M>()?.fields();
             let mut changed = original.iter().zip(model.fields()).filter(|(old, new)| *old != new);
             if let Some((field, _)) =
                 changed.find(|(field, _)| fixed.iter().any(|name| name == field.name))
             {
-                let problem = format!(
-                    "it cannot be held and also made {}",
-                    covariance_name(source.covariance)
-                );
-                return Err(self.fault(field.name, problem));
+                let reason = format!("it cannot be held and also made {}", source.structure.name());
+                return Err(self.fault(field.name, reason));
             }
         }
         Ok(model)
@@ -122,8 +119,8 @@ impl ModelFile {
     }
 
     /// The structure of the covariances, or of a state-space model's observation noise.
-    pub fn covariance(&self) -> Option<Covariance> {
-        (!self.kind.covariances().is_empty()).then_some(self.covariance)
+    pub fn structure(&self) -> Option<Covariance> {
+        (!self.kind.structures().is_empty()).then_some(self.structure)
     }
 
     /// The columns and symbols that the model expects.
@@ -151,16 +148,16 @@ impl ModelFile {
         self.fields.iter().find(|field| field.name == name)
     }
 
-    fn fault(&self, field: &str, problem: impl std::fmt::Display) -> Error {
-        read::fault(&self.file, field, problem)
+    fn fault(&self, field: &str, reason: impl std::fmt::Display) -> Error {
+        read::fault(&self.file, field, reason)
     }
 
     /// Checks that the names and symbols are as many as the parameters need.
     fn check_schema(&self) -> Result<()> {
-        let Schema { columns, names, symbols, inputs, input_names } = &self.schema;
+        let Schema { columns, column_names, symbols, input_columns, input_names } = &self.schema;
         let count =
             |names: &Option<Vec<String>>, count: &usize| names.as_ref().map_or(*count, Vec::len);
-        let (columns, inputs) = (count(names, columns), count(input_names, inputs));
+        let (columns, inputs) = (count(column_names, columns), count(input_names, input_columns));
         let expect = |name: &str, given: usize, needed: usize, field: &str| match given == needed {
             true => Ok(()),
             false => {

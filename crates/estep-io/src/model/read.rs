@@ -2,11 +2,12 @@
 
 use std::{collections::HashSet, fmt};
 
+use estep_mixture::Covariance;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
 use super::{
-    Axis, FORMAT, Field, Kind, ModelFile, covariance_name,
+    Axis, FORMAT, Field, Kind, ModelFile,
     kind::{COMPONENT_WEIGHTS, Slot},
 };
 use crate::{
@@ -14,8 +15,8 @@ use crate::{
     error::{Error, Place, Result, quoted},
 };
 
-pub(super) fn fault(file: &str, field: &str, problem: impl fmt::Display) -> Error {
-    Place::file(file).error(format!("field {}: {problem}", quoted(field)))
+pub(super) fn fault(file: &str, field: &str, reason: impl fmt::Display) -> Error {
+    Place::file(file).error(format!("field {}: {reason}", quoted(field)))
 }
 
 /// The entries of the file's object, in order and with any repeats.
@@ -49,9 +50,9 @@ impl ModelFile {
         let kind = entries.kind()?;
         let slots = kind.slots(entries.get(COMPONENT_WEIGHTS).is_some());
         entries.refuse_unknown(kind, &slots)?;
-        let covariance = match entries.get("covariance") {
+        let structure = match entries.get("covariance") {
             None => Default::default(),
-            Some(_) => entries.one_of("covariance", kind.covariances(), covariance_name)?,
+            Some(_) => entries.one_of("covariance", kind.structures(), Covariance::name)?,
         };
         let (symbols, nested) =
             if kind.has_symbols() { entries.symbols()? } else { Default::default() };
@@ -80,18 +81,18 @@ impl ModelFile {
         }
         let schema = Schema {
             columns: entries.size(Axis::Column).unwrap_or(symbols.len()),
-            names: entries
+            column_names: entries
                 .get("columns")
                 .map(|names| entries.names("columns", names))
                 .transpose()?,
             symbols,
-            inputs: entries.size(Axis::Input).unwrap_or(0),
+            input_columns: entries.size(Axis::Input).unwrap_or(0),
             input_names: entries
                 .get("inputs")
                 .map(|names| entries.names("inputs", names))
                 .transpose()?,
         };
-        let file = Self { file: file.to_owned(), kind, covariance, schema, fields };
+        let file = Self { file: file.to_owned(), kind, structure, schema, fields };
         file.check_schema()?;
         Ok(file)
     }
@@ -106,14 +107,15 @@ impl<'a> Entries<'a> {
             return Ok(entries);
         };
         let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-        let problem = format!("{error}, in {}", quoted(line.trim()));
+        let reason = format!("{error}, in {}", quoted(line.trim()));
         Err(match entries.entries.last() {
             Some((name, Value::Null)) => {
-                fault(file, name, format!("it is not valid JSON: {problem}"))
+                fault(file, name, format!("it is not valid JSON: {reason}"))
             }
             _ if text.trim().is_empty() => Place::file(file).error("the model file is empty"),
-            _ => Place::file(file)
-                .error(format!("this is not a model file in valid JSON: {problem}")),
+            _ => {
+                Place::file(file).error(format!("this is not a model file in valid JSON: {reason}"))
+            }
         })
     }
 
@@ -131,7 +133,7 @@ impl<'a> Entries<'a> {
 
     fn kind(&self) -> Result<Kind> {
         let format = self.require("format")?;
-        let problem = match format.as_f64() {
+        let reason = match format.as_f64() {
             Some(number) if number == f64::from(FORMAT) => {
                 return self.one_of("model", &Kind::ALL, Kind::name);
             }
@@ -140,7 +142,7 @@ impl<'a> Entries<'a> {
             }
             _ => format!("it must be the number {FORMAT}, not {}", described(format)),
         };
-        Err(fault(self.file, "format", problem))
+        Err(fault(self.file, "format", reason))
     }
 
     fn one_of<T: Copy>(
@@ -163,15 +165,15 @@ impl<'a> Entries<'a> {
     fn refuse_unknown(&self, kind: Kind, slots: &[Slot]) -> Result<()> {
         let mut known = vec!["format", "model", "columns"];
         known.extend(slots.iter().map(|slot| slot.name));
-        known.extend((!kind.covariances().is_empty()).then_some("covariance"));
+        known.extend((!kind.structures().is_empty()).then_some("covariance"));
         known.extend(kind.has_symbols().then_some("symbols"));
         known.extend((kind == Kind::Lgssm).then_some("inputs"));
         known.push("fit");
         let mut seen = HashSet::new();
         for (name, _) in &self.entries {
             if !known.contains(&name.as_str()) {
-                let problem = format!("a {kind} has no such field; it has {}", known.join(", "));
-                return Err(fault(self.file, name, problem));
+                let reason = format!("a {kind} has no such field; it has {}", known.join(", "));
+                return Err(fault(self.file, name, reason));
             }
             if !seen.insert(name) {
                 return Err(fault(self.file, name, "it is given twice"));
@@ -220,9 +222,9 @@ impl<'a> Entries<'a> {
         mut path: Vec<usize>,
     ) -> Result<Field> {
         let mut values = Vec::new();
-        self.flatten(name, &axes, value, &mut path, &mut values).map_err(|problem| {
+        self.flatten(name, &axes, value, &mut path, &mut values).map_err(|reason| {
             let at: String = path.iter().map(|index| format!("[{index}]")).collect();
-            fault(self.file, name, format!("{name}{at} {problem}"))
+            fault(self.file, name, format!("{name}{at} {reason}"))
         })?;
         let shape: Vec<_> = axes.iter().filter_map(|&axis| self.size(axis)).collect();
         if name == COMPONENT_WEIGHTS {

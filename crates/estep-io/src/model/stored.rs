@@ -8,7 +8,7 @@ use estep_mixture::{
     faer::Mat,
 };
 
-use super::{FamilyKind, Field, Kind, ModelFile, covariance_name, kind::COMPONENT_WEIGHTS};
+use super::{FamilyKind, Field, Kind, ModelFile, kind::COMPONENT_WEIGHTS};
 
 /// A model that has a file format: a mixture or HMM of a [`StoredFamily`], or an `Lgssm`.
 pub trait Stored: Parts {
@@ -28,7 +28,7 @@ pub trait Parts: Sized {
 
     fn fields(&self) -> Vec<Field>;
 
-    fn covariance(&self) -> Covariance {
+    fn structure(&self) -> Covariance {
         Covariance::Full
     }
 }
@@ -36,7 +36,7 @@ pub trait Parts: Sized {
 /// A file, and how to change its model for a fit.
 pub struct Source<'a> {
     pub(super) file: &'a ModelFile,
-    pub(super) covariance: Covariance,
+    pub(super) structure: Covariance,
     pub(super) fixed: &'a [String],
 }
 
@@ -81,8 +81,8 @@ impl<F: StoredFamily> Parts for Mixture<F> {
         [vec![Field::vector("weights", self.weights())], self.family().fields()].concat()
     }
 
-    fn covariance(&self) -> Covariance {
-        self.family().covariance()
+    fn structure(&self) -> Covariance {
+        self.family().structure()
     }
 }
 
@@ -103,8 +103,8 @@ impl<F: StoredFamily> Parts for Hmm<F> {
         [vec![initial, transitions], self.family().fields()].concat()
     }
 
-    fn covariance(&self) -> Covariance {
-        self.family().covariance()
+    fn structure(&self) -> Covariance {
+        self.family().structure()
     }
 }
 
@@ -116,9 +116,9 @@ impl Parts for Gaussian {
     fn load(source: &Source) -> Result<Self> {
         let covariances = source.field("covariances")?.matrices().map(|matrix| matrix.to_owned());
         let mut family =
-            Self::new(source.matrix("means")?, covariances.collect(), source.file.covariance)?;
-        if source.covariance != family.structure() {
-            family = family.with_structure(source.covariance)?;
+            Self::new(source.matrix("means")?, covariances.collect(), source.file.structure)?;
+        if source.structure != family.structure() {
+            family = family.with_structure(source.structure)?;
         }
         let fields = [("means", GaussianField::Means), ("covariances", GaussianField::Covariances)];
         Ok(source.hold(family, Self::fix, fields))
@@ -129,8 +129,8 @@ impl Parts for Gaussian {
         vec![Field::matrix("means", self.means()), Field::stack("covariances", covariances)]
     }
 
-    fn covariance(&self) -> Covariance {
-        self.structure()
+    fn structure(&self) -> Covariance {
+        Gaussian::structure(self)
     }
 }
 
@@ -141,15 +141,18 @@ impl StoredFamily for MixtureOf<Gaussian> {
 impl Parts for MixtureOf<Gaussian> {
     fn load(source: &Source) -> Result<Self> {
         let family = Self::new(source.matrix(COMPONENT_WEIGHTS)?, Gaussian::load(source)?)?;
-        Ok(source.hold(family, Self::fix, [(COMPONENT_WEIGHTS, MixtureOfField::Weights)]))
+        Ok(source.hold(family, Self::fix, [(COMPONENT_WEIGHTS, MixtureOfField::ComponentWeights)]))
     }
 
     fn fields(&self) -> Vec<Field> {
-        [vec![Field::matrix(COMPONENT_WEIGHTS, self.weights())], self.components().fields()]
-            .concat()
+        [
+            vec![Field::matrix(COMPONENT_WEIGHTS, self.component_weights())],
+            self.components().fields(),
+        ]
+        .concat()
     }
 
-    fn covariance(&self) -> Covariance {
+    fn structure(&self) -> Covariance {
         self.components().structure()
     }
 }
@@ -212,12 +215,10 @@ impl Stored for Lgssm {
 impl Parts for Lgssm {
     fn load(source: &Source) -> Result<Self> {
         let noise = source.matrix("observation_noise")?;
-        let declared = Noise::nearest(noise.clone(), source.file.covariance)?;
+        let declared = Noise::nearest(noise.clone(), source.file.structure)?;
         if noise != Mat::from_fn(noise.nrows(), noise.ncols(), |i, j| declared.entry(i, j)) {
-            let reason = format!(
-                "it is not {}, as \"covariance\" says",
-                covariance_name(source.file.covariance)
-            );
+            let reason =
+                format!("it is not {}, as \"covariance\" says", source.file.structure.name());
             return Err(Error::parameter("observation_noise", reason));
         }
         let vector = |name| source.file.field(name).map(|field| field.values.clone());
@@ -226,7 +227,7 @@ impl Parts for Lgssm {
             transition: source.matrix("transition")?,
             transition_noise: source.matrix("transition_noise")?,
             observation: source.matrix("observation")?,
-            observation_noise: Noise::nearest(noise, source.covariance)?,
+            observation_noise: Noise::nearest(noise, source.structure)?,
             initial_mean: source.field("initial_mean")?.values.clone(),
             initial_covariance: source.matrix("initial_covariance")?,
             transition_offset: vector("transition_offset"),
@@ -264,7 +265,7 @@ impl Parts for Lgssm {
         fields.into_iter().flatten().collect()
     }
 
-    fn covariance(&self) -> Covariance {
+    fn structure(&self) -> Covariance {
         self.system().observation_noise.structure()
     }
 }

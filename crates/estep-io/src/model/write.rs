@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{FORMAT, ModelFile, covariance_name};
+use super::{FORMAT, ModelFile};
 
 /// How a model was fitted: the `"fit"` of its file.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,11 +21,9 @@ impl ModelFile {
     /// The text of the file. Every number reads back to the same bits.
     pub fn to_json(&self, fit: Option<FitRecord<'_>>) -> String {
         let mut entries = vec![("format", scalar(&FORMAT)), ("model", scalar(self.kind.name()))];
-        entries.extend(self.schema.names.as_ref().map(|names| ("columns", row(names))));
+        entries.extend(self.schema.column_names.as_ref().map(|names| ("columns", row(names))));
         entries.extend(self.schema.input_names.as_ref().map(|names| ("inputs", row(names))));
-        entries.extend(
-            self.covariance().map(|structure| ("covariance", scalar(covariance_name(structure)))),
-        );
+        entries.extend(self.structure().map(|structure| ("covariance", scalar(structure.name()))));
         match &self.schema.symbols[..] {
             [] => {}
             [only] => entries.push(("symbols", row(only))),

@@ -80,9 +80,9 @@ impl Builder {
                 && features.all(|(&j, alphabet)| alphabet.contains(&names[j]))
         };
         if guessed_header.as_ref().is_some_and(recurs) {
-            let problem =
+            let reason =
                 "the first row may be a header or symbols; add --header yes or --header no";
-            return Err(Place::file(file).error(problem));
+            return Err(Place::file(file).error(reason));
         }
         table.origins.files.push((file.to_owned(), columns));
         self.alphabets = alphabets;
@@ -105,7 +105,7 @@ impl Builder {
         table.rows = rows;
         table.origins.truncate(rows);
         table.values.truncate(rows * table.schema.columns);
-        table.inputs.truncate(rows * table.schema.inputs);
+        table.inputs.truncate(rows * table.schema.input_columns);
         table.weights.truncate(rows);
         table.labels.truncate(rows);
         table.kept_ends.truncate(rows * table.kept_names.len());
@@ -157,9 +157,9 @@ impl Builder {
         }
         let is_table = self.options.cells == Cells::Symbols;
         if is_table && total >= 20 && symbols.len() * 20 > total * 19 {
-            let problem =
+            let reason =
                 format!("{} different symbols in {total} rows; {NOT_SYMBOLS}", symbols.len());
-            return Err(place.error(problem));
+            return Err(place.error(reason));
         }
         if let Some((a, b)) = alphabet.lookalikes() {
             table.warnings.push(format!(

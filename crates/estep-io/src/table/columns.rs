@@ -32,7 +32,7 @@ pub(super) fn same_name(a: &str, b: &str) -> bool {
 impl Columns {
     pub(super) fn choose(file: &str, layout: &Layout, options: &Options) -> Result<Self> {
         let columns =
-            Self::resolve(layout, options).map_err(|problem| Place::file(file).error(problem))?;
+            Self::resolve(layout, options).map_err(|reason| Place::file(file).error(reason))?;
         let (text, numeric): (Vec<usize>, Vec<usize>) =
             columns.features.iter().partition(|&&j| layout.text[j].is_some());
         let Some(&column) = text.first() else { return Ok(columns) };
@@ -59,7 +59,8 @@ impl Columns {
             has_header: layout.header.is_some(),
         };
         let schema = options.schema.as_ref();
-        let names = schema.and_then(|schema| schema.names.as_ref()).filter(|_| columns.has_header);
+        let names =
+            schema.and_then(|schema| schema.column_names.as_ref()).filter(|_| columns.has_header);
         let input_names = schema.and_then(|schema| schema.input_names.as_ref());
         if let Some(names) = input_names.filter(|_| columns.has_header) {
             columns.inputs = finder.matched(names, &columns.inputs, "--inputs")?;
@@ -92,9 +93,10 @@ impl Columns {
         }
         let (features, inputs) = (columns.features.len(), columns.inputs.len());
         match schema {
-            Some(schema) if schema.inputs != inputs => {
-                Err(format!("the model has {} inputs, and --inputs names {inputs}", schema.inputs))
-            }
+            Some(schema) if schema.input_columns != inputs => Err(format!(
+                "the model has {} inputs, and --inputs names {inputs}",
+                schema.input_columns
+            )),
             Some(schema) if schema.columns != features => Err(format!(
                 "{} columns are expected, but there are {features} ({}); pick them with --columns",
                 schema.columns,
@@ -110,6 +112,7 @@ impl Columns {
             Part::Input(j) => self.inputs[j],
             Part::Weight => self.weights?,
             Part::Label => self.labels?,
+            _ => return None,
         };
         Some(self.titles[column].clone())
     }

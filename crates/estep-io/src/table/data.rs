@@ -1,7 +1,5 @@
 //! A table as the models' `Data`, and their errors in the terms of its files.
 
-use std::ops::Range;
-
 use estep_mixture::{Data, Part};
 
 use super::Table;
@@ -10,35 +8,27 @@ use crate::error::{Error, ModelError, Place, Result};
 impl Table {
     /// All rows, with their sequences and any weights, labels and inputs.
     pub fn data(&self) -> Result<Data<'_>> {
-        self.slice(0..self.rows)?
-            .with_lengths(&self.lengths)
-            .map_err(|error| self.explain(error, 0))
-    }
-
-    /// Some rows, as one sequence.
-    pub fn slice(&self, rows: Range<usize>) -> Result<Data<'_>> {
-        let cells = |width: usize| rows.start * width..rows.end * width;
-        let (columns, inputs) = (self.schema.columns, self.schema.inputs);
         let build = || {
-            let mut data = Data::from_rows(&self.values[cells(columns)], columns)?;
-            if let Some(weights) = self.weights.get(rows.clone()) {
-                data = data.with_weights(weights)?;
+            let mut data =
+                Data::from_rows(&self.values, self.schema.columns)?.with_lengths(&self.lengths)?;
+            if !self.weights.is_empty() {
+                data = data.with_weights(&self.weights)?;
             }
-            if let Some(labels) = self.labels.get(rows.clone()) {
-                data = data.with_labels(labels)?;
+            if !self.labels.is_empty() {
+                data = data.with_labels(&self.labels)?;
             }
-            data.with_inputs(&self.inputs[cells(inputs)], inputs)
+            data.with_inputs(&self.inputs, self.schema.input_columns)
         };
-        build().map_err(|error| self.explain(error, rows.start))
+        build().map_err(|error| self.explain(error))
     }
 
-    /// A model's complaint about data that start at `first_row`, with file, line and column.
-    pub fn explain(&self, error: ModelError, first_row: usize) -> Error {
+    /// A model's complaint about [`Self::data`], with file, line and column.
+    pub fn explain(&self, error: ModelError) -> Error {
         let files = match &self.origins.files[..] {
             [(only, _)] => only.clone(),
             files => format!("{} and {} more", files[0].0, files.len() - 1),
         };
-        explain(error, &files, |row, part| self.locate((first_row + row).min(self.rows - 1), part))
+        explain(error, &files, |row, part| self.locate(row.min(self.rows - 1), part))
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> Judge<'a> {
         let is_name = |name: &&String| !name.split('-').all(|part| part.parse::<usize>().is_ok());
         let mut wanted: Vec<_> = self.options.requested().filter(is_name).collect();
         if let (true, Some(schema)) = (wanted.is_empty(), &self.options.schema) {
-            wanted.extend(schema.names.iter().flatten().filter(is_name).take(20));
+            wanted.extend(schema.column_names.iter().flatten().filter(is_name).take(20));
         }
         !wanted.is_empty()
             && wanted.iter().all(|name| cells.iter().any(|cell| same_name(cell, name)))
@@ -176,6 +176,21 @@ impl<'a> Judge<'a> {
             && !self.has_wanted_names(&header.cells)
     }
 
+    /// Whether every row is like `1,5`, and nothing says that there are two columns.
+    fn may_be_one_column(&self) -> bool {
+        let Options { separator, schema, .. } = self.options;
+        let is_told = separator.is_some()
+            || self.options.requested().next().is_some()
+            || schema.as_ref().is_some_and(|schema| schema.columns > 1);
+        let is_decimal = |line: &Line| {
+            line.cells[0].parse::<i64>().is_ok() && line.cells[1].parse::<u64>().is_ok()
+        };
+        self.numeric()
+            && !is_told
+            && (self.head.separator, self.head.usual) == (Separator::Comma, 2)
+            && self.head.agreeing().all(is_decimal)
+    }
+
     /// The last line above the rows. Warns of every line up to it that might have been a row.
     pub(super) fn top(&mut self, header: Option<&Line>) -> Result<usize> {
         let first_row = || {
@@ -194,8 +209,8 @@ impl<'a> Judge<'a> {
             && !start.after_blank
         {
             let (cells, width) = (line.cells.len(), self.width);
-            let problem = format!("the header has {cells} cells, but the rows have {width}");
-            return Err(Place::line(&self.file, line.number).error(problem));
+            let reason = format!("the header has {cells} cells, but the rows have {width}");
+            return Err(Place::line(&self.file, line.number).error(reason));
         }
         if let Some(line) = first {
             let more = titles.count() - 1;
@@ -208,7 +223,15 @@ impl<'a> Judge<'a> {
                 header.map_or(String::new(), |line| format!("; the header is {}", shown(line)));
             self.warn(line, &format!("skipped as a title{more}{taken}"));
         }
-        let Some(header) = header else { return Ok(last.map_or(0, |_| start.number - 1)) };
+        let Some(header) = header else {
+            if self.may_be_one_column() {
+                self.warn(
+                    start,
+                    "read as two columns; for one with decimal commas, add --separator none",
+                );
+            }
+            return Ok(last.map_or(0, |_| start.number - 1));
+        };
         let is_like_value = |(column, cell): (usize, &String)| {
             is_number(cell) || !self.numeric() && !cell.is_empty() && self.is_value(header, column)
         };

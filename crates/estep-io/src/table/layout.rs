@@ -89,7 +89,7 @@ impl Layout {
 fn width(head: &Head, options: &Options) -> usize {
     let filled = head.agreeing().map(Line::filled).max().unwrap_or(head.usual);
     // A last column may be empty so far and still be one that the model needs.
-    let needed = options.schema.as_ref().map_or(0, |schema| schema.columns + schema.inputs);
+    let needed = options.schema.as_ref().map_or(0, |schema| schema.columns + schema.input_columns);
     let headless = head.agreeing().all(|line| !line.cells.iter().any(|cell| is_text(cell)));
     if headless && head.separator != Separator::Tabs {
         filled.max(needed.min(head.usual))

@@ -139,8 +139,8 @@ impl<'a> Lines<'a> {
         let _ = self.decoder.decode_to_string(&self.bytes[..count], &mut chunk, self.exhausted);
         if let Some(nul) = memchr::memchr(0, chunk.as_bytes()) {
             let line = self.number + 1 + chunk[..nul].matches('\n').count();
-            let problem = "this is not plain text (it has a NUL byte); export it as CSV";
-            return Err(Place::line(&self.file, line).error(problem));
+            let reason = "this is not plain text (it has a NUL byte); export it as CSV";
+            return Err(Place::line(&self.file, line).error(reason));
         }
         if !chunk.is_empty() {
             let fresh = chunk.strip_prefix('\n').filter(|_| self.after_return).unwrap_or(&chunk);

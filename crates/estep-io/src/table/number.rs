@@ -89,7 +89,7 @@ impl Numbers {
         let value = if comma { with_comma(cell) } else { with_point(cell) };
         self.seen_comma |= comma;
         self.seen_point |= cell.contains('.');
-        let problem = match value {
+        let reason = match value {
             None => "is not a number",
             Some(value) if !value.is_finite() => "is not finite",
             Some(_) if comma && !self.commas_allowed => {
@@ -100,6 +100,6 @@ impl Numbers {
             }
             Some(value) => return Ok(value),
         };
-        Err(format!("{} {problem}", quoted(cell)))
+        Err(format!("{} {reason}", quoted(cell)))
     }
 }

@@ -29,6 +29,7 @@ pub struct Options {
 
 /// What the features of a table are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Cells {
     /// Finite numbers.
     #[default]
@@ -41,6 +42,7 @@ pub enum Cells {
 
 /// What separates the cells of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Separator {
     /// One comma.
     Comma,

@@ -54,8 +54,8 @@ impl Record {
             }
         }
         if self.len() > MAX_COLUMNS {
-            let problem = format!("more than {MAX_COLUMNS} columns; rows must be observations");
-            return Err(Place::line(&lines.file, self.line).error(problem));
+            let reason = format!("more than {MAX_COLUMNS} columns; rows must be observations");
+            return Err(Place::line(&lines.file, self.line).error(reason));
         }
         let blank = self.len() <= 1 && self.is_bare();
         Ok(Some(if blank { Kind::Blank } else { Kind::Cells }))

@@ -117,9 +117,9 @@ impl<'a> Rows<'a> {
     pub fn schema(&self) -> Schema {
         Schema {
             columns: self.columns.features.len(),
-            names: self.columns.names_of(&self.columns.features),
+            column_names: self.columns.names_of(&self.columns.features),
             symbols: self.alphabets.iter().map(|alphabet| alphabet.symbols.clone()).collect(),
-            inputs: self.columns.inputs.len(),
+            input_columns: self.columns.inputs.len(),
             input_names: self.columns.names_of(&self.columns.inputs),
         }
     }
@@ -166,9 +166,9 @@ impl<'a> Rows<'a> {
             }
         }
         if let Some(line) = self.blank.take().filter(|_| self.width == 1) {
-            let problem = "a blank line in a one-column series might be a missing value; \
+            let reason = "a blank line in a one-column series might be a missing value; \
                            write NA there, or delete the line";
-            return Err(Place::line(&self.lines.file, line).error(problem));
+            return Err(Place::line(&self.lines.file, line).error(reason));
         }
         self.row.line = self.record.line;
         self.bare = self.record.is_bare();
@@ -180,8 +180,8 @@ impl<'a> Rows<'a> {
         } else if self.record.len() < self.width || !self.record.is_empty_from(self.width) {
             return Err(self.ragged());
         } else {
-            self.parse().map_err(|(j, problem)| {
-                self.place().column(&self.columns.titles[j]).error(problem)
+            self.parse().map_err(|(j, reason)| {
+                self.place().column(&self.columns.titles[j]).error(reason)
             })?;
         }
         Ok(true)
@@ -191,14 +191,14 @@ impl<'a> Rows<'a> {
     fn parse(&mut self) -> std::result::Result<(), (usize, String)> {
         let Self { lines, record, columns, numbers, alphabets, row, .. } = self;
         let text = lines.current();
-        let mut number = |j: usize| numbers.read(record, text, j).map_err(|problem| (j, problem));
+        let mut number = |j: usize| numbers.read(record, text, j).map_err(|reason| (j, reason));
         if alphabets.is_empty() {
             for (value, &j) in row.values.iter_mut().zip(&columns.features) {
                 *value = number(j)?;
             }
         }
         for ((value, &j), alphabet) in row.values.iter_mut().zip(&columns.features).zip(alphabets) {
-            *value = alphabet.code(&record.cell(text, j)).map_err(|problem| (j, problem))?;
+            *value = alphabet.code(&record.cell(text, j)).map_err(|reason| (j, reason))?;
         }
         for (input, &j) in row.inputs.iter_mut().zip(&columns.inputs) {
             *input = number(j)?;
@@ -248,7 +248,7 @@ impl<'a> Rows<'a> {
         self.offset += symbol.len();
         self.row.line = self.lines.number;
         self.row.values[0] =
-            self.alphabets[0].code(symbol).map_err(|problem| self.place().error(problem))?;
+            self.alphabets[0].code(symbol).map_err(|reason| self.place().error(reason))?;
         Ok(true)
     }
 

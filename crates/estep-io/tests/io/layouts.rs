@@ -31,7 +31,7 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
     for text in with_header {
         let table = read(text, &Options::default());
         assert_eq!(
-            (table.values(), &table.schema().names),
+            (table.values(), &table.schema().column_names),
             (&VALUES[..], &Some(names("a,b"))),
             "{text:?}"
         );
@@ -46,7 +46,11 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
     ];
     for text in without {
         let table = read(text, &Options::default());
-        assert_eq!((table.values(), &table.schema().names), (&VALUES[..], &None), "{text:?}");
+        assert_eq!(
+            (table.values(), &table.schema().column_names),
+            (&VALUES[..], &None),
+            "{text:?}"
+        );
     }
 }
 
@@ -102,6 +106,7 @@ fn doubtful_lines_are_never_passed_in_silence() {
         ("a,b\n1,2\n#3,4\n", "[1.0, 2.0]", "line 3"),
         ("a,b\n1,\n2,\n", "[1.0, NaN, 2.0, NaN]", "column b"),
         ("a,b\n1,2\n,\n", "[1.0, 2.0]", "line 3"),
+        ("1,5\n-2,25\n", "[1.0, 5.0, -2.0, 25.0]", "--separator none"),
     ] {
         assert_eq!(values(text, &plain), expected, "{text:?}");
         assert_warned(text, &plain, warning);
@@ -119,6 +124,8 @@ fn options_override_the_inference() {
         values("0\n0.5\n", &Options { header: Some(false), ..Options::default() }),
         "[0.0, 0.5]"
     );
+    let whole_lines = Options { separator: Some(Separator::None), ..Options::default() };
+    assert_eq!(values("1,5\n-2,25\n", &whole_lines), "[1.5, -2.25]");
     let commas = Options { separator: Some(Separator::Comma), ..Options::default() };
     assert_eq!(values("Counts\n3,4\n5,6\n", &commas), "[3.0, 4.0, 5.0, 6.0]");
 }

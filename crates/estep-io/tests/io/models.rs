@@ -96,7 +96,8 @@ fn numbers_and_names_read_back_exactly() {
     let family =
         Gaussian::new(means.clone(), vec![covariance.clone(); 2], Covariance::Tied).unwrap();
     let model = Mixture::new(&[1.0 / 3.0, 1.0 - 1.0 / 3.0], family).unwrap();
-    let schema = Schema { columns: 2, names: Some(names("\"é\",\\\n")), ..Schema::default() };
+    let schema =
+        Schema { columns: 2, column_names: Some(names("\"é\",\\\n")), ..Schema::default() };
 
     let file = parse(&ModelFile::new(&model, &schema).unwrap().to_json(None));
     let again: Mixture<Gaussian> = file.model().unwrap();

@@ -10,7 +10,7 @@ fn picking(list: &str) -> Options {
 
 fn expecting(list: &str) -> Options {
     let schema =
-        Schema { columns: names(list).len(), names: Some(names(list)), ..Schema::default() };
+        Schema { columns: names(list).len(), column_names: Some(names(list)), ..Schema::default() };
     Options { schema: Some(schema), ..Options::default() }
 }
 

@@ -79,7 +79,7 @@ fn one_sequence_neither_collapses_its_initial_state_nor_stalls() {
     let room = (&system.initial_covariance - &system.transition_noise)
         .self_adjoint_eigenvalues(Side::Lower)
         .unwrap();
-    assert!(fit.converged && room[0].abs() < 1e-9, "{room:?}");
+    assert!(fit.converged() && room[0].abs() < 1e-9, "{room:?}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use estep_em::check::close;
 use estep_lgssm::faer::{Mat, mat};
-use estep_lgssm::{Covariance, Data, Error, Lgssm, Model, Noise, States, System, seeded};
+use estep_lgssm::{Beliefs, Covariance, Data, Error, Lgssm, Model, Noise, System, seeded};
 use estep_logspace::simd::on_each_instruction_set;
 
 use crate::cases::{self, STRUCTURES, Table};
@@ -14,7 +14,7 @@ fn assert_exact(system: &System, data: Data<'_>, tolerance: f64) {
     let model = Lgssm::new(system.clone()).unwrap();
     let k = model.states();
     let (filtered, smoothed) = (model.filter(data).unwrap(), model.smooth(data).unwrap());
-    let assert_row = |states: &States, joint: &Joint, t: usize, row: usize| {
+    let assert_row = |states: &Beliefs, joint: &Joint, t: usize, row: usize| {
         // A state that is known exactly has only the rounding of its noise.
         let deviation = |t, i| {
             (joint.covariance(joint.state(t, i), joint.state(t, i)).abs()
@@ -48,7 +48,7 @@ fn assert_exact(system: &System, data: Data<'_>, tolerance: f64) {
         for (t, row) in rows.clone().enumerate() {
             joint.observe(t, data.row(row));
             assert_row(&filtered, &joint, t, row);
-            so_far += online.observe_with_input(data.row(row), data.input(row)).unwrap();
+            so_far += online.observe_with_inputs(data.row(row), data.input(row)).unwrap();
             close(so_far, joint.log_likelihood, tolerance, "online log-likelihood");
             for i in 0..k {
                 close(online.mean()[i], filtered.means()[(row, i)], 1e-12, "online mean");
@@ -286,7 +286,7 @@ fn large_data_give_what_their_sequences_give_one_at_a_time() {
         let mut online = model.online();
         total += rows
             .clone()
-            .map(|row| online.observe_with_input(data.row(row), data.input(row)).unwrap())
+            .map(|row| online.observe_with_inputs(data.row(row), data.input(row)).unwrap())
             .sum::<f64>();
         let part = Data::from_rows(&table.values[4 * rows.start..4 * rows.end], 4).unwrap();
         let part = model.smooth(part.with_inputs(&table.inputs[rows.clone()], 1).unwrap()).unwrap();

@@ -48,7 +48,7 @@ type Terms<'a> = &'a dyn Fn(&Joint, usize, usize) -> Option<Vec<Term>>;
 
 /// Checks one equation of `updated` against the normal equations in raw moments.
 fn assert_regression(
-    model: &Lgssm,
+    (model, fixed): (&Lgssm, &[LgssmField]),
     updated: &System,
     data: Data<'_>,
     fields: &[LgssmField],
@@ -80,7 +80,7 @@ fn assert_regression(
         let of = |&name: &LgssmField| {
             field(system, name)
                 .col_iter()
-                .map(|c| (model.is_fixed(name), c.iter().copied().collect()))
+                .map(|c| (fixed.contains(&name), c.iter().copied().collect()))
                 .collect::<Vec<_>>()
         };
         fields.iter().flat_map(of).collect()
@@ -106,7 +106,7 @@ fn assert_regression(
     } else {
         Covariance::Full
     };
-    let expected = if model.is_fixed(noise) {
+    let expected = if fixed.contains(&noise) {
         field(model.system(), noise)
     } else {
         &residual * &moments * residual.transpose()
@@ -131,7 +131,9 @@ fn an_update_is_the_textbook_one_whichever_fields_are_fixed() {
             Table::draw(&cases::system(k, d, u, Covariance::Full, random), &[9, 1, 7], random)
                 .with_gaps(0.2, 0.1, random);
         let fixed = LgssmField::ALL.into_iter().filter(|_| case > 4 && random.random_bool(0.35));
-        let (model, data) = (fixed.fold(Lgssm::new(system).unwrap(), Lgssm::fix), table.data());
+        let fixed: Vec<_> = fixed.collect();
+        let (model, data) =
+            (fixed.iter().copied().fold(Lgssm::new(system).unwrap(), Lgssm::fix), table.data());
         let fit = Em::textbook(1).refine(model.clone(), data).unwrap();
 
         let state = |joint: &Joint, t| {
@@ -146,7 +148,7 @@ fn an_update_is_the_textbook_one_whichever_fields_are_fixed() {
         };
         let cells = |joint: &Joint, t| (0..d).map(|i| Term::Variable(joint.cell(t, i))).collect();
         let assert = |fields: &[LgssmField], noise, terms: Terms| {
-            assert_regression(&model, fit.model.system(), data, fields, noise, terms)
+            assert_regression((&model, &fixed), fit.model.system(), data, fields, noise, terms)
         };
         assert(&[LgssmField::InitialMean], LgssmField::InitialCovariance, &|joint, t, _| {
             (t == 0).then(|| [vec![Term::Known(1.0)], state(joint, 0)].concat())

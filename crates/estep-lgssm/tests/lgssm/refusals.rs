@@ -84,12 +84,12 @@ fn a_refused_row_leaves_the_online_filter_as_it_was() {
     let model = Lgssm::new(system()).unwrap();
     let (mut online, mut undisturbed) = (model.online(), model.online());
     for t in 0..100 {
-        assert_refused(online.observe_with_input(&[1.0], &[0.0]), "2 columns");
-        assert_refused(online.observe_with_input(&[1.0, f64::INFINITY], &[0.0]), "column 1");
+        assert_refused(online.observe_with_inputs(&[1.0], &[0.0]), "2 columns");
+        assert_refused(online.observe_with_inputs(&[1.0, f64::INFINITY], &[0.0]), "column 1");
         assert_refused(online.observe(&[1.0, 2.0]), "inputs");
-        assert_refused(online.observe_with_input(&[f64::NAN, 1e300], &[0.0]), "range");
+        assert_refused(online.observe_with_inputs(&[f64::NAN, 1e300], &[0.0]), "limit");
         let [found, expected] = [&mut online, &mut undisturbed]
-            .map(|filter| filter.observe_with_input(&[f64::from(t), 1.0], &[0.5]).unwrap());
+            .map(|filter| filter.observe_with_inputs(&[f64::from(t), 1.0], &[0.5]).unwrap());
         assert!((found - expected).abs() < 1e-11 * expected.abs());
     }
 }

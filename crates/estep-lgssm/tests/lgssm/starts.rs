@@ -27,7 +27,7 @@ fn ssid_finds_the_dynamics_with_few_columns_many_columns_gaps_or_short_sequences
     ] {
         let truth = rotation(cases::uniform(columns, 2, random) * 2.0);
         let table = Table::draw(&truth, lengths, random).with_gaps(missing, 0.0, random);
-        let found = Ssid::new(2).covariance(Covariance::Diagonal).identify(table.data()).unwrap();
+        let found = Ssid::new(2).structure(Covariance::Diagonal).identify(table.data()).unwrap();
         let a = &found.model.system().transition;
         close(a[(0, 0)] + a[(1, 1)], 1.8, 0.02, "the trace of A");
         close(a.determinant(), 0.9, 0.03, "the determinant of A");
@@ -44,7 +44,7 @@ fn plain_ho_kalman_factors_the_raw_lag_covariances() {
     let truth = System::new(mat![[0.8]], mat![[0.36]], mat![[3.0]], Noise::Spherical(2.0));
     let table = Table::draw(&truth, &[50_000], &mut seeded(31));
     let found =
-        Ssid::new(1).lag(4).offset(false).standardize(false).identify(table.data()).unwrap();
+        Ssid::new(1).lag(4).offset(false).standardise(false).identify(table.data()).unwrap();
     // The Hankel matrix is 9 · 0.8 v vᵀ, with vᵢ = 0.8ⁱ.
     close(
         found.singular_values[0],

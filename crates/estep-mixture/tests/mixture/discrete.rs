@@ -17,7 +17,7 @@ fn assert_textbook_update<F: Family>(
 ) {
     let (states, columns) = (family.states(), family.columns());
     let model = Mixture::new(&weights(states), family).unwrap();
-    let mut values = model.sample(1301, &mut seeded(1)).values;
+    let mut values = model.sample(1301, &mut seeded(1)).unwrap().values;
     punch_holes(&mut values, columns, 0.1, &mut seeded(2));
     let data = Data::from_rows(&values, columns).unwrap();
     let (log_likelihood, shares) = bayes(data, model.weights(), |row, state| {

@@ -1,4 +1,4 @@
-//! Row weights, known states, and data in chunks.
+//! Forecasts, row weights, known states, and data in chunks.
 
 use estep_em::check::close;
 use estep_mixture::*;
@@ -6,9 +6,25 @@ use estep_mixture::*;
 use crate::support::*;
 
 #[test]
+fn a_forecast_has_the_spread_between_the_states() {
+    let model =
+        Mixture::new(&[0.25, 0.75], Poisson::new(faer::mat![[1.0], [9.0]]).unwrap()).unwrap();
+    let data = Data::from_rows(&[3.0], 1).unwrap();
+    let ahead = model.forecast(data, 2).unwrap();
+    assert_eq!(
+        [ahead.means[(1, 0)], ahead.variances[(1, 0)], ahead.states[(1, 1)]],
+        [7.0, 19.0, 0.75]
+    );
+    assert!(
+        model.forecast(data, usize::MAX).is_err()
+            && model.sample(usize::MAX, &mut seeded(0)).is_err()
+    );
+}
+
+#[test]
 fn integer_weights_equal_repeated_rows() {
     let model = gaussians(3, 2, Covariance::Full, 2.0, &mut seeded(1));
-    let mut values = model.sample(400, &mut seeded(2)).values;
+    let mut values = model.sample(400, &mut seeded(2)).unwrap().values;
     punch_holes(&mut values, 2, 0.1, &mut seeded(3));
     let weights: Vec<f64> = (0..400).map(|row| f64::from(row % 4)).collect();
     let repeated: Vec<f64> = values
@@ -60,7 +76,8 @@ fn bad_weights_and_labels_are_refused_by_name() {
 
 #[test]
 fn with_all_states_known_the_fit_is_counting() {
-    let sample = gaussians(3, 2, Covariance::Full, 0.5, &mut seeded(4)).sample(500, &mut seeded(5));
+    let sample =
+        gaussians(3, 2, Covariance::Full, 0.5, &mut seeded(4)).sample(500, &mut seeded(5)).unwrap();
     let labels: Vec<_> = sample.states.iter().copied().map(Some).collect();
     let data = sample.data().unwrap().with_labels(&labels).unwrap();
     let model =
@@ -84,8 +101,9 @@ fn with_all_states_known_the_fit_is_counting() {
 
 #[test]
 fn a_few_labels_name_the_states_of_large_data() {
-    let sample =
-        gaussians(3, 4, Covariance::Full, 6.0, &mut seeded(6)).sample(30_000, &mut seeded(7));
+    let sample = gaussians(3, 4, Covariance::Full, 6.0, &mut seeded(6))
+        .sample(30_000, &mut seeded(7))
+        .unwrap();
     let labels: Vec<_> = sample
         .states
         .iter()
@@ -104,7 +122,7 @@ fn a_few_labels_name_the_states_of_large_data() {
 #[test]
 fn chunks_give_the_fit_of_the_whole() {
     let model = gaussians(3, 2, Covariance::Full, 2.0, &mut seeded(8));
-    let values = model.sample(9000, &mut seeded(9)).values;
+    let values = model.sample(9000, &mut seeded(9)).unwrap().values;
     let chunks = || values.chunks(2 * 1234).map(|chunk| Data::from_rows(chunk, 2).unwrap());
     let whole = Data::from_rows(&values, 2).unwrap();
 
@@ -126,7 +144,7 @@ fn chunks_give_the_fit_of_the_whole() {
 #[test]
 fn row_log_likelihoods_add_up_and_blank_rows_get_the_weights() {
     let model = gaussians(3, 2, Covariance::Full, 2.0, &mut seeded(10));
-    let mut values = model.sample(700, &mut seeded(11)).values;
+    let mut values = model.sample(700, &mut seeded(11)).unwrap().values;
     punch_holes(&mut values, 2, 0.1, &mut seeded(12));
     let data = Data::from_rows(&values, 2).unwrap();
     close(

@@ -10,29 +10,18 @@ use estep_mixture::*;
 
 use crate::support::*;
 
-fn suite<F: Family>(
-    truth: &Mixture<F>,
-    blueprint: impl Fn() -> Blueprint<F>,
-) -> (Mixture<F>, Vec<f64>) {
+fn suite<F: Family>(truth: &Mixture<F>, blueprint: Blueprint<F>) -> (Mixture<F>, Vec<f64>) {
     let columns = truth.family().columns();
-    let mut values = truth.sample(900, &mut seeded(1)).values;
+    let mut values = truth.sample(900, &mut seeded(1)).unwrap().values;
     punch_holes(&mut values, columns, 0.05, &mut seeded(2));
     let data = Data::from_rows(&values, columns).unwrap().with_lengths(&[300, 1, 599]).unwrap();
-    let start = Mixture::fit(blueprint(), data, &Em::textbook(0)).unwrap().model;
+    let start = Mixture::fit(blueprint.clone(), data, &Em::textbook(0)).unwrap().model;
     check::model(&start, data);
-    check::recovers(truth, &Mixture::fit(blueprint(), data, &Em::default()).unwrap(), data);
+    check::recovers(truth, &Mixture::fit(blueprint, data, &Em::default()).unwrap(), data);
     check::stays_fixed(&start.clone().fix(MixtureField::Weights), data, |model| {
         model.weights().to_vec()
     });
-    for temperature in [0.0, 0.5, 2.0] {
-        check::monotone(
-            &Em::textbook(8)
-                .prior(true)
-                .temperature(temperature)
-                .refine(start.clone(), data)
-                .unwrap(),
-        );
-    }
+    check::monotone_when_tempered(&start, data);
     (start, values)
 }
 
@@ -54,9 +43,8 @@ fn stays_fixed<F: Family>(
 #[test]
 fn gaussian_mixtures_pass_the_suite() {
     for structure in STRUCTURES {
-        let start = suite(&gaussians(3, 3, structure, 2.5, &mut seeded(3)), || {
-            Gaussian::start(3, structure)
-        });
+        let start =
+            suite(&gaussians(3, 3, structure, 2.5, &mut seeded(3)), Gaussian::start(3, structure));
         stays_fixed(
             &start,
             |family| family.fix(GaussianField::Means),
@@ -73,7 +61,7 @@ fn gaussian_mixtures_pass_the_suite() {
 #[test]
 fn discrete_mixtures_pass_the_suite() {
     let rates = Poisson::new(mat![[1.0, 6.0], [5.0, 0.5]]).unwrap();
-    let start = suite(&Mixture::new(&[0.3, 0.7], rates).unwrap(), || Poisson::start(2));
+    let start = suite(&Mixture::new(&[0.3, 0.7], rates).unwrap(), Poisson::start(2));
     stays_fixed(
         &start,
         |family| family.fix(PoissonField::Rates),
@@ -81,7 +69,7 @@ fn discrete_mixtures_pass_the_suite() {
     );
 
     let bits = Bernoulli::new(mat![[0.9, 0.1, 0.8, 0.6], [0.2, 0.7, 0.3, 0.1]]).unwrap();
-    let start = suite(&Mixture::new(&[0.3, 0.7], bits).unwrap(), || Bernoulli::start(2));
+    let start = suite(&Mixture::new(&[0.3, 0.7], bits).unwrap(), Bernoulli::start(2));
     stays_fixed(
         &start,
         |family| family.fix(BernoulliField::Probabilities),
@@ -89,7 +77,7 @@ fn discrete_mixtures_pass_the_suite() {
     );
 
     let symbols = Categorical::new(vec![mat![[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]; 3]).unwrap();
-    let start = suite(&Mixture::new(&[0.3, 0.7], symbols).unwrap(), || Categorical::start(2));
+    let start = suite(&Mixture::new(&[0.3, 0.7], symbols).unwrap(), Categorical::start(2));
     stays_fixed(
         &start,
         |family| family.fix(CategoricalField::Probabilities),
@@ -103,7 +91,7 @@ fn units_seeds_and_threads_do_not_matter() {
     let fit = |data: Data<'_>, structure, seed| {
         Mixture::fit(Gaussian::start(3, structure), data, &Em::default().seed(seed))
     };
-    let sample = truth.sample(400, &mut seeded(5));
+    let sample = truth.sample(400, &mut seeded(5)).unwrap();
     let data = sample.data().unwrap();
     for structure in [Covariance::Full, Covariance::Diagonal, Covariance::Tied] {
         check::unchanged_by_units(data, 1e-3, |data| fit(data, structure, 0));
@@ -111,7 +99,7 @@ fn units_seeds_and_threads_do_not_matter() {
     let states = |seed| fit(data, Covariance::Full, seed).unwrap().model.predict(data).unwrap();
     assert_eq!(states(1), states(2));
 
-    let large = truth.sample(60_000, &mut seeded(6));
+    let large = truth.sample(60_000, &mut seeded(6)).unwrap();
     check::threads_change_nothing(|| fit(large.data()?, Covariance::Full, 0));
 }
 
@@ -121,7 +109,7 @@ fn moves_find_what_a_start_misses() {
     let family =
         Gaussian::new(centres, vec![Mat::identity(2, 2); 16], Covariance::Spherical).unwrap();
     let truth = Mixture::new(&weights(16), family).unwrap();
-    let sample = truth.sample(800, &mut seeded(7));
+    let sample = truth.sample(800, &mut seeded(7)).unwrap();
     let data = sample.data().unwrap();
     let fit = |em: Em| {
         Mixture::fit(Gaussian::start(16, Covariance::Spherical), data, &em.restarts(1)).unwrap()
@@ -142,7 +130,7 @@ fn a_rare_distant_cluster_survives_subsampling() {
     let family =
         Gaussian::new(mat![[0.0], [5.0], [200.0]], vec![mat![[1.0]]; 3], Covariance::Full).unwrap();
     let truth = Mixture::new(&[0.5, 0.4999, 0.0001], family).unwrap();
-    let sample = truth.sample(150_000, &mut seeded(8));
+    let sample = truth.sample(150_000, &mut seeded(8)).unwrap();
     let data = sample.data().unwrap();
     check::recovers(
         &truth,
@@ -160,7 +148,7 @@ fn acceleration_fits_the_death_notices_in_under_a_hundred_e_steps() {
     let start = Mixture::new(&[0.3, 0.7], Poisson::new(mat![[1.0], [2.5]]).unwrap()).unwrap();
     let fast = Em::default().refine(start.clone(), data).unwrap();
     let plain = Em::default().accelerate(false).iterations(10_000).refine(start, data).unwrap();
-    assert!(fast.converged && plain.converged && fast.e_steps < 100 && plain.e_steps > 500);
+    assert!(fast.converged() && plain.converged() && fast.e_steps < 100 && plain.e_steps > 500);
     for fit in [fast, plain] {
         check::monotone(&fit);
         assert!((fit.log_likelihood + 1989.94586).abs() < 1e-4, "{}", fit.log_likelihood);
@@ -169,8 +157,9 @@ fn acceleration_fits_the_death_notices_in_under_a_hundred_e_steps() {
 
 #[test]
 fn the_callback_can_stop_a_fit_at_any_stage() {
-    let sample =
-        gaussians(3, 2, Covariance::Full, 1.5, &mut seeded(9)).sample(500, &mut seeded(10));
+    let sample = gaussians(3, 2, Covariance::Full, 1.5, &mut seeded(9))
+        .sample(500, &mut seeded(10))
+        .unwrap();
     let data = sample.data().unwrap();
     for in_search in [true, false] {
         let calls = Arc::new(AtomicUsize::new(0));
@@ -181,7 +170,7 @@ fn the_callback_can_stop_a_fit_at_any_stage() {
             if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         let fit = Mixture::fit(Gaussian::start(3, Covariance::Full), data, &em).unwrap();
-        assert!(!fit.converged && calls.load(Ordering::Relaxed) < 8);
+        assert!(fit.stop == Stop::Interrupted && calls.load(Ordering::Relaxed) < 8);
         close(fit.log_likelihood, fit.model.log_likelihood(data).unwrap(), 1e-12, "log-likelihood");
     }
 }
@@ -189,10 +178,14 @@ fn the_callback_can_stop_a_fit_at_any_stage() {
 #[test]
 fn running_out_of_updates_is_not_an_error() {
     let model = gaussians(3, 2, Covariance::Full, 1.0, &mut seeded(11));
-    let sample = model.sample(300, &mut seeded(12));
+    let sample = model.sample(300, &mut seeded(12)).unwrap();
     for em in [Em::default().iterations(3), Em::default().iterations(3).tolerance(0.0)] {
         let fit = Mixture::fit(Gaussian::start(3, Covariance::Full), sample.data().unwrap(), &em)
             .unwrap();
-        assert_eq!((fit.converged, fit.iterations()), (false, 3));
+        assert_eq!((fit.stop, fit.iterations()), (Stop::OutOfUpdates, 3));
+        assert_eq!(
+            fit.score().bic().round(),
+            fit.model.score(sample.data().unwrap()).unwrap().bic().round()
+        );
     }
 }

@@ -86,6 +86,7 @@ fn an_update_follows_the_formulas_for_every_structure_and_size() {
             let model = gaussians(states, columns, structure, 1.0, random);
             let mut values = gaussians(states, columns, structure, 1.0, random)
                 .sample(301 + case, random)
+                .unwrap()
                 .values;
             assert_textbook_update(&model, Data::from_rows(&values, columns).unwrap());
             punch_holes(&mut values, columns, 0.2, random);
@@ -103,7 +104,7 @@ fn the_first_update_is_exact_after_a_mean_jumps_far() {
         (6, Covariance::Diagonal),
     ] {
         let near = gaussians(1, columns, structure, 1.0, &mut seeded(1));
-        let values = near.sample(2000, &mut seeded(2)).values;
+        let values = near.sample(2000, &mut seeded(2)).unwrap().values;
         let shifted: Vec<f64> = values.iter().map(|x| x + 1e9).collect();
         let update = |values| {
             Em::textbook(1)

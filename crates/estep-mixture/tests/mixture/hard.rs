@@ -13,7 +13,7 @@ fn two_clusters(rows: usize, columns: usize) -> Sample {
         Mat::from_fn(2, columns, |state, column| f64::from(state == 1 && column == 0) * 6.0);
     let family =
         Gaussian::new(means, vec![Mat::identity(columns, columns); 2], Covariance::Full).unwrap();
-    Mixture::new(&[0.3, 0.7], family).unwrap().sample(rows, &mut seeded(1))
+    Mixture::new(&[0.3, 0.7], family).unwrap().sample(rows, &mut seeded(1)).unwrap()
 }
 
 #[track_caller]
@@ -71,7 +71,7 @@ fn rounded_values_do_not_win_extra_components() {
     sample.values.iter_mut().for_each(|value| *value = value.round());
     let bic = |states| {
         let fit = fit(&sample, states, Covariance::Full);
-        fit.model.score(sample.data().unwrap()).unwrap().bic() + 2.0 * fit.spike_credit
+        fit.corrected_bic()
     };
     assert!([1, 3, 4, 5].iter().all(|&states| bic(states) > bic(2)));
 }
@@ -134,7 +134,8 @@ fn more_columns_than_rows_give_a_usable_model() {
 fn plain_clusters_are_found_in_more_columns_than_rows() {
     for (rows, columns) in [(30, 40), (60, 25)] {
         let sample = gaussians(3, columns, Covariance::Spherical, 15.0, &mut seeded(3))
-            .sample(rows, &mut seeded(4));
+            .sample(rows, &mut seeded(4))
+            .unwrap();
         STRUCTURES.into_iter().for_each(|structure| assert_found(&sample, 3, structure));
     }
 }

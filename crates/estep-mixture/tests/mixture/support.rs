@@ -53,8 +53,7 @@ pub(crate) fn agreement(found: &[usize], truth: &[usize]) -> f64 {
 
 /// Runs `test` on each instruction set, in one thread so that the choice reaches all its work.
 pub(crate) fn on_each_instruction_set(test: impl FnMut() + Send) {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    pool.install(|| estep_logspace::simd::on_each_instruction_set(test));
+    estep_em::check::on_one_thread(|| estep_logspace::simd::on_each_instruction_set(test));
 }
 
 /// The log-likelihood and responsibilities from ln p(row | state). Blank rows get no weight.

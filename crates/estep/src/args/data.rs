@@ -32,6 +32,7 @@ pub(crate) struct DataArgs {
         ("comma", Separator::Comma),
         ("semicolon", Separator::Semicolon),
         ("tab", Separator::Tab),
+        ("tabs", Separator::Tabs),
         ("blanks", Separator::Blanks),
         ("none", Separator::None),
     ]))]
@@ -78,8 +79,8 @@ impl DataArgs {
             .iter()
             .any(|column| column.chars().all(|c| c.is_ascii_digit() || c == '-'));
         let inputs = Schema {
-            columns: schema.inputs,
-            names: schema.input_names.clone(),
+            columns: schema.input_columns,
+            column_names: schema.input_names.clone(),
             ..Schema::default()
         };
         Options {

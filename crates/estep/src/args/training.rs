@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::Result;
 use clap::{ArgAction, Args};
-use estep_io::{FamilyKind, Kind, covariance_name};
+use estep_io::{FamilyKind, Kind};
 use estep_mixture::{Covariance, Em};
 
 use super::{
@@ -22,8 +22,8 @@ pub(crate) struct TrainingArgs {
     pub(crate) files: Vec<PathBuf>,
     /// The structure of Gaussian covariances, or of an lgssm's observation noise [default: full]
     #[arg(long, value_parser = choice(
-        [Covariance::Full, Covariance::Diagonal, Covariance::Tied, Covariance::Spherical]
-            .map(|structure| (covariance_name(structure), structure))
+        Covariance::ALL
+            .map(|structure| (structure.name(), structure))
     ))]
     pub(crate) covariance: Option<Covariance>,
     /// Let each state of a gaussian-hmm emit a mixture of this many Gaussians
@@ -49,7 +49,7 @@ pub(crate) struct TrainingArgs {
 pub(crate) struct EmArgs {
     /// The most updates in a run [default: 1000]
     #[arg(long, value_name = "N")]
-    pub(crate) iters: Option<usize>,
+    iters: Option<usize>,
     /// Stop when less than this is left to gain, in nats per row; 0 runs all --iters [default: 1e-8]
     #[arg(long, value_name = "X", value_parser = not_negative, allow_negative_numbers = true)]
     pub(crate) tol: Option<f64>,
@@ -78,8 +78,8 @@ impl TrainingArgs {
     pub(crate) fn check(&self) -> Result<()> {
         let kind = self.kind;
         let structure = self.covariance.unwrap_or_default();
-        require(structure == Covariance::Full || kind.covariances().contains(&structure), || {
-            format!("--covariance {} is not for {kind}", covariance_name(structure))
+        require(structure == Covariance::Full || kind.structures().contains(&structure), || {
+            format!("--covariance {} is not for {kind}", structure.name())
         })?;
         for (given, suits, complaint) in [
             (

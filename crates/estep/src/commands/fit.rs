@@ -2,12 +2,12 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Result, ensure};
 use estep_io::ModelFile;
+use estep_mixture::Stop;
 
 use super::training::{Fitted, Training, spec};
 use crate::{
     args::{Fit, require},
     engine::{self, AnyModel},
-    interrupt,
     output::{Output, counted},
     page, progress, summary,
 };
@@ -32,7 +32,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
         Some(model) => model.refine(data, em),
         None => spec.fit(data, em),
     })?;
-    let fitted = fitted.map_err(|error| training.table.explain(error, 0))?;
+    let fitted = fitted.map_err(|error| training.table.explain(error))?;
     warn(args, &fitted);
 
     let facts = summary::facts(&fitted, &training.table, &common.files, &args.fix);
@@ -71,18 +71,17 @@ fn start(args: &Fit, file: &ModelFile) -> Result<AnyModel> {
 }
 
 fn warn(args: &Fit, fitted: &Fitted) {
-    if interrupt::requested() {
-        progress::warn("interrupted; this is the best model so far");
-    } else if !fitted.fit.converged && args.training.em.tol != Some(0.0) {
+    let unconverged = |advice: &str| {
         let updates = counted(fitted.fit.iterations(), "update");
-        let ran_out = fitted.fit.iterations()
-            == args.training.em.iters.unwrap_or(estep_mixture::Em::DEFAULT_ITERATIONS);
-        let advice = if ran_out {
-            "to go on, pass this model to --init or raise --iters"
-        } else {
-            "rounding errors outweigh what is left to gain"
-        };
         progress::warn(&format!("not converged after {updates}; {advice}"));
+    };
+    match fitted.fit.stop {
+        Stop::Interrupted => progress::warn("interrupted; this is the best model so far"),
+        Stop::OutOfUpdates if args.training.em.tol != Some(0.0) => {
+            unconverged("to go on, pass this model to --init or raise --iters")
+        }
+        Stop::Stalled => unconverged("rounding errors outweigh what is left to gain"),
+        _ => {}
     }
     if has_twins(&fitted.file) {
         progress::warn("some states are copies of each other; the data may support a smaller -k");

@@ -1,12 +1,12 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use estep_em::limits::require_room;
 use estep_io::Schema;
 
 use super::{Job, future_inputs};
 use crate::{
     args::Forecast,
-    limits,
     output::{Csv, numbered},
     progress,
 };
@@ -17,20 +17,19 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let (steps, inputs) =
         future_inputs(&job.file, &applied.data, future, args.steps.map(NonZeroUsize::get))?;
     let (names, has_variances) = (names(job.file.schema()), !job.file.kind().has_symbols());
-    limits::cells(steps, 2 * names.len() + job.file.states())?;
+    require_room("--steps", steps, 2 * names.len() + job.file.states())?;
     let table = super::read(&applied.files, &job.options)?;
     progress::finish();
 
     let several = table.lengths().len() > 1;
     let key = several.then(|| applied.data.group.clone().unwrap_or("file".to_owned()));
     let mut csv = Csv::new(job.output, key.into_iter().chain(names));
-    let mut first = 0;
+    let (data, mut first) = (table.data()?, 0);
     for (length, name) in table.lengths().iter().zip(table.sequence_names()) {
-        let data = table.slice(first..first + length)?;
         let [means, variances] = job
             .model
-            .forecast_moments(data, steps, &inputs)
-            .map_err(|error| table.explain(error, first))?;
+            .forecast_moments(data.slice(first..first + length)?, steps, &inputs)
+            .map_err(|error| table.explain(error.after_rows(first)))?;
         for step in 0..steps {
             if several {
                 csv.text(name);

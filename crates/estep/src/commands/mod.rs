@@ -62,7 +62,7 @@ fn future_inputs(
     rows: Option<usize>,
 ) -> Result<(usize, Vec<f64>)> {
     let schema = file.schema();
-    require(path.is_some() == (schema.inputs > 0), || match path {
+    require(path.is_some() == (schema.input_columns > 0), || match path {
         Some(_) => "--future is for a model that has inputs".to_owned(),
         None => {
             "the model has inputs; give their values for the new rows with --future FILE".to_owned()
@@ -72,11 +72,11 @@ fn future_inputs(
     let table = read(std::slice::from_ref(path), &data.input_options(schema))?;
     let (rows, given) = (rows.unwrap_or(table.rows()), table.rows());
     ensure!(rows <= given, "{} has inputs for {given} rows, but {rows} are needed", path.display());
-    let inputs = &table.values()[..rows * schema.inputs];
+    let inputs = &table.values()[..rows * schema.input_columns];
     if let Some(at) = inputs.iter().position(|input| input.is_nan()) {
         bail!(
             "{}: the input is missing",
-            table.place(at / schema.inputs, Some(at % schema.inputs))
+            table.place(at / schema.input_columns, Some(at % schema.input_columns))
         );
     }
     Ok((rows, inputs.to_vec()))

@@ -1,12 +1,12 @@
 use std::{collections::HashMap, io, num::NonZeroUsize, path::Path};
 
 use anyhow::Result;
+use estep_em::limits::require_room;
 use estep_io::{Kind, ModelFile, Rows};
 
 use super::Job;
 use crate::{
     args::{Method, Predict, require},
-    limits,
     output::{Csv, Output, numbered},
     progress,
 };
@@ -21,8 +21,8 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         return filter_live(job);
     }
     let table = super::read(&args.applied.files, &job.options)?;
-    limits::cells(table.rows(), job.file.states())?;
-    let (data, explain) = (table.data()?, |error| table.explain(error, 0));
+    require_room("the result", table.rows(), job.file.states())?;
+    let (data, explain) = (table.data()?, |error| table.explain(error));
     let write_rows = |csv: &mut Csv, cells_of: &dyn Fn(usize, &mut Vec<f64>)| {
         let mut cells = Vec::new();
         (0..table.rows()).try_for_each(|index| {

@@ -26,7 +26,7 @@ pub(crate) fn sample(args: &Sample) -> Result<()> {
     let (mut draw, mut random, mut cells) =
         (model.row_sampler(), estep_mixture::seeded(args.seed), Vec::new());
     for row in 0..rows {
-        let input = &inputs[row * schema.inputs..][..schema.inputs];
+        let input = &inputs[row * schema.input_columns..][..schema.input_columns];
         cells.clear();
         draw(input, &mut random, &mut cells)
             .with_context(|| format!("row {} of the sample", row + 1))?;

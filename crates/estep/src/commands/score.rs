@@ -9,7 +9,7 @@ pub(crate) fn score(args: &args::Score) -> Result<()> {
     let job = Job::new(&args.applied, None)?;
     let table = super::read(&args.applied.files, &job.options)?;
     progress::begin("scoring");
-    let score = job.model.evaluate(table.data()?).map_err(|error| table.explain(error, 0))?;
+    let score = job.model.evaluate(table.data()?).map_err(|error| table.explain(error))?;
     progress::finish();
     job.output.write(&match args.json {
         true => format!("{:#}\n", Value::Object(as_json(&score))),

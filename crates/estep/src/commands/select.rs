@@ -31,11 +31,11 @@ pub(crate) fn select(args: &Select) -> Result<()> {
                 | Error::Overflow(_)
                 | Error::Value { part: estep_mixture::Part::Label, .. }),
             ) => {
-                let error = training.table.explain(error, 0);
+                let error = training.table.explain(error);
                 progress::warn(&format!("K = {states} is left out: {error}"));
                 first_failure.get_or_insert(error);
             }
-            Err(error) => return Err(training.table.explain(error, 0).into()),
+            Err(error) => return Err(training.table.explain(error).into()),
         }
         if interrupt::requested() {
             progress::warn(&format!("interrupted at K = {states}"));
@@ -62,9 +62,9 @@ pub(crate) fn select(args: &Select) -> Result<()> {
 fn json(comparison: &Comparison) -> Value {
     let entry = |fitted: &Fitted| {
         let mut entry = serde_json::Map::from_iter([("k".to_owned(), fitted.file.states().into())]);
-        entry.extend(as_json(&fitted.score));
-        entry.insert("corrected_bic".to_owned(), Comparison::criterion(fitted).into());
-        entry.insert("converged".to_owned(), fitted.fit.converged.into());
+        entry.extend(as_json(&fitted.fit.score()));
+        entry.insert("corrected_bic".to_owned(), fitted.fit.corrected_bic().into());
+        entry.insert("converged".to_owned(), fitted.fit.converged().into());
         Value::Object(entry)
     };
     let (best, fits): (_, Vec<_>) =

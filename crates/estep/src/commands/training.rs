@@ -3,8 +3,9 @@
 use std::{num::NonZeroUsize, time::Instant};
 
 use anyhow::{Result, ensure};
+use estep_em::limits::require_room;
 use estep_io::{FitRecord, Kind, ModelFile, Schema, Table};
-use estep_mixture::{Data, Em, Fit, Score};
+use estep_mixture::{Data, Em, Fit};
 use estep_report::Document;
 
 use crate::{
@@ -19,7 +20,6 @@ use crate::{
 pub(crate) struct Fitted {
     pub(crate) fit: Fit<AnyModel>,
     pub(crate) file: ModelFile,
-    pub(crate) score: Score,
     pub(crate) seconds: f64,
 }
 
@@ -67,12 +67,12 @@ impl<'a> Training<'a> {
         let table = super::read(&args.files, &options)?;
         let mut schema = table.schema().clone();
         if let Some((_, start)) = start {
-            schema.names = schema.names.or_else(|| start.names.clone());
+            schema.column_names = schema.column_names.or_else(|| start.column_names.clone());
             schema.input_names = schema.input_names.or_else(|| start.input_names.clone());
         }
         limits::parameters(largest, &schema)?;
         if !matches!(args.kind, Kind::Mixture(_)) || args.report.is_some() {
-            limits::cells(table.rows(), largest.states)?;
+            require_room("-k", table.rows(), largest.states)?;
         }
         if let Some(Shape { rows, columns }) = args.shape {
             let features = schema.columns;
@@ -99,9 +99,7 @@ impl<'a> Training<'a> {
             Err(error) => return Ok(Err(error)),
         };
         let seconds = start.elapsed().as_secs_f64();
-        let (log_likelihood, parameters) = (fit.log_likelihood, fit.model.free_parameters());
-        let score = Score { log_likelihood, observations: data.observations(), parameters };
-        Ok(Ok(Fitted { file: fit.model.file(&self.schema)?, fit, score, seconds }))
+        Ok(Ok(Fitted { file: fit.model.file(&self.schema)?, fit, seconds }))
     }
 
     /// Whether the model file goes elsewhere than to standard output.
@@ -117,8 +115,13 @@ impl<'a> Training<'a> {
         wanted: bool,
         page: impl FnOnce(&Table) -> Result<Document>,
     ) -> Result<()> {
-        let Fit { log_likelihood, converged, ref trace, .. } = fitted.fit;
-        let record = FitRecord { log_likelihood, converged, seconds: fitted.seconds, trace };
+        let (Fit { log_likelihood, trace, .. }, converged) = (&fitted.fit, fitted.fit.converged());
+        let record = FitRecord {
+            log_likelihood: *log_likelihood,
+            converged,
+            seconds: fitted.seconds,
+            trace,
+        };
         progress::finish();
         let saved = if wanted {
             self.model_output.write(&fitted.file.to_json(Some(record)))

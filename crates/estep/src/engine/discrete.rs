@@ -1,7 +1,7 @@
 //! Mixtures and HMMs.
 
 use estep_hmm::Hmm;
-use estep_mixture::{Data, Family, Mixture, Model, Random, Result, faer::Mat};
+use estep_mixture::{Data, Family, Mixture, Random, Result, faer::Mat};
 
 use super::{Beliefs, Filter, Inference, Sampler};
 
@@ -24,9 +24,8 @@ fn as_column(states: Vec<usize>) -> Mat<f64> {
 
 fn sampler<'a, F: Family>(mut sampler: estep_mixture::Sampler<'a, F>) -> Sampler<'a> {
     Box::new(move |_, random, cells| {
-        let (state, values) = sampler.draw(random);
-        cells.extend(values);
-        cells.push(state as f64);
+        cells.extend(sampler.draw(random));
+        cells.push(sampler.state() as f64);
         Ok(())
     })
 }
@@ -52,12 +51,8 @@ impl<F: Family> Inference for Mixture<F> {
         self.sample_posterior(data, random).map(as_column)
     }
 
-    /// Rows are independent, so the data are only checked.
     fn forecast_moments(&self, data: Data<'_>, steps: usize, _: &[f64]) -> Result<[Mat<f64>; 2]> {
-        self.log_likelihood(data)?;
-        let moments = self.moments();
-        Ok([moments.mean, moments.variance]
-            .map(|row| Mat::from_fn(steps, row.len(), |_, j| row[j])))
+        self.forecast(data, steps).map(|forecast| [forecast.means, forecast.variances])
     }
 
     fn row_sampler(&self) -> Sampler<'_> {
@@ -77,7 +72,7 @@ impl<F: Family> Inference for Hmm<F> {
     fn live_filter(&self) -> Filter<'_> {
         let mut online = self.online();
         Box::new(move |row, cells| {
-            online.observe_labelled(&row.values, row.label)?;
+            online.observe_with_label(&row.values, row.label)?;
             cells.push(most_probable(online.belief().iter()) as f64);
             cells.extend(online.belief());
             Ok(())

@@ -15,7 +15,7 @@ impl Inference for Lgssm {
     fn live_filter(&self) -> Filter<'_> {
         let mut online = self.online();
         Box::new(move |row, cells| {
-            online.observe_with_input(&row.values, &row.inputs)?;
+            online.observe_with_inputs(&row.values, &row.inputs)?;
             cells.extend(online.mean());
             cells.extend(online.covariance().diagonal().column_vector().iter());
             Ok(())
@@ -39,7 +39,7 @@ impl Inference for Lgssm {
     fn row_sampler(&self) -> Sampler<'_> {
         let mut sampler = self.sampler();
         Box::new(move |inputs, random, cells| {
-            cells.extend(sampler.draw(inputs, random)?);
+            cells.extend(sampler.draw_with_inputs(inputs, random)?);
             cells.extend(sampler.state());
             Ok(())
         })

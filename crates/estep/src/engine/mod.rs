@@ -5,7 +5,7 @@ mod lgssm;
 
 use estep_hmm::Hmm;
 use estep_io::{FamilyKind, Kind, ModelFile, Row, Schema, Stored, StoredFamily};
-use estep_lgssm::{Lgssm, States};
+use estep_lgssm::Lgssm;
 use estep_mixture::{
     Bernoulli, Blueprint, Categorical, Covariance, Data, Em, Fit, Gaussian, Mixture, MixtureOf,
     Model, Poisson, Random, Result, Score, faer::Mat,
@@ -40,7 +40,6 @@ pub(crate) trait Inference {
 /// What all kinds do alike.
 pub(crate) trait Engine: Inference {
     fn file(&self, schema: &Schema) -> anyhow::Result<ModelFile>;
-    fn free_parameters(&self) -> usize;
     fn evaluate(&self, data: Data<'_>) -> Result<Score>;
     fn refine(&self, data: Data<'_>, em: &Em) -> Result<Fit<AnyModel>>;
 }
@@ -48,10 +47,6 @@ pub(crate) trait Engine: Inference {
 impl<M: Inference + Model + Stored + 'static> Engine for M {
     fn file(&self, schema: &Schema) -> anyhow::Result<ModelFile> {
         Ok(ModelFile::new(self, schema)?)
-    }
-
-    fn free_parameters(&self) -> usize {
-        self.parameters()
     }
 
     fn evaluate(&self, data: Data<'_>) -> Result<Score> {
@@ -66,7 +61,7 @@ impl<M: Inference + Model + Stored + 'static> Engine for M {
 /// The hidden state of every row.
 pub(crate) enum Beliefs {
     Discrete { states: Vec<usize>, probabilities: Mat<f64> },
-    Gaussian(States),
+    Gaussian(estep_lgssm::Beliefs),
 }
 
 impl Beliefs {

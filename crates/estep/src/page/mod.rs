@@ -43,9 +43,10 @@ pub(crate) fn select(
     type Criterion = fn(&Fitted) -> f64;
     let point = |fitted: &Fitted, value: Criterion| [fitted.file.states() as f64, value(fitted)];
     let mut curves: Vec<(_, Criterion)> =
-        vec![("BIC", |f| f.score.bic()), ("AIC", |f| f.score.aic())];
+        vec![("BIC", |f| f.fit.score().bic()), ("AIC", |f| f.fit.score().aic())];
+    let corrected: Criterion = |f| f.fit.corrected_bic();
     if comparison.is_corrected() {
-        curves.push(("corrected BIC", Comparison::criterion));
+        curves.push(("corrected BIC", corrected));
     }
     let mut plot = Plot::new("K", "criterion (lower is better)").wide();
     for (index, (name, value)) in curves.into_iter().enumerate() {
@@ -54,7 +55,7 @@ pub(crate) fn select(
             .line(points(), Style::series(index).named(name))
             .scatter(points(), Style::series(index));
     }
-    plot = plot.scatter([point(best, Comparison::criterion)], Style::ink().bold().named("best"));
+    plot = plot.scatter([point(best, corrected)], Style::ink().bold().named("best"));
     page.figure(&Figure::new().with(plot), "The information criteria for each K.");
 
     let cells = comparison.cells();
@@ -84,7 +85,7 @@ fn describe(
         images::draw(page, file, shape);
     }
     page.heading("Hidden states");
-    match fitted.fit.model.smoothed(table.data()?).map_err(|error| table.explain(error, 0))? {
+    match fitted.fit.model.smoothed(table.data()?).map_err(|error| table.explain(error))? {
         Beliefs::Gaussian(states) => series::latent(page, file, table, &states)?,
         Beliefs::Discrete { states, .. } => {
             if matches!(file.kind(), Kind::Hmm(_)) {

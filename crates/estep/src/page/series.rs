@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use estep_io::{ModelFile, Table};
-use estep_lgssm::{Lgssm, States};
+use estep_lgssm::{Beliefs, Lgssm};
 use estep_report::{Document, Figure, Plot, Style};
 
 use super::{MAX_COLUMNS, MAX_NAMED_STATES, first_of, rows_by_state, state_style};
@@ -101,7 +101,7 @@ pub(super) fn latent(
     page: &mut Document,
     file: &ModelFile,
     table: &Table,
-    states: &States,
+    states: &Beliefs,
 ) -> Result<()> {
     let (model, data, means) = (file.model::<Lgssm>()?, table.data()?, states.means());
     let window = table.rows().min(WINDOW);

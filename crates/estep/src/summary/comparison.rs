@@ -10,13 +10,9 @@ pub(crate) struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Of equally good fits, the first wins. There must be at least one.
     pub(crate) fn new(fits: &'a [Fitted]) -> Self {
-        let best = fits.iter().min_by(|a, b| Self::criterion(a).total_cmp(&Self::criterion(b)));
+        let best =
+            fits.iter().min_by(|a, b| a.fit.corrected_bic().total_cmp(&b.fit.corrected_bic()));
         Self { fits, best: best.expect("there is a fit") }
-    }
-
-    /// BIC without the likelihood owed to collapsed components, which tied values make unbounded.
-    pub(crate) fn criterion(fitted: &Fitted) -> f64 {
-        fitted.score.bic() + 2.0 * fitted.spike_credit().unwrap_or(0.0)
     }
 
     pub(crate) fn is_corrected(&self) -> bool {
@@ -34,13 +30,13 @@ impl<'a> Comparison<'a> {
         header.extend(self.is_corrected().then(|| "corrected BIC".to_owned()));
         header.push(String::new());
         let row = |fitted: &Fitted| {
-            let score = &fitted.score;
-            let corrected = self.is_corrected().then(|| Self::criterion(fitted));
+            let score = &fitted.fit.score();
+            let corrected = self.is_corrected().then(|| fitted.fit.corrected_bic());
             let numbers =
                 [score.log_likelihood, score.aic(), score.bic()].into_iter().chain(corrected);
             let marks = [
                 self.is_best(fitted).then_some("best"),
-                (!fitted.fit.converged).then_some("not converged"),
+                (!fitted.fit.converged()).then_some("not converged"),
             ];
             let mut row = vec![fitted.file.states().to_string(), score.parameters.to_string()];
             row.extend(numbers.map(|value| format!("{value:.2}")));

@@ -79,7 +79,7 @@ fn field_grids(file: &ModelFile, field: &Field) -> Vec<Grid> {
         values,
         is_unitless,
     };
-    let is_correlated = matches!(file.covariance(), Some(Covariance::Full | Covariance::Tied));
+    let is_correlated = matches!(file.structure(), Some(Covariance::Full | Covariance::Tied));
     match field.axes[..] {
         [_] => vec![grid(field.name, vec![String::new()], labels(0), matrices[0].to_owned())],
         [_, Axis::Symbol(column)] if file.schema().columns > 1 => {

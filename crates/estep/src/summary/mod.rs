@@ -6,7 +6,7 @@ mod grid;
 use std::path::PathBuf;
 
 pub(crate) use comparison::Comparison;
-use estep_io::{Kind, ModelFile, Table, covariance_name};
+use estep_io::{Kind, ModelFile, Table};
 use estep_mixture::Score;
 pub(crate) use grid::{Grid, grids, omission};
 
@@ -36,7 +36,8 @@ pub(crate) fn title(file: &ModelFile) -> String {
 }
 
 pub(crate) fn facts(fitted: &Fitted, table: &Table, files: &[PathBuf], fixed: &[String]) -> Facts {
-    let (Fitted { fit, file, score, seconds }, schema) = (fitted, fitted.file.schema());
+    let Fitted { fit, file, seconds } = fitted;
+    let (schema, score) = (file.schema(), &fit.score());
     let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
     let mut rows = table.rows().to_string();
     if table.lengths().len() > 1 && !matches!(file.kind(), Kind::Mixture(_)) {
@@ -46,17 +47,16 @@ pub(crate) fn facts(fitted: &Fitted, table: &Table, files: &[PathBuf], fixed: &[
         0 => {}
         missing => rows += &format!(", with {}", counted(missing, "missing cell")),
     }
-    let outcome = if fit.converged { "converged" } else { "not converged" };
+    let outcome = if fit.converged() { "converged" } else { "not converged" };
     let mut facts = vec![
         fact("data", shortlist(&files)),
         fact("rows", rows),
         fact("columns", shortlist(&schema.headings())),
     ];
-    facts.extend((schema.inputs > 0).then(|| fact("inputs", shortlist(&schema.input_headings()))));
     facts.extend(
-        file.covariance()
-            .map(|structure| fact("covariance", covariance_name(structure).to_owned())),
+        (schema.input_columns > 0).then(|| fact("inputs", shortlist(&schema.input_headings()))),
     );
+    facts.extend(file.structure().map(|structure| fact("covariance", structure.name().to_owned())));
     facts.extend((!fixed.is_empty()).then(|| fact("held fixed", fixed.join(", "))));
     facts.extend(score_facts(score));
     facts.extend(

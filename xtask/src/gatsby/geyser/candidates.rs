@@ -8,7 +8,7 @@ use estep_hmm::{Covariance, Gaussian, GaussianField, Hmm};
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
 
-use crate::numeric::{column, entries, head, inverse, mean, median};
+use crate::numeric::{column, entries, inverse, mean, median};
 
 #[derive(Clone, Copy)]
 pub(super) enum Candidate {
@@ -100,13 +100,8 @@ impl Candidate {
 
     pub(super) fn evaluate(self, data: Data<'_>, training_rows: usize) -> Result<Outcome> {
         let labels: Vec<_> = is_long(data).1.into_iter().map(|long| Some(long.into())).collect();
-        let (all, first) = match self {
-            Self::Chain => (
-                data.with_labels(&labels)?,
-                head(data, training_rows)?.with_labels(&labels[..training_rows])?,
-            ),
-            _ => (data, head(data, training_rows)?),
-        };
+        let all = if matches!(self, Self::Chain) { data.with_labels(&labels)? } else { data };
+        let first = all.slice(0..training_rows)?;
         let (em, gaussians) = (Em::default(), |k| Gaussian::start(k, Covariance::Full));
         let states = |k| Lgssm::start(k, Covariance::Full);
         // BEGIN fits
@@ -179,13 +174,13 @@ fn autoregression(order: usize, data: Data<'_>, training_rows: usize) -> Result<
         let residuals = &present - product(past.as_ref(), weights.as_ref());
         let residuals: Vec<_> = entries(residuals.as_ref()).copied().collect();
         let residuals = Data::from_rows(&residuals, 2)?;
-        let noise = normal(head(residuals, rows - order)?)?;
+        let noise = normal(residuals.slice(0..rows - order)?)?;
         let scores = noise.row_log_likelihoods(residuals)?;
         let (fitted, others) = scores.split_at(rows - order);
         Ok((fitted.iter().sum(), others.iter().sum()))
     };
     let log_likelihood =
-        fit_to(data.rows())?.0 + normal(data)?.log_likelihood(head(data, order)?)?;
+        fit_to(data.rows())?.0 + normal(data)?.log_likelihood(data.slice(0..order)?)?;
     Ok(Outcome {
         score: Score {
             log_likelihood,

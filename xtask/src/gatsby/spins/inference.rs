@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use estep_em::faer::Mat;
-use estep_lgssm::{Data, Model, States, System, seeded};
+use estep_lgssm::{Beliefs, Data, Model, System, seeded};
 use estep_report::{Figure, Plot, Style};
 
 use super::{SENSORS, STATES, printed, reversed};
@@ -17,7 +17,7 @@ pub(super) fn filter_and_smooth(data: Data<'_>, results: &mut Results) -> Result
     // BEGIN infer
     let filtered = model.filter(data)?;
     let smoothed = model.smooth(data)?;
-    let volumes = |states: &States| -> Vec<f64> {
+    let volumes = |states: &Beliefs| -> Vec<f64> {
         (0..data.rows()).map(|t| states.log_determinant(t)).collect()
     };
     // END
@@ -74,7 +74,7 @@ pub(super) fn filter_and_smooth(data: Data<'_>, results: &mut Results) -> Result
 }
 
 /// How far the filter's covariances are from Vₜ⁻¹ = (A Vₜ₋₁ Aᵀ + Q)⁻¹ + Cᵀ C, as R is I.
-fn riccati_error(system: &System, filtered: &States, rows: usize) -> Result<f64> {
+fn riccati_error(system: &System, filtered: &Beliefs, rows: usize) -> Result<f64> {
     let System { transition: a, transition_noise: q, observation: c, .. } = system;
     let error = |t: usize| {
         let predicted: Mat<f64> = a * filtered.covariance(t - 1) * a.transpose() + q;
@@ -84,10 +84,10 @@ fn riccati_error(system: &System, filtered: &States, rows: usize) -> Result<f64>
     Ok(largest((1..rows).map(error).collect::<Result<Vec<_>>>()?))
 }
 
-fn draw_means(filtered: &States, smoothed: &States) -> Figure {
-    let path = |states: &States, j: usize| numbered(1, states.means().col(j).iter().copied());
+fn draw_means(filtered: &Beliefs, smoothed: &Beliefs) -> Figure {
+    let path = |states: &Beliefs, j: usize| numbered(1, states.means().col(j).iter().copied());
     let reach = 1.05 * filtered.means().norm_max().max(smoothed.means().norm_max());
-    let all = |title: &str, states: &States| {
+    let all = |title: &str, states: &Beliefs| {
         let axes = Plot::new("time step", "mean of the state")
             .title(title)
             .wide()

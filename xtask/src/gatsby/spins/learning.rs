@@ -9,7 +9,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::{SENSORS, STATES, curves, known_first_state, printed, with_noises};
-use crate::numeric::{argmax, head, largest, largest_fall, least, median};
+use crate::numeric::{argmax, largest, largest_fall, least, median};
 use crate::results::Results;
 
 const RANDOM_STARTS: u64 = 10;
@@ -48,7 +48,7 @@ impl Run {
             run.train.extend(&fit.trace[1..]);
             run.test.push(fit.model.log_likelihood(test)?);
             // END
-            run.opening.push(fit.model.log_likelihood(head(train, OPENING)?)?);
+            run.opening.push(fit.model.log_likelihood(train.slice(0..OPENING)?)?);
             model = fit.model;
         }
         Ok(run)
@@ -78,7 +78,7 @@ fn random_start(seed: u64) -> Result<Lgssm> {
 
 fn ssid(train: Data<'_>, results: &mut Results) -> Result<Lgssm> {
     // BEGIN ssid
-    let ssid = Ssid::new(STATES).lag(LAG).offset(false).standardize(false);
+    let ssid = Ssid::new(STATES).lag(LAG).offset(false).standardise(false);
     let identified = ssid.identify(train)?;
     // END
     let values = identified.singular_values.iter().take(STATES + 2).zip(1..);

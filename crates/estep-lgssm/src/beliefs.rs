@@ -6,16 +6,17 @@ use estep_em::Random;
 use estep_em::{Data, Error, Result, parallel};
 use faer::{Mat, MatRef};
 
+use crate::Lgssm;
 use crate::factor::Factor;
 use crate::filter::Track;
 use crate::layout::Piece;
+use crate::prepared::LgssmData;
 use crate::smoother::Smoothed;
 use crate::tiles::Tile;
-use crate::{Lgssm, LgssmData};
 
 /// A Gaussian belief about the state at each row. Rows in a steady state share one covariance.
 #[derive(Clone, Debug, Default)]
-pub struct States {
+pub struct Beliefs {
     states: usize,
     /// Row after row.
     means: Vec<f64>,
@@ -26,7 +27,7 @@ pub struct States {
     log_likelihood: f64,
 }
 
-impl States {
+impl Beliefs {
     /// The means, one row per row of the data.
     pub fn means(&self) -> MatRef<'_, f64> {
         MatRef::from_row_major_slice(&self.means, self.places.len(), self.states)
@@ -96,7 +97,7 @@ impl States {
 
 impl Lgssm {
     /// The belief about each state, given the rows of its sequence up to and including its own.
-    pub fn filter(&self, data: Data<'_>) -> Result<States> {
+    pub fn filter(&self, data: Data<'_>) -> Result<Beliefs> {
         self.infer(data, &|track, states| {
             let mut covariance = self.tiling.zeros(1);
             for span in track.spans.iter().rev() {
@@ -108,7 +109,7 @@ impl Lgssm {
     }
 
     /// The belief about each state, given its whole sequence.
-    pub fn smooth(&self, data: Data<'_>) -> Result<States> {
+    pub fn smooth(&self, data: Data<'_>) -> Result<Beliefs> {
         self.infer(data, &|track, states| {
             track.visit_smoothed(self, &mut |Smoothed {
                                                  rows, first, covariance, lagged, ..
@@ -139,15 +140,15 @@ impl Lgssm {
     fn infer(
         &self,
         data: Data<'_>,
-        look_back: &(dyn Fn(&mut Track, &mut States) + Sync),
-    ) -> Result<States> {
+        look_back: &(dyn Fn(&mut Track, &mut Beliefs) + Sync),
+    ) -> Result<Beliefs> {
         let prepared = LgssmData::new(self, data)?;
         let parts = parallel::map(prepared.stretches.len(), |index| {
             let piece = prepared.stretches[index].whole(data);
-            let mut part = States {
+            let mut part = Beliefs {
                 states: self.states(),
                 places: vec![(0, false); piece.rows.len()],
-                ..States::default()
+                ..Beliefs::default()
             };
             prepared.tracks.with(|track| {
                 part.log_likelihood = prepared.filter(

@@ -1,0 +1,39 @@
+//! The rows to come, from the probabilities of their states.
+
+use estep_em::limits::require_room;
+
+use crate::faer::{Mat, RowRef};
+use crate::{Family, Moments, Result};
+
+/// The distribution of the rows to come, one row per step ahead.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The mean of each column, or the probability of each symbol; see [`Moments`].
+    pub means: Mat<f64>,
+    /// The variances, which include the spread between the states.
+    pub variances: Mat<f64>,
+    /// The probability of each state.
+    pub states: Mat<f64>,
+}
+
+/// `steps` rows whose states have the probabilities that `next` gives in turn.
+pub fn forecast<F: Family>(
+    family: &F,
+    steps: usize,
+    mut next: impl FnMut() -> Vec<f64>,
+) -> Result<Forecast> {
+    let parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
+    let columns = parts[0].means.len();
+    require_room("steps", steps, parts.len() + 2 * columns)?;
+    let [mut means, mut variances, mut states] =
+        [columns, columns, parts.len()].map(|width| Mat::zeros(steps, width));
+    for step in 0..steps {
+        let probabilities = next();
+        let moments = Moments::of_mixture(&probabilities, &parts);
+        means.row_mut(step).copy_from(RowRef::from_slice(&moments.means));
+        variances.row_mut(step).copy_from(RowRef::from_slice(&moments.variances));
+        states.row_mut(step).copy_from(RowRef::from_slice(&probabilities));
+    }
+    Ok(Forecast { means, variances, states })
+}
