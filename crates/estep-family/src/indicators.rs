@@ -3,7 +3,7 @@
 
 use estep_em::parallel;
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES, Simd, prefetch};
+use estep_logspace::simd::prefetch;
 use estep_logspace::strip::{SLOTS, gather, scatter};
 
 use crate::block::Scratch;
@@ -68,11 +68,11 @@ impl Block<'_, Indicators> {
     pub(crate) fn look_up(&mut self, table: &IndicatorTable, out: &mut [Strip]) {
         self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
             for (group, out) in table.groups.iter().zip(out.chunks_mut(GROUP)) {
-                let lines = group.len() / table.indicators;
+                let quads = group.len() / table.indicators;
                 by_row.resize(block.len() * GROUP, 0.0);
-                let kernel = if lines == 1 { look_up::<1> } else { look_up::<2> };
+                let kernel = [look_up::<1>, look_up::<2>, look_up::<3>, look_up::<4>][quads - 1];
                 kernel(block.packed(), block.indices(), group, by_row);
-                gather(out, by_row, lines * MAX_LANES, &SLOTS[..block.len()]);
+                gather(out, by_row, quads * QUAD, &SLOTS[..block.len()]);
             }
         });
     }
@@ -81,12 +81,12 @@ impl Block<'_, Indicators> {
     pub(crate) fn count(&mut self, weights: &[Strip], counts: &mut IndicatorTable) {
         self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
             for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
-                let lines = group.len() / counts.indicators;
+                let quads = group.len() / counts.indicators;
                 // The lanes that no state has must add nothing.
                 by_row.clear();
-                by_row.resize(block.len() * lines * MAX_LANES, 0.0);
-                scatter(weights, by_row, lines * MAX_LANES, &SLOTS[..block.len()]);
-                let kernel = if lines == 1 { count::<1> } else { count::<2> };
+                by_row.resize(block.len() * quads * QUAD, 0.0);
+                scatter(weights, by_row, quads * QUAD, &SLOTS[..block.len()]);
+                let kernel = [count::<1>, count::<2>, count::<3>, count::<4>][quads - 1];
                 kernel(block.packed(), block.indices(), by_row, group);
             }
         });
@@ -94,52 +94,54 @@ impl Block<'_, Indicators> {
 }
 
 /// The states that one pass over a row's list serves.
-const GROUP: usize = 2 * MAX_LANES;
+const GROUP: usize = 4 * QUAD;
+/// Tables are padded to this many states. Wider vectors would take more of the cache.
+const QUAD: usize = 4;
 /// How many indicators ahead the lists are fetched.
 const AHEAD: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[repr(align(64))]
-struct Line([f64; MAX_LANES]);
+#[repr(align(32))]
+struct Quad([f64; QUAD]);
 
 /// A number for each indicator and state.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct IndicatorTable {
     indicators: usize,
-    /// For each group of states, one or two lines per indicator.
-    groups: Vec<Vec<Line>>,
+    /// For each group of states, up to four quads per indicator.
+    groups: Vec<Vec<Quad>>,
 }
 
 impl IndicatorTable {
     pub(crate) fn zeros(indicators: usize, states: usize) -> Self {
-        let lines = |first: usize| (states - first).min(GROUP).div_ceil(MAX_LANES);
+        let quads = |first: usize| (states - first).min(GROUP).div_ceil(QUAD);
         let groups = (0..states)
             .step_by(GROUP)
-            .map(|first| vec![Line::default(); indicators * lines(first)]);
+            .map(|first| vec![Quad::default(); indicators * quads(first)]);
         Self { indicators, groups: groups.collect() }
     }
 
     #[inline]
-    fn line(&self, indicator: usize, state: usize) -> usize {
-        let lines = if self.groups[state / GROUP].len() > self.indicators { 2 } else { 1 };
-        indicator * lines + state % GROUP / MAX_LANES
+    fn quad(&self, indicator: usize, state: usize) -> usize {
+        let quads = self.groups[state / GROUP].len() / self.indicators;
+        indicator * quads + state % GROUP / QUAD
     }
 
     #[inline]
     pub(crate) fn get(&self, indicator: usize, state: usize) -> f64 {
-        self.groups[state / GROUP][self.line(indicator, state)].0[state % MAX_LANES]
+        self.groups[state / GROUP][self.quad(indicator, state)].0[state % QUAD]
     }
 
     #[inline]
     pub(crate) fn set(&mut self, indicator: usize, state: usize, value: f64) {
-        let line = self.line(indicator, state);
-        self.groups[state / GROUP][line].0[state % MAX_LANES] = value;
+        let quad = self.quad(indicator, state);
+        self.groups[state / GROUP][quad].0[state % QUAD] = value;
     }
 }
 
-impl Merge for Line {
+impl Merge for Quad {
     fn merge(&mut self, other: Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, term)| *sum += term);
     }
@@ -152,43 +154,40 @@ impl Merge for IndicatorTable {
 }
 
 #[inline(always)]
-fn add<S: Simd, const LINES: usize>(simd: S, sums: &mut [Line; LINES], terms: &[Line; LINES]) {
-    for line in 0..LINES {
-        for v in 0..MAX_LANES / S::F64_LANES {
-            let sum = Lanes::load(simd, &sums[line].0, v) + Lanes::load(simd, &terms[line].0, v);
-            sum.store(&mut sums[line].0, v);
-        }
+fn add<const QUADS: usize>(sums: &mut [Quad; QUADS], terms: &[Quad; QUADS]) {
+    for quad in 0..QUADS {
+        sums[quad] = Quad(std::array::from_fn(|lane| sums[quad].0[lane] + terms[quad].0[lane]));
     }
 }
 
 kernel! {
-    fn look_up<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], table: &[Line], by_row: &mut [f64]) {
-        let table = table.as_chunks::<LINES>().0;
-        for (&row, sums) in rows.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<LINES>().0) {
+    fn look_up<const QUADS: usize>(_simd, indicators: &Indicators, rows: &[usize], table: &[Quad], by_row: &mut [f64]) {
+        let table = table.as_chunks::<QUADS>().0;
+        for (&row, sums) in rows.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<QUADS>().0) {
             // Two sums, so that an addition need not wait for the one before.
-            let (mut even, mut odd) = ([Line::default(); LINES], [Line::default(); LINES]);
+            let (mut even, mut odd) = ([Quad::default(); QUADS], [Quad::default(); QUADS]);
             let (pairs, last) = indicators.of(row).as_chunks();
             for pair @ &[first, second] in pairs {
                 prefetch(pair, AHEAD);
-                add(simd, &mut even, &table[first as usize]);
-                add(simd, &mut odd, &table[second as usize]);
+                add(&mut even, &table[first as usize]);
+                add(&mut odd, &table[second as usize]);
             }
             if let [last] = last {
-                add(simd, &mut even, &table[*last as usize]);
+                add(&mut even, &table[*last as usize]);
             }
-            add(simd, &mut even, &odd);
-            *sums = std::array::from_fn(|line| even[line].0);
+            add(&mut even, &odd);
+            *sums = std::array::from_fn(|quad| even[quad].0);
         }
     }
 }
 
 kernel! {
-    fn count<const LINES: usize>(simd, indicators: &Indicators, rows: &[usize], by_row: &[f64], counts: &mut [Line]) {
-        let counts = counts.as_chunks_mut::<LINES>().0;
-        for (&row, weights) in rows.iter().zip(by_row.as_chunks().0.as_chunks::<LINES>().0) {
-            let weights = std::array::from_fn(|line| Line(weights[line]));
+    fn count<const QUADS: usize>(_simd, indicators: &Indicators, rows: &[usize], by_row: &[f64], counts: &mut [Quad]) {
+        let counts = counts.as_chunks_mut::<QUADS>().0;
+        for (&row, weights) in rows.iter().zip(by_row.as_chunks().0.as_chunks::<QUADS>().0) {
+            let weights = std::array::from_fn(|quad| Quad(weights[quad]));
             for &indicator in indicators.of(row) {
-                add(simd, &mut counts[indicator as usize], &weights);
+                add(&mut counts[indicator as usize], &weights);
             }
         }
     }
