@@ -235,7 +235,7 @@ impl<F: Family> Family for MixtureOf<F> {
         random: &mut Random,
     ) -> Result<Self> {
         let shares =
-            Assigner::for_rows::<F>(data, prior).subdivide(weights, self.per_state(), random);
+            Assigner::for_rows(self, data, prior).subdivide(weights, self.per_state(), random);
         let total = |state, m| shares.col(state * self.per_state() + m).iter().sum();
         Ok(Self {
             weights: self.weights.update(total, Some(prior)),

@@ -47,8 +47,8 @@ impl<F: Family> Start for Hmm<F> {
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
         let states = self.states();
-        let shares =
-            Assigner::for_sequences::<F>(problem.data, problem.prior).start(states, index, random);
+        let shares = Assigner::for_sequences(&self.family, problem.data, problem.prior)
+            .start(states, index, random);
         let (blend, guess) = match Seeding::of(index) {
             // States that persist.
             Seeding::Stretches => (
@@ -68,7 +68,7 @@ impl<F: Family> Start for Hmm<F> {
         let posterior = problem
             .prepared
             .with_evidence(&best.family, |evidence| sweep::smooth(&best.chain, evidence))?;
-        let assigner = Assigner::for_sequences::<F>(problem.data, problem.prior);
+        let assigner = Assigner::for_sequences(&self.family, problem.data, problem.prior);
         let shares = assigner.perturb(&best.family, &problem.prepared.packed, posterior, random);
         let guess = Mat::from_fn(self.states(), self.states(), |_, _| 0.1 + random.random::<f64>());
         let blend = if random.random() { 0.02 } else { 0.3 };

@@ -31,7 +31,7 @@ impl<F: Family> Start for Mixture<F> {
     }
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
-        let shares = Assigner::for_rows::<F>(problem.data, problem.prior).start(
+        let shares = Assigner::for_rows(&self.family, problem.data, problem.prior).start(
             self.states(),
             index,
             random,
@@ -40,7 +40,7 @@ impl<F: Family> Start for Mixture<F> {
     }
 
     fn perturb(&self, best: &Self, problem: &Problem<Self>, random: &mut Random) -> Result<Self> {
-        let assigner = Assigner::for_rows::<F>(problem.data, problem.prior);
+        let assigner = Assigner::for_rows(&self.family, problem.data, problem.prior);
         let shares = assigner.perturb(
             &best.family,
             &problem.prepared.packed,

@@ -56,7 +56,8 @@ impl<M: Start> Screen<M> {
     }
 
     /// Carries on from where the best leader ended, or from the next if that fails.
-    pub(super) fn finish_on_more_data(self, em: &Em, problem: &Problem<M>) -> Result<Fit<M>> {
+    pub(super) fn finish_on_more_data(mut self, em: &Em, problem: &Problem<M>) -> Result<Fit<M>> {
+        self.rank_on_more_data(em, problem);
         let em = em.clone().iterations(if self.interrupted { 0 } else { em.iterations });
         let mut fit = finish(&em, problem, self.leaders[0].fitted.clone());
         for leader in self.leaders.iter().take(FINALISTS).skip(1) {
@@ -65,9 +66,35 @@ impl<M: Start> Screen<M> {
         fit.map(|fit| self.describe(fit))
     }
 
+    /// A leader may owe its place to fitting the noise of the subsample, which is worth up to half a
+    /// nat a parameter. So those that close to the best are ranked by one update on all the rows.
+    fn rank_on_more_data(&mut self, em: &Em, problem: &Problem<M>) {
+        let level = self.leaders[0].merit - 0.5 * self.leaders[0].fitted.parameters() as f64;
+        let close = self.leaders.partition_point(|leader| leader.merit >= level);
+        let (trial, mut best) = (em.clone().iterations(1), (0, f64::NEG_INFINITY));
+        for rank in (0..close).filter(|_| close > 1) {
+            if self.interrupted {
+                break;
+            }
+            let climber =
+                Climber::new(&trial, em.prior.then_some(problem.prior)).within_search(1.0);
+            let start = self.leaders[rank].fitted.clone();
+            let Ok(run) = with_source(problem, |source| climber.climb(start, source)) else {
+                continue;
+            };
+            self.interrupted = run.stop == Stop::Interrupted;
+            let merit = run.point.objective - run.spike_credit(problem.prior);
+            if merit > best.1 + SAME * problem.data.observations() {
+                best = (rank, merit);
+            }
+        }
+        self.leaders[..=best.0].rotate_right(1);
+    }
+
     fn describe(&self, fit: Fit<M>) -> Fit<M> {
-        let level = self.leaders[0].merit - 5.0 * SAME * self.observations;
-        let agreeing_starts = self.starts.iter().filter(|&&merit| merit >= level).count();
+        let agrees =
+            |merit: &&f64| (*merit - self.leaders[0].merit).abs() <= 5.0 * SAME * self.observations;
+        let agreeing_starts = self.starts.iter().filter(agrees).count();
         let stop = if self.interrupted { Stop::Interrupted } else { fit.stop };
         Fit { stop, starts: self.starts.len(), agreeing_starts, moves: self.moves, ..fit }
     }

@@ -22,17 +22,27 @@ pub struct Assigner<'a> {
     nominal: bool,
     /// Whether neighbouring rows tell of each other.
     sequential: bool,
+    /// The most rounds of k-means in a careful start.
+    rounds: usize,
 }
 
 impl<'a> Assigner<'a> {
     /// For independent rows.
-    pub fn for_rows<F: Family>(data: Data<'a>, prior: &'a Prior) -> Self {
-        Self { data, prior, nominal: F::NOMINAL, sequential: false }
+    pub fn for_rows<F: Family>(family: &F, data: Data<'a>, prior: &'a Prior) -> Self {
+        // Large covariances fit whatever partition they are given, so EM hardly mends a rough one.
+        // Beside their E-steps k-means is cheap, and it gets the time of several.
+        let round = (family.states() * family.columns()) as f64;
+        let rounds = if F::NOMINAL {
+            0
+        } else {
+            ((8.0 * family.cost().per_row / round) as usize).clamp(8, 300)
+        };
+        Self { data, prior, nominal: F::NOMINAL, sequential: false, rounds }
     }
 
     /// For sequences, whose states may differ only in when they occur or in what follows them.
-    pub fn for_sequences<F: Family>(data: Data<'a>, prior: &'a Prior) -> Self {
-        Self { sequential: true, ..Self::for_rows::<F>(data, prior) }
+    pub fn for_sequences<F: Family>(family: &F, data: Data<'a>, prior: &'a Prior) -> Self {
+        Self { sequential: true, ..Self::for_rows(family, data, prior) }
     }
 
     /// The effort that these starts and moves deserve, given what the model costs beyond its family.

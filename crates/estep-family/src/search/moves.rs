@@ -15,7 +15,8 @@ const MEMBER: f64 = 0.01;
 enum Move {
     /// Some rows are left out, and so can choose again.
     Free,
-    /// A start with fewer distinct states, but at least 2, if the fit has a spike. Otherwise as `Free`.
+    /// A start with fewer distinct states, but at least 2, if the data have ties or the fit has a
+    /// spike. Otherwise as `Free`.
     Twins,
     /// A state gives up its rows and takes the neighbours of some row.
     Swap,
@@ -51,8 +52,11 @@ impl Assigner<'_> {
         let (rows, states) = weights.shape();
         let kind = Move::draw(random);
         let spiky = || {
-            family.spike_credit(&packed.statistics(family, self.data, weights.as_ref()), self.prior)
-                > 0.0
+            self.prior.columns().iter().any(|column| column.resolution > 0.0)
+                || family.spike_credit(
+                    &packed.statistics(family, self.data, weights.as_ref()),
+                    self.prior,
+                ) > 0.0
         };
         // Labels tell the states apart, so they cannot be twins.
         if kind == Move::Twins && states > 2 && !F::NOMINAL && !self.data.has_labels() && spiky() {
@@ -93,7 +97,7 @@ impl Assigner<'_> {
     /// A start with fewer distinct states, the rest being copies, which EM keeps so. On heavily tied
     /// data it may be the only kind of fit in which no state ends up on a spike.
     fn twins(&self, states: usize, random: &mut Random) -> Mat<f64> {
-        let distinct = random.random_range((states / 2).max(2)..states);
+        let distinct = random.random_range(2..states);
         let shares = self.start(distinct, 0, random);
         let copies = |state: usize| (states - state % distinct).div_ceil(distinct) as f64;
         Mat::from_fn(shares.nrows(), states, |row, state| {

@@ -125,6 +125,16 @@ impl<'a> Space<'a> {
         groups
     }
 
+    /// What k-means minimises: the total distance of the rows from the centres of their groups.
+    pub(super) fn scatter(&self, rows: &[(usize, f64)], groups: &[usize], count: usize) -> f64 {
+        let centres = self.means(members(rows, groups), count);
+        members(rows, groups)
+            .filter_map(|(row, mass, group)| {
+                Some(mass * self.distance(row, centres[group].as_ref()?))
+            })
+            .sum()
+    }
+
     /// One round of k-means. Returns whether any row moved.
     fn move_to_nearest_mean(
         &self,
@@ -132,9 +142,7 @@ impl<'a> Space<'a> {
         groups: &mut [usize],
         count: usize,
     ) -> bool {
-        let members =
-            rows.iter().zip(groups.iter()).map(|(&(row, mass), &group)| (row, mass, group));
-        let centres = self.means(members, count);
+        let centres = self.means(members(rows, groups), count);
         let mut moved = false;
         for (&(row, _), group) in rows.iter().zip(groups) {
             let mut least =
@@ -170,4 +178,8 @@ impl<'a> Space<'a> {
             .map(|sums| Some(sums?.iter().map(|(sum, mass)| sum / mass).collect()))
             .collect()
     }
+}
+
+fn members(rows: &[(usize, f64)], groups: &[usize]) -> impl Iterator<Item = (usize, f64, usize)> {
+    rows.iter().zip(groups).map(|(&(row, mass), &group)| (row, mass, group))
 }

@@ -48,7 +48,7 @@ impl Assigner<'_> {
             Space::random(self, random)
         };
         let (tries, rounds) = match Seeding::of(index) {
-            Seeding::Careful => (3, 8),
+            Seeding::Careful => (3, self.rounds),
             Seeding::Stretches => (1, 0),
             Seeding::Even => (0, 1),
         };
@@ -57,13 +57,14 @@ impl Assigner<'_> {
         let labels = self.data.labels().unwrap_or_default();
         let known =
             members.iter().filter_map(|&(row, mass)| Some((row, mass, (*labels.get(row)?)?)));
-        let groups = space.cluster(
-            &members,
-            space.means(known, states),
-            tries,
-            if labelled { 0 } else { rounds },
-            random,
-        );
+        let (centres, rounds) = (space.means(known, states), if labelled { 0 } else { rounds });
+        // Where k-means is cheap it is also tried several times.
+        let attempts = (0..(rounds / 6).clamp(1, 3)).map(|_| {
+            let groups = space.cluster(&members, centres.clone(), tries, rounds, random);
+            (space.scatter(&members, &groups, states), groups)
+        });
+        let groups =
+            attempts.min_by(|a, b| a.0.total_cmp(&b.0)).map_or_else(Vec::new, |best| best.1);
         for (&(row, _), state) in members.iter().zip(groups) {
             weights[(row, state)] = 1.0;
         }

@@ -77,6 +77,25 @@ fn rounded_values_do_not_win_extra_components() {
 }
 
 #[test]
+fn one_start_finds_overlapping_clusters_in_many_columns() {
+    let (states, columns, mut random) = (8, 96, seeded(4));
+    let truth = gaussians(states, columns, Covariance::Tied, 0.43, &mut random);
+    let family = truth.family().with_structure(Covariance::Full).unwrap();
+    let truth = Mixture::new(truth.weights(), family).unwrap();
+    let sample = truth.sample(12_000, &mut random).unwrap();
+    let (data, em) =
+        (sample.data().unwrap(), Em::default().iterations(5).restarts(1).search(false));
+    let reachable = em.refine(truth, data).unwrap().log_likelihood;
+    let gap = |seed| {
+        let fit =
+            Mixture::fit(Gaussian::start(states, Covariance::Full), data, &em.clone().seed(seed));
+        reachable - fit.unwrap().log_likelihood
+    };
+    // From k-means that is cut off at 8 rounds, the mean is over 400.
+    assert!((0..4).map(gap).sum::<f64>() / 4.0 < 300.0);
+}
+
+#[test]
 fn ties_inside_a_cluster_are_no_cluster() {
     let mut sample = two_clusters(300, 2);
     sample

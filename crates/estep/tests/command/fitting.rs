@@ -210,3 +210,18 @@ fn states_that_are_copies_get_a_warning() {
     folder.write("twins.json", twins);
     assert!(warned("--init twins.json") && !warned("-k 2"));
 }
+
+/// A sixth of these durations are exactly 4, and three clusters are all that they support.
+#[test]
+fn too_many_states_for_tied_data_neither_spike_nor_lose() {
+    let folder = Folder::new();
+    folder.write("geyser.txt", include_str!("../../../../fixtures/geyser.txt"));
+    let fit = |k: usize, seed: usize| {
+        let model = folder
+            .json(&format!("fit gaussian-mixture geyser.txt --columns 1 -k {k} --seed {seed}"));
+        numbers(&model["fit"]["log_likelihood"])
+    };
+    for (k, seed) in [(6, 2), (8, 0), (8, 2)] {
+        assert_close(&fit(k, seed), &fit(3, 0), 1e-4);
+    }
+}
