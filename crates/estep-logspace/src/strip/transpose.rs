@@ -44,7 +44,8 @@ fn gather_cells<const J: usize>(
 /// The reverse of [`gather`], which pads each row with zeros to a multiple of four cells.
 pub fn scatter(columns: &[Strip], table: &mut [f64], stride: usize, rows: &[usize]) {
     for (index, four) in columns.chunks(4).enumerate() {
-        let four = std::array::from_fn(|j| four.get(j).map_or(&[0.0; BLOCK], |strip| &**strip));
+        let four: [_; 4] =
+            std::array::from_fn(|j| four.get(j).map_or(&[0.0; BLOCK], |strip| &**strip));
         let (table, done) = (&mut table[4 * index..], 0);
         #[cfg(target_arch = "x86_64")]
         let done = super::tiles::scatter(four, table, stride, rows).unwrap_or(done);
