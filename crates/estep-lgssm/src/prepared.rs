@@ -129,6 +129,15 @@ mod tests {
         }
     }
 
+    /// The sum of the two states is seen, and their difference is not.
+    #[test]
+    fn windows_can_add_up_square_roots() {
+        let identity = Mat::<f64>::identity(2, 2);
+        let vague =
+            System::new(&identity * 0.5, identity * 1e7, mat![[1.0, 1.0]], Noise::Spherical(1.0));
+        assert_eq!(pieces_of_a_sound_update(vague, |_, _| false), 4);
+    }
+
     #[test]
     fn a_model_that_remembers_is_taken_whole() {
         let walk = |noise: f64| {

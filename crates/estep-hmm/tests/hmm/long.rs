@@ -48,11 +48,48 @@ fn forward_backward(chain: &Chain, table: MatRef<'_, f64>, data: Data<'_>) -> Pl
     Plain { log_likelihood: scale.iter().sum(), smoothed, transitions, firsts }
 }
 
+/// The highest ln p(x, s) among the paths whose every (row, state) is `allowed`.
+fn best_joint(
+    chain: &Chain,
+    table: MatRef<'_, f64>,
+    data: Data<'_>,
+    allowed: impl Fn(usize, usize) -> bool,
+) -> f64 {
+    let a = Mat::from_fn(chain.states(), chain.states(), |i, j| chain.transitions()[(i, j)].ln());
+    let of_sequence = |rows: std::ops::Range<usize>| {
+        let mut delta: Vec<f64> = Vec::new();
+        for t in rows {
+            let before = |j: usize| {
+                delta
+                    .iter()
+                    .enumerate()
+                    .map(|(i, delta)| delta + a[(i, j)])
+                    .reduce(f64::max)
+                    .unwrap_or(chain.initial()[j].ln())
+            };
+            delta = (0..chain.states())
+                .map(|j| if allowed(t, j) { before(j) + table[(t, j)] } else { f64::NEG_INFINITY })
+                .collect();
+        }
+        delta.into_iter().fold(f64::NEG_INFINITY, f64::max)
+    };
+    data.sequences().map(of_sequence).sum()
+}
+
 #[track_caller]
 fn assert_plain(model: &Hmm<Gaussian>, values: &[f64], lengths: &[usize]) {
     let data = Data::from_rows(values, 1).unwrap().with_lengths(lengths).unwrap();
-    let plain = forward_backward(model.chain(), table(model, values).as_ref(), data);
+    let table = table(model, values);
+    let plain = forward_backward(model.chain(), table.as_ref(), data);
+    let best = best_joint(model.chain(), table.as_ref(), data, |_, _| true);
     on_each_instruction_set(|| {
+        let path = model.viterbi(data).unwrap();
+        close(
+            best_joint(model.chain(), table.as_ref(), data, |t, j| path[t] == j),
+            best,
+            1e-12,
+            "Viterbi",
+        );
         close(model.log_likelihood(data).unwrap(), plain.log_likelihood, 1e-12, "log-likelihood");
         assert_near(&model.smooth(data).unwrap(), &plain.smoothed, 1e-8, "smoother");
 

@@ -44,7 +44,7 @@ fn assert_textbook_update<F: Family>(
 
 #[test]
 fn updates_follow_the_formulas_at_every_size() {
-    for (states, columns) in [(1, 1), (3, 7), (9, 2), (17, 5), (27, 3)] {
+    for (states, columns) in [(1, 1), (3, 7), (5, 67), (9, 2), (17, 5), (27, 3)] {
         let random = &mut seeded(3);
         let mut unit = |columns| {
             Mat::from_fn(states, columns, |_, _| random.random_range(-0.1..1.1f64).clamp(0.0, 1.0))
