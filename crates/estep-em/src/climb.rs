@@ -115,7 +115,9 @@ impl<'a> Climber<'a> {
             let guess = plain.with_coordinates(&mut values.iter().copied()).ok()?;
             self.e_steps += 1;
             let expectation = (source.e_step)(&guess, self.em.temperature).ok()?;
-            expectation.objective.is_finite().then_some(())?;
+            if !expectation.objective.is_finite() {
+                return None;
+            }
             let settled = guess.m_step(&expectation.statistics, self.prior).ok()?;
             anderson.learn(&guess, &settled);
             self.evaluate(settled, source, false).ok()

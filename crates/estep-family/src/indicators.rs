@@ -82,8 +82,6 @@ impl Block<'_, Indicators> {
         self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
             for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
                 let quads = group.len() / counts.indicators;
-                // The lanes that no state has must add nothing.
-                by_row.clear();
                 by_row.resize(block.len() * quads * QUAD, 0.0);
                 scatter(weights, by_row, quads * QUAD, &SLOTS[..block.len()]);
                 let kernel = [count::<1>, count::<2>, count::<3>, count::<4>][quads - 1];

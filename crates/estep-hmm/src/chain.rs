@@ -28,6 +28,7 @@ pub struct Chain {
 impl Chain {
     /// The most states. Their transitions take 128 MiB, and an update holds several such matrices.
     pub const MAX_STATES: usize = 4096;
+
     /// From K initial probabilities and K × K transitions, whose row is the state left.
     pub fn new(initial: &[f64], transitions: Mat<f64>) -> Result<Self> {
         let (states, (rows, columns)) = (initial.len(), transitions.shape());

@@ -21,15 +21,17 @@ const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
 /// Whether windows are likely to agree. Means forget half as fast as covariances settle.
 pub(crate) fn forgets(model: &Lgssm, steps: &mut Steps) -> bool {
+    // Exact readings leave deviations of 0, to which nothing agrees.
+    if model.sensors.exact() > 0 {
+        return false;
+    }
     let mut readings = [Readings::default()];
     model.sensors.describe(model.states(), model.tiling, &mut readings[0]);
     steps.reset(model, 1, false);
-    // Exact readings leave deviations of 0, to which nothing agrees.
-    model.sensors.exact() == 0
-        && (0..MARGIN / 2).any(|index| {
-            let index = steps.advance(model, &readings, index.checked_sub(1), (COMPLETE, 0));
-            steps.gains(model, index).0.steady
-        })
+    (0..MARGIN / 2).any(|index| {
+        let index = steps.advance(model, &readings, index.checked_sub(1), (COMPLETE, 0));
+        steps.gains(model, index).0.steady
+    })
 }
 
 /// A window's beliefs about the last row before a cut.

@@ -128,6 +128,7 @@ impl Responsibilities {
             }
         }
     }
+
     pub(crate) fn require_possible(&self) -> Result<()> {
         match self.totals[..self.rows.len()].iter().position(|total| !total.is_finite()) {
             Some(slot) => Err(Error::Impossible { row: self.rows.start + slot }),

@@ -1,7 +1,7 @@
 //! The final runs, with the caller's own settings.
 
 use super::screen::{SAME, Screen};
-use super::with_source;
+use super::{trial, with_source};
 use crate::climb::Climber;
 use crate::{Em, Error, Fit, Problem, Result, Start, Stop};
 
@@ -71,19 +71,19 @@ impl<M: Start> Screen<M> {
     fn rank_on_more_data(&mut self, em: &Em, problem: &Problem<M>) {
         let level = self.leaders[0].merit - 0.5 * self.leaders[0].fitted.parameters() as f64;
         let close = self.leaders.partition_point(|leader| leader.merit >= level);
-        let (trial, mut best) = (em.clone().iterations(1), (0, f64::NEG_INFINITY));
-        for rank in (0..close).filter(|_| close > 1) {
+        if close < 2 {
+            return;
+        }
+        let (one_update, mut best) = (em.clone().iterations(1), (0, f64::NEG_INFINITY));
+        for rank in 0..close {
             if self.interrupted {
                 break;
             }
-            let climber =
-                Climber::new(&trial, em.prior.then_some(problem.prior)).within_search(1.0);
             let start = self.leaders[rank].fitted.clone();
-            let Ok(run) = with_source(problem, |source| climber.climb(start, source)) else {
+            let Ok((run, merit)) = trial(&one_update, problem, start, 1.0) else {
                 continue;
             };
             self.interrupted = run.stop == Stop::Interrupted;
-            let merit = run.point.objective - run.spike_credit(problem.prior);
             if merit > best.1 + SAME * problem.data.observations() {
                 best = (rank, merit);
             }

@@ -8,7 +8,7 @@ mod screen;
 use finish::finish;
 use screen::Screen;
 
-use crate::climb::Source;
+use crate::climb::{Climber, Run, Source};
 use crate::subsample::Subsample;
 use crate::{Data, Effort, Em, Error, Fit, Prior, Problem, Random, Result, Start};
 
@@ -69,6 +69,19 @@ fn stream(em: &Em, index: usize) -> Random {
 
 fn cost(effort: &Effort, data: Data<'_>) -> f64 {
     effort.per_row * data.rows() as f64 + effort.per_update
+}
+
+/// A run on trial, at this `progress` of the search, and its objective without the spike credit.
+fn trial<M: Start>(
+    em: &Em,
+    problem: &Problem<M>,
+    start: M,
+    progress: f64,
+) -> Result<(Run<M>, f64)> {
+    let climber = Climber::new(em, em.prior.then_some(problem.prior)).within_search(progress);
+    let run = with_source(problem, |source| climber.climb(start, source))?;
+    let merit = run.point.objective - run.spike_credit(problem.prior);
+    Ok((run, merit))
 }
 
 /// Lends `work` the E-steps of a problem.

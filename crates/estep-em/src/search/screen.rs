@@ -1,7 +1,6 @@
 //! Short runs from independent starts, and from moves on the best of them.
 
-use super::{cost, stream, with_source};
-use crate::climb::Climber;
+use super::{cost, stream, trial};
 use crate::{Em, Error, Problem, Result, Start, Stop, parallel};
 
 /// The stopping tolerance of screening runs, in nats per observation.
@@ -117,10 +116,7 @@ impl<M: Start> Screen<M> {
         let progress = (self.spent / self.affordable).min(1.0);
         let outcomes = parallel::map(count, |i| {
             let start = propose(&self.leaders, i)?;
-            let climber =
-                Climber::new(em, em.prior.then_some(problem.prior)).within_search(progress);
-            let run = with_source(problem, |source| climber.climb(start.clone(), source))?;
-            let merit = run.point.objective - run.spike_credit(problem.prior);
+            let (run, merit) = trial(em, problem, start.clone(), progress)?;
             Ok((
                 Candidate { start, objective: run.point.objective, fitted: run.point.model, merit },
                 run.e_steps,

@@ -68,13 +68,8 @@ impl Gaussian {
                         let sample = spherical.unwrap_or_else(|| pooled(state, j..j + 1));
                         *variance = match &floors {
                             Some(floors) => sample.max(floors[j]),
-                            None => {
-                                if resolved(state, j, sample) {
-                                    sample
-                                } else {
-                                    0.0
-                                }
-                            }
+                            None if resolved(state, j, sample) => sample,
+                            None => 0.0,
                         };
                     }
                 }

@@ -59,12 +59,10 @@ impl Assigner<'_> {
             members.iter().filter_map(|&(row, mass)| Some((row, mass, (*labels.get(row)?)?)));
         let (centres, rounds) = (space.means(known, states), if labelled { 0 } else { rounds });
         // Where k-means is cheap it is also tried several times.
-        let attempts = (0..(rounds / 6).clamp(1, 3)).map(|_| {
-            let groups = space.cluster(&members, centres.clone(), tries, rounds, random);
-            (space.scatter(&members, &groups, states), groups)
-        });
-        let groups =
-            attempts.min_by(|a, b| a.0.total_cmp(&b.0)).map_or_else(Vec::new, |best| best.1);
+        let attempts = (0..(rounds / 6).clamp(1, 3))
+            .map(|_| space.cluster(&members, centres.clone(), tries, rounds, random));
+        let scatter = |groups: &[usize]| space.scatter(&members, groups, states);
+        let groups = attempts.min_by(|a, b| scatter(a).total_cmp(&scatter(b))).unwrap_or_default();
         for (&(row, _), state) in members.iter().zip(groups) {
             weights[(row, state)] = 1.0;
         }

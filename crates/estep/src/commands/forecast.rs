@@ -24,12 +24,12 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let several = table.lengths().len() > 1;
     let key = several.then(|| applied.data.group.clone().unwrap_or("file".to_owned()));
     let mut csv = Csv::new(job.output, key.into_iter().chain(names));
-    let (data, mut first) = (table.data()?, 0);
-    for (length, name) in table.lengths().iter().zip(table.sequence_names()) {
+    let data = table.data()?;
+    for (rows, name) in data.sequences().zip(table.sequence_names()) {
         let [means, variances] = job
             .model
-            .forecast_moments(data.slice(first..first + length)?, steps, &inputs)
-            .map_err(|error| table.explain(error.after_rows(first)))?;
+            .forecast_moments(data.slice(rows.clone())?, steps, &inputs)
+            .map_err(|error| table.explain(error.after_rows(rows.start)))?;
         for step in 0..steps {
             if several {
                 csv.text(name);
@@ -38,7 +38,6 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
             csv.numbers(variances.row(step).iter().copied().filter(|_| has_variances));
             csv.end_row()?;
         }
-        first += length;
     }
     csv.finish()
 }

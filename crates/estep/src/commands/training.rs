@@ -115,12 +115,12 @@ impl<'a> Training<'a> {
         wanted: bool,
         page: impl FnOnce(&Table) -> Result<Document>,
     ) -> Result<()> {
-        let (Fit { log_likelihood, trace, .. }, converged) = (&fitted.fit, fitted.fit.converged());
+        let Fitted { fit, seconds, .. } = fitted;
         let record = FitRecord {
-            log_likelihood: *log_likelihood,
-            converged,
-            seconds: fitted.seconds,
-            trace,
+            log_likelihood: fit.log_likelihood,
+            converged: fit.converged(),
+            seconds: *seconds,
+            trace: &fit.trace,
         };
         progress::finish();
         let saved = if wanted {

@@ -126,12 +126,7 @@ pub(super) fn question_the_parameters(
     results.at("spins").note("samples", SAMPLES);
     for (name, model) in [("printed", printed()?), ("reversed", reversed()?)] {
         let mut random = seeded(0);
-        let mut score = || {
-            model.log_likelihood(Data::from_rows(
-                &model.sample(train.rows(), &mut random)?.values,
-                SENSORS,
-            )?)
-        };
+        let mut score = || model.log_likelihood(model.sample(train.rows(), &mut random)?.data()?);
         let scores = (0..SAMPLES).map(|_| score()).collect::<Result<Vec<_>, _>>()?;
         results
             .at(format!("spins.{name}"))
