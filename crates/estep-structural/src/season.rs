@@ -12,11 +12,12 @@ const LEAST_PERIODS: usize = 3;
 /// first sequence of one column, if there is such.
 ///
 /// The changes are regressed on their place in each period in turn, and BIC chooses. A cycle that
-/// drifts in phase has no such pattern.
+/// drifts in phase may look like that over a few turns, but the two rows before foretell it as
+/// well, so the pattern must also earn its parameters beside those.
 pub fn clear_season(data: Data<'_>) -> Option<usize> {
     let rows = data.sequences().next().filter(|_| data.columns() == 1)?;
-    let changes: Vec<f64> =
-        data.values()[..rows.end.min(ROWS)].windows(2).map(|y| y[1] - y[0]).collect();
+    let series = &data.values()[..rows.end.min(ROWS)];
+    let changes: Vec<f64> = series.windows(2).map(|y| y[1] - y[0]).collect();
     let seen = || changes.iter().enumerate().filter(|(_, change)| !change.is_nan());
     let count = seen().count();
     let misfit = |period: usize| {
@@ -36,5 +37,31 @@ pub fn clear_season(data: Data<'_>) -> Option<usize> {
     let (period, share) = shares.min_by(|a, b| bic(a).total_cmp(&bic(b)))?;
     let is_clear = share * (n - 1.0) / (n - period as f64) < 0.5 && bic(&(period, share)) < -10.0;
     let size: f64 = seen().map(|(_, change)| change * change).sum();
-    (period > 1 && is_clear && whole > 1e-12 * size).then_some(period)
+    let is_no_cycle = || {
+        let [without, with] = [1, period].map(|period| innovations(series, period));
+        n * (with / without).ln() + (period - 1) as f64 * n.ln() < 0.0
+    };
+    (period > 1 && is_clear && whole > 1e-12 * size && is_no_cycle()).then_some(period)
+}
+
+/// The sum of squares that is left when a row is regressed on its place in the period and on the
+/// two rows before it. Each regressor in turn is taken out of the later ones and of the row.
+fn innovations(series: &[f64], period: usize) -> f64 {
+    let whole = series.windows(3).enumerate().filter(|(_, y)| y.iter().all(|y| !y.is_nan()));
+    let mut rows: Vec<_> = whole.map(|(row, y)| (row % period, [y[0], y[1], y[2]])).collect();
+    let mut phases = vec![(0.0, [0.0; 3]); period];
+    for (phase, y) in &rows {
+        let (count, means) = &mut phases[*phase];
+        *count += 1.0;
+        (0..3).for_each(|j| means[j] += (y[j] - means[j]) / *count);
+    }
+    rows.iter_mut().for_each(|(phase, y)| (0..3).for_each(|j| y[j] -= phases[*phase].1[j]));
+    let dot = |rows: &[(usize, [f64; 3])], i: usize, j: usize| -> f64 {
+        rows.iter().map(|(_, y)| y[i] * y[j]).sum()
+    };
+    for (i, j) in [(0, 1), (0, 2), (1, 2)] {
+        let slope = dot(&rows, i, j) / dot(&rows, i, i).max(f64::MIN_POSITIVE);
+        rows.iter_mut().for_each(|(_, y)| y[j] -= slope * y[i]);
+    }
+    dot(&rows, 2, 2)
 }

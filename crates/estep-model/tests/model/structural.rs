@@ -361,3 +361,19 @@ fn a_season_is_seen_where_there_is_one_and_nowhere_else() {
         assert_eq!(clear_season(rows.data().unwrap()), Some(period));
     }
 }
+
+#[test]
+fn a_few_turns_of_a_drifting_cycle_are_seldom_taken_for_a_season() {
+    let is_taken = |&seed: &u64| {
+        let (mut random, turn) = (seeded(seed), 4.0 + seed as f64 / 10.0);
+        let pull = 2.0 * 0.97 * (std::f64::consts::TAU / turn).cos();
+        let mut values = vec![0.0; 2];
+        for t in 2..220 {
+            values
+                .push(pull * values[t - 1] - 0.94 * values[t - 2] + random.random_range(-1.0..1.0));
+        }
+        clear_season(Data::from_rows(&values[100..], 1).unwrap()).is_some()
+    };
+    let taken = (0..100).filter(is_taken).count();
+    assert!(taken <= 3, "{taken}");
+}
