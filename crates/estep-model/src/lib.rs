@@ -35,5 +35,5 @@ pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Stream};
 pub use schema::Schema;
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;
-pub use summary::{Grid, Summary, score_facts};
+pub use summary::{Classes, Grid, Margin, Summary, TableFit, score_facts};
 pub use {estep_family, estep_hmm, estep_lgssm, estep_mixture, estep_structural};

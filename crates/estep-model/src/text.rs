@@ -1,6 +1,9 @@
 //! Text for people to read.
 
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// The columns of a terminal.
+const WIDTH: usize = 80;
 
 /// Lines of cells in columns: the first `left` flush left, and the others flush right.
 pub fn aligned(rows: &[Vec<String>], left: usize) -> String {
@@ -20,6 +23,66 @@ pub fn aligned(rows: &[Vec<String>], left: usize) -> String {
         text.extend([line.trim_end(), "\n"]);
     }
     text
+}
+
+/// The lines of `text` within `room` columns, broken at spaces where there are any.
+fn wrapped(text: &str, room: usize) -> Vec<String> {
+    let (text, mut lines) = (printable(text), Vec::new());
+    let mut rest = text.as_str();
+    loop {
+        let mut width = 0;
+        let beyond = rest.char_indices().find(|(_, c)| {
+            width += c.width().unwrap_or(0);
+            width > room
+        });
+        let Some((end, next)) = beyond else { break };
+        let space = if next == ' ' { Some(end) } else { rest[..end].rfind(' ') };
+        let (line, later) = rest.split_at(space.filter(|&space| space > 0).unwrap_or(end));
+        lines.push(line.to_owned());
+        rest = later.trim_start();
+    }
+    lines.push(rest.to_owned());
+    lines
+}
+
+/// `text` in lines that fit a terminal.
+pub(crate) fn paragraph(text: &str) -> String {
+    wrapped(text, WIDTH).join("\n") + "\n"
+}
+
+/// A row as several, where a cell needs more than `room` columns.
+fn folded(row: &[String], room: usize) -> Vec<Vec<String>> {
+    let cells: Vec<_> = row.iter().map(|cell| wrapped(cell, room)).collect();
+    let line =
+        |i: usize| cells.iter().map(|cell| cell.get(i).cloned().unwrap_or_default()).collect();
+    (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).collect()
+}
+
+/// Lines of a short label and a value, which is wrapped to fit a terminal.
+pub(crate) fn labelled(rows: &[Vec<String>]) -> String {
+    let room = WIDTH - 2 - rows.iter().map(|row| row[0].width()).max().unwrap_or(0).min(WIDTH / 3);
+    aligned(&rows.iter().flat_map(|row| folded(row, room)).collect::<Vec<_>>(), 2)
+}
+
+/// Named rows in blocks of columns, each of which fits a terminal and has the names again.
+pub(crate) fn tabulated(rows: &[Vec<String>]) -> String {
+    let rows: Vec<_> = rows.iter().flat_map(|row| folded(row, WIDTH / 2 - 1)).collect();
+    let width = |j: usize| rows.iter().filter_map(|row| Some(row.get(j)?.width())).max();
+    let (mut blocks, mut first) = (Vec::new(), 1);
+    while width(first).is_some() {
+        let mut used = width(0).unwrap_or(0);
+        let fits = |&j: &usize| {
+            used += width(j).map_or(WIDTH, |width| width + 2);
+            used <= WIDTH
+        };
+        let end = (first..rows[0].len()).take_while(fits).last().unwrap_or(first) + 1;
+        let part = |row: &Vec<String>| {
+            [&row[..1], row.get(first..end.min(row.len())).unwrap_or(&[])].concat()
+        };
+        blocks.push(aligned(&rows.iter().map(part).collect::<Vec<_>>(), 1));
+        first = end;
+    }
+    blocks.join("\n")
 }
 
 /// Control characters in a user's text are shown, and never obeyed by the terminal.

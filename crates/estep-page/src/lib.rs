@@ -99,7 +99,8 @@ impl<'a> Page<'a> {
         hidden_states(page.heading(heading), &subject, self.image.is_none())?;
 
         page.heading("Parameters");
-        let is_in_images = |grid: &Grid| self.image.is_some() && grid.axes[1] == Some(Axis::Column);
+        let is_in_images =
+            |grid: &Grid| self.image.is_some() && grid.axes.contains(&Some(Axis::Column));
         for grid in summary.grids().iter().filter(|grid| !is_in_images(grid)) {
             parameter(&mut page, grid);
         }
@@ -157,7 +158,7 @@ fn parameter(page: &mut Document, grid: &Grid) {
         Domain::Real => grid.axes == [Some(Axis::State); 2],
         _ => false,
     };
-    if !is_on_one_scale || rows == 1 || rows.max(columns) > MAX_SIDE {
+    if !is_on_one_scale || rows == 1 || columns == 1 || grid.omitted != [0, 0] {
         page.table(&html_table(&grid.cells()));
     } else {
         let matrix = Matrix::new(&grid.rows, &grid.columns, |i, j| {

@@ -209,6 +209,6 @@ impl fmt::Display for Selection {
         for (line, mark) in aligned(&cells, 0).lines().zip(marks) {
             writeln!(f, "{}", format!("{line}  {mark}").trim_end())?;
         }
-        self.notes().iter().try_for_each(|note| write!(f, "\n{note}\n"))
+        self.notes().iter().try_for_each(|note| write!(f, "\n{}", crate::text::paragraph(note)))
     }
 }

@@ -1,16 +1,24 @@
 //! What is said about a fit, in a terminal and on a page alike.
 
+mod chain;
+mod classes;
+mod fields;
 mod grid;
+mod margin;
 
 use std::fmt;
 
+pub use classes::{Classes, TableFit};
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
 use estep_structural::{Shape, clear_season};
 pub use grid::Grid;
+pub use margin::Margin;
+use margin::Margins;
 
-use crate::text::{aligned, counted, printable};
-use crate::{AnyFamily, Data, Described, Fit, Parameters, Result, Schema, Score, Sizes};
+use crate::faer::Mat;
+use crate::text::{counted, labelled, paragraph, tabulated};
+use crate::{AnyFamily, AnyModel, Data, Described, Fit, Parameters, Result, Schema, Score, Sizes};
 
 /// Fewer nats than this, owed to collapse, would show as 0.00.
 pub(crate) const NOTABLE_CREDIT: f64 = 0.005;
@@ -27,6 +35,10 @@ pub struct Summary {
     seconds: Option<f64>,
     /// The period of a season that the model was left to find for itself.
     season: Option<usize>,
+    classes: Option<Classes>,
+    /// Those of a chain with covariates, at their means.
+    transitions: Option<Mat<f64>>,
+    margins: Option<Margins>,
 }
 
 impl Summary {
@@ -49,6 +61,9 @@ impl Summary {
             rows: None,
             seconds: None,
             season: None,
+            classes: None,
+            transitions: None,
+            margins: None,
         }
     }
 
@@ -58,7 +73,8 @@ impl Summary {
         Ok(Self { schema: schema.clone(), ..self })
     }
 
-    /// The same with the size of the data, and the names of any files that they came from.
+    /// The same with the size of the data, what they say about the states, and the names of any
+    /// files that they came from.
     #[must_use]
     pub fn with_data(self, data: Data<'_>, sources: &[String]) -> Self {
         let values = if data.has_missing() { data.values() } else { &[] };
@@ -67,7 +83,17 @@ impl Summary {
         let is_plain =
             sized.parameters.model == Some(Lgssm::NAME) && sized.parameters.fixed().is_empty();
         let season = (is_plain && sized.fit.is_some()).then(|| clear_season(data)).flatten();
-        Self { sources: sources.to_vec(), season, ..sized }
+        let needs_model = sized.is_mixture() || sized.sizes.covariates > 0;
+        let model =
+            needs_model.then(|| AnyModel::from_parameters(&sized.parameters).ok()).flatten();
+        let (classes, transitions) = match &model {
+            Some(AnyModel::Mixture(model)) => (Classes::new(model, data).ok(), None),
+            Some(own) if own.input_columns() == data.input_columns() => {
+                (None, own.logits().map(|logits| chain::typical_transitions(logits, data)))
+            }
+            _ => (None, None),
+        };
+        Self { sources: sources.to_vec(), season, classes, transitions, ..sized }
     }
 
     /// The same with the numbers of rows, sequences and missing cells of data that are elsewhere.
@@ -142,6 +168,9 @@ impl Summary {
         let fixed = self.parameters.fixed();
         facts.extend((!fixed.is_empty()).then(|| fact("held fixed", fixed.join(", "))));
         facts.extend(self.fit.iter().flat_map(|fit| self.fit_facts(fit)));
+        facts.extend(self.classes.iter().flat_map(Classes::facts));
+        let method = self.margins.as_ref().map(|own| format!("in brackets, {}", own.method));
+        facts.extend(method.map(|method| fact("standard errors", method)));
         facts
     }
 
@@ -183,10 +212,11 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n\n{}", self.title(), aligned(&self.facts(), 2))?;
-        self.grids().iter().try_for_each(|grid| write!(f, "\n{}", aligned(&grid.cells(), 1)))?;
+        write!(f, "{}\n{}", paragraph(&self.title()), labelled(&self.facts()))?;
+        self.grids().iter().try_for_each(|grid| write!(f, "\n{}", tabulated(&grid.cells())))?;
         self.omission().iter().try_for_each(|note| write!(f, "\n{note}\n"))?;
-        self.warnings().iter().try_for_each(|text| write!(f, "\nwarning: {}\n", printable(text)))
+        let warning = |text: &String| write!(f, "\n{}", paragraph(&format!("warning: {text}")));
+        self.warnings().iter().try_for_each(warning)
     }
 }
 

@@ -13,4 +13,5 @@ mod regressions;
 mod sources;
 mod structural;
 mod suite;
+mod summaries;
 mod support;

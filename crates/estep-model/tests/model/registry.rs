@@ -108,8 +108,8 @@ fn every_kind_has_a_name_and_a_summary() {
             "{text}"
         );
         let fields = &summary.parameters().fields;
-        assert_eq!(summary.omission().is_some(), fields.len() > 16);
-        for field in fields.iter().take(16) {
+        assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+        for field in fields {
             assert!(grids.iter().any(|grid| grid.about == field.spec.about), "{}", field.spec.name);
         }
     }

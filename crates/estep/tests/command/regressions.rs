@@ -10,7 +10,7 @@ fn a_model_file_remembers_the_roles_of_its_columns() {
          --restarts 1 --search none -o m.json --report m.html",
     );
     for part in
-        ["coefficients for x", "x[t-1]", "transition_coefficients, from state 1", "visits, dose"]
+        ["x ~ dose", "x ~ x[t-1]", "from state 1 ~ visits", "stays at the means", "visits, dose"]
     {
         assert!(
             summary.contains(part) && folder.read("m.html").contains(part),

@@ -1,0 +1,170 @@
+//! How a mixture divides the rows, and how well latent classes fit the table of answers.
+
+use estep_mixture::{Family, Mixture};
+use estep_numeric::parallel;
+
+use super::grid::Side;
+use super::margin::Estimate;
+use super::{Grid, Summary, fact};
+use crate::{AnyFamily, Axis, Data, Domain, Model, Result};
+
+/// The probabilities that one thread holds at a time.
+const NUMBERS: usize = 1 << 17;
+/// The most cells in a table of answers. In a larger one nearly all are empty.
+const MAX_CELLS: usize = 1 << 20;
+
+const ABOUT: &str = "The sum of the rows' probabilities, the rows whose likeliest state it is, and \
+                     the mean probability that those have of it.";
+
+/// What the data say about the states of a mixture. Rows count by their weights, and blank ones not.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Classes {
+    /// Σₙ p(k | row n)
+    pub expected: Vec<f64>,
+    /// The rows whose likeliest state is k.
+    pub assigned: Vec<f64>,
+    /// The mean of p(k | row) over those; NaN if there are none.
+    pub certainty: Vec<f64>,
+    /// 1 + Σₙₖ p ln p / (N ln K): 1 if every row's state is certain, and 0 if no row tells.
+    pub relative_entropy: f64,
+    /// The fit to the table of answers, if all columns are nominal and nothing else bears on a row.
+    pub table: Option<TableFit>,
+}
+
+/// The counts O of the patterns of answers, against the counts E that a model expects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TableFit {
+    /// G² = 2 Σ O ln(O / E)
+    pub deviance: f64,
+    /// X² = Σ (O − E)² / E
+    pub pearson: f64,
+    /// The possible patterns, less 1, less the free parameters.
+    pub degrees_of_freedom: i64,
+}
+
+impl Classes {
+    pub(super) fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Self> {
+        let (states, rows) = (model.states(), data.rows());
+        // With lags, a row cannot be parted from those before it.
+        let length = if model.family().lags() > 0 { rows } else { NUMBERS.div_ceil(states) };
+        let mut sums = parallel::sum(rows.div_ceil(length), |piece| match length < rows {
+            true => tally(model, data.slice(piece * length..rows.min((piece + 1) * length))?),
+            false => tally(model, data),
+        })?;
+        let mut next = || sums.remove(0);
+        let (expected, assigned, sure, entropy) = (next(), next(), next(), next());
+        let most = expected.iter().sum::<f64>() * (states as f64).ln();
+        Ok(Self {
+            certainty: sure.iter().zip(&assigned).map(|(sum, rows)| sum / rows).collect(),
+            relative_entropy: if most > 0.0 {
+                1.0 - entropy.iter().sum::<f64>() / most
+            } else {
+                1.0
+            },
+            table: TableFit::new(model, data),
+            expected,
+            assigned,
+        })
+    }
+
+    pub(super) fn facts(&self) -> Vec<Vec<String>> {
+        let entropy =
+            format!("{:.4}, where 1 is a certain state for every row", self.relative_entropy);
+        let mut facts =
+            Vec::from_iter((self.expected.len() > 1).then(|| fact("relative entropy", entropy)));
+        if let Some(TableFit { deviance, pearson, degrees_of_freedom }) = self.table {
+            let noun = if degrees_of_freedom == 1 { "degree" } else { "degrees" };
+            facts.push(fact(
+                "G²",
+                format!("{deviance:.4} on {degrees_of_freedom} {noun} of freedom"),
+            ));
+            facts.push(fact("Pearson's X²", format!("{pearson:.4}")));
+        }
+        facts
+    }
+}
+
+/// For each state Σ p, the rows that it wins, Σ p over those, and −Σ p ln p.
+fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
+    let (posterior, states) = (model.posterior(data)?, model.states());
+    let [mut expected, mut assigned, mut sure, mut entropy] = [(); 4].map(|()| vec![0.0; states]);
+    let columns: Vec<&[f64]> = (0..states).map(|k| posterior.col_as_slice(k)).collect();
+    for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0 && !data.is_blank(row)) {
+        let (weight, mut best) = (data.weight(row), 0);
+        for (k, column) in columns.iter().enumerate() {
+            let p = column[row];
+            expected[k] += weight * p;
+            if p > f64::EPSILON {
+                entropy[k] -= weight * p * p.ln();
+            }
+            best = if p > columns[best][row] { k } else { best };
+        }
+        assigned[best] += weight;
+        sure[best] += weight * columns[best][row];
+    }
+    Ok(vec![expected, assigned, sure, entropy])
+}
+
+impl TableFit {
+    fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Option<Self> {
+        let family = model.family();
+        if !family.is_nominal() || data.input_columns() > 0 || data.has_labels() {
+            return None;
+        }
+        let sizes: Vec<usize> =
+            (0..data.columns()).map(|j| family.symbols(j).unwrap_or(2)).collect();
+        let cells = sizes.iter().try_fold(1, |cells: usize, &size| cells.checked_mul(size));
+        let cells = cells.filter(|&cells| cells <= MAX_CELLS)?;
+
+        let (mut counts, mut seen, mut patterns) = (vec![0.0; cells], Vec::new(), Vec::new());
+        for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0 && !data.is_blank(row)) {
+            // A row with a gap, or with a share in place of a bit, belongs to no one cell.
+            let place = |cell, (x, size): (&f64, &usize)| {
+                (x.fract() == 0.0).then(|| cell * size + *x as usize)
+            };
+            let cell = data.row(row).iter().zip(&sizes).try_fold(0, place)?;
+            if counts[cell] == 0.0 {
+                seen.push(cell);
+                patterns.extend(data.row(row));
+            }
+            counts[cell] += data.weight(row);
+        }
+        let logs = model.row_log_likelihoods(Data::from_rows(&patterns, sizes.len()).ok()?).ok()?;
+        let (total, mut deviance, mut pearson) = (data.observations(), 0.0, 0.0);
+        for (&cell, log) in seen.iter().zip(logs) {
+            let excess = (counts[cell] / total).ln() - log;
+            deviance += 2.0 * counts[cell] * excess;
+            // Σ (O − E)² / E = Σ O (O / E − 1), as both O and E add up to N.
+            pearson += counts[cell] * excess.exp_m1();
+        }
+        Some(Self {
+            deviance: f64::max(deviance, 0.0),
+            pearson: f64::max(pearson, 0.0),
+            degrees_of_freedom: cells as i64 - 1 - model.parameters() as i64,
+        })
+    }
+}
+
+impl Summary {
+    /// What the rows of [`Self::with_data`] say about the states, if the model is a mixture.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.classes.as_ref()
+    }
+
+    pub(super) fn class_grid(&self) -> Option<Grid> {
+        let classes = self.classes().filter(|_| self.sizes.states > 1)?;
+        let rows = [
+            ("expected rows", &classes.expected),
+            ("assigned rows", &classes.assigned),
+            ("their mean probability", &classes.certainty),
+        ];
+        let sides = [
+            Side::new(None, rows.len(), &|row| rows[row].0.to_owned()),
+            Side::new(Some(Axis::State), self.sizes.states, &|k| format!("state {k}")),
+        ];
+        let estimate = |row: usize, k: usize| Estimate::bare(rows[row].1[k]);
+        Some(self.grid(("sizes", ABOUT, Domain::Positive), sides, &estimate))
+    }
+}
