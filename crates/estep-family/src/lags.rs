@@ -16,32 +16,8 @@ pub struct Autoregression {
     pub coefficients: Mat<f64>,
     /// That of the noise. It is infinite if the tails are heavy enough.
     pub covariance: Mat<f64>,
-}
-
-impl Autoregression {
-    /// The row that would repeat for ever without noise, or 0 if there is none.
-    pub(crate) fn equilibrium(&self) -> Vec<f64> {
-        let size = self.constant.len();
-        let lags =
-            |i: usize, j: usize| self.coefficients.row(i).iter().skip(j).step_by(size).sum::<f64>();
-        let equation = |i: usize| {
-            (0..size).map(|j| f64::from(i == j) - lags(i, j)).chain([self.constant[i]]).collect()
-        };
-        // Gauss-Jordan elimination on (I − ΣA) x = c.
-        let mut rows: Vec<Vec<f64>> = (0..size).map(equation).collect();
-        for j in 0..size {
-            let best = (j..size).max_by(|&a, &b| rows[a][j].abs().total_cmp(&rows[b][j].abs()));
-            rows.swap(j, best.unwrap_or(j));
-            let pivot: Vec<f64> = rows[j].iter().map(|x| x / rows[j][j]).collect();
-            for row in &mut rows {
-                let factor = row[j];
-                row.iter_mut().zip(&pivot).for_each(|(x, pivot)| *x -= factor * pivot);
-            }
-            rows[j] = pivot;
-        }
-        let is_sound = rows.iter().all(|row| row[size].is_finite());
-        rows.iter().map(|row| if is_sound { row[size] } else { 0.0 }).collect()
-    }
+    /// The row that stands for each of those before the first of a sample.
+    pub level: Vec<f64>,
 }
 
 /// Whether each row lacks any cell of the `lags` rows before it in its sequence.

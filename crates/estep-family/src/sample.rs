@@ -6,7 +6,7 @@ use estep_numeric::limits::{LARGEST, require_inputs, require_room};
 
 use crate::lags::Past;
 use crate::linkage::Linkage;
-use crate::{Autoregression, Data, Error, Family, Random, Result};
+use crate::{Data, Error, Family, Random, Result};
 
 /// Rows drawn from a model, with the states that emitted them.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +30,7 @@ impl Sample {
 }
 
 /// Draws one row after another, in constant memory. With lags, the rows before the first are taken to
-/// be those at which its state would stay without noise.
+/// be at the [level](crate::Autoregression::level) of its state.
 #[derive(Clone, Debug)]
 pub struct Sampler<'a, F: Family> {
     family: Cow<'a, F>,
@@ -113,8 +113,8 @@ impl<'a, F: Family> Sampler<'a, F> {
     fn follow(&mut self, inputs: &[f64], random: &mut Random) {
         if self.past.values().is_empty() {
             let parts = self.family.autoregression(self.state, inputs);
-            let rest = parts.first().map_or_else(|| self.row.clone(), Autoregression::equilibrium);
-            (0..self.family.lags()).for_each(|_| self.past.push(&rest));
+            let level = parts.first().map_or(&self.row, |part| &part.level);
+            (0..self.family.lags()).for_each(|_| self.past.push(level));
         }
         let regressors = [inputs, self.past.values()].concat();
         self.family.sample_given(self.state, &regressors, random, &mut self.row);

@@ -42,7 +42,7 @@ pub enum Domain {
     Simplex,
     /// Symmetric, positive semi-definite matrices in the last two axes.
     Covariance,
-    /// Numbers that set the shape of a model, and are never learned.
+    /// Numbers that set the shape of a model or of its samples, and are not estimates.
     Shape,
     /// The same, where each is the place of an input, from 0.
     Input,

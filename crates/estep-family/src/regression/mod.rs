@@ -8,6 +8,7 @@ mod predictors;
 mod tangent;
 
 use estep_numeric::factor::Factor;
+use estep_numeric::regression::COLLINEAR;
 pub use glm::{Glm, Response};
 pub(crate) use linear::ScaleMixture;
 pub use linear::{Linear, Noise};
@@ -41,9 +42,14 @@ const LAG_COEFFICIENTS: FieldSpec = FieldSpec::new(
     "What one unit of each column in each of the rows before adds to the intercept.",
 )
 .optional();
-
-/// A regressor with less than this share of its variance to itself keeps its coefficient.
-const COLLINEAR: f64 = 1e-12;
+/// The coefficients cannot tell where the rows lie: near a unit root, their equilibrium is anywhere.
+const LEVELS: FieldSpec = FieldSpec::new(
+    "levels",
+    &[State, Column],
+    Domain::Shape,
+    "The mean of the row before, in each state. Samples start there, and it is no part of the likelihood.",
+)
+.optional();
 
 /// What a family of the registry becomes when it is given inputs or lags.
 pub(crate) struct Regression {

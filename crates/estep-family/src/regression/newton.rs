@@ -16,8 +16,8 @@
 
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
+use estep_numeric::regression::COLLINEAR;
 
-use super::COLLINEAR;
 use super::predictors::Predictors;
 use super::tangent::Tangent;
 use crate::Prior;

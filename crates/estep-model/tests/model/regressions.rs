@@ -69,7 +69,10 @@ fn plain_family(family: &AnyFamily, regressors: &[f64]) -> AnyFamily {
         field.values[cell * width..][..width].to_vec()
     };
     let mean = |cell: usize| {
-        let own = parameters.fields.iter().filter(|field| field.spec.is_optional);
+        let own = parameters
+            .fields
+            .iter()
+            .filter(|field| field.spec.is_optional && field.spec.domain == Domain::Real);
         let terms = own.flat_map(|field| terms(field, cell));
         let predictor: f64 = terms.zip([1.0].iter().chain(regressors)).map(|(b, u)| b * u).sum();
         match name {
@@ -243,9 +246,8 @@ fn a_forecast_has_the_moments_of_what_follows() {
         "transition_coefficients": [[[0], [1]], [[-2], [0]]], "component_weights": [[0.3, 0.7], [0.5, 0.5]],
         "intercepts": [[1], [1], [-2], [4]], "coefficients": [[[1]], [[1]], [[0]], [[-3]]],
         "lag_coefficients": [[[[0.5], [0.3]]], [[[0.9], [-0.1]]], [[[-0.6], [0.1]]], [[[1.1], [-0.5]]]],
-        "covariances": [[[0.2]], [[1]], [[0.5]], [[2]]]"#,
+        "levels": [[5], [5], [0], [0]], "covariances": [[[0.2]], [[1]], [[0.5]], [[2]]]"#,
     );
-    // Both components of the first state rest at 5 when the input is 0, so every sample begins there.
     let future = [0.0, 0.0, 1.0, 0.5, -1.0, 2.0, 0.5, -1.0, 0.0, 0.0];
     let mut filter = model.online();
     filter.observe(&[5.0], &future[..2], None).unwrap();
@@ -272,6 +274,28 @@ fn a_forecast_has_the_moments_of_what_follows() {
             (moment(2) - variance).abs() < 4.0 * (moment(4) / 6000.0).sqrt(),
             "the variance at {step}"
         );
+    }
+}
+
+/// A walk that drifts has a root near 1, on either side, and so an equilibrium far from its rows.
+#[test]
+fn a_sample_starts_among_the_rows_that_were_fitted() {
+    for (seed, kind) in (0..).zip(["gaussian-hmm", "student-mixture", "gaussian-mixture"]) {
+        let (mut random, mut price) = (seeded(seed), 1e6);
+        let mut step = || {
+            price += random.random_range(0.0..1.0);
+            price
+        };
+        let prices: Vec<f64> = (0..200).map(|_| step()).collect();
+        let mut spec = Spec::new(kind.parse().unwrap(), 2);
+        spec.lags = 2;
+        let em = Em::default().restarts(1).search(false).iterations(20);
+        let fit = spec.fit(Data::from_rows(&prices, 1).unwrap(), &em).unwrap();
+        let saved = AnyModel::from_parameters(&fit.model.to_parameters()).unwrap();
+        for _ in 0..10 {
+            let first = saved.sampler().draw(&[], &mut random).unwrap()[0];
+            assert!((prices[0]..prices[199]).contains(&first), "{kind}: {first}");
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use std::f64::consts::TAU;
 use estep_em::{Error, Prior, Result};
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
+use estep_numeric::regression::COLLINEAR;
 use faer::{Mat, MatRef};
 
 use super::StructuralStatistics;
@@ -16,8 +17,6 @@ use crate::Structural;
 use crate::layout::Block;
 use crate::stationary::lyapunov;
 
-/// An input with less than this share of its square to itself keeps its coefficient.
-const COLLINEAR: f64 = 1e-12;
 /// The least share of the misfit that a regression is believed to leave.
 const LEAST_LEFT: f64 = 1e-10;
 

@@ -152,7 +152,17 @@ impl<F: Noise> Family for Linear<F> {
                 });
             }
         });
-        Ok(Self::new(predictors, self.lags, self.noise.refit(residuals, prior)?))
+        let mut next = self.with(predictors, self.noise.refit(residuals, prior)?);
+        if self.lags > 0 && !self.levels.fixed {
+            let level =
+                |(state, (_, moments)): (usize, &(_, RegressionMoments))| match moments.count > 0.0
+                {
+                    true => moments.mean[self.input_columns()..][..columns].to_vec(),
+                    false => self.level(state),
+                };
+            next.levels.values = sums.iter().enumerate().flat_map(level).collect();
+        }
+        Ok(next)
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
@@ -181,6 +191,7 @@ impl<F: Noise> Family for Linear<F> {
             constant: self.moments_given(state, inputs).means,
             coefficients: self.coefficients(state).get(.., self.input_columns()..).to_owned(),
             covariance: self.noise.noise_covariance(state),
+            level: self.level(state),
         }]
     }
 
@@ -198,7 +209,7 @@ impl<F: Noise> Family for Linear<F> {
 
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
         let predictors = self.predictors.with_coordinates(values);
-        Ok(Self::new(predictors, self.lags, self.noise.with_coordinates(values)?))
+        Ok(self.with(predictors, self.noise.with_coordinates(values)?))
     }
 
     fn assess(&self, sums: &Self::Statistics, prior: &Prior) -> Assessment {
@@ -209,7 +220,11 @@ impl<F: Noise> Family for Linear<F> {
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
         let cells = order.iter().flat_map(|&state| (state * self.columns()..).take(self.columns()));
-        Some(Self::new(self.predictors.selected(cells), self.lags, self.noise.reordered(order)?))
+        let mut next =
+            self.with(self.predictors.selected(cells.clone()), self.noise.reordered(order)?);
+        next.levels.values =
+            cells.filter_map(|cell| self.levels.values.get(cell).copied()).collect();
+        Some(next)
     }
 
     fn cost(&self) -> Cost {
@@ -231,7 +246,7 @@ impl<F: Noise> Family for Linear<F> {
         prior: &Prior,
         _random: &mut Random,
     ) -> Result<Self> {
-        let normal = Linear::new(self.predictors.clone(), self.lags, self.noise.normal().clone());
+        let normal = self.with(self.predictors.clone(), self.noise.normal().clone());
         // Missing cells need a few rounds to forget the template.
         let fitted = normal.refitted(
             data,
@@ -242,7 +257,8 @@ impl<F: Noise> Family for Linear<F> {
         )?;
         let is_new: Vec<bool> =
             weights.col_iter().map(|own| own.iter().any(|&w| w > 0.0)).collect();
-        Self::new(fitted.predictors, self.lags, self.noise.restarted(fitted.noise, &is_new))
+        fitted
+            .with(fitted.predictors.clone(), self.noise.restarted(fitted.noise.clone(), &is_new))
             .refitted(data, packed, weights, prior, F::FIRST_UPDATES)
     }
 }

@@ -5,11 +5,12 @@ mod family;
 mod noise;
 mod rows;
 
+use estep_numeric::limits::LARGEST;
 pub use noise::Noise;
 pub(crate) use noise::ScaleMixture;
 
 use super::predictors::Predictors;
-use super::{COEFFICIENTS, INTERCEPTS, LAG_COEFFICIENTS};
+use super::{COEFFICIENTS, INTERCEPTS, LAG_COEFFICIENTS, LEVELS};
 use crate::faer::Mat;
 use crate::families::gaussian::MEANS;
 use crate::{Blueprint, Described, Error, Family, Field, FieldSpec, Parameters, Result};
@@ -27,6 +28,14 @@ pub struct Linear<F> {
     noise: F,
     /// Each of its states as a family by itself, since each has residuals of its own.
     each: Vec<F>,
+    levels: Levels,
+}
+
+/// The values of [`LEVELS`], K × D. There are none without lags, or before the first M-step.
+#[derive(Clone, Debug, Default)]
+struct Levels {
+    values: Vec<f64>,
+    fixed: bool,
 }
 
 impl<F: Noise> Linear<F> {
@@ -50,7 +59,18 @@ impl<F: Noise> Linear<F> {
 
     fn new(predictors: Predictors, lags: usize, noise: F) -> Self {
         let each = (0..noise.states()).filter_map(|state| noise.reordered(&[state])).collect();
-        Self { predictors, lags, noise, each }
+        Self { predictors, lags, noise, each, levels: Levels::default() }
+    }
+
+    /// With the same lags and levels.
+    fn with<G: Noise>(&self, predictors: Predictors, noise: G) -> Linear<G> {
+        Linear { levels: self.levels.clone(), ..Linear::new(predictors, self.lags, noise) }
+    }
+
+    /// Where a sample that begins in this state starts from.
+    fn level(&self, state: usize) -> Vec<f64> {
+        let cells = (state * self.columns()..).take(self.columns());
+        cells.map(|cell| self.levels.values.get(cell).copied().unwrap_or(0.0)).collect()
     }
 
     /// The K × D intercepts a.
@@ -78,7 +98,7 @@ fn centred<F: Noise>(parameters: &Parameters, shape: [usize; 2]) -> Result<F> {
 
 impl<F: Noise> Described for Linear<F> {
     const NAME: &'static str = F::REGRESSION;
-    const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS, LAG_COEFFICIENTS];
+    const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS, LAG_COEFFICIENTS, LEVELS];
 
     fn to_parameters(&self) -> Parameters {
         let (k, d, u, p) = (self.states(), self.columns(), self.input_columns(), self.lags);
@@ -86,10 +106,12 @@ impl<F: Noise> Described for Linear<F> {
             let count: usize = shape[2..].iter().product();
             (count > 0).then(|| self.predictors.to_field(spec, shape, first..first + count))
         };
+        let Levels { values: levels, fixed } = &self.levels;
         let own = [
             field(INTERCEPTS, &[k, d], 0),
             field(COEFFICIENTS, &[k, d, u], 1),
             field(LAG_COEFFICIENTS, &[k, d, p, d], 1 + u),
+            (!levels.is_empty()).then(|| LEVELS.array(&[k, d], levels.clone()).fixed_if(*fixed)),
         ];
         let mut parameters = self.noise.to_parameters();
         parameters.fields.splice(..1, own.into_iter().flatten());
@@ -112,6 +134,19 @@ impl<F: Noise> Described for Linear<F> {
             .collect();
         let predictors = Predictors::from_fields(&fields)?;
         Predictors::require_room("inputs", shape[0] as f64, predictors.regressors())?;
-        Ok(Self::new(predictors, lags.map_or(0, |lags| lags.shape[2]), centred(parameters, shape)?))
+        let levels = match parameters.optional(&LEVELS)? {
+            None => Levels::default(),
+            Some(own) => {
+                let is_sound = own.shape == shape && own.values.iter().all(|x| x.abs() <= LARGEST);
+                if lags.is_none() || !is_sound {
+                    let reason =
+                        format!("they go with lags, one within ±{LARGEST:e} for each intercept");
+                    return Err(Error::parameter(LEVELS.name, reason));
+                }
+                Levels { values: own.values.clone(), fixed: own.fixed }
+            }
+        };
+        let lags = lags.map_or(0, |lags| lags.shape[2]);
+        Ok(Self { levels, ..Self::new(predictors, lags, centred(parameters, shape)?) })
     }
 }
