@@ -67,8 +67,7 @@ impl Kind {
     pub fn emission(self) -> Option<Emission> {
         match self {
             Self::Mixture(emission) | Self::Hmm(emission) => Some(emission),
-            Self::Lgssm => None,
-            Self::Structural => None,
+            Self::Lgssm | Self::Structural => None,
         }
     }
 
@@ -80,8 +79,7 @@ impl Kind {
     /// What every column holds, unless they are mixed.
     pub fn column_type(self) -> Option<ColumnType> {
         match self {
-            Self::Lgssm => Some(ColumnType::Real),
-            Self::Structural => Some(ColumnType::Real),
+            Self::Lgssm | Self::Structural => Some(ColumnType::Real),
             _ => self.family().map(|family| family.column_type),
         }
     }

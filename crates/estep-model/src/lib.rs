@@ -1,7 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-#[cfg(feature = "serde")]
-pub mod bytes;
 mod chart;
 mod digest;
 mod em;

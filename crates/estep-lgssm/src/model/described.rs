@@ -8,7 +8,7 @@ use faer::Mat;
 use crate::{Lgssm, LgssmField, Noise, System};
 
 /// Those of [`LgssmField::ALL`] in order, and then two that set the shape.
-const FIELDS: [FieldSpec; LgssmField::ALL.len() + 2] = [
+pub(super) const FIELDS: [FieldSpec; LgssmField::ALL.len() + 2] = [
     FieldSpec::new(
         "transition",
         &[State, State],

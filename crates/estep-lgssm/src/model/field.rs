@@ -46,18 +46,7 @@ impl LgssmField {
 
     /// The name in [`crate::System`] and in model files.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Transition => "transition",
-            Self::TransitionNoise => "transition_noise",
-            Self::Observation => "observation",
-            Self::ObservationNoise => "observation_noise",
-            Self::InitialMean => "initial_mean",
-            Self::InitialCovariance => "initial_covariance",
-            Self::TransitionOffset => "transition_offset",
-            Self::ObservationOffset => "observation_offset",
-            Self::TransitionInput => "transition_input",
-            Self::ObservationInput => "observation_input",
-        }
+        super::described::FIELDS[self as usize].name
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use estep_em::Plan;
 
+use super::bytes::{seal, to_model, unseal};
 use super::message::{Answer, Finding, Question};
-use crate::bytes::{seal, to_model, unseal};
 use crate::{Data, Described, Model, Prepared, Result, Rows, Spec, Survey};
 
 /// Rows that answer the questions of a [`Remote`](super::Remote). They are checked once, and packed

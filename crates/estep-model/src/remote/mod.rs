@@ -17,14 +17,15 @@
 //! # Ok::<(), estep_model::Error>(())
 //! ```
 
+mod bytes;
 mod chunk;
 mod message;
 
+use bytes::{from_model, seal, unseal};
 pub use chunk::Chunk;
 use estep_em::{Plan, Subsample};
 use message::{Answer, Finding, Question, mismatch};
 
-use crate::bytes::{from_model, seal, unseal};
 use crate::{AnyModel, Error, Expectation, Result, Source, Statistics, Survey};
 
 /// A [`Source`] that asks by a function from bytes to bytes.

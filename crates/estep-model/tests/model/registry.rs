@@ -3,8 +3,8 @@
 use estep_em::check;
 use estep_model::estep_hmm::{Gaussian, Hmm};
 use estep_model::{
-    AnyModel, Described, Em, Expectation, Kind, Model, ModelFile, Online, Prior, Sampler,
-    Selection, Spec, Statistics, Summary, bytes, estep_family,
+    AnyModel, Described, Em, Expectation, Kind, Model, ModelFile, Online, Sampler, Selection, Spec,
+    Statistics, Summary, estep_family,
 };
 
 use crate::support::{Case, case};
@@ -49,22 +49,6 @@ fn every_kind_survives_its_file_with_any_field_held() {
 }
 
 #[test]
-fn every_kind_fits_through_bytes() {
-    for case in Case::all() {
-        let (model, data, em) = (case.start(), case.data(), Em::default().iterations(8));
-        let remote = em.refine_with(model.clone(), &Prior::new(data), |model, temperature| {
-            let copy = bytes::to_model(&bytes::from_model(model)?)?;
-            let reply =
-                |rows| bytes::from_expectation(&copy.expectation(data.slice(rows)?, temperature)?);
-            let replies = data.sequences().map(reply).collect::<Result<Vec<_>, _>>()?;
-            bytes::to_expectation(&bytes::merge(replies)?)
-        });
-        let local = model.refine(data, &em).unwrap();
-        check::close(remote.unwrap().log_likelihood, local.log_likelihood, 1e-9, "through bytes");
-    }
-}
-
-#[test]
 fn statistics_of_another_model_are_an_error() {
     let mut cases =
         ["gaussian-hmm", "gaussian-hmm", "poisson-hmm", "poisson-mixture", "lgssm"].map(case);
@@ -79,18 +63,6 @@ fn statistics_of_another_model_are_an_error() {
         for statistics in [expect(b).unwrap().statistics, merged.statistics] {
             assert_eq!(models[a].0.m_step(&statistics, None).is_ok(), a == b, "{a} and {b}");
         }
-        let replies = [a, b].map(|index| bytes::from_expectation(&expect(index).unwrap()).unwrap());
-        assert_eq!(bytes::merge(replies).is_ok(), a == b);
-    }
-
-    let whole = bytes::from_expectation(&expect(0).unwrap()).unwrap();
-    for at in 0..whole.len() {
-        let mut damaged = whole.clone();
-        damaged[at] ^= 1;
-        assert!(
-            bytes::to_expectation(&damaged).is_err()
-                && bytes::to_expectation(&whole[..at]).is_err()
-        );
     }
 }
 

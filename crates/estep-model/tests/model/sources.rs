@@ -90,3 +90,18 @@ fn an_error_in_a_chunk_keeps_its_kind_and_its_row() {
     let error = select(&Remote::new(|question: &[u8]| Ok(question[1..].to_vec()))).unwrap_err();
     assert!(error.to_string().contains("damaged"), "{error}");
 }
+
+#[test]
+fn any_damage_to_an_answer_is_an_error() {
+    let chunk = Chunk::new(Rows::new(vec![1.0, 2.0], 1), 0).unwrap();
+    let source = Remote::new(|question: &[u8]| {
+        let whole = chunk.answer(question)?;
+        for at in 0..whole.len() {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1;
+            assert!(merge([damaged]).is_err() && merge([&whole[..at]]).is_err());
+        }
+        merge([whole])
+    });
+    assert!(Place::of(&source).is_ok());
+}
