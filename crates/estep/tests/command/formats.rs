@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use estep_model::Kind;
+use estep_model::{Covariance, Field, Kind, ModelFile};
 use serde_json::Value;
 
 use crate::{Folder, SAVED, assert_close, numbers};
@@ -37,27 +37,64 @@ fn format_1_keeps_its_meaning_and_its_bits() {
     }
 }
 
+/// The name and the text of each file in `tests/format-2`.
+fn format_2() -> impl Iterator<Item = (String, String)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2");
+    fs::read_dir(folder).unwrap().map(Result::unwrap).map(|entry| {
+        (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
+    })
+}
+
 #[test]
 fn format_2_keeps_its_meaning_and_its_bits() {
-    let (folder, saved) =
-        (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2"));
+    let folder = Folder::new();
     folder.write("wide.csv", &wide(101, 12));
-    let mut kinds = Vec::new();
-    for entry in fs::read_dir(saved).unwrap() {
-        let path = entry.unwrap().path();
-        let (name, text) =
-            (path.file_name().unwrap().to_str().unwrap(), fs::read_to_string(&path).unwrap());
+    for (name, text) in format_2() {
         let data = if name.contains("wide") { "wide.csv" } else { "data.csv" };
-        assert_keeps_its_meaning_and_its_bits(folder.write(name, &text), name, data);
-        let model: Value = serde_json::from_str(&text).unwrap();
-        assert_eq!(model["format"], 2);
-        kinds.push(model["model"].as_str().unwrap().parse::<Kind>().unwrap());
+        assert_keeps_its_meaning_and_its_bits(folder.write(&name, &text), &name, data);
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 2);
     }
-    assert!(
-        SAVED
-            .iter()
-            .all(|(_, line)| kinds.contains(&line.split(' ').next().unwrap().parse().unwrap()))
-    );
+}
+
+/// What is wanted comes from the registry, so a new family, field or form needs a saved file.
+#[test]
+fn format_2_has_a_file_of_everything() {
+    let files = format_2().map(|(name, text)| ModelFile::parse(&name, text.as_bytes()).unwrap());
+    let (files, mut lacking) = (Vec::from_iter(files), Vec::new());
+    let mut require = |what: String, wanted: &dyn Fn(Kind, &Field) -> bool| {
+        let has =
+            |file: &ModelFile| file.parameters().fields.iter().any(|f| wanted(file.kind(), f));
+        lacking.extend((!files.iter().any(has)).then_some(what));
+    };
+    for kind in Kind::all() {
+        require(kind.to_string(), &|own, _| own == kind);
+        let of_family = kind.family().map_or(Vec::new(), |family| family.all_fields());
+        for spec in kind.fields() {
+            // A family's field may be shown in either model, and a model's with any family.
+            let is_kin = |own: Kind| match of_family.contains(&spec) {
+                true => own.family() == kind.family(),
+                false => own.fields().contains(&spec),
+            };
+            let is_it = |own, field: &Field| is_kin(own) && field.spec.name == spec.name;
+            require(format!("{} in {kind}", spec.name), &is_it);
+            if spec.is_structured {
+                let is_compact = |own, field: &Field| is_it(own, field) && field.is_diagonal();
+                require(format!("{} as variances in {kind}", spec.name), &is_compact);
+            }
+        }
+    }
+    for form in Covariance::ALL {
+        require(form.code().into(), &|own, field| {
+            own != Kind::Lgssm && field.structure == Some(form)
+        });
+    }
+    require("a regression in a group".into(), &|_, f| {
+        f.group.is_some() && f.spec.name == "intercepts"
+    });
+    require("a fixed field".into(), &|_, field| field.fixed);
+    require("fixed entries".into(), &|_, field| !field.ties.fixed.is_empty());
+    require("shared entries".into(), &|_, field| !field.ties.shared.is_empty());
+    assert!(lacking.is_empty(), "no file has {lacking:#?}");
 }
 
 #[test]
