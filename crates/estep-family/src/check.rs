@@ -1,7 +1,9 @@
 //! The properties that every [`Family`] should have, for use in tests beside those of
 //! [`estep_em::check`]. Each panics if it fails.
 
-use crate::{ColumnType, Data, Family, Moments, log_densities, seeded};
+use std::f64::consts::TAU;
+
+use crate::{ColumnType, Data, Family, Marginal, Moments, log_densities, seeded};
 
 /// The rows drawn from each state.
 const DRAWS: usize = 4000;
@@ -11,6 +13,7 @@ const DRAWS: usize = 4000;
 pub fn family<F: Family>(family: &F, data: Data<'_>) {
     reordered(family, data);
     moments(family, data.input(0));
+    marginals(family, data.input(0));
 }
 
 /// Reordering moves each state's density to its new place. A family that cannot reorder passes.
@@ -63,6 +66,42 @@ pub fn moments<F: Family>(family: &F, inputs: &[f64]) {
                 variance == f64::INFINITY || (second - variance).abs() <= allowed(fourth),
                 "the variance of {place} is {second}, not {variance}"
             );
+        }
+    }
+}
+
+/// The marginals of each state are those of its samples: each of a few quantiles has the share of
+/// them below it that it should. A family that gives none passes.
+#[track_caller]
+pub fn marginals<F: Family>(family: &F, inputs: &[f64]) {
+    let (mut random, columns) = (seeded(0), family.columns());
+    let (blank, mut rows) = (vec![f64::NAN; columns], vec![0.0; DRAWS * columns]);
+    let regressors =
+        [&inputs[..family.input_columns()], &vec![1.0; family.lags() * columns]].concat();
+    for state in 0..family.states() {
+        let mut all = Vec::from_iter((0..columns).map(|j| Marginal::new(family.column_type(j))));
+        family.marginals(state, &regressors, &blank, &mut |j, weight, law| all[j].add(weight, law));
+        for row in rows.chunks_mut(columns) {
+            family.sample_given(state, &regressors, &mut random, row);
+        }
+        for (j, marginal) in all.iter().enumerate().filter(|own| !own.1.is_empty()) {
+            let is_angle = family.column_type(j) == ColumnType::Angle;
+            let centre = if is_angle { marginal.mean() } else { 0.0 };
+            let turned = |x: f64| if is_angle { x - TAU * ((x - centre) / TAU).round() } else { x };
+            for probability in [0.05, 0.3, 0.6, 0.95] {
+                let at = match family.symbols(j) {
+                    Some(count) => (probability * count as f64).floor(),
+                    None => marginal.quantile(probability),
+                };
+                let draws = rows[j..].iter().step_by(columns).map(|&x| turned(x));
+                let halves: f64 = draws.map(|x| f64::from(x < at) + f64::from(x <= at)).sum();
+                let (found, stated) = (0.5 * halves / DRAWS as f64, marginal.distribution(at));
+                let allowed = 5.0 * ((stated * (1.0 - stated) * DRAWS as f64).abs().sqrt() + 1.0);
+                assert!(
+                    (found - stated).abs() * DRAWS as f64 <= allowed,
+                    "column {j} of state {state} is below {at} with probability {found}, not {stated}"
+                );
+            }
         }
     }
 }

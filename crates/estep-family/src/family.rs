@@ -3,13 +3,14 @@
 use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::{
-    Assessment, Autoregression, Block, Coordinates, Data, Merge, Prior, Random, Result, Strip,
+    Assessment, Autoregression, Block, Coordinates, Data, Laws, Merge, Prior, Random, Result, Strip,
 };
 
 /// The emission distributions of all K states at once.
 ///
 /// A mixture and an HMM differ only in how they turn densities into weights, so a family works in
-/// both. The provided methods are optional: they add a prior, acceleration and a canonical order.
+/// both. The provided methods are optional: they add a prior, acceleration, residuals and a
+/// canonical order.
 pub trait Family: Clone + Send + Sync {
     /// The weighted sums that [`Self::update`] needs.
     type Statistics: Merge + Send;
@@ -92,6 +93,20 @@ pub trait Family: Clone + Send + Sync {
     /// [`Self::moments`] of a row with the inputs that [`Self::sample_given`] takes.
     fn moments_given(&self, state: usize, _inputs: &[f64]) -> Moments {
         self.moments(state)
+    }
+
+    /// Gives `add` the distribution of each column by itself in one state, as one [`crate::Law`] or
+    /// a mixture of them; a symbol's is a point for each code. Fitted values, residuals and
+    /// quantiles need it, and are otherwise NaN.
+    ///
+    /// The inputs are those of [`Self::sample_given`]. The `row` is for a density that is conditional
+    /// on a part of it, such as its total, and is blank in a forecast.
+    fn marginals(&self, _state: usize, _inputs: &[f64], _row: &[f64], _add: &mut Laws) {}
+
+    /// Gives `add` laws whose means are those of the row's missing cells, given its other cells.
+    /// The default suits columns that are independent within a state.
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.marginals(state, inputs, row, add);
     }
 
     /// Refuses values that the family cannot emit, and overwrites `packed`.

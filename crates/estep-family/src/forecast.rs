@@ -56,12 +56,10 @@ pub fn forecast<F: Family>(
                 let before = Lagged::pooled(&Vec::from_iter(joint(state)), &lagged);
                 let steps = family.autoregression(state, &inputs[..own]);
                 is_unbounded |= joint(state).sum::<f64>() > 0.0
-                    && steps.iter().any(|step| !step.covariance.is_all_finite());
+                    && steps.iter().any(|step| step.inflation().is_none());
                 let weights: Vec<f64> = steps.iter().map(|step| step.weight).collect();
-                Lagged::pooled(
-                    &weights,
-                    &Vec::from_iter(steps.iter().map(|step| before.advanced(step))),
-                )
+                let later = |step| before.advanced(step, step.inflation().unwrap_or(0.0));
+                Lagged::pooled(&weights, &Vec::from_iter(steps.iter().map(later)))
             };
             lagged = (0..count).map(advance).collect();
         }

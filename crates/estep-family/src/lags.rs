@@ -14,10 +14,19 @@ pub struct Autoregression {
     pub constant: Vec<f64>,
     /// D × P·D
     pub coefficients: Mat<f64>,
-    /// That of the noise. It is infinite if the tails are heavy enough.
-    pub covariance: Mat<f64>,
+    /// The scale matrix of the noise, which is Student's t.
+    pub scale: Mat<f64>,
+    /// Its ν, which is infinite if it is normal.
+    pub degrees_of_freedom: f64,
     /// The row that stands for each of those before the first of a sample.
     pub level: Vec<f64>,
+}
+
+impl Autoregression {
+    /// The covariance of the noise over its scale, unless the tails are too heavy for one.
+    pub(crate) fn inflation(&self) -> Option<f64> {
+        (self.degrees_of_freedom > 2.0).then(|| (1.0 - 2.0 / self.degrees_of_freedom).recip())
+    }
 }
 
 /// Whether each row lacks any cell of the `lags` rows before it in its sequence.
@@ -57,6 +66,11 @@ impl Past {
     /// Before the first row.
     pub fn new(family: &impl Family) -> Self {
         Self { values: Vec::new(), columns: family.columns(), lags: family.lags() }
+    }
+
+    /// After these rows, the latest first.
+    pub(crate) fn of(family: &impl Family, values: &[f64]) -> Self {
+        Self { values: values.to_vec(), ..Self::new(family) }
     }
 
     /// After the last sequence of data that suit the family.
@@ -146,14 +160,12 @@ impl Lagged {
         pooled
     }
 
-    /// One row later. Noise that has no finite covariance is left out.
-    pub(crate) fn advanced(&self, step: &Autoregression) -> Self {
+    /// One row later. The noise has the covariance `stretch` times its scale.
+    pub(crate) fn advanced(&self, step: &Autoregression, stretch: f64) -> Self {
         let (a, columns, size) =
             (step.coefficients.as_ref(), step.constant.len(), self.mean.nrows());
         let (mean, cross) = (product(a, self.mean.as_mat()), product(a, self.covariance.as_ref()));
         let own = product(cross.as_ref(), a.transpose());
-        let noise =
-            |i, j| Some(step.covariance[(i, j)]).filter(|x: &f64| x.is_finite()).unwrap_or(0.0);
         Self {
             mean: Col::from_fn(size, |i| match i.checked_sub(columns) {
                 None => step.constant[i] + mean[(i, 0)],
@@ -161,7 +173,7 @@ impl Lagged {
             }),
             covariance: Mat::from_fn(size, size, |i, j| {
                 match [i, j].map(|index| index.checked_sub(columns)) {
-                    [None, None] => own[(i, j)] + noise(i, j),
+                    [None, None] => own[(i, j)] + stretch * step.scale[(i, j)],
                     [None, Some(j)] => cross[(i, j)],
                     [Some(i), None] => cross[(j, i)],
                     [Some(i), Some(j)] => self.covariance[(i, j)],

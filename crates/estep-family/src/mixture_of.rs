@@ -4,14 +4,15 @@ use estep_logspace::strip::sum;
 
 use crate::block::Scratch;
 use crate::faer::{Mat, MatRef};
-use crate::packed::Packed;
+use crate::lags::Past;
+use crate::packed::{Packed, log_densities};
 use crate::search::Assigner;
 use crate::softmax::softmax;
 use crate::stochastic::Stochastic;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
-    Described, Diagnostic, Domain, Error, Family, FieldSpec, Merge, Moments, Parameters, Prior,
-    Random, Result, Strip,
+    Described, Diagnostic, Domain, Error, Family, FieldSpec, Laws, Merge, Moments, Parameters,
+    Prior, Random, Result, Strip,
 };
 
 const WEIGHTS: FieldSpec = FieldSpec::new(
@@ -251,6 +252,32 @@ impl<F: Family> Family for MixtureOf<F> {
 
     fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
         self.pooled(state, |component| self.components.moments_given(component, inputs))
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        for (share, component) in self.weights.row(state).iter().zip(state * self.per_state()..) {
+            let add = &mut |column, weight: f64, law| add(column, share * weight, law);
+            self.components.marginals(component, inputs, row, add);
+        }
+    }
+
+    /// The other cells also tell which component it is.
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        let (first, (own, earlier)) =
+            (state * self.per_state(), inputs.split_at(self.input_columns()));
+        let mut shares = self.weights.logs()[first..][..self.per_state()].to_vec();
+        let densities = |data: Data<'_>| log_densities(&self.components, data);
+        if let Ok(table) = Past::of(self, earlier).before((row, own, None), densities) {
+            shares
+                .iter_mut()
+                .zip(first..)
+                .for_each(|(log, m)| *log += table[(table.nrows() - 1, m)]);
+        }
+        estep_logspace::softmax(&mut shares);
+        for (share, component) in shares.iter().zip(first..) {
+            let add = &mut |column, weight: f64, law| add(column, share * weight, law);
+            self.components.imputations(component, inputs, row, add);
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

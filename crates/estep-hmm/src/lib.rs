@@ -2,6 +2,7 @@
 
 mod belief;
 mod chain;
+mod checks;
 mod described;
 mod em;
 mod evidence;
@@ -20,10 +21,10 @@ pub use estep_family::families::*;
 pub use estep_family::{
     AnyFamily, Assessment, Autoregression, Axis, BLOCK, Block, Blueprint, Chunks, ColumnSummary,
     ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation,
-    Family, Field, FieldSpec, Fit, Forecast, Glm, Linear, Logits, Merge, MixtureOf, MixtureOfField,
-    MixtureOfStatistics, Model, Moments, Noise, Parameters, Part, Prior, Product, Progress, Random,
-    Response, Result, Rows, Sample, Sampler, Score, Sizes, Source, Stop, Strip, Survey, faer,
-    log_densities, rand, seeded,
+    Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, Logits, Marginal, Merge,
+    MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Noise, Parameters, Part, Prior,
+    Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Sizes,
+    Source, StateMarginals, Stop, Strip, Survey, Tail, faer, log_densities, rand, seeded,
 };
 pub use hmm::{Hmm, HmmField};
 pub use online::Online;

@@ -23,5 +23,5 @@ pub use estep_em::{
 };
 pub use learn::LgssmStatistics;
 pub use model::{Lgssm, LgssmField, Noise, System};
-pub use predict::{Beliefs, Forecast, Online, Sample, Sampler};
+pub use predict::{Beliefs, Forecast, Online, Predictions, Sample, Sampler, Signal};
 pub use start::{Blueprint, Identified, Ssid};

@@ -186,7 +186,7 @@ impl<F: Family> Mixture<F> {
         Sampler::new(&self.family, self.linkage())
     }
 
-    fn linkage(&self) -> Linkage<'_> {
+    pub(crate) fn linkage(&self) -> Linkage<'_> {
         Linkage::new(&self.weights, None, self.logits())
     }
 }

@@ -24,12 +24,14 @@ pub use estep_em::{
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
     Score, Sizes, Source, Stop, Survey, faer, seeded,
 };
-pub use estep_family::{AnyFamily, ColumnType, Entry, FAMILIES};
+pub use estep_family::{
+    AnyFamily, ColumnType, Entry, FAMILIES, Marginal, RowScores, StateMarginals, normal_quantile,
+};
 pub use file::{FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
 pub use place::Place;
-pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Stream};
+pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central};
 pub use schema::Schema;
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;

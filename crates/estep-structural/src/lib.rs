@@ -13,13 +13,14 @@ mod described;
 mod learn;
 mod predict;
 
+mod checks;
 mod sample;
 
 pub use estep_em::{
     Chunks, Data, Described, Diagnostic, Em, Error, Expectation, Fit, Merge, Model, Prior, Random,
     Result, Rows, Score, Source, Stop, faer, seeded,
 };
-pub use estep_lgssm::Forecast;
+pub use estep_lgssm::{Forecast, Predictions, Signal};
 pub use learn::StructuralStatistics;
 pub use model::Structural;
 pub use predict::{Components, Online};

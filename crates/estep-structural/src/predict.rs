@@ -125,11 +125,8 @@ impl Structural {
     fn parts(&self, moments: &Moments, value: f64, inputs: &[f64]) -> Result<[Vec<f64>; 2]> {
         let (count, drifting) = (moments.means.len(), &inputs[self.coefficients().len()..]);
         let sum = |terms: &[(usize, f64)]| {
-            let pairs = terms.iter().flat_map(|a| terms.iter().map(move |b| (a, b)));
-            let variance: f64 =
-                pairs.map(|(a, b)| a.1 * b.1 * moments.covariance[(a.0, b.0)]).sum();
-            let mean: f64 = terms.iter().map(|&(i, weight)| weight * moments.means[i]).sum();
-            (mean + self.fixed_effect(inputs), variance.max(0.0))
+            let (mean, variance) = moments.sum(terms);
+            (mean + self.fixed_effect(inputs), variance)
         };
         let mut parts: Vec<_> =
             (0..count).map(|i| (moments.means[i], moments.variance(i))).collect();

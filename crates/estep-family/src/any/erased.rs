@@ -7,8 +7,8 @@ use super::{AnyFamily, AnyStatistics, Erasable};
 use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::{
-    Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Moments, Parameters,
-    Prior, Random, Result, Strip,
+    Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Laws, Moments,
+    Parameters, Prior, Random, Result, Strip,
 };
 
 /// The packed data of an [`AnyFamily`].
@@ -45,6 +45,8 @@ pub(super) trait Erased: Any + Debug + Send + Sync {
     fn update(&self, statistics: &AnyStatistics, prior: Option<&Prior>) -> Result<AnyFamily>;
     fn sample(&self, state: usize, inputs: Option<&[f64]>, random: &mut Random, row: &mut [f64]);
     fn moments(&self, state: usize, inputs: Option<&[f64]>) -> Moments;
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
     fn log_prior(&self, prior: &Prior) -> f64;
     fn coordinates(&self, out: &mut Coordinates);
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<AnyFamily>;
@@ -140,6 +142,14 @@ impl<F: Erasable> Erased for Typed<F> {
 
     fn moments(&self, state: usize, inputs: Option<&[f64]>) -> Moments {
         inputs.map_or_else(|| self.0.moments(state), |inputs| self.0.moments_given(state, inputs))
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.marginals(state, inputs, row, add);
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.imputations(state, inputs, row, add);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -19,8 +19,8 @@ use crate::packed::Packed;
 use crate::regression::INTERCEPTS;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
-    Described, Entry, Error, Family, FieldSpec, MixtureOf, Moments, Parameters, Prior, Product,
-    Random, Result, Strip,
+    Described, Entry, Error, Family, FieldSpec, Laws, MixtureOf, Moments, Parameters, Prior,
+    Product, Random, Result, Strip,
 };
 
 /// A family that [`AnyFamily`] can hold. Every type with these bounds is one.
@@ -162,6 +162,14 @@ impl Family for AnyFamily {
 
     fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
         self.0.moments(state, Some(inputs))
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.marginals(state, inputs, row, add);
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.imputations(state, inputs, row, add);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -6,10 +6,11 @@ use estep_logspace::strip::sum;
 
 use crate::faer::Mat;
 use crate::indicators::{IndicatorTable, Indicators};
+use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -257,6 +258,14 @@ impl Family for Bernoulli {
                 .map(|column| self.outcomes.row(state * self.columns + column)[1])
                 .collect(),
         )
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            for (bit, &probability) in self.outcomes.row(at).iter().enumerate() {
+                add(column, probability, Box::new(Point(bit as f64)));
+            }
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -3,10 +3,11 @@
 use crate::blueprint::require_room;
 use crate::faer::{Mat, MatRef};
 use crate::indicators::{IndicatorTable, Indicators};
+use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -215,6 +216,14 @@ impl Family for Categorical {
         Moments::of_indicators(
             self.columns.iter().flat_map(|column| column.row(state)).copied().collect(),
         )
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, table) in self.columns.iter().enumerate() {
+            for (code, &probability) in table.row(state).iter().enumerate() {
+                add(column, probability, Box::new(Point(code as f64)));
+            }
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -13,10 +13,11 @@ use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::block::Scratch;
 use crate::faer::{Mat, MatRef};
+use crate::marginal::{Binomial as Successes, Count};
 use crate::stochastic::{NO_WEIGHT, Stochastic};
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -295,6 +296,24 @@ impl Family for Multinomial {
         let (total, shares) = (self.totals[state].round(), self.probabilities.row(state).iter());
         let (means, variances) = shares.map(|p| (total * p, total * p * (1.0 - p))).unzip();
         Moments { means, variances }
+    }
+
+    /// Given the total n of the cells that are present, each is binomial, and a gap is negative
+    /// binomial. A blank row has the state's own total.
+    fn marginals(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
+        let (shares, is_blank) = (self.probabilities.row(state), row.iter().all(|x| x.is_nan()));
+        let present = || shares.iter().zip(row).filter(|(_, x)| !x.is_nan());
+        let (trials, whole) = match is_blank {
+            true => (self.totals[state].round(), 1.0),
+            false => (present().map(|own| own.1).sum(), present().map(|own| own.0).sum::<f64>()),
+        };
+        for (column, (share, x)) in shares.iter().zip(row).enumerate() {
+            let odds = if whole > 0.0 { share / whole } else { 0.0 };
+            match x.is_nan() && !is_blank {
+                true => add(column, 1.0, Box::new(Count { mean: trials * odds, shape: trials })),
+                false => add(column, 1.0, Box::new(Successes { trials, probability: odds })),
+            }
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -12,11 +12,12 @@ use super::poisson::{LARGEST, require_count};
 use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
+use crate::marginal::Count;
 use crate::special::stirling_error;
 use crate::stochastic::NO_WEIGHT;
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
 };
 
 const MEANS: FieldSpec =
@@ -261,6 +262,13 @@ impl Family for NegativeBinomial {
         let (means, variances) =
             pairs.map(|(mean, shape)| (mean, mean + mean * mean / shape)).unzip();
         Moments { means, variances }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            let (mean, shape) = self.pair(at);
+            add(column, 1.0, Box::new(Count { mean, shape }));
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

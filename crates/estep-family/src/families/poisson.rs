@@ -8,10 +8,11 @@ use estep_logspace::simd::Lanes;
 use rand_distr::Distribution;
 
 use crate::faer::{Mat, MatRef};
+use crate::marginal::Count;
 use crate::stochastic::NO_WEIGHT;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
 };
 
 /// 2⁵³, past which `f64` cannot tell one count from the next.
@@ -224,6 +225,12 @@ impl Family for Poisson {
     fn moments(&self, state: usize) -> Moments {
         let rates = &self.rates[state * self.columns..][..self.columns];
         Moments { means: rates.to_vec(), variances: rates.to_vec() }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            add(column, 1.0, Box::new(Count::poisson(self.rates[at])));
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -7,7 +7,7 @@ use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::{
     AnyStatistics, Assessment, Block, ColumnType, Coordinates, Cost, Data, Diagnostic, Family,
-    Moments, Prior, Random, Result, Strip,
+    Laws, Moments, Prior, Random, Result, Strip,
 };
 
 /// The packed data of a [`Product`].
@@ -64,6 +64,14 @@ impl Product {
         }
         let (means, variances) = pairs.into_iter().flatten().unzip();
         Moments { means, variances }
+    }
+
+    /// Passes on the laws that `give` has for each group's cells, under the columns of the whole.
+    fn gather_laws(&self, row: &[f64], add: &mut Laws, give: impl Fn(&Factor, &[f64], &mut Laws)) {
+        for factor in &self.factors {
+            let own: Vec<f64> = factor.columns.iter().map(|&column| row[column]).collect();
+            give(factor, &own, &mut |place, weight, law| add(factor.columns[place], weight, law));
+        }
     }
 }
 
@@ -170,6 +178,18 @@ impl Family for Product {
 
     fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
         self.interleave(|factor| factor.family.moments_given(state, factor.inputs(inputs)))
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.gather_laws(row, add, |factor, own, add| {
+            factor.family.marginals(state, factor.inputs(inputs), own, add)
+        });
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.gather_laws(row, add, |factor, own, add| {
+            factor.family.imputations(state, factor.inputs(inputs), own, add)
+        });
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

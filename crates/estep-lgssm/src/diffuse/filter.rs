@@ -61,6 +61,13 @@ impl Moments {
         }
     }
 
+    /// The mean and the finite part of the variance of a weighted sum of them.
+    pub fn sum(&self, terms: &[(usize, f64)]) -> (f64, f64) {
+        let pairs = terms.iter().flat_map(|a| terms.iter().map(move |b| (a, b)));
+        let variance: f64 = pairs.map(|(a, b)| a.1 * b.1 * self.covariance[(a.0, b.0)]).sum();
+        (terms.iter().map(|&(i, weight)| weight * self.means[i]).sum(), variance.max(0.0))
+    }
+
     /// The entries of the covariance, with each [`Self::variance`] on its diagonal.
     pub(crate) fn entries(&self) -> impl Iterator<Item = f64> {
         let side = self.means.len();

@@ -1,11 +1,13 @@
 //! Hidden states, forecasts and samples of any model.
 
 mod batches;
+mod checks;
 mod memory;
 mod online;
 mod sampler;
 mod stream;
 
+pub use checks::{Signal, central};
 use memory::require_memory;
 pub use online::{Belief, Online};
 pub use sampler::Sampler;

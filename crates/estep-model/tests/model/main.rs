@@ -1,11 +1,13 @@
 //! Models chosen at run time.
 
+mod calibration;
 mod covariates;
 mod families;
 mod files;
 mod forms;
 mod inputs;
 mod limits;
+mod marginals;
 mod mixed;
 mod predictions;
 mod registry;

@@ -8,12 +8,13 @@ use rand_distr::Distribution;
 use super::sums::{self, Amounts};
 use super::{Gamma, GammaStatistics, MEAN_LIMITS, SHAPE_LIMITS};
 use crate::families::gaussian::assess_independent;
+use crate::marginal::{Amount, Point};
 use crate::rand::RngExt;
 use crate::special::{log_minus_digamma, stirling_error, summit};
 use crate::stochastic::NO_WEIGHT;
 use crate::{
-    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Merge,
-    Moments, Prior, Random, Result, Strip,
+    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Laws,
+    Merge, Moments, Prior, Random, Result, Strip,
 };
 
 /// ln(aᵃ e⁻ᵃ / Γ(a))
@@ -176,6 +177,14 @@ impl Family for Gamma {
         };
         let (means, variances) = cells.map(moments).unzip();
         Moments { means, variances }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            let (mean, shape, zero) = self.cell(at);
+            add(column, zero, Box::new(Point(0.0)));
+            add(column, 1.0 - zero, Box::new(Amount { mean, shape }));
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

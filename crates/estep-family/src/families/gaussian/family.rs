@@ -11,8 +11,8 @@ use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
 use crate::{
-    Assessment, Block, Coordinates, Cost, Error, Family, Moments, Prior, Random, Result, Sizes,
-    Strip,
+    Assessment, Block, Coordinates, Cost, Error, Family, Laws, Moments, Prior, Random, Result,
+    Sizes, Strip,
 };
 
 impl Family for Gaussian {
@@ -79,6 +79,14 @@ impl Family for Gaussian {
             means: self.mean(state).to_vec(),
             variances: (0..self.columns).map(|j| self.variance(state, j)).collect(),
         }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.bells(state, self.mean(state), f64::INFINITY, add);
+    }
+
+    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.regress_gaps(state, self.mean(state), row, add);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

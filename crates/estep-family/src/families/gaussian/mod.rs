@@ -7,6 +7,7 @@ mod e_step;
 mod factors;
 mod family;
 mod gaps;
+mod laws;
 mod scatter;
 mod spikes;
 mod statistics;
@@ -186,7 +187,7 @@ impl Gaussian {
         }
     }
 
-    fn mean(&self, state: usize) -> &[f64] {
+    pub(crate) fn mean(&self, state: usize) -> &[f64] {
         &self.means[state * self.columns..][..self.columns]
     }
 

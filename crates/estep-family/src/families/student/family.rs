@@ -9,7 +9,7 @@ use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::regression::ScaleMixture;
 use crate::{
-    Assessment, Block, Coordinates, Cost, Data, Family, Moments, Prior, Random, Result, Strip,
+    Assessment, Block, Coordinates, Cost, Data, Family, Laws, Moments, Prior, Random, Result, Strip,
 };
 
 /// The M-steps of a start. The first forgets the template, and the others the outliers.
@@ -122,6 +122,14 @@ impl Family for Student {
         let inflation = degrees / (degrees - 2.0).max(0.0);
         moments.variances.iter_mut().for_each(|variance| *variance *= inflation);
         moments
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.normal.bells(state, self.normal.mean(state), self.degrees[state], add);
+    }
+
+    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.normal.regress_gaps(state, self.normal.mean(state), row, add);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -2,7 +2,6 @@
 
 use super::family::FIRST_UPDATES;
 use super::{FIRST_DEGREES, Student, StudentStatistics};
-use crate::faer::{Mat, Scale};
 use crate::regression::ScaleMixture;
 use crate::{Block, Gaussian, GaussianStatistics, Strip};
 
@@ -20,9 +19,8 @@ impl ScaleMixture for Student {
         Self { normal, degrees: self.degrees.iter().zip(is_new).map(first).collect(), ..*self }
     }
 
-    fn noise_covariance(&self, state: usize) -> Mat<f64> {
-        let degrees = self.degrees[state];
-        self.scale(state) * Scale(degrees / (degrees - 2.0).max(0.0))
+    fn degrees(&self, state: usize) -> f64 {
+        self.degrees[state]
     }
 
     fn add_weighted(&self, block: &mut Block, weights: &mut Strip, sums: &mut StudentStatistics) {

@@ -5,6 +5,7 @@ use estep_numeric::floor::log_prior_of_ratio;
 use rand_distr::StandardNormal;
 
 use super::kernels::{self, Points};
+use super::law::Angle;
 use super::{
     CONCENTRATIONS, DIRECTIONS, LARGEST_ANGLE, MOST_CONCENTRATION, VonMises, VonMisesStatistics,
 };
@@ -13,8 +14,8 @@ use crate::families::gaussian::assess_independent;
 use crate::rand::RngExt;
 use crate::special::{bessel, summit};
 use crate::{
-    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Merge,
-    Moments, Prior, Random, Result, Sizes, Strip,
+    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Laws,
+    Merge, Moments, Prior, Random, Result, Sizes, Strip,
 };
 
 /// The least κ that a fit gives. It differs from 0 by less than that many nats.
@@ -156,6 +157,13 @@ impl Family for VonMises {
         let (means, variances) =
             pairs.map(|(direction, kappa)| (direction, 2.0 * bessel(kappa).deficit)).unzip();
         Moments { means, variances }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            let ((direction, concentration), constant) = (self.pair(at), self.constants[at]);
+            add(column, 1.0, Box::new(Angle { direction, concentration, constant }));
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

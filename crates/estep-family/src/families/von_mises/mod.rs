@@ -2,6 +2,7 @@
 
 mod family;
 mod kernels;
+mod law;
 
 pub use kernels::VonMisesStatistics;
 

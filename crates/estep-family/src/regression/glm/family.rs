@@ -7,12 +7,13 @@ use super::{Glm, Response, SHAPE_LIMITS, kernels};
 use crate::block::Scratch;
 use crate::faer::MatRef;
 use crate::families::poisson::{LARGEST, careful_log_density, require_count};
+use crate::marginal::{Count, Point};
 use crate::packed::Packed;
 use crate::rand::RngExt;
 use crate::stochastic::NO_WEIGHT;
 use crate::{
-    Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Moments, Prior, Random,
-    Result, Strip,
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Laws, Moments, Prior,
+    Random, Result, Strip,
 };
 
 /// The Newton steps of a start, from a flat line.
@@ -147,6 +148,24 @@ impl Family for Glm {
         };
         let (means, variances) = (state * self.columns..).take(self.columns).map(pair).unzip();
         Moments { means, variances }
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            // Nothing is impossible, even where its probability underflows.
+            let mean = self.mean(at, inputs).max(f64::MIN_POSITIVE);
+            match self.response {
+                Response::Bernoulli => {
+                    let zero = (1.0 + self.predictors.at(at, inputs).exp()).recip();
+                    add(column, zero.max(f64::MIN_POSITIVE), Box::new(Point(0.0)));
+                    add(column, mean, Box::new(Point(1.0)));
+                }
+                Response::Poisson => add(column, 1.0, Box::new(Count::poisson(mean))),
+                Response::NegativeBinomial => {
+                    add(column, 1.0, Box::new(Count { mean, shape: self.shape(at) }))
+                }
+            }
+        }
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -10,14 +10,19 @@ use crate::faer::MatRef;
 use crate::lags::conditioned;
 use crate::packed::Packed;
 use crate::{
-    Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, GaussianStatistics, Merge,
-    Moments, Prior, Random, Result, Strip,
+    Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, GaussianStatistics, Laws,
+    Merge, Moments, Prior, Random, Result, Strip,
 };
 
 /// A variance that is the difference of large terms is not trusted below this share of them.
 const CANCELLATION: f64 = 1e-14;
 
 impl<F: Noise> Linear<F> {
+    fn means(&self, state: usize, inputs: &[f64]) -> Vec<f64> {
+        let indices = (state * self.columns()..).take(self.columns());
+        indices.map(|index| self.predictors.at(index, inputs)).collect()
+    }
+
     fn noise_statistics(
         &self,
         sums: &[(F::Statistics, RegressionMoments)],
@@ -180,18 +185,30 @@ impl<F: Noise> Family for Linear<F> {
     }
 
     fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        let indices = (state * self.columns()..).take(self.columns());
-        let means = indices.map(|index| self.predictors.at(index, inputs)).collect();
-        Moments { means, ..self.noise.moments(state) }
+        Moments { means: self.means(state, inputs), ..self.noise.moments(state) }
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.noise.normal().bells(
+            state,
+            &self.means(state, inputs),
+            self.noise.degrees(state),
+            add,
+        );
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.noise.normal().regress_gaps(state, &self.means(state, inputs), row, add);
     }
 
     fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
         vec![Autoregression {
             weight: 1.0,
-            constant: self.moments_given(state, inputs).means,
+            constant: self.means(state, inputs),
             coefficients: self.coefficients(state).get(.., self.input_columns()..).to_owned(),
-            covariance: self.noise.noise_covariance(state),
             level: self.level(state),
+            scale: self.noise.normal().covariance(state),
+            degrees_of_freedom: self.noise.degrees(state),
         }]
     }
 

@@ -1,6 +1,5 @@
 //! What a linear regression needs from the family of its residuals.
 
-use crate::faer::Mat;
 use crate::{Block, Family, Gaussian, GaussianStatistics, Prior, Registered, Result, Strip};
 
 /// A family for the residuals of a [`super::Linear`]: [`Gaussian`] or [`crate::Student`].
@@ -20,7 +19,8 @@ pub trait ScaleMixture: Registered + Family<Packed = ()> {
     /// With another Σ, and with the tails of a start in the states that `is_new`.
     fn restarted(&self, normal: Gaussian, is_new: &[bool]) -> Self;
 
-    fn noise_covariance(&self, state: usize) -> Mat<f64>;
+    /// ν, which is infinite if u is always 1.
+    fn degrees(&self, state: usize) -> f64;
 
     /// [`Family::accumulate`] for a single state, which also multiplies the weights by E u.
     fn add_weighted(&self, block: &mut Block, weights: &mut Strip, sums: &mut Self::Statistics);
@@ -49,8 +49,8 @@ impl ScaleMixture for Gaussian {
         normal
     }
 
-    fn noise_covariance(&self, state: usize) -> Mat<f64> {
-        self.covariance(state)
+    fn degrees(&self, _state: usize) -> f64 {
+        f64::INFINITY
     }
 
     fn add_weighted(&self, block: &mut Block, weights: &mut Strip, sums: &mut GaussianStatistics) {

@@ -1,0 +1,193 @@
+//! The distribution of one cell.
+
+mod counts;
+mod laws;
+mod ratio;
+mod tail;
+
+use std::f64::consts::{PI, TAU};
+use std::fmt::Debug;
+
+pub(crate) use counts::{Binomial, Count};
+pub(crate) use laws::{Amount, Bell, Point};
+pub use tail::{Tail, normal_quantile};
+
+use crate::ColumnType;
+
+/// A tail below this may have lost terms to underflow.
+const UNRELIABLE: f64 = 1e-280;
+/// No quantile is sought beyond this.
+const FARTHEST: f64 = 1e150;
+/// Two normal scores that differ by less than this are equal but for rounding.
+const SAME_SCORE: f64 = 1e-13;
+/// The steps after which a search for a quantile only bisects.
+const NEWTON_STEPS: usize = 30;
+
+/// A distribution of one number, which a family gives [`Marginal`] as one of its parts.
+pub trait Law: Debug + Send + Sync {
+    /// E\[x\], or the mean direction of an angle.
+    fn mean(&self) -> f64;
+
+    /// The density at x, or the probability of x if it has one.
+    fn density(&self, x: f64) -> f64;
+
+    /// Where any real x lies in the distribution. Only an angle needs the `centre`: x is within
+    /// half a turn of it, and the circle is cut opposite it.
+    fn tail(&self, x: f64, centre: f64) -> Tail;
+
+    /// E\[cos(x − mean)\] of an angle.
+    fn resultant(&self) -> f64 {
+        1.0
+    }
+}
+
+/// Takes a column, a weight and a [`Law`]. The weights of each column add up to 1.
+pub type Laws<'a> = dyn FnMut(usize, f64, Box<dyn Law>) + 'a;
+
+/// The distribution of one column: a mixture of [`Law`]s.
+#[derive(Debug)]
+pub struct Marginal {
+    column_type: ColumnType,
+    parts: Vec<(f64, Box<dyn Law>)>,
+}
+
+impl Marginal {
+    pub(crate) fn new(column_type: ColumnType) -> Self {
+        Self { column_type, parts: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, weight: f64, law: Box<dyn Law>) {
+        if weight > 0.0 {
+            self.parts.push((weight, law));
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.parts.clear();
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    fn average(&self, value: impl Fn(&dyn Law) -> f64) -> f64 {
+        self.parts.iter().map(|(weight, law)| weight * value(&**law)).sum()
+    }
+
+    /// E\[x\], or the mean direction of an angle. It is NaN if the family gives no laws.
+    pub fn mean(&self) -> f64 {
+        let along = |axis: fn(f64) -> f64| self.average(|law| law.resultant() * axis(law.mean()));
+        match self.column_type {
+            _ if self.is_empty() => f64::NAN,
+            ColumnType::Angle => f64::atan2(along(f64::sin), along(f64::cos)),
+            _ => self.average(|law| law.mean()),
+        }
+    }
+
+    /// The density at x, or its probability if it has one, as counts, bits, the codes of symbols
+    /// and an amount of 0 do.
+    pub fn density(&self, x: f64) -> f64 {
+        self.average(|law| law.density(x))
+    }
+
+    /// The probability of each of a column's `count` symbols.
+    pub(crate) fn symbol_probabilities(&self, count: usize) -> Vec<f64> {
+        let mut probabilities = vec![0.0; count];
+        self.parts.iter().for_each(|(weight, law)| probabilities[law.mean() as usize] += weight);
+        probabilities
+    }
+
+    /// P(X < x) + ½ P(X = x). Angles count from half a turn before their mean, and gain 1 with
+    /// each turn, so that a difference is always the probability of an arc.
+    pub fn distribution(&self, x: f64) -> f64 {
+        let turns = match self.column_type {
+            ColumnType::Angle => ((x - self.mean()) / TAU).round(),
+            _ => 0.0,
+        };
+        turns + self.tail(x).probabilities()[0]
+    }
+
+    /// Φ⁻¹ of [`Self::distribution`] within one turn: the quantile residual of x. It is finite and
+    /// keeps its digits however far out x lies.
+    pub fn residual(&self, x: f64) -> f64 {
+        if self.is_empty() || x.is_nan() { f64::NAN } else { self.tail(x).score() }
+    }
+
+    fn tail(&self, mut x: f64) -> Tail {
+        let mut centre = 0.0;
+        if self.column_type == ColumnType::Angle {
+            centre = self.mean();
+            x -= TAU * ((x - centre) / TAU).round();
+        }
+        let (mut below, mut above) = (0.0, 0.0);
+        for (weight, law) in &self.parts {
+            let own = law.tail(x, centre).probabilities();
+            (below, above) = (below + weight * own[0], above + weight * own[1]);
+        }
+        let (is_upper, smaller) = (above < below, below.min(above));
+        if smaller > UNRELIABLE {
+            return Tail::on_side(is_upper, smaller.ln());
+        }
+        let log = |(weight, law): &(f64, Box<dyn Law>)| {
+            weight.ln() + law.tail(x, centre).log_of_side(is_upper)
+        };
+        let logs: Vec<f64> = self.parts.iter().map(log).collect();
+        Tail::on_side(is_upper, estep_logspace::log_sum_exp(&logs))
+    }
+
+    /// The least x with P(X ≤ x) ≥ `probability`. An angle is within half a turn of the mean.
+    /// Symbols have no order, and give NaN.
+    pub fn quantile(&self, probability: f64) -> f64 {
+        let (score, mean) = (normal_quantile(probability), self.mean());
+        match self.column_type {
+            _ if self.is_empty() || !score.is_finite() => f64::NAN,
+            ColumnType::Symbol => f64::NAN,
+            ColumnType::Count | ColumnType::Binary => self.least_count(score),
+            ColumnType::Angle => self.root(score, mean, [mean - PI, mean + PI]),
+            ColumnType::Positive => self.root(score, mean, [0.0, FARTHEST]),
+            ColumnType::Real => self.root(score, mean, [-FARTHEST, FARTHEST]),
+        }
+    }
+
+    fn least_count(&self, score: f64) -> f64 {
+        let is_reached = |count: f64| self.residual(count + 0.5) >= score - SAME_SCORE;
+        let (mut low, mut high) = (-1.0, 0.0);
+        while !is_reached(high) && high < FARTHEST {
+            (low, high) = (high, 2.0 * high + 1.0);
+        }
+        loop {
+            match (0.5 * (low + high)).floor() {
+                middle if middle <= low || middle >= high => return high,
+                middle if is_reached(middle) => high = middle,
+                middle => low = middle,
+            }
+        }
+    }
+
+    /// Newton's method on the residual, which is linear in x for a normal, inside a bracket.
+    fn root(&self, score: f64, mut x: f64, [mut low, mut high]: [f64; 2]) -> f64 {
+        for step in 0.. {
+            let own = self.residual(x);
+            if (own - score).abs() < SAME_SCORE {
+                return x;
+            }
+            *(if own < score { &mut low } else { &mut high }) = x;
+            x -= (own - score) * (-0.5 * own * own).exp() / (TAU.sqrt() * self.density(x));
+            if !(low < x && x < high && step < NEWTON_STEPS) {
+                x = middle_number(low, high);
+            }
+            if x <= low || x >= high {
+                break;
+            }
+        }
+        // The number next to a mass at 0 stands for it.
+        if high.abs() < f64::MIN_POSITIVE { 0.0 } else { high }
+    }
+}
+
+/// The number that has as many others between it and `low` as between it and `high`.
+fn middle_number(low: f64, high: f64) -> f64 {
+    let rank = |x: f64| x.abs().to_bits() as i64 * if x < 0.0 { -1 } else { 1 };
+    let middle = i64::midpoint(rank(low), rank(high));
+    f64::from_bits(middle.unsigned_abs()).copysign(middle as f64)
+}

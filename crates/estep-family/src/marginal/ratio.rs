@@ -1,0 +1,76 @@
+//! The distribution of s = ln[(A/a) / (B/b)], where A and B are gamma variates of shapes a and b:
+//! the logarithm of an F ratio.
+//!
+//! Its tail is the incomplete beta function Iₓ(a, b) at the odds x/(1 − x) = eˢ a/b. The tails of
+//! Student's t, the gamma, the Poisson, the binomial and the negative binomial are all cases of it.
+//! Libraries give Iₓ itself, which underflows just where a residual matters most.
+
+use std::f64::consts::TAU;
+
+use super::Tail;
+use crate::special::stirling_error;
+
+/// A shape at which B/b is 1, so that eˢ is a gamma variate with mean 1.
+pub(super) const BOUNDLESS: f64 = 1e150;
+/// Beyond this in both shapes the continued fraction is slow, and the normal approximation is off
+/// by about its inverse.
+const NEARLY_NORMAL: f64 = 1e8;
+
+/// ln(p/q), even if the quotient is out of range.
+pub(super) fn log_quotient(p: f64, q: f64) -> f64 {
+    if (p / q).is_normal() { (p / q).ln() } else { p.ln() - q.ln() }
+}
+
+/// How far the log-density at s is below that at 0, for a ≤ b.
+fn deviance(a: f64, b: f64, s: f64) -> f64 {
+    let share = a / (a + b);
+    let growth = if s < 700.0 { (share * s.exp_m1()).ln_1p() } else { s + share.ln() };
+    ((a + b) * growth - a * s).max(0.0)
+}
+
+/// ln[xᵃ (1 − x)ᵇ / B(a, b)], with Stirling's formula taken out so that large shapes cancel nothing.
+pub(super) fn log_density(a: f64, b: f64, s: f64) -> f64 {
+    if a > b {
+        return log_density(b, a, -s);
+    }
+    let errors = stirling_error(a + b) - stirling_error(b) - stirling_error(a);
+    0.5 * (a / TAU * (b / (a + b))).ln() + errors - deviance(a, b, s)
+}
+
+pub(super) fn tail(a: f64, b: f64, s: f64) -> Tail {
+    if a > b {
+        return tail(b, a, -s).mirrored();
+    }
+    if a > NEARLY_NORMAL {
+        // The signed root of the deviance, less its mean (Temme).
+        let skew = (1.0 - a / b) / (3.0 * (a * (1.0 + a / b)).sqrt());
+        return Tail::normal((2.0 * deviance(a, b, s)).sqrt().copysign(s) + skew);
+    }
+    let logit = s + (a / b).ln();
+    let (x, y) = ((1.0 + (-logit).exp()).recip(), (1.0 + logit.exp()).recip());
+    // a y − b x, without the subtraction.
+    let lambda = if s < 0.0 { -a * y * s.exp_m1() } else { b * x * (-s).exp_m1() };
+    match lambda > x - y {
+        true => Tail::lower(log_density(a, b, s) - fraction(a, b, x, lambda).ln()),
+        false => Tail::upper(log_density(a, b, s) - fraction(b, a, y, -lambda).ln()),
+    }
+}
+
+/// The density of s over Iₓ(a, b), by DiDonato and Morris's continued fraction and Lentz's method.
+fn fraction(a: f64, b: f64, x: f64, lambda: f64) -> f64 {
+    let mut value = a / (a + 1.0) * (lambda + 1.0);
+    let (mut above, mut below) = (value, 0.0);
+    for m in (1..10_000).map(f64::from) {
+        let odd = a + (2.0 * m - 1.0);
+        let term = m * (b - m) * x;
+        let numerator = (a + (m - 1.0)) / odd * ((a + b + (m - 1.0)) * x / odd) * term;
+        let denominator = m + term / odd + (a + m) / (odd + 2.0) * (lambda + 1.0 + m * (2.0 - x));
+        (above, below) =
+            (denominator + numerator / above, (denominator + numerator * below).recip());
+        value *= above * below;
+        if (above * below - 1.0).abs() < 1e-15 {
+            break;
+        }
+    }
+    value
+}

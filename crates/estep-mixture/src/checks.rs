@@ -1,0 +1,37 @@
+//! What a mixture expects of each row, and of those to come.
+
+use estep_family::parts::{Past, fill, forecast_quantiles, score_rows, state_marginals};
+
+use crate::faer::Mat;
+use crate::{Data, Family, Mixture, Model, Result, RowScores, StateMarginals};
+
+impl<F: Family> Mixture<F> {
+    /// The log-density, fitted values and residuals of each row.
+    pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
+        let log_densities = self.row_log_likelihoods(data)?;
+        score_rows(&self.family, &self.linkage(), data, log_densities, Mat::new().as_ref())
+    }
+
+    /// The data with each missing cell at its posterior mean, or its most probable symbol.
+    pub fn fill(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        Ok(fill(&self.family, data, self.posterior(data)?.as_ref()))
+    }
+
+    /// The distribution of each column in each state, over that state's rows of the data.
+    pub fn marginals(&self, data: Data<'_>) -> Result<Vec<StateMarginals>> {
+        Ok(state_marginals(&self.family, data, self.posterior(data)?.as_ref()))
+    }
+
+    /// For each probability, the steps × D quantiles of [`Self::forecast_with_inputs`].
+    pub fn forecast_quantiles(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        self.log_likelihood(data)?;
+        let start = (None, &Past::after(&self.family, data));
+        forecast_quantiles(&self.family, &self.linkage(), start, (steps, inputs), probabilities)
+    }
+}

@@ -1,0 +1,144 @@
+//! What any model expects of each cell: residuals, gaps filled in, bands and intervals.
+
+use estep_family::{RowScores, StateMarginals, normal_quantile};
+use estep_lgssm::Predictions;
+
+use super::memory::require_memory;
+use crate::faer::Mat;
+use crate::model::each;
+use crate::{AnyModel, Data, Error, Result};
+
+/// A state-space model's rows without their noise, given their whole sequence.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Signal {
+    /// The rows × D means.
+    pub means: Mat<f64>,
+    /// Their variances. One is infinite where the rows do not determine the signal.
+    pub variances: Mat<f64>,
+}
+
+impl Signal {
+    /// The rows × D quantiles at this probability, with NaN where the signal is not determined.
+    pub fn quantiles(&self, probability: f64) -> Mat<f64> {
+        normal_quantiles(&self.means, &self.variances, probability)
+    }
+}
+
+/// The probabilities below the two ends of a central interval: 0.025 and 0.975 for a `level` of 0.95.
+pub fn central(level: f64) -> Result<[f64; 2]> {
+    let ends = [0.5 * (1.0 - level), 0.5 * (1.0 + level)];
+    match level > 0.0 && ends[1] < 1.0 {
+        true => Ok(ends),
+        false => {
+            Err(Error::parameter("level", format!("{level} is not between 0 and 1, as 0.95 is")))
+        }
+    }
+}
+
+impl AnyModel {
+    /// The log-density, fitted values and residuals of each row, given the earlier rows of its
+    /// sequence.
+    pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
+        let each_row =
+            if matches!(self, Self::Hmm(_)) { self.states() } else { 0 } + 4 * self.columns();
+        require_memory(data.rows(), data.rows().saturating_mul(each_row))?;
+        match self {
+            Self::Mixture(model) => model.score_rows(data),
+            Self::Hmm(model) => model.score_rows(data),
+            Self::Lgssm(model) => Ok(standardised(model.predictions(data)?, data)),
+            Self::Structural(model) => Ok(standardised(model.predictions(data)?, data)),
+        }
+    }
+
+    /// The data with each missing cell at its posterior mean, or its most probable symbol. A cell
+    /// that the rows do not determine stays NaN.
+    pub fn fill(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        data.require_columns(self.columns())?;
+        let mut filled = Mat::zeros(data.rows(), data.columns());
+        for batch in self.batches(data) {
+            let part = batch.with_data(data, |data| {
+                require_memory(data.rows(), self.most_numbers(data))?;
+                each!(self, model => model.fill(data))
+            })?;
+            filled.get_mut(batch.rows, ..).copy_from(part);
+        }
+        Ok(filled)
+    }
+
+    /// The smoothed signal of a state-space or a structural model.
+    pub fn signal(&self, data: Data<'_>) -> Result<Signal> {
+        require_memory(data.rows(), self.most_numbers(data))?;
+        let own = match self {
+            Self::Lgssm(model) => model.smooth_signal(data)?,
+            Self::Structural(model) => model.smooth_signal(data)?,
+            _ => {
+                return Err(Error::Data(
+                    "only a state-space or structural model has a signal".into(),
+                ));
+            }
+        };
+        Ok(Signal { means: own.means, variances: own.variances })
+    }
+
+    /// The distribution of each column in each state, over that state's rows of the data. There
+    /// are none unless states are discrete.
+    pub fn marginals(&self, data: Data<'_>) -> Result<Vec<StateMarginals>> {
+        match self {
+            Self::Mixture(model) => model.marginals(data),
+            Self::Hmm(model) => model.marginals(data),
+            Self::Lgssm(_) | Self::Structural(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// For each probability, the steps × D quantiles of [`Self::forecast`]. A column of symbols has
+    /// NaN.
+    pub fn forecast_quantiles(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        if let Some(bad) = probabilities.iter().find(|&&p| !(p > 0.0 && p < 1.0)) {
+            return Err(Error::parameter("probabilities", format!("{bad} is not between 0 and 1")));
+        }
+        match self {
+            Self::Mixture(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
+            Self::Hmm(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
+            Self::Lgssm(_) | Self::Structural(_) => {
+                let own = self.forecast(data, steps, inputs)?;
+                let table = |&p: &f64| normal_quantiles(&own.means, &own.variances, p);
+                Ok(probabilities.iter().map(table).collect())
+            }
+        }
+    }
+}
+
+fn normal_quantiles(means: &Mat<f64>, variances: &Mat<f64>, probability: f64) -> Mat<f64> {
+    let score = normal_quantile(probability);
+    Mat::from_fn(means.nrows(), means.ncols(), |row, j| match variances[(row, j)] {
+        f64::INFINITY => f64::NAN,
+        variance => means[(row, j)] + score * variance.sqrt(),
+    })
+}
+
+/// A normal cell's quantile residual is its innovation over its deviation.
+fn standardised(predictions: Predictions, data: Data<'_>) -> RowScores {
+    let Predictions { log_densities, means: mut fitted, variances: mut residuals, .. } =
+        predictions;
+    for j in 0..data.columns() {
+        let cells = fitted.col_as_slice_mut(j).iter_mut().zip(residuals.col_as_slice_mut(j));
+        for (row, (mean, variance)) in cells.enumerate() {
+            if variance.is_infinite() {
+                *mean = f64::NAN;
+            }
+            *variance = if *variance > 0.0 {
+                (data.row(row)[j] - *mean) / variance.sqrt()
+            } else {
+                f64::NAN
+            };
+        }
+    }
+    RowScores { log_densities, fitted, residuals, probabilities: Mat::zeros(data.rows(), 0) }
+}
