@@ -1,37 +1,80 @@
 //! CSV that reads back exactly.
+//!
+//! Finding digits takes longer than finding the numbers, so other threads do it, a page at a time.
+
+use std::{collections::VecDeque, sync::mpsc};
 
 use anyhow::{Result, ensure};
 
 use super::Output;
 
+/// A page is full once its text is this long. A number adds one comma to that.
+const PAGE_BYTES: usize = 1 << 13;
+/// The most full pages that wait.
+const PAGES: usize = 8;
+/// Digits are slow to read just after they are written, so this many numbers go together.
+const GROUP: usize = 16;
+
+/// Whole rows, but for the digits of their numbers.
+#[derive(Default)]
+struct Page {
+    text: String,
+    /// Each with its place in the text.
+    numbers: Vec<(usize, f64)>,
+}
+
+impl Page {
+    /// With the shortest digits that give each number again, and no point after a whole one.
+    fn printed(&self) -> Vec<u8> {
+        let (text, mut done) = (self.text.as_bytes(), 0);
+        let mut printed = Vec::with_capacity(text.len() + 24 * self.numbers.len());
+        let mut buffers = [(); GROUP].map(|()| zmij::Buffer::new());
+        for numbers in self.numbers.chunks(GROUP) {
+            let mut all = [""; GROUP];
+            for ((digits, buffer), &(_, value)) in all.iter_mut().zip(&mut buffers).zip(numbers) {
+                *digits = buffer.format(value);
+            }
+            for (digits, &(place, _)) in all.iter().zip(numbers) {
+                match &text[done..place] {
+                    &[separator] => printed.push(separator),
+                    cells => printed.extend_from_slice(cells),
+                }
+                printed.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+                done = place;
+            }
+        }
+        printed.extend_from_slice(&text[done..]);
+        printed
+    }
+}
+
 pub(crate) struct Csv {
     output: Output,
-    /// The row so far, with a comma after each cell. The header waits here for the first row, so
-    /// that an early failure prints nothing.
-    row: String,
+    /// The latest rows. The one that is not yet ended has a comma after each cell.
+    page: Page,
+    /// The earlier pages that are not yet put out, oldest first.
+    printing: VecDeque<mpsc::Receiver<Vec<u8>>>,
     is_finite: bool,
 }
 
 impl Csv {
     pub(crate) fn new(output: Output, header: impl IntoIterator<Item = String>) -> Self {
-        let mut csv = Self { output, row: String::new(), is_finite: true };
+        let (page, printing) = Default::default();
+        let mut csv = Self { output, page, printing, is_finite: true };
         header.into_iter().for_each(|name| csv.text(&name));
         csv.end_line();
         csv
     }
 
     pub(crate) fn text(&mut self, text: &str) {
-        self.row += &estep_io::escaped(text);
-        self.row.push(',');
+        self.page.text += &estep_io::escaped(text);
+        self.page.text.push(',');
     }
 
-    /// The shortest digits that give the same number again, and no point after a whole one.
     pub(crate) fn number(&mut self, value: f64) {
         self.is_finite &= value.is_finite();
-        let mut buffer = ryu::Buffer::new();
-        let digits = buffer.format(value);
-        self.row += digits.strip_suffix(".0").unwrap_or(digits);
-        self.row.push(',');
+        self.page.numbers.push((self.page.text.len(), value));
+        self.page.text.push(',');
     }
 
     pub(crate) fn numbers(&mut self, values: impl IntoIterator<Item = f64>) {
@@ -40,7 +83,7 @@ impl Csv {
 
     /// A number for which `inf` is an answer and no overflow.
     pub(crate) fn unbounded(&mut self, value: f64) {
-        if value == f64::INFINITY { self.row += "inf," } else { self.number(value) }
+        if value == f64::INFINITY { self.page.text += "inf," } else { self.number(value) }
     }
 
     /// Numbers, with an empty cell for the infinite variance of what the rows do not determine.
@@ -53,22 +96,47 @@ impl Csv {
     pub(crate) fn end_row(&mut self) -> Result<()> {
         ensure!(self.is_finite, "a result left the range of floating-point numbers");
         self.end_line();
-        self.output.put(&self.row)?;
-        self.row.clear();
-        Ok(())
+        if self.page.text.len() < PAGE_BYTES {
+            return Ok(());
+        }
+        let (page, (sender, receiver)) = (std::mem::take(&mut self.page), mpsc::sync_channel(1));
+        // After a failure, nobody waits for the page.
+        rayon::spawn(move || drop(sender.send(page.printed())));
+        self.printing.push_back(receiver);
+        self.put_pages(PAGES)
     }
 
     fn end_line(&mut self) {
-        self.row.pop();
-        self.row.push('\n');
+        self.page.text.pop();
+        self.page.text.push('\n');
     }
 
+    /// Puts out all but the `latest` full pages.
+    fn put_pages(&mut self, latest: usize) -> Result<()> {
+        for page in self.printing.drain(..self.printing.len().saturating_sub(latest)) {
+            // This thread prints while it waits, since it may be the only one.
+            let printed = loop {
+                match page.try_recv() {
+                    Ok(printed) => break printed,
+                    Err(_) if rayon::yield_now() == Some(rayon::Yield::Executed) => {}
+                    Err(_) => break page.recv()?,
+                }
+            };
+            self.output.put(&printed)?;
+        }
+        Ok(())
+    }
+
+    /// Puts out every row so far.
     pub(crate) fn flush(&mut self) -> Result<()> {
+        self.put_pages(0)?;
+        self.output.put(&std::mem::take(&mut self.page).printed())?;
         self.output.flush()
     }
 
-    pub(crate) fn finish(self) -> Result<()> {
-        self.output.write(&self.row)
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.flush()?;
+        self.output.finish()
     }
 }
 

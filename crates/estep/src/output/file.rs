@@ -98,15 +98,13 @@ impl Output {
         }
     }
 
-    pub(crate) fn put(&mut self, text: &str) -> Result<()> {
-        self.writer
-            .write_all(text.as_bytes())
-            .with_context(|| format!("cannot write {}", self.name))
+    pub(crate) fn put(&mut self, text: &[u8]) -> Result<()> {
+        self.writer.write_all(text).with_context(|| format!("cannot write {}", self.name))
     }
 
     /// Puts the whole result.
     pub(crate) fn write(mut self, text: &str) -> Result<()> {
-        self.put(text)?;
+        self.put(text.as_bytes())?;
         self.finish()
     }
 

@@ -90,6 +90,18 @@ fn rows_line_up_with_interleaved_input_and_text_stays_text() {
 }
 
 #[test]
+fn a_long_result_keeps_its_order_on_any_number_of_threads() {
+    let folder = Folder::new();
+    let rows: String = (0..12_000).map(|row| format!("{row},{}\n", ["h", "t"][row % 2])).collect();
+    let model = COIN.replace("[[0.9, 0.1], [0.1, 0.9]]", "[[0.5, 0.5], [0.5, 0.5]]");
+    folder.write("m.json", &model).write("d.csv", &format!("row,toss\n{rows}"));
+    let csv = folder.run("predict m.json d.csv --keep row");
+    assert_eq!(column(&csv, "row"), Vec::from_iter((0..12_000).map(f64::from)));
+    assert_close(&column(&csv, "p_0"), &[6.0 / 7.0, 4.0 / 13.0].repeat(6000), 1e-12);
+    assert!(csv == folder.run("predict m.json d.csv --keep row --threads 1"));
+}
+
+#[test]
 fn every_model_samples_what_it_can_read_and_forecasts_it() {
     let folder = Folder::new();
     for (name, _) in SAVED {
