@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use estep_family::parts::{Packed, Past, Workspace, forecast, require_input_columns};
+use estep_family::parts::{
+    Packed, Past, Workspace, forecast, forecast_quantiles, require_input_columns,
+};
 
 use crate::belief::{Belief, Moves};
+use crate::faer::Mat;
 use crate::{Data, Error, Family, Forecast, Hmm, Result, Strip};
 
 /// A filter that is fed one row at a time, in constant memory. Once its buffers have grown to fit,
@@ -111,6 +114,17 @@ impl<'a, F: Family> Online<'a, F> {
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
         let belief = (self.rows > 0).then(|| self.belief());
         forecast(&self.model.family, &self.model.linkage(), (belief, &self.past), steps, inputs)
+    }
+
+    /// For each probability, the steps × D quantiles of that forecast.
+    pub fn forecast_quantiles(
+        &self,
+        steps: usize,
+        inputs: &[f64],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        let (model, start) = (&*self.model, ((self.rows > 0).then(|| self.belief()), &self.past));
+        forecast_quantiles(&model.family, &model.linkage(), start, (steps, inputs), probabilities)
     }
 }
 

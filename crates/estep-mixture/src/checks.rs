@@ -31,7 +31,28 @@ impl<F: Family> Mixture<F> {
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
         self.log_likelihood(data)?;
-        let start = (None, &Past::after(&self.family, data));
-        forecast_quantiles(&self.family, &self.linkage(), start, (steps, inputs), probabilities)
+        self.forecast_quantiles_after(
+            &Past::after(&self.family, data),
+            steps,
+            inputs,
+            probabilities,
+        )
+    }
+
+    #[doc(hidden)]
+    pub fn forecast_quantiles_after(
+        &self,
+        past: &Past,
+        steps: usize,
+        inputs: &[f64],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        forecast_quantiles(
+            &self.family,
+            &self.linkage(),
+            (None, past),
+            (steps, inputs),
+            probabilities,
+        )
     }
 }

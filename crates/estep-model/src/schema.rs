@@ -20,6 +20,8 @@ pub struct Schema {
     pub covariates: usize,
     /// The cells that were declared to be missing values, such as `-99`.
     pub missing: Vec<String>,
+    /// The name of the column that labels the rows, such as their dates.
+    pub time: Option<String>,
 }
 
 impl Schema {

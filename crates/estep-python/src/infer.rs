@@ -1,6 +1,7 @@
 //! What a model says of some data.
 
-use estep_model::{AnyModel, Beliefs, Error, Forecast, Model as _, Result, Score, seeded};
+use estep_model::faer::Mat;
+use estep_model::{AnyModel, Beliefs, Error, Forecast, Model as _, Result, Score, central, seeded};
 use estep_page::Page;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -112,12 +113,26 @@ pub(crate) fn sample_posterior(
     })
 }
 
-/// The means, the variances and any probabilities of states, a row for each step.
-pub(crate) type Ahead = (Array, Array, Option<Array>);
+/// The means, the variances, any probabilities of states, and any lower and upper ends of intervals,
+/// a row for each step.
+pub(crate) type Ahead = Vec<Option<Array>>;
 
-pub(crate) fn ahead(forecast: &Forecast) -> Result<Ahead> {
-    let states = forecast.states.as_ref().map(|states| Array::of(states.as_ref())).transpose()?;
-    Ok((Array::of(forecast.means.as_ref())?, Array::of(forecast.variances.as_ref())?, states))
+/// `quantiles` gives those of the forecast, if there is a `level`.
+pub(crate) fn ahead(
+    forecast: Forecast,
+    level: Option<f64>,
+    quantiles: impl Fn(&[f64]) -> Result<Vec<Mat<f64>>>,
+) -> Result<Ahead> {
+    let bounds = level.map(|level| quantiles(&central(level)?)).transpose()?;
+    let mut bounds = bounds.into_iter().flatten();
+    let parts = [
+        Some(forecast.means),
+        Some(forecast.variances),
+        forecast.states,
+        bounds.next(),
+        bounds.next(),
+    ];
+    parts.iter().map(|part| part.as_ref().map(|own| Array::of(own.as_ref())).transpose()).collect()
 }
 
 /// The forecast after each sequence.
@@ -128,12 +143,16 @@ pub(crate) fn forecast(
     threads: usize,
     steps: usize,
     future: Option<PyReadonlyArray2<'_, f64>>,
+    level: Option<f64>,
 ) -> PyResult<Vec<Ahead>> {
     let future = slice(&future)?;
     table.run(threads, |data| {
         let after = |rows: std::ops::Range<usize>| {
-            let forecast = model.model.forecast(data.slice(rows.clone())?, steps, future);
-            ahead(&forecast.map_err(|error| error.after_rows(rows.start))?)
+            let (model, own) = (&model.model, data.slice(rows.clone())?);
+            let quantiles = |ends: &[f64]| model.forecast_quantiles(own, steps, future, ends);
+            let all =
+                model.forecast(own, steps, future).and_then(|own| ahead(own, level, quantiles));
+            all.map_err(|error| error.after_rows(rows.start))
         };
         data.sequences().map(after).collect()
     })

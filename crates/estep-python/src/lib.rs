@@ -2,6 +2,7 @@
 //! Nothing here names a family. `python/estep/_core.pyi` lists what the module has.
 
 mod arrays;
+mod checks;
 mod error;
 mod fit;
 mod infer;
@@ -16,6 +17,7 @@ mod threads;
 mod _core {
     #[pymodule_export]
     use crate::{
+        checks::{fill, score_rows, signal},
         error::Fault,
         fit::{Selection, fit, select},
         infer::{

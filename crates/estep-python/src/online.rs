@@ -44,8 +44,13 @@ impl Online {
         py: Python<'_>,
         steps: usize,
         future: Option<PyReadonlyArray2<'_, f64>>,
+        level: Option<f64>,
     ) -> PyResult<Ahead> {
         let future = slice(&future)?;
-        run(py, 1, || ahead(&locked(&self.0).forecast(steps, future)?))
+        run(py, 1, || {
+            let filter = locked(&self.0);
+            let quantiles = |ends: &[f64]| filter.forecast_quantiles(steps, future, ends);
+            ahead(filter.forecast(steps, future)?, level, quantiles)
+        })
     }
 }

@@ -24,8 +24,10 @@ pub(super) fn log_quotient(p: f64, q: f64) -> f64 {
 /// How far the log-density at s is below that at 0, for a ≤ b.
 fn deviance(a: f64, b: f64, s: f64) -> f64 {
     let share = a / (a + b);
-    let growth = if s < 700.0 { (share * s.exp_m1()).ln_1p() } else { s + share.ln() };
-    ((a + b) * growth - a * s).max(0.0)
+    match s < 700.0 {
+        true => ((a + b) * (share * s.exp_m1()).ln_1p() - a * s).max(0.0),
+        false => (a + b) * share.ln() + b * s,
+    }
 }
 
 /// ln[xᵃ (1 − x)ᵇ / B(a, b)], with Stirling's formula taken out so that large shapes cancel nothing.

@@ -38,6 +38,9 @@ impl Builder {
         if table.origins.files.is_empty() {
             (table.schema, table.kept_names) = (rows.schema(), rows.kept_names());
             table.parts.clone_from(&rows.columns.parts);
+            table.has_time = rows.columns.time.is_some();
+            self.options.time = self.options.time.take().or(table.schema.time.clone());
+            self.options.schema.iter_mut().for_each(|schema| schema.time = None);
         }
         // Later files follow the first, by name.
         self.options.schema.get_or_insert_with(|| table.schema.clone());

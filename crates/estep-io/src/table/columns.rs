@@ -25,6 +25,8 @@ pub(super) struct Columns {
     /// How many of the inputs, the last ones, are covariates.
     pub(super) covariates: usize,
     pub(super) keep: Vec<usize>,
+    /// The first of those, if it labels the rows.
+    pub(super) time: Option<usize>,
     pub(super) group: Option<usize>,
     pub(super) weights: Option<usize>,
     pub(super) labels: Option<usize>,
@@ -93,6 +95,10 @@ impl Columns {
         let one = |name: &Option<String>| name.as_deref().map(|name| finder.one(name)).transpose();
         let parts = options.parts.iter().map(|part| finder.list(&part.1));
         let parts = parts.collect::<std::result::Result<Vec<_>, _>>()?;
+        let remembered = options.schema.as_ref().and_then(|schema| schema.time.as_ref());
+        let remembered = remembered.filter(|_| layout.header.is_some());
+        let time = one(&options.time)?.or_else(|| finder.named(remembered?).ok()?);
+        let others = finder.list(&options.keep)?.into_iter().filter(|&j| Some(j) != time);
         let mut columns = Self {
             features: match options.columns.is_empty() {
                 true => parts.concat(),
@@ -101,7 +107,8 @@ impl Columns {
             parts: Vec::new(),
             inputs: finder.list(&options.inputs)?,
             covariates: 0,
-            keep: finder.list(&options.keep)?,
+            keep: time.into_iter().chain(others).collect(),
+            time,
             group: one(&options.group)?,
             weights: one(&options.weights)?,
             labels: one(&options.labels)?,

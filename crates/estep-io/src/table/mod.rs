@@ -56,6 +56,7 @@ pub struct Table {
     positions: Vec<usize>,
     origins: origin::Origins,
     kept_names: Vec<String>,
+    has_time: bool,
     /// The kept cells end to end, in the order of the files.
     kept: String,
     kept_ends: Vec<usize>,
@@ -133,6 +134,15 @@ impl Table {
             let start = cell.checked_sub(1).map_or(0, |before| self.kept_ends[before]);
             &self.kept[start..self.kept_ends[cell]]
         })
+    }
+
+    /// The label of each row of this table, if it has a column of [`Options::time`].
+    pub fn times(&self) -> Option<Vec<&str>> {
+        let mut labels = self.has_time.then(|| vec![""; self.rows])?;
+        for index in 0..self.rows {
+            labels[self.position(index)] = self.kept(index).next().unwrap_or_default();
+        }
+        Some(labels)
     }
 
     /// Where a row of this table, or one of its features, came from.

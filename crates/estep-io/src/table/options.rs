@@ -30,6 +30,9 @@ pub struct Options {
     pub inputs: Vec<String>,
     /// The columns of covariates, which follow the inputs in a row; if empty, those of `schema`.
     pub covariates: Vec<String>,
+    /// The column that labels the rows, which is the first that is kept. If `None`, that of `schema`,
+    /// in a file that has it.
+    pub time: Option<String>,
     /// Columns whose text is kept. They are features only if `columns` or `schema` says so.
     pub keep: Vec<String>,
     /// The columns and symbols that a model expects.
@@ -79,7 +82,7 @@ impl Cells {
 impl Options {
     /// Every column that the caller asked for.
     pub(super) fn requested(&self) -> impl Iterator<Item = &String> {
-        let roles = self.group.iter().chain(&self.weights).chain(&self.labels);
+        let roles = self.group.iter().chain(&self.weights).chain(&self.labels).chain(&self.time);
         self.features().chain(&self.inputs).chain(&self.covariates).chain(&self.keep).chain(roles)
     }
 

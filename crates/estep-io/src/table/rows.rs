@@ -121,6 +121,7 @@ impl<'a> Rows<'a> {
             input_columns: self.columns.inputs.len(),
             input_names: self.columns.names_of(&self.columns.inputs),
             covariates: self.columns.covariates,
+            time: self.columns.names_of(self.columns.time.as_slice()).map(|names| names.concat()),
             ..Schema::default()
         }
     }

@@ -113,6 +113,17 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
+    /// One name, if the field is there.
+    pub(super) fn name(&self, field: &str) -> Result<Option<String>> {
+        let name = |value: &Value| {
+            value
+                .as_str()
+                .map(str::to_owned)
+                .ok_or_else(|| self.fault(field, "it must be a string"))
+        };
+        self.get(field).map(name).transpose()
+    }
+
     /// A list of names, if the field is there.
     pub(super) fn names(&self, field: &str) -> Result<Option<Vec<String>>> {
         self.get(field).map(|list| self.names_in(field, list)).transpose()

@@ -20,7 +20,7 @@ impl ModelFile {
         known.extend(is_mixed.then_some("groups"));
         known.extend(kind.takes_inputs().then_some("inputs"));
         known.extend(kind.takes_covariates().then_some("covariates"));
-        known.extend(["missing", "fit"]);
+        known.extend(["missing", "time", "fit"]);
         object.refuse_unknown(&kind.to_string(), &known)?;
 
         let has_symbols = kind.has_symbols() || object.get("symbols").is_some();
@@ -45,6 +45,7 @@ impl ModelFile {
             column_names: object.names("columns")?,
             symbols,
             missing: object.names("missing")?.unwrap_or_default(),
+            time: object.name("time")?,
             input_names: input_names(&object, &sizes)?,
             ..Schema::unnamed(&sizes)
         };

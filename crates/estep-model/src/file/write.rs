@@ -50,6 +50,7 @@ impl ModelFile {
         let roles = ["inputs", "covariates"].into_iter().zip(names);
         entries
             .extend(roles.filter(|role| !role.1.is_empty()).map(|(key, names)| (key, row(names))));
+        entries.extend(self.schema.time.as_ref().map(|name| ("time", scalar(name))));
         let missing = &self.schema.missing;
         entries.extend((!missing.is_empty()).then(|| ("missing", row(missing))));
         match &self.schema.symbols[..] {

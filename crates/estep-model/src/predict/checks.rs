@@ -1,12 +1,12 @@
 //! What any model expects of each cell: residuals, gaps filled in, bands and intervals.
 
-use estep_family::{RowScores, StateMarginals, normal_quantile};
+use estep_family::{Family, RowScores, StateMarginals, normal_quantile};
 use estep_lgssm::Predictions;
 
 use super::memory::require_memory;
 use crate::faer::Mat;
 use crate::model::each;
-use crate::{AnyModel, Data, Error, Result};
+use crate::{AnyModel, Data, Error, Forecast, Result};
 
 /// A state-space model's rows without their noise, given their whole sequence.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,8 +40,10 @@ impl AnyModel {
     /// The log-density, fitted values and residuals of each row, given the earlier rows of its
     /// sequence.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
-        let each_row =
-            if matches!(self, Self::Hmm(_)) { self.states() } else { 0 } + 4 * self.columns();
+        let symbols = (0..self.columns()).filter_map(|column| self.family()?.symbols(column));
+        let filtered = if matches!(self, Self::Hmm(_)) { self.states() } else { 0 };
+        // The result is gathered from the threads, and so is held twice.
+        let each_row = filtered + 2 * (2 * self.columns() + symbols.sum::<usize>());
         require_memory(data.rows(), data.rows().saturating_mul(each_row))?;
         match self {
             Self::Mixture(model) => model.score_rows(data),
@@ -100,19 +102,30 @@ impl AnyModel {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        if let Some(bad) = probabilities.iter().find(|&&p| !(p > 0.0 && p < 1.0)) {
-            return Err(Error::parameter("probabilities", format!("{bad} is not between 0 and 1")));
-        }
+        require_probabilities(probabilities)?;
         match self {
             Self::Mixture(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
             Self::Hmm(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
-            Self::Lgssm(_) | Self::Structural(_) => {
-                let own = self.forecast(data, steps, inputs)?;
-                let table = |&p: &f64| normal_quantiles(&own.means, &own.variances, p);
-                Ok(probabilities.iter().map(table).collect())
-            }
+            _ => Ok(normal_forecast(&self.forecast(data, steps, inputs)?, probabilities)),
         }
     }
+}
+
+pub(super) fn require_probabilities(probabilities: &[f64]) -> Result<()> {
+    match probabilities.iter().find(|&&p| !(p > 0.0 && p < 1.0)) {
+        Some(bad) => {
+            Err(Error::parameter("probabilities", format!("{bad} is not between 0 and 1")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The quantiles of a state-space model's forecast.
+pub(super) fn normal_forecast(forecast: &Forecast, probabilities: &[f64]) -> Vec<Mat<f64>> {
+    probabilities
+        .iter()
+        .map(|&p| normal_quantiles(&forecast.means, &forecast.variances, p))
+        .collect()
 }
 
 fn normal_quantiles(means: &Mat<f64>, variances: &Mat<f64>, probability: f64) -> Mat<f64> {

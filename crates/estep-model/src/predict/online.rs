@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use estep_family::parts::Past;
 use estep_mixture::Mixture;
 
+use super::checks::{normal_forecast, require_probabilities};
 use super::most_probable;
-use crate::faer::MatRef;
+use crate::faer::{Mat, MatRef};
 use crate::{AnyFamily, AnyModel, Data, Error, Forecast, Result};
 
 /// A filter that is fed one row at a time, in constant memory.
@@ -123,5 +124,22 @@ impl Online<'_> {
             Filter::Lgssm(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Structural(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
         })
+    }
+
+    /// For each probability, the steps × D quantiles of that forecast.
+    pub fn forecast_quantiles(
+        &self,
+        steps: usize,
+        inputs: &[f64],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        require_probabilities(probabilities)?;
+        match &*self.0 {
+            Filter::Mixture(model, .., past) => {
+                model.forecast_quantiles_after(past, steps, inputs, probabilities)
+            }
+            Filter::Hmm(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
+            _ => Ok(normal_forecast(&self.forecast(steps, inputs)?, probabilities)),
+        }
     }
 }

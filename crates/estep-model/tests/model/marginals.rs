@@ -21,7 +21,7 @@ type Reference = (&'static str, &'static str, &'static [(f64, f64)]);
 #[rustfmt::skip]
 #[expect(clippy::approx_constant, reason = "an angle just short of the cut")]
 const REFERENCES: &[Reference] = &[
-    ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [0.5]"#, &[(-0.3, -0.195681900126), (40.0, 1.63805701884), (1e+99, 14.9324010601)]),
+    ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [0.5]"#, &[(-0.3, -0.195681900126), (0.0, 0.0), (40.0, 1.63805701884), (1e+99, 14.9324010601)]),
     ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [4.5]"#, &[(0.001, 0.000946369484579), (-2.0, -1.60607283743), (10000.0, 8.56834388326)]),
     ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [1000]"#, &[(1.7, 1.69834913089), (-80.0, -44.7285274049)]),
     ("gamma", r#""means": [[2]], "shapes": [[0.0001]]"#, &[(1e-09, 2.74773202734), (3.0, 3.14782496555), (10000000.0, 31.9700343931)]),
@@ -71,7 +71,7 @@ fn quantiles_invert_the_distribution_function() {
         let row = &[1.0, 999.0][..model.columns()];
         let states = model.marginals(Data::from_rows(row, row.len()).unwrap()).unwrap();
         let marginal = &states[0].columns[0];
-        for p in [1e-9, 0.025, 0.5, 0.9, 1.0 - 1e-9] {
+        for p in [1e-9, 0.025, 0.45, 0.5, 0.55, 1.0 - 1e-9] {
             let (x, what) = (marginal.quantile(p), format!("{fields} at {p}"));
             if model.column_type(0) == ColumnType::Count {
                 let [before, after] = [-0.5, 0.5].map(|half| marginal.distribution(x + half));

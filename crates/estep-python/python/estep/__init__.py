@@ -6,6 +6,7 @@
 [0, 0, 0, 0, 1, 1, 1, 1, 1]
 """
 
+from ._checks import RowScores, Signal
 from ._core import VERSION as __version__
 from ._files import load
 from ._hmm import HMM
@@ -33,7 +34,9 @@ __all__ = [
     "Mixture",
     "Online",
     "PoissonHMM",
+    "RowScores",
     "Selection",
+    "Signal",
     "States",
     "Structural",
     "UnusedOptionWarning",

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from . import _core, _results
-from ._cells import Array
 from ._estimator import Estimator, Path
 from ._fields import Values, is_whole
 from ._fitted import Fitted
@@ -14,10 +13,10 @@ from ._layout import Key, Roles, listed
 from ._mixture import smoothed
 from ._options import RandomState
 from ._results import States
-from ._sequences import SequenceModel
+from ._sequences import StateSpaceModel
 
 
-class LGSSM(SequenceModel):
+class LGSSM(StateSpaceModel):
     """Sequences whose rows are noisy linear functions of a latent state of K dimensions.
 
     Sequences are given as for `HMM`, and the parameters are those of `Mixture`. `covariance_type`
@@ -99,9 +98,6 @@ class LGSSM(SequenceModel):
         if not is_whole("lgssm", start):
             raise ValueError("with varying, init must give the four matrices and the first state")
         return start | {"varying": varying}
-
-    def _hidden(self, states: Array) -> Any:
-        return states
 
     def predict(self, X: Any, lengths: Any = None, *, groups: Any = None) -> Any:
         """The means of `smooth` alone."""

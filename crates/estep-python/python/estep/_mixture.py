@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _core
+from . import _checks, _core
 from ._cells import Array
+from ._checks import RowScores
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key, Roles
 from ._options import RandomState
@@ -145,6 +146,14 @@ class Mixture(Estimator):
         """The log-density of each row."""
         output = Output("log_density", not self._is_peer)
         return self._per_row(X, Roles(labels=labels), _core.row_log_likelihoods, output)
+
+    def score_rows(self, X: Any, *, labels: Any = None) -> RowScores:
+        """The log-density, fitted values and residuals of each row."""
+        return _checks.score_rows(*self._read(X, Roles(labels=labels)), self.n_jobs)
+
+    def fill(self, X: Any, *, labels: Any = None) -> Any:
+        """The features, with each missing cell at its posterior mean or its likeliest symbol."""
+        return _checks.fill(*self._read(X, Roles(labels=labels)), self.n_jobs)
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None

@@ -9,7 +9,7 @@ from . import _core, _results
 from ._cells import Cells, unmasked
 from ._fitted import Fitted
 from ._layout import Roles
-from ._options import whole
+from ._options import confidence, whole
 from ._results import Components, Forecast, States
 from ._table import Table, call, explain, read_future
 
@@ -60,8 +60,12 @@ class Online:
             return first
         return (Components if covariance.ndim == 1 else States)(first, covariance)
 
-    def forecast(self, steps: int = 1, *, future: Any = None) -> Forecast:
-        """The next `steps` rows. `future` has their inputs, if the model takes any."""
+    def forecast(
+        self, steps: int = 1, *, future: Any = None, level: float | None = None
+    ) -> Forecast:
+        """The next `steps` rows. `future` and `level` are as in the model's `forecast`."""
         inputs = read_future(future, self._layout, whole("steps", steps, 1))
-        ahead = call(self._filter.forecast, int(steps), inputs)
+        ahead = call(
+            self._filter.forecast, int(steps), inputs, None if level is None else confidence(level)
+        )
         return _results.forecast([ahead], self._layout, None, "", None)

@@ -38,12 +38,15 @@ class Forecast(NamedTuple):
 
     `means` and `variances` have a column for each feature, or for each symbol of a feature, whose
     mean is then a probability. `states` has the probability of each state, if they are discrete.
+    Given a level, `lower` and `upper` have the ends of each feature's interval, NaN for a symbol.
     After several sequences, arrays gain a first axis, and frames a first column, that says which.
     """
 
     means: Any
     variances: Any
     states: Any
+    lower: Any = None
+    upper: Any = None
 
 
 class Output(NamedTuple):
@@ -52,9 +55,22 @@ class Output(NamedTuple):
     names: str | list[str]
     framed: bool
     dtype: type = np.float64
+    #: For each column, if any holds the codes of symbols.
+    symbols: Sequence[Sequence[str]] = ()
 
     def shape(self, rows: Any) -> tuple[Any, ...]:
         return (rows,) if isinstance(self.names, str) else (rows, len(self.names))
+
+    def of(self, result: NDArray[Any], frame: nw.DataFrame[Any] | None) -> Any:
+        """The result as the caller gets it, for rows that came in `frame`."""
+        frame = frame if self.framed else None
+        if not self.symbols:
+            return beside(frame, result, self.names)
+        each = zip(result.T, self.symbols, strict=True)
+        columns = [_symbols.decode(own, symbols) if symbols else own for own, symbols in each]
+        if frame is None:
+            return np.column_stack(columns)
+        return _indexed(_frame_of_cells(self.names, columns, frame.implementation), frame)
 
 
 def numbered(stem: str, count: int) -> list[str]:
@@ -63,6 +79,12 @@ def numbered(stem: str, count: int) -> list[str]:
 
 def frame_of(columns: Mapping[str, Any], backend: Any) -> Any:
     return nw.from_dict(columns, backend=backend).to_native()
+
+
+def _frame_of_cells(names: Sequence[str], columns: Sequence[NDArray[Any]], backend: Any) -> Any:
+    """Each library gives text its own type, if it is not in an array of objects."""
+    plain = (own.astype(str) if own.dtype == object else own for own in columns)
+    return frame_of(dict(zip(names, plain, strict=True)), backend)
 
 
 def beside(frame: nw.DataFrame[Any] | None, result: NDArray[Any], names: str | list[str]) -> Any:
@@ -74,6 +96,10 @@ def beside(frame: nw.DataFrame[Any] | None, result: NDArray[Any], names: str | l
         native = nw.new_series(names, result, backend=backend).to_native()
     else:
         native = nw.from_numpy(result, names, backend=backend).to_native()
+    return _indexed(native, frame)
+
+
+def _indexed(native: Any, frame: nw.DataFrame[Any]) -> Any:
     if (index := nw.maybe_get_index(frame)) is not None:
         native.index = index
     return native
@@ -83,15 +109,19 @@ def headings(layout: Layout) -> list[str]:
     return list(layout.core_names()[0] or (f"x{place}" for place in range(len(layout.features))))
 
 
-def forecast(
-    each: Sequence["_Ahead"], layout: Layout, ids: Sequence[Any] | None, key: str, backend: Any
-) -> Forecast:
-    """`ids` name the sequences, if the caller spoke of any, in a column that is called `key`."""
-    names = [
+def entries(layout: Layout) -> list[str]:
+    """A name for each feature, or for each symbol of a feature."""
+    return [
         own
         for place, name in enumerate(headings(layout))
         for own in [f"{name}={symbol}" for symbol in layout.symbols_of(place)] or [name]
     ]
+
+
+def forecast(
+    each: Sequence["_Ahead"], layout: Layout, ids: Sequence[Any] | None, key: str, backend: Any
+) -> Forecast:
+    """`ids` name the sequences, if the caller spoke of any, in a column that is called `key`."""
 
     def part(which: int) -> Any:
         if each[0][which] is None:
@@ -101,11 +131,12 @@ def forecast(
             return stack[0] if ids is None else stack
         _, steps, width = stack.shape
         columns = {} if ids is None else {key: [own for own in ids for _ in range(steps)]}
+        names = entries(layout) if which < 2 else headings(layout)
         titles = numbered("p", width) if which == 2 else names
         values = zip(titles, stack.reshape(-1, width).T, strict=True)
         return frame_of({**columns, **dict(values)}, backend)
 
-    return Forecast(part(0), part(1), part(2))
+    return Forecast(*map(part, range(len(each[0]))))
 
 
 def sampled(values: Array, model: _core.Model, layout: Layout, framed: bool) -> Any:
@@ -119,6 +150,5 @@ def sampled(values: Array, model: _core.Model, layout: Layout, framed: bool) -> 
             elif columns[place].max() < 2.0**63:
                 columns[place] = columns[place].astype(np.int64)
     if framed and layout.backend and layout.names:
-        plain = (own.tolist() if own.dtype == object else own for own in columns)
-        return frame_of(dict(zip(headings(layout), plain, strict=True)), layout.backend)
+        return _frame_of_cells(headings(layout), columns, layout.backend)
     return values if all(own.dtype == np.float64 for own in columns) else np.column_stack(columns)

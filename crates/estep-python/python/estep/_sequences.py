@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _core, _results
+from . import _checks, _core, _results
+from ._cells import Array
+from ._checks import RowScores, Signal
 from ._estimator import Estimator
 from ._layout import Roles
 from ._online import Online
-from ._options import RandomState, whole
+from ._options import RandomState, confidence, whole
 from ._results import Forecast
 from ._table import read_future
 
@@ -44,6 +46,16 @@ class SequenceModel(Estimator):
         """The Bayesian criterion. Lower is better."""
         return self._criteria(X, Roles(lengths, groups, labels))[1]
 
+    def score_rows(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+    ) -> RowScores:
+        """The log-density, fitted values and residuals of each row, given the rows before it."""
+        return _checks.score_rows(*self._read(X, Roles(lengths, groups, labels)), self.n_jobs)
+
+    def fill(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> Any:
+        """The features, with each missing cell at its posterior mean or its likeliest symbol."""
+        return _checks.fill(*self._read(X, Roles(lengths, groups, labels)), self.n_jobs)
+
     def forecast(
         self,
         X: Any,
@@ -53,11 +65,16 @@ class SequenceModel(Estimator):
         groups: Any = None,
         labels: Any = None,
         future: Any = None,
+        level: float | None = None,
     ) -> Forecast:
-        """The `steps` rows after each sequence. `future` has their inputs, if there are any."""
+        """The `steps` rows after each sequence. `future` has their inputs, if there are any.
+
+        A `level` such as 0.95 adds the ends of central intervals that have that probability.
+        """
+        level = None if level is None else confidence(level)
         model, table, threads = self._table(X, Roles(lengths, groups, labels))
         inputs = read_future(future, table.layout, whole("steps", steps, 1))
-        each = table.ask(_core.forecast, model, threads, int(steps), inputs)
+        each = table.ask(_core.forecast, model, threads, int(steps), inputs, level)
         ids = table.ids or (None if table.lengths is None else range(len(each)))
         key = groups if isinstance(groups, str) else table.layout.roles.get("groups", "sequence")
         backend = None if table.frame is None else table.frame.implementation
@@ -85,6 +102,19 @@ class SequenceModel(Estimator):
     def online(self) -> Online:
         """A filter at the start of a sequence, to be fed one row at a time."""
         return Online(self._current())
+
+
+class StateSpaceModel(SequenceModel):
+    """One whose rows are a signal and noise."""
+
+    def signal(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, level: float = 0.95
+    ) -> Signal:
+        """The smoothed rows without their noise, and a band that covers with this probability."""
+        return _checks.signal(*self._read(X, Roles(lengths, groups)), self.n_jobs, level)
+
+    def _hidden(self, states: Array) -> Any:
+        return states
 
 
 def _refuse_lengths(X: Any, y: Any) -> None:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from . import _core, _results, _starts
-from ._cells import Array
 from ._estimator import Estimator, Path
 from ._fields import Values, fields_from, values_of
 from ._fitted import Fitted
@@ -14,14 +13,14 @@ from ._layout import Key, Layout, Roles, listed
 from ._mixture import smoothed
 from ._options import RandomState, flag, whole
 from ._results import Components, Output
-from ._sequences import SequenceModel
+from ._sequences import StateSpaceModel
 from ._table import call
 
 #: A period, or a period and its number of harmonics.
 Season = float | str
 
 
-class Structural(SequenceModel):
+class Structural(StateSpaceModel):
     """One column as a trend, seasons, a cycle, an autoregression, the effects of inputs, and noise.
 
     Sequences are given as for `HMM`, and share the parameters. The options of EM are those of
@@ -91,9 +90,6 @@ class Structural(SequenceModel):
 
     def _inputs(self) -> list[Key]:
         return listed(self.inputs) + listed(self.drifting)
-
-    def _hidden(self, states: Array) -> Any:
-        return states
 
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()

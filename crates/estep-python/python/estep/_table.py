@@ -145,7 +145,7 @@ class Table:
         self, work: RowWork, model: _core.Model, threads: int, output: _results.Output
     ) -> Any:
         result = self.restore(self.ask(work, model, self.threads(threads)))
-        return _results.beside(self.frame if output.framed else None, result, output.names)
+        return output.of(result, self.frame)
 
 
 def explain(

@@ -31,9 +31,9 @@ pub(crate) struct DataArgs {
     /// Inputs whose coefficients are random walks, in a structural model
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     drifting: Vec<String>,
-    /// Label the rows with this column in figures and results; it is not a feature
+    /// Label the rows with this column in figures and results; it is not a feature [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
-    pub(crate) time: Option<String>,
+    time: Option<String>,
     /// Cells that are missing too, such as ? or -99 [default: those in the model file]
     #[arg(long, value_name = "CODE,..", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Vec<String>,
@@ -97,7 +97,8 @@ impl DataArgs {
             labels: self.labels.clone(),
             inputs: self.all_inputs(),
             covariates: self.covariates.clone(),
-            keep: Vec::from_iter(self.time.clone()),
+            time: self.time.clone(),
+            keep: Vec::new(),
             schema: schema.cloned(),
         })
     }

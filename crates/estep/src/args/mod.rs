@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, error::ErrorKind};
 pub(crate) use data::DataArgs;
 use structural::StructuralArgs;
 pub(crate) use training::TrainingArgs;
+use values::level;
 pub(crate) use values::{Shape, StateRange};
 
 /// Mixtures, hidden Markov models, state-space models and structural time series, fitted by EM.
@@ -107,11 +108,23 @@ pub(crate) struct Applied {
 
 /// Print the log-likelihood, AIC and BIC of data under a model
 #[derive(Args)]
-#[command(after_help = "Example:\n  estep score model.json held-out.csv --json")]
+#[command(after_help = "\
+Examples:
+  estep score model.json held-out.csv --json
+  estep score model.json penguins.csv --rows --keep id")]
 pub(crate) struct Score {
     /// Print JSON in place of the table
     #[arg(long)]
     pub(crate) json: bool,
+    /// Print CSV: each row's log-density, fitted values and residuals, given the rows before it
+    #[arg(long, conflicts_with = "json")]
+    pub(crate) rows: bool,
+    /// Copy these columns, such as a date or an id, into those rows
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',', requires = "rows")]
+    pub(crate) keep: Vec<String>,
+    /// Name their columns after the features: residual_mass in place of residual_0
+    #[arg(long, requires = "rows")]
+    pub(crate) names: bool,
     #[command(flatten)]
     pub(crate) applied: Applied,
 }
@@ -121,6 +134,7 @@ pub(crate) struct Score {
 #[command(after_help = "\
 Examples:
   estep predict model.json quakes.csv --keep year
+  estep predict model.json sensors.csv --fill
   tail -n +1 -f live.csv | estep predict model.json - --method filter
   estep predict model.json quakes.csv --method sample --draws 100")]
 pub(crate) struct Predict {
@@ -130,6 +144,18 @@ pub(crate) struct Predict {
     /// Copy these columns, such as a date or an id, into the result
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     pub(crate) keep: Vec<String>,
+    /// Print the features in place of the states, with each missing cell at its posterior mean
+    #[arg(long, conflicts_with_all = ["method", "signal"])]
+    pub(crate) fill: bool,
+    /// Print a state-space or structural model's rows without their noise, and a band about them
+    #[arg(long, conflicts_with = "method")]
+    pub(crate) signal: bool,
+    /// The probability that the band of --signal covers
+    #[arg(long, default_value_t = 0.95, value_name = "P", value_parser = level, requires = "signal")]
+    pub(crate) level: f64,
+    /// Name the columns of --signal after the features: signal_sales in place of signal_0
+    #[arg(long, requires = "signal")]
+    pub(crate) names: bool,
     /// The number of paths for --method sample [default: 1]
     #[arg(long, value_name = "N")]
     pub(crate) draws: Option<NonZeroUsize>,
@@ -155,7 +181,7 @@ pub(crate) enum Method {
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  estep forecast model.json sales.csv --steps 12
+  estep forecast model.json sales.csv --steps 12 --level 0.95
   estep forecast model.json sales.csv --future prices.csv")]
 pub(crate) struct Forecast {
     /// The number of rows ahead
@@ -164,6 +190,12 @@ pub(crate) struct Forecast {
     /// The inputs and covariates of those rows, for a model that has any
     #[arg(long, value_name = "FILE")]
     pub(crate) future: Option<PathBuf>,
+    /// Add the ends of a central interval that has this probability, such as 0.95
+    #[arg(long, value_name = "P", value_parser = level)]
+    pub(crate) level: Option<f64>,
+    /// Add a column of steps, and name the others after the features: mean_sales in place of mean_0
+    #[arg(long)]
+    pub(crate) names: bool,
     #[command(flatten)]
     pub(crate) applied: Applied,
 }

@@ -91,3 +91,9 @@ pub(super) fn choice<T: Copy + Send + Sync + 'static>(
     PossibleValuesParser::new(choices.iter().map(|choice| choice.0))
         .map(move |name| choices.iter().find(|choice| choice.0 == name).expect("clap checked it").1)
 }
+
+/// The probability of an interval.
+pub(super) fn level(text: &str) -> Result<f64, String> {
+    let level = text.parse().ok().filter(|&level| estep_model::central(level).is_ok());
+    level.ok_or_else(|| "it must be between 0 and 1, such as 0.95".to_owned())
+}

@@ -1,44 +1,63 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use estep_model::Schema;
+use estep_model::{Schema, central};
 use estep_numeric::limits::require_room;
 
+use super::names::{self, about_numbers, about_symbols, with_header};
 use super::{Job, future_inputs};
-use crate::{args::Forecast, output::Csv, progress};
+use crate::{
+    args::{Forecast, require},
+    output::Csv,
+    progress,
+};
 
 pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let (applied, future) = (&args.applied, args.future.as_ref());
     let job = Job::new(applied, future)?;
     let (steps, inputs) =
         future_inputs(&job.file, &applied.data, future, args.steps.map(NonZeroUsize::get))?;
-    let (names, [numbers, symbols]) = (names(job.file.schema()), entries(job.file.schema()));
+    let schema = job.file.schema();
+    let ([numbers, symbols], columns) = (entries(schema), names::numbers(schema));
+    require(args.level.is_none() || !columns.is_empty(), || {
+        "--level is for numbers; the forecast of a symbol is its probability".to_owned()
+    })?;
+    let ends = args.level.map(central).transpose()?;
+    let stems = &["mean", "var", "lower", "upper"][..if ends.is_some() { 4 } else { 2 }];
+    let mut names = Vec::from_iter(args.names.then(|| "step".to_owned()));
+    names.extend(about_numbers(schema, &stems[..2], args.names));
+    names.extend(about_symbols(schema).chain(about_numbers(schema, &stems[2..], args.names)));
     require_room("--steps", steps, 2 * names.len() + job.model.states())?;
     let table = super::read(&applied.files, &job.options)?;
     progress::finish();
 
     let several = table.lengths().len() > 1;
     let key = several.then(|| applied.data.group.clone().unwrap_or("file".to_owned()));
-    let mut csv =
-        Csv::new(job.output, key.into_iter().chain(table.kept_names().to_vec()).chain(names));
-    let labels = applied.data.time.as_ref().map(|_| super::times::labels(&table));
+    let leading = Vec::from_iter(key.into_iter().chain(table.kept_names().to_vec()));
+    let (mut csv, labels) = (with_header(job.output, &leading, names), table.times());
     let data = table.data()?;
     for (rows, name) in data.sequences().zip(table.sequence_names()) {
-        let estep_model::Forecast { means, variances, .. } = job
-            .model
-            .forecast(data.slice(rows.clone())?, steps, &inputs)
-            .map_err(|error| table.explain(error.after_rows(rows.start)))?;
+        let own = data.slice(rows.clone())?;
+        let explain = |error: estep_model::Error| table.explain(error.after_rows(rows.start));
+        let estep_model::Forecast { means, variances, .. } =
+            job.model.forecast(own, steps, &inputs).map_err(explain)?;
+        let bounds = ends.map(|ends| job.model.forecast_quantiles(own, steps, &inputs, &ends));
+        let bounds = bounds.transpose().map_err(explain)?;
         let times = labels.as_ref().map(|own| estep_io::later_times(&own[rows], steps));
         for step in 0..steps {
             if several {
                 csv.text(name);
             }
             times.iter().for_each(|times| csv.text(&times[step]));
+            csv.numbers(args.names.then_some(step as f64 + 1.0));
             csv.numbers(numbers.iter().map(|&entry| means[(step, entry)]));
             // Heavy tails may have no variance.
             let variance = if job.model.family().is_some() { Csv::unbounded } else { Csv::number };
             numbers.iter().for_each(|&entry| variance(&mut csv, variances[(step, entry)]));
             csv.numbers(symbols.iter().map(|&entry| means[(step, entry)]));
+            for bound in bounds.iter().flatten() {
+                csv.numbers(columns.iter().map(|&column| bound[(step, column)]));
+            }
             csv.end_row()?;
         }
     }
@@ -53,14 +72,4 @@ fn entries(schema: &Schema) -> [Vec<usize>; 2] {
     [true, false].map(|kind| {
         (0..).zip(is_number.clone()).filter(|own| own.1 == kind).map(|own| own.0).collect()
     })
-}
-
-fn names(schema: &Schema) -> Vec<String> {
-    let numbers = (0..schema.columns).filter(|&column| schema.symbols_of(column).is_none());
-    let moment = |name: &'static str| numbers.clone().map(move |column| format!("{name}_{column}"));
-    let chances = schema.symbols.iter().zip(schema.headings()).flat_map(|(symbols, column)| {
-        let column = if schema.columns > 1 { column + "_" } else { String::new() };
-        symbols.iter().map(move |symbol| format!("p_{column}{symbol}"))
-    });
-    moment("mean").chain(moment("var")).chain(chances).collect()
 }

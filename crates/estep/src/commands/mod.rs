@@ -2,11 +2,12 @@
 
 mod fit;
 mod forecast;
+mod names;
 mod predict;
+mod rows;
 mod sample;
 mod score;
 mod select;
-mod times;
 mod training;
 
 use std::path::PathBuf;

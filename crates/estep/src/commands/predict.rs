@@ -4,10 +4,10 @@ use anyhow::Result;
 use estep_io::Rows;
 use estep_model::{AnyModel, Given, seeded};
 
-use super::Job;
+use super::{Job, names::with_header};
 use crate::{
     args::{Method, Predict, require},
-    output::{Csv, Output, numbered},
+    output::{Csv, numbered},
     progress,
 };
 
@@ -19,8 +19,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         "--draws needs --method sample".to_owned()
     })?;
     let mut job = Job::new(&args.applied, None)?;
-    let time = &args.applied.data.time;
-    job.options.keep.extend(args.keep.iter().filter(|&name| Some(name) != time.as_ref()).cloned());
+    job.options.keep.clone_from(&args.keep);
     if args.method == Method::Filter && args.applied.files == [Path::new("-")] {
         return filter_live(job);
     }
@@ -40,6 +39,12 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     };
 
     progress::begin("inferring states");
+    if args.fill {
+        return super::rows::filled(job, &table);
+    }
+    if args.signal {
+        return super::rows::signal(job, &table, args.level, args.names);
+    }
     if args.method == Method::Sample {
         let header =
             std::iter::once("draw".to_owned()).chain(super::sample::state_names(&job.model));
@@ -92,12 +97,4 @@ fn belief_names(model: &AnyModel) -> Vec<String> {
         }
         _ => std::iter::once("state".to_owned()).chain(numbered("p", model.states())).collect(),
     }
-}
-
-/// A kept column that has the name of a result, as a true `state` often does, becomes `kept_state`.
-fn with_header(output: Output, kept: &[String], results: impl IntoIterator<Item = String>) -> Csv {
-    let results: Vec<_> = results.into_iter().collect();
-    let distinct =
-        |name: &String| if results.contains(name) { format!("kept_{name}") } else { name.clone() };
-    Csv::new(output, kept.iter().map(distinct).chain(results.iter().cloned()))
 }

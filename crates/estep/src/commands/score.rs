@@ -6,9 +6,13 @@ use super::Job;
 use crate::{args, progress};
 
 pub(crate) fn score(args: &args::Score) -> Result<()> {
-    let job = Job::new(&args.applied, None)?;
+    let mut job = Job::new(&args.applied, None)?;
+    job.options.keep.clone_from(&args.keep);
     let table = super::read(&args.applied.files, &job.options)?;
     progress::begin("scoring");
+    if args.rows {
+        return super::rows::scores(job, &table, args.names);
+    }
     let score = job.model.score(table.data()?).map_err(|error| table.explain(error))?;
     progress::finish();
     job.output.write(&match args.json {

@@ -48,6 +48,7 @@ impl<'a> Training<'a> {
         if let Some((_, start)) = start {
             schema.column_names = schema.column_names.or_else(|| start.column_names.clone());
             schema.input_names = schema.input_names.or_else(|| start.input_names.clone());
+            schema.time = schema.time.or_else(|| start.time.clone());
         }
         let largest = args.for_table(largest.clone(), &table);
         ensure!(
@@ -105,7 +106,7 @@ impl<'a> Training<'a> {
             if let Some(Shape { rows, columns }) = self.args.shape {
                 page = page.with_images(rows, columns);
             }
-            let labels = self.args.data.time.as_ref().map(|_| super::times::labels(&self.table));
+            let labels = self.table.times();
             let first = labels.as_ref().map_or(&[][..], |own| &own[..self.table.lengths()[0]]);
             let later = estep_io::later_times(first, Times::LATER);
             if let Some(labels) = &labels {

@@ -1,5 +1,6 @@
 //! The command, run as a user runs it.
 
+mod checks;
 mod errors;
 mod fitting;
 mod formats;

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core, _results, _symbols
+from .. import _core, _symbols
 from .._cells import Cells
 from .._data import Census, InMemory
 from .._layout import Layout, Roles
@@ -127,6 +127,6 @@ class Reader:
     ) -> Any:
         if not len(part):
             frame = Cells(part).frame if output.framed else None
-            return _results.beside(frame, np.empty(output.shape(0), output.dtype), output.names)
+            return output.of(np.empty(output.shape(0), output.dtype), frame)
         with in_partition(number):
             return self._table(part, roles).per_row(work, model, 1, output)
