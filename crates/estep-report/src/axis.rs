@@ -5,11 +5,30 @@ use crate::text::{shorten, with_minus};
 /// The most characters in a tick label. Longer ones are written relative to an origin or a unit.
 const LABEL: usize = 8;
 
+/// The function of the values along which an axis runs evenly.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Warp {
+    #[default]
+    Linear,
+    Log,
+    Root,
+}
+
+impl Warp {
+    fn apply(self, value: f64) -> f64 {
+        match self {
+            Self::Linear => value,
+            Self::Log => value.log10(),
+            Self::Root => value.sqrt(),
+        }
+    }
+}
+
 /// What the caller asked of an axis.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Axis {
     pub(crate) label: String,
-    pub(crate) log: bool,
+    pub(crate) warp: Warp,
     pub(crate) range: Option<[f64; 2]>,
     pub(crate) names: Vec<String>,
     /// The caller's own, in place of round numbers.
@@ -20,16 +39,16 @@ pub(crate) struct Axis {
 pub(crate) struct Scale {
     low: f64,
     high: f64,
-    log: bool,
+    warp: Warp,
     pub(crate) label: String,
     /// Values and their labels.
     pub(crate) ticks: Vec<(f64, String)>,
 }
 
 impl Axis {
-    /// Fits the axis to `values`. A name may take `room` pixels.
-    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>, room: f64) -> Scale {
-        let warp = |value: f64| if self.log { value.log10() } else { value };
+    /// Fits the axis to `values`.
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>) -> Scale {
+        let warp = |value: f64| self.warp.apply(value);
         let (mut low, mut high, mut whole) = (f64::INFINITY, f64::NEG_INFINITY, true);
         for value in values.map(warp).filter(|value| value.is_finite()) {
             (low, high, whole) = (low.min(value), high.max(value), whole && value.fract() == 0.0);
@@ -41,15 +60,16 @@ impl Axis {
             count => [-0.6, count as f64 - 0.4],
         };
         let mut scale =
-            Scale { low, high, log: self.log, label: self.label.clone(), ticks: Vec::new() };
+            Scale { low, high, warp: self.warp, label: self.label.clone(), ticks: Vec::new() };
         if !self.names.is_empty() {
-            let names = self.names.iter().map(|name| shorten(name, room));
-            scale.ticks = (0..).map(f64::from).zip(names).collect();
+            scale.ticks = (0..).map(f64::from).zip(self.names.clone()).collect();
         } else if !self.ticks.is_empty() {
             let inside = self.ticks.iter().filter(|(value, _)| (low..=high).contains(value));
-            scale.ticks = inside.map(|(value, text)| (*value, shorten(text, 140.0))).collect();
-        } else if self.log {
+            scale.ticks = inside.map(|(value, text)| (*value, shorten(text, 220.0))).collect();
+        } else if self.warp == Warp::Log {
             scale.tick_decades();
+        } else if self.warp == Warp::Root {
+            scale.tick_roots();
         } else {
             scale.tick_evenly(whole && range.is_none());
         }
@@ -75,7 +95,7 @@ fn padded(low: f64, high: f64) -> [f64; 2] {
 impl Scale {
     /// Where `value` lies, from 0 at the low end to 1 at the high end; NaN if it has no place.
     pub(crate) fn place(&self, value: f64) -> f64 {
-        let value = if self.log { value.log10() } else { value };
+        let value = self.warp.apply(value);
         if !value.is_finite() {
             return f64::NAN;
         }
@@ -99,6 +119,26 @@ impl Scale {
                 if (0.0..=1.0).contains(&self.place(value)) {
                     self.ticks.push((value, label));
                 }
+            }
+        }
+    }
+
+    /// Puts ticks at 0, and at 1, 2 or 5 times a power of ten wherever there is room.
+    fn tick_roots(&mut self) {
+        let top = (2.0 * self.high.log10()).floor().clamp(-300.0, 300.0) as i32;
+        let rounds =
+            (top - 3..=top).rev().flat_map(|power| [5.0, 2.0, 1.0].map(|own| (own, power)));
+        let mut above = f64::INFINITY;
+        for (factor, power) in rounds.chain([(0.0, 0)]) {
+            let value = factor * 10f64.powi(power);
+            let (place, least) = (self.place(value), if factor > 0.0 { 0.13 } else { 0.0 });
+            if (least..=1.0).contains(&place) && above - place > 0.1 {
+                let label = match (-4..6).contains(&power) {
+                    true => format!("{value:.*}", (-power).max(0) as usize),
+                    false => format!("{factor}×{}", power_of_ten(power)),
+                };
+                self.ticks.insert(0, (value, label));
+                above = place;
             }
         }
     }
@@ -147,20 +187,21 @@ fn power_of_ten(power: i32) -> String {
 mod tests {
     use super::*;
 
-    fn labels(values: &[f64], log: bool) -> String {
-        let axis = Axis { label: "x".into(), log, ..Axis::default() };
-        let scale = axis.fit(values.iter().copied(), 100.0);
+    fn labels(values: &[f64], warp: Warp) -> String {
+        let axis = Axis { label: "x".into(), warp, ..Axis::default() };
+        let scale = axis.fit(values.iter().copied());
         let ticks: Vec<_> = scale.ticks.into_iter().map(|(_, label)| label).collect();
         format!("{}: {}", scale.label, ticks.join(" "))
     }
 
     #[test]
     fn ticks_are_round_and_short_in_any_units() {
-        assert_eq!(labels(&[-0.21, 0.4], false), "x: −0.2 0.0 0.2 0.4");
-        assert_eq!(labels(&[1.0, 2.0], false), "x: 1 2");
-        assert_eq!(labels(&[1e9, 1e9 + 3.5], false), "x − 1000000000: 0 1 2 3");
-        assert_eq!(labels(&[0.0, 3e-9], false), "x, in units of 10⁻¹⁰: 0 5 10 15 20 25 30");
-        assert_eq!(labels(&[1.0, 1000.0], true), "x: 1 10 100 1000");
-        assert_eq!(labels(&[1e-8, 1e-6, 0.0], true), "x: 10⁻⁸ 10⁻⁷ 10⁻⁶");
+        assert_eq!(labels(&[-0.21, 0.4], Warp::Linear), "x: −0.2 0.0 0.2 0.4");
+        assert_eq!(labels(&[1.0, 2.0], Warp::Linear), "x: 1 2");
+        assert_eq!(labels(&[1e9, 1e9 + 3.5], Warp::Linear), "x − 1000000000: 0 1 2 3");
+        assert_eq!(labels(&[0.0, 3e-9], Warp::Linear), "x, in units of 10⁻¹⁰: 0 5 10 15 20 25 30");
+        assert_eq!(labels(&[1.0, 1000.0], Warp::Log), "x: 1 10 100 1000");
+        assert_eq!(labels(&[1e-8, 1e-6, 0.0], Warp::Log), "x: 10⁻⁸ 10⁻⁷ 10⁻⁶");
+        assert_eq!(labels(&[0.0, 120.0], Warp::Root), "x: 0 2 10 20 50 100");
     }
 }

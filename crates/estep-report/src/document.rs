@@ -1,5 +1,6 @@
 //! One HTML page.
 
+use crate::table::unbroken;
 use crate::text::escape;
 use crate::{Figure, Table};
 
@@ -37,6 +38,18 @@ impl Document {
         self
     }
 
+    /// Adds what `fill` adds under a heading, or no heading if that is nothing.
+    pub fn section<T>(&mut self, heading: &str, fill: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.body.len();
+        let empty = self.heading(heading).body.len();
+        let result = fill(self);
+        if self.body.len() == empty {
+            self.body.truncate(before);
+            self.headings.pop();
+        }
+        result
+    }
+
     /// Adds a paragraph.
     pub fn paragraph(&mut self, text: &str) -> &mut Self {
         self.body += &format!("<p>{}</p>\n", escape(text));
@@ -53,6 +66,16 @@ impl Document {
     /// Adds a table.
     pub fn table(&mut self, table: &Table) -> &mut Self {
         self.body += &table.html();
+        self
+    }
+
+    /// Adds a list of labels, each with its value.
+    pub fn facts<'a>(&mut self, facts: impl IntoIterator<Item = [&'a str; 2]>) -> &mut Self {
+        let fact = |[label, value]: [&str; 2]| {
+            format!("<dt>{}</dt><dd>{}</dd>", escape(label), unbroken(value))
+        };
+        let list: String = facts.into_iter().map(fact).collect();
+        self.body += &format!("<dl class=\"facts\">{list}</dl>\n");
         self
     }
 

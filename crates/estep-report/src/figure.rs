@@ -155,11 +155,25 @@ impl Figure {
             if !heading.is_empty() {
                 rows.push(vec![words(heading, "")]);
             }
-            rows.push(panels.iter().map(|panel| panel.piece.clone()).collect());
+            rows.push(lined_up(panels.iter().map(|panel| panel.piece.clone()).collect()));
         }
         rows.retain(|row| !row.is_empty());
         rows
     }
+}
+
+/// The wide plots get the same left margin, so that their x axes lie under each other.
+fn lined_up(mut pieces: Vec<Piece>) -> Vec<Piece> {
+    let is_wide = |piece: &Piece| piece.outer_size()[0] > HALF_WIDTH;
+    let margins = pieces.iter().filter(|piece| is_wide(piece)).filter_map(|piece| piece.margin);
+    let widest = margins.fold(0.0, |widest, margin| margin[3].max(widest));
+    for piece in pieces.iter_mut().filter(|piece| is_wide(piece)) {
+        if let Some([.., left]) = &mut piece.margin {
+            piece.size[0] -= widest - *left;
+            *left = widest;
+        }
+    }
+    pieces
 }
 
 /// An entry of the legend or, if there is no `key`, a heading.

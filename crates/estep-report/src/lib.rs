@@ -3,6 +3,7 @@
 mod axis;
 mod document;
 mod figure;
+mod frame;
 mod grid;
 mod mark;
 #[cfg(feature = "markdown")]

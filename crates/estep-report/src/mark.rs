@@ -11,8 +11,8 @@ pub(crate) enum Shape {
     Dots,
     /// A closed, tinted line.
     Outline,
-    /// Pairs of points: the two edges at one x.
-    Band,
+    /// Pairs of points: the two edges at one x. It has this opacity.
+    Band(f64),
     /// Pairs of points: opposite corners.
     Bars,
 }
@@ -38,12 +38,12 @@ impl Mark {
                 let path = polylines(&thin::line(&points));
                 style.area(&path, 0.08) + &style.line(&path)
             }
-            Shape::Band => {
+            Shape::Band(opacity) => {
                 let rows: Vec<_> = points.chunks(2).map(|p| [p[0][0], p[0][1], p[1][1]]).collect();
                 let rows = thin::band(&rows);
                 let there = rows.iter().map(|row| [row[0], row[1]]);
                 let back = rows.iter().rev().map(|row| [row[0], row[2]]);
-                style.area(&polylines(&[there.chain(back).collect::<Vec<_>>()]), 0.22)
+                style.area(&polylines(&[there.chain(back).collect::<Vec<_>>()]), opacity)
             }
             Shape::Bars => {
                 let bars = points.chunks(2).filter(|corners| corners.iter().all(thin::is_finite));
@@ -58,7 +58,7 @@ impl Mark {
         match self.shape {
             Shape::Line | Shape::Outline => self.style.line("M1 9h16"),
             Shape::Dots => self.style.clone().bold().dots("M9 9h.01"),
-            Shape::Band => self.style.area("M1 3h16v12H1z", 0.22),
+            Shape::Band(opacity) => self.style.area("M1 3h16v12H1z", opacity),
             Shape::Bars => self.style.area("M3 3h12v12H3z", 0.9),
         }
     }

@@ -1,10 +1,11 @@
 //! Marks on a pair of axes.
 
-use crate::axis::{Axis, Scale};
+use crate::axis::{Axis, Scale, Warp};
 use crate::figure::{FULL_WIDTH, HALF_WIDTH, Panel, Piece};
+use crate::frame::{self, Frame};
 use crate::mark::{self, Mark, Shape};
 use crate::style::INK;
-use crate::text::{escape, pixel, shorten, widest};
+use crate::text::{escape, pixel};
 use crate::{Point, Style};
 
 /// The most dots in one plot, shared between its scatters.
@@ -22,6 +23,7 @@ pub struct Plot {
     height: Option<f64>,
     marks: Vec<Mark>,
     levels: Vec<Mark>,
+    rules: Vec<Mark>,
     labels: Vec<(Point, String)>,
 }
 
@@ -49,13 +51,25 @@ impl Plot {
 
     /// Makes the x axis logarithmic.
     pub fn log_x(mut self) -> Self {
-        self.x.log = true;
+        self.x.warp = Warp::Log;
         self
     }
 
     /// Makes the y axis logarithmic.
     pub fn log_y(mut self) -> Self {
-        self.y.log = true;
+        self.y.warp = Warp::Log;
+        self
+    }
+
+    /// Spaces the x axis by square roots, which spreads out small values and keeps 0.
+    pub fn root_x(mut self) -> Self {
+        self.x.warp = Warp::Root;
+        self
+    }
+
+    /// Spaces the y axis by square roots.
+    pub fn root_y(mut self) -> Self {
+        self.y.warp = Warp::Root;
         self
     }
 
@@ -75,6 +89,12 @@ impl Plot {
     pub fn y_names(mut self, names: impl IntoIterator<Item = impl ToString>) -> Self {
         self.y.names = names.into_iter().map(|name| name.to_string()).collect();
         self
+    }
+
+    /// [`Self::y_names`], in a plot that is just high enough for all of them.
+    pub fn y_list(self, names: impl IntoIterator<Item = impl ToString>) -> Self {
+        let plot = self.y_names(names);
+        Self { height: Some(frame::list_height(&plot.y.names)), ..plot }
     }
 
     /// Labels these values of x with these texts, in place of round numbers.
@@ -100,8 +120,12 @@ impl Plot {
 
     /// Shades between two curves, given as rows (x, low, high) in order of x.
     pub fn band(self, rows: impl IntoIterator<Item = [f64; 3]>, style: Style) -> Self {
-        let edges = rows.into_iter().flat_map(|[x, low, high]| [[x, low], [x, high]]);
-        self.mark(Shape::Band, edges, style)
+        self.mark(Shape::Band(0.22), rows.into_iter().flat_map(edges), style)
+    }
+
+    /// The same as [`Self::band`] in full colour, for a layer of a stack.
+    pub fn area(self, rows: impl IntoIterator<Item = [f64; 3]>, style: Style) -> Self {
+        self.mark(Shape::Band(0.85), rows.into_iter().flat_map(edges), style)
     }
 
     /// Draws upright bars of one `width`, given as rows (x, bottom, top).
@@ -114,6 +138,13 @@ impl Plot {
     /// Draws a horizontal line across the plot at `y`.
     pub fn level(mut self, y: f64, style: Style) -> Self {
         self.levels.push(Mark { shape: Shape::Line, points: vec![[0.0, y], [1.0, y]], style });
+        self
+    }
+
+    /// Draws an upright line over the plot at each of these values of x.
+    pub fn rules(mut self, places: impl IntoIterator<Item = f64>, style: Style) -> Self {
+        let ends = places.into_iter().flat_map(|x| [[x, 0.0], [x, 1.0], [f64::NAN; 2]]);
+        self.rules.push(Mark { shape: Shape::Line, points: ends.collect(), style });
         self
     }
 
@@ -140,6 +171,9 @@ impl Plot {
         for mark in &self.marks {
             svg += &mark.draw(|p| [x.place(p[0]) * width, down(p[1])], dots);
         }
+        for rules in &self.rules {
+            svg += &rules.draw(|p| [x.place(p[0]) * width, p[1] * height], 0);
+        }
         svg += "</svg>";
         for ([across, up], text) in &self.labels {
             if [x.place(*across), y.place(*up)].iter().all(|at| (0.0..=1.0).contains(at)) {
@@ -155,60 +189,33 @@ impl Plot {
     }
 }
 
-/// The grid and the labels. Across, they are placed in percent, so that text never shrinks.
-fn draw_axes(x: &Scale, y: &Scale, height: f64, left: f64) -> String {
-    let mut lines = String::new();
-    let mut text = String::new();
-    for (value, label) in &x.ticks {
-        let at = format!("{:.2}%", 100.0 * x.place(*value));
-        lines += &format!(r#"<line x1="{at}" x2="{at}" y2="{height}"/>"#);
-        text += &format!(r#"<text x="{at}" y="{}">{}</text>"#, height + 16.0, escape(label));
-    }
-    for (value, label) in
-        y.ticks.iter().step_by((y.ticks.len() * 13).div_ceil(height as usize).max(1))
-    {
-        let at = pixel((1.0 - y.place(*value)) * height);
-        lines += &format!(r#"<line y1="{at}" y2="{at}" x2="100%"/>"#);
-        text += &format!(
-            r#"<text x="-6" y="{}" text-anchor="end">{}</text>"#,
-            pixel(at + 4.0),
-            escape(label)
-        );
-    }
-    format!(
-        r##"<g stroke="#e8eaed">{lines}</g><rect width="100%" height="{height}" fill="none" stroke="#b9bec4"/><g fill="#57606a">{text}</g><text x="50%" y="{}">{}</text><text transform="translate({} {}) rotate(-90)">{}</text>"##,
-        height + 34.0,
-        escape(&shorten(&x.label, HALF_WIDTH)),
-        pixel(12.0 - left),
-        height / 2.0,
-        escape(&shorten(&y.label, height + 60.0)),
-    )
+fn edges([x, low, high]: [f64; 3]) -> [Point; 2] {
+    [[x, low], [x, high]]
 }
 
 impl From<Plot> for Panel {
     fn from(plot: Plot) -> Self {
         let points = || plot.marks.iter().flat_map(|mark| &mark.points);
         let levels = plot.levels.iter().map(|level| level.points[0][1]);
-        let x = plot.x.fit(points().map(|point| point[0]), 0.0);
-        let y = plot.y.fit(points().map(|point| point[1]).chain(levels), 120.0);
+        let x = plot.x.fit(points().map(|point| point[0]));
+        let y = plot.y.fit(points().map(|point| point[1]).chain(levels));
 
-        let beside = if y.label.is_empty() { 8.0 } else { 26.0 };
-        let left = (widest(y.ticks.iter().map(|(_, label)| label)) + beside).max(54.0).round();
-        let margin = [if plot.title.is_empty() { 8.0 } else { 26.0 }, 14.0, 42.0, left];
+        let height = plot.height.unwrap_or(210.0).max(20.0);
+        let frame = Frame::new([&x, &y], &plot.title, height);
         let outer = if plot.wide { FULL_WIDTH } else { HALF_WIDTH };
-        let size = [outer - margin[1] - left, plot.height.unwrap_or(210.0).max(20.0)];
-
-        let title = escape(&shorten(&plot.title, HALF_WIDTH - left));
+        let size = [outer - frame.margin[1] - frame.margin[3], height];
         let body = format!(
-            r#"<g text-anchor="middle" fill="{INK}">{}{}</g><text y="-9" font-weight="bold">{title}</text>"#,
-            draw_axes(&x, &y, size[1], left),
+            r#"<g text-anchor="middle" fill="{INK}">{}{}</g>"#,
+            frame.draw(),
             plot.draw_marks(&x, &y, size),
         );
         let named = |mark: &Mark| Some((mark.style.name.clone()?, mark.key()));
+        let marks = plot.marks.iter().chain(&plot.levels).chain(&plot.rules);
+        let of = if y.label.is_empty() { String::new() } else { format!(" of {}", y.label) };
         Panel {
-            piece: Piece { size, margin: Some(margin), body },
-            legend: plot.marks.iter().chain(&plot.levels).filter_map(named).collect(),
-            description: format!("{} Plot of {} against {}.", plot.title, y.label, x.label),
+            piece: Piece { size, margin: Some(frame.margin), body },
+            legend: marks.filter_map(named).collect(),
+            description: format!("{} Plot{of} against {}.", plot.title, x.label),
         }
     }
 }

@@ -33,6 +33,11 @@ impl Style {
         Self::coloured("#a3a9b0")
     }
 
+    /// Light grey, for what lies behind lines.
+    pub fn pale() -> Self {
+        Self::coloured("#d5d9de")
+    }
+
     fn coloured(colour: &'static str) -> Self {
         Self { colour, name: None, weight: 1.0, dashed: false }
     }
@@ -40,6 +45,16 @@ impl Style {
     /// Lists the series in the figure's legend. Series that share a name share an entry.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
+    }
+
+    /// Keeps the series out of the legend.
+    pub fn unnamed(self) -> Self {
+        Self { name: None, ..self }
+    }
+
+    /// Draws lines whole, even those of a series beyond the ninth.
+    pub fn solid(self) -> Self {
+        Self { dashed: false, ..self }
     }
 
     /// Dashes lines.

@@ -30,6 +30,21 @@ pub(crate) fn shorten(text: &str, room: f64) -> String {
     text.chars().take(fitting - 1).chain(['…']).collect()
 }
 
+/// `text` in lines of about `room` pixels, broken after a space or a `_` where there is one. Only
+/// what needs more than six lines is cut.
+pub(crate) fn wrap(text: &str, room: f64) -> Vec<String> {
+    let fitting = ((room / CHARACTER).round() as usize).max(2);
+    let (mut lines, mut rest) = (Vec::new(), text);
+    while let Some((end, next)) = rest.char_indices().nth(fitting).filter(|_| lines.len() < 5) {
+        let after = |mark: char| rest[..end].rfind(mark).map(|at| at + 1);
+        let cut = if next == ' ' { end } else { after(' ').or(after('_')).unwrap_or(end) };
+        lines.push(rest[..cut].trim_end().to_owned());
+        rest = rest[cut..].trim_start();
+    }
+    lines.extend((!rest.is_empty()).then(|| shorten(rest, room)));
+    lines
+}
+
 /// The estimated width of the widest of `texts`, in pixels.
 pub(crate) fn widest<'a>(texts: impl IntoIterator<Item = &'a String>) -> f64 {
     texts.into_iter().map(|text| text.chars().count()).max().unwrap_or(0) as f64 * CHARACTER

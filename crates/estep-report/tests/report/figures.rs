@@ -21,10 +21,13 @@ fn everything(name: &str, values: &[f64]) -> Figure {
         .bars(rows(), 0.5, Style::series(12))
         .ellipse([first; 2], [[first; 2]; 2], Style::ink())
         .level(first, Style::ink().dashed())
+        .area(rows(), Style::pale())
+        .rules(values.iter().copied(), Style::ink())
         .label([first; 2], name);
     let names = vec![name; values.len()];
     Figure::new()
         .row(name)
+        .with_all([plot.clone().root_x().root_y(), plot.clone().y_list(&names)])
         .with_all([plot.clone().log_x().log_y(), plot.clone().y_names(&names), plot.wide()])
         .with(Pixels::new(values.to_vec(), 2).title(name))
         .with(Matrix::new(&names, &names, |row, _| values[row]).title(name))
@@ -56,7 +59,7 @@ fn names_stay_text() {
 
     let mut page = Document::new(name);
     page.contents().heading(name).paragraph(name).figure(&figure, name);
-    page.table(&Table::new([name]).row([name]).marked_row([name]));
+    page.table(&Table::new([name]).row([name]).marked_row([name]).note(name)).facts([[name; 2]]);
     assert!(!page.html().contains("<i>"));
 }
 
@@ -114,4 +117,30 @@ fn images_share_one_scale() {
     let svg = |values: [f64; 2]| Figure::new().with(Pixels::new(values, 2)).svg();
     assert!(svg([0.0, 1.0]).contains(r##"stroke="#111111" d="M1 0.5h1""##));
     assert!(svg([0.5, 0.5]).contains(r##"stroke="#888888" d="M0 0.5h2""##));
+}
+
+#[test]
+fn long_labels_are_wrapped_and_numbers_are_not() {
+    let name = "mean_flipper_length_of_the_adults in millimetres, at the start of the season";
+    let plot = Plot::new(name, name).title(name).y_list([name, name]).height(150);
+    let svg = Figure::new().with(plot).svg();
+    let tree = roxmltree::Document::parse(&svg).unwrap();
+    let lines: Vec<_> = tree.descendants().filter(|node| node.has_tag_name("text")).collect();
+    let text: String = lines.iter().filter_map(|node| node.text()).collect();
+    assert_eq!(text.replace(' ', "").matches(&name.replace(' ', "")).count(), 5, "{text}");
+    assert!(lines.iter().all(|node| node.text().unwrap().len() < 45));
+
+    let mut page = Document::new("");
+    page.table(&Table::new(["a-b"]).row(["2.5e-9 (1e-10)"])).section("Empty", |_| ());
+    let whole = r#"<span class="whole">2.5e-9</span> <span class="whole">(1e-10)</span>"#;
+    assert!(page.html().contains(whole) && !page.html().contains("Empty"));
+}
+
+#[test]
+fn a_folded_table_has_each_column_once_beside_the_names() {
+    let table = Table::new(["", "a", "b", "c", "d"]).row(["x", "1", "2", "3", "4"]).folding();
+    let html = Document::new("").table(&table).html();
+    let folded = html.split(r#"class="scroll folded""#).nth(1).unwrap();
+    let cells = folded.split("<td>").skip(1).map(|cell| &cell[..1]);
+    assert_eq!(cells.collect::<String>(), "x123x4");
 }
