@@ -90,6 +90,15 @@ impl Marginal {
         self.average(|law| law.density(x))
     }
 
+    /// P(X = x) for a number. It is 0 where there is only a density.
+    pub(crate) fn jump(&self, x: f64) -> f64 {
+        match self.column_type {
+            ColumnType::Count | ColumnType::Binary if x.fract() == 0.0 => self.density(x),
+            ColumnType::Positive if x == 0.0 => self.density(x),
+            _ => 0.0,
+        }
+    }
+
     /// The probability of each of a column's `count` symbols.
     pub(crate) fn symbol_probabilities(&self, count: usize) -> Vec<f64> {
         let mut probabilities = vec![0.0; count];

@@ -30,6 +30,15 @@ impl Tail {
         Self { is_upper: z > 0.0, log: normal_tail(z.abs()).0 }
     }
 
+    /// Φ⁻¹(Φ(z) + `change`), or z if that is too far out to tell.
+    pub(crate) fn score_moved(z: f64, change: f64) -> f64 {
+        let Self { is_upper, log } = Self::normal(z);
+        match log.exp() + if is_upper { -change } else { change } {
+            moved if moved > 0.0 && moved < 1.0 => Self::on_side(is_upper, moved.ln()).score(),
+            _ => z,
+        }
+    }
+
     /// That of −X at −x.
     pub(super) fn mirrored(self) -> Self {
         Self { is_upper: !self.is_upper, ..self }

@@ -7,7 +7,8 @@ use super::{Emissions, Of, mix};
 use crate::faer::{Mat, MatRef};
 use crate::lags::conditioned;
 use crate::linkage::Linkage;
-use crate::{Data, Family, Result};
+use crate::rand::RngExt;
+use crate::{ColumnType, Data, Family, Random, Result, Tail};
 
 /// The fewest rows that are worth a thread.
 const PIECE_ROWS: usize = 256;
@@ -26,8 +27,25 @@ pub struct RowScores {
     /// Rows × D quantile residuals: Φ⁻¹ of each column's predictive distribution function, at its
     /// midpoint where it jumps.
     pub residuals: Mat<f64>,
+    /// Rows × D heights of those jumps, or no columns if every feature is continuous.
+    pub jumps: Mat<f64>,
     /// The predictive probability of each symbol, for one column of symbols after another.
     pub probabilities: Mat<f64>,
+}
+
+impl RowScores {
+    /// Moves each residual from the middle of its jump to a uniform draw from it (Dunn and Smyth,
+    /// 1996). Under a right model, even those of small counts are then standard normal.
+    pub fn randomise(&mut self, random: &mut Random) {
+        for column in 0..self.jumps.ncols() {
+            let residuals = self.residuals.col_as_slice_mut(column).iter_mut();
+            for (z, &jump) in residuals.zip(self.jumps.col_as_slice(column)) {
+                if jump > 0.0 {
+                    *z = Tail::score_moved(*z, jump * (random.random::<f64>() - 0.5));
+                }
+            }
+        }
+    }
 }
 
 /// The scores of rows that have these `log_densities`. If a state depends on the one before,
@@ -51,7 +69,11 @@ fn score(
 ) -> Result<RowScores> {
     let (columns, states) = (family.columns(), family.states());
     let symbols: usize = columns.iter().map(|column| column.1).sum();
-    let width = 2 * columns.len() + symbols;
+    let has_jumps = columns
+        .iter()
+        .any(|own| !matches!(own.0, ColumnType::Real | ColumnType::Angle | ColumnType::Symbol));
+    let each = 2 + usize::from(has_jumps);
+    let width = each * columns.len() + symbols;
     require_room("rows", data.rows(), width)?;
     let is_first: Vec<bool> =
         data.sequences().flat_map(|rows| (0..rows.len()).map(|step| step == 0)).collect();
@@ -81,6 +103,7 @@ fn score(
                     0 => [marginal.mean(), marginal.residual(x)],
                     _ => [f64::NAN; 2],
                 });
+                cells.extend(has_jumps.then(|| marginal.jump(x)));
             }
             for (marginal, column) in marginals.iter().zip(&columns).filter(|own| own.1.1 > 0) {
                 cells.extend(marginal.symbol_probabilities(column.1));
@@ -89,12 +112,16 @@ fn score(
         cells
     });
 
-    let [mut fitted, mut residuals, mut probabilities] =
-        [columns.len(), columns.len(), symbols].map(|width| Mat::zeros(data.rows(), width));
+    let [mut fitted, mut residuals, mut jumps, mut probabilities] =
+        [columns.len(), columns.len(), (each - 2) * columns.len(), symbols]
+            .map(|width| Mat::zeros(data.rows(), width));
     for (row, cells) in pieces.iter().flat_map(|piece| piece.chunks(width)).enumerate() {
-        let (pairs, rest) = cells.split_at(2 * columns.len());
-        for (column, pair) in pairs.chunks(2).enumerate() {
-            (fitted[(row, column)], residuals[(row, column)]) = (pair[0], pair[1]);
+        let (features, rest) = cells.split_at(each * columns.len());
+        for (column, own) in features.chunks(each).enumerate() {
+            (fitted[(row, column)], residuals[(row, column)]) = (own[0], own[1]);
+            if has_jumps {
+                jumps[(row, column)] = own[2];
+            }
         }
         rest.iter().enumerate().for_each(|(symbol, &p)| probabilities[(row, symbol)] = p);
         let has_label = data.labels().is_some_and(|labels| labels[row].is_some());
@@ -106,5 +133,5 @@ fn score(
             log_densities[row] = f64::NAN;
         }
     }
-    Ok(RowScores { log_densities, fitted, residuals, probabilities })
+    Ok(RowScores { log_densities, fitted, residuals, jumps, probabilities })
 }

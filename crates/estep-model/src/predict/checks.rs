@@ -153,5 +153,6 @@ fn standardised(predictions: Predictions, data: Data<'_>) -> RowScores {
             };
         }
     }
-    RowScores { log_densities, fitted, residuals, probabilities: Mat::zeros(data.rows(), 0) }
+    let [jumps, probabilities] = [(); 2].map(|()| Mat::zeros(data.rows(), 0));
+    RowScores { log_densities, fitted, residuals, jumps, probabilities }
 }

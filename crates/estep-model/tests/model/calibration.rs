@@ -50,11 +50,18 @@ fn draw(model: &AnyModel, rows: usize, random: &mut Random) -> (Vec<f64>, Vec<Ve
 
 #[test]
 fn residuals_are_standard_normal_and_independent() {
-    for model in truths().chain([switching()]) {
+    let zeros =
+        r#""means": [[1], [9]], "shapes": [[0.7], [6]], "zero_probabilities": [[0.4], [0.1]]"#;
+    let jumping = [
+        model("poisson-hmm", &format!(r#"{CHAIN}, "rates": [[0.2, 5], [2, 1]]"#)),
+        model("gamma-hmm", &format!("{CHAIN}, {zeros}")),
+    ];
+    for model in truths().chain([switching()]).chain(jumping) {
         let mut values = draw(&model, 10_000, &mut seeded(1)).0;
         values.iter_mut().skip(20).step_by(37).for_each(|x| *x = f64::NAN);
         let data = Data::from_rows(&values, model.columns()).unwrap();
-        let scores = model.score_rows(data).unwrap();
+        let mut scores = model.score_rows(data).unwrap();
+        scores.randomise(&mut seeded(2));
         close(
             scores.log_densities.iter().sum(),
             model.log_likelihood(data).unwrap(),

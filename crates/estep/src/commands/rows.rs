@@ -10,7 +10,7 @@ use crate::{args::require, output::Csv, progress};
 
 /// `score --rows`
 pub(super) fn scores(job: Job, table: &Table, is_named: bool) -> Result<()> {
-    let RowScores { log_densities, fitted, residuals, probabilities } =
+    let RowScores { log_densities, fitted, residuals, probabilities, .. } =
         job.model.score_rows(table.data()?).map_err(|error| table.explain(error))?;
     let (schema, mut header) = (job.file.schema(), vec!["log_density".to_owned()]);
     header.extend(about_numbers(schema, &["fitted", "residual"], is_named));
