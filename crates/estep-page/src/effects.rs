@@ -1,16 +1,19 @@
 //! What the inputs do to each state's mean, and the covariates to the chances of the states.
 
-use estep_model::estep_family::{Family, Logits};
-use estep_model::{AnyFamily, Data};
-use estep_report::{Document, Figure, Plot, Style};
+use std::collections::BTreeSet;
 
-use crate::clusters::MAX_DOTS;
-use crate::{MAX_COLUMNS, MAX_NAMED_STATES, Subject, extent, first_of, rows_by_state, state_style};
+use estep_model::estep_family::{Family, Logits};
+use estep_model::{AnyFamily, Axis, Data};
+use estep_report::{Document, Plot, Style};
+
+use crate::scatter::MAX_DOTS;
+use crate::states::States;
+use crate::{MAX_COLUMNS, MAX_NAMED_STATES, Subject, extent, figure, first_of, state_style};
 
 const MAX_PLOTS: usize = 6;
 const CURVE_POINTS: usize = 64;
 
-pub(crate) fn draw(page: &mut Document, subject: &Subject, states: &[usize]) {
+pub(crate) fn draw(page: &mut Document, subject: &Subject, states: &States) {
     let Some(family) = subject.model.family().filter(|f| f.states() <= MAX_NAMED_STATES) else {
         return;
     };
@@ -47,11 +50,6 @@ fn curve(
     (0..=CURVE_POINTS).map(point).collect()
 }
 
-fn figure(plots: Vec<Plot>) -> Figure {
-    let is_alone = plots.len() == 1;
-    Figure::new().with_all(plots.into_iter().map(|plot| if is_alone { plot.wide() } else { plot }))
-}
-
 /// Regressor `j` of a row whose sequence began at row `first`: an input, or a cell of an earlier row.
 fn regressor(data: Data<'_>, inputs: usize, (row, first): (usize, usize), j: usize) -> f64 {
     let Some(cell) = j.checked_sub(inputs) else { return data.input(row)[j] };
@@ -59,7 +57,7 @@ fn regressor(data: Data<'_>, inputs: usize, (row, first): (usize, usize), j: usi
     earlier.map_or(f64::NAN, |earlier| data.row(earlier)[cell % data.columns()])
 }
 
-fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, states: &[usize]) {
+fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, states: &States) {
     let Subject { schema, data, parameters, .. } = *subject;
     let (inputs, mut names) = (family.input_columns(), schema.input_headings());
     names.truncate(inputs);
@@ -69,7 +67,7 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
     let firsts: Vec<usize> =
         data.sequences().flat_map(|rows| vec![rows.start; rows.len()]).collect();
     let value = |row: usize, j: usize| regressor(data, inputs, (row, firsts[row]), j);
-    let (rows, stride) = (rows_by_state(states, family.states()), states.len().div_ceil(MAX_DOTS));
+    let (rows, stride) = (&states.rows, states.path.len().div_ceil(MAX_DOTS));
     let centres: Vec<_> = rows.iter().map(|rows| means(names.len(), rows, value)).collect();
 
     let plot = |(column, j): (usize, usize)| {
@@ -88,8 +86,9 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
         }
         plot
     };
-    let slopes = parameters.fields.iter().filter(|field| field.spec.name == "intercepts");
-    let columns: Vec<usize> = slopes.flat_map(|field| field.columns.iter().copied()).collect();
+    let is_regressor = |axis: &Axis| matches!(axis, Axis::Input | Axis::Lag);
+    let slopes = parameters.fields.iter().filter(|field| field.axes.iter().any(is_regressor));
+    let columns: BTreeSet<usize> = slopes.flat_map(|field| field.columns.iter().copied()).collect();
     let pairs = columns.iter().flat_map(|&column| (0..names.len()).map(move |j| (column, j)));
     let others =
         if names.len() > 1 { ", with the others at their means in that state" } else { "" };

@@ -1,26 +1,34 @@
 #![doc = include_str!("../README.md")]
 
-mod clusters;
+mod checks;
 mod effects;
+mod forecast;
 mod images;
+mod latent;
+mod profile;
+mod scatter;
 mod selection;
 mod series;
+mod states;
 mod structural;
-mod times;
+mod timeline;
 
 pub use estep_model;
 use estep_model::{
     AnyModel, Axis, Data, Described, Domain, Error, Grid, Parameters, Result, Schema, Selection,
     Summary,
 };
-use estep_report::{Document, Figure, Matrix, Plot, Style};
-pub use times::Times;
+use estep_report::{Document, Figure, Matrix, Plot, Style, Table};
+use states::States;
+pub use timeline::Times;
 
 /// Figures show at most this many of the columns, and the legend this many of the states.
 const MAX_COLUMNS: usize = 4;
 const MAX_NAMED_STATES: usize = 18;
-/// The most rows or columns of a matrix that is drawn.
-const MAX_SIDE: usize = 64;
+/// With more states than can be named, fitted densities may take this many rows times states.
+const MAX_NUMBERS: usize = 1 << 25;
+/// A smaller matrix of states reads well enough as a table.
+const LEAST_SHADED: usize = 4;
 
 /// The page about the model in a [`Summary`].
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +48,24 @@ struct Subject<'a> {
     schema: &'a Schema,
     data: Data<'a>,
     times: Option<Times<'a>>,
+}
+
+impl Subject<'_> {
+    /// The columns whose values are amounts, and not names.
+    fn amounts(&self) -> Vec<usize> {
+        (0..self.data.columns()).filter(|&j| !self.model.column_type(j).is_nominal()).collect()
+    }
+
+    /// Whether the order of the rows matters.
+    fn is_series(&self) -> bool {
+        !matches!(self.model, AnyModel::Mixture(_)) || self.model.lags() > 0
+    }
+
+    /// The rows in the longest season, or 0.
+    fn season(&self) -> usize {
+        let AnyModel::Structural(model) = &self.model else { return 0 };
+        model.shape().seasons.iter().map(|season| season.period.ceil() as usize).max().unwrap_or(0)
+    }
 }
 
 impl<'a> Page<'a> {
@@ -82,7 +108,7 @@ impl<'a> Page<'a> {
             selection::draw(&mut page, selection);
             page.heading(&format!("The best: {}", summary.title()));
         }
-        page.table(&html_table(&summary.facts()));
+        page.facts(summary.facts().iter().map(|fact| [&*fact[0], &fact[1]]));
         for warning in summary.warnings() {
             page.paragraph(&format!("Warning: {warning}."));
         }
@@ -94,9 +120,7 @@ impl<'a> Page<'a> {
             }
             images::draw(page.heading("States as images"), &subject, columns);
         }
-        let is_structural = matches!(subject.model, AnyModel::Structural(_));
-        let heading = if is_structural { "Components" } else { "Hidden states" };
-        hidden_states(page.heading(heading), &subject, self.image.is_none())?;
+        self.figures(&mut page, &subject)?;
 
         page.heading("Parameters");
         let is_in_images =
@@ -112,25 +136,47 @@ impl<'a> Page<'a> {
         }
         Ok(page.html())
     }
-}
 
-fn hidden_states(page: &mut Document, subject: &Subject, shows_values: bool) -> Result<()> {
-    let states = match &subject.model {
-        AnyModel::Mixture(model) => model.predict(subject.data)?,
-        AnyModel::Hmm(model) => {
-            let path = model.viterbi(subject.data)?;
-            series::decoded(page, subject, &path, shows_values);
-            path
+    /// The hidden states, the checks and the forecast. Pixels are not shown one by one.
+    fn figures(&self, page: &mut Document, subject: &Subject) -> Result<()> {
+        let (data, shows_values) = (subject.data, self.image.is_none());
+        let mut columns = Vec::from_iter((0..data.columns()).filter(|_| shows_values));
+        let mut marginals = Vec::new();
+        match &subject.model {
+            AnyModel::Structural(own) => {
+                structural::draw(page.heading("Components"), subject, own)?
+            }
+            AnyModel::Lgssm(own) => latent::draw(page.heading("Hidden states"), subject, own)?,
+            _ => {}
         }
-        AnyModel::Structural(model) => return structural::draw(page, subject, model),
-        AnyModel::Lgssm(model) => {
-            series::latent(page, subject, model, &model.smooth(subject.data)?);
-            return Ok(());
+        if let Some(states) = States::new(&subject.model, data)? {
+            let amounts = if shows_values { subject.amounts() } else { Vec::new() };
+            let best = states.separating(data, &amounts);
+            page.section("Hidden states", |page| {
+                if matches!(subject.model, AnyModel::Hmm(_)) {
+                    columns = states.separating(data, &columns);
+                    series::draw(page, subject, &states, &columns);
+                }
+                scatter::draw(page, subject, &states, &best, amounts.len());
+                let is_affordable =
+                    states.rows.len() <= MAX_NAMED_STATES.max(MAX_NUMBERS / data.rows());
+                if shows_values && is_affordable {
+                    marginals = subject.model.marginals(data)?;
+                    profile::draw(page, subject, &marginals);
+                }
+                Ok::<(), Error>(())
+            })?;
+            effects::draw(page, subject, &states);
         }
-    };
-    clusters::draw(page, subject, &states, shows_values);
-    effects::draw(page, subject, &states);
-    Ok(())
+        if shows_values {
+            let table = self.summary.classes().and_then(|classes| classes.table.as_ref());
+            checks::draw(page, subject, &marginals, table);
+            if subject.is_series() {
+                forecast::draw(page, subject, &columns);
+            }
+        }
+        Ok(())
+    }
 }
 
 fn convergence(page: &mut Document, trace: &[f64]) {
@@ -146,27 +192,25 @@ fn convergence(page: &mut Document, trace: &[f64]) {
     );
 }
 
-fn html_table(cells: &[Vec<String>]) -> estep_report::Table {
-    cells[1..].iter().fold(estep_report::Table::new(&cells[0]), estep_report::Table::row)
-}
-
-/// Values on a common scale are drawn, and the others listed.
+/// A table, and a shaded matrix too if it runs from states to states on one scale.
 fn parameter(page: &mut Document, grid: &Grid) {
-    let (rows, columns) = grid.values.shape();
-    let is_on_one_scale = match grid.domain {
-        Domain::Probability | Domain::Simplex => grid.axes[0].is_some(),
-        Domain::Real => grid.axes == [Some(Axis::State); 2],
-        _ => false,
-    };
-    if !is_on_one_scale || rows == 1 || columns == 1 || grid.omitted != [0, 0] {
-        page.table(&html_table(&grid.cells()));
-    } else {
-        let matrix = Matrix::new(&grid.rows, &grid.columns, |i, j| {
-            (grid.values[(i, j)] * 1e3).round() / 1e3
-        })
-        .title(&grid.title);
+    let is_square = grid.axes == [Some(Axis::State); 2] && grid.omitted == [0, 0];
+    let is_on_one_scale = matches!(grid.domain, Domain::Simplex | Domain::Real);
+    if is_square && is_on_one_scale && grid.rows.len() >= LEAST_SHADED {
+        let value = |i, j| (grid.values[(i, j)] * 1e3).round() / 1e3;
+        let matrix = Matrix::new(&grid.rows, &grid.columns, value).title(&grid.title);
         page.figure(&Figure::new().with(matrix), grid.about);
     }
+    let cells = grid.cells();
+    page.table(
+        &cells[1..].iter().fold(Table::new(&cells[0]), Table::row).folding().note(grid.about),
+    );
+}
+
+/// Plots side by side. One alone takes the whole width.
+fn figure(plots: Vec<Plot>) -> Figure {
+    let is_alone = plots.len() == 1;
+    Figure::new().with_all(plots.into_iter().map(|plot| if is_alone { plot.wide() } else { plot }))
 }
 
 /// The least and the greatest, NaN aside.
@@ -192,11 +236,4 @@ fn state_style(state: usize, subject: &Subject) -> Style {
     } else {
         style
     }
-}
-
-/// The rows that each state has.
-fn rows_by_state(states: &[usize], count: usize) -> Vec<Vec<usize>> {
-    let mut rows = vec![Vec::new(); count];
-    states.iter().enumerate().for_each(|(row, &state)| rows[state].push(row));
-    rows
 }

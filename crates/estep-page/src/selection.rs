@@ -28,7 +28,7 @@ pub(crate) fn draw(page: &mut Document, selection: &Selection) {
 
     let cells = selection.cells();
     let rows = cells[1..].iter().zip(selection.candidates());
-    page.table(&rows.fold(Table::new(&cells[0]), |table, (row, one)| {
+    page.table(&rows.fold(Table::new(&cells[0]).folding(), |table, (row, one)| {
         if selection.is_best(one) { table.marked_row(row) } else { table.row(row) }
     }));
     for note in selection.notes() {

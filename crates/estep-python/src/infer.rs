@@ -2,7 +2,7 @@
 
 use estep_model::faer::Mat;
 use estep_model::{AnyModel, Beliefs, Error, Forecast, Model as _, Result, Score, central, seeded};
-use estep_page::Page;
+use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -181,7 +181,7 @@ pub(crate) fn sample(
     })
 }
 
-/// The HTML page. `sources` say what the rows are.
+/// The HTML page. `sources` say what the rows are, and `time` is a name with a label for each.
 #[pyfunction]
 pub(crate) fn page(
     model: &Model,
@@ -190,11 +190,15 @@ pub(crate) fn page(
     sources: Vec<String>,
     shape: Option<(usize, usize)>,
     selection: Option<Py<Selection>>,
+    time: Option<(String, Vec<String>)>,
 ) -> PyResult<String> {
     table.run(threads, |data| {
         let summary = model.summary.clone().with_data(data, &sources);
         let selection = selection.iter().map(|selection| &selection.get().0);
         let page = selection.fold(Page::new(&summary, data), Page::with_selection);
+        let labels: Vec<&str> = time.iter().flat_map(|time| &time.1).map(String::as_str).collect();
+        let times = time.iter().map(|(name, _)| Times { name, labels: &labels, later: &[] });
+        let page = times.fold(page, Page::with_times);
         shape.map_or(page, |(rows, columns)| page.with_images(rows, columns)).html()
     })
 }

@@ -151,3 +151,15 @@ def test_a_fit_shows_itself(tmp_path: Path, capsys: pytest.CaptureFixture[str]) 
     with pytest.raises(ValueError, match="pass X"):
         pickle.loads(pickle.dumps(model)).report(tmp_path / "other.html")
     assert [path.name for path in tmp_path.iterdir()] == ["fit.html"]
+
+
+def test_a_page_has_the_dates_of_its_rows(tmp_path: Path) -> None:
+    days = pd.date_range("2020-01-01", periods=200, name="day")
+    frame = pd.DataFrame(blobs(200), columns=["x", "y"], index=days)
+    model = estep.HMM(2).fit(frame)
+    for X, time in [(frame, days), (frame.reset_index(), "day")]:
+        model.report(tmp_path / "fit.html", X, time=time)
+        page = (tmp_path / "fit.html").read_text("utf-8")
+        assert all(part in page for part in [">2020-01-01<", ">day<", "Quantile plot", "Forecast"])
+    with pytest.raises(ValueError, match="time has the shape"):
+        model.report(tmp_path / "fit.html", frame, time=days[1:])

@@ -13,8 +13,8 @@ const NUMBERS: usize = 1 << 17;
 /// The most cells in a table of answers. In a larger one nearly all are empty.
 const MAX_CELLS: usize = 1 << 20;
 
-const ABOUT: &str = "The sum of the rows' probabilities, the rows whose likeliest state it is, and \
-                     the mean probability that those have of it.";
+const ABOUT: &str =
+    "Rows are expected by their probabilities, and assigned to their likeliest state.";
 
 /// What the data say about the states of a mixture. Rows count by their weights, and blank ones not.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,9 +33,11 @@ pub struct Classes {
 }
 
 /// The counts O of the patterns of answers, against the counts E that a model expects.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TableFit {
+    /// E and O for each pattern that occurs.
+    pub counts: Vec<[f64; 2]>,
     /// G² = 2 Σ O ln(O / E)
     pub deviance: f64,
     /// X² = Σ (O − E)² / E
@@ -74,7 +76,7 @@ impl Classes {
             format!("{:.4}, where 1 is a certain state for every row", self.relative_entropy);
         let mut facts =
             Vec::from_iter((self.expected.len() > 1).then(|| fact("relative entropy", entropy)));
-        if let Some(TableFit { deviance, pearson, degrees_of_freedom }) = self.table {
+        if let Some(TableFit { deviance, pearson, degrees_of_freedom, .. }) = self.table {
             let noun = if degrees_of_freedom == 1 { "degree" } else { "degrees" };
             facts.push(fact(
                 "G²",
@@ -133,13 +135,15 @@ impl TableFit {
         }
         let logs = model.row_log_likelihoods(Data::from_rows(&patterns, sizes.len()).ok()?).ok()?;
         let (total, mut deviance, mut pearson) = (data.observations(), 0.0, 0.0);
-        for (&cell, log) in seen.iter().zip(logs) {
+        for (&cell, log) in seen.iter().zip(&logs) {
             let excess = (counts[cell] / total).ln() - log;
             deviance += 2.0 * counts[cell] * excess;
             // Σ (O − E)² / E = Σ O (O / E − 1), as both O and E add up to N.
             pearson += counts[cell] * excess.exp_m1();
         }
+        let pair = |(&cell, log): (&usize, f64)| [total * log.exp(), counts[cell]];
         Some(Self {
+            counts: seen.iter().zip(logs).map(pair).collect(),
             deviance: f64::max(deviance, 0.0),
             pearson: f64::max(pearson, 0.0),
             degrees_of_freedom: cells as i64 - 1 - model.parameters() as i64,

@@ -120,16 +120,16 @@ impl Summary {
     /// A covariance for each state reads better as standard deviations and correlations.
     fn spreads(&self, index: usize) -> Vec<Grid> {
         let field = &self.parameters.fields[index];
-        let (about, side, states) = (field.spec.about, field.shape[1], self.side(field, 0));
+        let (side, states) = (field.shape[1], self.side(field, 0));
         let at = |k: usize, i: usize, j: usize| match field.is_diagonal() {
             true => k * side + i,
             false => (k * side + i) * side + j,
         };
         // A positive field of the same family, such as a weight of the tails, adds to the spread.
         let mut own = self.parameters.fields.iter().filter(|other| other.group == field.group);
-        let title = match own.any(|other| other.spec.domain == Domain::Positive) {
-            true => format!("roots of {}", field.spec.name),
-            false => "standard deviations".to_owned(),
+        let (title, about) = match own.any(|other| other.spec.domain == Domain::Positive) {
+            true => (format!("roots of {}", field.spec.name), field.spec.about),
+            false => ("standard deviations".to_owned(), "The spread of each column in each state."),
         };
         let sides = [self.side(field, 1), states.clone()];
         let deviations = self.grid((&title, about, Domain::Positive), sides, &|j, k| {
@@ -144,6 +144,7 @@ impl Summary {
         let pairs: Vec<_> = (0..side).flat_map(|i| (i + 1..side).map(move |j| [i, j])).collect();
         let name = |pair: usize| pairs[pair].map(|j| self.label(field, 1, j)).join(", ");
         let sides = [Side::new(None, pairs.len(), &name), states];
+        let about = "The correlation of each pair of columns in each state.";
         let correlations = self.grid(("correlations", about, Domain::Real), sides, &|pair, k| {
             let [i, j] = pairs[pair];
             let [first, second] = [i, j].map(|j| field.covariance(k, j, j));

@@ -82,7 +82,13 @@ fn every_kind_has_a_name_and_a_summary() {
         let fields = &summary.parameters().fields;
         assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
         for field in fields {
-            assert!(grids.iter().any(|grid| grid.about == field.spec.about), "{}", field.spec.name);
+            let is_spread = field.spec.domain == estep_model::Domain::Covariance
+                && text.contains("standard deviations");
+            assert!(
+                is_spread || grids.iter().any(|grid| grid.about == field.spec.about),
+                "{}",
+                field.spec.name
+            );
         }
     }
 }

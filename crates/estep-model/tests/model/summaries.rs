@@ -67,8 +67,8 @@ fn latent_classes_agree_with_a_sum_over_every_pattern() {
     }
     let summary = Summary::new(&fit).with_data(data, &[]);
     let (classes, sizes) = (summary.classes().unwrap(), grid(&summary, "sizes").values);
-    assert_close(classes.table.unwrap().deviance, deviance);
-    assert_close(classes.table.unwrap().pearson, pearson);
+    assert_close(classes.table.as_ref().unwrap().deviance, deviance);
+    assert_close(classes.table.as_ref().unwrap().pearson, pearson);
     assert_close(classes.relative_entropy, 1.0 - entropy / total / 2f64.ln());
     for (row, wanted) in [expected, assigned, sure / assigned].into_iter().enumerate() {
         assert_close(sizes[(row, 1)], wanted);
@@ -124,7 +124,7 @@ fn the_slopes_behind_each_standard_error_are_those_of_its_number() {
                 .map(|at| (at, (at / grid.columns.len(), at % grid.columns.len())));
             for (at, cell) in cells.filter(|_| grid.title != "transitions") {
                 let Margin::Error(slope) = grid.margins[at] else {
-                    assert_eq!(grid.rows[cell.0], "long-run share");
+                    assert!(grid.domain == Domain::Shape || grid.rows[cell.0] == "long-run share");
                     continue;
                 };
                 let found = (after.values[cell] - grid.values[cell]) / 1e-7;

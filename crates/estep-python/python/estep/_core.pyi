@@ -115,4 +115,5 @@ def page(
     sources: Sequence[str],
     shape: tuple[int, int] | None,
     selection: Selection | None,
+    time: tuple[str, Sequence[str]] | None,
 ) -> str: ...

@@ -18,7 +18,7 @@ from ._fields import Form, Values, fields_from, is_whole, names_of, same, values
 from ._fitted import Excerpt, Fitted, Record, read_file
 from ._layout import FamilyChoice, Key, Layout, Roles, listed
 from ._options import Options, Progress, RandomState, amount, flag, whole
-from ._page import framed_page, write_page
+from ._page import framed_page, time_labels, write_page
 from ._registry import MIXED, family_named, structure_named
 from ._results import Output
 from ._table import RowWork, Table, call, read_future
@@ -328,14 +328,21 @@ class Estimator(DensityMixin, BaseEstimator):
         fitted.model.save(path, fitted.record)
 
     def report(
-        self, path: Path, X: Any = None, *, shape: tuple[int, int] | None = None, **roles: Any
+        self,
+        path: Path,
+        X: Any = None,
+        *,
+        shape: tuple[int, int] | None = None,
+        time: Any = None,
+        **roles: Any,
     ) -> None:
         """Writes one offline HTML page of figures.
 
         They show `X`, with any `lengths`, `groups`, `labels` or `sample_weight`, or by default up
         to 10,000 of the rows that were fitted. With `shape`, each state is drawn as an image.
+        `time` labels the rows of `X`: it is the name of a column, or a vector such as `X.index`.
         """
-        write_page(path, self._page(X, Roles(**roles), shape))
+        write_page(path, self._page(X, Roles(**roles), shape, time=time))
 
     def _page(
         self,
@@ -343,10 +350,13 @@ class Estimator(DensityMixin, BaseEstimator):
         roles: Roles = Roles(),  # noqa: B008
         shape: tuple[int, int] | None = None,
         selection: _core.Selection | None = None,
+        time: Any = None,
     ) -> str:
         fitted, sources = self._current(), []
         if X is not None:
             table = self._table(X, roles)[1]
+        elif time is not None:
+            raise ValueError("time labels the rows of X; pass X too")
         elif fitted.excerpt is not None:
             table, sources = fitted.excerpt.table, fitted.excerpt.sources()
         else:
@@ -355,7 +365,8 @@ class Estimator(DensityMixin, BaseEstimator):
             None if shape is None else (whole("shape", shape[0], 1), whole("shape", shape[1], 1))
         )
         threads = _options.threads(self.n_jobs)
-        return table.ask(_core.page, fitted.model, threads, sources, sides, selection)
+        labels = None if time is None else time_labels(X, time, table)
+        return table.ask(_core.page, fitted.model, threads, sources, sides, selection, labels)
 
     def _html_repr(self) -> str:
         """What a notebook shows."""

@@ -4,6 +4,23 @@ import html
 import tempfile
 from os import PathLike
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._cells import Cells
+from ._table import Table, role_of
+
+
+def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str]]:
+    """The name of the axis, and a label for each row in the table's order."""
+    times = role_of(Cells(X, takes_vector=True), time, "time")
+    if times.dtype.kind == "M":
+        times = times.astype("datetime64[us]").astype(object)
+    labels = [str(own) for own in (times if table.order is None else np.take(times, table.order))]
+    if all(label.endswith(" 00:00:00") for label in labels):
+        labels = [label.removesuffix(" 00:00:00") for label in labels]
+    return time if isinstance(time, str) else str(getattr(time, "name", None) or "time"), labels
 
 
 def write_page(path: str | PathLike[str], page: str) -> None:

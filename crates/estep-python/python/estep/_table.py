@@ -55,15 +55,15 @@ class Table:
         inputs = cells.numbers([found[place] for place in layout.inputs]) if layout.inputs else None
         weights = labels = lengths = None
         if roles.sample_weight is not None:
-            weights = _weights(_role(cells, roles.sample_weight, "sample_weight"))
+            weights = _weights(role_of(cells, roles.sample_weight, "sample_weight"))
         if roles.labels is not None:
-            labels = _labels(_role(cells, roles.labels, "labels"))
+            labels = _labels(role_of(cells, roles.labels, "labels"))
         if roles.lengths is not None:
             if roles.groups is not None:
                 raise ValueError("give either lengths or groups")
             lengths = read_lengths(roles.lengths, cells.rows)
         table = cls(layout, values, inputs, lengths, weights, labels, frame=cells.frame)
-        return table if roles.groups is None else table._by(_role(cells, roles.groups, "groups"))
+        return table if roles.groups is None else table._by(role_of(cells, roles.groups, "groups"))
 
     def _by(self, groups: NDArray[Any]) -> Self:
         """A sequence for each id, in the order in which they first occur."""
@@ -169,7 +169,7 @@ def call(function: Callable[..., T], *arguments: Any) -> T:
         raise explain(fault) from None
 
 
-def _role(cells: Cells, given: Any, role: str) -> NDArray[Any]:
+def role_of(cells: Cells, given: Any, role: str) -> NDArray[Any]:
     if isinstance(given, str):
         return cells.column(find(cells, given, role))
     values = vector(given)

@@ -106,9 +106,9 @@ impl<'a> Training<'a> {
             if let Some(Shape { rows, columns }) = self.args.shape {
                 page = page.with_images(rows, columns);
             }
-            let labels = self.table.times();
-            let first = labels.as_ref().map_or(&[][..], |own| &own[..self.table.lengths()[0]]);
-            let later = estep_io::later_times(first, Times::LATER);
+            let (labels, last) = (self.table.times(), data.sequences().last().unwrap_or_default());
+            let later =
+                estep_io::later_times(labels.as_ref().map_or(&[], |own| &own[last]), Times::LATER);
             if let Some(labels) = &labels {
                 page = page.with_times(Times {
                     name: &self.table.kept_names()[0],
