@@ -67,18 +67,14 @@ fn slab<S: Simd, const I: usize, const J: usize>(
                 }
             }
         }
-        let mut totals = [[0.0; J]; I];
         for i in 0..I {
+            let out = &mut out[i * stride + first..][..J.min(b.len() - first)];
+            // One number at a time: a vector of totals that were just stored apart would stall.
             for j in 0..J {
-                totals[i][j] = sums[i][j].sum();
+                if j < out.len() {
+                    out[j] += sums[i][j].sum();
+                }
             }
-        }
-        let width = J.min(b.len() - first);
-        for i in 0..I {
-            out[i * stride + first..][..width]
-                .iter_mut()
-                .zip(totals[i])
-                .for_each(|(sum, term)| *sum += term);
         }
     }
 }
