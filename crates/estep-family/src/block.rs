@@ -12,6 +12,8 @@ pub(crate) struct Scratch {
     pub(crate) slots: Vec<usize>,
     pub(crate) tiles: Vec<crate::families::gaussian::Tile>,
     pub(crate) gaps: crate::families::gaussian::GapScratch,
+    /// All zeros between calls.
+    pub(crate) nibbles: crate::indicators::IndicatorTable,
     /// For values that a family derives from the rows, and shows to another.
     pub(crate) derived: Workspace,
 }
@@ -20,6 +22,8 @@ pub(crate) struct Scratch {
 #[derive(Debug, Default)]
 pub struct Workspace {
     indices: Vec<usize>,
+    /// How often rows have been chosen, which tells whether scratch is about these ones.
+    pub(crate) selections: u64,
     /// The positions of the rows with some cells missing, and of those with all missing.
     pub(crate) partial: Vec<usize>,
     pub(crate) blank: Vec<usize>,
@@ -38,6 +42,7 @@ impl Workspace {
     pub fn select(&mut self, rows: impl IntoIterator<Item = usize>) {
         self.indices.clear();
         self.indices.extend(rows);
+        self.selections += 1;
         assert!(self.indices.len() <= BLOCK, "too many rows for one block");
         (self.gathered, self.classified, self.groups_selected) = (false, false, false);
     }
@@ -87,7 +92,6 @@ pub(crate) struct Cells<'a> {
     /// The inputs that the family takes, and those that a row has.
     pub(crate) input_columns: usize,
     pub(crate) input_stride: usize,
-    pub(crate) has_missing: bool,
 }
 
 impl<'a> Cells<'a> {
@@ -99,7 +103,6 @@ impl<'a> Cells<'a> {
             inputs: data.inputs(),
             input_columns,
             input_stride: data.input_columns(),
-            has_missing: data.has_missing(),
         }
     }
 

@@ -1,11 +1,13 @@
 //! Independent binary columns.
 
+use std::sync::OnceLock;
+
 use estep_logspace::kernel;
 use estep_logspace::simd::prefetch;
 use estep_logspace::strip::sum;
 
 use crate::faer::Mat;
-use crate::indicators::{IndicatorTable, Indicators};
+use crate::indicators::{IndicatorTable, Indicators, nibbles};
 use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
@@ -30,6 +32,8 @@ pub struct Bernoulli {
     all_zeros: Vec<f64>,
     /// What a 1 in column j (indicator j) or a missing cell there (indicator D + j) adds to it.
     changes: IndicatorTable,
+    /// The same for four columns at a time, made if the data are packed so.
+    nibble_changes: OnceLock<IndicatorTable>,
     /// The columns with pₖⱼ = 1, for each state.
     certain: Vec<Vec<usize>>,
 }
@@ -107,7 +111,7 @@ impl Bernoulli {
                 changes.set(columns + column, state, -zero);
             }
         }
-        Self { columns, outcomes, all_zeros, changes, certain }
+        Self { columns, outcomes, all_zeros, changes, nibble_changes: OnceLock::new(), certain }
     }
 }
 
@@ -136,8 +140,8 @@ impl Registered for Bernoulli {
 }
 
 kernel! {
-    /// Appends the columns that hold 1. Returns whether all the others hold 0.
-    fn list_ones(_simd, values: &[f64], on: &mut Vec<u32>) -> bool {
+    /// Appends the columns that hold 1, or their nibbles. Returns whether all the others hold 0.
+    fn list_ones(_simd, values: &[f64], as_nibbles: bool, on: &mut Vec<u32>) -> bool {
         let mut zeros_and_ones = 0;
         for (word, values) in values.chunks(64).enumerate() {
             (0..64).step_by(8).for_each(|line| prefetch(values, 512 + line));
@@ -148,10 +152,14 @@ kernel! {
                 zeros_and_ones += usize::from(x == 0.0);
             }
             zeros_and_ones += ones.count_ones() as usize;
-            on.extend((0..ones.count_ones()).map(move |_| {
-                let bit = ones.trailing_zeros();
-                ones &= ones - 1;
-                (64 * word) as u32 + bit
+            // The first bit of each nibble that holds a one.
+            let pairs = ones | ones >> 1;
+            let mut firsts = if as_nibbles { (pairs | pairs >> 2) & (u64::MAX / 15) } else { ones };
+            on.extend((0..firsts.count_ones()).map(move |_| {
+                let bit = firsts.trailing_zeros();
+                firsts &= firsts - 1;
+                let column = (64 * word) as u32 + bit;
+                if as_nibbles { 4 * column + (ones >> bit) as u32 % 16 } else { column }
             }));
         }
         zeros_and_ones == values.len()
@@ -176,9 +184,11 @@ impl Family for Bernoulli {
     }
 
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
+        let as_nibbles = nibbles::pay_off(data);
+        packed.has_nibbles = as_nibbles;
         packed.refill(data, |row, on| {
             let values = data.row(row);
-            if list_ones(values, on) {
+            if list_ones(values, as_nibbles, on) {
                 return Ok(());
             }
             for (column, &x) in values.iter().enumerate().filter(|&(_, &x)| x != 0.0 && x != 1.0) {
@@ -192,20 +202,19 @@ impl Family for Bernoulli {
     }
 
     fn log_densities(&self, block: &mut Block<Indicators>, out: &mut [Strip]) {
-        block.look_up(&self.changes, out);
+        let changes = match block.packed().has_nibbles {
+            true => self.nibble_changes.get_or_init(|| self.changes.of_nibbles(self.columns)),
+            false => &self.changes,
+        };
+        block.look_up(changes, out);
         for ((strip, all_zeros), certain) in out.iter_mut().zip(&self.all_zeros).zip(&self.certain)
         {
             strip[..block.len()].iter_mut().for_each(|density| *density += all_zeros);
             if certain.is_empty() {
                 continue;
             }
-            for (density, &row) in strip.iter_mut().zip(block.indices()) {
-                let listed =
-                    |indicator: usize| block.packed().of(row).contains(&(indicator as u32));
-                let gap = |column: usize| block.data.has_missing && listed(self.columns + column);
-                if density.is_finite()
-                    && certain.iter().any(|&column| !(listed(column) || gap(column)))
-                {
+            for (density, row) in strip.iter_mut().zip(block.rows()) {
+                if density.is_finite() && certain.iter().any(|&column| row[column] == 0.0) {
                     *density = f64::NEG_INFINITY;
                 }
             }
@@ -223,7 +232,10 @@ impl Family for Bernoulli {
         weights: &[Strip],
         statistics: &mut BernoulliStatistics,
     ) {
-        block.count(weights, &mut statistics.ones_and_gaps);
+        match block.packed().has_nibbles {
+            true => block.count_nibbles(weights, &mut statistics.ones_and_gaps),
+            false => block.count(weights, &mut statistics.ones_and_gaps),
+        }
         for (total, strip) in statistics.weights.iter_mut().zip(weights) {
             *total += sum(strip, block.len());
         }

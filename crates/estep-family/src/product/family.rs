@@ -18,7 +18,6 @@ pub struct ProductPacked(Vec<Share>);
 #[derive(Debug, Default)]
 struct Share {
     values: Vec<f64>,
-    has_missing: bool,
     packed: Packed<AnyPacked>,
 }
 
@@ -36,7 +35,6 @@ impl Product {
                 values: &share.values,
                 columns: columns.len(),
                 input_columns: family.input_columns(),
-                has_missing: share.has_missing,
                 ..block.data
             };
             visit(index, &mut share.packed.block(cells, workspace));
@@ -110,7 +108,6 @@ impl Family for Product {
         for (Factor { columns, family }, share) in self.factors.iter().zip(&mut packed.0) {
             copy_columns(data, columns, &mut share.values);
             let own = with_values(data, &share.values, family.input_columns() > 0)?;
-            share.has_missing = own.has_missing();
             share.packed.refill(family, own).map_err(|error| in_whole(error, columns))?;
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::support::*;
 /// Checks one update of a family with independent columns. `probability` is that of one cell, and
 /// each of the `parameters` should become the weighted mean of `feature`.
 fn assert_textbook_update<F: Family>(
-    family: F,
+    (family, holes): (F, f64),
     probability: impl Fn(&F, usize, usize, f64) -> f64 + Sync,
     feature: fn(f64) -> f64,
     parameter: impl Fn(&F, usize, usize) -> f64 + Sync,
@@ -18,7 +18,9 @@ fn assert_textbook_update<F: Family>(
     let (states, columns) = (family.states(), family.columns());
     let model = Mixture::new(&weights(states), family).unwrap();
     let mut values = model.sample(1301, &mut seeded(1)).unwrap().values;
-    punch_holes(&mut values, columns, 0.1, &mut seeded(2));
+    if holes > 0.0 {
+        punch_holes(&mut values, columns, holes, &mut seeded(2));
+    }
     let data = Data::from_rows(&values, columns).unwrap();
     let (log_likelihood, shares) = bayes(data, model.weights(), |row, state| {
         (0..columns)
@@ -54,7 +56,11 @@ fn updates_follow_the_formulas_at_every_size() {
         let probability = |family: &Bernoulli, state, j, x| {
             if x == 1.0 { one(family, state, j) } else { 1.0 - one(family, state, j) }
         };
-        assert_textbook_update(Bernoulli::new(unit(columns)).unwrap(), probability, |x| x, one);
+        // With no holes, rows as dense as these are taken four columns at a time.
+        for holes in [0.1, 0.0] {
+            let family = Bernoulli::new(unit(columns)).unwrap();
+            assert_textbook_update((family, holes), probability, |x| x, one);
+        }
 
         let rate = |family: &Poisson, state, j| family.rates()[(state, j)];
         let probability = |family: &Poisson, state, j, x: f64| {
@@ -63,7 +69,7 @@ fn updates_follow_the_formulas_at_every_size() {
             })
         };
         assert_textbook_update(
-            Poisson::new(unit(columns) * 9.0).unwrap(),
+            (Poisson::new(unit(columns) * 9.0).unwrap(), 0.1),
             probability,
             |x| x,
             rate,
@@ -77,7 +83,7 @@ fn updates_follow_the_formulas_at_every_size() {
             |family: &Categorical, state, j, x: f64| family.probabilities(j)[(state, x as usize)];
         let family = Categorical::new((0..columns).map(column).collect()).unwrap();
         assert_textbook_update(
-            family,
+            (family, 0.1),
             probability,
             |x| f64::from(x == 1.0),
             |family, state, j| probability(family, state, j, 1.0),

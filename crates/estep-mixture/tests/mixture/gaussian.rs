@@ -1,6 +1,7 @@
 //! The Gaussian kernels against the plain formulas, at sizes that do not divide their tiles.
 
 use estep_em::check::close;
+use estep_family::parts::{Packed, Workspace};
 use estep_mixture::faer::{Mat, mat};
 use estep_mixture::*;
 
@@ -92,6 +93,54 @@ fn an_update_follows_the_formulas_for_every_structure_and_size() {
             punch_holes(&mut values, columns, 0.2, random);
             assert_textbook_update(&model, Data::from_rows(&values, columns).unwrap());
         }
+    }
+}
+
+#[test]
+fn patterns_of_gaps_may_repeat_at_any_width_and_number_of_states() {
+    for (states, columns, rows) in [(9, 3, 700), (19, 6, 700), (2, 66, 23)] {
+        let random = &mut seeded(4);
+        let model = gaussians(states, columns, Covariance::Full, 0.3, random);
+        let mut values = model.sample(rows, random).unwrap().values;
+        // The two patterns differ in the last column alone.
+        let patterns = [&[][..], &[0], &[0, columns - 1], &[], &[0, columns - 1]];
+        for (row, pattern) in values.chunks_mut(columns).zip(patterns.iter().cycle()) {
+            pattern.iter().for_each(|&j| row[j] = f64::NAN);
+        }
+        let data = Data::from_rows(&values, columns).unwrap();
+        // Too few rows for an update.
+        if rows < columns {
+            let wanted = bayes(data, model.weights(), |row, k| condition(model.family(), k, row).0);
+            close(model.log_likelihood(data).unwrap(), wanted.0, 1e-12, "log-likelihood");
+        } else {
+            assert_textbook_update(&model, data);
+        }
+    }
+}
+
+#[test]
+fn gaps_are_filled_anew_for_other_parameters_on_the_same_rows() {
+    let random = &mut seeded(5);
+    let model = gaussians(2, 4, Covariance::Full, 1.0, random);
+    let mut values = model.sample(40, random).unwrap().values;
+    punch_holes(&mut values, 4, 0.2, random);
+    let data = Data::from_rows(&values, 4).unwrap();
+    let update = |field| {
+        let start = Mixture::new(model.weights(), model.family().clone().fix(field)).unwrap();
+        Em::textbook(1).refine(start, data).unwrap().model.family().clone()
+    };
+    let (packed, mut workspace) =
+        (Packed::new(model.family(), data).unwrap(), Workspace::default());
+    workspace.select(0..40);
+    let mut assert_densities = |family: &Gaussian| {
+        let mut strips = [Strip::default(), Strip::default()];
+        packed.log_densities(family, data, &mut workspace, &mut strips);
+        (0..40)
+            .for_each(|t| close(strips[1][t], condition(family, 1, data.row(t)).0, 1e-12, "row"));
+    };
+    for field in [GaussianField::Covariances, GaussianField::Means] {
+        assert_densities(model.family());
+        assert_densities(&update(field));
     }
 }
 

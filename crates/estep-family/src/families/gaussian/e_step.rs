@@ -1,8 +1,7 @@
 //! Densities and statistics of a block: the kernels, with the corrections for missing cells.
 
-use std::sync::Arc;
-
-use super::factors::{Covariances, Dense, Diagonal};
+use super::factors::{Covariances, Diagonal, Matrices};
+use super::gaps::Gap;
 use super::statistics::WeightedMoments;
 use super::{Gaussian, GaussianStatistics, density, scatter};
 use crate::block::Scratch;
@@ -25,17 +24,19 @@ impl Gaussian {
                     for (state, strip) in constants.iter_mut().enumerate() {
                         strip.fill(diagonal.constants[state]);
                         let logs = &diagonal.logs[state * self.columns..];
-                        gaps.cells().for_each(|(slot, column)| strip[slot] += 0.5 * logs[column]);
+                        let cells = gaps.patterns.cells().iter();
+                        cells.for_each(|&(slot, column)| strip[slot] += 0.5 * logs[column]);
                     }
                 }
                 Covariances::Dense(matrices) => {
+                    gaps.condition(block, (&self.means, matrices), &mut |_| ());
                     for (state, (matrix, out)) in matrices.iter().zip(out).enumerate() {
-                        let (mean, mut own) = (self.mean(state), constants.get_mut(state));
-                        own.iter_mut().for_each(|strip| strip.fill(matrix.constant));
-                        gaps.fill(mean, matrix, block, |gap| {
-                            own.iter_mut().for_each(|strip| strip[gap.slot] += gap.log_volume);
-                        });
-                        let (rows, slabs) = (block.len(), &matrix.slabs);
+                        gaps.fill(state, block);
+                        if let Some(strip) = constants.get_mut(state) {
+                            strip.fill(matrix.constant);
+                            gaps.add_log_volumes(state, strip);
+                        }
+                        let (rows, mean, slabs) = (block.len(), self.mean(state), &matrix.slabs);
                         density::dense(rows, block.columns(), mean, slabs, 0.0, tiles, out);
                     }
                 }
@@ -80,7 +81,7 @@ impl Gaussian {
             out,
         );
         scratch.gaps.find(block);
-        for (slot, column) in scratch.gaps.cells() {
+        for &(slot, column) in scratch.gaps.patterns.cells() {
             for (state, strip) in out.iter_mut().enumerate() {
                 strip[slot] += 0.5 * diagonal.logs[state * self.columns + column];
             }
@@ -89,28 +90,25 @@ impl Gaussian {
 
     pub(super) fn dense_densities(
         &self,
-        matrices: &[Arc<Dense>],
+        matrices: &Matrices,
         block: &mut Block,
         scratch: &mut Scratch,
         out: &mut [Strip],
     ) {
-        let Scratch { tiles, numbers: log_volumes, gaps, .. } = scratch;
-        gaps.find(block);
-        log_volumes.clear();
-        log_volumes.resize(if block.has_gaps() { block.len() } else { 0 }, 0.0);
+        let Scratch { tiles, gaps, .. } = scratch;
+        gaps.condition(block, (&self.means, matrices), &mut |_| ());
         for (state, (matrix, strip)) in matrices.iter().zip(out).enumerate() {
-            let mean = self.mean(state);
-            gaps.fill(mean, matrix, block, |gap| log_volumes[gap.slot] = gap.log_volume);
+            gaps.fill(state, block);
             density::dense(
                 block.len(),
                 block.columns(),
-                mean,
+                self.mean(state),
                 &matrix.slabs,
                 matrix.constant,
                 tiles,
                 strip,
             );
-            strip.iter_mut().zip(&*log_volumes).for_each(|(density, volume)| *density += volume);
+            gaps.add_log_volumes(state, strip);
         }
     }
 
@@ -123,7 +121,7 @@ impl Gaussian {
         states: &mut [WeightedMoments],
     ) {
         scratch.gaps.find(block);
-        for (slot, column) in scratch.gaps.cells() {
+        for &(slot, column) in scratch.gaps.patterns.cells() {
             for (state, (moments, weights)) in states.iter_mut().zip(gap_weights).enumerate() {
                 moments.imputed_mut()[column] +=
                     weights[slot] * diagonal.variances[state * self.columns + column];
@@ -152,32 +150,40 @@ impl Gaussian {
 
     fn add_dense(
         &self,
-        matrices: &[Arc<Dense>],
+        matrices: &Matrices,
         block: &mut Block,
         scratch: &mut Scratch,
         [weights, gap_weights]: [&[Strip]; 2],
         states: &mut [WeightedMoments],
     ) {
         let (Scratch { strips, numbers, gaps, .. }, columns) = (scratch, self.columns);
-        gaps.find(block);
+        gaps.condition(block, (&self.means, matrices), &mut |gap| {
+            impute(&gap, gap_weights, states)
+        });
         numbers.resize(1 + 2 * columns + columns * columns, 0.0);
         let (centre, sums) = numbers.split_at_mut(columns);
         for (state, (moments, weights)) in states.iter_mut().zip(weights).enumerate() {
-            gaps.fill(self.mean(state), &matrices[state], block, |gap| {
-                for (a, &i) in gap.missing.iter().enumerate() {
-                    for (&j, covariance) in
-                        gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
-                    {
-                        moments.imputed_mut()[i * columns + j] +=
-                            gap_weights[state][gap.slot] * covariance;
-                    }
-                }
-            });
+            gaps.fill(state, block);
             let mut sum_about = |centre: &[f64], sums: &mut [f64]| {
                 scatter::dense(block.len(), block.columns(), centre, weights, strips, sums)
             };
             sum_about(self.mean(state), sums);
             absorb(moments, self.mean(state), sums, centre, sum_about);
+        }
+    }
+}
+
+/// Adds Σw V for the rows of one pattern.
+fn impute(gap: &Gap, weights: &[Strip], states: &mut [WeightedMoments]) {
+    for (lane, state) in gap.states.clone().enumerate() {
+        let weight: f64 = gap.slots.iter().map(|&slot| weights[state][slot]).sum();
+        let (columns, imputed) = (states[state].shift.len(), states[state].imputed_mut());
+        for (a, &i) in gap.missing.iter().enumerate() {
+            for (&j, entry) in
+                gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
+            {
+                imputed[i * columns + j] += weight * entry.0[lane];
+            }
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Covariances, with the factors that densities need.
 
 use std::f64::consts::TAU;
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use estep_numeric::linalg::{cholesky, invert_lower, outer_square};
 
-use super::gaps::Conditioning;
+use super::gaps::Precisions;
 use super::{Covariance, density};
 use crate::faer::Mat;
 
@@ -13,8 +14,15 @@ use crate::faer::Mat;
 #[derive(Clone, Debug)]
 pub(super) enum Covariances {
     Diagonal(Diagonal),
-    /// One per state; tied states share theirs.
-    Dense(Vec<Arc<Dense>>),
+    Dense(Matrices),
+}
+
+/// One per state; tied states share theirs.
+#[derive(Clone, Debug)]
+pub(super) struct Matrices {
+    each: Vec<Arc<Dense>>,
+    /// Made at the first missing cell.
+    precisions: OnceLock<Arc<Precisions>>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +46,6 @@ pub(super) struct Dense {
     pub(super) slabs: Vec<density::SlabColumn>,
     /// −½ ln det 2πΣ
     pub(super) constant: f64,
-    conditioning: OnceLock<Conditioning>,
 }
 
 impl Covariances {
@@ -85,10 +92,10 @@ impl Covariances {
     ) -> Result<Self, usize> {
         let mut factored =
             |state| covariance(state).and_then(Dense::new).map(Arc::new).ok_or(state);
-        Ok(Self::Dense(match structure {
+        Ok(Self::Dense(Matrices::new(match structure {
             Covariance::Tied => vec![factored(0)?; states],
             _ => (0..states).map(factored).collect::<Result<_, _>>()?,
-        }))
+        })))
     }
 }
 
@@ -105,10 +112,25 @@ impl Dense {
         let constant =
             -(0..factor.nrows()).map(|j| (TAU.sqrt() * factor[(j, j)]).ln()).sum::<f64>();
         let slabs = density::slabs(whitener.as_ref());
-        Some(Self { covariance, factor, whitener, slabs, constant, conditioning: OnceLock::new() })
+        Some(Self { covariance, factor, whitener, slabs, constant })
+    }
+}
+
+impl Matrices {
+    pub(super) fn new(each: Vec<Arc<Dense>>) -> Self {
+        Self { each, precisions: OnceLock::new() }
     }
 
-    pub(super) fn conditioning(&self) -> &Conditioning {
-        self.conditioning.get_or_init(|| Conditioning::new(outer_square(self.whitener.transpose())))
+    pub(super) fn precisions(&self) -> &Arc<Precisions> {
+        let of = |state: usize| outer_square(self[state].whitener.transpose());
+        let new = || Arc::new(Precisions::new(self.len(), self[0].factor.nrows(), of));
+        self.precisions.get_or_init(new)
+    }
+}
+
+impl Deref for Matrices {
+    type Target = [Arc<Dense>];
+    fn deref(&self) -> &[Arc<Dense>] {
+        &self.each
     }
 }

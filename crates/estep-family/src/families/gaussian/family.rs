@@ -5,7 +5,7 @@ use estep_numeric::linalg::outer_square;
 use rand_distr::StandardNormal;
 
 use super::described::{COVARIANCES, MEANS};
-use super::factors::Covariances;
+use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
@@ -171,9 +171,9 @@ impl Family for Gaussian {
                 order.iter().flat_map(|&state| self.moments(state).variances).collect(),
             )
             .ok()?,
-            Covariances::Dense(matrices) => {
-                Covariances::Dense(order.iter().map(|&state| matrices[state].clone()).collect())
-            }
+            Covariances::Dense(matrices) => Covariances::Dense(Matrices::new(
+                order.iter().map(|&k| matrices[k].clone()).collect(),
+            )),
         };
         Some(Self {
             means: order.iter().flat_map(|&state| self.mean(state)).copied().collect(),

@@ -4,161 +4,274 @@
 //! V = (Λₘₘ)⁻¹ and mean μₘ − V Λₘₒ (xₒ − μₒ). Once that mean is written in, the usual kernels
 //! apply: the marginal log-density is theirs plus ½ ln det 2πV, and the scatter is theirs plus V.
 //! For a diagonal Σ that mean is just μₘ, which its kernels put in by themselves.
+//!
+//! Rows differ in their gaps but states do not, so here the states lie across the lanes.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
-use super::factors::Dense;
-use crate::Block;
+use estep_logspace::kernel;
+use estep_logspace::simd::{self, Lanes, MAX_LANES, Simd};
+
+use super::factors::Matrices;
+use super::patterns::Patterns;
 use crate::faer::Mat;
+use crate::{Block, Strip};
 
-/// The partial rows of a block, and room to condition on them.
-#[derive(Debug, Default)]
-pub(crate) struct GapScratch {
-    /// Each row's slot and its part of `missing`, sorted so that equal patterns are neighbours.
-    rows: Vec<(usize, Range<usize>)>,
-    missing: Vec<usize>,
-    /// The rows, in the same order.
-    values: Vec<f64>,
-    /// x − μ for one row, with 0 where it is missing.
-    centred: Vec<f64>,
-    conditional: Vec<f64>,
-    pull: Vec<f64>,
+/// The rows of one pattern that share each load of a parameter.
+const TILE: usize = 4;
+
+/// A number for each of a few states.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub(super) struct PerState(pub(super) [f64; MAX_LANES]);
+
+impl PerState {
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> Lanes<S> {
+        Lanes::load(simd, &self.0, 0)
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&mut self, lanes: Lanes<S>) {
+        lanes.store(&mut self.0, 0);
+    }
 }
 
-/// The distribution of a row's missing cells under one state.
+/// Λ for all states. The same entry of up to [`MAX_LANES`] states is side by side.
+#[derive(Debug)]
+pub(super) struct Precisions {
+    /// How many are. If it is less than a vector, the other lanes read on and mean nothing.
+    width: usize,
+    groups: Vec<Vec<f64>>,
+}
+
+impl Precisions {
+    pub(super) fn new(states: usize, columns: usize, of: impl Fn(usize) -> Mat<f64>) -> Self {
+        let width = states.min(MAX_LANES);
+        let group = |first: usize| {
+            let mut entries = vec![1.0; columns * columns * width + MAX_LANES];
+            for state in first..states.min(first + width) {
+                let precision = of(state);
+                let values = (0..columns).flat_map(|j| precision.col_as_slice(j));
+                let places = entries[state - first..].iter_mut().step_by(width);
+                places.zip(values).for_each(|(entry, value)| *entry = *value);
+            }
+            entries
+        };
+        Self { width, groups: (0..states).step_by(width).map(group).collect() }
+    }
+}
+
+/// The partial rows of a block, and their conditional means under the last family that asked.
+/// A mixture wants these twice in a row, for the densities and then for the statistics.
+#[derive(Debug, Default)]
+pub(crate) struct GapScratch {
+    pub(super) patterns: Patterns,
+    /// The workspace's selection, and the parameters, that all this is about.
+    selection: u64,
+    precisions: Weak<Precisions>,
+    means: Vec<f64>,
+    lanes: usize,
+    /// One for each vector of states.
+    conditionals: Vec<Conditional>,
+    /// x − μ and Λₘₒ (xₒ − μₒ) for a tile of rows, with room for D each.
+    tiles: Vec<[PerState; TILE]>,
+    covariance: Vec<PerState>,
+}
+
+#[derive(Debug, Default)]
+struct Conditional {
+    /// μ
+    means: Vec<PerState>,
+    /// The conditional mean of each missing cell, and ½ ln det 2πV for each pattern.
+    fills: Vec<PerState>,
+    log_volumes: Vec<PerState>,
+}
+
+/// The rows that lack the same cells.
 pub(super) struct Gap<'a> {
-    pub(super) slot: usize,
+    pub(super) slots: &'a [usize],
     pub(super) missing: &'a [usize],
-    /// V, row after row.
-    pub(super) covariance: &'a [f64],
-    /// ½ ln det 2πV
-    pub(super) log_volume: f64,
+    /// V, row after row, for each of the `states`.
+    pub(super) covariance: &'a [PerState],
+    pub(super) states: Range<usize>,
 }
 
 impl GapScratch {
     pub(super) fn find(&mut self, block: &Block) {
-        self.rows.clear();
-        self.missing.clear();
-        for &slot in &block.workspace.partial {
-            let (row, start) = (block.data.row(block.indices()[slot]), self.missing.len());
-            self.missing.extend((0..row.len()).filter(|&j| row[j].is_nan()));
-            self.rows.push((slot, start..self.missing.len()));
+        if self.selection != block.workspace.selections {
+            self.patterns.find(block);
+            (self.selection, self.precisions) = (block.workspace.selections, Weak::new());
         }
-        let pattern = |(_, cells): &(usize, Range<usize>)| &self.missing[cells.clone()];
-        self.rows.sort_unstable_by(|a, b| pattern(a).cmp(pattern(b)));
-        self.values.clear();
-        self.rows
-            .iter()
-            .for_each(|(slot, _)| self.values.extend(block.data.row(block.indices()[*slot])));
     }
 
-    /// The slot and column of each missing cell.
-    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.rows
-            .iter()
-            .flat_map(|(slot, cells)| self.missing[cells.clone()].iter().map(move |&j| (*slot, j)))
-    }
-
-    /// Writes one state's conditional means into the block's columns, and tells `visit` about each row.
-    pub(super) fn fill(
+    /// Conditions every state on the partial rows, and shows `visit` each pattern's V.
+    pub(super) fn condition(
         &mut self,
-        mean: &[f64],
-        matrix: &Dense,
-        block: &mut Block,
-        mut visit: impl FnMut(Gap<'_>),
+        block: &Block,
+        (means, matrices): (&[f64], &Matrices),
+        visit: &mut dyn FnMut(Gap<'_>),
     ) {
-        let (columns, width) = (block.columns(), mean.len());
-        self.centred.resize(width, 0.0);
-        self.pull.resize(width, 0.0);
-        let (mut pattern, mut log_volume): (&[usize], _) = (&[], 0.0);
-        for (index, (slot, cells)) in self.rows.iter().enumerate() {
-            let (missing, conditioning) = (&self.missing[cells.clone()], matrix.conditioning());
-            let covariance = if let [j] = *missing {
-                log_volume = conditioning.log_volumes[j];
-                &conditioning.variances[j..=j]
-            } else {
-                if missing != pattern {
-                    log_volume =
-                        invert_block(&conditioning.precision, missing, &mut self.conditional);
+        self.find(block);
+        if !block.has_gaps() {
+            return;
+        }
+        let (columns, precisions, lanes) =
+            (block.data.columns, matrices.precisions(), simd::lanes());
+        let is_known = self.precisions.as_ptr() == Arc::as_ptr(precisions)
+            && (self.means.as_slice(), self.lanes) == (means, lanes);
+        (self.precisions, self.lanes) = (Arc::downgrade(precisions), lanes);
+        means.clone_into(&mut self.means);
+        self.conditionals.resize_with(matrices.len().div_ceil(lanes), Conditional::default);
+        self.tiles.resize(2 * columns, [PerState::default(); TILE]);
+        for (v, means) in means.chunks(lanes * columns).enumerate() {
+            let (own, first) = (&mut self.conditionals[v], v * lanes);
+            own.means.resize(columns, PerState::default());
+            for (lane, mean) in means.chunks(columns).enumerate() {
+                own.means.iter_mut().zip(mean).for_each(|(means, &mean)| means.0[lane] = mean);
+            }
+            own.fills.resize(self.patterns.cells().len(), PerState::default());
+            own.log_volumes.resize(self.patterns.iter().len(), PerState::default());
+            condition(
+                self,
+                block,
+                precisions,
+                first..first + means.len() / columns,
+                is_known,
+                visit,
+            );
+        }
+    }
+
+    /// Writes one state's conditional means into the block's columns.
+    pub(super) fn fill(&self, state: usize, block: &mut Block) {
+        if block.has_gaps() {
+            let (own, lane) = (&self.conditionals[state / self.lanes], state % self.lanes);
+            let columns = block.columns();
+            for (&(slot, column), fills) in self.patterns.cells().iter().zip(&own.fills) {
+                columns[column][slot] = fills.0[lane];
+            }
+        }
+    }
+
+    /// Adds one state's ½ ln det 2πV to each partial row.
+    pub(super) fn add_log_volumes(&self, state: usize, out: &mut Strip) {
+        for (pattern, (slots, _)) in self.patterns.iter().enumerate() {
+            let volume =
+                self.conditionals[state / self.lanes].log_volumes[pattern].0[state % self.lanes];
+            slots.iter().for_each(|&slot| out[slot] += volume);
+        }
+    }
+}
+
+kernel! {
+    /// One vector of states. V is not kept, as all patterns together could take much memory.
+    fn condition(simd, scratch: &mut GapScratch, block: &Block<'_>, precisions: &Precisions, states: Range<usize>, is_known: bool, visit: &mut (dyn FnMut(Gap<'_>) + '_)) {
+        let GapScratch { patterns, conditionals, tiles, covariance, .. } = scratch;
+        let Conditional { means, fills, log_volumes } = &mut conditionals[states.start / S::F64_LANES];
+        let (columns, width, mut done) = (block.data.columns, precisions.width, 0);
+        let precisions = &precisions.groups[states.start / width][states.start % width..];
+        let (centred, pulls) = tiles.split_at_mut(columns);
+        for ((slots, missing), log_volume) in patterns.iter().zip(log_volumes) {
+            covariance.resize(missing.len() * missing.len(), PerState::default());
+            invert(
+                simd,
+                #[inline(always)]
+                |a, b| Lanes::load(simd, &precisions[(missing[a] * columns + missing[b]) * width..], 0),
+                missing.len(),
+                covariance,
+                (!is_known).then_some(log_volume),
+            );
+            visit(Gap { slots, missing, covariance, states: states.clone() });
+            if is_known {
+                continue;
+            }
+            for slots in slots.chunks(TILE) {
+                // In a short tile the other rows are stale, and their results are dropped.
+                for (r, &slot) in slots.iter().enumerate() {
+                    for ((centred, mean), &x) in centred.iter_mut().zip(&*means).zip(block.data.row(block.indices()[slot])) {
+                        centred[r].store(Lanes::splat(simd, x) - mean.load(simd));
+                    }
                 }
-                &self.conditional[..]
-            };
-            pattern = missing;
-            for ((centred, x), mean) in
-                self.centred.iter_mut().zip(&self.values[index * width..]).zip(mean)
-            {
-                *centred = if x.is_nan() { 0.0 } else { x - mean };
+                for &j in missing {
+                    centred[j] = [PerState::default(); TILE];
+                }
+                for (pulls, &i) in pulls.iter_mut().zip(missing) {
+                    let row = &precisions[i * columns * width..];
+                    let sums = dots(simd, centred, #[inline(always)] |j| Lanes::load(simd, &row[j * width..], 0));
+                    for r in 0..TILE {
+                        pulls[r].store(sums[r]);
+                    }
+                }
+                for (a, &i) in missing.iter().enumerate() {
+                    let row = &covariance[a * missing.len()..];
+                    let shifts = dots(simd, &pulls[..missing.len()], #[inline(always)] |b| row[b].load(simd));
+                    for r in 0..TILE {
+                        if r < slots.len() {
+                            fills[done + r * missing.len() + a].store(means[i].load(simd) - shifts[r]);
+                        }
+                    }
+                }
+                done += slots.len() * missing.len();
             }
-            for (pull, &j) in self.pull.iter_mut().zip(missing) {
-                *pull = dot(conditioning.precision.col_as_slice(j), &self.centred);
-            }
-            for (i, &j) in missing.iter().enumerate() {
-                let covariances = covariance[i * missing.len()..][..missing.len()].iter();
-                columns[j][*slot] =
-                    covariances.zip(&self.pull).fold(mean[j], |mean, (v, pull)| mean - v * pull);
-            }
-            visit(Gap { slot: *slot, missing, covariance, log_volume });
         }
     }
 }
 
-/// What a covariance says about missing cells.
-#[derive(Debug)]
-pub(super) struct Conditioning {
-    /// Λ
-    precision: Mat<f64>,
-    /// V and ½ ln 2πV for each column, when it alone is missing.
-    variances: Vec<f64>,
-    log_volumes: Vec<f64>,
-}
-
-impl Conditioning {
-    pub(super) fn new(precision: Mat<f64>) -> Self {
-        let variances: Vec<f64> =
-            (0..precision.nrows()).map(|j| precision[(j, j)].recip()).collect();
-        Self {
-            log_volumes: variances.iter().map(|variance| 0.5 * (TAU * variance).ln()).collect(),
-            variances,
-            precision,
+/// Σⱼ factor(j) · tile\[j\], for each row of the tile.
+#[inline(always)]
+fn dots<S: Simd>(
+    simd: S,
+    tile: &[[PerState; TILE]],
+    factor: impl Fn(usize) -> Lanes<S>,
+) -> [Lanes<S>; TILE] {
+    let mut sums = [Lanes::splat(simd, 0.0); TILE];
+    for (j, values) in tile.iter().enumerate() {
+        let factor = factor(j);
+        for r in 0..TILE {
+            sums[r] = values[r].load(simd).mul_add(factor, sums[r]);
         }
     }
+    sums
 }
 
-#[inline]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a
-        .iter()
-        .zip(b)
-        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
-    a_rest
-        .iter()
-        .zip(b_rest)
-        .fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (a, b)| sum + a * b)
-}
-
-/// Sets `inverse` to V = (Λₘₘ)⁻¹ by Gauss-Jordan sweeps, and returns ½ ln det 2πV.
-fn invert_block(precision: &Mat<f64>, missing: &[usize], inverse: &mut Vec<f64>) -> f64 {
-    let n = missing.len();
-    inverse.clear();
-    for &i in missing {
-        inverse.extend(missing.iter().map(|&j| precision[(j, i)]));
+/// Sets `inverse` to V = (Λₘₘ)⁻¹ by Gauss-Jordan sweeps, and any `log_volume` to ½ ln det 2πV.
+#[inline(always)]
+fn invert<S: Simd>(
+    simd: S,
+    precision: impl Fn(usize, usize) -> Lanes<S>,
+    n: usize,
+    inverse: &mut [PerState],
+    mut log_volume: Option<&mut PerState>,
+) {
+    let (zero, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
+    for i in 0..n {
+        for j in 0..n {
+            inverse[i * n + j].store(precision(i, j));
+        }
     }
-    let mut log_volume = 0.0;
+    let mut sum = zero;
     for k in 0..n {
         // Only rounding could take a pivot of a definite matrix this low.
-        let pivot =
-            inverse[k * n + k].max(f64::EPSILON * precision[(missing[k], missing[k])]).recip();
-        log_volume += 0.5 * (TAU * pivot).ln();
-        inverse[k * n + k] = 1.0;
-        inverse[k * n..][..n].iter_mut().for_each(|entry| *entry *= pivot);
+        let pivot = one / inverse[k * n + k].load(simd).max(precision(k, k) * f64::EPSILON);
+        if let Some(log_volume) = &mut log_volume {
+            sum += (pivot * TAU).ln();
+            log_volume.store(sum * 0.5);
+        }
+        inverse[k * n + k].store(one);
+        for entry in &mut inverse[k * n..][..n] {
+            entry.store(entry.load(simd) * pivot);
+        }
         for i in (0..n).filter(|&i| i != k) {
-            let factor = std::mem::take(&mut inverse[i * n + k]);
+            let factor = zero - inverse[i * n + k].load(simd);
+            inverse[i * n + k].store(zero);
             for j in 0..n {
-                inverse[i * n + j] -= factor * inverse[k * n + j];
+                let entry =
+                    inverse[k * n + j].load(simd).mul_add(factor, inverse[i * n + j].load(simd));
+                inverse[i * n + j].store(entry);
             }
         }
     }
-    log_volume
 }

@@ -8,6 +8,7 @@ mod factors;
 mod family;
 mod gaps;
 mod laws;
+mod patterns;
 mod scatter;
 mod spikes;
 mod statistics;

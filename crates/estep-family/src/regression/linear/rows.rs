@@ -81,7 +81,6 @@ impl<F: Noise> Linear<F> {
             inputs: &[],
             input_columns: 0,
             input_stride: 0,
-            has_missing: !gaps.is_empty(),
         };
         Block { data, packed: &(), workspace: rows.derived }
     }

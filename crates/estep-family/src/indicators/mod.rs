@@ -1,13 +1,15 @@
 //! Discrete rows as lists of the indicators that are on. Densities and counts then cost one
 //! vector addition per listed indicator, with the states across the lanes.
 
+pub(crate) mod nibbles;
+
 use estep_logspace::kernel;
-use estep_logspace::simd::prefetch;
+use estep_logspace::simd::{MAX_LANES, prefetch};
 use estep_logspace::strip::{SLOTS, gather, scatter};
 use estep_numeric::parallel;
 
 use crate::block::Scratch;
-use crate::{Block, Data, Merge, Result, Strip};
+use crate::{BLOCK, Block, Data, Merge, Result, Strip};
 
 const CHUNK_ROWS: usize = 1024;
 
@@ -15,6 +17,8 @@ const CHUNK_ROWS: usize = 1024;
 #[derive(Debug, Default)]
 pub struct Indicators {
     chunks: Vec<Chunk>,
+    /// Whether the lists are of [`nibbles`].
+    pub(crate) has_nibbles: bool,
 }
 
 #[derive(Debug, Default)]
@@ -57,35 +61,44 @@ impl Indicators {
     }
 
     #[inline(always)]
-    pub(crate) fn of(&self, row: usize) -> &[u32] {
+    fn of(&self, row: usize) -> &[u32] {
         let (chunk, at) = (&self.chunks[row / CHUNK_ROWS], row % CHUNK_ROWS);
         &chunk.on[chunk.bounds[at]..chunk.bounds[at + 1]]
     }
 }
 
 impl Block<'_, Indicators> {
+    /// Calls `work` with the list of each row, and room for a group of states in each.
+    fn with_lists(&mut self, work: impl FnOnce(&[&[u32]], &mut [f64])) {
+        self.with_scratch(|block, Scratch { numbers, .. }| {
+            let mut lists = [&[][..]; BLOCK];
+            lists.iter_mut().zip(block.indices()).for_each(|(on, &row)| *on = block.packed.of(row));
+            numbers.resize(block.len() * GROUP + MAX_LANES, 0.0);
+            let aligned = numbers.as_ptr().align_offset(64) % MAX_LANES;
+            work(&lists[..block.len()], &mut numbers[aligned..]);
+        });
+    }
+
     /// out[k][i] = Σ table[m][k], over the indicators m of row i.
     pub(crate) fn look_up(&mut self, table: &IndicatorTable, out: &mut [Strip]) {
-        self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
+        self.with_lists(|lists, by_row| {
             for (group, out) in table.groups.iter().zip(out.chunks_mut(GROUP)) {
-                let quads = group.len() / table.indicators;
-                by_row.resize(block.len() * GROUP, 0.0);
+                let quads = out.len().div_ceil(QUAD);
                 let kernel = [look_up::<1>, look_up::<2>, look_up::<3>, look_up::<4>][quads - 1];
-                kernel(block.packed(), block.indices(), group, by_row);
-                gather(out, by_row, quads * QUAD, &SLOTS[..block.len()]);
+                kernel(lists, group, by_row);
+                gather(out, by_row, quads * QUAD, &SLOTS[..lists.len()]);
             }
         });
     }
 
     /// counts[m][k] += weights[k][i], for the indicators m of row i.
     pub(crate) fn count(&mut self, weights: &[Strip], counts: &mut IndicatorTable) {
-        self.with_scratch(|block, Scratch { numbers: by_row, .. }| {
+        self.with_lists(|lists, by_row| {
             for (group, weights) in counts.groups.iter_mut().zip(weights.chunks(GROUP)) {
-                let quads = group.len() / counts.indicators;
-                by_row.resize(block.len() * quads * QUAD, 0.0);
-                scatter(weights, by_row, quads * QUAD, &SLOTS[..block.len()]);
+                let quads = weights.len().div_ceil(QUAD);
+                scatter(weights, by_row, quads * QUAD, &SLOTS[..lists.len()]);
                 let kernel = [count::<1>, count::<2>, count::<3>, count::<4>][quads - 1];
-                kernel(block.packed(), block.indices(), by_row, group);
+                kernel(lists, by_row, group);
             }
         });
     }
@@ -104,7 +117,7 @@ const AHEAD: usize = 4096;
 struct Quad([f64; QUAD]);
 
 /// A number for each indicator and state.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct IndicatorTable {
     indicators: usize,
@@ -137,9 +150,15 @@ impl IndicatorTable {
         let quad = self.quad(indicator, state);
         self.groups[state / GROUP][quad].0[state % QUAD] = value;
     }
+
+    /// The number of states, padded to whole quads.
+    fn states(&self) -> usize {
+        self.groups.iter().map(|group| QUAD * group.len() / self.indicators).sum()
+    }
 }
 
 impl Merge for Quad {
+    #[inline(always)]
     fn merge(&mut self, other: Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, term)| *sum += term);
     }
@@ -159,12 +178,12 @@ fn add<const QUADS: usize>(sums: &mut [Quad; QUADS], terms: &[Quad; QUADS]) {
 }
 
 kernel! {
-    fn look_up<const QUADS: usize>(_simd, indicators: &Indicators, rows: &[usize], table: &[Quad], by_row: &mut [f64]) {
+    fn look_up<const QUADS: usize>(_simd, lists: &[&[u32]], table: &[Quad], by_row: &mut [f64]) {
         let table = table.as_chunks::<QUADS>().0;
-        for (&row, sums) in rows.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<QUADS>().0) {
+        for (list, sums) in lists.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<QUADS>().0) {
             // Two sums, so that an addition need not wait for the one before.
             let (mut even, mut odd) = ([Quad::default(); QUADS], [Quad::default(); QUADS]);
-            let (pairs, last) = indicators.of(row).as_chunks();
+            let (pairs, last) = list.as_chunks();
             for pair @ &[first, second] in pairs {
                 prefetch(pair, AHEAD);
                 add(&mut even, &table[first as usize]);
@@ -180,11 +199,11 @@ kernel! {
 }
 
 kernel! {
-    fn count<const QUADS: usize>(_simd, indicators: &Indicators, rows: &[usize], by_row: &[f64], counts: &mut [Quad]) {
+    fn count<const QUADS: usize>(_simd, lists: &[&[u32]], by_row: &[f64], counts: &mut [Quad]) {
         let counts = counts.as_chunks_mut::<QUADS>().0;
-        for (&row, weights) in rows.iter().zip(by_row.as_chunks().0.as_chunks::<QUADS>().0) {
+        for (&list, weights) in lists.iter().zip(by_row.as_chunks().0.as_chunks::<QUADS>().0) {
             let weights = std::array::from_fn(|quad| Quad(weights[quad]));
-            for &indicator in indicators.of(row) {
+            for &indicator in list {
                 add(&mut counts[indicator as usize], &weights);
             }
         }
