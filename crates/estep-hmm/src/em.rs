@@ -170,7 +170,8 @@ impl<F: Family> Model for Hmm<F> {
                 &|| self.family.zero(),
                 &accumulate,
             )?;
-            let initial = sweep.counts.split_off(self.states() * self.states());
+            let mut initial = sweep.counts.split_off(self.states() * self.states());
+            initial.truncate(self.states());
             Ok((
                 sweep.objective,
                 HmmStatistics {

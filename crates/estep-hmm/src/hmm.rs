@@ -141,7 +141,7 @@ impl<F: Family> Hmm<F> {
 
     /// The rows × K probabilities of each state given its sequence so far.
     pub fn filter(&self, data: Data<'_>) -> Result<Mat<f64>> {
-        self.infer(data, |evidence| filter::filter(&self.chain, evidence))
+        self.infer(data, |evidence| sweep::filter(&self.chain, evidence))
     }
 
     /// The rows × K probabilities of each state given its whole sequence.

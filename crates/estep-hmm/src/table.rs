@@ -4,7 +4,7 @@ use estep_family::parts::Workspace;
 
 use crate::evidence::{Evidence, Timeline};
 use crate::faer::{Mat, MatRef};
-use crate::{Chain, Error, Result, Strip, filter, sweep, viterbi};
+use crate::{Chain, Error, Result, Strip, sweep, viterbi};
 
 impl Chain {
     /// ln p(x₁..x_T)
@@ -14,7 +14,7 @@ impl Chain {
 
     /// The rows × K probabilities p(sₜ | x₁..xₜ).
     pub fn filter(&self, table: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        self.on_table(table, |evidence| filter::filter(self, evidence))
+        self.on_table(table, |evidence| sweep::filter(self, evidence))
     }
 
     /// The rows × K probabilities p(sₜ | x₁..x_T).

@@ -49,4 +49,13 @@ impl<'a> Frame<'a> {
         let (before, scales) = rest.split_at_mut(emissions.len() + 1);
         Self { block, emissions, before, scales: &mut scales[0] }
     }
+
+    /// After the forward recursion, sets `out` to αₜ, given that of the `last` step.
+    pub(super) fn alphas(&self, last: &[Entry], out: &mut [Strip]) {
+        let (slots, lanes) = (self.block.slots(), self.block.lanes);
+        for ((out, before), last) in out.iter_mut().zip(self.before.iter()).zip(last) {
+            out[..slots - lanes].copy_from_slice(&before[lanes..slots]);
+            out[slots - lanes..slots].copy_from_slice(&last.0[..lanes]);
+        }
+    }
 }

@@ -2,15 +2,15 @@
 //! exponential per nonzero transition, and serve any temperature.
 
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, Scalar, Simd};
+use estep_logspace::simd::{Lanes, Simd};
 
 use super::frame::{Entry, Frame};
 use crate::{Chain, Strip};
 
 /// Terms below e⁻³⁵⁰ of the largest are dropped, so that products of two are never subnormal.
-const CUTOFF: f64 = -350.0;
+pub(super) const CUTOFF: f64 = -350.0;
 /// Terms below e⁻⁴⁵ of the largest change no digit of a sum.
-const INVISIBLE: f64 = -45.0;
+pub(super) const INVISIBLE: f64 = -45.0;
 
 pub(super) struct Logs {
     pub(super) temperature: f64,
@@ -126,131 +126,101 @@ fn log_sum_exp<S: Simd>(
 }
 
 kernel! {
+    /// ln αₜ(j) = ln bₜ(j) + ln Σᵢ exp(ln αₜ₋₁(i) + ln Aᵢⱼ) − ln cₜ
     fn forward(simd, chain: &Logs, frame: &mut Frame<'_>, alpha: &mut [Entry], totals: &mut Strip) {
-        match frame.block.lanes {
-            1 => forward_steps(Scalar, chain, frame, alpha, totals),
-            _ => forward_steps(simd, chain, frame, alpha, totals),
-        }
-    }
-}
-
-/// ln αₜ(j) = ln bₜ(j) + ln Σᵢ exp(ln αₜ₋₁(i) + ln Aᵢⱼ) − ln cₜ
-#[inline(always)]
-fn forward_steps<S: Simd>(
-    simd: S,
-    chain: &Logs,
-    frame: &mut Frame,
-    alpha: &mut [Entry],
-    totals: &mut Strip,
-) {
-    let (before, starts) = frame.before.split_at_mut(alpha.len());
-    let steps = Strip::vectors::<S>(frame.block.slots());
-    for t in 0..steps {
-        for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
-            before.store(t, alpha.load(simd));
-        }
-        let continues = starts[0].load(simd, t).less_than(0.5);
-        for (to, edges) in chain.into.iter().enumerate() {
-            let (predicted, _) = log_sum_exp(
-                simd,
-                (edges.len(), INVISIBLE),
-                #[inline(always)]
-                |e| before[edges[e].0].load(simd, t) + edges[e].1,
-                |_, _| (),
-            );
-            alpha[to].store(
-                continues.select(predicted, chain.initial[to]) + frame.emissions[to].load(simd, t),
-            );
-        }
-        // Any normaliser keeps α in range. Only where a sequence may end must α sum to 1.
-        let total = if t + 1 == steps || starts[0].load(simd, t + 1).sum() > 0.0 {
-            log_sum_exp(
-                simd,
-                (alpha.len(), INVISIBLE),
-                #[inline(always)]
-                |k| alpha[k].load(simd),
-                |_, _| (),
-            )
-            .0
-        } else {
-            let mut top = alpha[0].load(simd);
-            for alpha in &alpha[1..] {
-                top = top.max(alpha.load(simd));
+        let (before, starts) = frame.before.split_at_mut(alpha.len());
+        let steps = Strip::vectors::<S>(frame.block.slots());
+        for t in 0..steps {
+            for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
+                before.store(t, alpha.load(simd));
             }
-            top
-        };
-        totals.store(t, totals.load(simd, t) + total);
-        for alpha in alpha.iter_mut() {
-            alpha.store(alpha.load(simd) - total.max(f64::MIN));
+            let continues = starts[0].load(simd, t).less_than(0.5);
+            for (to, edges) in chain.into.iter().enumerate() {
+                let (predicted, _) = log_sum_exp(
+                    simd,
+                    (edges.len(), INVISIBLE),
+                    #[inline(always)]
+                    |e| before[edges[e].0].load(simd, t) + edges[e].1,
+                    |_, _| (),
+                );
+                alpha[to].store(
+                    continues.select(predicted, chain.initial[to]) + frame.emissions[to].load(simd, t),
+                );
+            }
+            // Any normaliser keeps α in range. Only where a sequence may end must α sum to 1.
+            let total = if t + 1 == steps || starts[0].load(simd, t + 1).sum() > 0.0 {
+                log_sum_exp(
+                    simd,
+                    (alpha.len(), INVISIBLE),
+                    #[inline(always)]
+                    |k| alpha[k].load(simd),
+                    |_, _| (),
+                )
+                .0
+            } else {
+                let mut top = alpha[0].load(simd);
+                for alpha in &alpha[1..] {
+                    top = top.max(alpha.load(simd));
+                }
+                top
+            };
+            totals.store(t, totals.load(simd, t) + total);
+            for alpha in alpha.iter_mut() {
+                alpha.store(alpha.load(simd) - total.max(f64::MIN));
+            }
         }
     }
 }
 
 kernel! {
+    /// ln βₜ₋₁(i) = ln Σⱼ exp(ln Aᵢⱼ + ln bₜ(j) + ln βₜ(j)). The terms of that sum, times the
+    /// posterior of i, are the expected transitions.
+    ///
+    /// `sums` has an entry per transition, then one per first state, then K of scratch.
     fn backward(simd, chain: &Logs, frame: &mut Frame<'_>, alpha: &mut [Entry], beta: &mut [Entry], posteriors: &mut [Strip], sums: &mut [Entry], live: &Strip) {
-        match frame.block.lanes {
-            1 => backward_steps(Scalar, chain, frame, [alpha, beta], posteriors, sums, live),
-            _ => backward_steps(simd, chain, frame, [alpha, beta], posteriors, sums, live),
-        }
-    }
-}
+        let states = alpha.len();
+        let (before, starts) = frame.before.split_at_mut(states);
+        let (transitions, rest) = sums.split_at_mut(sums.len() - 2 * states);
+        let (firsts, gamma) = rest.split_at_mut(states);
+        let mut shares = transitions.to_vec();
+        let mut share_sums = firsts.to_vec();
 
-/// ln βₜ₋₁(i) = ln Σⱼ exp(ln Aᵢⱼ + ln bₜ(j) + ln βₜ(j)). The terms of that sum, times the
-/// posterior of i, are the expected transitions.
-///
-/// `sums` has an entry per transition, then one per first state, then K of scratch.
-#[inline(always)]
-fn backward_steps<S: Simd>(
-    simd: S,
-    chain: &Logs,
-    frame: &mut Frame,
-    [alpha, beta]: [&mut [Entry]; 2],
-    posteriors: &mut [Strip],
-    sums: &mut [Entry],
-    live: &Strip,
-) {
-    let states = alpha.len();
-    let (before, starts) = frame.before.split_at_mut(states);
-    let (transitions, rest) = sums.split_at_mut(sums.len() - 2 * states);
-    let (firsts, gamma) = rest.split_at_mut(states);
-    let mut shares = transitions.to_vec();
-    let mut share_sums = firsts.to_vec();
-
-    posterior(simd, alpha, beta, gamma);
-    for t in (0..Strip::vectors::<S>(frame.block.slots())).rev() {
-        let start = starts[0].load(simd, t);
-        for k in 0..states {
-            let gamma = gamma[k].load(simd) * live.load(simd, t);
-            posteriors[k].store(t, gamma);
-            firsts[k].store(gamma.mul_add(start, firsts[k].load(simd)));
-            frame.emissions[k].store(t, frame.emissions[k].load(simd, t) + beta[k].load(simd));
-            alpha[k].store(before[k].load(simd, t));
-        }
-        let mut edge = 0;
-        for (from, edges) in chain.out_of.iter().enumerate() {
-            let (log, sum) = log_sum_exp(
-                simd,
-                (edges.len(), CUTOFF),
-                #[inline(always)]
-                |e| frame.emissions[edges[e].0].load(simd, t) + edges[e].1,
-                #[inline(always)]
-                |e, share| shares[edge + e].store(share),
-            );
-            beta[from].store(start.less_than(0.5).select(log, 0.0));
-            share_sums[from].store(sum);
-            edge += edges.len();
-        }
         posterior(simd, alpha, beta, gamma);
-        let mut edge = 0;
-        for (from, edges) in chain.out_of.iter().enumerate() {
-            let weight = start
-                .less_than(0.5)
-                .select(gamma[from].load(simd) / share_sums[from].load(simd), 0.0);
-            for e in edge..edge + edges.len() {
-                transitions[e]
-                    .store(shares[e].load(simd).mul_add(weight, transitions[e].load(simd)));
+        for t in (0..Strip::vectors::<S>(frame.block.slots())).rev() {
+            let start = starts[0].load(simd, t);
+            for k in 0..states {
+                let gamma = gamma[k].load(simd) * live.load(simd, t);
+                posteriors[k].store(t, gamma);
+                firsts[k].store(gamma.mul_add(start, firsts[k].load(simd)));
+                frame.emissions[k].store(t, frame.emissions[k].load(simd, t) + beta[k].load(simd));
+                alpha[k].store(before[k].load(simd, t));
             }
-            edge += edges.len();
+            let mut edge = 0;
+            for (from, edges) in chain.out_of.iter().enumerate() {
+                let (log, sum) = log_sum_exp(
+                    simd,
+                    (edges.len(), CUTOFF),
+                    #[inline(always)]
+                    |e| frame.emissions[edges[e].0].load(simd, t) + edges[e].1,
+                    #[inline(always)]
+                    |e, share| shares[edge + e].store(share),
+                );
+                beta[from].store(start.less_than(0.5).select(log, 0.0));
+                share_sums[from].store(sum);
+                edge += edges.len();
+            }
+            posterior(simd, alpha, beta, gamma);
+            let mut edge = 0;
+            for (from, edges) in chain.out_of.iter().enumerate() {
+                let weight = start
+                    .less_than(0.5)
+                    .select(gamma[from].load(simd) / share_sums[from].load(simd), 0.0);
+                for e in edge..edge + edges.len() {
+                    transitions[e]
+                        .store(shares[e].load(simd).mul_add(weight, transitions[e].load(simd)));
+                }
+                edge += edges.len();
+            }
         }
     }
 }

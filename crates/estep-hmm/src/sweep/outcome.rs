@@ -24,7 +24,7 @@ impl<S: Merge> Merge for Outcome<S> {
 /// What forward-backward finds.
 pub(crate) struct Sweep<S> {
     pub(crate) objective: f64,
-    /// The expected transitions, K × K, followed by the K expected first states.
+    /// The expected transitions, K × K, followed by the K expected first states, and possibly more.
     pub(crate) counts: Vec<f64>,
     /// What the sink made of the posteriors.
     pub(crate) sum: S,

@@ -3,9 +3,11 @@
 use estep_family::parts::Workspace;
 use estep_logspace::strip::sum;
 
+use super::Goal;
 use super::frame::{Ends, Entry, Frame};
 use super::layout::{Bundle, Layout};
 use super::recursion::Recursion;
+use super::run::Visit;
 use crate::Strip;
 use crate::evidence::{Buffers, Evidence};
 
@@ -13,10 +15,70 @@ pub(super) struct Pass<'a> {
     pub(super) evidence: Evidence<'a>,
     pub(super) layout: &'a Layout,
     pub(super) recursion: &'a Recursion,
+    goal: Goal,
     pub(super) backward: bool,
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub(super) fn new(
+        evidence: Evidence<'a>,
+        layout: &'a Layout,
+        recursion: &'a Recursion,
+        goal: Goal,
+    ) -> Self {
+        let backward = goal == Goal::Smooth || (goal == Goal::Objective && recursion.can_leak());
+        Self { evidence, layout, recursion, goal, backward }
+    }
+
+    /// Takes the `ends` through a bundle, and shows `visit` what the goal asks for. Returns the
+    /// bundle's share of the objective, which is not finite after a failure, and its counts.
+    pub(super) fn over(
+        &self,
+        bundle: Bundle,
+        ends: &mut Ends,
+        visit: &mut Visit,
+    ) -> (f64, Vec<f64>) {
+        let (timeline, states) = (self.evidence.timeline, self.evidence.states);
+        let mut counts = vec![0.0; if self.backward { (states + 2) * states } else { 0 }];
+        let objective = timeline.buffers.with(|buffers| {
+            if self.goal == Goal::Filter {
+                return self.filter(bundle, &mut ends.alpha, buffers, visit);
+            }
+            let objective = self.forward(bundle, &mut ends.alpha, self.backward, buffers);
+            if self.backward && objective.is_finite() {
+                self.backward(bundle, ends, &mut counts, buffers, &mut |block, workspace, p| {
+                    block.select(timeline, workspace);
+                    visit(workspace, p);
+                });
+            }
+            objective
+        });
+        (objective, counts)
+    }
+
+    /// [`Self::forward`], showing `visit` each block's α. Gives NaN if some α may be inexact.
+    fn filter(
+        &self,
+        bundle: Bundle,
+        alpha: &mut [Entry],
+        buffers: &mut Buffers,
+        visit: &mut Visit,
+    ) -> f64 {
+        let (states, mut objective) = (self.evidence.states, 0.0);
+        for block in bundle.blocks() {
+            objective += self.forward(block, alpha, false, buffers);
+            let frame = Frame::new(block, &mut buffers.frames[..Frame::strips(states)]);
+            let beliefs = Strip::reuse(&mut buffers.posteriors, states);
+            frame.alphas(alpha, beliefs);
+            if !self.recursion.to_beliefs(&frame, beliefs) {
+                return f64::NAN;
+            }
+            block.fill_padding(self.evidence.timeline, beliefs, 0.0);
+            visit(&mut buffers.workspace, beliefs);
+        }
+        objective
+    }
+
     /// Fills frame number `index` with a block's emissions, and `totals` with their scales.
     pub(super) fn load<'b>(
         &self,

@@ -1,5 +1,8 @@
 //! What the two kinds of arithmetic have in common.
 
+use estep_family::parts::softmax;
+
+use super::Goal;
 use super::frame::{Entry, Frame};
 use super::logs::Logs;
 use super::outcome::{Outcome, Sweep};
@@ -12,8 +15,8 @@ pub(super) enum Recursion {
 }
 
 impl Recursion {
-    pub(super) fn scaled(chain: &Chain) -> Self {
-        Self::Scaled(Scaled::new(chain))
+    pub(super) fn scaled(chain: &Chain, goal: Goal) -> Self {
+        Self::Scaled(Scaled::new(chain, goal))
     }
 
     pub(super) fn logs(chain: &Chain, temperature: f64) -> Self {
@@ -46,6 +49,15 @@ impl Recursion {
             Self::Scaled(scaled) => scaled.forward(frame, alpha, totals),
             Self::Logs(logs) => logs.forward(frame, alpha, totals),
         }
+    }
+
+    /// Turns the α of each row of a frame into probabilities, and tells whether those are exact.
+    pub(super) fn to_beliefs(&self, frame: &Frame, alphas: &mut [Strip]) -> bool {
+        if let Self::Scaled(scaled) = self {
+            return scaled.is_unaffected(frame, alphas);
+        }
+        softmax(alphas, &vec![0.0; alphas.len()], 1.0, frame.block.slots(), &mut Strip::default());
+        true
     }
 
     /// Takes α and β at the block's last row back to the row before its first. Writes the
@@ -81,7 +93,7 @@ impl Recursion {
         &self,
         outcome: Outcome<S>,
         rows: usize,
-        for_statistics: bool,
+        goal: Goal,
     ) -> Option<Sweep<S>> {
         let Outcome { objective, counts, sum, .. } = outcome;
         let leak = self.leak(&counts);
@@ -90,7 +102,8 @@ impl Recursion {
                 Some(Sweep { objective: objective * logs.temperature, counts, sum, leak })
             }
             Self::Scaled(scaled) => {
-                let sound = !for_statistics || scaled.outweighs(&counts, 1e8 * leak * rows as f64);
+                let sound =
+                    goal != Goal::Smooth || scaled.outweighs(&counts, 1e8 * leak * rows as f64);
                 sound.then(|| Sweep { objective, counts: scaled.expected(counts), sum, leak })
             }
         }

@@ -6,7 +6,6 @@ use estep_family::parts::Workspace;
 use estep_numeric::parallel;
 
 use super::frame::Ends;
-use super::layout::Bundle;
 use super::outcome::Outcome;
 use super::pass::Pass;
 use super::scaled::NEGLIGIBLE;
@@ -15,6 +14,8 @@ use crate::{Merge, Strip};
 
 /// Adds a block's posteriors, a strip per state, to a sum. The workspace has its rows selected.
 pub(super) type Sink<'a, S> = dyn Fn(&mut S, &mut Workspace, &mut [Strip]) + Sync + 'a;
+/// A [`Sink`] with its sum.
+pub(super) type Visit<'a> = dyn FnMut(&mut Workspace, &mut [Strip]) + 'a;
 
 impl Pass<'_> {
     /// `None` if the data are impossible, the scaled recursion leaked, or `accept` refuses the
@@ -24,30 +25,18 @@ impl Pass<'_> {
         seams: &Seams,
         accept: &(dyn Fn(usize, &Ends) -> bool + Sync),
         zero: &(dyn Fn() -> S + Sync),
-        sink: Option<&Sink<'_, S>>,
+        sink: &Sink<'_, S>,
     ) -> Option<Outcome<S>> {
-        let (states, failed) = (self.evidence.states, AtomicBool::new(false));
+        let failed = AtomicBool::new(false);
         let outcome = parallel::sum(self.layout.bundles.len(), |index| {
             if failed.load(Ordering::Relaxed) {
                 return Err(());
             }
             let (bundle, mut ends) =
                 (self.layout.bundles[index], seams.entering(index, self.layout.lanes()));
-            let (mut counts, mut sum) =
-                (vec![0.0; if self.backward { (states + 1) * states } else { 0 }], zero());
-            let objective = self.evidence.timeline.buffers.with(|buffers| {
-                let objective = self.forward(bundle, &mut ends.alpha, self.backward, buffers);
-                if self.backward && objective.is_finite() {
-                    let mut visit =
-                        |block: Bundle, workspace: &mut Workspace, posteriors: &mut [Strip]| {
-                            let Some(sink) = sink else { return };
-                            block.select(self.evidence.timeline, workspace);
-                            sink(&mut sum, workspace, posteriors);
-                        };
-                    self.backward(bundle, &mut ends, &mut counts, buffers, &mut visit);
-                }
-                objective
-            });
+            let mut sum = zero();
+            let (objective, counts) =
+                self.over(bundle, &mut ends, &mut |rows, p| sink(&mut sum, rows, p));
             if objective.is_finite()
                 && self.recursion.leak(&counts) <= NEGLIGIBLE
                 && accept(index, &ends)
@@ -63,20 +52,20 @@ impl Pass<'_> {
     pub(super) fn run_exactly<S: Merge + Send>(
         &self,
         zero: &(dyn Fn() -> S + Sync),
-        sink: Option<&Sink<'_, S>>,
+        sink: &Sink<'_, S>,
     ) -> Option<Outcome<S>> {
         self.run(&Seams::exact(self), &|_, _| true, zero, sink)
     }
 
-    /// A pass from guessed messages, if those turn out right. Where exact messages are dear, the
-    /// messages that a failed pass found get a second try.
+    /// A pass from guessed messages, if those turn out right. Each further try starts from the
+    /// messages that the last one found.
     pub(super) fn run_guessing<S: Merge + Send>(
         &self,
+        tries: usize,
         zero: &(dyn Fn() -> S + Sync),
-        sink: Option<&Sink<'_, S>>,
+        sink: &Sink<'_, S>,
     ) -> Option<Outcome<S>> {
         let mut seams = Seams::from_windows(self, WINDOW);
-        let tries = if self.evidence.states > 8 { 2 } else { 1 };
         for left in (0..tries).rev() {
             let accept = |index, ends: &Ends| left > 0 || seams.agree_within(self, index, ends);
             let outcome = self.run(&seams, &accept, zero, sink)?;

@@ -10,12 +10,13 @@
 //! the difference from the true chain. The counts are needed anyway, so the test is free.
 
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, Scalar, Simd};
-use estep_logspace::strip::add_products;
+use estep_logspace::simd::{Lanes, Scalar, Simd, prefetch};
 
+use super::Goal;
+use super::bands::Bands;
 use super::frame::{Entry, Frame};
 use super::slabs::Slabs;
-use crate::{Chain, Strip};
+use crate::{BLOCK, Chain, Strip};
 
 const FLOOR: f64 = 1e-70;
 /// Adding the floor changes no digit of a probability above this.
@@ -25,30 +26,55 @@ const UNAFFECTED: f64 = 1e17 * FLOOR;
 const EMISSION_CUTOFF: f64 = -368.0;
 /// The largest leak that is no error.
 pub(super) const NEGLIGIBLE: f64 = 1e-17;
+/// How many steps ahead a frame is fetched.
+const AHEAD: usize = 4;
 
 pub(super) struct Scaled {
     states: usize,
-    /// The true transitions, followed by the initial probabilities as one more row.
+    /// The true transitions, followed by the initial probabilities as one more row, and by a row
+    /// of zeros for the transitions that the `bands` leave out.
     exact: Vec<f64>,
+    /// The initial probabilities, with any floor.
+    initial: Vec<f64>,
+    bands: Bands,
+    can_leak: bool,
     /// For α A and for A u.
     into: Slabs,
     out_of: Slabs,
 }
 
 impl Scaled {
-    pub(super) fn new(chain: &Chain) -> Self {
+    pub(super) fn new(chain: &Chain, goal: Goal) -> Self {
         let states = chain.states();
-        let exact = [chain.transitions.values(), chain.initial()].concat();
+        let exact = [chain.transitions.values(), chain.initial(), &vec![0.0; states]].concat();
+        // No backward pass tells a filter whether it has used this floor.
+        let floor = if goal == Goal::Filter { 0.0 } else { FLOOR };
+        let initial = chain.initial().iter().map(|p| p + floor).collect();
         let visible = |from: usize, to: usize| {
             Some(exact[from * states + to]).filter(|&p| p > f64::EPSILON * FLOOR)
         };
         let (into, out_of) =
             (Slabs::new(states, visible), Slabs::new(states, |to, from| visible(from, to)));
-        Self { states, into, out_of, exact }
+        let can_leak = exact[..(states + 1) * states].iter().any(|&p| p < UNAFFECTED);
+        Self { states, initial, can_leak, bands: Bands::new(states, &exact), into, out_of, exact }
     }
 
     pub(super) fn can_leak(&self) -> bool {
-        self.exact.iter().any(|&p| p < UNAFFECTED)
+        self.can_leak
+    }
+
+    /// Whether the floor changed no digit of a block's `alphas`: no row was nearly impossible, and each
+    /// predicted probability α c / b was far above it. Unlike the leak, this needs no later rows.
+    pub(super) fn is_unaffected(&self, frame: &Frame, alphas: &[Strip]) -> bool {
+        let (scales, starts) = (&frame.scales[..frame.block.slots()], &frame.before[self.states]);
+        let is_clear = |(alpha, emissions): (&Strip, &Strip)| {
+            scales.iter().zip(0..BLOCK).fold(true, |clear, (scale, t)| {
+                let least = UNAFFECTED * scale;
+                clear & (least <= 1.0) & (alpha[t] >= least * emissions[t] * (1.0 - starts[t]))
+            })
+        };
+        // With no entry near the floor, this fails only if a row is impossible, as the objective shows.
+        !self.can_leak || alphas.iter().zip(frame.emissions.iter()).all(is_clear)
     }
 
     /// The expected uses of the floor, from Gᵢⱼ = Σₜ αₜ₋₁(i) uₜ(j).
@@ -69,7 +95,7 @@ impl Scaled {
             (self.exact[from * self.states + to] + FLOOR) * products[from * self.states + to]
         };
         (0..self.states).all(|state| {
-            let entered: f64 = (0..=self.states).map(|from| count(from, state)).sum();
+            let entered: f64 = (0..self.states + 2).map(|from| count(from, state)).sum();
             let left: f64 = (0..self.states).map(|to| count(state, to)).sum();
             [entered, left].iter().all(|&total| total == 0.0 || total > doubt)
         })
@@ -104,7 +130,7 @@ impl Scaled {
                 .iter_mut()
                 .chain(frame.emissions.iter_mut())
                 .for_each(|strip| strip.clear_tail(slots));
-            add_products(frame.before, frame.emissions, slots, products);
+            self.bands.add(frame.before, frame.emissions, slots, products);
         }
     }
 }
@@ -139,6 +165,15 @@ kernel! {
     }
 }
 
+/// Asks for vector `t` of a strip, which may lie outside it. The frames of a bundle outgrow the
+/// nearer caches, and a step touches too many strips for the CPU to foresee.
+#[inline(always)]
+fn fetch<S: Simd>(strip: &Strip, t: usize) {
+    if !S::IS_SCALAR {
+        prefetch(&strip[..], t.wrapping_mul(S::F64_LANES));
+    }
+}
+
 #[inline(always)]
 fn forward_steps<S: Simd, const J: usize>(
     simd: S,
@@ -148,11 +183,8 @@ fn forward_steps<S: Simd, const J: usize>(
 ) {
     let states = chain.states;
     let (before, starts) = frame.before.split_at_mut(states);
-    let (alpha, emissions, initial) = (
-        &mut alpha[..states],
-        &frame.emissions[..states],
-        &chain.exact[states * states..][..states],
-    );
+    let (alpha, emissions, initial) =
+        (&mut alpha[..states], &frame.emissions[..states], &chain.initial[..states]);
     let mut scale = Lanes::splat(simd, 1.0);
     for t in 0..Strip::vectors::<S>(frame.block.slots()) {
         for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
@@ -164,10 +196,16 @@ fn forward_steps<S: Simd, const J: usize>(
             let predicted = slab.product::<S, J>(simd, before, t, FLOOR);
             for j in 0..J {
                 if first + j < states {
-                    let joint = continues.select(predicted[j], initial[first + j] + FLOOR)
+                    let joint = continues.select(predicted[j], initial[first + j])
                         * emissions[first + j].load(simd, t);
                     alpha[first + j].store(joint);
                     sum += joint;
+                    fetch::<S>(&before[first + j], t + AHEAD);
+                    // The next block's densities will be written to the next frame.
+                    fetch::<S>(
+                        &emissions[first + j],
+                        t + Frame::strips(states) * BLOCK / S::F64_LANES,
+                    );
                 }
             }
         }
@@ -187,25 +225,21 @@ kernel! {
         for (alpha, beta) in alpha.iter().zip(beta.iter()) {
             overlap = alpha.load(simd).mul_add(beta.load(simd), overlap);
         }
-        // What needs no β goes first, a strip at a time, which lets the CPU fetch the frame ahead.
-        let (slots, lanes) = (frame.block.slots(), frame.block.lanes);
-        let (before, starts) = frame.before.split_at_mut(chain.states);
-        for (k, before) in before.iter_mut().enumerate() {
-            beta[k].store(beta[k].load(simd) / overlap);
-            let (emissions, now) = (&mut frame.emissions[k], &mut posteriors[k]);
-            now[..slots - lanes].copy_from_slice(&before[lanes..slots]);
-            now[slots - lanes..slots].copy_from_slice(&alpha[k].0[..lanes]);
-            alpha[k].store(before.load(simd, 0));
-            for v in 0..Strip::vectors::<S>(slots) {
-                let live = live.load(simd, v);
-                now.store(v, now.load(simd, v) * live);
-                emissions.store(v, emissions.load(simd, v) * (frame.scales.load(simd, v) * live));
-                before.store(v, starts[0].load(simd, v).less_than(0.5).select(before.load(simd, v), 0.0));
-            }
+        for beta in beta.iter_mut() {
+            beta.store(beta.load(simd) / overlap);
         }
-        match lanes {
-            1 => backward_steps::<_, J>(Scalar, chain, frame, beta, posteriors),
-            _ => backward_steps::<_, J>(simd, chain, frame, beta, posteriors),
+        match frame.block.lanes {
+            1 => backward_steps::<_, J>(Scalar, chain, frame, [alpha, beta], posteriors, live),
+            _ => backward_steps::<_, J>(simd, chain, frame, [alpha, beta], posteriors, live),
+        }
+        let (before, starts) = frame.before.split_at_mut(chain.states);
+        for v in 0..Strip::vectors::<S>(frame.block.slots()) {
+            let starts = Lanes::splat(simd, 0.5).less_than(starts[0].load(simd, v));
+            if starts.any() {
+                for before in before.iter_mut() {
+                    before.store(v, starts.select(0.0, before.load(simd, v)));
+                }
+            }
         }
     }
 }
@@ -216,27 +250,43 @@ fn backward_steps<S: Simd, const J: usize>(
     simd: S,
     chain: &Scaled,
     frame: &mut Frame,
-    beta: &mut [Entry],
+    [alpha, beta]: [&mut [Entry]; 2],
     posteriors: &mut [Strip],
+    live: &Strip,
 ) {
     let states = chain.states;
-    let (beta, starts) = (&mut beta[..states], &frame.before[states]);
+    let (alpha, beta) = (&mut alpha[..states], &mut beta[..states]);
+    let (before, starts) = frame.before.split_at(states);
     let (emissions, posteriors) = (&mut frame.emissions[..states], &mut posteriors[..states]);
-    for t in (0..Strip::vectors::<S>(frame.block.slots())).rev() {
-        let continues = starts.load(simd, t).less_than(0.5);
-        let mut total = Lanes::splat(simd, 0.0);
-        for k in 0..states {
-            let beta = beta[k].load(simd);
-            posteriors[k].store(t, posteriors[k].load(simd, t) * beta);
-            let u = emissions[k].load(simd, t) * beta;
-            emissions[k].store(t, u);
-            total += u;
-        }
+    let last = Strip::vectors::<S>(frame.block.slots()) - 1;
+    let mut total = Lanes::splat(simd, 0.0);
+    for k in 0..states {
+        let beta = beta[k].load(simd) * live.load(simd, last);
+        let u = emissions[k].load(simd, last) * frame.scales.load(simd, last) * beta;
+        posteriors[k].store(last, alpha[k].load(simd) * beta);
+        emissions[k].store(last, u);
+        total += u;
+        alpha[k].store(before[k].load(simd, 0));
+    }
+    for t in (0..last + 1).rev() {
+        let (continues, floor) = (starts[0].load(simd, t).less_than(0.5), total * FLOOR);
+        let (live, scale) = (live.load(simd, t.max(1) - 1), frame.scales.load(simd, t.max(1) - 1));
+        total = Lanes::splat(simd, 0.0);
+        // Each β is put to use at once, so that its loads and stores overlap the next slab's sums.
         for (first, slab) in (0..states).step_by(J).zip(chain.out_of.iter()) {
             let sums = slab.product::<S, J>(simd, emissions, t, 0.0);
             for j in 0..J {
-                if first + j < states {
-                    beta[first + j].store(continues.select(total.mul_add(FLOOR, sums[j]), 1.0));
+                let (k, earlier) = (first + j, continues.select(sums[j] + floor, 1.0));
+                if k < states && t == 0 {
+                    beta[k].store(earlier);
+                } else if k < states {
+                    let u = emissions[k].load(simd, t - 1) * (scale * live) * earlier;
+                    posteriors[k].store(t - 1, before[k].load(simd, t) * live * earlier);
+                    emissions[k].store(t - 1, u);
+                    total += u;
+                    for strip in [&emissions[k], &before[k], &posteriors[k]] {
+                        fetch::<S>(strip, t.wrapping_sub(AHEAD));
+                    }
                 }
             }
         }

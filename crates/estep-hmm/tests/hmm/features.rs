@@ -84,7 +84,7 @@ fn the_online_filter_matches_the_batch_and_survives_errors() {
             matches!(online.observe(&[0.0, 3.0, 0.0]), Err(Error::Value { row: at, .. }) if at == row)
         );
         total += online.observe(data.row(row)).unwrap();
-        assert!(online.belief().iter().eq(batch.row(row).iter()));
+        (0..3).for_each(|k| close(online.belief()[k], batch[(row, k)], 1e-14, "belief"));
     }
     close(total, model.log_likelihood(data).unwrap(), 1e-13, "sum of predictive densities");
     assert_eq!(online.forecast(3).unwrap(), model.forecast(data, 3).unwrap());

@@ -1,7 +1,7 @@
 //! Long data, which are cut into segments, against a plain forward-backward in logarithms.
 //! The cases reach each of the ways in which the sweep can finish.
 
-use estep_em::check::close;
+use estep_em::check::{close, threads_change_nothing};
 use estep_hmm::faer::{Mat, MatRef, mat};
 use estep_hmm::{Chain, Data, Em, Gaussian, Hmm, Model, seeded};
 
@@ -9,6 +9,7 @@ use crate::support::*;
 
 struct Plain {
     log_likelihood: f64,
+    filtered: Mat<f64>,
     smoothed: Mat<f64>,
     transitions: Mat<f64>,
     firsts: Vec<f64>,
@@ -45,7 +46,8 @@ fn forward_backward(chain: &Chain, table: MatRef<'_, f64>, data: Data<'_>) -> Pl
         });
     }
     let smoothed = Mat::from_fn(rows, k, |t, j| (alpha[(t, j)] + beta[(t, j)]).exp());
-    Plain { log_likelihood: scale.iter().sum(), smoothed, transitions, firsts }
+    let filtered = Mat::from_fn(rows, k, |t, j| alpha[(t, j)].exp());
+    Plain { log_likelihood: scale.iter().sum(), filtered, smoothed, transitions, firsts }
 }
 
 /// The highest ln p(x, s) among the paths whose every (row, state) is `allowed`.
@@ -92,6 +94,11 @@ fn assert_plain(model: &Hmm<Gaussian>, values: &[f64], lengths: &[usize]) {
         );
         close(model.log_likelihood(data).unwrap(), plain.log_likelihood, 1e-12, "log-likelihood");
         assert_near(&model.smooth(data).unwrap(), &plain.smoothed, 1e-8, "smoother");
+        // Later rows can revive a state, so a filter must also have the digits of small probabilities.
+        let (found, wanted) = (model.filter(data).unwrap(), &plain.filtered);
+        let relative = |t, j| (found[(t, j)] - wanted[(t, j)]) / (wanted[(t, j)] + 1e-90);
+        let errors = Mat::from_fn(values.len(), model.states(), relative);
+        assert_near(&errors, &Mat::zeros(values.len(), model.states()), 1e-8, "filter");
 
         let expectation = model.expectation(data, 1.0).unwrap();
         close(expectation.objective, plain.log_likelihood, 1e-12, "objective");
@@ -195,6 +202,45 @@ fn left_to_right_chains_on_many_sequences() {
 }
 
 #[test]
+fn narrow_chains_on_sequences_that_span_several_stretches() {
+    // In any order of the states. They last long, so that the state is in doubt where a stretch ends.
+    for (stride, lengths) in [(1, vec![3, 4000, 1, 15_000, 200]), (7, vec![2100])] {
+        let place = |state: usize| state * stride % 17;
+        let shape = |i, j| if i == j { 1000.0 } else { left_to_right(place(i), place(j)) };
+        let (model, random) = (normals(chain(17, &mut seeded(6), shape), 0.05), &mut seeded(7));
+        let draw = |&rows: &usize| model.sample(rows, random).unwrap().values;
+        let values: Vec<f64> = lengths.iter().flat_map(draw).collect();
+        assert_plain(&model, &values, &lengths);
+        let data = Data::from_rows(&values, 1).unwrap().with_lengths(&lengths).unwrap();
+        threads_change_nothing(|| Em::textbook(2).refine(model.clone(), data));
+    }
+}
+
+#[test]
+fn banded_chains_on_their_own_data_and_on_jumps() {
+    for reach in [1, 5] {
+        let band = |i: usize, j: usize| if i.abs_diff(j) <= reach { sticky(i, j) } else { 0.0 };
+        let model = normals(chain(35, &mut seeded(6), band), 2.0);
+        let mut values = model.sample(1700, &mut seeded(7)).unwrap().values;
+        assert_plain(&model, &values, &[1700]);
+        // Only the floor could follow these, by transitions whose counts the bands leave out.
+        values[900..].chunks_mut(40).zip([0.0, 68.0].repeat(5)).for_each(|(run, x)| run.fill(x));
+        assert_plain(&model, &values, &[1700]);
+    }
+}
+
+#[test]
+fn a_filter_keeps_to_the_first_state_that_is_given() {
+    let transitions = mat![[0.9, 0.1], [0.2, 0.8]];
+    for (rare, first) in [(0.0, 0.0), (0.0, 60.0), (0.0, 200.0), (1e-200, 155.0)] {
+        let model = normals(Chain::new(&[1.0, rare], transitions.clone()).unwrap(), 3.0);
+        let mut values = ergodic_values(2000, 1.5);
+        (values[0], values[1200]) = (first, first);
+        assert_plain(&model, &values, &[1200, 800]);
+    }
+}
+
+#[test]
 fn an_underflowed_state_returns() {
     // A scaled forward pass alone gives −2055.8 for one repeat.
     let model = normals(Chain::new(&[0.5, 0.5], Mat::identity(2, 2)).unwrap(), 10.0);
@@ -221,15 +267,18 @@ fn nearly_sparse_chains_and_outliers() {
 
 #[test]
 fn states_out_of_reach_keep_their_parameters_and_zeros() {
-    // Sequences of two rows reach state 2 last and state 3 never.
-    let chain = chain(4, &mut seeded(8), left_to_right);
-    let family = estep_hmm::Poisson::new(mat![[1.0], [2.0], [3.0], [4.0]]).unwrap();
-    let model = Hmm::new(chain, family).unwrap();
-    let values: Vec<f64> = (0..2000).map(|t| f64::from(t % 7)).collect();
-    let data = Data::from_rows(&values, 1).unwrap().with_lengths(&[2; 1000]).unwrap();
-    let fitted = Em::textbook(3).prior(true).refine(model.clone(), data).unwrap().model;
-    assert_eq!(fitted.family().rates()[(3, 0)], 4.0);
-    assert_eq!(fitted.chain().transitions().get(2.., ..), model.chain().transitions().get(2.., ..));
-    assert_eq!((fitted.chain().transitions()[(1, 0)], fitted.chain().initial()[2]), (0.0, 0.0));
-    assert_eq!(fitted.smooth(data).unwrap().col(3).sum(), 0.0);
+    // Sequences of two rows reach state 2 last and the later ones never.
+    for states in [4, 20] {
+        let chain = chain(states, &mut seeded(8), left_to_right);
+        let rates = Mat::from_fn(states, 1, |state, _| 1.0 + (state % 4) as f64);
+        let model = Hmm::new(chain, estep_hmm::Poisson::new(rates.clone()).unwrap()).unwrap();
+        let values: Vec<f64> = (0..2000).map(|t| f64::from(t % 7)).collect();
+        let data = Data::from_rows(&values, 1).unwrap().with_lengths(&[2; 1000]).unwrap();
+        let fitted = Em::textbook(3).prior(true).refine(model.clone(), data).unwrap().model;
+        assert_eq!(fitted.family().rates().get(3.., ..), rates.get(3.., ..));
+        let [before, after] = [&model, &fitted].map(|model| model.chain().transitions());
+        assert_eq!(after.get(2.., ..), before.get(2.., ..));
+        assert_eq!((after[(1, 0)], fitted.chain().initial()[2]), (0.0, 0.0));
+        assert_eq!(fitted.smooth(data).unwrap().col(3).sum(), 0.0);
+    }
 }
