@@ -7,7 +7,7 @@ use estep_family::parts::{Packed, Workspace, softmax};
 use estep_logspace::strip::add_products;
 use estep_mixture::{BLOCK, Covariance, Data, Family, Model, Strip, seeded};
 
-use crate::models::{bernoulli, categorical, gaussian, hmm, lgssm, mixture, poisson};
+use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
 
 /// The vector functions beside the standard library's, on 4096 values.
 pub(crate) fn elementary(criterion: &mut Criterion) {
@@ -84,6 +84,16 @@ pub(crate) fn inference(criterion: &mut Criterion) {
     group.bench_function("hmm-smooth", |bencher| bencher.iter(|| model.smooth(data).unwrap()));
     group.bench_function("hmm-filter", |bencher| bencher.iter(|| model.filter(data).unwrap()));
     group.bench_function("hmm-viterbi", |bencher| bencher.iter(|| model.viterbi(data).unwrap()));
+    for states in [4, 64] {
+        let model = hmm_with(gaussian(states, 1, Full), |from, to| match to.checked_sub(from) {
+            Some(0) => (100_000 / states) as f64,
+            step => f64::from(step == Some(1)),
+        });
+        let sample = model.sample(100_000, &mut seeded(2)).unwrap();
+        let (data, name) = (sample.data().unwrap(), format!("left-to-right-k{states}"));
+        group.bench_function(format!("{name}-smooth"), |b| b.iter(|| model.smooth(data).unwrap()));
+        group.bench_function(format!("{name}-filter"), |b| b.iter(|| model.filter(data).unwrap()));
+    }
 
     let model = lgssm(4, 5);
     let values = model.sample(100_000, &mut seeded(2)).unwrap().values;

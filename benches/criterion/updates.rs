@@ -3,8 +3,9 @@
 use criterion::Criterion;
 use estep_hmm::Hmm;
 use estep_mixture::Covariance::{Diagonal, Full};
+use estep_mixture::faer::Mat;
 use estep_mixture::rand::RngExt;
-use estep_mixture::{Data, Family, Model, seeded};
+use estep_mixture::{Bernoulli, Data, Family, Model, seeded};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
 
@@ -109,6 +110,17 @@ pub(crate) fn variations(criterion: &mut Criterion) {
             (1, percent / 100.0),
         );
     }
+    // Every row lacks four cells, in one of ten ways.
+    let model = mixture(gaussian(5, 16, Full));
+    update(criterion, "vary/gmm-d16-ten-patterns", &model, &[ROWS], || {
+        let mut values = model.sample(ROWS, &mut seeded(2)).unwrap().values;
+        for (row, cells) in values.chunks_mut(16).enumerate() {
+            [0, 1, 3, 6].iter().for_each(|column| cells[row % 10 + column] = f64::NAN);
+        }
+        values
+    });
+    let dense = Bernoulli::new(Mat::full(10, 784, 0.4)).unwrap();
+    of_mixture(criterion, "vary/bernoulli-40%", dense, 20_000, 0.0);
     of_mixture(criterion, "vary/poisson", poisson(5, 4), ROWS, 0.0);
     for states in [3, 4, 5, 7, 8] {
         of_hmm(criterion, &format!("vary/hmm-k{states}"), &hmm(gaussian(states, 1, Full)), &[ROWS]);
@@ -133,6 +145,13 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         ] {
             of_hmm(criterion, &format!("vary/chain-k{states}-t{rows}-{name}"), &model, &lengths);
         }
+    }
+    for reach in [1, 4, 16, 512] {
+        let model = hmm_with(gaussian(512, 1, Full), |from, to| match from.abs_diff(to) {
+            0 => 4.0 * reach as f64,
+            distance => f64::from(distance <= reach),
+        });
+        of_hmm(criterion, &format!("vary/chain-k512-reach{reach}"), &model, &[20_000]);
     }
     let model =
         hmm_with(gaussian(4, 1, Full), |from, to| f64::from((from..from + 2).contains(&to)));
