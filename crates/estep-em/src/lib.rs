@@ -18,6 +18,7 @@ mod start;
 mod stopping;
 mod survey;
 pub mod tuning;
+mod uncertainty;
 
 pub use accelerate::Coordinates;
 pub use chart::Chart;
@@ -34,6 +35,7 @@ pub use parameters::{
 pub use source::{Chunks, Interest, Plan, Rows, Source, Subsample};
 pub use start::{Effort, Moves, Problem, Start};
 pub use survey::{ColumnSummary, InputSummary, Prior, Survey};
+pub use uncertainty::{StandardErrors, Withheld};
 
 pub use {faer, rand};
 

@@ -111,6 +111,14 @@ pub trait Model: Clone + Send + Sync {
         None
     }
 
+    /// Appends the slope of the log-likelihood in each entry of each [`crate::Described`] field, given
+    /// the `statistics` of this model. By Fisher's identity it is that of the expected log joint.
+    ///
+    /// Entries count as unconstrained: the slope in a probability p with the count n is n / p, and
+    /// those in a covariance are symmetric. An entry that is no parameter has NaN.
+    /// [`crate::StandardErrors`] need these slopes, or else a [`Self::chart`].
+    fn slopes(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
+
     /// The updates that are left to EM, which is the surer guide far from an optimum.
     fn updates_before_chart(&self) -> usize {
         crate::tuning::UPDATES_BEFORE_CHART

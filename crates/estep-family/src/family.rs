@@ -90,6 +90,12 @@ pub trait Family: Clone + Send + Sync {
         self.sample(state, random, row);
     }
 
+    /// [`Self::sample_given`] in the place of an observed `row`. It keeps whatever the density is
+    /// conditional on, such as a total.
+    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.sample_given(state, inputs, random, row);
+    }
+
     /// [`Self::moments`] of a row with the inputs that [`Self::sample_given`] takes.
     fn moments_given(&self, state: usize, _inputs: &[f64]) -> Moments {
         self.moments(state)
@@ -118,6 +124,9 @@ pub trait Family: Clone + Send + Sync {
     fn log_prior(&self, _prior: &Prior) -> f64 {
         0.0
     }
+
+    /// See [`estep_em::Model::slopes`].
+    fn slopes(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
 
     /// See [`estep_em::Model::coordinates`].
     fn coordinates(&self, _out: &mut Coordinates) {}

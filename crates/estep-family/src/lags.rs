@@ -63,6 +63,11 @@ pub struct Past {
 }
 
 impl Past {
+    /// Replaces the latest row.
+    pub(crate) fn amend(&mut self, row: &[f64]) {
+        self.values[..row.len()].copy_from_slice(row);
+    }
+
     /// Before the first row.
     pub fn new(family: &impl Family) -> Self {
         Self { values: Vec::new(), columns: family.columns(), lags: family.lags() }

@@ -280,6 +280,15 @@ impl<F: Family> Family for MixtureOf<F> {
         }
     }
 
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        self.weights.slopes(|state, m| sums.counts[state * self.per_state() + m], out);
+        self.components.slopes(&sums.components, out);
+    }
+
+    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.components.redraw(self.draw_component(state, random), inputs, random, row);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.weights.log_prior(prior) + self.components.log_prior(prior)
     }

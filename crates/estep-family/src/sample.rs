@@ -82,6 +82,35 @@ impl<'a, F: Family> Sampler<'a, F> {
         }
     }
 
+    /// [`Self::draw_with_inputs`] in the place of an `observed` row, keeping what the likelihood is
+    /// conditional on: see [`Family::redraw`], and with lags the first rows.
+    ///
+    /// # Panics
+    /// If the row has another number of columns than the model.
+    pub fn redraw(
+        &mut self,
+        observed: &[f64],
+        inputs: &[f64],
+        random: &mut Random,
+    ) -> Result<&[f64]> {
+        if self.family.lags() == 0 {
+            require_inputs(inputs, 1, self.input_columns())
+                .map_err(|error| error.after_rows(self.rows))?;
+            self.advance(inputs, random);
+            self.row.copy_from_slice(observed);
+            let inputs = &inputs[..self.family.input_columns()];
+            self.family.redraw(self.state, inputs, random, &mut self.row);
+            return Ok(&self.row);
+        }
+        self.draw_with_inputs(inputs, random)?;
+        if self.rows <= self.family.lags() {
+            let cells = self.row.iter_mut().zip(observed).filter(|cell| !cell.1.is_nan());
+            cells.for_each(|(drawn, given)| *drawn = *given);
+            self.past.amend(&self.row);
+        }
+        Ok(&self.row)
+    }
+
     /// The state behind the latest row.
     pub fn state(&self) -> usize {
         self.state

@@ -128,6 +128,14 @@ impl Stochastic {
         Self::from_values(self.outcomes, values, false)
     }
 
+    /// Appends the slope of Σ count ln p in each entry, which is 0 at a structural zero.
+    pub fn slopes(&self, count: impl Fn(usize, usize) -> f64, out: &mut Vec<f64>) {
+        let slope = |(at, &p): (usize, &f64)| {
+            if p > 0.0 { count(at / self.outcomes, at % self.outcomes) / p } else { 0.0 }
+        };
+        out.extend(self.values.iter().enumerate().map(slope));
+    }
+
     /// α Σ ln p over the entries that are not structural zeros.
     pub fn log_prior(&self, prior: &Prior) -> f64 {
         prior.pseudo_count() * self.logs.iter().filter(|log| log.is_finite()).sum::<f64>()

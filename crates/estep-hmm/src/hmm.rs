@@ -86,13 +86,22 @@ impl<F: Family> Hmm<F> {
 
     /// The same fit with its states in the order that [`Self::fit`] gives them.
     pub fn sorted(fit: Fit<Self>) -> Fit<Self> {
-        let Self { chain, logits, family } = &fit.model;
+        let Self { chain, family, .. } = &fit.model;
         let order = canonical_order(family, |state| chain.transitions()[(state, state)]);
-        let Some(family) = family.reordered(&order) else { return fit };
+        let Some(model) = fit.model.reordered(&order) else { return fit };
+        fit.reordered(model, &order)
+    }
+
+    /// The model whose state k is state `order[k]` of this one, if the family can be reordered.
+    ///
+    /// # Panics
+    /// If `order` is not a permutation of the states.
+    pub fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let (chain, family) = (&self.chain, self.family.reordered(order)?);
         let initial = chain.initial.rearranged(|_, state| (0, order[state]));
         let transitions = chain.transitions.rearranged(|from, to| (order[from], order[to]));
-        let logits = logits.as_ref().map(|logits| logits.reordered(&order));
-        fit.reordered(Self { chain: Chain { initial, transitions }, logits, family }, &order)
+        let logits = self.logits().map(|logits| logits.reordered(order));
+        Some(Self { chain: Chain { initial, transitions }, logits, family })
     }
 
     /// The same model, with one more field that a fit leaves alone.

@@ -19,7 +19,7 @@ mod start;
 pub use estep_em::{
     Assessment, Chunks, ColumnSummary, Coordinates, Covariance, Data, Diagnostic, Em, Error,
     Expectation, Fit, Merge, Model, Part, Place, Prior, Progress, Random, Result, Rows, Score,
-    Source, Stop, Survey, faer, rand, seeded,
+    Source, StandardErrors, Stop, Survey, Withheld, faer, rand, seeded,
 };
 pub use learn::LgssmStatistics;
 pub use model::{Lgssm, LgssmField, Noise, System};

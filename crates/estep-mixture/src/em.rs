@@ -97,6 +97,14 @@ impl<F: Family> Model for Mixture<F> {
         observations(&self.family, data)
     }
 
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        match self.logits().zip(sums.logits.as_ref()) {
+            Some((logits, own)) => logits.slopes(own, out),
+            None => self.weights.slopes(|_, state| sums.counts[state], out),
+        }
+        self.family.slopes(&sums.family, out);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.logits()
             .map_or_else(|| self.weights.log_prior(prior), |logits| logits.log_prior(prior))

@@ -16,6 +16,7 @@ pub use estep_family::{
     Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, Logits, Marginal, Merge,
     MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Noise, Parameters, Part, Prior,
     Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Sizes,
-    Source, StateMarginals, Stop, Strip, Survey, Tail, faer, log_densities, rand, seeded,
+    Source, StandardErrors, StateMarginals, Stop, Strip, Survey, Tail, Withheld, faer,
+    log_densities, rand, seeded,
 };
 pub use mixture::{Mixture, MixtureField};

@@ -73,12 +73,19 @@ impl<F: Family> Mixture<F> {
 
     /// The same fit with its states in the order that [`Self::fit`] gives them.
     pub fn sorted(fit: Fit<Self>) -> Fit<Self> {
-        let Self { weights, logits, family } = &fit.model;
-        let order = canonical_order(family, |state| weights.values()[state]);
-        let Some(family) = family.reordered(&order) else { return fit };
-        let weights = weights.rearranged(|_, state| (0, order[state]));
-        let logits = logits.as_ref().map(|logits| logits.reordered(&order));
-        fit.reordered(Self { weights, logits, family }, &order)
+        let order = canonical_order(&fit.model.family, |state| fit.model.weights()[state]);
+        let Some(model) = fit.model.reordered(&order) else { return fit };
+        fit.reordered(model, &order)
+    }
+
+    /// The model whose state k is state `order[k]` of this one, if the family can be reordered.
+    ///
+    /// # Panics
+    /// If `order` is not a permutation of the states.
+    pub fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let weights = self.weights.rearranged(|_, state| (0, order[state]));
+        let logits = self.logits().map(|logits| logits.reordered(order));
+        Some(Self { weights, logits, family: self.family.reordered(order)? })
     }
 
     /// The same model, with a field that a fit leaves alone.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod bootstrap;
 mod chart;
 mod digest;
 mod em;
@@ -18,11 +19,12 @@ mod start;
 mod summary;
 pub mod text;
 
+pub use bootstrap::{Bootstrap, Intervals, RatioTest, RatioTests};
 pub use em::{Prepared, Statistics};
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
-    Score, Sizes, Source, Stop, Survey, faer, seeded,
+    Score, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer, seeded,
 };
 pub use estep_family::{
     AnyFamily, ColumnType, Entry, FAMILIES, Marginal, RowScores, StateMarginals, normal_quantile,
@@ -35,5 +37,5 @@ pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Str
 pub use schema::Schema;
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;
-pub use summary::{Classes, Grid, Margin, Summary, TableFit, score_facts};
+pub use summary::{Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts};
 pub use {estep_family, estep_hmm, estep_lgssm, estep_mixture, estep_structural};

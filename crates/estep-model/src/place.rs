@@ -5,7 +5,8 @@ use std::any::Any;
 use estep_em::{Plan, Start, Subsample};
 
 use crate::{
-    AnyModel, Data, Described, Em, Expectation, Fit, Model, Result, Rows, Source, Spec, Survey,
+    AnyModel, Data, Described, Em, Error, Expectation, Fit, Model, Prior, Result, Rows, Source,
+    Spec, StandardErrors, Survey,
 };
 
 /// Rows to fit: [`Data`] in memory, or a [`Source`] that has been surveyed.
@@ -53,6 +54,38 @@ impl<'a> Place<'a> {
             Whereabouts::Memory(data) => em.fit(template, *data),
             Whereabouts::Elsewhere(own) => em.fit_from(template, own.source, &own.survey.prior()),
         }
+    }
+
+    /// Those of a model that was fitted to these rows. Before each E-step, `is_stopped` may end the work.
+    pub fn standard_errors(
+        &self,
+        model: &AnyModel,
+        is_stopped: &dyn Fn() -> bool,
+    ) -> Result<StandardErrors> {
+        StandardErrors::require_room(model.parameters())?;
+        let with = |prior: Prior, e_step: &dyn Fn(&AnyModel) -> Result<_>| {
+            StandardErrors::with(model, &prior, &mut |model| match is_stopped() {
+                true => Err(Error::Source("the standard errors were interrupted".into())),
+                false => e_step(model),
+            })
+        };
+        match &self.0 {
+            Whereabouts::Memory(data) => {
+                let prepared = model.prepare(*data)?;
+                with(Prior::new(*data), &|model| model.e_step(&prepared, 1.0))
+            }
+            Whereabouts::Elsewhere(own) => {
+                with(own.survey.prior(), &|model| own.source.expect(model, 1.0))
+            }
+        }
+    }
+
+    /// The rows, as a [`Bootstrap`](crate::Bootstrap) needs them, unless they are elsewhere.
+    pub fn in_memory(&self) -> Result<Data<'a>> {
+        let Whereabouts::Memory(data) = self.0 else {
+            return Err(Error::parameter("bootstrap", "it needs the rows in memory"));
+        };
+        Ok(data)
     }
 
     /// ln p(rows, their likeliest states) under a mixture or an HMM.

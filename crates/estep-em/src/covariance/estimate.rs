@@ -116,7 +116,7 @@ fn normalised(mut values: Vec<f64>) -> Vec<f64> {
 
 /// The eigenvectors that some matrices share are those of any sum of them with distinct eigenvalues.
 /// Irrational factors keep shapes that mirror each other from adding up to a sphere.
-fn common_axes(matrices: &[Mat<f64>]) -> Mat<f64> {
+pub(crate) fn common_axes(matrices: &[Mat<f64>]) -> Mat<f64> {
     let term = |(k, matrix): (usize, &Mat<f64>)| {
         matrix * (((k + 2) as f64).sqrt() / matrix.diagonal().column_vector().sum())
     };

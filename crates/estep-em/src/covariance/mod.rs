@@ -3,6 +3,7 @@
 mod estimate;
 
 use Sharing::{Equal, Identity, Variable};
+pub(crate) use estimate::common_axes;
 
 /// The structure that the covariances keep: one of the 14 forms of mclust.
 ///

@@ -172,6 +172,14 @@ impl Family for AnyFamily {
         self.0.imputations(state, inputs, row, add);
     }
 
+    fn slopes(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
+        self.0.slopes(sums, out);
+    }
+
+    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.0.redraw(state, inputs, random, row);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.0.log_prior(prior)
     }

@@ -96,6 +96,21 @@ impl Bernoulli {
         })
     }
 
+    /// The weights of 0 and of 1, for each state and column.
+    fn counts(&self, statistics: &BernoulliStatistics) -> Vec<[f64; 2]> {
+        let mut counts = Vec::with_capacity(self.states() * self.columns);
+        for (state, &weight) in statistics.weights.iter().enumerate() {
+            counts.extend((0..self.columns).map(|column| {
+                let ones = statistics.ones_and_gaps.get(column, state);
+                let zeros =
+                    weight - statistics.ones_and_gaps.get(self.columns + column, state) - ones;
+                // A difference this small is rounding.
+                [if zeros > 1e-14 * weight { zeros } else { 0.0 }, ones]
+            }));
+        }
+        counts
+    }
+
     fn from_outcomes(columns: usize, outcomes: Stochastic) -> Self {
         let states = outcomes.values().len() / (2 * columns);
         let mut changes = IndicatorTable::zeros(2 * columns, states);
@@ -242,16 +257,7 @@ impl Family for Bernoulli {
     }
 
     fn update(&self, statistics: &BernoulliStatistics, prior: Option<&Prior>) -> Result<Self> {
-        let mut counts = Vec::with_capacity(self.states() * self.columns);
-        for (state, &weight) in statistics.weights.iter().enumerate() {
-            counts.extend((0..self.columns).map(|column| {
-                let ones = statistics.ones_and_gaps.get(column, state);
-                let zeros =
-                    weight - statistics.ones_and_gaps.get(self.columns + column, state) - ones;
-                // A difference this small is rounding.
-                [if zeros > 1e-14 * weight { zeros } else { 0.0 }, ones]
-            }));
-        }
+        let counts = self.counts(statistics);
         Ok(Self::from_outcomes(
             self.columns,
             self.outcomes.update(|cell, outcome| counts[cell][outcome], prior),
@@ -278,6 +284,12 @@ impl Family for Bernoulli {
                 add(column, probability, Box::new(Point(bit as f64)));
             }
         }
+    }
+
+    fn slopes(&self, sums: &BernoulliStatistics, out: &mut Vec<f64>) {
+        let (counts, mut each) = (self.counts(sums), Vec::new());
+        self.outcomes.slopes(|cell, outcome| counts[cell][outcome], &mut each);
+        out.extend(each.as_chunks().0.iter().map(|[zero, one]| one - zero));
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -226,6 +226,12 @@ impl Family for Categorical {
         }
     }
 
+    fn slopes(&self, sums: &CategoricalStatistics, out: &mut Vec<f64>) {
+        for (column, offset) in self.columns.iter().zip(&self.offsets) {
+            column.slopes(|state, symbol| sums.counts.get(offset + symbol, state), out);
+        }
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.columns.iter().map(|column| column.log_prior(prior)).sum()
     }

@@ -139,6 +139,21 @@ impl Multinomial {
         Self { probabilities, logs, totals, fixed_totals }
     }
 
+    /// Draws the cells of `row` that are not missing. Each takes a binomial part of what the earlier
+    /// ones left of the `total`.
+    fn share_out(&self, state: usize, total: f64, random: &mut Random, row: &mut [f64]) {
+        let (cells, mut rest) = (row.iter_mut().zip(self.probabilities.row(state)), 0.0);
+        for (value, p) in cells.rev().filter(|cell| !cell.0.is_nan()) {
+            rest += p;
+            *value = if rest > 0.0 { p / rest } else { 0.0 };
+        }
+        let mut left = total as u64;
+        for value in row.iter_mut().filter(|value| !value.is_nan()) {
+            let count = Binomial::new(left, *value).map_or(0, |counts| counts.sample(random));
+            (*value, left) = (count as f64, left - count);
+        }
+    }
+
     /// Gives `visit` the slot, the cells and the total n of each row that has gaps and counts, and
     /// then a state and its P.
     fn for_each_gap(
@@ -278,18 +293,13 @@ impl Family for Multinomial {
         Ok(Self::from_parts(self.probabilities.update(count, prior), totals, self.fixed_totals))
     }
 
-    /// Each column takes a binomial part of what the earlier ones left.
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        let (probabilities, mut rest) = (self.probabilities.row(state), 0.0);
-        for (value, p) in row.iter_mut().zip(probabilities).rev() {
-            rest += p;
-            *value = if rest > 0.0 { p / rest } else { 0.0 };
-        }
-        let mut left = self.totals[state].round() as u64;
-        for value in row {
-            let count = Binomial::new(left, *value).map_or(0, |counts| counts.sample(random));
-            (*value, left) = (count as f64, left - count);
-        }
+        row.fill(0.0);
+        self.share_out(state, self.totals[state].round(), random, row);
+    }
+
+    fn redraw(&self, state: usize, _inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.share_out(state, row.iter().filter(|x| !x.is_nan()).sum(), random, row);
     }
 
     fn moments(&self, state: usize) -> Moments {
@@ -314,6 +324,12 @@ impl Family for Multinomial {
                 false => add(column, 1.0, Box::new(Successes { trials, probability: odds })),
             }
         }
+    }
+
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        let stride = stride(self.states());
+        self.probabilities.slopes(|state, column| sums.counts[column * stride + state], out);
+        out.extend(self.totals.iter().map(|_| f64::NAN));
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -13,7 +13,7 @@ use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::Count;
-use crate::special::stirling_error;
+use crate::special::{log_minus_digamma, stirling_error};
 use crate::stochastic::NO_WEIGHT;
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
@@ -117,6 +117,15 @@ impl NegativeBinomial {
 
     fn pair(&self, at: usize) -> (f64, f64) {
         (self.means[at], self.shapes[at])
+    }
+
+    /// Each count that has any weight in one state and column, with that weight.
+    fn histogram(&self, sums: &NegativeBinomialStatistics, at: usize) -> Vec<(f64, f64)> {
+        let (state, column) = (at / self.columns, at % self.columns);
+        let small = (0..SMALL).map(|x| (x as f64, sums.small[at * SMALL + x]));
+        let large = sums.large.range((column, 0)..(column + 1, 0));
+        let large = large.map(|(&(_, x), weights)| (x as f64, weights[state]));
+        small.chain(large).filter(|&(_, w)| w > NO_WEIGHT).collect()
     }
 
     /// The prior is a small part of one more row, whose counts are the means of the columns.
@@ -227,12 +236,7 @@ impl Family for NegativeBinomial {
 
     fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         Ok(self.with((0..self.means.len()).map(|at| {
-            let (state, column) = (at / self.columns, at % self.columns);
-            let small = (0..SMALL).map(|x| (x as f64, sums.small[at * SMALL + x]));
-            let large = sums.large.range((column, 0)..(column + 1, 0));
-            let large = large.map(|(&(_, x), weights)| (x as f64, weights[state]));
-            let mut histogram: Vec<_> =
-                small.chain(large).filter(|&(_, w)| w > NO_WEIGHT).collect();
+            let mut histogram = self.histogram(sums, at);
             let (mut mean, shape) = self.pair(at);
             if histogram.is_empty() || mean == 0.0 {
                 return (mean, shape);
@@ -268,6 +272,23 @@ impl Family for NegativeBinomial {
         for (column, at) in (0..self.columns).zip(state * self.columns..) {
             let (mean, shape) = self.pair(at);
             add(column, 1.0, Box::new(Count { mean, shape }));
+        }
+    }
+
+    /// With r = (x − μ)/(θ + μ), a count gives r θ/μ, and ψ(θ + x) − ψ(θ) − ln(1 + μ/θ) − r.
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        let (first, cells) = (out.len(), self.means.len());
+        out.resize(first + 2 * cells, 0.0);
+        for at in (0..cells).filter(|&at| self.means[at] > 0.0) {
+            let (mean, shape) = self.pair(at);
+            for (x, weight) in self.histogram(sums, at) {
+                let (r, gammas) = (
+                    (x - mean) / (shape + mean),
+                    log_minus_digamma(shape) - log_minus_digamma(shape + x),
+                );
+                out[first + at] += weight * r * shape / mean;
+                out[first + cells + at] += weight * (gammas + (r.ln_1p() - r));
+            }
         }
     }
 

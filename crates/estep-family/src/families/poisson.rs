@@ -233,6 +233,13 @@ impl Family for Poisson {
         }
     }
 
+    fn slopes(&self, sums: &PoissonStatistics, out: &mut Vec<f64>) {
+        let slope = |(at, &rate): (usize, &f64)| {
+            sums.counts[at] / rate.max(f64::MIN_POSITIVE) - sums.weights[at]
+        };
+        out.extend(self.rates.iter().enumerate().map(slope));
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         let free = (0..self.rates.len()).filter(|&at| self.rates[at] > 0.0);
         prior.pseudo_count()

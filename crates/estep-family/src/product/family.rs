@@ -189,6 +189,20 @@ impl Family for Product {
         });
     }
 
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        self.factors.iter().zip(sums).for_each(|(factor, own)| factor.family.slopes(own, out));
+    }
+
+    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        let observed = row.to_vec();
+        self.scatter(row, |factor, own| {
+            own.iter_mut()
+                .zip(&factor.columns)
+                .for_each(|(cell, &column)| *cell = observed[column]);
+            factor.family.redraw(state, factor.inputs(inputs), random, own);
+        });
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.factors.iter().map(|factor| factor.family.log_prior(&factor.prior(prior))).sum()
     }

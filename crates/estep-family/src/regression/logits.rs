@@ -289,6 +289,15 @@ impl Logits {
         next.against_own_state()
     }
 
+    /// See [`estep_em::Model::slopes`]. A source's own state is the reference, and no parameter.
+    pub fn slopes(&self, sums: &LogitStatistics, out: &mut Vec<f64>) {
+        let slope = |index: usize, term| match index / self.states == index % self.states {
+            true => f64::NAN,
+            false => sums.tangent.slope(index, term),
+        };
+        self.predictors.list(self.covariates(), &slope, out);
+    }
+
     /// The start that has these probabilities, whatever the covariates.
     #[must_use]
     pub fn flattened(&self, probabilities: &Stochastic, prior: &Prior) -> Self {

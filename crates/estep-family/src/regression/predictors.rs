@@ -59,6 +59,20 @@ impl Predictors {
         spec.array(shape, values.copied().collect()).fixed_if(self.fixed[terms.start])
     }
 
+    /// Appends `entry(index, term)` in the order of the fields: the intercepts, the coefficients of
+    /// the first `inputs`, and those of any others.
+    pub(super) fn list(
+        &self,
+        inputs: usize,
+        entry: &dyn Fn(usize, usize) -> f64,
+        out: &mut Vec<f64>,
+    ) {
+        for terms in [0..1, 1..1 + inputs, 1 + inputs..self.fixed.len()] {
+            (0..self.len())
+                .for_each(|index| out.extend(terms.clone().map(|term| entry(index, term))));
+        }
+    }
+
     /// The intercepts, in rows of this `width`.
     pub(super) fn intercepts(&self, width: usize) -> Mat<f64> {
         Mat::from_fn(self.len() / width, width, |i, j| self.row(i * width + j)[0])

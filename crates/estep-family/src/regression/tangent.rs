@@ -97,6 +97,12 @@ impl Tangent {
         &self.gradients[index * self.size..][..self.size]
     }
 
+    /// The part of a gradient in one term, for the regressors (1, u).
+    pub(super) fn slope(&self, index: usize, term: usize) -> f64 {
+        let origin = term.checked_sub(1).and_then(|input| self.origin.get(input));
+        self.gradient(index)[term] + origin.map_or(0.0, |origin| origin * self.gradient(index)[0])
+    }
+
     pub(super) fn curvature(&self, index: usize, i: usize, j: usize) -> f64 {
         self.curvatures[(index * self.size + i.max(j)) * self.size + i.min(j)]
     }

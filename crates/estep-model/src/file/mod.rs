@@ -3,6 +3,7 @@
 mod error;
 mod object;
 mod read;
+mod uncertainty;
 mod write;
 
 use std::path::Path;
@@ -35,6 +36,8 @@ pub struct ModelFile {
     kind: Kind,
     schema: Schema,
     parameters: Parameters,
+    /// The text of further entries in the record of a fit.
+    precision: Vec<(&'static str, String)>,
 }
 
 impl ModelFile {
@@ -54,7 +57,7 @@ impl ModelFile {
     fn checked(file: &str, parameters: Parameters, schema: Schema) -> Result<Self> {
         let kind = schema.check(&parameters.sizes()).and_then(|()| parameters.name().parse());
         let kind = kind.map_err(|error| FileError::about(file, error))?;
-        Ok(Self { file: file.to_owned(), kind, schema, parameters })
+        Ok(Self { file: file.to_owned(), kind, schema, parameters, precision: Vec::new() })
     }
 
     /// Reads a file.

@@ -76,7 +76,7 @@ impl ModelFile {
                 ("seconds", scalar(&fit.seconds)),
                 ("trace", row(fit.trace)),
             ];
-            entries.push(("fit", object(record, 1)));
+            entries.push(("fit", object([record, self.precision.clone()].concat(), 1)));
         }
         object(entries, 0) + "\n"
     }
@@ -98,13 +98,25 @@ impl ModelFile {
 }
 
 fn field(field: &Field, depth: usize) -> String {
+    field_as(field, &|index| index.map_or(0.0, |index| field.values[index]), depth)
+}
+
+/// The shape of a field, with `cell(index)` for each value. The zeros of a diagonal have no index.
+pub(super) fn field_as<T: Serialize>(
+    field: &Field,
+    cell: &dyn Fn(Option<usize>) -> T,
+    depth: usize,
+) -> String {
     if !field.terms.is_empty() {
-        let term = |(name, value)| format!("{}: {}", scalar(name), scalar(value));
-        return block('{', field.terms.iter().zip(&field.values).map(term), depth);
+        let term = |(index, name)| format!("{}: {}", scalar(name), scalar(&cell(Some(index))));
+        return block('{', field.terms.iter().enumerate().map(term), depth);
     }
-    let is_narrow = field.is_diagonal() && field.columns.len() <= MOST_DENSE_COLUMNS;
-    let field = if is_narrow { &field.dense() } else { field };
-    array(&field.shape, &field.values, depth)
+    let (indices, side) = (0..field.values.len(), field.shape[field.shape.len() - 1]);
+    if !field.is_diagonal() || field.columns.len() > MOST_DENSE_COLUMNS {
+        return array(&field.shape, &Vec::from_iter(indices.map(Some).map(cell)), depth);
+    }
+    let cells = indices.flat_map(|at| (0..side).map(move |j| (j == at % side).then_some(at)));
+    array(&[&field.shape[..], &[side]].concat(), &Vec::from_iter(cells.map(cell)), depth)
 }
 
 /// Writes a draft beside the file, and then gives it the file's name.
@@ -127,7 +139,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
-fn scalar(value: &(impl Serialize + ?Sized)) -> String {
+pub(super) fn scalar(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("numbers and strings serialise")
 }
 
@@ -135,7 +147,7 @@ fn row(values: &[impl Serialize]) -> String {
     format!("[{}]", values.iter().map(scalar).collect::<Vec<_>>().join(", "))
 }
 
-fn array(shape: &[usize], values: &[f64], depth: usize) -> String {
+fn array(shape: &[usize], values: &[impl Serialize], depth: usize) -> String {
     if shape.len() == 1 {
         return row(values);
     }
@@ -143,12 +155,12 @@ fn array(shape: &[usize], values: &[f64], depth: usize) -> String {
     block('[', parts.map(|part| array(&shape[1..], part, depth + 1)), depth)
 }
 
-fn object(entries: Vec<(&str, String)>, depth: usize) -> String {
+pub(super) fn object(entries: Vec<(&str, String)>, depth: usize) -> String {
     block('{', entries.into_iter().map(|(name, value)| format!("\"{name}\": {value}")), depth)
 }
 
 /// Items on lines of their own, between brackets.
-fn block(open: char, items: impl Iterator<Item = String>, depth: usize) -> String {
+pub(super) fn block(open: char, items: impl Iterator<Item = String>, depth: usize) -> String {
     let (indent, close) = ("  ".repeat(depth), if open == '[' { ']' } else { '}' });
     let mut text = open.to_string();
     for item in items {

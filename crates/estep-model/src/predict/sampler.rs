@@ -44,6 +44,19 @@ impl Sampler<'_> {
         }
     }
 
+    /// [`Self::draw`] in the place of an `observed` row, and its state if that is discrete.
+    pub(crate) fn redraw(
+        &mut self,
+        observed: &[f64],
+        inputs: &[f64],
+        random: &mut Random,
+    ) -> Result<(Vec<f64>, Option<usize>)> {
+        let Source::Discrete(own) = &mut self.0 else {
+            return Ok((self.draw(inputs, random)?.to_vec(), None));
+        };
+        Ok((own.redraw(observed, inputs, random)?.to_vec(), Some(own.state())))
+    }
+
     /// The state behind the latest row: its number, or the K latent dimensions.
     pub fn state(&self) -> Vec<f64> {
         match &self.0 {

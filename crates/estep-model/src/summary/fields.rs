@@ -165,7 +165,7 @@ impl Summary {
         Side::new(Some(field.axes[axis]), field.shape[axis], &|at| self.label(field, axis, at))
     }
 
-    fn label(&self, field: &Field, axis: usize, at: usize) -> String {
+    pub(super) fn label(&self, field: &Field, axis: usize, at: usize) -> String {
         let input = |first: usize| self.schema.input_headings().swap_remove(first + at);
         match field.axes[axis] {
             Axis::State if self.parameters.family.is_none() => format!("latent {at}"),

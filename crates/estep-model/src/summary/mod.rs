@@ -5,6 +5,7 @@ mod classes;
 mod fields;
 mod grid;
 mod margin;
+mod precision;
 
 use std::fmt;
 
@@ -15,6 +16,7 @@ use estep_structural::{Shape, clear_season};
 pub use grid::Grid;
 pub use margin::Margin;
 use margin::Margins;
+pub use precision::cheap_standard_errors;
 
 use crate::faer::Mat;
 use crate::text::{counted, labelled, paragraph, tabulated};

@@ -1,7 +1,9 @@
 //! Models chosen at run time.
 
+mod bootstrap;
 mod calibration;
 mod covariates;
+mod coverage;
 mod families;
 mod files;
 mod forms;
@@ -17,3 +19,4 @@ mod structural;
 mod suite;
 mod summaries;
 mod support;
+mod uncertainty;

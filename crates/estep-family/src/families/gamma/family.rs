@@ -187,6 +187,23 @@ impl Family for Gamma {
         }
     }
 
+    fn slopes(&self, sums: &GammaStatistics, out: &mut Vec<f64>) {
+        let each = || sums.0.iter().enumerate().map(|(at, own)| (own, self.cell(at)));
+        out.extend(
+            each()
+                .map(|(own, (mean, shape, _))| shape * own.weight * (own.mean / mean - 1.0) / mean),
+        );
+        out.extend(each().map(|(own, (mean, shape, _))| {
+            own.weight * log_minus_digamma(shape) - own.deviance_from(mean)
+        }));
+        let ratio = |count: f64, p: f64| if p > 0.0 { count / p } else { 0.0 };
+        let zeros =
+            each().map(|(own, (.., zero))| ratio(own.zeros, zero) - ratio(own.weight, 1.0 - zero));
+        if self.lists_zeros() {
+            out.extend(zeros);
+        }
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         let term = |at: usize| {
             let (mean, shape, zero) = self.cell(at);

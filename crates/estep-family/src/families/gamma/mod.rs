@@ -119,6 +119,11 @@ impl Gamma {
         self.zero_probabilities().col(column).iter().any(|&z| z > 0.0)
     }
 
+    /// Whether z is among the fields.
+    fn lists_zeros(&self) -> bool {
+        self.fixed_zeros || self.zeros.iter().any(|&z| z > 0.0)
+    }
+
     /// The same family with these μ, a and z.
     fn with(&self, cells: impl Iterator<Item = (f64, f64, f64)>) -> Self {
         let (means, shapes, zeros) = cells.collect();
@@ -139,7 +144,7 @@ impl Described for Gamma {
             MEANS.matrix(self.means()).fixed_if(self.fixed_means),
             SHAPES.matrix(self.shapes()).fixed_if(self.fixed_shapes),
         ];
-        if self.fixed_zeros || self.zeros.iter().any(|&z| z > 0.0) {
+        if self.lists_zeros() {
             fields.push(ZEROS.matrix(self.zero_probabilities()).fixed_if(self.fixed_zeros));
         }
         Parameters::of_family(Self::NAME, fields)

@@ -89,6 +89,10 @@ impl Family for Gaussian {
         self.regress_gaps(state, self.mean(state), row, add);
     }
 
+    fn slopes(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
+        self.add_slopes(sums, None, out);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         let floors = self.floors(prior);
         match &self.sigmas {

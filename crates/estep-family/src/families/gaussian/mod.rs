@@ -10,6 +10,7 @@ mod gaps;
 mod laws;
 mod patterns;
 mod scatter;
+mod slopes;
 mod spikes;
 mod statistics;
 mod update;

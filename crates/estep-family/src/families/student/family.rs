@@ -132,6 +132,14 @@ impl Family for Student {
         self.normal.regress_gaps(state, self.normal.mean(state), row, add);
     }
 
+    fn slopes(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {
+        let counts: Vec<f64> = sums.tails.iter().map(Tail::weight).collect();
+        self.normal.add_slopes(&sums.normal, Some(&counts), out);
+        out.extend(
+            sums.tails.iter().zip(&self.degrees).map(|(tail, &degrees)| tail.slope(degrees, 1.0)),
+        );
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.normal.log_prior(prior)
     }

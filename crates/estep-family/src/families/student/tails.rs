@@ -63,16 +63,16 @@ impl Tail {
         self.sum(|cells| new + cells) / (self.sum(|cells| old + cells) + (new - old) * self.scaled)
     }
 
+    /// The slope of the bound in ν, with the factor c. At the old ν and 1 it is the log-likelihood's.
+    pub(super) fn slope(&self, degrees: f64, c: f64) -> f64 {
+        0.5 * (self.weight() * (log_minus_digamma(0.5 * degrees) + c.ln() + 1.0) + self.logs
+            - c * self.scaled
+            - self.sum(|cells| log_minus_digamma(0.5 * (degrees + cells))))
+    }
+
     /// The ν at which the bound is highest.
     pub(super) fn best_degrees(&self, old: f64) -> f64 {
-        let weight = self.weight();
-        let slope = |new: f64| {
-            let c = self.factor(old, new);
-            weight * (log_minus_digamma(0.5 * new) + c.ln() + 1.0) + self.logs
-                - c * self.scaled
-                - self.sum(|cells| log_minus_digamma(0.5 * (new + cells)))
-        };
-        summit(slope, old, LIMITS)
+        summit(|new| self.slope(new, self.factor(old, new)), old, LIMITS)
     }
 }
 

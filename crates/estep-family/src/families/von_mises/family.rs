@@ -166,6 +166,16 @@ impl Family for VonMises {
         }
     }
 
+    fn slopes(&self, sums: &VonMisesStatistics, out: &mut Vec<f64>) {
+        let each = || sums.0.iter().enumerate().map(|(at, own)| (own, self.pair(at)));
+        out.extend(each().map(|(own, (direction, kappa))| {
+            kappa * own.weight * (own.mean[1] * direction.cos() - own.mean[0] * direction.sin())
+        }));
+        out.extend(each().map(|(own, (direction, kappa))| {
+            own.weight * bessel(kappa).deficit - 0.5 * own.scatter_about(point(direction))
+        }));
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         let free = self.concentrations.iter().enumerate().filter(|_| !self.fixed_concentrations);
         let ratios = free.map(|(at, kappa)| kappa / self.most_concentration(at, prior));

@@ -168,6 +168,17 @@ impl Family for Glm {
         }
     }
 
+    fn slopes(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
+        self.predictors.list(
+            self.input_columns(),
+            &|index, term| sums.tangent.slope(2 * index, term),
+            out,
+        );
+        out.extend(
+            self.shapes.iter().enumerate().map(|(index, shape)| sums.totals(index)[2] / shape),
+        );
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
         self.log_prior_density(prior)
     }

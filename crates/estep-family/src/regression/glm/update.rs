@@ -18,7 +18,7 @@ pub struct GlmStatistics {
     /// The [`kernels::Totals`] of each predictor in turn.
     totals: Vec<f64>,
     /// For each predictor two gradients, the second being the first's derivative in ln θ.
-    tangent: Tangent,
+    pub(super) tangent: Tangent,
 }
 
 impl Merge for GlmStatistics {

@@ -6,7 +6,7 @@ use estep_numeric::regression::Regression;
 
 use super::rows::Conditioned;
 use super::{Linear, Noise};
-use crate::faer::MatRef;
+use crate::faer::{Mat, MatRef};
 use crate::lags::conditioned;
 use crate::packed::Packed;
 use crate::{
@@ -210,6 +210,26 @@ impl<F: Noise> Family for Linear<F> {
             scale: self.noise.normal().covariance(state),
             degrees_of_freedom: self.noise.degrees(state),
         }]
+    }
+
+    /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The slopes in the noise's means are the intercepts'.
+    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        let (size, columns, mut noise) = (self.predictors.regressors(), self.columns(), Vec::new());
+        self.noise.slopes(&self.noise_statistics(sums, |_| ()), &mut noise);
+        let centred = |(state, (_, moments)): (usize, &(_, RegressionMoments))| {
+            let products = Mat::from_fn(columns, size, |j, term| moments.entry(size + j, term));
+            self.noise.normal().solve(state, products.as_ref())
+        };
+        let centred: Vec<_> = sums.iter().enumerate().map(centred).collect();
+        let slope = |index: usize, term: usize| {
+            let (state, j) = (index / columns, index % columns);
+            let of =
+                |term: usize| centred[state][(j, term)] + noise[index] * sums[state].1.mean[term];
+            term.checked_sub(1).map_or(noise[index], of)
+        };
+        self.predictors.list(self.input_columns(), &slope, out);
+        out.extend(self.levels.values.iter().map(|_| f64::NAN));
+        out.extend(&noise[self.predictors.len()..]);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -1,0 +1,159 @@
+//! Which entries get no standard error, and why.
+
+use std::fmt;
+
+use super::information::Information;
+use super::{StandardErrors, no_gradient, regressors};
+use crate::{Axis, Domain, Field, Parameters, Prior, Result};
+
+/// Why an entry has no standard error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Withheld {
+    /// It is not estimated.
+    Fixed,
+    /// It is at the edge of the values that it may take, where no estimate is normally distributed.
+    Boundary,
+    /// Other values of it fit as well.
+    Unidentified,
+    /// The model is not at a maximum of the likelihood of these data.
+    NoMaximum,
+}
+
+impl Withheld {
+    /// The reason in a word or two.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fixed => "fixed",
+            Self::Boundary => "boundary",
+            Self::Unidentified => "not identified",
+            Self::NoMaximum => "not at a maximum",
+        }
+    }
+}
+
+impl fmt::Display for Withheld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl StandardErrors {
+    /// Marks the entries that are not estimated. The `slopes` may be absent.
+    pub(super) fn of_fixed(parameters: &Parameters, slopes: &[f64]) -> Result<Self> {
+        let (mut errors, mut firsts, mut withheld) = (parameters.clone(), Vec::new(), Vec::new());
+        for field in &mut errors.fields {
+            firsts.push(withheld.len());
+            for index in 0..field.values.len() {
+                let is_marked = slopes.get(withheld.len()).is_some_and(|slope| slope.is_nan());
+                withheld.push((is_marked || is_fixed(field, index)).then_some(Withheld::Fixed));
+            }
+            field.values.fill(f64::NAN);
+        }
+        if ![0, withheld.len()].contains(&slopes.len()) {
+            return Err(no_gradient(parameters));
+        }
+        Ok(Self { errors, firsts, withheld, information: Information::default() })
+    }
+
+    pub(super) fn withholding(mut self, reason: Withheld) -> Self {
+        self.withheld.iter_mut().for_each(|own| *own = own.or(Some(reason)));
+        self
+    }
+
+    /// Gives each entry its error or its reason. `edges` has those of each coordinate, or is empty.
+    pub(super) fn finished(mut self, origin: &Parameters, edges: &[Edge], prior: &Prior) -> Self {
+        let Self { errors, firsts, withheld, information } = &mut self;
+        for Edge { entries, reason } in information.held().filter_map(|held| edges.get(held)) {
+            entries.iter().for_each(|&entry| withheld[entry] = withheld[entry].or(Some(*reason)));
+        }
+        for (field, &first) in errors.fields.iter_mut().zip(&*firsts) {
+            let (domain, side) = (field.spec.domain, field.shape.last().copied().unwrap_or(1));
+            let is_matrix = domain == Domain::Covariance && !field.is_diagonal();
+            for (index, error) in field.values.iter_mut().enumerate() {
+                let (entry, j) = (first + index, index % side);
+                let i = index / side % side;
+                let corner = entry - if is_matrix { i * side + j } else { 0 };
+                let variances = if is_matrix {
+                    [i, j].map(|own| corner + own * (side + 1))
+                } else {
+                    [entry; 2]
+                };
+                let is_at_zero = |&variance: &usize| information.is_at_least(variance);
+                let reason = match information.error(&[(entry, 1.0)]) {
+                    _ if withheld[entry].is_some() => continue,
+                    _ if domain == Domain::Covariance && variances.iter().any(is_at_zero) => {
+                        Withheld::Boundary
+                    }
+                    Some(0.0) if domain != Domain::Real => Withheld::Boundary,
+                    Some(0.0) | None => Withheld::Unidentified,
+                    Some(found) => {
+                        *error = found;
+                        continue;
+                    }
+                };
+                withheld[entry] = Some(reason);
+            }
+        }
+        let is_left_out = |entry: usize| {
+            withheld[entry] != Some(Withheld::Fixed)
+                && information.error(&[(entry, 1.0)]) == Some(0.0)
+        };
+        let confounded = regressors::confounded(origin, firsts, prior, &is_left_out);
+        for entry in [confounded, of_spare_components(origin, firsts, withheld)].concat() {
+            withheld[entry] = withheld[entry].or(Some(Withheld::Unidentified));
+        }
+        let values = errors.fields.iter_mut().flat_map(|field| &mut field.values);
+        values.zip(&*withheld).filter(|own| own.1.is_some()).for_each(|own| *own.0 = f64::NAN);
+        self
+    }
+}
+
+/// What follows if the data do not pin down a coordinate, even with all the others known.
+pub(super) struct Edge {
+    pub(super) entries: Vec<usize>,
+    pub(super) reason: Withheld,
+}
+
+/// The entries of each component of a mixture whose weight is 0 or is not identified, as that of a
+/// copy is. Their curvature may be positive, but it depends on a weight that could be anything.
+fn of_spare_components(
+    parameters: &Parameters,
+    firsts: &[usize],
+    withheld: &[Option<Withheld>],
+) -> Vec<usize> {
+    let (fields, mut found) = (|| parameters.fields.iter().zip(firsts), Vec::new());
+    let is_chain = fields().any(|(field, _)| field.axes.starts_with(&[Axis::State; 2]));
+    for (weights, &first) in fields().filter(|own| own.0.spec.domain == Domain::Simplex) {
+        let axis = match weights.axes[..] {
+            [Axis::State] if !is_chain => Axis::State,
+            [Axis::State, Axis::Component] => Axis::StateComponent,
+            _ => continue,
+        };
+        let is_spare = |&k: &usize| withheld[first + k].is_some_and(|own| own != Withheld::Fixed);
+        // A component that has all the weight is on the boundary too.
+        for k in (0..weights.values.len()).filter(is_spare) {
+            if withheld[first + k] == Some(Withheld::Boundary) && weights.values[k] > 0.5 {
+                continue;
+            }
+            for (field, first) in fields().filter(|own| own.0.axes[0] == axis) {
+                let width = field.values.len() / field.shape[0];
+                found.extend((first + k * width..).take(width));
+            }
+        }
+    }
+    found
+}
+
+fn is_fixed(field: &Field, index: usize) -> bool {
+    let place = match field.shape[..] {
+        [_] if field.is_diagonal() => [index, index],
+        [_, columns] => [index / columns, index % columns],
+        _ => [index, 0],
+    };
+    match field.spec.domain {
+        Domain::Shape | Domain::Input => true,
+        Domain::Simplex if field.shape.last() == Some(&1) => true,
+        _ => field.fixed || field.ties.fixed.binary_search(&place).is_ok(),
+    }
+}

@@ -1,0 +1,78 @@
+//! Standard errors and bootstrap intervals in a summary.
+
+use estep_em::Start;
+
+use super::{Margin, Summary};
+use crate::text::{counted, paragraph, rounded, tabulated};
+use crate::{AnyModel, Axis, Data, Domain, Fit, Intervals, Model, StandardErrors};
+
+/// The most that standard errors may cost when nobody has asked for them, in cycles and in parameters.
+const LITTLE: f64 = 3e8;
+const FEW: usize = 200;
+const MAX_INTERVALS: usize = 60;
+
+/// The standard errors of a fit that has converged, if they cost little and any entry has one.
+pub fn cheap_standard_errors(fit: &Fit<AnyModel>, data: Data<'_>) -> Option<StandardErrors> {
+    let (parameters, effort) = (fit.model.parameters(), fit.model.effort(data));
+    let cycles =
+        2.0 * parameters as f64 * (effort.per_row * data.rows() as f64 + effort.per_update);
+    let is_cheap = fit.converged() && parameters <= FEW && cycles <= LITTLE;
+    let errors = is_cheap.then(|| fit.standard_errors(data).ok())??;
+    let mut all = errors.parameters().fields.iter().flat_map(|field| &field.values);
+    all.any(|error| !error.is_nan()).then_some(errors)
+}
+
+impl Summary {
+    /// [`Self::with_standard_errors`], with those that the observed information gives its model.
+    #[must_use]
+    pub fn with_information(self, errors: StandardErrors) -> Self {
+        self.with_standard_errors("from the observed information", move |field, slopes| {
+            let found = errors.combination(field, slopes);
+            found.map_or_else(|reason| Margin::Reason(reason.name()), Margin::Error)
+        })
+    }
+
+    /// A table of the first entries of its model that have an interval.
+    pub fn intervals(&self, intervals: &Intervals) -> String {
+        let header = ["", "estimate", "lower", "upper"].map(str::to_owned).to_vec();
+        let (mut rows, mut more) = (vec![header], 0);
+        for (number, field) in self.parameters.fields.iter().enumerate() {
+            let is_symmetric = field.spec.domain == Domain::Covariance && !field.is_diagonal();
+            for (index, &value) in field.values.iter().enumerate() {
+                let ends = [&intervals.lower, &intervals.upper]
+                    .map(|own| own.fields[number].values[index]);
+                let place = |axis: usize| {
+                    index / field.shape[axis + 1..].iter().product::<usize>() % field.shape[axis]
+                };
+                let rank = field.shape.len();
+                if ends[0].is_nan() || (is_symmetric && place(rank - 2) > place(rank - 1)) {
+                    continue;
+                }
+                if rows.len() > MAX_INTERVALS {
+                    more += 1;
+                    continue;
+                }
+                let column = field
+                    .axes
+                    .contains(&Axis::Symbol)
+                    .then(|| self.schema.heading(field.columns[0]));
+                let labels = column
+                    .into_iter()
+                    .chain((0..rank).map(|axis| self.label(field, axis, place(axis))));
+                let name = format!("{}: {}", field.spec.name, Vec::from_iter(labels).join(", "));
+                // Enough digits to tell the ends apart.
+                let hidden = (value.abs() / (ends[1] - ends[0])).log10().min(12.0);
+                let numbers =
+                    [value, ends[0], ends[1]].map(|own| rounded(own, (hidden as usize + 3).max(4)));
+                rows.push([name].into_iter().chain(numbers).collect());
+            }
+        }
+        let percent = (intervals.level * 1e6).round() / 1e4;
+        let title = format!(
+            "{percent}% intervals, from {} of a parametric bootstrap",
+            counted(intervals.draws, "draw")
+        );
+        let omission = (more > 0).then(|| format!("and {more} more\n"));
+        paragraph(&title) + &tabulated(&rows) + &omission.unwrap_or_default()
+    }
+}
