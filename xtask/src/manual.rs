@@ -11,3 +11,6 @@ struct Regressions;
 
 #[doc = include_str!("../../docs/state-space.md")]
 struct StateSpace;
+
+#[doc = include_str!("../../docs/uncertainty.md")]
+struct Uncertainty;

@@ -21,7 +21,7 @@ pub(crate) struct Options {
     iterations: usize,
     tolerance: f64,
     restarts: Option<usize>,
-    seed: u64,
+    pub(crate) seed: u64,
     temperature: f64,
     prior: bool,
     accelerate: bool,
@@ -50,13 +50,17 @@ impl Shape {
 
 /// What a fit and the thread that waits for it tell each other.
 #[derive(Default)]
-struct Watch {
+pub(crate) struct Watch {
     stopped: AtomicBool,
     latest: Mutex<(usize, Option<Progress>)>,
 }
 
 impl Watch {
-    fn begin(&self, states: usize) {
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn begin(&self, states: usize) {
         *locked(&self.latest) = (states, None);
     }
 }
@@ -72,7 +76,7 @@ pub(crate) enum Dataset<'py> {
 type Sizing<'a> = &'a dyn Fn(Summary) -> Summary;
 
 impl Options {
-    fn run<T: Send>(
+    pub(crate) fn run<T: Send>(
         &self,
         py: Python<'_>,
         dataset: &Dataset<'_>,
@@ -118,7 +122,7 @@ impl Options {
         let em = em.temperature(self.temperature).prior(self.prior).accelerate(self.accelerate);
         self.restarts.into_iter().fold(em, Em::restarts).search(self.search).on_update(move |now| {
             locked(&watch.latest).1 = Some(*now);
-            match watch.stopped.load(Ordering::Relaxed) {
+            match watch.is_stopped() {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             }

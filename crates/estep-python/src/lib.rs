@@ -12,6 +12,7 @@ mod registry;
 mod remote;
 mod structural;
 mod threads;
+mod uncertainty;
 
 #[pyo3::pymodule]
 mod _core {
@@ -30,6 +31,7 @@ mod _core {
         remote::{Chunk, merge},
         structural::structural,
         threads::cores,
+        uncertainty::{intervals, ratio_tests, standard_errors},
     };
 
     #[pymodule_export]

@@ -83,7 +83,7 @@ def test_a_bad_file_is_named(tmp_path: Path) -> None:
 
 def test_the_examples_in_the_manual_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
-    for page in ["README.md", "docs/python.md"]:
+    for page in ["README.md", "docs/python.md", "docs/uncertainty.md"]:
         blocks = (ROOT / page).read_text("utf-8").split("```python\n")[1:]
         assert blocks
         exec("".join(block.partition("```")[0] for block in blocks), {})

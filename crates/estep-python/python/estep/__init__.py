@@ -19,6 +19,7 @@ from ._results import Components, Forecast, States
 from ._select import Selection, select
 from ._sklearn import GaussianMixture
 from ._structural import Structural
+from ._uncertainty import Intervals, StandardErrors
 from ._warnings import FitWarning, UnusedOptionWarning
 
 __all__ = [
@@ -31,12 +32,14 @@ __all__ = [
     "Forecast",
     "GaussianHMM",
     "GaussianMixture",
+    "Intervals",
     "Mixture",
     "Online",
     "PoissonHMM",
     "RowScores",
     "Selection",
     "Signal",
+    "StandardErrors",
     "States",
     "Structural",
     "UnusedOptionWarning",

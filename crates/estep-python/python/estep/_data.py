@@ -1,7 +1,7 @@
 """X before it is read: in memory, or in the partitions of a Dask collection."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _core, _symbols
 from ._cells import Cells
@@ -13,6 +13,7 @@ from ._table import RowWork, Table
 if TYPE_CHECKING:
     from ._core import _Goal, _Record, _Shape
 
+T = TypeVar("T")
 #: The symbols in a column, and the number of its cells that are not missing.
 Census = tuple[set[str], int]
 
@@ -29,6 +30,7 @@ class Dataset(Protocol):
     def select(
         self, shapes: Sequence["_Shape"], options: Options
     ) -> tuple[_core.Selection, list["_Record"]]: ...
+    def run(self, function: Callable[..., T], goal: Any, *more: Any) -> T: ...
     def explain(self, fault: _core.Fault) -> ValueError: ...
     def score(self, model: _core.Model, threads: int, best_path: bool) -> tuple[float, float]: ...
     def per_row(self, work: RowWork, model: _core.Model, threads: int, output: Output) -> Any: ...

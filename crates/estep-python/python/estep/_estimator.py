@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _options, _results, _starts, _symbols
+from . import _core, _options, _results, _starts, _symbols, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
 from ._fields import Form, Values, fields_from, is_whole, names_of, same, values_of
@@ -22,6 +22,7 @@ from ._page import framed_page, time_labels, write_page
 from ._registry import MIXED, family_named, structure_named
 from ._results import Output
 from ._table import RowWork, Table, call, read_future
+from ._uncertainty import Intervals, StandardErrors
 from ._warnings import FitWarning, warn
 
 if TYPE_CHECKING:
@@ -315,6 +316,35 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _hidden(self, states: Array) -> Any:
         return states[..., 0].astype(np.int64)
+
+    # How sure it is.
+
+    def standard_errors(self, X: Any, **roles: Any) -> StandardErrors:
+        """The standard error of each parameter, from the observed information.
+
+        `X` and any `lengths`, `groups`, `labels` or `sample_weight` are those that were fitted.
+        """
+        data = self._read(X, Roles(**roles))[1]
+        return _uncertainty.standard_errors(self._current(), data, self._options(data))
+
+    def bootstrap(
+        self,
+        X: Any,
+        n_draws: int = 999,
+        *,
+        level: float = 0.95,
+        random_state: RandomState = None,
+        **roles: Any,
+    ) -> Intervals:
+        """Intervals for the parameters, from fits to `n_draws` data sets drawn from the model.
+
+        `X` and the `roles` are as for `standard_errors`, but must be in memory.
+        """
+        data = self._table(X, Roles(**roles))[1]
+        options, draws = self._options(data), whole("n_draws", n_draws, 1)
+        if random_state is not None:
+            options = replace(options, seed=_options.seed(random_state))
+        return _uncertainty.intervals(self._current(), data, options, draws, amount("level", level))
 
     # Showing and saving it.
 

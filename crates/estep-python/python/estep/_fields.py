@@ -63,11 +63,13 @@ def is_of_family(kind: str, name: str) -> bool:
     return name == GROUPS or (family is not None and name in family.fields)
 
 
-def values_of(model: _core.Model, components: int | None) -> Values:
+def values_of(model: _core.Model, components: int | None, arrays: Sequence[Array] = ()) -> Values:
+    """Any `arrays` take the place of the values of the fields."""
     kind, groups = model.kind, model.groups
     values: Values = {}
     each = [{"family": family, "columns": list(columns)} for family, columns in groups]
-    for name, array, group, structure in model.fields():
+    for place, (name, array, group, structure) in enumerate(model.fields()):
+        array = arrays[place] if arrays else array
         spec = (fields_of(kind) if group is None else FAMILIES[groups[group][0]].fields)[name]
         if structure is not None:
             array = _compact(array, spec, structure)

@@ -13,6 +13,7 @@ from ._layout import Roles
 from ._options import whole
 from ._page import framed_page, write_page
 from ._registry import STRUCTURES, has_covariances, structure_named
+from ._table import Table
 from ._warnings import FitWarning, warn
 
 E = TypeVar("E", bound=Estimator)
@@ -59,6 +60,7 @@ def select(
     n_components: Iterable[int],
     *,
     covariance_types: Iterable[str] | None = None,
+    bootstrap: int | None = None,
     **roles: Any,
 ) -> Selection[E]:
     """Fits `estimator` with each of `n_components`, and picks the lowest BIC.
@@ -68,6 +70,9 @@ def select(
 
     Each K gets the best of `covariance_types`, which may be "all". By default that is the
     estimator's own `covariance_type`, or all 14 if it has none and its states have covariances.
+
+    With `bootstrap`, each K is tested against K + 1 on up to that many drawn data sets, until one
+    is not rejected at 5%. The table gains "ratio" and "p_value", which are NaN for the others.
 
     >>> from estep import Mixture
     >>> counts = [[0], [1], [2], [1], [0], [21], [19], [25], [22], [18]]
@@ -80,6 +85,10 @@ def select(
     if best._start() or best._held():
         raise ValueError("select searches for each model, so it takes no start and no fixed field")
     data = best._read_new(X, Roles(**roles))
+    if bootstrap is not None:
+        bootstrap = whole("bootstrap", bootstrap, 1)
+        if not isinstance(data, Table):
+            raise TypeError("the bootstrap needs X in memory")
     options, (kind, _, each, own_form, *more) = best._options(data), best._shape(data.layout)
     if covariance_types is None:
         is_open = best.covariance_type is None and has_covariances(kind)
@@ -110,10 +119,17 @@ def select(
             | ({"covariance_type": model.covariance} if len(forms) > 1 and model.covariance else {})
         )
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    text = str(fits)
+    if bootstrap is not None:
+        tests, more_text = data.run(_core.ratio_tests, (fits, bootstrap), options)
+        found = {states: numbers for states, *numbers in tests}
+        pairs = np.array([found.get(states, [np.nan] * 2) for states in columns["n_components"]])
+        columns["ratio"], columns["p_value"] = pairs.T
+        text += f"\n{more_text}"
     backend = data.layout.backend
     best.set_params(n_components=rows[fits.best]["n_components"])
     if (form := records[fits.best]["model"].covariance) and forms != [own_form]:
         best.set_params(covariance_type=form)
     best._finish(records[fits.best], data, options)
     table = _results.frame_of(columns, backend) if backend else columns
-    return Selection(table, best, str(fits), fits)
+    return Selection(table, best, text, fits)

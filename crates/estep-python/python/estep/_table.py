@@ -127,6 +127,9 @@ class Table:
     ) -> tuple[_core.Selection, list["_Record"]]:
         return self.ask(_core.select, shapes, self.layout.core_names(), options)
 
+    def run(self, function: Callable[..., T], goal: Any, *more: Any) -> T:
+        return self.ask(function, goal, *more)
+
     def threads(self, most: int) -> int:
         """Waking more threads would take longer than the work on a few rows."""
         return most if self.values.size > 1000 else 1

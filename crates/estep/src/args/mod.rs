@@ -1,6 +1,7 @@
 //! The command line.
 
 mod data;
+mod precision;
 mod structural;
 mod training;
 mod values;
@@ -9,6 +10,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, error::ErrorKind};
 pub(crate) use data::DataArgs;
+pub(crate) use precision::PrecisionArgs;
 use structural::StructuralArgs;
 pub(crate) use training::TrainingArgs;
 use values::level;
@@ -71,6 +73,8 @@ pub(crate) struct Fit {
     pub(crate) training: TrainingArgs,
     #[command(flatten)]
     pub(crate) structural: StructuralArgs,
+    #[command(flatten)]
+    pub(crate) precision: PrecisionArgs,
 }
 
 /// Fit several values of K, and compare them by BIC
@@ -83,6 +87,9 @@ pub(crate) struct Select {
     /// The values to try: a range with both ends, or a list
     #[arg(short, default_value = "1..8")]
     pub(crate) k: StateRange,
+    /// Test each K against K + 1, by fitting both to up to this many data sets drawn from the smaller
+    #[arg(long, value_name = "DRAWS")]
+    pub(crate) bootstrap: Option<usize>,
     /// Print JSON in place of the table
     #[arg(long)]
     pub(crate) json: bool,

@@ -63,7 +63,7 @@ pub(crate) struct EmArgs {
     pub(crate) restarts: Option<NonZeroUsize>,
     /// The same seed gives the same fit
     #[arg(long, default_value_t = 0, value_name = "S")]
-    seed: u64,
+    pub(crate) seed: u64,
     /// none is plain maximum likelihood
     #[arg(long, default_value = "weak", action = ArgAction::Set, value_parser = choice([("weak", true), ("none", false)]))]
     prior: bool,

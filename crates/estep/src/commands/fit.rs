@@ -5,7 +5,7 @@ use estep_model::{
     AnyModel, Described, Entry, FileError, Kind, ModelFile, Parameters, Spec, Stop, text::counted,
 };
 
-use super::training::Training;
+use super::{precision::Precision, training::Training};
 use crate::{
     args::{Fit, require},
     output::Output,
@@ -64,9 +64,11 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
     }
 
     progress::begin("fitting");
-    let (em, clock) = (training.em(), Instant::now());
     let data = training.table.data()?;
     wanted.shape.drifting = common.data.drifting_columns(data.input_columns());
+    Precision::check(&args.precision, &wanted, start.as_ref(), data)
+        .map_err(|error| training.table.explain(error))?;
+    let (em, clock) = (training.em(), Instant::now());
     let fit = match start {
         Some(model) => model.refine(data, &em),
         None => wanted.fit(data, &em),
@@ -75,9 +77,18 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
     let fit = fit.map_err(|error| training.table.explain(error))?;
     warn_of_stop(args, &fit);
 
+    // A fault from here on does not lose the model.
+    let mut precision = Precision::default();
+    let found = precision.find(&args.precision, &fit, data, (&em, common.em.seed));
+    let found = found.map_err(|error| training.table.explain(error));
+
     let shows_summary = training.saves_model();
-    let summary = training.save(&fit, seconds, None)?;
-    if shows_summary { Output::stdout().write(&summary.to_string()) } else { Ok(()) }
+    let summary = training.save(&fit, seconds, None, &precision)?;
+    if shows_summary {
+        let intervals = precision.intervals.map(|own| format!("\n{}", summary.intervals(&own)));
+        Output::stdout().write(&format!("{summary}{}", intervals.unwrap_or_default()))?;
+    }
+    Ok(found?)
 }
 
 /// The model in the `--init` file, which must agree with the other options, and its shape.

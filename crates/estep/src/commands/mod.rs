@@ -3,6 +3,7 @@
 mod fit;
 mod forecast;
 mod names;
+mod precision;
 mod predict;
 mod rows;
 mod sample;

@@ -1,8 +1,8 @@
 use anyhow::Result;
-use estep_model::{Candidate, Covariance, Kind, Selection, Spec};
+use estep_model::{Bootstrap, Candidate, Covariance, Kind, RatioTest, RatioTests, Selection, Spec};
 use serde_json::{Value, json};
 
-use super::{score::as_json, training::Training};
+use super::{precision::Precision, score::as_json, training::Training};
 use crate::{
     args::{Select, require},
     output::Output,
@@ -27,15 +27,23 @@ pub(crate) fn select(args: &Select) -> Result<()> {
         asked.iter().copied().find(|own| own.is_diagonal()).unwrap_or(largest.covariance);
     let training = Training::new(common, &largest, None)?;
     let table = &training.table;
+    // Only now is the range known to be within the limits.
+    let values = args.k.values();
+    require(args.bootstrap.is_none() || values.iter().any(|k| values.contains(&(k + 1))), || {
+        "--bootstrap tests K against K + 1, so -k needs both".to_owned()
+    })?;
+    let (data, explain) = (table.data()?, |error| table.explain(error));
+    let bootstrap = args.bootstrap.map(|draws| Bootstrap::new(draws).seed(common.em.seed));
+    bootstrap.iter().try_for_each(|own| own.check_test(data)).map_err(explain)?;
 
-    let specs = args.k.values().into_iter().map(|k| common.for_table(common.spec(k), table));
+    let specs = values.into_iter().map(|k| common.for_table(common.spec(k), table));
     let specs = specs.flat_map(|spec| match &common.covariance[..] {
         [] => spec.with_each_covariance(table.schema().columns),
         named => named.iter().map(|&own| spec.clone().with_covariance(own)).collect(),
     });
     let announce = |spec: &Spec| progress::begin(format!("fitting K = {}", spec.states));
-    let selection = Selection::new(specs, table.data()?, &training.em(), announce)
-        .map_err(|error| table.explain(error))?;
+    let em = training.em();
+    let selection = Selection::new(specs, data, &em, announce).map_err(explain)?;
     for (spec, error) in selection.left_out() {
         progress::warn(&format!(
             "K = {} is left out: {}",
@@ -47,16 +55,26 @@ pub(crate) fn select(args: &Select) -> Result<()> {
         progress::warn(&format!("interrupted at K = {}", last.spec.states));
     }
 
+    // A fault in the tests does not lose the selection.
+    let mut announce = |spec: &Spec| progress::begin(format!("testing K = {}", spec.states));
+    let tested = bootstrap
+        .map(|own| own.tests(&selection, data, &em, &mut announce).map_err(explain))
+        .transpose();
+    let tests = tested.as_ref().ok().and_then(Option::as_ref);
+
     let (best, shows_summary) = (selection.best(), training.saves_model());
-    let summary = training.save(&best.fit, best.seconds, Some(&selection))?;
+    let summary =
+        training.save(&best.fit, best.seconds, Some(&selection), &Precision::default())?;
+    let tables = format!("{selection}{}", tests.map_or(String::new(), |own| format!("\n{own}")));
     Output::stdout().write(&match (args.json, shows_summary) {
-        (true, _) => format!("{:#}\n", json(&selection)),
-        (false, true) => format!("{selection}\n{summary}"),
-        (false, false) => selection.to_string(),
-    })
+        (true, _) => format!("{:#}\n", json(&selection, tests)),
+        (false, true) => format!("{tables}\n{summary}"),
+        (false, false) => tables,
+    })?;
+    Ok(tested.map(drop)?)
 }
 
-fn json(selection: &Selection) -> Value {
+fn json(selection: &Selection, tests: Option<&RatioTests>) -> Value {
     let entry = |Candidate { spec, fit, icl, .. }: &Candidate| {
         let mut entry = serde_json::Map::from_iter([("k".to_owned(), spec.states.into())]);
         entry.extend(as_json(&fit.score()));
@@ -68,5 +86,10 @@ fn json(selection: &Selection) -> Value {
         Value::Object(entry)
     };
     let (best, fits) = (&selection.best().spec, selection.candidates().iter().map(entry));
-    json!({"model": best.kind.to_string(), "best": best.states, "fits": fits.collect::<Vec<_>>()})
+    let mut all = json!({"model": best.kind.to_string(), "best": best.states, "fits": fits.collect::<Vec<_>>()});
+    if let Some(RatioTests(tests)) = tests {
+        let entry = |&RatioTest { states, statistic, draws, p_value, .. }: &RatioTest| json!({"k": states, "statistic": statistic, "draws": draws, "p_value": p_value});
+        all["tests"] = tests.iter().map(entry).collect();
+    }
+    all
 }

@@ -4,9 +4,11 @@ use anyhow::{Result, ensure};
 use estep_io::Table;
 use estep_model::{
     AnyModel, Em, Fit, FitRecord, Kind, ModelFile, Schema, Selection, Spec, Summary,
+    cheap_standard_errors,
 };
 use estep_page::{Page, Times};
 
+use super::precision::Precision;
 use crate::{
     args::{Shape, TrainingArgs, require},
     interrupt,
@@ -86,16 +88,25 @@ impl<'a> Training<'a> {
         fit: &Fit<AnyModel>,
         seconds: f64,
         selection: Option<&Selection>,
+        precision: &Precision,
     ) -> Result<Summary> {
         let data = self.table.data()?;
         let files: Vec<_> = self.args.files.iter().map(|path| path.display().to_string()).collect();
         let summary =
             Summary::new(fit).named(&self.schema)?.with_data(data, &files).with_seconds(seconds);
+        let is_shown = self.saves_model() || self.page_output.is_some();
+        let unasked = || is_shown.then(|| cheap_standard_errors(fit, data))?;
+        let summary = precision
+            .errors
+            .clone()
+            .or_else(unasked)
+            .into_iter()
+            .fold(summary, Summary::with_information);
         summary.warnings().iter().for_each(|warning| progress::warn(warning));
         progress::finish();
 
         let saved = if selection.is_none() || self.saves_model() {
-            let file = ModelFile::new(&fit.model, &self.schema)?;
+            let file = precision.added_to(ModelFile::new(&fit.model, &self.schema)?);
             self.model_output.write(&file.to_json(Some(FitRecord::new(fit, seconds))))
         } else {
             Ok(())

@@ -11,6 +11,7 @@ mod pages;
 mod process;
 mod regressions;
 mod structural;
+mod uncertainty;
 
 use std::{
     fs,

@@ -105,20 +105,20 @@ class Partitioned:
         answers = [answer(partition, shared) for partition in self._held[0]]
         return bytes(self._collection.compute(tree(worker.merge, answers)))
 
-    def _run(self, function: Callable[..., T], goal: Any, options: Options) -> T:
+    def run(self, function: Callable[..., T], goal: Any, *more: Any) -> T:
         with _cancelling(self._held[0]):
             try:
-                return function(goal, self, self.layout.core_names(), options)
+                return function(goal, self, *more)
             except _core.Fault as fault:
                 raise self.explain(fault) from None
 
     def fit(self, goal: "_Goal", options: Options) -> "_Record":
-        return self._run(_core.fit, goal, options)
+        return self.run(_core.fit, goal, self.layout.core_names(), options)
 
     def select(
         self, shapes: Sequence["_Shape"], options: Options
     ) -> tuple[_core.Selection, list["_Record"]]:
-        return self._run(_core.select, shapes, options)
+        return self.run(_core.select, shapes, self.layout.core_names(), options)
 
     def explain(self, fault: _core.Fault) -> ValueError:
         """The native module counts the rows of all the partitions as one table."""

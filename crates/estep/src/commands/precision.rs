@@ -1,0 +1,73 @@
+//! How sure a fit is: the work of `--standard-errors` and `--bootstrap`.
+
+use estep_model::{
+    AnyModel, Bootstrap, Data, Em, Fit, Intervals, Model, ModelFile, Place, Result, Spec,
+    StandardErrors,
+};
+
+use crate::{args::PrecisionArgs, interrupt, progress};
+
+/// The rows from which a start is drawn only to count its parameters.
+const COUNTED_ROWS: usize = 500;
+
+#[derive(Default)]
+pub(super) struct Precision {
+    pub(super) errors: Option<StandardErrors>,
+    pub(super) intervals: Option<Intervals>,
+}
+
+impl Precision {
+    /// Refuses before a fit what would be refused after it.
+    pub(super) fn check(
+        args: &PrecisionArgs,
+        spec: &Spec,
+        start: Option<&AnyModel>,
+        data: Data<'_>,
+    ) -> Result<()> {
+        if let Some(draws) = args.bootstrap {
+            Bootstrap::new(draws).check_intervals(data, args.level)?;
+        } else if !args.standard_errors {
+            return Ok(());
+        }
+        let drawn = || {
+            let few = data.slice(0..data.rows().min(COUNTED_ROWS))?;
+            Ok(spec.fit(few, &Em::textbook(0).prior(true))?.model.parameters())
+        };
+        // Any other fault is the fit's to report.
+        let parameters: Result<usize> = start.map_or_else(drawn, |model| Ok(model.parameters()));
+        parameters.map_or(Ok(()), StandardErrors::require_room)
+    }
+
+    /// Adds what the options ask for. What was found before an error stays.
+    pub(super) fn find(
+        &mut self,
+        args: &PrecisionArgs,
+        fit: &Fit<AnyModel>,
+        data: Data<'_>,
+        (em, seed): (&Em, u64),
+    ) -> Result<()> {
+        if args.standard_errors {
+            progress::begin("finding standard errors");
+            self.errors =
+                Some(Place::from(data).standard_errors(&fit.model, &interrupt::requested)?);
+        }
+        if let Some(draws) = args.bootstrap {
+            progress::begin("fitting the bootstrap's draws");
+            let found =
+                Bootstrap::new(draws).seed(seed).intervals(&fit.model, data, em, args.level)?;
+            if found.draws < draws {
+                progress::warn(&format!(
+                    "{} of the bootstrap's draws could not be fitted",
+                    draws - found.draws
+                ));
+            }
+            self.intervals = Some(found);
+        }
+        Ok(())
+    }
+
+    pub(super) fn added_to(&self, file: ModelFile) -> ModelFile {
+        let file = self.errors.iter().fold(file, ModelFile::with_standard_errors);
+        self.intervals.iter().fold(file, ModelFile::with_intervals)
+    }
+}
