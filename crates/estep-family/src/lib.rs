@@ -44,7 +44,7 @@ pub use packed::log_densities;
 pub use predictive::{RowScores, StateMarginals};
 pub use product::Product;
 pub use registry::{Entry, Registered};
-pub use regression::{Glm, Linear, Logits, Noise, Response};
+pub use regression::{Glm, Linear, LinearNoise, Logits, Response};
 pub use sample::{Sample, Sampler};
 
 /// The parts from which a model with discrete states is built, as `estep-mixture` and `estep-hmm`

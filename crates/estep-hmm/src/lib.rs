@@ -21,8 +21,8 @@ pub use estep_family::families::*;
 pub use estep_family::{
     AnyFamily, Assessment, Autoregression, Axis, BLOCK, Block, Blueprint, Chunks, ColumnSummary,
     ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation,
-    Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, Logits, Marginal, Merge,
-    MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Noise, Parameters, Part, Prior,
+    Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, LinearNoise, Logits, Marginal,
+    Merge, MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Parameters, Part, Prior,
     Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Sizes,
     Source, StandardErrors, StateMarginals, Stop, Strip, Survey, Tail, Withheld, faer,
     log_densities, rand, seeded,

@@ -80,7 +80,7 @@ impl Spec {
 
     /// The same, with the symbols and the covariates of a schema.
     #[must_use]
-    pub fn with_symbols(self, schema: &Schema) -> Self {
+    pub fn with_schema(self, schema: &Schema) -> Self {
         Self {
             symbols: schema.symbols.iter().map(Vec::len).collect(),
             covariates: schema.covariates,

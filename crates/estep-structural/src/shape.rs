@@ -103,7 +103,7 @@ impl Shape {
     /// The most states that the components may need. A row costs their square.
     pub const MAX_STATES: usize = 400;
     /// The highest order of autoregression. A row costs its cube.
-    pub const MAX_ORDER: usize = 60;
+    const MAX_ORDER: usize = 60;
 
     /// A trend and noise.
     pub fn new(trend: Trend) -> Self {

@@ -7,7 +7,7 @@ mod ties;
 
 pub use field::Field;
 pub use spec::{Axis, Domain, FieldSpec, Sizes};
-pub use ties::{Place, Ties};
+pub use ties::{Position, Ties};
 
 use crate::{Covariance, Error, Result};
 

@@ -13,15 +13,15 @@ use crate::{Error, Result};
 const OFF_DIAGONAL: &str = "off-diagonal";
 
 /// The row and the column of an entry. Those of a vector are in column 0.
-pub type Place = [usize; 2];
+pub type Position = [usize; 2];
 
 /// The entries of a field that a fit may not move freely.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ties {
     /// Those that keep their values.
-    pub fixed: Vec<Place>,
+    pub fixed: Vec<Position>,
     /// Sets of entries that stay equal.
-    pub shared: Vec<Vec<Place>>,
+    pub shared: Vec<Vec<Position>>,
 }
 
 impl Ties {
@@ -31,7 +31,7 @@ impl Ties {
     }
 
     /// Every place off the diagonal of a square matrix.
-    pub fn off_diagonal(side: usize) -> impl Iterator<Item = Place> {
+    pub fn off_diagonal(side: usize) -> impl Iterator<Item = Position> {
         (0..side * side).map(move |at| [at / side, at % side]).filter(|[i, j]| i != j)
     }
 }
@@ -57,7 +57,7 @@ impl Field {
     }
 
     /// The place of an entry such as `transition.0.1`.
-    pub fn place(&self, name: &str) -> Result<Place> {
+    pub fn place(&self, name: &str) -> Result<Position> {
         let path = name.strip_prefix(self.spec.name).and_then(|rest| rest.strip_prefix('.'));
         let [rows, columns] = self.sides();
         let place = path.and_then(|path| match (self.spec.axes.len(), path.split_once('.')) {
@@ -75,7 +75,7 @@ impl Field {
     }
 
     /// The inverse of [`Self::place`].
-    pub fn place_name(&self, [i, j]: Place) -> String {
+    pub fn place_name(&self, [i, j]: Position) -> String {
         match (self.terms.get(i), self.spec.axes.len()) {
             (Some(term), _) => format!("{}.{term}", self.spec.name),
             (None, 1) => format!("{}.{i}", self.spec.name),
@@ -117,7 +117,7 @@ impl Field {
         let is_diagonal = rows > 1 && rows == columns && off_diagonal == rows * (rows - 1);
         let mut names =
             Vec::from_iter(is_diagonal.then(|| format!("{}.{OFF_DIAGONAL}", self.spec.name)));
-        let name = |place: &Place| self.place_name(*place);
+        let name = |place: &Position| self.place_name(*place);
         names.extend(fixed.iter().filter(|[i, j]| !is_diagonal || i == j).map(name));
         names.extend(shared.iter().map(|set| set.iter().map(name).collect::<Vec<_>>().join("=")));
         names

@@ -56,7 +56,7 @@ impl ColumnSummary {
     }
 
     /// The variance that stands in for 0 where the whole column is fitted exactly.
-    pub fn noiseless_floor(&self) -> f64 {
+    fn noiseless_floor(&self) -> f64 {
         (NOISELESS * self.spread.powi(2)).max(Self::arithmetic_floor(self.magnitude))
     }
 
@@ -127,7 +127,7 @@ impl Prior {
     }
 
     /// The floors of a covariance between the columns. One that is a linear function of earlier
-    /// ones has no noise of its own, and gets its [`ColumnSummary::noiseless_floor`].
+    /// ones has no noise of its own, and gets its `ColumnSummary::noiseless_floor`.
     pub fn joint_floors(&self) -> &[f64] {
         self.joint_floors.get_or_init(|| {
             let (mut floors, columns) = (self.variance_floors(), self.columns.len());

@@ -11,7 +11,7 @@ use estep_numeric::factor::Factor;
 use estep_numeric::regression::COLLINEAR;
 pub use glm::{Glm, Response};
 pub(crate) use linear::ScaleMixture;
-pub use linear::{Linear, Noise};
+pub use linear::{Linear, LinearNoise};
 pub use logits::{LogitBlock, LogitStatistics, Logits};
 
 use crate::Axis::{Column, Input, Lag, State};

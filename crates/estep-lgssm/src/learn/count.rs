@@ -11,7 +11,7 @@
 //! The count is that of the free numbers, less the changes that move no other field.
 
 use estep_em::rand::RngExt;
-use estep_em::{Place, Ties, seeded};
+use estep_em::{Position, Ties, seeded};
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::{outer_square, product};
 use faer::{Mat, MatRef};
@@ -139,7 +139,7 @@ fn allowed_changes(model: &Lgssm) -> usize {
             let entries = || effect.col_iter().flat_map(|column| column.iter().copied());
             if let Some(field) = field.filter(|&field| model.is_free(field)) {
                 let (Ties { fixed, shared }, at) =
-                    (model.ties(field), |&[i, j]: &Place| effect[(i, j)]);
+                    (model.ties(field), |&[i, j]: &Position| effect[(i, j)]);
                 let counts = |&(i, _): &(usize, f64)| {
                     field != InitialMean || !model.structure.diffuse.contains(&i)
                 };

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use estep_em::{Place, Result};
+use estep_em::{Position, Result};
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
 use estep_numeric::moments::RegressionMoments;
@@ -88,7 +88,7 @@ pub(super) fn apply(
 
 /// Numbers that depend on each other, each with its entries, and W with W Gram Wᵀ = I.
 struct Group {
-    entries: Vec<Vec<Place>>,
+    entries: Vec<Vec<Position>>,
     whitener: Mat<f64>,
 }
 
@@ -123,10 +123,10 @@ impl Directions {
             is_centred[own[0][0]] = true;
         }
         // Σₜ zₐ z_b, for the regressors of two targets.
-        let mean = |[i, a]: Place| {
+        let mean = |[i, a]: Position| {
             centre.get(a).map_or(1.0, |&mean| if is_centred[i] { 0.0 } else { mean })
         };
-        let gram = |first: Place, second: Place| {
+        let gram = |first: Position, second: Position| {
             let (a, b) = (first[1], second[1]);
             let scatter =
                 if varies(moments, a) && varies(moments, b) { moments.entry(a, b) } else { 0.0 };
@@ -150,12 +150,12 @@ impl Directions {
                     let covariance = product(root.as_ref(), root.transpose());
                     Factor::new(covariance.as_ref()).solve(Mat::identity(targets, targets).as_ref())
                 });
-                let term = |first: Place, second: Place| match &precision {
+                let term = |first: Position, second: Position| match &precision {
                     Some(precision) => precision[(first[0], second[0])] * gram(first, second),
                     None if first[0] != second[0] => 0.0,
                     None => gram(first, second) / metric.entry(first[0], first[0]),
                 };
-                let group = |entries: Vec<Vec<Place>>| {
+                let group = |entries: Vec<Vec<Position>>| {
                     Lgssm::require_few(equation.state.unwrap_or(equation.offset), entries.len())?;
                     let whitener = whitener(Mat::from_fn(entries.len(), entries.len(), |a, b| {
                         entries[a]
@@ -255,7 +255,7 @@ impl Directions {
 
 /// The entries of each number that can move, in groups that do not depend on each other. EM cannot
 /// move a target that is part of a combination with no noise.
-fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<Place>>> {
+fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<Position>>> {
     let (noise, targets) = (equation.noise, model.sides(equation.noise)[0]);
     let mut can_move: Vec<bool> = (0..targets).map(|i| model.entry(noise, [i, i]) > 0.0).collect();
     if let Some(factor) = model.factor(noise) {
@@ -269,11 +269,12 @@ fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<
         }
     }
     let shifted = |(field, columns): (LgssmField, Range<usize>)| {
-        let shift =
-            move |places: Vec<Place>| places.iter().map(|&[i, j]| [i, columns.start + j]).collect();
+        let shift = move |places: Vec<Position>| {
+            places.iter().map(|&[i, j]| [i, columns.start + j]).collect()
+        };
         model.free_entries(field).into_iter().map(shift)
     };
-    let mut entries: Vec<Vec<Place>> =
+    let mut entries: Vec<Vec<Position>> =
         parts(model, equation, regressors).into_iter().flat_map(shifted).collect();
     entries.retain(|places| places.iter().all(|place| can_move[place[0]]));
 

@@ -1,6 +1,6 @@
 //! Single entries that are held or shared, as in MARSS, and the parameters that are left.
 
-use estep_em::{Error, Place, Result, Ties};
+use estep_em::{Error, Position, Result, Ties};
 use faer::MatRef;
 
 use super::{Lgssm, LgssmField, Noise, System};
@@ -39,7 +39,7 @@ impl Lgssm {
     ///
     /// In Q and R, variables that are linked by covariances other than a held 0 form a block, which
     /// must be held or learned as a whole.
-    pub fn fix_entries(self, field: LgssmField, places: &[Place]) -> Result<Self> {
+    pub fn fix_entries(self, field: LgssmField, places: &[Position]) -> Result<Self> {
         let mut ties = self.ties(field).clone();
         ties.fixed.extend(places);
         self.with_ties(field, ties)
@@ -47,13 +47,13 @@ impl Lgssm {
 
     /// Holds all but the diagonal of a square field. That keeps a diagonal Q diagonal.
     pub fn fix_off_diagonal(self, field: LgssmField) -> Result<Self> {
-        let places: Vec<Place> = Ties::off_diagonal(self.sides(field)[0]).collect();
+        let places: Vec<Position> = Ties::off_diagonal(self.sides(field)[0]).collect();
         self.fix_entries(field, &places)
     }
 
     /// Learns some entries of a field as one number. They must be equal already. In Q and R they
     /// must be the variances of uncorrelated variables.
-    pub fn share(self, field: LgssmField, places: &[Place]) -> Result<Self> {
+    pub fn share(self, field: LgssmField, places: &[Position]) -> Result<Self> {
         let mut ties = self.ties(field).clone();
         ties.shared.push(places.to_vec());
         self.with_ties(field, ties)
@@ -88,7 +88,8 @@ impl Lgssm {
             return refuse(format!("entry ({i}, {j}) is shared twice, or both shared and held"));
         }
         for set in &ties.shared {
-            let differs = |place: &&Place| self.entry(field, **place) != self.entry(field, set[0]);
+            let differs =
+                |place: &&Position| self.entry(field, **place) != self.entry(field, set[0]);
             if let Some([i, j]) = set.iter().find(differs) {
                 return refuse(format!(
                     "entry ({i}, {j}) differs from those that it is shared with"
@@ -103,7 +104,7 @@ impl Lgssm {
         Ok(self)
     }
 
-    pub(crate) fn require_places(&self, field: LgssmField, places: &[Place]) -> Result<()> {
+    pub(crate) fn require_places(&self, field: LgssmField, places: &[Position]) -> Result<()> {
         let [rows, columns] = self.sides(field);
         match places.iter().find(|&&[i, j]| i >= rows || j >= columns) {
             Some([i, j]) => {
@@ -121,7 +122,7 @@ impl Lgssm {
         }
     }
 
-    pub(crate) fn entry(&self, field: LgssmField, [i, j]: Place) -> f64 {
+    pub(crate) fn entry(&self, field: LgssmField, [i, j]: Position) -> f64 {
         match field {
             LgssmField::ObservationNoise => self.system.observation_noise.entry(i, j),
             _ => self.system.field(field).map_or(0.0, |values| values[(i, j)]),
@@ -129,7 +130,7 @@ impl Lgssm {
     }
 
     /// The entries of each number that is learned in a field of coefficients.
-    pub(crate) fn free_entries(&self, field: LgssmField) -> Vec<Vec<Place>> {
+    pub(crate) fn free_entries(&self, field: LgssmField) -> Vec<Vec<Position>> {
         if !self.is_free(field) {
             return Vec::new();
         }
@@ -174,8 +175,8 @@ impl Lgssm {
             false if is_spherical => return refuse("it is one number, as it is spherical".into()),
             _ => {}
         }
-        let is_fixed = |place: Place| fixed.binary_search(&place).is_ok();
-        let is_linked = |place: Place| !is_fixed(place) || self.entry(field, place) != 0.0;
+        let is_fixed = |place: Position| fixed.binary_search(&place).is_ok();
+        let is_linked = |place: Position| !is_fixed(place) || self.entry(field, place) != 0.0;
         let (mut blocks, mut is_placed, mut is_alone) =
             (Vec::new(), vec![false; side], vec![false; side]);
         for first in 0..side {

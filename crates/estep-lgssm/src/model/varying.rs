@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use estep_em::{Error, Part, Place, Result};
+use estep_em::{Error, Part, Position, Result};
 
 use super::field::Equation;
 use super::{Lgssm, LgssmField, Noise};
@@ -12,7 +12,7 @@ use super::{Lgssm, LgssmField, Noise};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Varying {
     pub(crate) field: LgssmField,
-    pub(crate) place: Place,
+    pub(crate) place: Position,
     pub(crate) input: usize,
 }
 
@@ -45,7 +45,7 @@ impl Lgssm {
     /// number. A row's A and Q lead into it. In Q and R the entry's mirror image goes with it.
     ///
     /// The field is then not learned. B and E, if there are any, take the first U inputs as ever.
-    pub fn vary_entry(mut self, field: LgssmField, place: Place, input: usize) -> Result<Self> {
+    pub fn vary_entry(mut self, field: LgssmField, place: Position, input: usize) -> Result<Self> {
         use LgssmField::{Observation, ObservationNoise, Transition, TransitionNoise};
         let refuse = |reason: &str| Err(Error::parameter(field.name(), reason));
         self.require_places(field, &[place])?;

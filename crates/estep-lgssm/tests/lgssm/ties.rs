@@ -3,11 +3,13 @@
 use estep_em::{Described, check};
 use estep_lgssm::LgssmField::{self, *};
 use estep_lgssm::faer::{Mat, mat};
-use estep_lgssm::{Covariance, Data, Em, Fit, Lgssm, Model, Noise, Place, Result, System, seeded};
+use estep_lgssm::{
+    Covariance, Data, Em, Fit, Lgssm, Model, Noise, Position, Result, System, seeded,
+};
 
 use crate::cases::{self, Table};
 
-fn nudge(system: &mut System, field: LgssmField, [i, j]: Place, step: f64) {
+fn nudge(system: &mut System, field: LgssmField, [i, j]: Position, step: f64) {
     let symmetric = |matrix: &mut Mat<f64>| {
         matrix[(i, j)] += step;
         matrix[(j, i)] = matrix[(i, j)];
@@ -28,7 +30,7 @@ fn nudge(system: &mut System, field: LgssmField, [i, j]: Place, step: f64) {
 pub(crate) fn assert_is_the_maximum(
     fit: &Fit<Lgssm>,
     data: Data<'_>,
-    free: &[(LgssmField, Vec<Place>)],
+    free: &[(LgssmField, Vec<Position>)],
     rebuild: &dyn Fn(System) -> Result<Lgssm>,
 ) {
     assert!(fit.converged());

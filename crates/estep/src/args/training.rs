@@ -123,7 +123,7 @@ impl TrainingArgs {
             let families = self.families.iter().map(|group| group.family);
             spec.groups = families.zip(table.parts().iter().cloned()).collect();
         }
-        spec.with_symbols(table.schema())
+        spec.with_schema(table.schema())
     }
 
     /// Refuses options that the model has no use for.

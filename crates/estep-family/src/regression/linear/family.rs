@@ -5,7 +5,7 @@ use estep_numeric::moments::RegressionMoments;
 use estep_numeric::regression::Regression;
 
 use super::rows::Conditioned;
-use super::{Linear, Noise};
+use super::{Linear, LinearNoise};
 use crate::faer::{Mat, MatRef};
 use crate::lags::conditioned;
 use crate::packed::Packed;
@@ -17,7 +17,7 @@ use crate::{
 /// A variance that is the difference of large terms is not trusted below this share of them.
 const CANCELLATION: f64 = 1e-14;
 
-impl<F: Noise> Linear<F> {
+impl<F: LinearNoise> Linear<F> {
     fn means(&self, state: usize, inputs: &[f64]) -> Vec<f64> {
         let indices = (state * self.columns()..).take(self.columns());
         indices.map(|index| self.predictors.at(index, inputs)).collect()
@@ -45,7 +45,7 @@ impl<F: Noise> Linear<F> {
     }
 }
 
-impl<F: Noise> Family for Linear<F> {
+impl<F: LinearNoise> Family for Linear<F> {
     /// For each state, those of its noise, and the moments of its regressors and residuals.
     type Statistics = Vec<(F::Statistics, RegressionMoments)>;
     type Packed = Conditioned;

@@ -6,7 +6,7 @@ mod noise;
 mod rows;
 
 use estep_numeric::limits::LARGEST;
-pub use noise::Noise;
+pub use noise::LinearNoise;
 pub(crate) use noise::ScaleMixture;
 
 use super::predictors::Predictors;
@@ -38,7 +38,7 @@ struct Levels {
     fixed: bool,
 }
 
-impl<F: Noise> Linear<F> {
+impl<F: LinearNoise> Linear<F> {
     /// The states of `noise`, to be fitted to the data's inputs and to this many rows before.
     pub fn start(noise: Blueprint<F>, lags: usize) -> Blueprint<Self> {
         let covariates = noise.covariates();
@@ -63,7 +63,7 @@ impl<F: Noise> Linear<F> {
     }
 
     /// With the same lags and levels.
-    fn with<G: Noise>(&self, predictors: Predictors, noise: G) -> Linear<G> {
+    fn with<G: LinearNoise>(&self, predictors: Predictors, noise: G) -> Linear<G> {
         Linear { levels: self.levels.clone(), ..Linear::new(predictors, self.lags, noise) }
     }
 
@@ -90,13 +90,13 @@ impl<F: Noise> Linear<F> {
 }
 
 /// The family that has these parameters, but with its means held at 0.
-fn centred<F: Noise>(parameters: &Parameters, shape: [usize; 2]) -> Result<F> {
+fn centred<F: LinearNoise>(parameters: &Parameters, shape: [usize; 2]) -> Result<F> {
     let mut own = parameters.clone();
     own.fields.insert(0, MEANS.array(&shape, vec![0.0; shape[0] * shape[1]]).fixed_if(true));
     F::from_parameters(&own)
 }
 
-impl<F: Noise> Described for Linear<F> {
+impl<F: LinearNoise> Described for Linear<F> {
     const NAME: &'static str = F::REGRESSION;
     const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS, LAG_COEFFICIENTS, LEVELS];
 

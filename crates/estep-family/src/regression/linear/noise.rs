@@ -3,9 +3,9 @@
 use crate::{Block, Family, Gaussian, GaussianStatistics, Prior, Registered, Result, Strip};
 
 /// A family for the residuals of a [`super::Linear`]: [`Gaussian`] or [`crate::Student`].
-pub trait Noise: ScaleMixture {}
+pub trait LinearNoise: ScaleMixture {}
 
-impl<F: ScaleMixture> Noise for F {}
+impl<F: ScaleMixture> LinearNoise for F {}
 
 /// Given a weight u for each row, the family is normal with the covariance Σ/u.
 pub trait ScaleMixture: Registered + Family<Packed = ()> {

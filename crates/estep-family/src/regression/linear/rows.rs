@@ -2,7 +2,7 @@
 
 use estep_logspace::strip::gather;
 
-use super::{Linear, Noise};
+use super::{Linear, LinearNoise};
 use crate::block::{Cells, Scratch, Workspace};
 use crate::{BLOCK, Block, Family, Strip};
 
@@ -22,7 +22,7 @@ pub(super) struct Rows<'a> {
     table: &'a mut Vec<f64>,
 }
 
-impl<F: Noise> Linear<F> {
+impl<F: LinearNoise> Linear<F> {
     /// Lends `work` the rows of a block, and `room` strips of its own.
     pub(super) fn with_rows(
         &self,
