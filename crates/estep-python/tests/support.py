@@ -1,5 +1,7 @@
-"""Seeded data with a known answer."""
+"""Seeded data with a known answer, and the command."""
 
+import os
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 ROOT = Path(__file__).parents[3]
+COMMAND = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug", "estep").resolve()
+
+
+def run(*arguments: Any) -> str:
+    return subprocess.check_output([COMMAND, *map(str, arguments)], encoding="utf-8")
 
 
 def spells(rows: int = 300, states: int = 3) -> NDArray[np.int64]:

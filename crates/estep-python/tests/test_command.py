@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,9 @@ import pandas as pd
 import pytest
 
 import estep
-from support import ROOT, assert_same_bits, visits
+from support import ROOT, assert_same_bits, run, visits
 
-COMMAND = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug", "estep")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def run(*arguments: Any) -> str:
-    return subprocess.check_output([COMMAND, *map(str, arguments)], text=True)
 
 
 def table(*arguments: Any) -> Any:
