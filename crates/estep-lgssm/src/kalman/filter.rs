@@ -29,7 +29,7 @@ impl LgssmData<'_> {
     ) -> Result<f64> {
         let mut log_likelihood = self.reduce(model, piece, track);
         track.steps.reset(model, piece.sequences.len(), look_back.is_some());
-        track.seams = Seam::of(piece);
+        track.seams = Seam::around(piece.counted.clone(), piece.rows.len());
         for runs in &piece.sequences {
             log_likelihood += track.filter(model, piece, runs.clone())?;
             if let Some(look_back) = &mut look_back {

@@ -11,12 +11,14 @@
 //! ```
 //!
 //! The right-hand column and the gain do not depend on the values: `step` computes them, and
-//! `steps` reuses them. `filter` computes the means, and `smoother` goes back over both.
+//! `steps` reuses them. `filter` computes the means, and `smoother` goes back over both. Where gaps
+//! are too close for a step to be reused, `lanes` does all three.
 //! `docs/derivations.md` derives the reduction, the smoother and the seams.
 
 mod by_row;
 mod downdate;
 pub(crate) mod filter;
+pub(crate) mod lanes;
 pub(crate) mod prepared;
 pub(crate) mod reduce;
 pub(crate) mod scratch;

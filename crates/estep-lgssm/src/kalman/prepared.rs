@@ -43,7 +43,7 @@ impl<'a> LgssmData<'a> {
         work: impl Fn(&Piece, &mut Track) -> Result<T> + Sync,
     ) -> Result<T> {
         let worth_trying = self.plans.iter().any(|plan| !plan.windows.is_empty())
-            && self.tracks.with(|track| seams::forgets(model, &mut track.steps));
+            && self.tracks.with(|track| seams::settling_rows(model, &mut track.steps).is_some());
         parallel::sum(self.plans.len(), |index| {
             let plan = &self.plans[index];
             let window = |index| {

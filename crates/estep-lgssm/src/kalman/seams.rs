@@ -5,12 +5,14 @@
 //! last row before their cut. If the filtered beliefs agree at every cut then all are right, since
 //! the first window's is. The same holds backwards for the smoothed ones.
 
+use std::ops::Range;
+
 use estep_em::Merge;
 
 use super::steps::Steps;
 use crate::model::Lgssm;
 use crate::model::reduction::Readings;
-use crate::schedule::piece::{COMPLETE, Piece};
+use crate::schedule::piece::COMPLETE;
 use crate::schedule::plan::MARGIN;
 use crate::tiles::{Quad, Tile, element};
 
@@ -19,18 +21,19 @@ const AGREEMENT: f64 = 1e-10;
 /// Or by less than this share of a mean, which is rounding.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
-/// Whether windows are likely to agree. After t rows, an error in the first mean has shrunk by Φᵗ,
-/// where Φ = (I − G H) A, and one in the first covariance by Φᵗ on both sides. So the covariance
-/// must settle within half a margin for the mean to settle within the whole.
-pub(crate) fn forgets(model: &Lgssm, steps: &mut Steps) -> bool {
+/// The rows that the covariance takes to settle, if windows are likely to agree. After t rows, an
+/// error in the first mean has shrunk by Φᵗ, where Φ = (I − G H) A, and one in the first covariance
+/// by Φᵗ on both sides. So the covariance must settle within half a margin for the mean to settle
+/// within the whole.
+pub(crate) fn settling_rows(model: &Lgssm, steps: &mut Steps) -> Option<usize> {
     // Exact readings leave deviations of 0, and so no tolerance for the seams.
     if model.reduction.exact() > 0 {
-        return false;
+        return None;
     }
     let mut readings = [Readings::default()];
     model.reduction.describe(model.states(), model.tiling, &mut readings[0]);
     steps.reset(model, 1, false);
-    (0..MARGIN / 2).any(|index| {
+    (0..MARGIN / 2).find(|&index| {
         let index = steps.advance(model, &readings, index.checked_sub(1), (COMPLETE, 0));
         steps.gains(model, index).0.steady
     })
@@ -48,10 +51,15 @@ pub(crate) struct Seam {
 }
 
 impl Seam {
-    /// Those at either end of the counted rows.
-    pub(crate) fn of(piece: &Piece) -> [Self; 2] {
-        [piece.counted.start, piece.counted.end % piece.rows.len()]
-            .map(|row| Self { row, ..Self::default() })
+    /// Those at either end of the `counted` ones among so many `rows`.
+    pub(crate) fn around(counted: Range<usize>, rows: usize) -> [Self; 2] {
+        [counted.start, counted.end % rows].map(|row| Self { row, ..Self::default() })
+    }
+
+    /// The outer seams of some neighbours, if they agree at every cut between them.
+    pub(crate) fn join(neighbours: Vec<[Self; 2]>) -> Option<[Self; 2]> {
+        let agree = neighbours.windows(2).all(|pair| pair[0][1].agrees_with(&pair[1][0]));
+        neighbours.into_iter().reduce(|[first, _], [_, last]| [first, last]).filter(|_| agree)
     }
 
     /// The one that follows a run that ends at `row`.

@@ -21,6 +21,8 @@ pub(crate) struct Track {
     pub(crate) step_runs: Vec<StepRun>,
     pub(crate) vectors: Vec<Quad>,
     pub(crate) matrices: Vec<Tile>,
+    /// What the filter leaves instead of steps if it runs in lanes.
+    pub(crate) lane_links: Vec<f64>,
     pub(crate) seams: [Seam; 2],
 }
 

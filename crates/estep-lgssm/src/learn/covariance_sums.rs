@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::{outer_square, product};
-use faer::{Mat, MatRef};
+use faer::{Mat, concat};
 
 use super::statistics::LgssmStatistics;
+use crate::kalman::lanes::Totals;
 use crate::kalman::smoother::Smoothed;
 use crate::kalman::step::LINK;
 use crate::model::{Lgssm, LgssmField};
@@ -34,38 +35,38 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> f64 {
 
 pub(crate) struct Sums {
     counted: Range<usize>,
-    /// Over the first rows, the later rows and the rows before those, and then Σ Cov(xₜ, xₜ₋₁).
-    by_position: Vec<Tile>,
-    by_group: Vec<Tile>,
+    pub(crate) totals: Totals,
 }
 
 impl Sums {
     pub(crate) fn new(model: &Lgssm, piece: &Piece) -> Self {
-        Self {
-            counted: piece.counted.clone(),
-            by_position: model.tiling.zeros(4),
-            by_group: model.tiling.zeros(piece.groups.len()),
-        }
+        let [by_position, by_group] =
+            [4, piece.groups.len()].map(|count| model.tiling.zeros(count));
+        Self { counted: piece.counted.clone(), totals: Totals { by_position, by_group } }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, t: Tiling, smoothed: Smoothed<'_>) {
         let rows = overlap(&smoothed.rows, &self.counted);
-        let [first, later, earlier, lagged] = split_mut(&mut self.by_position, t.area());
+        let [first, later, earlier, lagged] = split_mut(&mut self.totals.by_position, t.area());
         t.accumulate(if smoothed.first { first } else { later }, rows, smoothed.covariance);
         if !smoothed.last {
             let next = smoothed.rows.start + 1..smoothed.rows.end + 1;
             t.accumulate(earlier, overlap(&next, &self.counted), smoothed.covariance);
         }
         t.accumulate(lagged, rows, smoothed.lagged);
-        t.accumulate(&mut self.by_group[smoothed.group * t.area()..], rows, smoothed.covariance);
+        t.accumulate(
+            &mut self.totals.by_group[smoothed.group * t.area()..],
+            rows,
+            smoothed.covariance,
+        );
     }
 
     /// Whether a noise variance that is learned would lose its digits, as a difference of terms
     /// of size (Σⱼ |Mᵢⱼ| sd(xⱼ))², for M = A or C.
     pub(crate) fn swamp_the_noise(&self, model: &Lgssm) -> bool {
         let (t, system, [first, later]) =
-            (model.tiling, &model.system, model.tiling.split(&self.by_position));
+            (model.tiling, &model.system, model.tiling.split(&self.totals.by_position));
         let deviation = |j| {
             ((t.entry(first, j, j) + t.entry(later, j, j)).abs() / self.counted.len() as f64).sqrt()
         };
@@ -89,7 +90,7 @@ impl Sums {
     }
 
     pub(crate) fn by_group(&self) -> ByGroup<'_> {
-        ByGroup::Sums(&self.by_group)
+        ByGroup::Sums(&self.totals.by_group)
     }
 
     /// Adds the covariances of the initial state and of the transitions, the latter from `roots`
@@ -102,7 +103,7 @@ impl Sums {
     ) {
         let (k, _, u) = model.system.shape();
         let [first, later, earlier, lagged] =
-            model.tiling.split(&self.by_position).map(|sum| model.tiling.unpack(sum, k));
+            model.tiling.split(&self.totals.by_position).map(|sum| model.tiling.unpack(sum, k));
         statistics.initial.add_scatter(|i, j| first[(i, j)]);
 
         // With w = xₜ − A xₜ₋₁, Cov(w, xₜ₋₁) and Cov(w).
@@ -153,23 +154,21 @@ impl Roots {
         let root = |covariance: &Mat<f64>| Factor::new(covariance.as_ref()).root() * weight;
         let errors = root(&t.unpack(smoothed.error_covariance, k));
         let state = product(factor.as_ref(), errors.as_ref());
-        absorb(&mut self.by_group[smoothed.group], state.as_ref());
+        absorb(&mut self.by_group[smoothed.group], state.clone());
         if smoothed.first {
             return;
         }
         let previous = t.unpack(smoothed.previous, k);
         let rest = root(&backward_noise);
-        for (state, errors) in [
-            (state, product(smoother_gain.as_ref(), errors.as_ref())),
-            (Mat::zeros(k, rest.ncols()), rest),
-        ] {
-            let before = product(previous.as_ref(), errors.as_ref());
-            let noise = state - product(model.system.transition.as_ref(), before.as_ref());
-            let both = Mat::from_fn(2 * k, before.ncols(), |i, j| {
-                if i < k { before[(i, j)] } else { noise[(i - k, j)] }
-            });
-            absorb(&mut self.transitions, both.as_ref());
-        }
+        let errors = concat![[product(smoother_gain.as_ref(), errors.as_ref()), rest]];
+        let before = product(previous.as_ref(), errors.as_ref());
+        let moved = product(model.system.transition.as_ref(), before.as_ref());
+        let both = Mat::from_fn(2 * k, before.ncols(), |i, j| match i.checked_sub(k) {
+            None => before[(i, j)],
+            Some(i) if j < state.ncols() => state[(i, j)] - moved[(i, j)],
+            Some(i) => -moved[(i, j)],
+        });
+        absorb(&mut self.transitions, both);
     }
 
     pub(crate) fn by_group(&self) -> ByGroup<'_> {
@@ -177,19 +176,27 @@ impl Roots {
     }
 }
 
-/// L Lᵀ += X Xᵀ, by plane rotations.
-fn absorb(root: &mut Mat<f64>, columns: MatRef<'_, f64>) {
-    for column in columns.col_iter() {
-        let mut rest: Vec<f64> = column.iter().copied().collect();
-        for j in 0..rest.len() {
-            let length = root[(j, j)].hypot(rest[j]);
-            if length == 0.0 {
-                continue;
-            }
-            let (cos, sin) = (root[(j, j)] / length, rest[j] / length);
-            for (kept, value) in root.col_as_slice_mut(j)[j..].iter_mut().zip(&mut rest[j..]) {
-                (*kept, *value) = (cos * *kept + sin * *value, cos * *value - sin * *kept);
-            }
+/// L Lᵀ += X Xᵀ. One reflection clears each row of X.
+fn absorb(root: &mut Mat<f64>, mut columns: Mat<f64>) {
+    let mut along = vec![0.0; root.nrows()];
+    for j in 0..root.nrows() {
+        let (kept, along) = (&mut root.col_as_slice_mut(j)[j..], &mut along[j..]);
+        along.fill(0.0);
+        for column in (0..columns.ncols()).map(|column| &columns.col_as_slice(column)[j..]) {
+            along.iter_mut().zip(column).for_each(|(sum, value)| *sum += value * column[0]);
+        }
+        let (pivot, length) = (kept[0], (kept[0] * kept[0] + along[0]).sqrt());
+        if length == 0.0 {
+            continue;
+        }
+        for (kept, along) in kept.iter_mut().zip(&mut *along) {
+            let new = (pivot * *kept + *along) / length;
+            (*along, *kept) = ((*kept + new) / (pivot + length), new);
+        }
+        for column in 0..columns.ncols() {
+            let column = &mut columns.col_as_slice_mut(column)[j..];
+            let weight = column[0];
+            column.iter_mut().zip(&*along).for_each(|(value, along)| *value -= weight * along);
         }
     }
 }

@@ -32,14 +32,19 @@ fn piece_step(
     track: &mut Track,
 ) -> Result<(f64, LgssmStatistics)> {
     let mut sums = Sums::new(model, piece);
-    let mut add = |track: &mut Track| {
-        track.smooth(
-            model,
-            #[inline(always)]
-            |t, smoothed| sums.add(t, smoothed),
-        );
+    let log_likelihood = match prepared.in_lanes(model, piece, track, Some(&mut sums.totals)) {
+        Some(log_likelihood) => log_likelihood,
+        None => {
+            let mut add = |track: &mut Track| {
+                track.smooth(
+                    model,
+                    #[inline(always)]
+                    |t, smoothed| sums.add(t, smoothed),
+                );
+            };
+            prepared.filter(model, piece, track, Some(&mut add))?
+        }
     };
-    let log_likelihood = prepared.filter(model, piece, track, Some(&mut add))?;
 
     let mut roots = sums.swamp_the_noise(model).then(|| Roots::new(model, piece));
     if let Some(roots) = &mut roots {

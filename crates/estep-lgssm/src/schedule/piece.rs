@@ -15,6 +15,7 @@ pub(crate) struct Piece {
     pub(crate) rows: Range<usize>,
     /// All its rows but for the margins of a window.
     pub(crate) counted: Range<usize>,
+    pub(crate) observed_cells: usize,
     /// The `runs` of each sequence.
     pub(crate) sequences: Vec<Range<usize>>,
     pub(crate) runs: Vec<Run>,
@@ -132,6 +133,8 @@ impl Piece {
             } else {
                 limit
             };
+            let cells = data.row(origin + row).iter().filter(|value| !value.is_nan()).count();
+            self.observed_cells += cells * (stop - row);
 
             let task = self.tasks.last_mut().expect("a task was opened");
             if patterns.latest_groups.len() <= pattern {

@@ -6,6 +6,8 @@ use crate::tiles::{Quad, Tile, Tiling};
 
 /// A factor that changes by less than this share has reached its steady state.
 pub(crate) const SETTLED: f64 = 1e-13;
+/// The least variance in V, if that is found as a difference from 1.
+pub(crate) const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 /// The number of matrices in a step's link, which is what the smoother needs of it: the factor S',
 /// the smoother gain J and the backward noise V.

@@ -1,6 +1,6 @@
 //! A step by the textbook's covariances, which gives up where their differences lose digits.
 
-use super::common::{GAINS, Given, LINK, Step, Stepper, has_settled};
+use super::common::{GAINS, Given, LEAST_BACKWARD_VARIANCE, LINK, Step, Stepper, has_settled};
 use crate::tiles::{Tile, Tiling, ZERO_TILE, element, split_mut};
 
 /// The number of matrices to work in.
@@ -8,8 +8,6 @@ pub(super) const MATRICES: usize = 9;
 /// The least share of its predicted variance that a state may keep, given the readings and the
 /// states before it.
 const LEAST_KEPT: f64 = 1e-4;
-/// The least variance in V, which starts from 1.
-const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 pub(super) fn step(
     given: &Given<'_>,

@@ -13,7 +13,7 @@ mod common;
 mod direct;
 mod square_root;
 
-pub(crate) use common::{GAINS, Given, LINK, SETTLED, Step, Stepper};
+pub(crate) use common::{GAINS, Given, LEAST_BACKWARD_VARIANCE, LINK, SETTLED, Step, Stepper};
 
 use crate::tiles::{Tile, Tiling, ZERO, ZERO_TILE};
 
