@@ -167,15 +167,16 @@ impl<'a> Climber<'a> {
     ) -> Option<Point<M>> {
         let prior = self.prior;
         let negligible = (NEGLIGIBLE * enough).max(8.0 * f64::EPSILON * point.objective.abs());
-        let mut step = |finish: &mut Finish<M>| {
-            let mut evaluate = |model| self.evaluate(model, steps, false).ok();
-            finish.step(point.objective, negligible, &mut evaluate)
-        };
-        if let Some(next) = finish.as_mut().filter(|own| own.serves(point)).and_then(&mut step) {
+        let mut evaluate = |model| self.evaluate(model, steps, false).ok();
+        let serving = finish.as_mut().filter(|own| own.serves(point));
+        if let Some(next) =
+            serving.and_then(|own| own.step(point.objective, negligible, &mut evaluate))
+        {
             return Some(next);
         }
-        *finish = Finish::new(point, prior);
-        finish.as_mut().and_then(&mut step)
+        let balanced = point.model.balanced(&point.expectation.as_ref()?.statistics);
+        *finish = Finish::new(balanced.and_then(&mut evaluate).as_ref().unwrap_or(point), prior);
+        finish.as_mut()?.step(point.objective, negligible, &mut evaluate)
     }
 
     /// An extrapolated step followed by a plain one, if together they gain. The plain step makes

@@ -1,14 +1,13 @@
-//! Quasi-Newton updates (L-BFGS), for where EM only creeps, as it does towards a variance of 0.
+//! Quasi-Newton updates (BFGS), for where EM only creeps, as it does towards a variance of 0.
 
 use estep_numeric::linalg::dot;
-use lbfgs::Lbfgs;
 
 use crate::climb::Point;
 use crate::{Chart, Model, Prior};
 
-/// The earlier steps from which the curvature is estimated.
+/// The steps after which a chart is out of date, and the curvature is measured afresh in a new one.
 const MEMORY: usize = 200;
-/// Fewer are kept if they would hold more numbers than this.
+/// There are fewer if they would hold more numbers than this.
 const MAX_NUMBERS: usize = 1 << 24;
 /// Wolfe's conditions: a step gains this share of what its first slope promises, and leaves at most
 /// the other share of that slope.
@@ -21,8 +20,37 @@ pub(crate) struct Finish<M: Model> {
     chart: Box<dyn Chart<M>>,
     at: Vec<f64>,
     gradient: Vec<f64>,
-    /// Of minus the objective.
-    curvature: Lbfgs,
+    /// Oldest first.
+    steps: Vec<Step>,
+}
+
+/// A move s, the fall y in the gradient along it, and sᵀ y.
+struct Step {
+    moved: Vec<f64>,
+    fall: Vec<f64>,
+    curvature: f64,
+}
+
+fn add(sum: &mut [f64], weight: f64, term: &[f64]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += weight * term);
+}
+
+/// Turns a gradient into a step, by Nocedal's two loops.
+///
+/// The curvature that no step has measured is the chart's, 1. It is usual to take that of the latest
+/// step instead, but in a narrow valley that is the steepest, and every other direction then crawls.
+fn direction(steps: &[Step], gradient: &[f64]) -> Vec<f64> {
+    let (mut direction, mut weights) = (gradient.to_vec(), Vec::new());
+    for step in steps.iter().rev() {
+        let weight = dot(&step.moved, &direction) / step.curvature;
+        add(&mut direction, -weight, &step.fall);
+        weights.push(weight);
+    }
+    for (step, weight) in steps.iter().zip(weights.iter().rev()) {
+        let weight = weight - dot(&step.fall, &direction) / step.curvature;
+        add(&mut direction, weight, &step.moved);
+    }
+    direction
 }
 
 impl<M: Model> Finish<M> {
@@ -32,14 +60,15 @@ impl<M: Model> Finish<M> {
         let chart = point.model.chart(statistics, prior).filter(|chart| chart.dimension() > 0)?;
         let at = vec![0.0; chart.dimension()];
         let gradient = chart.gradient(&at, &point.model, statistics);
-        let memory = MEMORY.min(3 * at.len()).min(MAX_NUMBERS / at.len()).max(3);
-        let curvature = Lbfgs::new(at.len(), memory).with_sy_epsilon(f64::MIN_POSITIVE);
-        Some(Self { chart, at, gradient, curvature })
+        Some(Self { chart, at, gradient, steps: Vec::new() })
     }
 
     /// Whether the next step from this point, which the last one reached, should use this chart.
     pub(crate) fn serves(&self, Point { model, expectation, .. }: &Point<M>) -> bool {
-        expectation.as_ref().is_some_and(|own| self.chart.serves(&self.at, model, &own.statistics))
+        self.steps.len() < MEMORY.min(MAX_NUMBERS / self.at.len()).max(3)
+            && expectation
+                .as_ref()
+                .is_some_and(|own| self.chart.serves(&self.at, model, &own.statistics))
     }
 
     /// About the nats that are left to gain, if the chart is new.
@@ -55,10 +84,7 @@ impl<M: Model> Finish<M> {
         negligible: f64,
         evaluate: &mut dyn FnMut(M) -> Option<Point<M>>,
     ) -> Option<Point<M>> {
-        let downhill: Vec<f64> = self.gradient.iter().map(|slope| -slope).collect();
-        self.curvature.update_hessian(&downhill, &self.at);
-        let mut direction = self.gradient.clone();
-        self.curvature.apply_hessian(&mut direction);
+        let direction = direction(&self.steps, &self.gradient);
         let slope = dot(&self.gradient, &direction);
 
         let mut best: Option<(Point<M>, Vec<f64>, Vec<f64>)> = None;
@@ -92,8 +118,14 @@ impl<M: Model> Finish<M> {
                 }
             }
         }
-        let point;
-        (point, self.at, self.gradient) = best?;
+        let (point, at, gradient) = best?;
+        let (mut moved, mut fall) = (at.clone(), std::mem::replace(&mut self.gradient, gradient));
+        add(&mut moved, -1.0, &std::mem::replace(&mut self.at, at));
+        add(&mut fall, -1.0, &self.gradient);
+        let curvature = dot(&moved, &fall);
+        if curvature > f64::MIN_POSITIVE {
+            self.steps.push(Step { moved, fall, curvature });
+        }
         Some(point)
     }
 }

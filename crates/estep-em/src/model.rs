@@ -119,6 +119,11 @@ pub trait Model: Clone + Send + Sync {
     /// [`crate::StandardErrors`] need these slopes, or else a [`Self::chart`].
     fn slopes(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
 
+    /// The same distribution, with parameters about which a chart keeps more digits.
+    fn balanced(&self, _statistics: &Self::Statistics) -> Option<Self> {
+        None
+    }
+
     /// The updates that are left to EM, which is the surer guide far from an optimum.
     fn updates_before_chart(&self) -> usize {
         crate::tuning::UPDATES_BEFORE_CHART

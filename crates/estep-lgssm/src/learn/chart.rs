@@ -5,7 +5,7 @@
 //! square of n residuals, the slope in Σ is (n / 2) Σ⁻¹(S − Σ) Σ⁻¹.
 //!
 //! EM measures its steps by the noise, and so crawls where there is little. Here they are measured
-//! by the error of a prediction, which stays.
+//! by what the data can see of them, which `metrics` finds.
 
 use estep_em::{Chart, Error, Prior, Result};
 use estep_numeric::factor::Factor;
@@ -13,20 +13,26 @@ use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
 use estep_numeric::moments::RegressionMoments;
 use faer::{Mat, MatRef};
 
-use super::directions::{self, Directions, Metric};
+use super::directions::{self, Directions};
 use super::floors::{Floors, sandwich};
 use super::lead_in::LeadIn;
+use super::metrics::metrics;
 use super::statistics::LgssmStatistics;
 use crate::model::field::Equation;
 use crate::model::ties::Block;
-use crate::model::{Lgssm, LgssmField, Noise, System};
+use crate::model::{Lgssm, LgssmField};
 
-/// The share of a prediction's variance that is left to the noise. Below it, S − Σ is mostly rounding.
+/// The share of the metric that is left to the noise. Below it, S − Σ is mostly rounding.
 const LEAST_NOISE: f64 = 1e-8;
 /// The same share of the noise's own variances, which keeps its factor whole.
 const LEAST_KEPT: f64 = 1e-11;
-/// The rows after which the filter's covariance is taken as typical.
-const SETTLING_ROWS: usize = 30;
+/// A state's noise keeps this share of its size times the root of its metric. A slope divides the
+/// rounding of the state by that noise, and so stays right to 10⁻⁵.
+const LEAST_OF_STATE: f64 = 1e-11;
+/// A chart is out of date once the floor of Q costs this many times what it should.
+const STALE: f64 = 10.0;
+/// No column of E starts below this share of the metric, since at 0 it has no slope, and would stay.
+const SEED: f64 = 1e-10;
 
 /// One [`Block`], as F + E Eᵀ with E = `excess` + `unit` X. A variance is a 1 × 1 matrix.
 struct Spread {
@@ -38,17 +44,26 @@ struct Spread {
 
 impl Spread {
     /// The floor is the `wanted` one, and gives way where the covariance is already below that.
-    fn new(block: Block, covariance: &Factor, wanted: &Mat<f64>, unit: Mat<f64>) -> Result<Self> {
-        let (shares, axes) = symmetric_eigen(sandwich(&covariance.whitener(), wanted).as_ref())?;
-        let axes = product(covariance.root(), axes.as_ref());
-        let scaled = |part: fn(f64) -> f64| {
-            Mat::from_fn(axes.nrows(), axes.ncols(), |i, j| {
-                axes[(i, j)] * part(shares[j].clamp(0.0, 1.0)).sqrt()
-            })
+    /// The `metric` is a root, and `count` residuals are drawn from the block.
+    fn new(
+        block: Block,
+        covariance: &Factor,
+        wanted: &Mat<f64>,
+        metric: Mat<f64>,
+        count: f64,
+    ) -> Result<Self> {
+        let whitener = covariance.whitener();
+        let (shares, rotation) = symmetric_eigen(sandwich(&whitener, wanted).as_ref())?;
+        let axes = product(covariance.root(), rotation.as_ref());
+        let along =
+            product(rotation.transpose(), product(whitener.as_ref(), metric.as_ref()).as_ref());
+        let scaled = |part: &dyn Fn(usize) -> f64| {
+            Mat::from_fn(axes.nrows(), axes.ncols(), |i, j| axes[(i, j)] * part(j).sqrt())
         };
-        let (floor, excess) =
-            (outer_square(scaled(|share| share).as_ref()), scaled(|share| 1.0 - share));
-        Ok(Self { block, floor, excess, unit })
+        let share = |j: usize| shares[j].clamp(0.0, 1.0);
+        let excess = scaled(&|j| (1.0 - share(j)).max(SEED * along.row(j).squared_norm_l2()));
+        let floor = outer_square(scaled(&share).as_ref());
+        Ok(Self { block, floor, excess, unit: metric / (2.0 * count).sqrt() })
     }
 
     fn dimension(&self) -> usize {
@@ -102,6 +117,8 @@ pub(super) struct LgssmChart {
     parts: Vec<Part>,
     /// The share of the [`LeadIn`]'s floor that P has, and which follows A and Q.
     coupling: f64,
+    /// The most nats that the floor of Q may cost.
+    dearest: f64,
 }
 
 impl LgssmChart {
@@ -117,9 +134,7 @@ impl LgssmChart {
         let coupling = if model.transition_noise.factor.others().is_empty() { share } else { 0.0 };
 
         let mut parts = Vec::new();
-        for (equation, metric) in
-            Equation::ALL.into_iter().zip(prediction_errors(model, statistics)?)
-        {
+        for (equation, metric) in Equation::ALL.into_iter().zip(metrics(model, statistics)) {
             let (moments, noise) = (statistics.of(equation), equation.noise);
             if moments.count == 0.0 {
                 continue;
@@ -138,68 +153,37 @@ impl LgssmChart {
                     let floor =
                         floors.as_ref().map_or(0.0, |floors| floors.of(noise, &block, i, own));
                     wanted[(place, place)] += floor.max(LEAST_KEPT * own);
+                    if equation == Equation::TRANSITION {
+                        let square = moments.mean[i].powi(2) + moments.entry(i, i) / moments.count;
+                        wanted[(place, place)] +=
+                            LEAST_OF_STATE * (square * metric.entry(i, i)).sqrt();
+                    }
                 }
                 if noise == LgssmField::InitialCovariance {
                     wanted = wanted * f64::from(coupling == 0.0) + &least * share;
                 }
                 let copies = if let Block::Variance(all) = &block { all.len() } else { 1 };
-                let unit =
-                    metric.root(variables, &factor) / (2.0 * moments.count * copies as f64).sqrt();
-                spreads.push(Spread::new(block, &factor, &wanted, unit)?);
+                let (root, count) =
+                    (metric.root(variables, &factor), moments.count * copies as f64);
+                spreads.push(Spread::new(block, &factor, &wanted, root, count)?);
             }
             let directions = Directions::new(model, equation, moments, &metric)?;
             parts.push(Part { equation, directions, spreads });
         }
-        Ok(Self { origin: model.clone(), parts, coupling })
+        let chart = Self { origin: model.clone(), parts, coupling, dearest: 0.0 };
+        let usual = LEAST_NOISE * statistics.transition.count * model.states() as f64;
+        Ok(Self { dearest: STALE * usual.max(chart.cost_of_floor(model, statistics)), ..chart })
     }
-}
 
-/// The covariances of the errors in predicting a state and a row, once the filter has settled. Where
-/// R is diagonal, a cell is predicted from the others of its row too.
-fn settled(system: &System) -> Result<(Mat<f64>, Metric)> {
-    let (model, (_, d, u)) = (Lgssm::new(system.clone())?, system.shape());
-    let (mut filter, c) = (model.online(), &system.observation);
-    for _ in 0..SETTLING_ROWS {
-        // Covariances do not depend on the values, unless those are impossible.
-        if filter.observe_with_inputs(&vec![0.0; d], &vec![0.0; u]).is_err() {
-            break;
-        }
+    /// The nats that Q would gain without its floor, to first order.
+    fn cost_of_floor(&self, model: &Lgssm, statistics: &LgssmStatistics) -> f64 {
+        let own = self.parts.iter().filter(|part| part.equation == Equation::TRANSITION);
+        let cost = |Spread { block, floor, .. }: &Spread| {
+            let slope = slope(model, LgssmField::TransitionNoise, block, &statistics.transition);
+            -product(slope.as_ref(), floor.as_ref()).diagonal().column_vector().sum()
+        };
+        own.flat_map(|part| &part.spreads).map(cost).sum()
     }
-    let filtered = filter.covariance().to_owned();
-    let predicted = sandwich(&system.transition, &filtered) + &system.transition_noise;
-    let row = match Metric::of(&model, LgssmField::ObservationNoise) {
-        Metric::Dense(noise) => Metric::Dense(sandwich(c, &predicted) + noise),
-        Metric::Variances(noise) => {
-            let [before, after] =
-                [&predicted, &filtered].map(|own| product(c.as_ref(), own.as_ref()));
-            let seen = |own: &Mat<f64>, i| {
-                own.row(i).iter().zip(c.row(i).iter()).map(|(a, b)| a * b).sum::<f64>()
-            };
-            let error = |(i, &own): (usize, &f64)| {
-                (own * own / (own - seen(&after, i)).max(0.0)).min(own + seen(&before, i)).max(own)
-            };
-            Metric::Variances(noise.iter().enumerate().map(error).collect())
-        }
-    };
-    Ok((predicted, row))
-}
-
-/// The metric of each equation.
-///
-/// A state with no noise is predicted without error, yet a small change to it is hard to see. So its
-/// metric is the error of a filter that starts vague, and reads rows as noisy as their predictions.
-fn prediction_errors(model: &Lgssm, statistics: &LgssmStatistics) -> Result<[Metric; 3]> {
-    let ((_, row), states) = (settled(&model.system)?, &statistics.observation);
-    let spread = outer_square(Factor::new(states.covariance(model.states()).as_ref()).root());
-    let (blurred, _) = settled(&System {
-        initial_covariance: spread + &model.system.initial_covariance,
-        observation_noise: match &row {
-            Metric::Dense(matrix) => Noise::Full(matrix.clone()),
-            Metric::Variances(variances) => Noise::Diagonal(variances.clone()),
-        },
-        ..model.system.clone()
-    })?;
-    Ok([Metric::Dense(&blurred + &model.system.initial_covariance), Metric::Dense(blurred), row])
 }
 
 impl Chart<Lgssm> for LgssmChart {
@@ -236,12 +220,12 @@ impl Chart<Lgssm> for LgssmChart {
         let (mut gradient, mut owed) = (Vec::with_capacity(at.len()), None);
         for Part { equation, directions, spreads } in &self.parts {
             // What A and Q owe to the floor of P, which comes just before them.
-            let (moments, more): (_, Option<[Mat<f64>; 2]>) =
+            let (moments, more): (_, Option<[Mat<f64>; 3]>) =
                 (statistics.of(*equation), owed.take());
-            directions.slopes(model, moments, more.as_ref().map(|[in_a, _]| in_a), &mut gradient);
+            directions.slopes(model, moments, more.as_ref().map(|[in_a, ..]| in_a), &mut gradient);
             for spread in spreads {
                 let mut slope = slope(model, equation.noise, &spread.block, moments);
-                if let Some([_, in_q]) = &more {
+                if let Some([_, in_q, _]) = &more {
                     slope += among(distinct(&spread.block), |i, j| in_q[(i, j)]);
                 }
                 if *equation == Equation::INITIAL && self.coupling > 0.0 {
@@ -259,5 +243,10 @@ impl Chart<Lgssm> for LgssmChart {
             }
         }
         gradient
+    }
+
+    /// Not once the metric has shrunk so far that the floor of Q holds the climb back.
+    fn serves(&self, _: &[f64], model: &Lgssm, statistics: &LgssmStatistics) -> bool {
+        self.cost_of_floor(model, statistics) <= self.dearest
     }
 }

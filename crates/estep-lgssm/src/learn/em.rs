@@ -10,7 +10,7 @@ use faer::Mat;
 use super::chart::LgssmChart;
 use super::e_step::e_step;
 use super::statistics::LgssmStatistics;
-use super::{collapse, count, m_step};
+use super::{collapse, count, m_step, metrics};
 use crate::kalman::prepared::LgssmData;
 use crate::model::{Lgssm, LgssmField};
 
@@ -44,7 +44,10 @@ impl Model for Lgssm {
     fn objective(&self, data: &LgssmData<'_>, temperature: f64) -> Result<f64> {
         require_untempered(temperature)?;
         match self.is_constant() {
-            true => data.sum(self, |piece, track| data.filter(self, piece, track, None)),
+            true => data.sum(self, |piece, track| match data.in_lanes(self, piece, track, None) {
+                Some(log_likelihood) => Ok(log_likelihood),
+                None => data.filter(self, piece, track, None),
+            }),
             false => data.sum_sequences(|rows| self.filter_by_row(data.data, rows, &mut |_, _| ())),
         }
     }
@@ -69,6 +72,10 @@ impl Model for Lgssm {
 
     fn fewest_rows(&self) -> usize {
         self.states()
+    }
+
+    fn balanced(&self, statistics: &LgssmStatistics) -> Option<Self> {
+        self.structure.has_any_basis.then(|| metrics::balanced(self, statistics))?
     }
 
     fn chart(

@@ -9,7 +9,6 @@ use estep_numeric::floor;
 use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
 use faer::Mat;
 
-use super::lead_in::LeadIn;
 use super::statistics::LgssmStatistics;
 use crate::model::ties::Block;
 use crate::model::{Lgssm, LgssmField, System};
@@ -33,7 +32,7 @@ const OFFSET: f64 = 1e-24;
 
 pub(crate) struct Floors<'a> {
     /// The latest model on the trace.
-    current: &'a Lgssm,
+    pub(super) current: &'a Lgssm,
     /// The least noise variance of each column.
     columns: Vec<f64>,
     /// The part of that which is owed to arithmetic.
@@ -159,30 +158,9 @@ impl<'a> Floors<'a> {
     /// Makes P ⪰ Q / n for n sequences, as if the first state followed an unknown one. Otherwise
     /// P shrinks onto the first rows for ever, and drags R along to gain a spike there.
     ///
-    /// If that leaves P short of the noise of the [`LeadIn`], or Q has ties to keep, Q stays as it
-    /// was estimated, and P is raised to the floor of the current model.
-    pub(crate) fn order(&self, system: &mut System) -> Result<()> {
-        let (current, lead_in) = (self.current, LeadIn::of(self.current));
-        let Some(divisor) = self.divisor(&current.system.transition_noise)? else { return Ok(()) };
-        let (estimate, noise) =
-            (system.initial_covariance.clone(), system.transition_noise.clone());
-        if !current.is_tied(LgssmField::TransitionNoise) {
-            self.pool(system, divisor)?;
-            let left =
-                || &system.initial_covariance - lead_in.earlier_noise(system) / self.counts.0;
-            if lead_in.is_empty() || Factor::new(left().as_ref()).others().is_empty() {
-                return Ok(());
-            }
-        }
-        let floor = lead_in.floor(&current.system) / self.counts.0;
-        system.initial_covariance = raise_above(&estimate, &floor, &current.initial_noise.factor)?;
-        system.transition_noise = noise;
-        Ok(())
-    }
-
     /// In a basis where both estimates are diagonal, the most likely pair with P ⪰ Q / `divisor`
     /// pools the two variances wherever they are in the wrong order.
-    fn pool(&self, system: &mut System, divisor: f64) -> Result<()> {
+    pub(crate) fn pool(&self, system: &mut System, divisor: f64) -> Result<()> {
         let (current, (first_rows, later_rows)) = (self.current, self.counts);
         let (noise, floor) = (&current.transition_noise.factor, &system.transition_noise / divisor);
         let sum = Factor::new((&floor + &system.initial_covariance).as_ref());

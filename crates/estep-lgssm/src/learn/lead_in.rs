@@ -9,10 +9,14 @@
 //! Φ = (1 − c) Q + c Gₘ          G₀ = Q,  Gⱼ = Q + A Gⱼ₋₁ Aᵀ
 //! ```
 
-use estep_numeric::linalg::product;
-use faer::Mat;
+use estep_em::{Merge, Result};
+use estep_numeric::factor::Factor;
+use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
+use estep_numeric::moments::RegressionMoments;
+use faer::{Mat, MatRef};
 
 use super::floors::sandwich;
+use super::statistics::LgssmStatistics;
 use crate::model::{Lgssm, LgssmField, System};
 
 /// c
@@ -41,27 +45,72 @@ impl LeadIn {
         std::iter::successors(Some(transition_noise.clone()), next).take(self.0 + 1).collect()
     }
 
-    /// Φ − Q
-    pub(super) fn earlier_noise(self, system: &System) -> Mat<f64> {
-        let earlier = (&self.sums(system)[self.0] - &system.transition_noise) * (0.5 * SHARE);
-        earlier.transpose() + &earlier
-    }
-
     /// Φ
     pub(super) fn floor(self, system: &System) -> Mat<f64> {
-        self.earlier_noise(system) + &system.transition_noise
+        let earlier = (&self.sums(system)[self.0] - &system.transition_noise) * (0.5 * SHARE);
+        earlier.transpose() + &earlier + &system.transition_noise
     }
 
-    /// The slopes in A and in Q, given that in Φ.
-    pub(super) fn pass_on(self, system: &System, slope: &Mat<f64>) -> [Mat<f64>; 2] {
+    /// The slopes in A and in Q, given that in Φ, and then Σⱼ Gⱼ Γⱼ Gⱼ over j < m, for the slope Γⱼ in Gⱼ.
+    pub(super) fn pass_on(self, system: &System, slope: &Mat<f64>) -> [Mat<f64>; 3] {
         let (a, mut carried) = (&system.transition, slope * SHARE);
         let (mut in_a, mut in_q) = (Mat::zeros(a.nrows(), a.nrows()), slope.clone());
+        let mut in_states = in_a.clone();
         for sum in self.sums(system)[..self.0].iter().rev() {
             let pulled = product(carried.as_ref(), a.as_ref());
             in_a += product(pulled.as_ref(), sum.as_ref()) * 2.0;
             carried = product(a.transpose(), pulled.as_ref());
             in_q += &carried;
+            in_states += sandwich(sum, &carried);
         }
-        [in_a, in_q]
+        [in_a, in_q, in_states]
+    }
+
+    /// An M-step under P ⪰ Φ / `divisor`. It returns the most likely excess of P over the present
+    /// floor, given its `estimate`, and the moments to learn A and Q from.
+    ///
+    /// Φ is the sum of m + 2 shocks, which pass through A. Taken as hidden, they are more transitions
+    /// of each sequence. A variable of covariance Σ and slope Γ has the mean square Σ + 2 Σ Γ Σ.
+    pub(super) fn impute(
+        self,
+        system: &System,
+        estimate: &Mat<f64>,
+        divisor: f64,
+        statistics: &LgssmStatistics,
+    ) -> Result<(Mat<f64>, RegressionMoments)> {
+        // In this basis the floor has variances s, the estimate 1 − s, and P the larger of the two.
+        let (floor, n) = (self.floor(system) / divisor, statistics.initial.count);
+        let both = Factor::new((&floor + estimate).as_ref());
+        let (shares, rotation) = symmetric_eigen(sandwich(&both.whitener(), &floor).as_ref())?;
+        let square = |basis: MatRef<'_, f64>, variance: fn(f64) -> f64| {
+            let mut axes = product(basis, rotation.as_ref());
+            for (mut axis, &share) in axes.col_iter_mut().zip(&shares) {
+                axis *= variance(share).sqrt();
+            }
+            outer_square(axes.as_ref())
+        };
+        let excess = square(both.root(), |s| (1.0 - 2.0 * s).max(0.0));
+        let slope =
+            square(both.whitener().transpose(), |s| (2.0 * s - 1.0).max(0.0) / s.max(0.5).powi(2));
+        let [in_a, in_q, in_states] = self.pass_on(system, &(slope * (-0.5 * n / divisor)));
+
+        let (mut moments, q) = (statistics.transition.clone(), &system.transition_noise);
+        let (k, p) = (q.nrows(), moments.regressors);
+        let mut hidden = RegressionMoments::new(p, k, true);
+        hidden.count = n * (self.0 + 2) as f64;
+        // Any mean gives a lower bound that touches, and this one holds the offset back least.
+        hidden.mean[..p].copy_from_slice(&moments.mean[..p]);
+        let states =
+            self.sums(system)[..self.0].iter().fold(in_states * 2.0, |all, own| all + own * n);
+        let cross = product(q.as_ref(), in_a.as_ref());
+        let shocks = q * hidden.count + sandwich(q, &in_q) * 2.0;
+        hidden.add_scatter(|i, j| match (i.checked_sub(p), j.checked_sub(p)) {
+            (Some(i), Some(j)) => shocks[(i, j)],
+            (Some(i), None) if j < k => cross[(i, j)],
+            (None, None) if i < k => states[(i, j)],
+            _ => 0.0,
+        });
+        moments.merge(hidden);
+        Ok((excess, moments))
     }
 }

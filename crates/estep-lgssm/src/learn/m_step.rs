@@ -12,6 +12,7 @@ use faer::{Mat, MatRef};
 
 use super::directions::{self, Directions, Metric};
 use super::floors::Floors;
+use super::lead_in::LeadIn;
 use super::statistics::LgssmStatistics;
 use crate::model::field::Equation;
 use crate::model::ties::Block;
@@ -31,9 +32,7 @@ pub(crate) fn m_step(
     for equation in Equation::ALL {
         update.equation(equation, statistics.of(equation))?;
     }
-    if let Some(floors) = &update.floors {
-        floors.order(&mut update.system)?;
-    }
+    update.keep_initial_floor()?;
     model.with_system(update.system).map_err(|error| match error {
         Error::Parameter { field, .. } => Error::Overflow(format!("the estimate of {field}")),
         other => other,
@@ -48,6 +47,37 @@ struct Update<'a> {
 }
 
 impl Update<'_> {
+    /// Raises P to its floor. That follows A and Q, which must then give way a little too.
+    fn keep_initial_floor(&mut self) -> Result<()> {
+        let (model, lead_in) = (self.model, LeadIn::of(self.model));
+        let Some(floors) = &self.floors else { return Ok(()) };
+        let Some(divisor) = floors.divisor(&lead_in.floor(&floors.current.system))? else {
+            return Ok(());
+        };
+        if lead_in.is_empty() && !model.is_tied(LgssmField::TransitionNoise) {
+            return floors.pool(&mut self.system, divisor);
+        }
+        let estimate = self.system.initial_covariance.clone();
+        let left = &estimate - lead_in.floor(&self.system) / divisor;
+        if Factor::new(left.as_ref()).others().is_empty() {
+            return Ok(());
+        }
+        let (excess, moments) =
+            lead_in.impute(&model.system, &estimate, divisor, self.statistics)?;
+        for field in
+            [LgssmField::Transition, LgssmField::TransitionInput, LgssmField::TransitionOffset]
+        {
+            if let Some((mut new, old)) =
+                self.system.field_mut(field).zip(model.system.field(field))
+            {
+                new.copy_from(old);
+            }
+        }
+        self.equation(Equation::TRANSITION, &moments)?;
+        self.system.initial_covariance = excess + lead_in.floor(&self.system) / divisor;
+        Ok(())
+    }
+
     fn equation(&mut self, equation: Equation, moments: &RegressionMoments) -> Result<()> {
         if moments.count == 0.0 {
             return Ok(());

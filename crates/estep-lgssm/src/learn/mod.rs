@@ -2,7 +2,7 @@
 //!
 //! `e_step` filters and smooths each piece, and adds up the smoothed means (`smoothed_rows`) and
 //! covariances (`covariance_sums`). `m_step` runs one regression for each equation of the model.
-//! `chart` turns the same sums into a gradient.
+//! `chart` turns the same sums into a gradient, in the units of `metrics`.
 
 mod by_row;
 mod chart;
@@ -15,6 +15,7 @@ mod em;
 mod floors;
 mod lead_in;
 mod m_step;
+mod metrics;
 mod smoothed_rows;
 mod statistics;
 

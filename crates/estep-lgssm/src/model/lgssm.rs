@@ -5,7 +5,9 @@ use std::sync::Arc;
 use estep_em::{Data, Error, Result, Ties};
 use estep_numeric::factor::Factor;
 use estep_numeric::limits;
+use estep_numeric::linalg::{outer_square, product};
 use faer::RowRef;
+use faer::{ColRef, MatRef};
 
 use super::field::{Equation, LgssmField};
 use super::noise::Noise;
@@ -26,6 +28,8 @@ pub(crate) struct Structure {
     pub(crate) varies: [bool; LgssmField::ALL.len()],
     /// The inputs up to the last that an entry varies with.
     pub(crate) inputs: usize,
+    /// Whether a fit may move the state to any basis on its way.
+    pub(crate) has_any_basis: bool,
 }
 
 /// A linear-Gaussian state-space model. [`System`] gives its equations.
@@ -102,6 +106,29 @@ impl Lgssm {
     /// Other parameters, with the same fields fixed.
     pub(crate) fn with_system(&self, system: System) -> Result<Self> {
         Ok(Self { structure: self.structure.clone(), ..Self::new(system)? })
+    }
+
+    /// The same distribution for the state `forward` x, where `back` is the inverse of that.
+    pub(crate) fn in_basis(&self, forward: MatRef<'_, f64>, back: MatRef<'_, f64>) -> System {
+        let old = &self.system;
+        let vector = |values: &Vec<f64>| {
+            product(forward, ColRef::from_slice(values).as_mat()).col_as_slice(0).to_vec()
+        };
+        let covariance =
+            |own: &Disturbance| outer_square(product(forward, own.factor.root()).as_ref());
+        System {
+            transition: product(product(forward, old.transition.as_ref()).as_ref(), back),
+            transition_noise: covariance(&self.transition_noise),
+            transition_offset: old.transition_offset.as_ref().map(vector),
+            transition_input: old
+                .transition_input
+                .as_ref()
+                .map(|own| product(forward, own.as_ref())),
+            observation: product(old.observation.as_ref(), back),
+            initial_mean: vector(&old.initial_mean),
+            initial_covariance: covariance(&self.initial_noise),
+            ..old.clone()
+        }
     }
 
     /// Holds a field at its value. EM gives the other fields their conditional optimum.

@@ -1,11 +1,10 @@
 //! The basis of the state in which a fit is returned.
 
 use estep_em::{Data, Model, Result};
-use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
+use estep_numeric::linalg::{product, symmetric_eigen};
 use faer::{Mat, MatRef, RowRef};
 
 use super::matrices::map_eigenvalues;
-use crate::model::terms::Disturbance;
 use crate::model::{Lgssm, System};
 
 impl Lgssm {
@@ -16,7 +15,7 @@ impl Lgssm {
         let state_covariance = moments.covariance(k);
         let root = |power: f64| {
             map_eigenvalues(state_covariance.as_ref(), |value, top| {
-                value.max(1e-8 * top).powf(power)
+                value.max(1e-14 * top).powf(power)
             })
         };
         let (root, whitener) = (root(0.5)?, root(-0.5)?);
@@ -46,17 +45,12 @@ impl Lgssm {
             product(root.as_ref(), rotation.as_ref()),
         );
         let moved = |vectors: MatRef<'_, f64>| product(forward.as_ref(), vectors);
-        let covariance =
-            |disturbance: &Disturbance| outer_square(moved(disturbance.factor.root()).as_ref());
         let (old, centre, no_input) =
             (&self.system, RowRef::from_slice(&moments.mean[..k]), vec![0.0; self.input_columns()]);
         let recentred = |state: &dyn Fn(usize) -> f64| {
             moved(Mat::from_fn(k, 1, |i, _| state(i) - centre[i]).as_ref()).col_as_slice(0).to_vec()
         };
         let system = System {
-            transition: product(moved(old.transition.as_ref()).as_ref(), back.as_ref()),
-            transition_noise: covariance(&self.transition_noise),
-            observation: product(old.observation.as_ref(), back.as_ref()),
             initial_mean: recentred(&|i| old.initial_mean[i]),
             transition_offset: Some(recentred(&|i| {
                 self.transition_mean.image(i, centre, &no_input)
@@ -64,9 +58,7 @@ impl Lgssm {
             observation_offset: Some(
                 (0..d).map(|column| self.signal(column, centre, &no_input)).collect(),
             ),
-            initial_covariance: covariance(&self.initial_noise),
-            transition_input: old.transition_input.as_ref().map(|weights| moved(weights.as_ref())),
-            ..old.clone()
+            ..self.in_basis(forward.as_ref(), back.as_ref())
         };
         Self::new(system)
     }

@@ -1,5 +1,7 @@
 //! The default fit.
 
+use std::sync::Arc;
+
 use estep_em::tuning::SERIES_WINDOW;
 use estep_em::{Covariance, Data, Em, Fit, Model, Plan, Result, Rows, Source};
 use estep_numeric::limits::require_room;
@@ -52,17 +54,20 @@ impl Lgssm {
             require_room(LgssmField::ObservationNoise.name(), d, d)?;
         }
         let noise = Noise::uncorrelated(vec![1.0; d], start.structure);
-        Self::new(System {
+        let mut template = Self::new(System {
             transition_offset: Some(vec![0.0; k]),
             observation_offset: Some(vec![0.0; d]),
             transition_input: (u > 0).then(|| Mat::zeros(k, u)),
             observation_input: (u > 0).then(|| Mat::zeros(d, u)),
             ..System::new(Mat::zeros(k, k), Mat::identity(k, k), Mat::zeros(d, k), noise)
-        })
+        })?;
+        Arc::make_mut(&mut template.structure).has_any_basis = true;
+        Ok(template)
     }
 
     /// A degenerate fit may not survive the rounding of a change of basis, and then stays as it is.
     fn with_principal_basis(mut fit: Fit<Self>, data: Data<'_>) -> Fit<Self> {
+        fit.model.structure = Arc::default();
         let moved = fit.model.in_principal_basis(data).and_then(|model| {
             Ok((model.log_likelihood(data)? - fit.model.log_likelihood(data)?, model))
         });

@@ -6,6 +6,7 @@ mod collapse;
 mod counting;
 mod cycles;
 mod diffuse;
+mod finish;
 mod inference;
 mod learning;
 mod oracle;
