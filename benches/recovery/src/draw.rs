@@ -10,6 +10,8 @@ use rand_distr::StandardNormal;
 pub(crate) enum Truth {
     States(Vec<usize>),
     System(Box<Lgssm>),
+    /// Of real data, only the highest log-likelihood that any search has found is known.
+    BestKnown(f64),
 }
 
 pub(crate) struct Problem {
@@ -50,16 +52,18 @@ impl Problem {
         self
     }
 
-    /// The generating system, or the model of the rows when their states are given.
-    pub(crate) fn truth(&self) -> Result<AnyModel> {
-        match &self.truth {
-            Truth::System(system) => Ok(AnyModel::from(*system.clone())),
+    /// The log-likelihood that EM reaches from the truth.
+    pub(crate) fn target(&self) -> Result<f64> {
+        let data = self.rows.data()?;
+        let start = match &self.truth {
+            Truth::BestKnown(log_likelihood) => return Ok(*log_likelihood),
+            Truth::System(system) => AnyModel::from(*system.clone()),
             Truth::States(states) => {
                 let labels: Vec<_> = states.iter().copied().map(Some).collect();
-                let data = self.rows.data()?.with_labels(&labels)?;
-                Ok(self.spec.fit(data, &Em::textbook(3).prior(true))?.model)
+                self.spec.fit(data.with_labels(&labels)?, &Em::textbook(3).prior(true))?.model
             }
-        }
+        };
+        Ok(Em::default().iterations(200).refine(start, data)?.log_likelihood)
     }
 }
 

@@ -8,6 +8,7 @@ use estep_model::faer::{Mat, mat};
 use estep_model::{Covariance, Random, Spec};
 use estep_numeric::linalg::{cholesky, outer_square};
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use rand_distr::{Exp1, Gamma, Poisson};
 
 use crate::draw::{Problem, Truth, centres, normal, pick, sized, spells, table};
@@ -22,7 +23,7 @@ macro_rules! kinds {
     ($($name:ident),*) => { [$(Kind { name: stringify!($name), draw: $name }),*] };
 }
 
-pub(crate) const KINDS: [Kind; 29] = kinds![
+pub(crate) const KINDS: [Kind; 32] = kinds![
     easy,
     overlapping,
     rounded,
@@ -33,8 +34,10 @@ pub(crate) const KINDS: [Kind; 29] = kinds![
     gaps,
     rare,
     many,
+    crowd,
     wide,
     binary,
+    digits,
     answers,
     outliers,
     amounts,
@@ -51,7 +54,8 @@ pub(crate) const KINDS: [Kind; 29] = kinds![
     echoes,
     concomitant,
     triggers,
-    cycle
+    cycle,
+    system
 ];
 
 const MIXTURE: &str = "gaussian-mixture";
@@ -183,6 +187,28 @@ fn binary(random: &mut Random) -> Problem {
     })
 }
 
+/// Real digits in a random order, always with the same tenth of their bits flipped. With ten rows for
+/// each state, nearly any way to share them is an optimum.
+fn digits(random: &mut Random) -> Problem {
+    let cells = include_str!("../../../fixtures/binarydigits.txt").split_whitespace().enumerate();
+    let bits =
+        Vec::from_iter(cells.map(|(i, cell)| f64::from((cell == "1") ^ (i * i % 1009 < 100))));
+    let mut rows = Vec::from_iter(bits.chunks(64));
+    rows.shuffle(random);
+    Problem {
+        spec: Spec::new("bernoulli-mixture".parse().expect("a known model"), 10),
+        rows: Rows::new(rows.concat(), 64),
+        truth: Truth::BestKnown(-2484.4),
+    }
+}
+
+/// Small clusters that overlap large ones, so that a subsample has only a few of their rows.
+fn crowd(random: &mut Random) -> Problem {
+    let centres = centres(12, 2, 3.0, random);
+    let sizes = Vec::from_iter((0..12).map(|k| if k < 9 { 40_000 } else { 600 }));
+    Problem::blobs(MIXTURE, sized(&sizes), &centres, |_| 1.0, random)
+}
+
 /// Latent classes, each with a favourite answer to each question.
 fn answers(random: &mut Random) -> Problem {
     let favourites = table(6, 8, || f64::from(random.random_range(0..4)));
@@ -311,5 +337,23 @@ fn cycle(random: &mut Random) -> Problem {
         spec: Spec::new("lgssm".parse().expect("a known model"), 2),
         rows: Rows::new(values, 1),
         truth: Truth::System(Box::new(Lgssm::new(system).expect("a valid system"))),
+    }
+}
+
+/// Damped cycles of unequal strength in one short series.
+fn system(random: &mut Random) -> Problem {
+    let count = 4;
+    let turns = table(count / 2, 1, || TAU / 2.0 * random.random::<f64>()).concat();
+    let turn = Mat::from_fn(count, count, |i, j| {
+        let (sin, cos) = turns[i / 2].sin_cos();
+        0.95 * f64::from(i / 2 == j / 2) * [-sin, cos, sin][(1 + i % 2) - j % 2]
+    });
+    let loadings = Mat::from_fn(1, count, |_, _| 0.5 * normal(random));
+    let system = System::new(turn, Mat::identity(count, count), loadings, Noise::Spherical(1.0));
+    let truth = Lgssm::new(system).expect("a valid system");
+    Problem {
+        spec: Spec::new("lgssm".parse().expect("a known model"), count),
+        rows: Rows::new(truth.sample(150, random).expect("a short series").values, 1),
+        truth: Truth::System(Box::new(truth)),
     }
 }

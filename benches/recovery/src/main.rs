@@ -1,6 +1,7 @@
 //! The benchmark of the search: the nats that the default fit misses, and the work that it spends.
 //!
 //! Each problem is drawn from known states. Its target is the optimum that EM reaches from them.
+//! A fit that finds a better one misses by a negative number of nats.
 
 mod draw;
 mod kinds;
@@ -46,7 +47,7 @@ struct Outcome {
 fn attempt(kind: &Kind, seed: u64) -> Result<Outcome> {
     let problem = (kind.draw)(&mut seeded(seed));
     let data = problem.rows.data()?;
-    let target = Em::default().iterations(200).refine(problem.truth()?, data)?.log_likelihood;
+    let target = problem.target()?;
 
     let updates = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&updates);
@@ -80,16 +81,19 @@ fn main() -> Result<ExitCode> {
     let chosen =
         |kind: &&Kind| args.kinds.is_empty() || args.kinds.iter().any(|name| name == kind.name);
     let (seeds, mut misses, mut count) = (args.first..args.first + args.draws, 0, 0);
-    println!("kind         missed  worst, nats  alarms  updates  seconds  seeds missed");
+    println!(
+        "kind         missed  worst, nats  mean, nats  alarms  updates  seconds  seeds missed"
+    );
     for kind in KINDS.iter().filter(chosen) {
         let outcomes = seeds.clone().map(|seed| attempt(kind, seed)).collect::<Result<Vec<_>>>()?;
         let missed = seeds.clone().zip(&outcomes).filter(|(_, outcome)| outcome.nats_missed > MISS);
         let missed: Vec<String> = missed.map(|(seed, _)| seed.to_string()).collect();
         println!(
-            "{:12} {:6} {:12.1} {:7} {:8} {:8.3}  {}",
+            "{:12} {:6} {:12.1} {:11.2} {:7} {:8} {:8.3}  {}",
             kind.name,
             missed.len(),
             outcomes.iter().map(|outcome| outcome.nats_missed).fold(0.0, f64::max),
+            outcomes.iter().map(|outcome| outcome.nats_missed).sum::<f64>() / args.draws as f64,
             outcomes.iter().filter(|outcome| outcome.alarm).count(),
             median(outcomes.iter().map(|outcome| outcome.updates as f64)),
             median(outcomes.iter().map(|outcome| outcome.seconds)),

@@ -1,6 +1,6 @@
 //! Starts and moves for the search.
 
-use estep_em::tuning::{MIXING, STIRRING};
+use estep_em::tuning::STIRRING;
 use estep_em::{Effort, Interest, Moves, Problem, Start};
 use estep_family::parts::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
@@ -48,7 +48,7 @@ impl<F: Family> Hmm<F> {
 
     /// Transitions in which each state has a favourite successor or two.
     fn favourites(&self, random: &mut Random) -> Mat<f64> {
-        Mat::from_fn(self.states(), self.states(), |_, _| MIXING + random.random::<f64>().powi(3))
+        Mat::from_fn(self.states(), self.states(), |_, _| random.random::<f64>().powi(3))
     }
 }
 
@@ -78,9 +78,9 @@ impl<F: Family> Start for Hmm<F> {
         let states = self.states();
         let (shares, family) = self.assigner(problem).start(index, random)?;
         let (blend, guess) = match Seeding::of(index) {
-            Seeding::Careful => (MIXING, Mat::ones(states, states)),
+            Seeding::Careful => (0.0, Mat::ones(states, states)),
             Seeding::Stretches => (
-                1.0 - MIXING,
+                1.0,
                 Mat::from_fn(states, states, |i, j| if i == j { 9.0 * states as f64 } else { 1.0 }),
             ),
             Seeding::Even => (0.5, self.favourites(random)),
@@ -92,7 +92,7 @@ impl<F: Family> Start for Hmm<F> {
         let smooth = |evidence: crate::evidence::Evidence| sweep::smooth(&self.chain, evidence);
         let posterior = problem.prepared.with_evidence(self, smooth)?;
         self.assigner(problem).moves(&posterior, random, |shares, family, random| {
-            let blend = if random.random() { MIXING } else { STIRRING };
+            let blend = if random.random() { 0.0 } else { STIRRING };
             self.linked(shares, family, (blend, &self.favourites(random)), problem.prior)
         })
     }

@@ -12,7 +12,8 @@ use trials::{Ground, Trials};
 
 use crate::climb::Climber;
 use crate::tuning::{
-    BATCH, BUDGET, BUDGET_E_STEPS, FIRST_STARTS, LOOK_E_STEPS, SAMPLE_ROWS, SAMPLE_SHARE,
+    BATCH, BUDGET, BUDGET_E_STEPS, FIRST_STARTS, SAMPLE_GROWTH, SAMPLE_ROWS, SAMPLE_SHARE,
+    TRIAL_UPDATES,
 };
 use crate::{
     Effort, Em, Error, Fit, Moves, Plan, Prior, Problem, Random, Result, Rows, Source, Start,
@@ -28,33 +29,19 @@ pub(crate) fn search<M: Start>(
 ) -> Result<Fit<M>> {
     // With fewer rows than parameters, each row holds its own state in place.
     let rows = SAMPLE_ROWS.max(2 * template.parameters()).max(template.window());
-    let search = Search { em, template, prior, rows };
-    let small = prior.observed_rows() <= 2 * rows;
-    if let Some(whole) = in_memory.filter(|_| small) {
-        return search.on_all(whole);
+    let search = Search { em, template, source, prior };
+    match in_memory {
+        _ if prior.observed_rows() > 2 * rows => search.on_part(rows, Some(SAMPLE_GROWTH * rows)),
+        Some(whole) => search.on_all(whole),
+        None => search.with_problem(&search.sample(None)?, |whole| search.on_all(whole)),
     }
-    let rows = if small { usize::MAX } else { rows };
-    let plan = Plan { model: template, fitted: false, rows, seed: em.seed };
-    let mut sample = source.sample(&plan)?.into_rows();
-    if template.window() > 1 {
-        sample.weights.clear();
-    } else if !small {
-        // Each row is to count as one, or a few of them would pass for a well-founded state.
-        let scale = prior.row_weight() * rows as f64 / prior.observations();
-        sample.weights.iter_mut().for_each(|weight| *weight *= scale);
-    }
-    search.with_problem(&sample, |part| match small {
-        true => search.on_all(part),
-        false => search.on_part(part, source),
-    })
 }
 
-struct Search<'a, M> {
+struct Search<'a, M: Start> {
     em: &'a Em,
     template: &'a M,
+    source: &'a dyn Source<M>,
     prior: &'a Prior,
-    /// The size of a subsample.
-    rows: usize,
 }
 
 impl<M: Start> Search<'_, M> {
@@ -65,23 +52,55 @@ impl<M: Start> Search<'_, M> {
         }
     }
 
-    fn on_part(&self, part: &Problem<M>, source: &dyn Source<M>) -> Result<Fit<M>> {
-        let (prior, effort) = (self.prior, self.template.effort(part.data));
-        let cost = cycles(&effort, prior.observed_rows());
-        // An E-step on all the rows has threads of its own.
-        let whole = Ground { source, prior, observations: prior.observations(), cost, batch: 1 };
-        if self.is_single(part) {
-            return self.single(part, &whole);
+    /// Begins on a subsample of `rows` rows, and again on a `larger` one if that cannot rank its optima.
+    fn on_part(&self, rows: usize, larger: Option<usize>) -> Result<Fit<M>> {
+        let Self { source, prior, .. } = *self;
+        self.with_problem(&self.sample(Some(rows))?, |part| {
+            let effort = self.template.effort(part.data);
+            let (cost, observations) =
+                (cycles(&effort, prior.observed_rows()), prior.observations());
+            // An E-step on all the rows has threads of its own.
+            let whole = Ground { source, prior, observations, cost, batch: 1 };
+            if self.is_single(part) {
+                return self.single(part, &whole);
+            }
+            // No subsample ranks the closest optima, so most of the budget is kept for all the rows.
+            let budget = (self.em.share * BUDGET).max(BUDGET_E_STEPS * cost);
+            let trials = self.explore(part, SAMPLE_SHARE * budget)?;
+            let is_affordable = |&rows: &usize| {
+                let first_runs = (FIRST_STARTS * TRIAL_UPDATES) as f64 * cycles(&effort, rows);
+                2 * rows < prior.observed_rows() && first_runs < SAMPLE_SHARE * budget
+            };
+            if let Some(rows) = larger.filter(is_affordable)
+                && trials.contenders() > 1
+                && !trials.interrupted
+            {
+                return self.on_part(rows, None);
+            }
+            let mut trials = trials.carry_to(whole, budget)?;
+            self.improve(&mut trials, part, 0, |fit, random| {
+                let plan = Plan { model: fit, fitted: true, rows, seed: random.random() };
+                self.with_problem(&source.sample(&plan)?.into_rows(), |part| {
+                    fit.moves(part, random)
+                })
+            })?;
+            trials.finish()
+        })
+    }
+
+    /// So many rows at random, or else all.
+    fn sample(&self, rows: Option<usize>) -> Result<Rows> {
+        let Self { em, template: model, prior, .. } = *self;
+        let plan = Plan { model, fitted: false, rows: rows.unwrap_or(usize::MAX), seed: em.seed };
+        let mut sample = self.source.sample(&plan)?.into_rows();
+        if model.window() > 1 {
+            sample.weights.clear();
+        } else if let Some(rows) = rows {
+            // Each row is to count as one, or a few of them would pass for a well-founded state.
+            let scale = prior.row_weight() * rows as f64 / prior.observations();
+            sample.weights.iter_mut().for_each(|weight| *weight *= scale);
         }
-        // The subsample cannot rank close optima, so most of the budget is kept for all the rows.
-        let budget = (self.em.share * BUDGET).max(BUDGET_E_STEPS * cost);
-        let mut trials = self.explore(part, SAMPLE_SHARE * budget)?.carry_to(whole, budget)?;
-        let look = cost + LOOK_E_STEPS * cycles(&effort, 2 * self.rows);
-        self.improve(&mut trials, part, 0, look, |best, random| {
-            let plan = Plan { model: best, fitted: true, rows: self.rows, seed: random.random() };
-            self.with_problem(&source.sample(&plan)?.into_rows(), |part| best.moves(part, random))
-        })?;
-        trials.finish()
+        Ok(sample)
     }
 
     fn is_single(&self, problem: &Problem<M>) -> bool {
@@ -99,9 +118,7 @@ impl<M: Start> Search<'_, M> {
 
     /// Starts and moves on rows that are in memory.
     fn explore<'a>(&'a self, problem: &'a Problem<M>, budget: f64) -> Result<Trials<'a, M>> {
-        let ground = self.ground(problem);
-        let look = LOOK_E_STEPS * ground.cost;
-        let mut trials = Trials::new(self.em, ground, budget);
+        let mut trials = Trials::new(self.em, self.ground(problem), budget);
         let most = self.em.restarts.unwrap_or(self.template.effort(problem.data).starts);
         // Starts that the caller asked for all run. Others make up for those that fail.
         let first = self.em.restarts.unwrap_or(most.min(FIRST_STARTS));
@@ -113,7 +130,7 @@ impl<M: Start> Search<'_, M> {
             trials.run_round(&[], 1, &draw)?;
         }
         trials.require_any()?;
-        self.improve(&mut trials, problem, most, look, |best, random| best.moves(problem, random))?;
+        self.improve(&mut trials, problem, most, |fit, random| fit.moves(problem, random))?;
         Ok(trials)
     }
 
@@ -124,7 +141,6 @@ impl<M: Start> Search<'_, M> {
         trials: &mut Trials<M>,
         problem: &Problem<M>,
         most: usize,
-        cost_of_look: f64,
         look: impl Fn(&M, &mut Random) -> Result<Moves<M>>,
     ) -> Result<()> {
         let patience = self.template.effort(problem.data).patience;
@@ -153,7 +169,6 @@ impl<M: Start> Search<'_, M> {
                 wanderer = trials.novel.take().map(|(_, model)| model);
             }
             failures += 1;
-            trials.spent += if starts.is_empty() { 0.0 } else { cost_of_look };
         }
         Ok(())
     }

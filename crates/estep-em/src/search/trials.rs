@@ -4,7 +4,7 @@ use estep_numeric::parallel;
 
 use super::is_about_the_start;
 use crate::climb::{Climber, Run, Steps};
-use crate::tuning::{BATCH, CLOSE, SAME, TRIAL_TOLERANCE, TRIAL_UPDATES};
+use crate::tuning::{BATCH, SAME, TRIAL_TOLERANCE, TRIAL_UPDATES};
 use crate::{Assessment, Diagnostic, Em, Error, Fit, Prior, Result, Source, Start, Stop};
 
 /// Makes the start with a given number.
@@ -50,7 +50,7 @@ pub(super) struct Trials<'a, M: Start> {
     ground: Ground<'a, M>,
     budget: f64,
     /// The cycles that gained nothing.
-    pub(super) spent: f64,
+    spent: f64,
     /// The best few distinct optima, best first.
     leaders: Vec<Optimum<M>>,
     /// The runs that have come back to the best since it was found.
@@ -83,23 +83,31 @@ impl<'a, M: Start> Trials<'a, M> {
         }
     }
 
-    /// Trials on all the rows, which begin with the leaders of a subsample. One may owe its place to
-    /// noise, which is worth half a nat a parameter, so all that are so close to the best go on.
+    /// The leaders that noise, which is worth half a nat a parameter, may have put in the wrong order.
+    pub(super) fn contenders(&self) -> usize {
+        let noise = 0.5 * self.best().map_or(0, M::parameters) as f64;
+        self.leaders.partition_point(|leader| leader.merit >= self.bar() - noise)
+    }
+
+    /// Trials on all the rows, which begin with the contenders of a subsample.
     pub(super) fn carry_to(mut self, ground: Ground<'a, M>, budget: f64) -> Result<Self> {
-        let leaders = std::mem::take(&mut self.leaders);
-        let level = leaders[0].merit - 0.5 * leaders[0].run.point.model.parameters() as f64;
-        // If none is that close, the runs that came back to the best there still speak for it.
-        let returns =
-            if leaders.get(1).is_some_and(|next| next.merit >= level) { 0 } else { self.returns };
+        let (contenders, leaders) = (self.contenders(), std::mem::take(&mut self.leaders));
+        // If the best has no rival, the runs that came back to it there still speak for it.
+        let returns = if contenders > 1 { 0 } else { self.returns };
         let mut trials = Self { ground, budget, spent: 0.0, seen: Vec::new(), ..self };
-        for Optimum { run, merit } in leaders {
-            if trials.leaders.is_empty() || (merit >= level && trials.can_go_on()) {
+        for (rank, Optimum { run, .. }) in leaders.into_iter().enumerate() {
+            if trials.leaders.is_empty() || (rank < contenders && trials.can_go_on()) {
                 let model = run.point.model;
                 trials.run(1, &|_| Ok(model.clone()))?;
             }
         }
         trials.require_any()?;
         Ok(Self { returns: trials.returns.max(returns), ..trials })
+    }
+
+    /// The merit that a run has to beat.
+    fn bar(&self) -> f64 {
+        self.leaders.first().map_or(f64::NEG_INFINITY, |best| best.merit)
     }
 
     pub(super) fn best(&self) -> Option<&M> {
@@ -149,10 +157,9 @@ impl<'a, M: Start> Trials<'a, M> {
         let updates = if self.interrupted { 0 } else { self.em.iterations.min(TRIAL_UPDATES) };
         let em =
             self.em.clone().iterations(updates).tolerance(self.em.tolerance.max(TRIAL_TOLERANCE));
-        let bar = self.leaders.first().map_or(f64::NEG_INFINITY, |best| best.merit);
         let climber = Climber::new(&em, Some(self.ground.prior))
             .on_trial((self.spent / self.budget).min(1.0))
-            .chasing(bar);
+            .chasing(self.bar());
         let ground = &self.ground;
         let outcomes = parallel::map(count, |index| {
             Ok(ground.rank(ground.with_steps(|steps| climber.climb(start(index)?, steps))?))
@@ -198,19 +205,18 @@ impl<'a, M: Start> Trials<'a, M> {
         }
     }
 
-    /// Takes the leaders on with the caller's own settings, while they could still win.
+    /// Takes the leaders on with the caller's own settings. One that cannot win gives up at once.
     pub(super) fn finish(mut self) -> Result<Fit<M>> {
         let (em, mut others) = (self.em, Vec::new());
         self.spent = 0.0;
         for leader in std::mem::take(&mut self.leaders) {
-            let bar = self.leaders.first().map_or(f64::NEG_INFINITY, |best| best.merit);
-            let close = leader.merit + CLOSE * self.ground.observations > bar;
-            if !(self.leaders.is_empty() || (close && self.can_go_on())) {
+            if !(self.leaders.is_empty() || self.can_go_on()) {
                 others.push(leader);
                 continue;
             }
             let before = leader.run.e_steps;
-            let climber = Climber::new(em, em.prior.then_some(self.ground.prior)).chasing(bar);
+            let climber =
+                Climber::new(em, em.prior.then_some(self.ground.prior)).chasing(self.bar());
             let outcome = self.ground.with_steps(|steps| match em.prior {
                 _ if self.interrupted => Ok(leader.run),
                 true => climber.resume(leader.run, steps),

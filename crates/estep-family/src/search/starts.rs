@@ -1,6 +1,6 @@
 //! Independent starts.
 
-use estep_em::tuning::{K_MEANS_E_STEPS, MIXING};
+use estep_em::tuning::K_MEANS_E_STEPS;
 
 use super::space::Space;
 use super::{Assigner, Member, log_uniform};
@@ -108,9 +108,10 @@ impl<F: Family> Assigner<'_, F> {
             let members: Vec<Member> = members.filter(|member| member.1 > 0.0).collect();
             let mut groups = space.seed(&members, &vec![None; parts], 2, random);
             space.refine(&members, &mut groups, parts, K_MEANS_E_STEPS as usize);
+            let blur = self.blur() / members.len() as f64;
             for (&(row, _), group) in members.iter().zip(groups) {
                 for part in 0..parts {
-                    let share = MIXING / parts as f64 + (1.0 - MIXING) * f64::from(part == group);
+                    let share = (blur + f64::from(part == group)) / (blur * parts as f64 + 1.0);
                     shares[(row, state * parts + part)] = share * weights[(row, state)];
                 }
             }

@@ -1,6 +1,6 @@
 //! The starts of the search.
 
-use estep_em::tuning::{SERIES_PATIENCE, SERIES_STARTS, SERIES_WINDOW};
+use estep_em::tuning::{PATIENCE, SERIES_STARTS, SERIES_WINDOW};
 use estep_em::{Covariance, Data, Effort, Model, Problem, Random, Result, Start};
 use faer::Mat;
 
@@ -28,7 +28,7 @@ impl Start for Lgssm {
             if self.system.observation_noise.structure() == Covariance::Full { d } else { 0.0 };
         let per_row = 80.0 + 2.0 * k * k + d * (4.0 + k + u + correlated / 8.0);
         let per_update = 40_000.0 + 100.0 * (500.0 + 4.0 * k.powi(3)) + d * correlated * correlated;
-        let patience = if self.is_only_start() { 0 } else { SERIES_PATIENCE };
+        let patience = if self.is_only_start() { 0 } else { PATIENCE };
         Effort { per_row, per_update, starts: SERIES_STARTS, patience }
     }
 

@@ -117,8 +117,8 @@ fn plain_columns(model: &AnyModel) -> Vec<usize> {
 /// The nodes and weights of a sum or an integral over the values of a column, below `at` and from it
 /// on. A mass at `at` counts half on each side. Angles end half a turn from `centre`.
 fn quadrature(kind: ColumnType, at: f64, centre: f64) -> [Vec<(f64, f64)>; 2] {
-    const STEP: f64 = 0.06;
-    let logs = || (-350..350).map(|index| f64::from(index) * STEP);
+    const STEP: f64 = 0.03;
+    let logs = || (-700..700).map(|index| f64::from(index) * STEP);
     let ray = |way: f64| Vec::from_iter(logs().map(|s| (at + way * s.exp(), STEP * s.exp())));
     let arc = |end: f64| -> Vec<_> {
         let shares = logs().step_by(2).map(|s| (1.0 + s.exp()).recip());

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use estep_em::tuning::{SERIES_PATIENCE, SERIES_STARTS, SERIES_WINDOW};
+use estep_em::tuning::{PATIENCE, SERIES_STARTS, SERIES_WINDOW};
 use estep_em::{Data, Effort, Em, Fit, Model, Problem, Random, Result, Source, Start};
 use rand::RngExt;
 
@@ -54,9 +54,8 @@ impl Start for Structural {
         let stationary = self.dynamics.nrows() as f64;
         let per_row = 300.0 + (5.0 + stationary) * states * (states + 10.0);
         // Variances alone seldom have a second optimum, and cycles often do.
-        let patience = 1
-            + self.layout.drifting.len().min(1)
-            + 2 * SERIES_PATIENCE * self.layout.blocks().count();
+        let patience =
+            1 + self.layout.drifting.len().min(1) + PATIENCE * self.layout.blocks().count();
         Effort { per_row, per_update: 30_000.0, starts: SERIES_STARTS, patience }
     }
 
