@@ -55,7 +55,7 @@ jobs:
       # One abi3 wheel serves every Python from 3.11 on.
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
+          args: --locked --out dist
           manylinux: "2_28"
       - if: matrix.os == 'ubuntu-24.04'
         uses: PyO3/maturin-action@v1

@@ -120,7 +120,7 @@ impl<'a> Lines<'a> {
 
     /// Goes back to before the first line.
     pub(super) fn rewind(&mut self) {
-        debug_assert!(self.holding);
+        assert!(self.holding);
         (self.start, self.end, self.next, self.number) = (0, 0, 0, 0);
     }
 
