@@ -18,9 +18,11 @@ impl<F: Family> Mixture<F> {
             Some(Diagnostic::Copies { states: [a, b] })
         });
         // Rows of symbols are a table of counts, which has one free number fewer than cells.
+        // Labels are one more of its columns.
+        let labels = if prior.has_labels() { self.states() as f64 } else { 1.0 };
         let cells = prior.columns().iter().map(|column| column.range[1] - column.range[0] + 1.0);
         let (parameters, identifiable) =
-            (self.parameters(), (cells.product::<f64>() - 1.0) as usize);
+            (self.parameters(), (labels * cells.product::<f64>() - 1.0) as usize);
         let is_one_table = self.family.is_nominal() && regressors + self.covariates() == 0;
         let unidentified = is_one_table && parameters > identifiable;
         copies

@@ -191,6 +191,7 @@ impl Survey {
             rows: self.rows,
             observations: self.observations,
             row_weight,
+            labelled: self.labelled,
             joint_floors: Default::default(),
             subsets: Default::default(),
         }

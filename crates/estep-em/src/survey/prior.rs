@@ -77,6 +77,7 @@ pub struct Prior {
     pub(super) rows: usize,
     pub(super) observations: f64,
     pub(super) row_weight: f64,
+    pub(super) labelled: bool,
     /// A few rows with no gap, one after another, which show the columns that others determine.
     pub(super) whole_rows: Vec<f64>,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -95,6 +96,11 @@ impl Prior {
     /// One summary per column.
     pub fn columns(&self) -> &[ColumnSummary] {
         &self.columns
+    }
+
+    /// Whether the states of some rows are given.
+    pub fn has_labels(&self) -> bool {
+        self.labelled
     }
 
     /// The summary of the inputs.

@@ -87,6 +87,11 @@ fn two_questions_identify_no_classes() {
         |states| Mixture::fit(Bernoulli::start(states), data, &Em::default()).unwrap().diagnostics;
     assert_eq!(found(1), []);
     assert_eq!(found(2), [Diagnostic::Unidentified { parameters: 5, identifiable: 3 }]);
+    let labelled = data.with_labels(&[Some(0), Some(0), Some(1), Some(1)]).unwrap();
+    assert_eq!(
+        Mixture::fit(Bernoulli::start(2), labelled, &Em::default()).unwrap().diagnostics,
+        []
+    );
 }
 
 #[test]
