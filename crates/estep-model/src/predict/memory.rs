@@ -62,8 +62,8 @@ pub(super) fn require_memory(rows: usize, numbers: usize) -> Result<()> {
         return Ok(());
     }
     Err(Error::Data(format!(
-        "the states of {rows} rows need up to {:.1} GB at once, which is more memory than there \
+        "the states of {rows} rows need up to {:.0} MB at once, which is more memory than there \
          is; use shorter sequences, or filter them",
-        numbers as f64 * 8e-9
+        numbers as f64 * 8e-6
     )))
 }
