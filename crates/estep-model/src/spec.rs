@@ -143,7 +143,7 @@ impl Spec {
             return refuse("components", &format!("there cannot be {}", self.components));
         }
         if !self.groups.is_empty() && kind.emission() != Some(Emission::Mixed) {
-            return refuse("groups", "they are for mixed columns, not");
+            return refuse("families", "they are for mixed columns, not");
         }
         if self.lags > 0 && !kind.takes_lags() {
             return refuse("lags", "they are not");

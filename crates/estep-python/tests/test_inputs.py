@@ -50,7 +50,7 @@ def test_text_is_the_same_in_every_library() -> None:
     frame = visits().drop(columns="id")
     model = estep.Mixture(2, "mixed").fit(frame)
     assert model.symbols_ == [[], [], ["free", "paid"]]
-    assert [own["family"] for own in model.groups_] == ["gaussian", "categorical"]
+    assert [own["family"] for own in model.families_] == ["gaussian", "categorical"]
     unused = pd.CategoricalDtype(["unused", "paid", "free"])
     polars = pl.from_pandas(frame)
     for other in [

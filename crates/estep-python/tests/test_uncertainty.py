@@ -141,7 +141,7 @@ def test_results_have_the_shapes_of_the_attributes() -> None:
     X = visits()
     model = estep.Mixture(2, family="mixed", **QUICK).fit(X.drop(columns="id"))
     errors = model.standard_errors(X.drop(columns="id"))
-    for own, group in zip(errors["groups"], model.groups_, strict=True):
+    for own, group in zip(errors["families"], model.families_, strict=True):
         assert {name: np.shape(one) for name, one in own.items()} == {
             name: np.shape(one) for name, one in group.items()
         }

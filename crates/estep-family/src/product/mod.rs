@@ -50,7 +50,7 @@ impl Product {
             } else {
                 continue;
             };
-            return Err(Error::parameter("groups", format!("group {index} {fault}")));
+            return Err(Error::parameter("families", format!("group {index} {fault}")));
         }
         let factors = groups.into_iter().map(|(columns, family)| Factor { columns, family });
         Ok(Self { factors: factors.collect(), places })
@@ -141,7 +141,7 @@ impl Described for Product {
 
 /// The group of each column and its place there, if the groups share out the columns 0, 1, ..
 fn places<'a>(groups: impl Iterator<Item = &'a [usize]>) -> Result<Vec<(usize, usize)>> {
-    let refuse = |reason: String| Err(Error::parameter("groups", reason));
+    let refuse = |reason: String| Err(Error::parameter("families", reason));
     let mut members = Vec::new();
     for (group, columns) in groups.enumerate() {
         if columns.is_empty() {

@@ -62,7 +62,7 @@ mod tests {
 
     #[test]
     fn totals_gaps_weights_and_labels_carry_over() {
-        let fields = r#""weights": [0, 1], "groups": [{"family": "multinomial", "columns": [2, 1, 0],
+        let fields = r#""weights": [0, 1], "families": [{"family": "multinomial", "columns": [2, 1, 0],
             "probabilities": [[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]], "totals": [9, 9]}]"#;
         let values = [500.0, 0.0, 0.0, 7.0, 7.0, 7.0, 90.0, f64::NAN, 0.0];
         let like = Data::from_rows(&values, 3).unwrap().with_weights(&[2.0, 0.0, 1.0]).unwrap();

@@ -67,10 +67,10 @@ impl<'a> Object<'a> {
         self.get(name).ok_or_else(|| self.fault(name, "it is missing"))
     }
 
-    /// Takes out the objects in the list `groups`.
+    /// Takes out the objects in the list `families`.
     pub(super) fn groups(&mut self) -> Result<Vec<Self>> {
-        let refusal = self.fault("groups", "it must be a list of objects");
-        let list = self.entries.iter_mut().find(|entry| entry.0 == "groups");
+        let refusal = self.fault("families", "it must be a list of objects");
+        let list = self.entries.iter_mut().find(|entry| entry.0 == "families");
         let Some(Value::Array(items)) = list.map(|entry| entry.1.take()) else {
             return Err(refusal);
         };

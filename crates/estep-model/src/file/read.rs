@@ -17,7 +17,7 @@ impl ModelFile {
         let mut known = vec!["format", "model", "columns"];
         known.extend(keys(&specs));
         known.extend((kind.has_symbols() || is_mixed).then_some("symbols"));
-        known.extend(is_mixed.then_some("groups"));
+        known.extend(is_mixed.then_some("families"));
         known.extend(kind.takes_inputs().then_some("inputs"));
         known.extend(kind.takes_covariates().then_some("covariates"));
         known.extend(["missing", "time", "fit"]);
@@ -38,7 +38,7 @@ impl ModelFile {
         columns.sort_unstable();
         if !columns.iter().copied().copied().eq(0..columns.len()) || is_mixed && columns.is_empty()
         {
-            return Err(object.fault("groups", "each column must be in exactly one group"));
+            return Err(object.fault("families", "each column must be in exactly one group"));
         }
         let sizes = parameters.sizes();
         let schema = Schema {

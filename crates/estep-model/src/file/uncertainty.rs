@@ -68,7 +68,7 @@ fn shaped(parameters: &Parameters, cell: Cell<'_>, depth: usize) -> String {
     if !parameters.groups.is_empty() {
         let each = (0..parameters.groups.len())
             .map(|own| object(entries(Some(own), depth + 2), depth + 2));
-        all.push(("groups", block('[', each, depth + 1)));
+        all.push(("families", block('[', each, depth + 1)));
     }
     object(all, depth)
 }

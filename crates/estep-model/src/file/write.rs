@@ -66,7 +66,7 @@ impl ModelFile {
                 let head = vec![("family", scalar(group.family)), ("columns", row(&group.columns))];
                 object([head, self.fields(Some(index), 3)].concat(), 2)
             });
-            entries.push(("groups", block('[', groups, 1)));
+            entries.push(("families", block('[', groups, 1)));
         }
         if let Some(fit) = fit {
             let record = vec![

@@ -19,7 +19,7 @@ const LGSSM: &str = r#"{"format": 1, "model": "lgssm", "transition": [[1]], "tra
     "initial_mean": [0], "initial_covariance": [[6]]}"#;
 
 const MIXED: &str = r#"{"format": 2, "model": "mixed-mixture", "symbols": [[], ["x", "y"], []],
-    "weights": [1], "groups": [
+    "weights": [1], "families": [
     {"family": "gaussian", "columns": [2, 0], "covariance": "diag", "means": [[0, 1]], "covariances": [[2, 3]]},
     {"family": "categorical", "columns": [1], "fixed": ["probabilities"], "probabilities": [[0.5, 0.5]]}]}"#;
 
@@ -82,11 +82,11 @@ fn a_wrong_file_is_refused_by_field() {
     assert_faults::<AnyModel>(
         MIXED,
         &[
-            ("[2, 0]", "[2, 1]", "groups"),
-            ("[2, 0]", "[2, 4000000000]", "groups"),
+            ("[2, 0]", "[2, 1]", "families"),
+            ("[2, 0]", "[2, 4000000000]", "families"),
             ("[2, 0]", "[2, -1]", "columns"),
             ("[2, 0]", "[2, 0, 3]", "means"),
-            ("\"groups\": [", "\"groups\": [1, ", "groups"),
+            ("\"families\": [", "\"families\": [1, ", "families"),
             ("\"gaussian\"", "\"mixed\"", "family"),
             ("\"means\"", "\"rates\"", "rates"),
             ("[[2, 3]]", "[[2, -3]]", "covariances"),

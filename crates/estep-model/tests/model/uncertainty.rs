@@ -266,7 +266,7 @@ fn families_of_families_agree_with_second_differences() {
     let truth = model(
         "mixed-hmm",
         r#""initial": [0.5, 0.5], "transitions": [[0.9, 0.1], [0.2, 0.8]],
-        "component_weights": [[0.4, 0.6], [0.5, 0.5]], "groups": [
+        "component_weights": [[0.4, 0.6], [0.5, 0.5]], "families": [
         {"family": "poisson", "columns": [1], "rates": [[2], [9], [4], [20]]},
         {"family": "gaussian", "columns": [0], "means": [[0], [3], [6], [9]], "covariances": [[[1]], [[1]], [[2]], [[1]]]}]"#,
     );

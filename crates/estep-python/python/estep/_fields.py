@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from ._core import _Groups
 
 #: Arrays by name. A field with a table for each of several columns is a list of them. In a model of
-#: mixed columns, "groups" is a list of the same, each also with its "family" and its "columns".
+#: mixed columns, "families" is a list of the same, each also with its "family" and its "columns".
 #: A field of named terms is a dict of numbers.
 Values = dict[str, Any]
-GROUPS = "groups"
+FAMILIES_KEY = "families"
 
 
 class Field(NamedTuple):
@@ -46,13 +46,13 @@ class Form(NamedTuple):
 
 
 def names_of(kind: str) -> list[str]:
-    return [*fields_of(kind), GROUPS] if family_of(kind) == MIXED else list(fields_of(kind))
+    return [*fields_of(kind), FAMILIES_KEY] if family_of(kind) == MIXED else list(fields_of(kind))
 
 
 def is_whole(kind: str, names: Collection[str]) -> bool:
     """Whether a model of this kind needs no other fields."""
     specs = fields_of(kind).values()
-    has_groups = GROUPS in names or family_of(kind) != MIXED
+    has_groups = FAMILIES_KEY in names or family_of(kind) != MIXED
     return has_groups and all(
         spec.is_optional or spec.name in names or spec.replacement in names for spec in specs
     )
@@ -60,7 +60,7 @@ def is_whole(kind: str, names: Collection[str]) -> bool:
 
 def is_of_family(kind: str, name: str) -> bool:
     family = FAMILIES.get(family_of(kind))
-    return name == GROUPS or (family is not None and name in family.fields)
+    return name == FAMILIES_KEY or (family is not None and name in family.fields)
 
 
 def values_of(model: _core.Model, components: int | None, arrays: Sequence[Array] = ()) -> Values:
@@ -85,7 +85,7 @@ def values_of(model: _core.Model, components: int | None, arrays: Sequence[Array
             own[name].append(array)
         else:
             own[name] = [own[name], array]
-    return values | {GROUPS: each} if each else values
+    return values | {FAMILIES_KEY: each} if each else values
 
 
 def _is_shared(spec: FieldSpec, structure: str | None) -> bool:
@@ -127,10 +127,10 @@ def fields_from(
         if spec.name in values and spec.replacement in values:
             raise ValueError(f"a model has either {spec.name} or {spec.replacement}")
     fields = reader.fields(values, specs, None)
-    groups = [(own["family"], list(own["columns"])) for own in values.get(GROUPS, ())]
+    groups = [(own["family"], list(own["columns"])) for own in values.get(FAMILIES_KEY, ())]
     for group, (family, places) in enumerate(groups):
         reader.lengths["Column"] = len(places)
-        fields += reader.fields(values[GROUPS][group], family_named(family).fields, group)
+        fields += reader.fields(values[FAMILIES_KEY][group], family_named(family).fields, group)
     return fields, groups
 
 

@@ -67,7 +67,7 @@ class Mixture(Estimator):
     Attributes
     ----------
     weights_, means_, .. : ndarray
-        Each field of the model file. With mixed columns, `groups_` has a dict for each group.
+        Each field of the model file. With mixed columns, `families_` has a dict for each group.
     symbols_ : list of list of str
         The symbols of each feature in the order of their probabilities, if any has symbols.
     log_likelihood_ : float
@@ -85,7 +85,7 @@ class Mixture(Estimator):
     >>> model = Mixture(2, family={"visits": "poisson", "plan": "categorical"}).fit(frame)
     >>> model.predict(frame).tolist()
     [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
-    >>> model.groups_[0]["rates"].round().ravel().tolist()
+    >>> model.families_[0]["rates"].round().ravel().tolist()
     [1.0, 22.0]
     """
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _core
-from ._fields import GROUPS, Field, Form, Values, fields_from, is_of_family, is_whole
+from ._fields import FAMILIES_KEY, Field, Form, Values, fields_from, is_of_family, is_whole
 from ._options import Options
 from ._registry import fields_of
 from ._table import call
@@ -70,7 +70,7 @@ def fit_from_values(
 
 
 def _places_states(kind: str, name: str) -> bool:
-    is_spread = name != GROUPS and fields_of(kind)[name].domain == "Covariance"
+    is_spread = name != FAMILIES_KEY and fields_of(kind)[name].domain == "Covariance"
     return is_of_family(kind, name) and not is_spread
 
 

@@ -3,7 +3,7 @@
 use crate::{Folder, SAVED, assert_close, column, numbers};
 
 const MIXED: &str = r#"{"format": 2, "model": "mixed-mixture", "columns": ["kind", "bill"],
-    "symbols": [["short", "long"], []], "weights": [0.3, 0.7], "groups": [
+    "symbols": [["short", "long"], []], "weights": [0.3, 0.7], "families": [
     {"family": "categorical", "columns": [0], "probabilities": [[1, 0], [0, 1]]},
     {"family": "gaussian", "columns": [1], "means": [[39], [47]], "covariances": [[[6.25]], [[9]]]}]}"#;
 

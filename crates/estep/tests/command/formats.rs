@@ -22,7 +22,7 @@ fn assert_keeps_its_meaning_and_its_bits(folder: &Folder, name: &str, data: &str
     assert_close(&found, &expected, 1e-9);
 
     let kind = saved["model"].as_str().unwrap();
-    let groups = saved["groups"].as_array().into_iter().flatten();
+    let groups = saved["families"].as_array().into_iter().flatten();
     let fixed = groups.chain([&saved]).filter_map(|own| own["fixed"].as_array()).flatten();
     let fix: String = fixed.map(|name| format!(" --fix {}", name.as_str().unwrap())).collect();
     let again = folder.json(&format!("fit {kind} {data} --init {name} --iters 0{fix}"));

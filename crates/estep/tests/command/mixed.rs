@@ -8,7 +8,7 @@ use crate::{Folder, assert_close, numbers};
 fn text_is_categorical_unless_families_are_named() {
     let folder = Folder::new();
     let inferred = folder.json("fit mixed-hmm data.csv -k 2 --columns x,sky,y");
-    let groups = &inferred["groups"];
+    let groups = &inferred["families"];
     assert_eq!((&groups[0]["family"], &groups[0]["columns"]), (&json!("gaussian"), &json!([0, 2])));
     assert_eq!((&groups[1]["family"], &groups[1]["columns"]), (&json!("categorical"), &json!([1])));
 
@@ -25,7 +25,7 @@ fn every_command_takes_a_mixed_model() {
     folder.write("d.csv", "code,visits\n2,0\n1,3\n").write(
         "m.json",
         r#"{"format": 2, "model": "mixed-mixture", "columns": ["visits", "code"],
-        "symbols": [[], [2, 1]], "weights": [1], "groups": [
+        "symbols": [[], [2, 1]], "weights": [1], "families": [
         {"family": "poisson", "columns": [0], "rates": [[1]]},
         {"family": "categorical", "columns": [1], "probabilities": [[0.75, 0.25]]}]}"#,
     );
@@ -38,8 +38,8 @@ fn every_command_takes_a_mixed_model() {
     );
     folder.run("sample m.json -n 200 -o drawn.csv");
     let again = folder.json("fit mixed-mixture drawn.csv --init m.json --fix rates");
-    assert_eq!(again["groups"][0]["rates"], json!([[1.0]]));
-    assert_close(&numbers(&again["groups"][1]["probabilities"]), &[0.75, 0.25], 0.1);
+    assert_eq!(again["families"][0]["rates"], json!([[1.0]]));
+    assert_close(&numbers(&again["families"][1]["probabilities"]), &[0.75, 0.25], 0.1);
     folder.fails("fit mixed-mixture d.csv --init m.json --fix means", 2, &["no such field"]);
     let other = "--family gamma:visits --family categorical:code";
     folder.fails(&format!("fit mixed-mixture d.csv --init m.json {other}"), 1, &["differs"]);

@@ -49,7 +49,7 @@ fn the_regression_of_a_group_can_be_held() {
     let groups = "--family poisson:visits --family categorical:sky";
     folder.run(&format!("fit mixed-hmm data.csv -k 2 {groups} --inputs dose --iters 2 -o m.json"));
     let held = folder.json("fit mixed-hmm data.csv --init m.json --fix coefficients --iters 2");
-    assert_eq!(held["groups"][0]["fixed"][0], "coefficients");
+    assert_eq!(held["families"][0]["fixed"][0], "coefficients");
 }
 
 #[test]

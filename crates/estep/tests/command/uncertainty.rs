@@ -35,11 +35,11 @@ fn errors_and_intervals_have_the_shapes_of_the_fields() {
             &bootstrap["lower"],
             &bootstrap["upper"],
         ] {
-            let groups = (0..file["groups"].as_array().map_or(0, Vec::len))
-                .map(|at| (&part["groups"][at], &file["groups"][at]));
+            let groups = (0..file["families"].as_array().map_or(0, Vec::len))
+                .map(|at| (&part["families"][at], &file["families"][at]));
             for (part, fields) in groups.chain([(part, &file)]) {
                 let mut own =
-                    part.as_object().unwrap().iter().filter(|own| own.0 != "groups").peekable();
+                    part.as_object().unwrap().iter().filter(|own| own.0 != "families").peekable();
                 assert!(
                     own.peek().is_some()
                         && own.all(|(name, own)| shape(own) == shape(&fields[name])),
