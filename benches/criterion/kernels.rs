@@ -85,9 +85,11 @@ pub(crate) fn inference(criterion: &mut Criterion) {
     group.bench_function("hmm-filter", |bencher| bencher.iter(|| model.filter(data).unwrap()));
     group.bench_function("hmm-viterbi", |bencher| bencher.iter(|| model.viterbi(data).unwrap()));
     for states in [4, 64] {
-        let model = hmm_with(gaussian(states, 1, Full), |from, to| match to.checked_sub(from) {
-            Some(0) => (100_000 / states) as f64,
-            step => f64::from(step == Some(1)),
+        let model = hmm_with(gaussian(states, 1, Covariance::Full), |from, to| {
+            match to.checked_sub(from) {
+                Some(0) => (100_000 / states) as f64,
+                step => f64::from(step == Some(1)),
+            }
         });
         let sample = model.sample(100_000, &mut seeded(2)).unwrap();
         let (data, name) = (sample.data().unwrap(), format!("left-to-right-k{states}"));
