@@ -4,7 +4,7 @@ use estep_numeric::parallel;
 
 use super::is_about_the_start;
 use crate::climb::{Climber, Run, Steps};
-use crate::tuning::{BATCH, SAME, TRIAL_TOLERANCE, TRIAL_UPDATES};
+use crate::tuning::{BATCH, FIRST_STARTS, SAME, TRIAL_TOLERANCE, TRIAL_UPDATES};
 use crate::{Assessment, Diagnostic, Em, Error, Fit, Prior, Result, Source, Start, Stop};
 
 /// Makes the start with a given number.
@@ -152,6 +152,13 @@ impl<'a, M: Start> Trials<'a, M> {
         Ok(false)
     }
 
+    /// A run that crosses a plateau seems unable to win. Where the search has no moves to make up for
+    /// its loss, the first batches of starts are not given up.
+    fn is_patient(&self) -> bool {
+        let is_first = self.ground.batch > 1 && self.starts <= FIRST_STARTS + BATCH;
+        is_first && self.em.search && self.moves == 0
+    }
+
     fn run(&mut self, count: usize, start: &Starts<M>) -> Result<bool> {
         // Trials always use the prior. Without it, what a subsample lacks would become impossible.
         let updates = if self.interrupted { 0 } else { self.em.iterations.min(TRIAL_UPDATES) };
@@ -159,7 +166,7 @@ impl<'a, M: Start> Trials<'a, M> {
             self.em.clone().iterations(updates).tolerance(self.em.tolerance.max(TRIAL_TOLERANCE));
         let climber = Climber::new(&em, Some(self.ground.prior))
             .on_trial((self.spent / self.budget).min(1.0))
-            .chasing(self.bar());
+            .chasing(if self.is_patient() { f64::NEG_INFINITY } else { self.bar() });
         let ground = &self.ground;
         let outcomes = parallel::map(count, |index| {
             Ok(ground.rank(ground.with_steps(|steps| climber.climb(start(index)?, steps))?))
