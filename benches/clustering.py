@@ -6,6 +6,7 @@
 The first needs Rscript with the packages mclust and MASS, which also have five of its data sets.
 """
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -68,13 +69,13 @@ def scores(model: str, bic: float, index: float, seconds: float) -> str:
 
 
 def against_stepmix() -> None:
-    print("| spread | StepMix reaches | s | estep reaches | s | ratio | one start, s | ratio |")
+    print("| rows | spread | StepMix reaches | s | estep reaches | s | ratio | one start, s |")
     print("| --: | --: | --: | --: | --: | --: | --: | --: |")
-    for spread in [1, 2, 4]:
-        print(f"| {spread} | {mixed_columns(spread)} |", flush=True)
+    for rows, spread in itertools.product([20_000, 200_000], [1, 2, 4]):
+        print(f"| {rows:,} | {spread} | {mixed_columns(spread, rows)} |", flush=True)
 
 
-def mixed_columns(spread: float, rows: int = 20_000, states: int = 4) -> str:
+def mixed_columns(spread: float, rows: int, states: int = 4) -> str:
     """Four measurements, whose means have this `spread`, and five answers of three kinds."""
     from stepmix.stepmix import StepMix
 
@@ -94,7 +95,7 @@ def mixed_columns(spread: float, rows: int = 20_000, states: int = 4) -> str:
     _, single = timed(lambda: model.set_params(n_init=1, search=False).fit(X))
     return (
         f"{peer.score(X) * rows:.2f} | {theirs:.2f} | {reached:.2f} | {ours:.3f} | "
-        f"{theirs / ours:.1f} | {single:.3f} | {theirs / single:.0f}"
+        f"{theirs / ours:.1f} | {single:.3f}"
     )
 
 

@@ -12,8 +12,9 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,17 +24,18 @@ from libraries import PEERS, Job
 from workloads import WORKLOADS, ModelFile, Workload, model_file
 
 REPEATS = 4
+Outcome = TypeVar("Outcome")
 
 
-def timed(job: Job) -> tuple[float, float]:
-    """The best seconds, with one BLAS thread or all, and the log-likelihood."""
-    runs = []
+def timed(job: Callable[[], Outcome]) -> tuple[float, Outcome]:
+    """The best seconds, with one BLAS thread or all, and what the job returns."""
+    seconds = []
     for threads in [1, None] * (REPEATS // 2):
         with threadpool_limits(threads):
             began = time.perf_counter()
-            log_likelihood = job()
-            runs.append((time.perf_counter() - began, log_likelihood))
-    return min(runs)
+            outcome = job()
+            seconds.append(time.perf_counter() - began)
+    return min(seconds), outcome
 
 
 def loaded(fields: ModelFile) -> Any:
