@@ -125,6 +125,11 @@ impl Kind {
         }
     }
 
+    /// Whether `select` tries every structure by default, as it does where states have covariances.
+    pub fn selects_structure(self) -> bool {
+        self.emission().is_some() && !self.structures().is_empty()
+    }
+
     /// The fields that it can have, in order, without those of any groups of columns.
     pub fn fields(self) -> Vec<FieldSpec> {
         let mut fields = self.model_fields();

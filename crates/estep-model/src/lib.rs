@@ -2,13 +2,13 @@
 
 mod bootstrap;
 mod chart;
+mod dataset;
 mod digest;
 mod em;
 mod file;
 mod kind;
 mod limits;
 mod model;
-mod place;
 mod predict;
 #[cfg(feature = "serde")]
 pub mod remote;
@@ -20,6 +20,7 @@ mod summary;
 pub mod text;
 
 pub use bootstrap::{Bootstrap, Intervals, RatioTest, RatioTests};
+pub use dataset::Dataset;
 pub use em::{Prepared, Statistics};
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
@@ -32,7 +33,6 @@ pub use estep_family::{
 pub use file::{FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
-pub use place::Place;
 pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central};
 pub use schema::Schema;
 pub use selection::{Candidate, Selection};

@@ -7,8 +7,8 @@ use estep_mixture::Mixture;
 use estep_structural::{Shape, Structural};
 
 use crate::{
-    AnyFamily, AnyModel, ColumnType, Covariance, Data, Em, Emission, Entry, Error, FAMILIES, Fit,
-    Kind, Parameters, Place, Result, Schema, Sizes,
+    AnyFamily, AnyModel, ColumnType, Covariance, Data, Dataset, Em, Emission, Entry, Error,
+    FAMILIES, Fit, Kind, Parameters, Result, Schema, Sizes,
 };
 
 /// The shape of a model that is to be fitted. Start from [`Spec::new`], and set what differs.
@@ -96,22 +96,22 @@ impl Spec {
 
     /// Searches for the best model of this shape, as its own `fit` does.
     pub fn fit(&self, data: Data<'_>, em: &Em) -> Result<Fit<AnyModel>> {
-        self.fit_at(&data.into(), em)
+        self.fit_on(&data.into(), em)
     }
 
     /// [`Self::fit`] for rows that may be elsewhere.
-    pub fn fit_at(&self, place: &Place<'_>, em: &Em) -> Result<Fit<AnyModel>> {
-        let shape = place.admit(self)?;
+    pub fn fit_on(&self, dataset: &Dataset<'_>, em: &Em) -> Result<Fit<AnyModel>> {
+        let shape = dataset.admit(self)?;
         if self.kind == Kind::Structural {
-            return place.fit(&self.shape, em, Structural::fit, Structural::fit_from);
+            return dataset.fit(&self.shape, em, Structural::fit, Structural::fit_from);
         }
         let Some(family) = self.family(shape.columns()) else {
             let start = Lgssm::start(self.states, self.covariance);
-            return place.fit(start, em, Lgssm::fit, Lgssm::fit_from);
+            return dataset.fit(start, em, Lgssm::fit, Lgssm::fit_from);
         };
         match self.kind {
-            Kind::Hmm(_) => place.fit(family, em, Hmm::fit, Hmm::fit_from),
-            _ => place.fit(family, em, Mixture::fit, Mixture::fit_from),
+            Kind::Hmm(_) => dataset.fit(family, em, Hmm::fit, Hmm::fit_from),
+            _ => dataset.fit(family, em, Mixture::fit, Mixture::fit_from),
         }
     }
 
@@ -172,7 +172,7 @@ impl Spec {
     /// The same shape with each of the structures that `select` tries by default: all 14 if states
     /// have covariances, and otherwise its own.
     pub fn with_each_covariance(self, columns: usize) -> Vec<Self> {
-        match self.structured_columns(columns).filter(|_| self.kind.emission().is_some()) {
+        match self.structured_columns(columns).filter(|_| self.kind.selects_structure()) {
             Some(_) => Vec::from(Covariance::ALL.map(|own| self.clone().with_covariance(own))),
             None => vec![self],
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use estep_model::{AnyModel, Candidate, Em, Fit, Place, Progress, Result, Spec, Summary};
+use estep_model::{AnyModel, Candidate, Dataset, Em, Fit, Progress, Result, Spec, Summary};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
@@ -67,7 +67,7 @@ impl Watch {
 
 /// The rows that are to be fitted.
 #[derive(FromPyObject)]
-pub(crate) enum Dataset<'py> {
+pub(crate) enum Given<'py> {
     Memory(Table<'py>),
     Elsewhere(Elsewhere),
 }
@@ -79,8 +79,8 @@ impl Options {
     pub(crate) fn run<T: Send>(
         &self,
         py: Python<'_>,
-        dataset: &Dataset<'_>,
-        work: impl FnOnce(&Place<'_>, Sizing<'_>, &Em, &Watch) -> Result<T> + Send,
+        given: &Given<'_>,
+        work: impl FnOnce(&Dataset<'_>, Sizing<'_>, &Em, &Watch) -> Result<T> + Send,
     ) -> PyResult<T> {
         let watch = Arc::new(Watch::default());
         let em = self.em(watch.clone());
@@ -92,8 +92,8 @@ impl Options {
             Ok(())
         };
         let stop = || watch.stopped.store(true, Ordering::Relaxed);
-        match dataset {
-            Dataset::Memory(table) => {
+        match given {
+            Given::Memory(table) => {
                 let slices = table.slices()?;
                 let work = |_calls| {
                     let data = slices.data()?;
@@ -101,11 +101,11 @@ impl Options {
                 };
                 run_served(py, self.threads, work, |py, _: Option<Call>| report(py), stop)
             }
-            Dataset::Elsewhere(elsewhere) => {
+            Given::Elsewhere(elsewhere) => {
                 let (rows, sequences, missing) = elsewhere.size;
                 let work = |calls| {
                     let sizing = |summary: Summary| summary.with_size(rows, sequences, missing);
-                    work(&Place::of(&remote::source(calls))?, &sizing, &em, &watch)
+                    work(&Dataset::of(&remote::source(calls))?, &sizing, &em, &watch)
                 };
                 let serve = |py: Python<'_>, call: Option<Call>| {
                     report(py)?;
@@ -175,25 +175,25 @@ pub(crate) enum Goal {
 pub(crate) fn fit(
     py: Python<'_>,
     goal: Goal,
-    dataset: Dataset<'_>,
+    given: Given<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<Record> {
-    options.run(py, &dataset, |place, sizing, em, watch| {
+    options.run(py, &given, |dataset, sizing, em, watch| {
         let clock = Instant::now();
         let fit = match goal {
             Goal::Shape(shape) => {
                 let spec = shape.spec(&names)?;
                 watch.begin(spec.states);
-                spec.fit_at(place, em)?
+                spec.fit_on(dataset, em)?
             }
             Goal::Start(start) => {
                 watch.begin(start.get().model.states());
-                place.refine(start.get().model.clone(), em)?
+                dataset.refine(start.get().model.clone(), em)?
             }
             Goal::Template((template,)) => {
                 watch.begin(template.get().model.states());
-                place.search(&template.get().model, em)?
+                dataset.search(&template.get().model, em)?
             }
         };
         Record::new(&fit, clock.elapsed().as_secs_f64(), sizing, &names)
@@ -231,15 +231,15 @@ impl Selection {
 pub(crate) fn select(
     py: Python<'_>,
     shapes: Vec<Shape>,
-    dataset: Dataset<'_>,
+    given: Given<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<(Selection, Vec<Record>)> {
-    options.run(py, &dataset, |place, sizing, em, watch| {
+    options.run(py, &given, |dataset, sizing, em, watch| {
         let specs: Vec<_> =
             shapes.into_iter().map(|own| own.spec(&names)).collect::<Result<_>>()?;
         let selection =
-            estep_model::Selection::at(specs, place, em, |spec| watch.begin(spec.states))?;
+            estep_model::Selection::on(specs, dataset, em, |spec| watch.begin(spec.states))?;
         let record = |own: &Candidate| Record::new(&own.fit, own.seconds, sizing, &names);
         let records = selection.candidates().iter().map(record).collect::<Result<_>>()?;
         Ok((Selection(selection), records))

@@ -27,7 +27,7 @@ mod _core {
         },
         model::{Model, parse},
         online::Online,
-        registry::{families, fields, structures},
+        registry::{families, fields, selects_structure, structures},
         remote::{Chunk, merge},
         structural::structural,
         threads::cores,

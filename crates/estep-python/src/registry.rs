@@ -33,6 +33,12 @@ pub(crate) fn fields(kind: &str) -> PyResult<Vec<Description>> {
     Ok(describe(&kind.parse::<Kind>().map_err(fault)?.fields()))
 }
 
+/// Whether `select` tries every structure for a kind of model by default.
+#[pyfunction]
+pub(crate) fn selects_structure(kind: &str) -> PyResult<bool> {
+    Ok(kind.parse::<Kind>().map_err(fault)?.selects_structure())
+}
+
 /// The name of each structure of a covariance, and its code in mclust.
 #[pyfunction]
 pub(crate) fn structures() -> Vec<(&'static str, &'static str)> {

@@ -30,7 +30,7 @@ impl Ties {
         self.fixed.is_empty() && self.shared.is_empty()
     }
 
-    /// Every place off the diagonal of a square matrix.
+    /// Every position off the diagonal of a square matrix.
     pub fn off_diagonal(side: usize) -> impl Iterator<Item = Position> {
         (0..side * side).map(move |at| [at / side, at % side]).filter(|[i, j]| i != j)
     }
@@ -56,11 +56,11 @@ impl Field {
         name.split('.').next() == Some(self.spec.name)
     }
 
-    /// The place of an entry such as `transition.0.1`.
-    pub fn place(&self, name: &str) -> Result<Position> {
+    /// The position of an entry such as `transition.0.1`.
+    pub fn position(&self, name: &str) -> Result<Position> {
         let path = name.strip_prefix(self.spec.name).and_then(|rest| rest.strip_prefix('.'));
         let [rows, columns] = self.sides();
-        let place = path.and_then(|path| match (self.spec.axes.len(), path.split_once('.')) {
+        let position = path.and_then(|path| match (self.spec.axes.len(), path.split_once('.')) {
             _ if !self.terms.is_empty() => {
                 Some([self.terms.iter().position(|own| own == path)?, 0])
             }
@@ -68,14 +68,15 @@ impl Field {
             (2, Some((row, column))) => Some([row.parse().ok()?, column.parse().ok()?]),
             _ => None,
         });
-        place.filter(|&[i, j]| i < rows && j < columns).ok_or_else(|| {
-            let [first, last] = [[0, 0], [rows - 1, columns - 1]].map(|own| self.place_name(own));
+        position.filter(|&[i, j]| i < rows && j < columns).ok_or_else(|| {
+            let [first, last] =
+                [[0, 0], [rows - 1, columns - 1]].map(|own| self.position_name(own));
             Error::parameter(self.spec.name, format!("{name:?} is no entry from {first} to {last}"))
         })
     }
 
-    /// The inverse of [`Self::place`].
-    pub fn place_name(&self, [i, j]: Position) -> String {
+    /// The inverse of [`Self::position`].
+    pub fn position_name(&self, [i, j]: Position) -> String {
         match (self.terms.get(i), self.spec.axes.len()) {
             (Some(term), _) => format!("{}.{term}", self.spec.name),
             (None, 1) => format!("{}.{i}", self.spec.name),
@@ -94,11 +95,11 @@ impl Field {
                 return Err(Error::parameter(self.spec.name, "it is held whole or not at all"));
             } else if name.contains('=') {
                 ties.shared
-                    .push(name.split('=').map(|own| self.place(own)).collect::<Result<_>>()?);
+                    .push(name.split('=').map(|own| self.position(own)).collect::<Result<_>>()?);
             } else if name[self.spec.name.len() + 1..] == *OFF_DIAGONAL && rows == columns {
                 ties.fixed.extend(Ties::off_diagonal(rows));
             } else {
-                ties.fixed.push(self.place(name)?);
+                ties.fixed.push(self.position(name)?);
             }
         }
         ties.fixed.sort_unstable();
@@ -117,7 +118,7 @@ impl Field {
         let is_diagonal = rows > 1 && rows == columns && off_diagonal == rows * (rows - 1);
         let mut names =
             Vec::from_iter(is_diagonal.then(|| format!("{}.{OFF_DIAGONAL}", self.spec.name)));
-        let name = |place: &Position| self.place_name(*place);
+        let name = |position: &Position| self.position_name(*position);
         names.extend(fixed.iter().filter(|[i, j]| !is_diagonal || i == j).map(name));
         names.extend(shared.iter().map(|set| set.iter().map(name).collect::<Vec<_>>().join("=")));
         names

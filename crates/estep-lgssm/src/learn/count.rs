@@ -84,11 +84,11 @@ fn allowed_changes(model: &Lgssm) -> usize {
         let mut own =
             Mat::from_fn(rows, columns, |i, j| values[(i, j)] / size(i).max(f64::MIN_POSITIVE));
         let varying = model.structure.varying.iter().filter(|own| own.field == field);
-        for places in
-            model.free_entries(field).into_iter().chain(varying.map(|own| vec![own.place]))
+        for positions in
+            model.free_entries(field).into_iter().chain(varying.map(|own| vec![own.position]))
         {
             let value = random.random_range(-1.0..1.0);
-            places.iter().for_each(|&[i, j]| own[(i, j)] = value);
+            positions.iter().for_each(|&[i, j]| own[(i, j)] = value);
         }
         own
     };
@@ -117,7 +117,7 @@ fn allowed_changes(model: &Lgssm) -> usize {
         ];
         // An entry that varies takes any value, so a change must also be blind to that entry alone.
         for own in model.structure.varying.iter().filter(|own| own.field != ObservationNoise) {
-            let [i, j] = own.place;
+            let [i, j] = own.position;
             let i = if own.field == Observation { 0 } else { i };
             let alone = Mat::from_fn(k, k, |row, column| f64::from([row, column] == [i, j]));
             let half = times(x, &alone) + product(x.as_ref(), alone.transpose());

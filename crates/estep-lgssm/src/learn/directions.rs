@@ -238,10 +238,10 @@ impl Directions {
             Basis::Entries(groups) => {
                 for Group { entries, whitener } in groups {
                     let own = steps.split_off(..whitener.nrows()).unwrap_or_default();
-                    for (places, weights) in entries.iter().zip(whitener.col_iter()) {
+                    for (positions, weights) in entries.iter().zip(whitener.col_iter()) {
                         let change =
                             weights.iter().zip(own).map(|(weight, step)| weight * step).sum();
-                        places.iter().for_each(|&[i, a]| changes[(i, a)] = change);
+                        positions.iter().for_each(|&[i, a]| changes[(i, a)] = change);
                     }
                 }
             }
@@ -269,24 +269,24 @@ fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<
         }
     }
     let shifted = |(field, columns): (LgssmField, Range<usize>)| {
-        let shift = move |places: Vec<Position>| {
-            places.iter().map(|&[i, j]| [i, columns.start + j]).collect()
+        let shift = move |positions: Vec<Position>| {
+            positions.iter().map(|&[i, j]| [i, columns.start + j]).collect()
         };
         model.free_entries(field).into_iter().map(shift)
     };
     let mut entries: Vec<Vec<Position>> =
         parts(model, equation, regressors).into_iter().flat_map(shifted).collect();
-    entries.retain(|places| places.iter().all(|place| can_move[place[0]]));
+    entries.retain(|positions| positions.iter().all(|position| can_move[position[0]]));
 
     // Targets with uncorrelated noise are linked only by what they share.
     let is_correlated = model.factor(noise).is_some();
     let mut leaders: Vec<usize> = (0..targets).map(|i| if is_correlated { 0 } else { i }).collect();
-    for places in entries.iter().filter(|places| places.len() > 1) {
-        let merged: Vec<usize> = places.iter().map(|place| leaders[place[0]]).collect();
+    for positions in entries.iter().filter(|positions| positions.len() > 1) {
+        let merged: Vec<usize> = positions.iter().map(|position| leaders[position[0]]).collect();
         leaders.iter_mut().filter(|own| merged.contains(own)).for_each(|own| *own = merged[0]);
     }
     let mut groups = vec![Vec::new(); targets];
-    entries.into_iter().for_each(|places| groups[leaders[places[0][0]]].push(places));
+    entries.into_iter().for_each(|positions| groups[leaders[positions[0][0]]].push(positions));
     groups.retain(|group| !group.is_empty());
     groups
 }

@@ -135,11 +135,13 @@ impl Model for Lgssm {
         // Squaring a root rounds it.
         for field in self.free_fields().filter(|field| field.is_covariance()) {
             let Ties { fixed, shared } = self.ties(field);
-            fixed.iter().for_each(|&place| system.set(field, place, self.entry(field, place)));
+            fixed
+                .iter()
+                .for_each(|&position| system.set(field, position, self.entry(field, position)));
             for (&[first, _], set) in shared.iter().map(|set| (&set[0], set)) {
                 let value =
                     system.field(field).map_or(0.0, |own| own[(first, first.min(own.ncols() - 1))]);
-                set.iter().for_each(|&place| system.set(field, place, value));
+                set.iter().for_each(|&position| system.set(field, position, value));
             }
         }
         let mut model = self.with_system(system)?;

@@ -73,11 +73,10 @@ impl Described for Lgssm {
         let (diffuse, varying) = (&self.structure.diffuse, &self.structure.varying);
         let marks: Vec<f64> = (0..self.states()).map(|i| f64::from(diffuse.contains(&i))).collect();
         // Only fields that are always there can vary, so each is at its own number.
-        let varying = VARYING.named(
-            varying
-                .iter()
-                .map(|own| (fields[own.field as usize].place_name(own.place), own.input as f64)),
-        );
+        let varying =
+            VARYING.named(varying.iter().map(|own| {
+                (fields[own.field as usize].position_name(own.position), own.input as f64)
+            }));
         fields.extend((!diffuse.is_empty()).then(|| DIFFUSE.vector(&marks)));
         fields.extend((!varying.values.is_empty()).then_some(varying));
         Parameters::default().in_model(Self::NAME, fields)
@@ -124,7 +123,7 @@ impl Described for Lgssm {
                 );
                 Error::parameter(VARYING.name, reason)
             })?;
-            model = model.vary_entry(name, required(name)?.place(entry)?, input as usize)?;
+            model = model.vary_entry(name, required(name)?.position(entry)?, input as usize)?;
         }
         for name in LgssmField::ALL {
             match optional(name)? {

@@ -178,8 +178,8 @@ impl Lgssm {
     pub fn signal(&self, column: usize, state: RowRef<'_, f64>, input: &[f64]) -> f64 {
         let varying = self.structure.varying.iter();
         let own =
-            varying.filter(|own| own.field == LgssmField::Observation && own.place[0] == column);
-        let change = |&Varying { place: [i, j], input: at, .. }: &Varying| {
+            varying.filter(|own| own.field == LgssmField::Observation && own.position[0] == column);
+        let change = |&Varying { position: [i, j], input: at, .. }: &Varying| {
             (input[at] - self.system.observation[(i, j)]) * state[j]
         };
         self.observation_mean.image(column, state, input) + own.map(change).sum::<f64>()

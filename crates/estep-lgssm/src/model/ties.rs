@@ -39,23 +39,23 @@ impl Lgssm {
     ///
     /// In Q and R, variables that are linked by covariances other than a held 0 form a block, which
     /// must be held or learned as a whole.
-    pub fn fix_entries(self, field: LgssmField, places: &[Position]) -> Result<Self> {
+    pub fn fix_entries(self, field: LgssmField, positions: &[Position]) -> Result<Self> {
         let mut ties = self.ties(field).clone();
-        ties.fixed.extend(places);
+        ties.fixed.extend(positions);
         self.with_ties(field, ties)
     }
 
     /// Holds all but the diagonal of a square field. That keeps a diagonal Q diagonal.
     pub fn fix_off_diagonal(self, field: LgssmField) -> Result<Self> {
-        let places: Vec<Position> = Ties::off_diagonal(self.sides(field)[0]).collect();
-        self.fix_entries(field, &places)
+        let positions: Vec<Position> = Ties::off_diagonal(self.sides(field)[0]).collect();
+        self.fix_entries(field, &positions)
     }
 
     /// Learns some entries of a field as one number. They must be equal already. In Q and R they
     /// must be the variances of uncorrelated variables.
-    pub fn share(self, field: LgssmField, places: &[Position]) -> Result<Self> {
+    pub fn share(self, field: LgssmField, positions: &[Position]) -> Result<Self> {
         let mut ties = self.ties(field).clone();
-        ties.shared.push(places.to_vec());
+        ties.shared.push(positions.to_vec());
         self.with_ties(field, ties)
     }
 
@@ -83,13 +83,13 @@ impl Lgssm {
         ties.fixed.dedup();
         let mut all = [ties.fixed.clone(), ties.shared.concat()].concat();
         all.sort_unstable();
-        self.require_places(field, &all)?;
+        self.require_positions(field, &all)?;
         if let Some([[i, j], _]) = all.array_windows().find(|[a, b]| a == b) {
             return refuse(format!("entry ({i}, {j}) is shared twice, or both shared and held"));
         }
         for set in &ties.shared {
             let differs =
-                |place: &&Position| self.entry(field, **place) != self.entry(field, set[0]);
+                |position: &&Position| self.entry(field, **position) != self.entry(field, set[0]);
             if let Some([i, j]) = set.iter().find(differs) {
                 return refuse(format!(
                     "entry ({i}, {j}) differs from those that it is shared with"
@@ -104,9 +104,13 @@ impl Lgssm {
         Ok(self)
     }
 
-    pub(crate) fn require_places(&self, field: LgssmField, places: &[Position]) -> Result<()> {
+    pub(crate) fn require_positions(
+        &self,
+        field: LgssmField,
+        positions: &[Position],
+    ) -> Result<()> {
         let [rows, columns] = self.sides(field);
-        match places.iter().find(|&&[i, j]| i >= rows || j >= columns) {
+        match positions.iter().find(|&&[i, j]| i >= rows || j >= columns) {
             Some([i, j]) => {
                 Err(Error::parameter(field.name(), format!("it has no entry ({i}, {j})")))
             }
@@ -175,8 +179,9 @@ impl Lgssm {
             false if is_spherical => return refuse("it is one number, as it is spherical".into()),
             _ => {}
         }
-        let is_fixed = |place: Position| fixed.binary_search(&place).is_ok();
-        let is_linked = |place: Position| !is_fixed(place) || self.entry(field, place) != 0.0;
+        let is_fixed = |position: Position| fixed.binary_search(&position).is_ok();
+        let is_linked =
+            |position: Position| !is_fixed(position) || self.entry(field, position) != 0.0;
         let (mut blocks, mut is_placed, mut is_alone) =
             (Vec::new(), vec![false; side], vec![false; side]);
         for first in 0..side {

@@ -12,7 +12,7 @@ use super::{Lgssm, LgssmField, Noise};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Varying {
     pub(crate) field: LgssmField,
-    pub(crate) place: Position,
+    pub(crate) position: Position,
     pub(crate) input: usize,
 }
 
@@ -45,24 +45,29 @@ impl Lgssm {
     /// number. A row's A and Q lead into it. In Q and R the entry's mirror image goes with it.
     ///
     /// The field is then not learned. B and E, if there are any, take the first U inputs as ever.
-    pub fn vary_entry(mut self, field: LgssmField, place: Position, input: usize) -> Result<Self> {
+    pub fn vary_entry(
+        mut self,
+        field: LgssmField,
+        position: Position,
+        input: usize,
+    ) -> Result<Self> {
         use LgssmField::{Observation, ObservationNoise, Transition, TransitionNoise};
         let refuse = |reason: &str| Err(Error::parameter(field.name(), reason));
-        self.require_places(field, &[place])?;
+        self.require_positions(field, &[position])?;
         match (field, &self.system.observation_noise) {
             _ if input >= MOST_INPUTS => return refuse("it varies with an input that cannot be"),
             (ObservationNoise, Noise::Spherical(_)) if self.columns() > 1 => {
                 return refuse("to vary, it must be diagonal or full");
             }
-            (ObservationNoise, Noise::Diagonal(_)) if place[0] != place[1] => {
+            (ObservationNoise, Noise::Diagonal(_)) if position[0] != position[1] => {
                 return refuse("it is diagonal, so only its variances can vary");
             }
             (Transition | TransitionNoise | Observation | ObservationNoise, _) => {}
             _ => return refuse("only A, Q, C and R can vary; give the others inputs"),
         }
         let structure = Arc::make_mut(&mut self.structure);
-        structure.varying.retain(|own| (own.field, own.place) != (field, place));
-        structure.varying.push(Varying { field, place, input });
+        structure.varying.retain(|own| (own.field, own.position) != (field, position));
+        structure.varying.push(Varying { field, position, input });
         structure.varies[field as usize] = true;
         structure.inputs = structure.inputs.max(input + 1);
         Ok(self)
@@ -73,9 +78,9 @@ impl Lgssm {
     pub fn vary(self, field: LgssmField, first: usize) -> Result<Self> {
         let [rows, columns] = self.sides(field);
         let is_diagonal = field.is_covariance() && self.factor(field).is_none();
-        let places = (0..rows).flat_map(|i| (0..columns).map(move |j| [i, j]));
-        let mut own = places.filter(|[i, j]| !is_diagonal || i == j).zip(first..);
-        own.try_fold(self, |model, (place, input)| model.vary_entry(field, place, input))
+        let positions = (0..rows).flat_map(|i| (0..columns).map(move |j| [i, j]));
+        let mut own = positions.filter(|[i, j]| !is_diagonal || i == j).zip(first..);
+        own.try_fold(self, |model, (position, input)| model.vary_entry(field, position, input))
     }
 
     /// Whether no state is diffuse and no entry varies. Only such a model reuses its covariances.
@@ -90,7 +95,7 @@ impl Lgssm {
             return Ok(Cow::Borrowed(self));
         }
         let mut system = self.system.clone();
-        varying.iter().for_each(|own| system.set(own.field, own.place, inputs[own.input]));
+        varying.iter().for_each(|own| system.set(own.field, own.position, inputs[own.input]));
         Self::new(system).map(Cow::Owned).map_err(|error| {
             let is_named = |own: &&Varying| {
                 matches!(error, Error::Parameter { field, .. } if field == own.field.name())
@@ -104,9 +109,11 @@ impl Lgssm {
     pub(crate) fn require_learnable(&self) -> Result<()> {
         for field in [LgssmField::Transition, LgssmField::Observation] {
             let diffuse = &self.structure.diffuse;
-            let places =
+            let positions =
                 if diffuse.is_empty() { Vec::new() } else { self.free_entries(field).concat() };
-            if let Some([_, state]) = places.iter().find(|place| diffuse.contains(&place[1])) {
+            if let Some([_, state]) =
+                positions.iter().find(|position| diffuse.contains(&position[1]))
+            {
                 let reason = format!(
                     "state {state} is diffuse, so its column must be held, or the likelihood has \
                      no maximum"

@@ -3,7 +3,7 @@
 //!
 //! ```
 //! use estep_model::remote::{Chunk, Remote, merge};
-//! use estep_model::{Em, Place, Rows, Spec};
+//! use estep_model::{Dataset, Em, Rows, Spec};
 //!
 //! let chunks = [
 //!     Chunk::new(Rows::new(vec![0.0, 1.0, 2.0], 1), 0)?,
@@ -12,7 +12,7 @@
 //! let source = Remote::new(|question: &[u8]| {
 //!     merge([chunks[0].answer(question)?, chunks[1].answer(question)?])
 //! });
-//! let fit = Spec::new("poisson-mixture".parse()?, 2).fit_at(&Place::of(&source)?, &Em::default())?;
+//! let fit = Spec::new("poisson-mixture".parse()?, 2).fit_on(&Dataset::of(&source)?, &Em::default())?;
 //! assert!(fit.converged());
 //! # Ok::<(), estep_model::Error>(())
 //! ```

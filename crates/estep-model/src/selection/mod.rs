@@ -8,7 +8,7 @@ use screen::{Row, Screen};
 
 use crate::summary::NOTABLE_CREDIT;
 use crate::text::aligned;
-use crate::{AnyModel, Data, Em, Error, Fit, Part, Place, Result, Spec};
+use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Part, Result, Spec};
 
 /// About this many K come close to winning when each may have its own structure.
 const CONTENDERS: usize = 3;
@@ -50,20 +50,20 @@ impl Selection {
         em: &Em,
         on_start: impl FnMut(&Spec),
     ) -> Result<Self> {
-        Self::at(specs, &data.into(), em, on_start)
+        Self::on(specs, &data.into(), em, on_start)
     }
 
     /// [`Self::new`] for rows that may be elsewhere.
-    pub fn at(
+    pub fn on(
         specs: impl IntoIterator<Item = Spec>,
-        place: &Place<'_>,
+        dataset: &Dataset<'_>,
         em: &Em,
         mut on_start: impl FnMut(&Spec),
     ) -> Result<Self> {
-        let mut rows = Row::all(specs.into_iter().collect(), place)?;
+        let mut rows = Row::all(specs.into_iter().collect(), dataset)?;
         let has_rivals = rows.iter().any(Row::has_rivals);
         let em = &em.clone().one_of(if has_rivals { CONTENDERS } else { 1 });
-        let mut screen = Screen { place, on_start: &mut on_start, is_interrupted: false };
+        let mut screen = Screen { dataset, on_start: &mut on_start, is_interrupted: false };
         screen.run(&mut rows, &em.brief())?;
         let mut is_screened = vec![true; rows.len()];
         let fits = em.select(rows.len(), |number, em| {
@@ -89,7 +89,7 @@ impl Selection {
                 continue;
             };
             let classified =
-                spec.kind.emission().map(|_| place.classified(&fit.model)).transpose()?;
+                spec.kind.emission().map(|_| dataset.classified(&fit.model)).transpose()?;
             let icl =
                 classified.map(|joint| fit.score().bic() + 2.0 * (fit.log_likelihood - joint));
             selection.add(Candidate { spec, fit, icl, seconds: row.seconds });

@@ -7,7 +7,7 @@
 use std::time::Instant;
 
 use super::is_about_one_shape;
-use crate::{AnyModel, Covariance, Described, Em, Error, Fit, Place, Result, Spec, Stop};
+use crate::{AnyModel, Covariance, Dataset, Described, Em, Error, Fit, Result, Spec, Stop};
 
 /// The updates after which a structure that was handed a start is judged.
 const FIRST_UPDATES: usize = 3;
@@ -47,7 +47,7 @@ fn chance(fit: &Fit<AnyModel>) -> f64 {
 impl Row {
     /// The rows of these shapes, in order. Of structures that are the same model, the first stays.
     /// One that is beyond the limits is dropped, unless all of its row are.
-    pub(super) fn all(specs: Vec<Spec>, place: &Place<'_>) -> Result<Vec<Self>> {
+    pub(super) fn all(specs: Vec<Spec>, dataset: &Dataset<'_>) -> Result<Vec<Self>> {
         let mut rivals: Vec<Vec<Spec>> = Vec::new();
         for spec in specs {
             spec.check()?;
@@ -61,7 +61,7 @@ impl Row {
         let row = |specs: Vec<Spec>| {
             let (mut entrants, mut forms, mut refusal) = (Vec::new(), Vec::new(), None);
             for spec in specs {
-                match place.admit(&spec).map(|shape| spec.simplest_covariance(shape.columns())) {
+                match dataset.admit(&spec).map(|shape| spec.simplest_covariance(shape.columns())) {
                     Ok(form) if forms.contains(&form) => {}
                     Ok(form) => {
                         forms.push(form);
@@ -118,7 +118,7 @@ impl Row {
 
 /// The searches of a selection.
 pub(super) struct Screen<'a> {
-    pub(super) place: &'a Place<'a>,
+    pub(super) dataset: &'a Dataset<'a>,
     pub(super) on_start: &'a mut dyn FnMut(&Spec),
     pub(super) is_interrupted: bool,
 }
@@ -175,7 +175,7 @@ impl Screen<'_> {
     pub(super) fn finish(&mut self, row: &mut Row, em: &Em) -> Result<Option<Fit<AnyModel>>> {
         let (clock, (spec, brief)) = (Instant::now(), row.best());
         (self.on_start)(spec);
-        let mut best = self.attempt(spec.fit_at(self.place, em))?.ok();
+        let mut best = self.attempt(spec.fit_on(self.dataset, em))?.ok();
         let bic = best.as_ref().map_or(f64::INFINITY, Fit::corrected_bic);
         // The start that another structure handed over may be out of this one's own reach.
         if let Some(brief) =
@@ -193,7 +193,7 @@ impl Screen<'_> {
         let (clock, entrant) = (Instant::now(), &mut row.entrants[index]);
         (self.on_start)(&entrant.spec);
         entrant.is_searched = true;
-        match self.attempt(entrant.spec.fit_at(self.place, em))? {
+        match self.attempt(entrant.spec.fit_on(self.dataset, em))? {
             Ok(fit) => {
                 let model = fit.model.clone();
                 if row.offer(index, fit) {
@@ -227,8 +227,8 @@ impl Screen<'_> {
 
     /// A run whose states end in the order of a fit from scratch.
     fn refine(&self, start: AnyModel, spec: &Spec, em: &Em) -> Result<Fit<AnyModel>> {
-        let fit = self.place.refine(start, em)?;
-        Ok(if self.place.admit(spec)?.has_labels() { fit } else { AnyModel::sorted(fit) })
+        let fit = self.dataset.refine(start, em)?;
+        Ok(if self.dataset.admit(spec)?.has_labels() { fit } else { AnyModel::sorted(fit) })
     }
 
     /// The outer error ends the selection, and the inner one only rules out this shape.

@@ -4,7 +4,7 @@ use estep_em::check::{self, close};
 use estep_model::estep_family::Gaussian;
 use estep_model::faer::{Mat, mat};
 use estep_model::{
-    AnyModel, Chunks, Covariance, Data, Described, Em, Fit, Place, Rows, Selection, Spec,
+    AnyModel, Chunks, Covariance, Data, Dataset, Described, Em, Fit, Rows, Selection, Spec,
 };
 
 /// Three clusters of 50 rows, which take turns.
@@ -126,7 +126,7 @@ fn a_selection_finds_what_searching_every_form_does_with_fewer_searches() {
     assert!(best.fit.corrected_bic() < each.fold(f64::INFINITY, f64::min) + 0.1);
 
     let chunks = Chunks::new(2, |half| Ok(Rows::new(values[225 * half..][..225].to_vec(), 3)));
-    let remote = Selection::at(specs(), &Place::of(&chunks).unwrap(), &em, |_| {}).unwrap();
+    let remote = Selection::on(specs(), &Dataset::of(&chunks).unwrap(), &em, |_| {}).unwrap();
     assert_eq!(remote.best().spec, best.spec);
     close(remote.best().icl.unwrap(), best.icl.unwrap(), 1e-5, "ICL from chunks");
 

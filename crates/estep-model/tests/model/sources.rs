@@ -32,14 +32,14 @@ fn assert_close(found: f64, expected: f64, tolerance: f64) {
 fn every_kind_is_fitted_and_refined_through_bytes() {
     for case in Case::all() {
         let (source, start) = (remote(&sequences(&case)), case.start());
-        let (place, em) = (Place::of(&source).unwrap(), Em::textbook(8).prior(true));
+        let (dataset, em) = (Dataset::of(&source).unwrap(), Em::textbook(8).prior(true));
         // A leap that the bytes could not carry would be dropped in silence.
         let leaping = em.clone().accelerate(true);
-        let there = place.refine(start.clone(), &leaping).unwrap();
+        let there = dataset.refine(start.clone(), &leaping).unwrap();
         let here = start.refine(case.data(), &leaping).unwrap();
         assert_close(there.log_likelihood, here.log_likelihood, 1e-9);
 
-        let fit = case.spec.fit_at(&place, &em).unwrap();
+        let fit = case.spec.fit_on(&dataset, &em).unwrap();
         assert_eq!(fit.model.parameters(), here.model.parameters());
         assert_close(fit.log_likelihood, fit.model.log_likelihood(case.data()).unwrap(), 1e-9);
     }
@@ -60,14 +60,14 @@ fn sorted_chunks_get_the_whole_search_and_bytes_change_no_bit() {
     let files = Chunks::new(parts.len(), |number| Ok(parts[number].clone()));
     let spec = |states| Spec::new("poisson-mixture".parse().unwrap(), states);
 
-    let fit = spec(3).fit_at(&Place::of(&files).unwrap(), &em).unwrap();
+    let fit = spec(3).fit_on(&Dataset::of(&files).unwrap(), &em).unwrap();
     assert_close(fit.model.to_parameters().fields[0].values[1] * 30_020.0, 20.0, 1e-3);
     let whole = spec(3).fit(Data::from_rows(&values, 1).unwrap(), &em).unwrap();
     assert_close(fit.log_likelihood, whole.log_likelihood, 1e-9);
 
     let source = remote(&parts);
     let selection =
-        Selection::at((1..5).map(spec), &Place::of(&source).unwrap(), &em, |_| {}).unwrap();
+        Selection::on((1..5).map(spec), &Dataset::of(&source).unwrap(), &em, |_| {}).unwrap();
     assert_eq!(selection.best().fit.model.to_parameters(), fit.model.to_parameters());
 }
 
@@ -75,7 +75,7 @@ fn sorted_chunks_get_the_whole_search_and_bytes_change_no_bit() {
 fn an_error_in_a_chunk_keeps_its_kind_and_its_row() {
     let spec = |states| Spec::new("poisson-mixture".parse().unwrap(), states);
     let select = |source: &dyn Source<AnyModel>| {
-        Selection::at((1..3).map(spec), &Place::of(source)?, &Em::default(), |_| {})
+        Selection::on((1..3).map(spec), &Dataset::of(source)?, &Em::default(), |_| {})
     };
     let mut parts = [1.0, 9.0, -1.0].map(|last| Rows::new(vec![1.0, last], 1));
     let error = select(&remote(&parts)).unwrap_err();
@@ -103,5 +103,5 @@ fn any_damage_to_an_answer_is_an_error() {
         }
         merge([whole])
     });
-    assert!(Place::of(&source).is_ok());
+    assert!(Dataset::of(&source).is_ok());
 }

@@ -294,9 +294,9 @@ fn chunks_give_the_fit_of_the_whole() {
     let spec = Spec::of(&truth.to_parameters()).unwrap();
     let source = Chunks::new(2, |index| Ok(chunks[index].clone()));
     let expected = spec.fit(whole.data().unwrap(), &Em::default()).unwrap().log_likelihood;
-    let place = Place::of(&source).unwrap();
-    close(spec.fit_at(&place, &Em::default()).unwrap().log_likelihood, expected, 1e-9, "chunks");
-    let refined = place.refine(truth.into(), &Em::default()).unwrap();
+    let dataset = Dataset::of(&source).unwrap();
+    close(spec.fit_on(&dataset, &Em::default()).unwrap().log_likelihood, expected, 1e-9, "chunks");
+    let refined = dataset.refine(truth.into(), &Em::default()).unwrap();
     assert!(refined.converged() && refined.iterations() < 100);
 }
 

@@ -513,13 +513,13 @@ fn chunks_give_the_errors_of_the_whole() {
             ..Rows::new(own.values().to_vec(), 3)
         })
     });
-    let place = Place::of(&chunks).unwrap();
+    let dataset = Dataset::of(&chunks).unwrap();
     assert_near(
-        &flat(place.standard_errors(&model, &|| false).unwrap().parameters()),
+        &flat(dataset.standard_errors(&model, &|| false).unwrap().parameters()),
         &flat(whole.parameters()),
         1e-4,
     );
-    assert!(matches!(place.standard_errors(&model, &|| true), Err(Error::Source(_))));
+    assert!(matches!(dataset.standard_errors(&model, &|| true), Err(Error::Source(_))));
 }
 
 #[test]

@@ -64,10 +64,3 @@ def fields_of(kind: str) -> dict[str, FieldSpec]:
 def family_of(kind: str) -> str:
     """Such as `poisson` for `poisson-hmm`. It is empty for a model with no family."""
     return kind.rpartition("-")[0]
-
-
-def has_covariances(kind: str) -> bool:
-    """Whether the states of a kind of model can have covariances with a structure."""
-    family = family_of(kind)
-    specs = FAMILIES[family].fields.values() if family in FAMILIES else ()
-    return family == MIXED or any(spec.is_structured for spec in specs)

@@ -12,7 +12,7 @@ from ._estimator import Estimator, Path
 from ._layout import Roles
 from ._options import whole
 from ._page import framed_page, write_page
-from ._registry import STRUCTURES, has_covariances, structure_named
+from ._registry import STRUCTURES, structure_named
 from ._table import Table
 from ._warnings import FitWarning, warn
 
@@ -91,7 +91,7 @@ def select(
             raise TypeError("the bootstrap needs X in memory")
     options, (kind, _, each, own_form, *more) = best._options(data), best._shape(data.layout)
     if covariance_types is None:
-        is_open = best.covariance_type is None and has_covariances(kind)
+        is_open = best.covariance_type is None and _core.selects_structure(kind)
         covariance_types = "all" if is_open else own_form
     if isinstance(covariance_types, str):
         covariance_types = STRUCTURES if covariance_types == "all" else [covariance_types]

@@ -1,7 +1,7 @@
 //! How sure a fit is: the work of `--standard-errors` and `--bootstrap`.
 
 use estep_model::{
-    AnyModel, Bootstrap, Data, Em, Fit, Intervals, Model, ModelFile, Place, Result, Spec,
+    AnyModel, Bootstrap, Data, Dataset, Em, Fit, Intervals, Model, ModelFile, Result, Spec,
     StandardErrors,
 };
 
@@ -49,7 +49,7 @@ impl Precision {
         if args.standard_errors {
             progress::begin("finding standard errors");
             self.errors =
-                Some(Place::from(data).standard_errors(&fit.model, &interrupt::requested)?);
+                Some(Dataset::from(data).standard_errors(&fit.model, &interrupt::requested)?);
         }
         if let Some(draws) = args.bootstrap {
             progress::begin("fitting the bootstrap's draws");

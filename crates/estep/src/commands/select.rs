@@ -17,8 +17,7 @@ pub(crate) fn select(args: &Select) -> Result<()> {
     })?;
     // Structures that are too large are left out, so the limits are those of the smallest.
     let mut largest = common.spec(args.k.largest());
-    let has_states = common.kind.emission().is_some() && !common.kind.structures().is_empty();
-    let asked = if common.covariance.is_empty() && has_states {
+    let asked = if common.covariance.is_empty() && common.kind.selects_structure() {
         &Covariance::ALL[..]
     } else {
         &common.covariance

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Rows to fit: [`Data`] in memory, or a [`Source`] that has been surveyed.
-pub struct Place<'a>(Whereabouts<'a>);
+pub struct Dataset<'a>(Whereabouts<'a>);
 
 enum Whereabouts<'a> {
     Memory(Data<'a>),
@@ -24,13 +24,13 @@ struct Surveyed<'a> {
     outline: Rows,
 }
 
-impl<'a> From<Data<'a>> for Place<'a> {
+impl<'a> From<Data<'a>> for Dataset<'a> {
     fn from(data: Data<'a>) -> Self {
         Self(Whereabouts::Memory(data))
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> Dataset<'a> {
     /// Rows that are elsewhere, such as in [`Chunks`](crate::Chunks). It takes one pass over them.
     pub fn of(source: &'a dyn Source<AnyModel>) -> Result<Self> {
         let survey = source.survey()?;
