@@ -23,7 +23,7 @@ macro_rules! kinds {
     ($($name:ident),*) => { [$(Kind { name: stringify!($name), draw: $name }),*] };
 }
 
-pub(crate) const KINDS: [Kind; 32] = kinds![
+pub(crate) const KINDS: [Kind; 33] = kinds![
     easy,
     overlapping,
     rounded,
@@ -46,6 +46,7 @@ pub(crate) const KINDS: [Kind; 32] = kinds![
     records,
     regimes,
     episode,
+    needle,
     volatility,
     grammar,
     lines,
@@ -300,6 +301,18 @@ fn episode(random: &mut Random) -> Problem {
     let first = random.random_range(0..states.len() - 80);
     states[first..first + 80].fill(3);
     Problem::new(HMM, states, 1, |k, _| [0.0, 6.0, 14.0, 10.0][k] + normal(random))
+}
+
+/// A short episode among states that share too many rows for a fit to be settled.
+fn needle(random: &mut Random) -> Problem {
+    let (count, columns) = (random.random_range(2..5), random.random_range(1..4));
+    let mut centres = centres(count, columns, 2.0, random);
+    centres.push(centres[0].iter().map(|x| x - random.random_range(3.0..9.0)).collect());
+    let (mut states, length) = (spells(count, 50_000, 4, random), random.random_range(20..60));
+    let first = random.random_range(0..states.len() - length);
+    states[first..first + length].fill(count);
+    let width = |k| if k == count { 0.3 } else { 1.0 };
+    Problem::blobs(pick(&[MIXTURE, HMM], random), states, &centres, width, random)
 }
 
 /// States that differ only in their variance.
