@@ -9,7 +9,7 @@ use super::{Grid, Summary, fact};
 use crate::{AnyFamily, Axis, Data, Domain, Model, Result};
 
 /// The probabilities that one thread holds at a time.
-const NUMBERS: usize = 1 << 17;
+const NUMBERS: usize = 1 << 14;
 /// The most cells in a table of answers. In a larger one nearly all are empty.
 const MAX_CELLS: usize = 1 << 20;
 
