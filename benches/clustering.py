@@ -71,7 +71,7 @@ def scores(model: str, bic: float, index: float, seconds: float) -> str:
 def against_stepmix() -> None:
     print("| rows | spread | StepMix reaches | s | estep reaches | s | ratio | one start, s |")
     print("| --: | --: | --: | --: | --: | --: | --: | --: |")
-    for rows, spread in itertools.product([20_000, 200_000], [1, 2, 4]):
+    for rows, spread in itertools.product([20_000, 300_000], [1, 2, 4]):
         print(f"| {rows:,} | {spread} | {mixed_columns(spread, rows)} |", flush=True)
 
 

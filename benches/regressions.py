@@ -75,8 +75,15 @@ def against_depmix(rows: int) -> None:
     X = pd.DataFrame(covariates, columns=["a", "b"]).assign(y=random.normal(2.0 * state))
     # In depmixS4 a row's covariates act on the move out of it.
     shifted = X.assign(a=np.roll(X["a"], -1), b=np.roll(X["b"], -1))
-    theirs = in_r("depmixS4", "fit(depmix(y ~ 1, d, nstates = 3, transition = ~ a + b))", shifted)
-    report("covariates on transitions", "depmixS4", theirs, estep.HMM(3, covariates=["a", "b"]), X)
+    model = "depmix(y ~ 1, d, nstates = 3, transition = ~ a + b"
+    # From its random start it stops before the states have parted, so it also gets a good one.
+    start = "respstart = c(rbind(quantile(d$y, c(1, 3, 5) / 6), sd(d$y) / 2))"
+    for job, fit in [
+        ("covariates on transitions", f"fit({model}))"),
+        ("from quantiles", f"fit({model}, {start}), emcontrol = em.control(random.start = FALSE))"),
+    ]:
+        theirs = in_r("depmixS4", fit, shifted)
+        report(job, "depmixS4", theirs, estep.HMM(3, covariates=["a", "b"]), X)
 
 
 def against_statsmodels(rows: int) -> None:
@@ -103,7 +110,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--rows", type=int, default=300_000)
     args = parser.parse_args()
     if not set(args.names) <= set(peers):
         parser.error(f"the peers are {', '.join(peers)}")
