@@ -23,7 +23,7 @@ pub fn model<M: Model>(model: &M, data: Data<'_>) {
     }
     monotone(&Em::default().iterations(40).refine(model.clone(), data).unwrap());
     split_equals_whole(model, data);
-    coordinates(model, data);
+    listing::becomes(model, model, data);
     gradient(model, data);
 
     #[cfg(feature = "rayon")]

@@ -70,3 +70,14 @@ fn main() -> Result<()> {
 fn runs() -> Result<()> {
     main()
 }
+
+/// The checks ask for nothing that a family may leave out.
+#[test]
+fn passes_the_checks() -> Result<()> {
+    let model = |means| Mixture::new(&[0.5, 0.5], Exponential { means });
+    let sample = model(vec![1.0, 30.0])?.sample(2000, &mut seeded(1))?;
+    let (start, data) = (model(vec![4.0, 9.0])?, sample.data()?.with_lengths(&[1000; 2])?);
+    estep_em::check::model(&start, data);
+    estep_family::check::family(start.family(), data);
+    Ok(())
+}

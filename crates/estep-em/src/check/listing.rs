@@ -3,22 +3,22 @@
 use super::close;
 use crate::{Coordinates, Data, Described, Em, Model};
 
-/// At the coordinates of another model of its shape, `model` becomes that one. A model that lists
-/// no coordinates passes.
+/// At the coordinates of another model of its shape, `model` becomes that one. So they must cover
+/// every free parameter, which [`super::model`] does not ask.
 #[track_caller]
 pub fn coordinates<M: Model>(model: &M, data: Data<'_>) {
     let other = Em::textbook(3).prior(true).refine(model.clone(), data).unwrap();
-    let mut values = Coordinates::of(&other.model).values.into_iter();
-    if values.len() > 0 {
-        let moved = model.with_coordinates(&mut values).unwrap();
-        assert_eq!(values.len(), 0, "coordinates were left over");
-        close(
-            moved.log_likelihood(data).unwrap(),
-            other.log_likelihood,
-            1e-10,
-            "other coordinates",
-        );
-    }
+    becomes(model, &other.model, data);
+}
+
+/// At the coordinates of `other`, `model` has its likelihood.
+#[track_caller]
+pub(super) fn becomes<M: Model>(model: &M, other: &M, data: Data<'_>) {
+    let mut values = Coordinates::of(other).values.into_iter();
+    let moved = model.with_coordinates(&mut values).unwrap();
+    assert_eq!(values.len(), 0, "coordinates were left over");
+    let [found, expected] = [&moved, other].map(|own| own.log_likelihood(data).unwrap());
+    close(found, expected, 1e-10, "the likelihood at the coordinates");
 }
 
 /// The model is rebuilt from its fields. Each field that is held stays as it is in a fit, and no

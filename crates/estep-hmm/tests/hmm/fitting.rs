@@ -15,6 +15,7 @@ fn suite<F: Family>(family: F, blueprint: Blueprint<F>) {
 
     let start = Hmm::fit(blueprint.clone(), data, &Em::textbook(0)).unwrap().model;
     check::model(&start, data);
+    check::coordinates(&start, data);
     check::recovers(&truth, &Hmm::fit(blueprint, data, &Em::default()).unwrap(), data);
     check::stays_fixed(&start.clone().fix(HmmField::Initial), data, |model| {
         model.chain().initial().to_vec()

@@ -148,6 +148,7 @@ fn tracker() -> (Lgssm, Table) {
 fn the_other_fields_of_such_a_model_are_learned() {
     let (model, table) = tracker();
     check::model(&model, table.data());
+    check::coordinates(&model, table.data());
     assert_eq!(model.parameters(), 3 + 3 + 1);
     let fit = Em::default().refine(model, table.data()).unwrap();
     let rebuild = |system| Lgssm::new(system)?.vary_entry(Transition, [0, 1], 0)?.diffuse(&[0, 1]);

@@ -90,6 +90,7 @@ fn a_fit_keeps_its_ties_and_is_the_best_that_has_them() {
     for structure in [Covariance::Full, Covariance::Diagonal] {
         let (model, table) = factors(structure);
         check::model(&model, table.data());
+        check::coordinates(&model, table.data());
         assert_eq!(model.parameters(), free.len());
         let saved = Lgssm::from_parameters(&model.to_parameters()).unwrap();
         assert_eq!(saved.to_parameters(), model.to_parameters());

@@ -17,6 +17,7 @@ fn suite<F: Family>(truth: &Mixture<F>, blueprint: Blueprint<F>) -> (Mixture<F>,
     let data = Data::from_rows(&values, columns).unwrap().with_lengths(&[300, 1, 599]).unwrap();
     let start = Mixture::fit(blueprint.clone(), data, &Em::textbook(0)).unwrap().model;
     check::model(&start, data);
+    check::coordinates(&start, data);
     check::recovers(truth, &Mixture::fit(blueprint, data, &Em::default()).unwrap(), data);
     check::stays_fixed(&start.clone().fix(MixtureField::Weights), data, |model| {
         model.weights().to_vec()

@@ -16,6 +16,7 @@ fn every_kind_passes_the_suite() {
         check::model(&model, data);
         check::described(&model, data);
         if let Some(family) = model.family() {
+            check::coordinates(&model, data);
             check::monotone_when_tempered(&model, data);
             estep_family::check::family(family, data);
             assert!(estep_family::Family::reordered(family, &[2, 0, 1]).is_some());
