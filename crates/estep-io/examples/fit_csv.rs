@@ -22,8 +22,9 @@ fn cluster(csv: &str, columns: &str, model: &str) -> Result<(), Box<dyn Error>> 
     // `explain` gives a complaint about the data its file, line and column.
     let fit = spec.fit(table.data()?, &Em::default()).map_err(|error| table.explain(error))?;
 
+    ModelFile::new(&fit.model, table.schema())?.write(model, None)?;
     println!("{}", Summary::new(&fit).named(table.schema())?);
-    Ok(ModelFile::new(&fit.model, table.schema())?.write(model, None)?)
+    Ok(())
 }
 
 #[test]
