@@ -1,6 +1,6 @@
 //! How a mixture divides the rows, and how well latent classes fit the table of answers.
 
-use estep_mixture::{Family, Mixture};
+use estep_mixture::{BLOCK, Family, Mixture};
 use estep_numeric::parallel;
 
 use super::grid::Side;
@@ -50,7 +50,7 @@ impl Classes {
     pub(super) fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Self> {
         let (states, rows) = (model.states(), data.rows());
         // With lags, a row cannot be parted from those before it.
-        let length = if model.family().lags() > 0 { rows } else { NUMBERS.div_ceil(states) };
+        let length = if model.family().lags() > 0 { rows } else { BLOCK.max(NUMBERS / states) };
         let mut sums = parallel::sum(rows.div_ceil(length), |piece| match length < rows {
             true => tally(model, data.slice(piece * length..rows.min((piece + 1) * length))?),
             false => tally(model, data),
@@ -92,19 +92,24 @@ impl Classes {
 fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
     let (posterior, states) = (model.posterior(data)?, model.states());
     let [mut expected, mut assigned, mut sure, mut entropy] = [(); 4].map(|()| vec![0.0; states]);
-    let columns: Vec<&[f64]> = (0..states).map(|k| posterior.col_as_slice(k)).collect();
-    for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0 && !data.is_blank(row)) {
-        let (weight, mut best) = (data.weight(row), 0);
-        for (k, column) in columns.iter().enumerate() {
-            let p = column[row];
-            expected[k] += weight * p;
-            if p > f64::EPSILON {
-                entropy[k] -= weight * p * p.ln();
-            }
-            best = if p > columns[best][row] { k } else { best };
+    let weight = |row| if data.is_blank(row) { 0.0 } else { data.weight(row) };
+    let weights: Vec<f64> = (0..data.rows()).map(weight).collect();
+    let (mut likeliest, mut logs) = (vec![(0, 0.0); data.rows()], Vec::new());
+    for k in 0..states {
+        let column = posterior.col_as_slice(k);
+        logs.clear();
+        logs.extend(column.iter().map(|p| p.max(f64::MIN_POSITIVE)));
+        estep_logspace::ln(&mut logs);
+        let terms = weights.iter().zip(column).zip(&logs);
+        (expected[k], entropy[k]) =
+            terms.fold((0.0, 0.0), |sums, ((w, p), log)| (sums.0 + w * p, sums.1 - w * p * log));
+        for (best, &p) in likeliest.iter_mut().zip(column) {
+            *best = (if p > best.1 { k } else { best.0 }, p.max(best.1));
         }
-        assigned[best] += weight;
-        sure[best] += weight * columns[best][row];
+    }
+    for (weight, (k, p)) in weights.iter().zip(likeliest) {
+        assigned[k] += weight;
+        sure[k] += weight * p;
     }
     Ok(vec![expected, assigned, sure, entropy])
 }
