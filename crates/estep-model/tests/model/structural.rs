@@ -283,6 +283,20 @@ fn a_variance_that_is_best_at_zero_ends_there_in_any_units() {
 }
 
 #[test]
+fn only_a_variance_at_zero_calls_for_more_starts() {
+    let starts = |step: f64| {
+        let (mut random, mut level) = (seeded(1), 0.0);
+        let values = Vec::from_iter((0..200).map(|t| {
+            level += step * random.random_range(-1.0..1.0);
+            level + f64::from(t % 2) + random.random_range(-0.1..0.1)
+        }));
+        let data = Data::from_rows(&values, 1).unwrap();
+        Structural::fit(&Shape::new(Trend::Level), data, &Em::default()).unwrap().starts
+    };
+    assert_eq!([starts(2.0), starts(0.0)], [2, 6]);
+}
+
+#[test]
 fn chunks_give_the_fit_of_the_whole() {
     let random = &mut seeded(2);
     let truth = model(5, random);

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use estep_em::tuning::{PATIENCE, SERIES_STARTS, SERIES_WINDOW};
-use estep_em::{Data, Effort, Em, Fit, Model, Problem, Random, Result, Source, Start};
+use estep_em::{Data, Effort, Em, Fit, Model, Moves, Problem, Random, Result, Source, Start};
 use rand::RngExt;
 
 use crate::model::Each;
@@ -57,6 +57,14 @@ impl Start for Structural {
         let patience =
             1 + self.layout.drifting.len().min(1) + PATIENCE * self.layout.blocks().count();
         Effort { per_row, per_update: 30_000.0, starts: SERIES_STARTS, patience }
+    }
+
+    /// Where variances alone are learned, rival optima differ in which of them is 0. So a fit in which
+    /// none is needs no more starts.
+    fn moves(&self, _: &Problem<Self>, _: &mut Random) -> Result<Moves<Self>> {
+        let is_plain = self.layout.drifting.is_empty() && self.layout.blocks().count() == 0;
+        let settled = is_plain && self.values.variances.iter().all(|&variance| variance > 0.0);
+        Ok(Moves { starts: Vec::new(), settled })
     }
 
     /// Optima differ in which component takes up the changes of the series. So the first start
