@@ -179,7 +179,9 @@ fn passes_the_generic_suite() {
     {
         let table = Table::draw(&cases::system(2, 3, 1, structure, random), lengths, random)
             .with_gaps(0.01, 0.01, random);
-        check::model(&Lgssm::new(cases::system(2, 3, 1, structure, random)).unwrap(), table.data());
+        let model = Lgssm::new(cases::system(2, 3, 1, structure, random)).unwrap();
+        check::model(&model, table.data());
+        check::coordinates(&model, table.data());
     }
 }
 

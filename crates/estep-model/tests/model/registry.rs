@@ -15,8 +15,11 @@ fn every_kind_passes_the_suite() {
         let (model, data) = (case.start(), case.data());
         check::model(&model, data);
         check::described(&model, data);
-        if let Some(family) = model.family() {
+        // A structural model has a chart, and lists no coordinates.
+        if case.spec.kind != Kind::Structural {
             check::coordinates(&model, data);
+        }
+        if let Some(family) = model.family() {
             check::monotone_when_tempered(&model, data);
             estep_family::check::family(family, data);
             assert!(estep_family::Family::reordered(family, &[2, 0, 1]).is_some());
