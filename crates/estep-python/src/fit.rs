@@ -67,7 +67,7 @@ impl Watch {
 
 /// The rows that are to be fitted.
 #[derive(FromPyObject)]
-pub(crate) enum Given<'py> {
+pub(crate) enum Passed<'py> {
     Memory(Table<'py>),
     Elsewhere(Elsewhere),
 }
@@ -79,7 +79,7 @@ impl Options {
     pub(crate) fn run<T: Send>(
         &self,
         py: Python<'_>,
-        given: &Given<'_>,
+        passed: &Passed<'_>,
         work: impl FnOnce(&Dataset<'_>, Sizing<'_>, &Em, &Watch) -> Result<T> + Send,
     ) -> PyResult<T> {
         let watch = Arc::new(Watch::default());
@@ -92,8 +92,8 @@ impl Options {
             Ok(())
         };
         let stop = || watch.stopped.store(true, Ordering::Relaxed);
-        match given {
-            Given::Memory(table) => {
+        match passed {
+            Passed::Memory(table) => {
                 let slices = table.slices()?;
                 let work = |_calls| {
                     let data = slices.data()?;
@@ -101,7 +101,7 @@ impl Options {
                 };
                 run_served(py, self.threads, work, |py, _: Option<Call>| report(py), stop)
             }
-            Given::Elsewhere(elsewhere) => {
+            Passed::Elsewhere(elsewhere) => {
                 let (rows, sequences, missing) = elsewhere.size;
                 let work = |calls| {
                     let sizing = |summary: Summary| summary.with_size(rows, sequences, missing);
@@ -175,11 +175,11 @@ pub(crate) enum Goal {
 pub(crate) fn fit(
     py: Python<'_>,
     goal: Goal,
-    given: Given<'_>,
+    passed: Passed<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<Record> {
-    options.run(py, &given, |dataset, sizing, em, watch| {
+    options.run(py, &passed, |dataset, sizing, em, watch| {
         let clock = Instant::now();
         let fit = match goal {
             Goal::Shape(shape) => {
@@ -231,11 +231,11 @@ impl Selection {
 pub(crate) fn select(
     py: Python<'_>,
     shapes: Vec<Shape>,
-    given: Given<'_>,
+    passed: Passed<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<(Selection, Vec<Record>)> {
-    options.run(py, &given, |dataset, sizing, em, watch| {
+    options.run(py, &passed, |dataset, sizing, em, watch| {
         let specs: Vec<_> =
             shapes.into_iter().map(|own| own.spec(&names)).collect::<Result<_>>()?;
         let selection =

@@ -4,7 +4,7 @@ use estep_model::{Bootstrap, Parameters, Withheld};
 use pyo3::prelude::*;
 
 use crate::arrays::Array;
-use crate::fit::{Given, Options, Selection};
+use crate::fit::{Options, Passed, Selection};
 use crate::model::Model;
 
 fn flat(parameters: &Parameters) -> Array {
@@ -17,10 +17,10 @@ fn flat(parameters: &Parameters) -> Array {
 pub(crate) fn standard_errors(
     py: Python<'_>,
     model: &Model,
-    given: Given<'_>,
+    passed: Passed<'_>,
     options: Options,
 ) -> PyResult<(Array, Vec<&'static str>, String)> {
-    options.run(py, &given, |dataset, _, _, watch| {
+    options.run(py, &passed, |dataset, _, _, watch| {
         let (errors, mut reasons) =
             (dataset.standard_errors(&model.model, &|| watch.is_stopped())?, Vec::new());
         for (number, field) in errors.parameters().fields.iter().enumerate() {
@@ -40,11 +40,11 @@ pub(crate) fn standard_errors(
 pub(crate) fn intervals(
     py: Python<'_>,
     goal: (Py<Model>, usize, f64),
-    given: Given<'_>,
+    passed: Passed<'_>,
     options: Options,
 ) -> PyResult<([Array; 3], usize, String)> {
     let (model, bootstrap) = (goal.0.get(), Bootstrap::new(goal.1).seed(options.seed));
-    options.run(py, &given, |dataset, _, em, _| {
+    options.run(py, &passed, |dataset, _, em, _| {
         let found = bootstrap.intervals(&model.model, dataset.in_memory()?, em, goal.2)?;
         let arrays = [&found.lower, &found.upper, &found.deviations].map(flat);
         Ok((arrays, found.draws, model.summary.intervals(&found)))
@@ -59,11 +59,11 @@ type Tests = Vec<(usize, f64, f64)>;
 pub(crate) fn ratio_tests(
     py: Python<'_>,
     goal: (Py<Selection>, usize),
-    given: Given<'_>,
+    passed: Passed<'_>,
     options: Options,
 ) -> PyResult<(Tests, String)> {
     let (selection, bootstrap) = (&goal.0.get().0, Bootstrap::new(goal.1).seed(options.seed));
-    options.run(py, &given, |dataset, _, em, watch| {
+    options.run(py, &passed, |dataset, _, em, watch| {
         let tests = bootstrap
             .tests(selection, dataset.in_memory()?, em, &mut |spec| watch.begin(spec.states))?;
         let each = tests.0.iter().map(|test| (test.states, test.statistic, test.p_value));
