@@ -1,6 +1,7 @@
 //! What a fit's log-likelihood does not show.
 
 use std::fmt;
+use std::mem::discriminant;
 
 /// A reason to distrust a fit. States and columns count from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,6 +102,37 @@ impl Diagnostic {
                  coefficients mean nothing",
                 name(column)
             ),
+        }
+    }
+
+    /// One text about all that was `found`: the first case of each kind, the number of others, and
+    /// what to do about it.
+    pub fn summary(found: &[Self], names: &[String]) -> Option<String> {
+        let mut kinds: Vec<(&Self, usize)> = Vec::new();
+        for case in found {
+            match kinds.iter_mut().find(|(first, _)| discriminant(*first) == discriminant(case)) {
+                Some((_, others)) => *others += 1,
+                None => kinds.push((case, 0)),
+            }
+        }
+        let sentences = kinds.into_iter().map(|(first, others)| {
+            let others =
+                if others > 0 { format!(" (and {others} more like it)") } else { String::new() };
+            format!("{}{others}; {}", first.describe(names), first.advice())
+        });
+        sentences.reduce(|first, second| format!("{first}. Also, {second}"))
+    }
+
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::Collapsed { .. } => {
+                "leave out columns that are constant or follow from others, or give tied values a \
+                 discrete family"
+            }
+            Self::FewRows { .. } => "use fewer states, or a tied or diagonal covariance",
+            Self::Copies { .. } | Self::Unidentified { .. } => "use a smaller model",
+            Self::Separated { .. } => "trust their signs only, or use fewer inputs or covariates",
+            Self::Redundant { .. } => "leave it out",
         }
     }
 

@@ -20,6 +20,25 @@ pub struct Progress {
     pub search: Option<f64>,
 }
 
+/// How hard a fit looks for the best optimum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Search {
+    /// Independent starts only.
+    None,
+    /// Starts, and moves that change a few states of the best fit, until further runs would gain no
+    /// more than chance does.
+    #[default]
+    Moves,
+    /// Starts and moves for the last nat, which may take a hundred times as long.
+    Thorough,
+}
+
+impl From<bool> for Search {
+    fn from(moves: bool) -> Self {
+        if moves { Self::Moves } else { Self::None }
+    }
+}
+
 type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
 
 /// How to run EM. The defaults are meant to be left alone.
@@ -33,7 +52,7 @@ pub struct Em {
     pub(crate) temperature: f64,
     pub(crate) prior: bool,
     pub(crate) accelerate: bool,
-    pub(crate) search: bool,
+    pub(crate) search: Search,
     /// Whether the search goes on after a round of moves that gained nothing.
     pub(crate) thorough: bool,
     /// The share of the fixed budget that the search has.
@@ -51,7 +70,7 @@ impl Default for Em {
             temperature: 1.0,
             prior: true,
             accelerate: true,
-            search: true,
+            search: Search::Moves,
             thorough: true,
             share: 1.0,
             on_update: None,
@@ -103,9 +122,10 @@ impl Em {
         Self { accelerate, ..self }
     }
 
-    /// Whether to follow the starts with moves that change a few states of the best fit (the default).
-    pub fn search(self, search: bool) -> Self {
-        Self { search, ..self }
+    /// How hard to look for the best optimum. `true` is [`Search::Moves`], the default, and `false`
+    /// is [`Search::None`].
+    pub fn search(self, search: impl Into<Search>) -> Self {
+        Self { search: search.into(), ..self }
     }
 
     /// Calls `callback` after each update of every run, possibly from several threads.

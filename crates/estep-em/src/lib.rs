@@ -25,7 +25,7 @@ pub use chart::Chart;
 pub use covariance::{Covariance, Sharing};
 pub use data::Data;
 pub use diagnostic::{Assessment, Diagnostic};
-pub use em::{Em, Progress};
+pub use em::{Em, Progress, Search};
 pub use estep_numeric::{Error, Merge, Part, Result};
 pub use fit::{Fit, Score, Stop};
 pub use model::{Expectation, Model};

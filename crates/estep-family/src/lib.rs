@@ -30,8 +30,8 @@ pub use blueprint::Blueprint;
 pub use estep_em::{
     Assessment, Axis, Chunks, ColumnSummary, Coordinates, Data, Described, Diagnostic, Domain, Em,
     Error, Expectation, Field, FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior,
-    Progress, Random, Result, Rows, Score, Sizes, Source, StandardErrors, Stop, Survey, Withheld,
-    faer, rand, seeded,
+    Progress, Random, Result, Rows, Score, Search, Sizes, Source, StandardErrors, Stop, Survey,
+    Withheld, faer, rand, seeded,
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;

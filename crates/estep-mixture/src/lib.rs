@@ -15,8 +15,8 @@ pub use estep_family::{
     ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation,
     Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, LinearNoise, Logits, Marginal,
     Merge, MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Parameters, Part, Prior,
-    Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Sizes,
-    Source, StandardErrors, StateMarginals, Stop, Strip, Survey, Tail, Withheld, faer,
+    Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Search,
+    Sizes, Source, StandardErrors, StateMarginals, Stop, Strip, Survey, Tail, Withheld, faer,
     log_densities, rand, seeded,
 };
 pub use mixture::{Mixture, MixtureField};

@@ -25,7 +25,7 @@ pub use em::{Prepared, Statistics};
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
-    Score, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer, seeded,
+    Score, Search, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer, seeded,
 };
 pub use estep_family::{
     AnyFamily, ColumnType, Entry, FAMILIES, Marginal, RowScores, StateMarginals, normal_quantile,

@@ -109,7 +109,7 @@ impl<'a> Page<'a> {
             page.heading(&format!("The best: {}", summary.title()));
         }
         page.facts(summary.facts().iter().map(|fact| [&*fact[0], &fact[1]]));
-        for warning in summary.warnings() {
+        if let Some(warning) = summary.warning() {
             page.paragraph(&format!("Warning: {warning}."));
         }
         if let Some([rows, columns]) = self.image {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use estep_model::{AnyModel, Candidate, Dataset, Em, Fit, Progress, Result, Spec, Summary};
+use estep_model::{AnyModel, Candidate, Dataset, Em, Fit, Progress, Result, Search, Spec, Summary};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
@@ -26,6 +26,7 @@ pub(crate) struct Options {
     prior: bool,
     accelerate: bool,
     search: bool,
+    thorough: bool,
     threads: usize,
     /// Called now and then with K, the update, the objective and the search's share of its budget.
     on_progress: Option<Py<PyAny>>,
@@ -120,7 +121,9 @@ impl Options {
         let em =
             Em::default().iterations(self.iterations).tolerance(self.tolerance).seed(self.seed);
         let em = em.temperature(self.temperature).prior(self.prior).accelerate(self.accelerate);
-        self.restarts.into_iter().fold(em, Em::restarts).search(self.search).on_update(move |now| {
+        let search =
+            if self.search && self.thorough { Search::Thorough } else { self.search.into() };
+        self.restarts.into_iter().fold(em, Em::restarts).search(search).on_update(move |now| {
             locked(&watch.latest).1 = Some(*now);
             match watch.is_stopped() {
                 true => ControlFlow::Break(()),
@@ -140,7 +143,7 @@ pub(crate) struct Record {
     stop: String,
     trace: Array,
     seconds: f64,
-    warnings: Vec<String>,
+    warning: Option<String>,
 }
 
 impl Record {
@@ -148,7 +151,7 @@ impl Record {
         let summary = sizing(Summary::new(fit)).with_seconds(seconds);
         let model = Model::named(fit.model.clone(), summary, names)?;
         Ok(Self {
-            warnings: model.summary.warnings(),
+            warning: model.summary.warning(),
             model,
             log_likelihood: fit.log_likelihood,
             observations: fit.score().observations,

@@ -18,7 +18,7 @@ mod sample;
 
 pub use estep_em::{
     Chunks, Data, Described, Diagnostic, Em, Error, Expectation, Fit, Merge, Model, Prior, Random,
-    Result, Rows, Score, Source, StandardErrors, Stop, Withheld, faer, seeded,
+    Result, Rows, Score, Search, Source, StandardErrors, Stop, Withheld, faer, seeded,
 };
 pub use estep_lgssm::{Forecast, Predictions, Signal};
 pub use learn::StructuralStatistics;

@@ -104,7 +104,7 @@ impl<M: Start> Search<'_, M> {
     }
 
     fn is_single(&self, problem: &Problem<M>) -> bool {
-        let only_start = self.em.restarts == Some(1) && !self.em.search;
+        let only_start = self.em.restarts == Some(1) && self.em.search == crate::Search::None;
         only_start || self.template.effort(problem.data).patience == 0
     }
 
@@ -152,8 +152,11 @@ impl<M: Start> Search<'_, M> {
             let walks = failures % 2 == 1 && wanderer.is_some();
             let Some(fit) = wanderer.as_ref().filter(|_| walks).or(trials.best()) else { break };
             let random = &mut self.stream(usize::MAX - trials.starts - trials.moves - failures);
-            let Moves { starts, settled } =
-                if self.em.search { look(fit, random)? } else { Moves::default() };
+            let Moves { starts, settled } = if self.em.search != crate::Search::None {
+                look(fit, random)?
+            } else {
+                Moves::default()
+            };
             // New starts fill the last batch.
             let fresh = most.saturating_sub(trials.starts).min(BATCH - starts.len() % BATCH);
             let fresh = if settled && failures == 0 { 0 } else { fresh };

@@ -156,7 +156,7 @@ impl<'a, M: Start> Trials<'a, M> {
     /// its loss, the first batches of starts are not given up.
     fn is_patient(&self) -> bool {
         let is_first = self.ground.batch > 1 && self.starts <= FIRST_STARTS + BATCH;
-        is_first && self.em.search && self.moves == 0
+        is_first && self.em.search != crate::Search::None && self.moves == 0
     }
 
     fn run(&mut self, count: usize, start: &Starts<M>) -> Result<bool> {

@@ -20,7 +20,9 @@ pub use precision::cheap_standard_errors;
 
 use crate::faer::Mat;
 use crate::text::{counted, labelled, paragraph, tabulated};
-use crate::{AnyFamily, AnyModel, Data, Described, Fit, Parameters, Result, Schema, Score, Sizes};
+use crate::{
+    AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Parameters, Result, Schema, Score, Sizes,
+};
 
 /// Fewer nats than this, owed to collapse, would show as 0.00.
 pub(crate) const NOTABLE_CREDIT: f64 = 0.005;
@@ -176,17 +178,18 @@ impl Summary {
         facts
     }
 
-    /// A sentence for each of [`Fit::diagnostics`], and one if a structural model suits the data better.
-    pub fn warnings(&self) -> Vec<String> {
+    /// One text about all of [`Fit::diagnostics`], which also says if a structural model would suit
+    /// the data better.
+    pub fn warning(&self) -> Option<String> {
         let names = [self.schema.headings(), self.schema.input_headings()].concat();
-        let found = self.fit.iter().flat_map(|fit| &fit.diagnostics);
+        let found = self.fit.as_ref().and_then(|fit| Diagnostic::summary(&fit.diagnostics, &names));
         let season = self.season.map(|period| {
             format!(
                 "the series repeats every {period} rows; a structural model with a season of \
                  {period} describes that with few parameters, and usually forecasts better"
             )
         });
-        found.map(|diagnostic| diagnostic.describe(&names)).chain(season).collect()
+        found.into_iter().chain(season).reduce(|first, second| format!("{first}. Also, {second}"))
     }
 
     fn fit_facts(&self, fit: &Fit<()>) -> Vec<Vec<String>> {
@@ -218,7 +221,7 @@ impl fmt::Display for Summary {
         self.grids().iter().try_for_each(|grid| write!(f, "\n{}", tabulated(&grid.cells())))?;
         self.omission().iter().try_for_each(|note| write!(f, "\n{note}\n"))?;
         let warning = |text: &String| write!(f, "\n{}", paragraph(&format!("warning: {text}")));
-        self.warnings().iter().try_for_each(warning)
+        self.warning().iter().try_for_each(warning)
     }
 }
 

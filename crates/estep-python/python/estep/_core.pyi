@@ -29,7 +29,7 @@ class _Record(TypedDict):
     stop: str
     trace: _Array
     seconds: float
-    warnings: list[str]
+    warning: str | None
 
 @final
 class Model:

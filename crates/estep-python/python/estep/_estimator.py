@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _options, _results, _starts, _symbols, _uncertainty
@@ -23,7 +22,7 @@ from ._registry import MIXED, family_named, structure_named
 from ._results import Output
 from ._table import RowWork, Table, call, read_future
 from ._uncertainty import Intervals, StandardErrors
-from ._warnings import FitWarning, warn
+from ._warnings import warn_of_fit
 
 if TYPE_CHECKING:
     from ._core import _Record, _Shape
@@ -59,7 +58,7 @@ class Estimator(DensityMixin, BaseEstimator):
     random_state: RandomState
     prior: bool
     accelerate: bool
-    search: bool
+    search: bool | str
     n_jobs: int | None
     verbose: int
 
@@ -115,6 +114,7 @@ class Estimator(DensityMixin, BaseEstimator):
         return whole("max_iter", self.max_iter, 0), amount("tol", self.tol)
 
     def _options(self, data: Dataset) -> Options:
+        search, thorough = _options.search(self.search)
         return Options(
             *self._limits(data),
             restarts=None if self.n_init is None else whole("n_init", self.n_init, 1),
@@ -122,7 +122,8 @@ class Estimator(DensityMixin, BaseEstimator):
             temperature=amount("temperature", self.temperature),
             prior=flag("prior", self.prior),
             accelerate=flag("accelerate", self.accelerate),
-            search=flag("search", self.search),
+            search=search,
+            thorough=thorough,
             threads=_options.threads(self.n_jobs),
             on_progress=Progress(self.verbose) if self.verbose else None,
         )
@@ -197,12 +198,12 @@ class Estimator(DensityMixin, BaseEstimator):
         outcome = f"{'' if record.converged else 'not '}converged after {updates} updates"
         if self.verbose:
             print(f"{record.seconds:6.1f} s  {outcome}, log-likelihood {record.log_likelihood:.4f}")
+        unconverged = None
         if stop == "Stalled":
-            warn(f"{outcome}; rounding errors outweigh what is left to gain", ConvergenceWarning)
+            unconverged = f"{outcome}; rounding errors outweigh what is left to gain"
         elif stop == "OutOfUpdates" and options.tolerance > 0 and options.iterations > 0:
-            warn(f"{outcome}; allow more, or raise tol", ConvergenceWarning)
-        for message in found["warnings"]:
-            warn(message, FitWarning)
+            unconverged = f"{outcome}; allow more, or raise tol"
+        warn_of_fit(unconverged, found["warning"])
         return self
 
     # The model that the attributes describe.

@@ -62,7 +62,7 @@ class HMM(SequenceModel):
         random_state: RandomState = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -194,7 +194,7 @@ class GaussianHMM(_Peer):
         n_init: int | None = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
@@ -261,7 +261,7 @@ class GMMHMM(_Peer):
         n_init: int | None = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
@@ -339,7 +339,7 @@ class CategoricalHMM(_Peer):
         n_init: int | None = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
@@ -392,7 +392,7 @@ class PoissonHMM(_Peer):
         n_init: int | None = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:

@@ -55,8 +55,11 @@ class Mixture(Estimator):
         The number of starts. By default the search decides.
     random_state : int, RandomState or Generator, optional
         The seed. None is 0 for a fit, as in the command, and NumPy's global state for samples.
-    prior, accelerate, search : bool
-        Whether to use the weak prior, extrapolate the updates, and try moves from the best start.
+    prior, accelerate : bool
+        Whether to use the weak prior, and to extrapolate the updates.
+    search : bool or "thorough"
+        True improves the best start by moves while they gain anything that matters, "thorough"
+        goes on for the last nat, and False runs starts only.
     temperature : float
         Tempers the E-step; 0 is hard EM.
     n_jobs : int, optional
@@ -110,7 +113,7 @@ class Mixture(Estimator):
         random_state: RandomState = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -33,6 +33,7 @@ class Options:
     prior: bool
     accelerate: bool
     search: bool
+    thorough: bool
     threads: int
     on_progress: Callable[[int, int, float, float | None], None] | None
 
@@ -59,6 +60,15 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def search(value: Any) -> tuple[bool, bool]:
+    """Whether to try moves, and whether to go on for the last nat."""
+    if isinstance(value, str) and value == "thorough":
+        return True, True
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"search must be True, False or 'thorough', not {value!r}")
+    return bool(value), False
 
 
 def seed(random_state: RandomState) -> int:

@@ -79,7 +79,7 @@ class Structural(StateSpaceModel):
         random_state: RandomState = None,
         prior: bool = True,
         accelerate: bool = True,
-        search: bool = True,
+        search: bool | str = True,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:

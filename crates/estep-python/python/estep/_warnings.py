@@ -5,9 +5,15 @@ import warnings
 from pathlib import Path
 from types import FrameType
 
+from sklearn.exceptions import ConvergenceWarning
+
 
 class FitWarning(UserWarning):
     """A reason to distrust a fit, such as a state that has collapsed onto tied values."""
+
+
+class UnconvergedFitWarning(FitWarning, ConvergenceWarning):
+    """Both at once, so that a filter for either catches it."""
 
 
 class UnusedOptionWarning(UserWarning):
@@ -20,3 +26,13 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame is not None and Path(frame.f_code.co_filename).parent == package:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_fit(unconverged: str | None, doubts: str | None) -> None:
+    """Gives one warning at most."""
+    if unconverged and doubts:
+        warn(f"{unconverged}. Also, {doubts}", UnconvergedFitWarning)
+    elif unconverged:
+        warn(unconverged, ConvergenceWarning)
+    elif doubts:
+        warn(doubts, FitWarning)

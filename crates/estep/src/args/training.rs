@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{ArgAction, Args};
 use estep_io::{Cells, Options, Table};
 use estep_model::{
-    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Schema, Spec, text::aligned,
+    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Schema, Search, Spec, text::aligned,
 };
 
 use super::{
@@ -58,7 +58,7 @@ pub(crate) struct EmArgs {
     /// Stop when less than this is left to gain, in nats per row; 0 runs all --iters [default: 1e-8]
     #[arg(long, value_name = "X", value_parser = not_negative, allow_negative_numbers = true)]
     pub(crate) tol: Option<f64>,
-    /// The number of independent starts [default: as many as the size of the data allows]
+    /// The number of independent starts [default: as many as still gain anything that matters]
     #[arg(long, value_name = "R")]
     pub(crate) restarts: Option<NonZeroUsize>,
     /// The same seed gives the same fit
@@ -70,9 +70,9 @@ pub(crate) struct EmArgs {
     /// none is textbook EM
     #[arg(long, default_value = "anderson", action = ArgAction::Set, value_parser = choice([("anderson", true), ("none", false)]))]
     accelerate: bool,
-    /// none keeps the best start, without trying to improve it by swaps, splits and merges
-    #[arg(long, default_value = "moves", action = ArgAction::Set, value_parser = choice([("moves", true), ("none", false)]))]
-    search: bool,
+    /// moves improves the best start by splits and merges while that gains anything that matters; thorough goes on for the last nat; none runs starts only
+    #[arg(long, default_value = "moves", value_parser = choice([("moves", Search::Moves), ("thorough", Search::Thorough), ("none", Search::None)]))]
+    search: Search,
     /// Temper the E-step of a mixture or HMM; 0 is hard EM
     #[arg(long, default_value_t = 1.0, value_name = "T", value_parser = not_negative, allow_negative_numbers = true)]
     temperature: f64,

@@ -102,7 +102,7 @@ impl<'a> Training<'a> {
             .or_else(unasked)
             .into_iter()
             .fold(summary, Summary::with_information);
-        summary.warnings().iter().for_each(|warning| progress::warn(warning));
+        summary.warning().iter().for_each(|warning| progress::warn(warning));
         progress::finish();
 
         let saved = if selection.is_none() || self.saves_model() {
