@@ -11,6 +11,8 @@ pyo3::create_exception!(
     "Its arguments are a reason, a row, a part or a field, and an index within that part."
 );
 
+pyo3::create_exception!(estep._core, Impossible, Fault, "The data have probability zero.");
+
 /// The place is kept apart from the reason, since Python knows the rows and columns by other names.
 pub(crate) fn fault(error: Error) -> PyErr {
     Fault::new_err(match error {
@@ -20,7 +22,8 @@ pub(crate) fn fault(error: Error) -> PyErr {
             other => (reason, Some(row), Some(other.to_string()), None),
         },
         Error::Impossible { row } => {
-            ("the model gives this row probability zero".to_owned(), Some(row), None, None)
+            let reason = "the model gives this row probability zero";
+            return Impossible::new_err((reason, row, None::<String>, None::<usize>));
         }
         Error::Parameter { field, reason } => (reason, None, Some(field.to_owned()), None),
         other => (other.to_string(), None, None, None),

@@ -19,7 +19,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         checks::{fill, score_rows, signal},
-        error::Fault,
+        error::{Fault, Impossible},
         fit::{Selection, fit, select},
         infer::{
             beliefs, criteria, forecast, page, row_log_likelihoods, sample, sample_posterior,

@@ -20,6 +20,7 @@ _Ahead = list[_Array | None]
 VERSION: str
 
 class Fault(ValueError): ...
+class Impossible(Fault): ...
 
 class _Record(TypedDict):
     model: Model

@@ -151,6 +151,10 @@ class Table:
         return output.of(result, self.frame)
 
 
+class ImpossibleError(ValueError):
+    """The model gives the data probability zero."""
+
+
 def explain(
     fault: _core.Fault, layout: Layout | None = None, order: NDArray[np.intp] | None = None
 ) -> ValueError:
@@ -161,7 +165,8 @@ def explain(
         place.append(f"column {layout.names[position]!r}" if layout.names else f"column {position}")
     elif part is not None:
         place.append(OPTION_NAMES.get(part, part))
-    return ValueError(f"{', '.join(place)}: {reason}" if place else reason)
+    error = ImpossibleError if isinstance(fault, _core.Impossible) else ValueError
+    return error(f"{', '.join(place)}: {reason}" if place else reason)
 
 
 def call(function: Callable[..., T], *arguments: Any) -> T:

@@ -38,6 +38,10 @@ def tree(merge: Callable[..., Any], terms: Sequence[Delayed]) -> Delayed:
     return terms[0]
 
 
+def _together(*parts: Any) -> tuple[Any, ...]:
+    return parts
+
+
 class Collection:
     """`cells` has the columns of X, and none of its rows."""
 
@@ -50,6 +54,8 @@ class Collection:
         else:
             raise TypeError(f"X must be a Dask array or frame, not a {type(X).__name__}")
         self.X = X
+        #: The partitions of the roles that `join` has tied to those of X.
+        self.joined: dict[str, list[Delayed]] = {}
         owner = getattr(get_scheduler(collections=[X]), "__self__", None)
         self.client = owner if isinstance(owner, Client) else None
         self.settings = {"num_workers": threads} if threads and self.client is None else {}
@@ -60,6 +66,22 @@ class Collection:
     @cached_property
     def parts(self) -> list[Delayed]:
         return pieces(self.X)
+
+    def join(self, roles: Roles) -> None:
+        """Makes one query of X and the roles that are Dask series. As two queries they would each
+        run any shuffle that they share, and a shuffle leaves rows in no fixed order."""
+        series = {
+            role: given
+            for role, given in roles._asdict().items()
+            if role != "lengths" and is_frame(given) and is_frame(self.X)
+            if given.npartitions == self.X.npartitions
+        }
+        if series:
+            options = {"meta": self.X._meta, "enforce_metadata": False, "clear_divisions": True}
+            together = dd.map_partitions(_together, self.X, *series.values(), **options)
+            tuples: list[Any] = pieces(together)
+            self.parts, *columns = ([one[at] for one in tuples] for at in range(len(series) + 1))
+            self.joined = dict(zip(series, columns, strict=True))
 
     @property
     def known_sizes(self) -> Sequence[float]:
@@ -82,6 +104,8 @@ class Collection:
         """A role for each partition."""
         if given is None or isinstance(given, str):
             return [given] * len(self.parts)
+        if role in self.joined:
+            return self.joined[role]
         if role == "lengths":
             return self._cut_lengths(given.compute() if is_dask_collection(given) else given)
         if not is_dask_collection(given):

@@ -7,9 +7,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.array as da
-import dask.dataframe as dd
-import numpy as np
-from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 from distributed import futures_of
 from distributed.system import MEMORY_LIMIT
@@ -22,6 +19,7 @@ from .._results import Output
 from .._table import RowWork, Table, explain
 from . import worker
 from .collection import Collection, is_frame, tree
+from .frames import map_rows
 from .sequences import require_whole
 
 if TYPE_CHECKING:
@@ -51,6 +49,7 @@ class OnDask:
         layout.locate(self.cells, roles.columns().values(), owner)
         for role, name in roles.columns().items():
             find(self.cells, name, role)
+        self.collection.join(roles)
         if self.is_sequential:
             require_whole(self.collection, roles)
         return Partitioned(self.collection, worker.Reader(layout, owner), roles)
@@ -145,28 +144,17 @@ class Partitioned:
         return math.fsum(totals), math.fsum(observations)
 
     def per_row(self, work: RowWork, model: _core.Model, threads: int, output: Output) -> Any:
-        X, roles = self._collection.X, self._roles
-        output = output._replace(framed=output.framed and is_frame(X))
+        """A frame gives a series or a frame, since Dask cannot keep an array in line with it."""
+        X = self._collection.X
+        output = output._replace(framed=is_frame(X))
         task = partial(self._reader.per_row, work, model, output)
-        meta = task(0, X._meta if is_frame(X) else ())
-        if is_frame(X) and all(_goes_by_row(own, X) for own in roles):
-            # Dask then knows that the result lines up with X, even if its index does not say so.
-            return dd.map_partitions(partial(_numbered, task), X, *roles, meta=meta)
-        if output.framed:
-            return dd.from_delayed(self._each(task), meta, X.divisions, verify_meta=False)
+        if is_frame(X):
+            return map_rows(task, self._collection, self._roles)
         each = zip(self._each(task), self._collection.known_sizes, strict=True)
-        blocks = [da.from_delayed(own, output.shape(rows), meta=meta) for own, rows in each]
-        return da.concatenate(blocks)
-
-
-def _goes_by_row(role: Any, X: Any) -> bool:
-    if is_dask_collection(role):
-        return is_frame(role) and role.npartitions == X.npartitions
-    return role is None or np.isscalar(role)
-
-
-def _numbered(task: Callable[..., T], *arguments: Any, partition_info: Any = None) -> T:
-    return task(partition_info["number"], *arguments)
+        meta = task(0, ())
+        return da.concatenate(
+            [da.from_delayed(part, output.shape(n), meta=meta) for part, n in each]
+        )
 
 
 @contextmanager

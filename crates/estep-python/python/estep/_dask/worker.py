@@ -12,11 +12,12 @@ from .._cells import Cells
 from .._data import Census, InMemory
 from .._layout import Layout, Roles
 from .._results import Output
-from .._table import RowWork, Table, call
+from .._table import ImpossibleError, RowWork, Table, call
 
 
 def placed(error: ValueError, number: int) -> ValueError:
-    return ValueError(f"partition {number}{',' if str(error).startswith('row ') else ':'} {error}")
+    kind = ImpossibleError if isinstance(error, ImpossibleError) else ValueError
+    return kind(f"partition {number}{',' if str(error).startswith('row ') else ':'} {error}")
 
 
 @contextmanager
