@@ -1,5 +1,6 @@
 """Threads, signals and forks. Each script has a process of its own, and a hang is a timeout."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -54,3 +55,23 @@ def test_n_jobs_caps_the_threads_and_a_fork_has_its_own() -> None:
     print(os.wait()[1])
     """
     assert run(script).split() == ["1", "0"]
+
+
+@pytest.mark.parametrize(("allowed", "is_late"), [("", False), ("", True), ("1", True)])
+def test_a_local_cluster_leaves_the_client_its_threads(allowed: str, is_late: bool) -> None:
+    script = f"""
+    from distributed import Client
+    def threads():
+        from estep import _threads
+        _threads.cores = lambda: 4
+        return _threads.threads(None)
+    {is_late} or threads()
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        print(threads(), client.submit(threads).result())
+    print(threads())
+    """
+    command = [sys.executable, "-W", "ignore", "-c", textwrap.dedent(script)]
+    environment = {name: value for name, value in os.environ.items() if "_THREADS" not in name}
+    environment |= {"OMP_NUM_THREADS": allowed} if allowed else {}
+    output = subprocess.check_output(command, text=True, timeout=120, env=environment)
+    assert output.split() == [allowed or "4", "1", allowed or "4"]

@@ -9,9 +9,10 @@ import numpy as np
 from . import _core, _results
 from ._cells import Array
 from ._data import Dataset
-from ._options import confidence, threads
+from ._options import confidence
 from ._results import Output
 from ._table import Table
+from ._threads import threads
 
 #: Gives several results for each row.
 Work = Callable[[_core.Model, Table, int], Sequence[Array]]

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from . import _core, _symbols
 from ._cells import Cells
 from ._layout import Layout, Roles
-from ._options import Options, threads
+from ._options import Options
 from ._results import Output
 from ._table import RowWork, Table
+from ._threads import threads
 
 if TYPE_CHECKING:
     from ._core import _Goal, _Record, _Shape

@@ -1,5 +1,6 @@
 """What all estimators share: scikit-learn's conventions, the parameters, files and pages."""
 
+import copy
 import html
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _options, _results, _starts, _symbols, _uncertainty
+from . import _core, _options, _results, _starts, _symbols, _threads, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
 from ._fields import Form, Values, fields_from, is_whole, names_of, same, values_of
@@ -68,6 +69,8 @@ class Estimator(DensityMixin, BaseEstimator):
     trace_: Array
     n_features_in_: int
     _fitted: Fitted | None = None
+    #: The fitted estimator that this is a clone of. It matters only where this is an `init`.
+    _original: "Estimator | None" = None
 
     if TYPE_CHECKING:
         # The registry says which fields a model has.
@@ -124,7 +127,7 @@ class Estimator(DensityMixin, BaseEstimator):
             accelerate=flag("accelerate", self.accelerate),
             search=search,
             thorough=thorough,
-            threads=_options.threads(self.n_jobs),
+            threads=_threads.threads(self.n_jobs),
             on_progress=Progress(self.verbose) if self.verbose else None,
         )
 
@@ -132,12 +135,13 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _start(self) -> Fitted | Values:
         """A whole model to start from, or the values of any fields."""
-        if flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__():
+        if flag("warm_start", self.warm_start) and self._has_attributes():
             return self._current()
         if self.init is None or isinstance(self.init, Mapping):
             return dict(self.init or {})
         if isinstance(self.init, Estimator):
-            return self.init._current()
+            original = None if self.init._has_attributes() else self.init._original
+            return (original or self.init)._current()
         if isinstance(self.init, str | PathLike):
             return read_file(self.init)
         raise ValueError(f"init must be a fitted model, a path or a dict, not {self.init!r}")
@@ -209,6 +213,7 @@ class Estimator(DensityMixin, BaseEstimator):
     # The model that the attributes describe.
 
     def _adopt(self, fitted: Fitted) -> None:
+        self.__dict__.pop("_original", None)
         if self._fitted is not None:
             for name in names_of(self._fitted.model.kind):
                 self.__dict__.pop(f"{name}_", None)
@@ -234,16 +239,22 @@ class Estimator(DensityMixin, BaseEstimator):
         kind, own = self._fitted.model.kind if self._fitted else self._kind(), vars(self)
         return {name: own[f"{name}_"] for name in names_of(kind) if f"{name}_" in own}
 
+    def _has_attributes(self) -> bool:
+        return self._fitted is not None or is_whole(self._kind(), self._assigned())
+
+    def _has_whole_init(self) -> bool:
+        return isinstance(self.init, Mapping) and is_whole(self._kind(), self.init)
+
     def __sklearn_is_fitted__(self) -> bool:
-        if self._fitted is not None:
-            return True
-        return is_whole(self._kind(), self._assigned())
+        """Until a fit, an `init` that gives every field is the model."""
+        return self._has_attributes() or self._has_whole_init()
 
     def _current(self) -> Fitted:
-        fitted = self._fitted
-        if fitted is None:
+        fitted, values = self._fitted, self._assigned()
+        if not self._has_attributes():
             check_is_fitted(self)
-        values = self._assigned()
+            start = self._start()
+            return self._build((start.values if isinstance(start, Fitted) else start) | values)
         if fitted is None or not same(fitted.values, values):
             fitted = self._build(values)
             self._describe(fitted)
@@ -269,11 +280,17 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _read(self, X: Any, roles: Roles) -> tuple[_core.Model, Dataset]:
         fitted, source = self._current(), self._open(X)
-        self._check_names(source.cells, fitted.layout, roles)
-        groups = fitted.layout.roles.get("groups")
+        layout = fitted.layout
+        if self._fitted is None:
+            # The model is `init`, so X is read as a fit would read it.
+            inputs, covariates = self._inputs(), listed(self.covariates)
+            planned = Layout.plan(source.cells, self.family, inputs, covariates, roles)[0]
+            layout = replace(planned, symbols=layout.symbols)
+        self._check_names(source.cells, layout, roles)
+        groups = layout.roles.get("groups")
         if roles.lengths is None and roles.groups is None and groups in (source.cells.names or ()):
             roles = roles._replace(groups=groups)
-        return fitted.model, source.read(fitted.layout, roles, type(self).__name__)
+        return fitted.model, source.read(layout, roles, type(self).__name__)
 
     def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
         """Columns are found by name, so their order is free."""
@@ -282,18 +299,18 @@ class Estimator(DensityMixin, BaseEstimator):
         model, data = self._read(X, roles)
         if not isinstance(data, Table):
             raise TypeError("this method needs X in memory; use it on one partition at a time")
-        return model, data, data.threads(_options.threads(self.n_jobs))
+        return model, data, data.threads(_threads.threads(self.n_jobs))
 
     def _per_row(self, X: Any, roles: Roles, work: RowWork, output: Output) -> Any:
         model, data = self._read(X, roles)
-        return data.per_row(work, model, _options.threads(self.n_jobs), output)
+        return data.per_row(work, model, _threads.threads(self.n_jobs), output)
 
     def _columns(self, stem: str, framed: bool = True) -> Output:
         return Output(_results.numbered(stem, self._current().model.sizes[0]), framed)
 
     def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
         model, data = self._read(X, roles)
-        return data.score(model, _options.threads(self.n_jobs), best_path)
+        return data.score(model, _threads.threads(self.n_jobs), best_path)
 
     def _criteria(self, X: Any, roles: Roles) -> tuple[float, float]:
         return _core.criteria(self._current().model, *self._score(X, roles))
@@ -395,17 +412,22 @@ class Estimator(DensityMixin, BaseEstimator):
         sides = (
             None if shape is None else (whole("shape", shape[0], 1), whole("shape", shape[1], 1))
         )
-        threads = _options.threads(self.n_jobs)
+        threads = _threads.threads(self.n_jobs)
         labels = None if time is None else time_labels(X, time, table)
         return table.ask(_core.page, fitted.model, threads, sources, sides, selection, labels)
 
-    def _html_repr(self) -> str:
+    def _repr_html_inner(self) -> str:
         """What a notebook shows."""
         if self._fitted is None:
-            return str(super()._html_repr())
+            return str(super()._repr_html_inner())
         if self._current().excerpt is None:
             return f"<pre>{html.escape(self.summary())}</pre>"
         return framed_page(self._page())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """scikit-learn hides `_repr_html_` if it is set to display text."""
+        page = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | page
 
     # scikit-learn's hooks.
 
@@ -415,8 +437,13 @@ class Estimator(DensityMixin, BaseEstimator):
         return tags
 
     def __sklearn_clone__(self) -> Self:
-        """A clone of `init` would have lost its fit."""
+        """A clone is not fitted. But a grid search clones each `init` in its grid, and a start
+        is of no use without its fit, so a clone remembers what it was cloned from."""
         clone: Self = super().__sklearn_clone__()
+        if any(name.endswith("_") for name in vars(self)):
+            clone._original = copy.copy(self)
+        elif self._original is not None:
+            clone._original = self._original
         if isinstance(self.init, Estimator):
             clone.init = self.init
         return clone

@@ -3,19 +3,25 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from . import _symbols
+from . import _core, _symbols
 from ._cells import Array
 from ._data import Dataset, Input
 from ._fields import Form, Values, same
 from ._fitted import Fitted
 from ._hmm import HMM
 from ._layout import Roles
+from ._mixture import smoothed
 from ._options import Options, RandomState, amount, whole
 from ._registry import structure_named
+from ._results import Output
+from ._table import ImpossibleError, Table
+from ._views import Views, WithViews
 from ._warnings import UnusedOptionWarning, warn
 
 
@@ -35,6 +41,10 @@ def _alias(field: str) -> Any:
     )
 
 
+def _likeliest_states(model: _core.Model, table: Table, threads: int) -> Any:
+    return smoothed(model, table, threads).argmax(axis=1)
+
+
 class _Peer(HMM):
     _is_peer = True
     #: The field that each letter of `params` and `init_params` stands for.
@@ -42,11 +52,12 @@ class _Peer(HMM):
     startprob_, transmat_ = _alias("initial"), _alias("transitions")
 
     def _limits(self, data: Dataset) -> tuple[int, float]:
-        """hmmlearn's tolerance is a total, and at -inf every update is run."""
+        """hmmlearn's tolerance is a total, and below zero every update is run."""
         updates = whole("n_iter", self.n_iter, 0)
         if self.tol is None:
             return updates, inspect.signature(HMM).parameters["tol"].default
-        return updates, amount("tol", 0 if self.tol == -np.inf else self.tol) / data.rows
+        is_negative = isinstance(self.tol, Real) and float(self.tol) < 0
+        return updates, amount("tol", 0 if is_negative else self.tol) / data.rows
 
     def _options(self, data: Dataset) -> Options:
         options = super()._options(data)
@@ -63,11 +74,8 @@ class _Peer(HMM):
         return replace(options, prior=False, accelerate=False) if is_plain else options
 
     def _fields(self, option: str, named: bool) -> list[str]:
+        """As in hmmlearn, the letters of other classes' parameters mean nothing."""
         letters = getattr(self, option)
-        if not set(letters) <= set(self._letters):
-            raise ValueError(
-                f"{option} may have the letters {''.join(self._letters)}, not {letters!r}"
-            )
         return [field for letter, field in self._letters.items() if (letter in letters) == named]
 
     def _held(self) -> list[str]:
@@ -98,31 +106,58 @@ class _Peer(HMM):
         """Fits the model, from any assigned parameters whose letters `init_params` lacks."""
         return self._fit(X, Roles(lengths, groups, labels))
 
+    def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
+        """Classifiers compare the scores of several models, of which some may rule X out."""
+        try:
+            return super()._score(X, roles, best_path)
+        except ImpossibleError:
+            return -np.inf, 1.0
+
     def score(
         self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
     ) -> float:
-        """The log-likelihood, as a total."""
+        """The log-likelihood, as a total. It is minus infinity if X is impossible."""
         return self._score(X, Roles(lengths, groups, labels))[0]
 
-    def score_samples(self, X: Any, lengths: Any = None, **roles: Any) -> tuple[float, Any]:
-        """`score` and `predict_proba`."""
-        return self.score(X, lengths, **roles), self.predict_proba(X, lengths, **roles)
+    def score_samples(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+    ) -> tuple[float, Any]:
+        """`score` and `predict_proba`, which is NaN here if X is impossible."""
+        score = self.score(X, lengths, groups=groups, labels=labels)
+        if score == -np.inf:
+            return score, np.full((len(X), self.n_components), np.nan)
+        return score, self.predict_proba(X, lengths, groups=groups, labels=labels)
 
     def decode(
-        self, X: Any, lengths: Any = None, algorithm: str | None = None, **roles: Any
+        self,
+        X: Any,
+        lengths: Any = None,
+        algorithm: str | None = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
     ) -> tuple[float, Any]:
         """With "viterbi", as `HMM.decode`. With "map", the most probable state of each row, after
-        the number of rows for which that is expected to be right."""
-        if self._is_viterbi(algorithm):
-            return super().decode(X, lengths, **roles)
-        probabilities = self.predict_proba(X, lengths, **roles)
-        return float(probabilities.max(axis=1).sum()), probabilities.argmax(axis=1)
+        the number of rows for which that is expected to be right. If X is impossible, the number
+        is minus infinity and the states are -1."""
+        roles, is_viterbi = Roles(lengths, groups, labels), self._is_viterbi(algorithm)
+        score = self._score(X, roles, best_path=is_viterbi)[0]
+        if score == -np.inf:
+            return score, np.full(len(X), -1)
+        if not is_viterbi:
+            probabilities = self.predict_proba(X, lengths, groups=groups, labels=labels)
+            score = float(np.asarray(probabilities.max(axis=1)).sum())
+        return score, self._states(X, roles, is_viterbi)
 
-    def predict(self, X: Any, lengths: Any = None, **roles: Any) -> Any:
+    def predict(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+    ) -> Any:
         """The states of `decode`."""
-        if self._is_viterbi(None):
-            return super().predict(X, lengths, **roles)
-        return self.predict_proba(X, lengths, **roles).argmax(axis=1)
+        return self._states(X, Roles(lengths, groups, labels), self._is_viterbi(None))
+
+    def _states(self, X: Any, roles: Roles, is_viterbi: bool) -> Any:
+        work = _core.states if is_viterbi else _likeliest_states
+        return self._per_row(X, roles, work, Output("state", False, np.int64))
 
     def _is_viterbi(self, algorithm: str | None) -> bool:
         algorithm = algorithm or self.algorithm
@@ -144,12 +179,37 @@ class _Peer(HMM):
 
     def get_stationary_distribution(self) -> Array:
         """The share of its time that the chain spends in each state."""
-        values, vectors = np.linalg.eig(self._current().values["transitions"].T)
+        if not hasattr(self, "transitions_"):
+            check_is_fitted(self)
+        transitions = np.asarray(self.transitions_, np.float64)
+        is_square = transitions.shape == (self.n_components,) * 2
+        if not (is_square and (transitions >= 0).all() and np.allclose(transitions.sum(1), 1)):
+            raise ValueError("transmat_ must have a row of probabilities for each state")
+        values, vectors = np.linalg.eig(transitions.T)
         shares = vectors[:, values.real.argmax()].real
         return np.asarray(shares / shares.sum())
 
 
-class GaussianHMM(_Peer):
+class _GaussianPeer(WithViews, _Peer):
+    family = "gaussian"
+
+    @property
+    def covars_(self) -> Any:
+        """The covariances in hmmlearn's shape. They are assigned in that of `covariance_type`."""
+        self._apply_views()
+        return self._view("covars_")
+
+    @covars_.setter
+    def covars_(self, covars: Any) -> None:
+        self.covariances_ = self._from_view("covars_", np.array(covars, np.float64))
+        self._views = None
+
+    def _last_used(self) -> Views:
+        """hmmlearn stores no second form, so this one always follows `covariances_`."""
+        return self._views or Views({}, {}, None)
+
+
+class GaussianHMM(_GaussianPeer):
     """An `HMM` of Gaussians, with the names and shapes of hmmlearn's class.
 
     `n_iter` is the most updates in a run, and `tol` the total of nats that may be left to gain.
@@ -168,7 +228,6 @@ class GaussianHMM(_Peer):
     [[0.9, 0.1], [0.2, 0.8]]
     """
 
-    family = "gaussian"
     _letters = {"s": "initial", "t": "transitions", "m": "means", "c": "covariances"}
 
     def __init__(
@@ -200,26 +259,21 @@ class GaussianHMM(_Peer):
     ) -> None:
         self._keep(locals())
 
-    @property
-    def covars_(self) -> Array:
-        """A whole matrix for each state. It is assigned in the shape of `covariance_type`."""
-        own = np.asarray(self.covariances_)
-        if own.ndim == 3:
-            return own
+    def _to_view(self, name: str, covariances: Any) -> Array:
+        """A whole matrix for each state."""
+        stored = np.asarray(covariances, np.float64)
+        if stored.ndim == 3:
+            return np.array(stored)
         if structure_named(self.covariance_type) == "tied":
-            return np.tile(own, (self.n_components, 1, 1))
-        return np.asarray(own.reshape(len(own), -1, 1) * np.eye(np.shape(self.means_)[1]))
+            return np.tile(stored, (self.n_components, 1, 1))
+        return np.asarray(stored.reshape(len(stored), -1, 1) * np.eye(np.shape(self.means_)[1]))
 
-    @covars_.setter
-    def covars_(self, covars: Any) -> None:
-        covars = np.array(covars, np.float64)
-        is_scalar = structure_named(self.covariance_type) == "spherical" and covars.size == len(
-            covars
-        )
-        self.covariances_ = covars.ravel() if is_scalar else covars
+    def _from_view(self, name: str, view: Array) -> Array:
+        is_scalar = structure_named(self.covariance_type) == "spherical" and view.size == len(view)
+        return view.flatten() if is_scalar else view.copy()
 
 
-class GMMHMM(_Peer):
+class GMMHMM(_GaussianPeer):
     """An `HMM` whose states each emit a mixture of `n_mix` Gaussians, as in hmmlearn.
 
     The parameters are as in `GaussianHMM`. A "tied" fit has one covariance for all the components
@@ -233,7 +287,6 @@ class GMMHMM(_Peer):
     [[0, 5], [20, 25]]
     """
 
-    family = "gaussian"
     _letters = GaussianHMM._letters | {"w": "component_weights"}
 
     def __init__(
@@ -286,21 +339,18 @@ class GMMHMM(_Peer):
         if self.n_mix > 1 or not np.array_equal(weights, np.ones((self.n_components, 1))):
             self.component_weights_ = weights
 
-    @property
-    def covars_(self) -> Any:
-        """The covariances, in the shape of `covariance_type`."""
+    def _to_view(self, name: str, covariances: Any) -> Array:
+        """The shape of `covariance_type`, in which "tied" has a matrix for each state."""
         if structure_named(self.covariance_type) != "tied":
-            return self.covariances_
-        shape = self.n_components, self.n_mix, *self.covariances_.shape[-2:]
-        return np.broadcast_to(self.covariances_, shape)[:, 0].copy()
+            return np.array(covariances, np.float64)
+        shape = self.n_components, self.n_mix, *np.shape(covariances)[-2:]
+        return np.array(np.broadcast_to(covariances, shape)[:, 0], np.float64)
 
-    @covars_.setter
-    def covars_(self, covars: Any) -> None:
-        covars = np.array(covars, np.float64)
-        if structure_named(self.covariance_type) == "tied" and covars.ndim == 3:
-            is_shared = (covars == covars[0]).all()
-            covars = covars[0] if is_shared else covars[:, None].repeat(self.n_mix, axis=1)
-        self.covariances_ = covars
+    def _from_view(self, name: str, view: Array) -> Array:
+        if structure_named(self.covariance_type) != "tied" or view.ndim != 3:
+            return view.copy()
+        is_shared = (view == view[0]).all()
+        return np.array(view[0]) if is_shared else view[:, None].repeat(self.n_mix, axis=1)
 
 
 class CategoricalHMM(_Peer):

@@ -1,16 +1,12 @@
 """The options of EM, checked."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-
-from . import _core
 
 #: What the estimators call the things that the native module's errors name.
 OPTION_NAMES = {
@@ -78,19 +74,6 @@ def seed(random_state: RandomState) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**63))
     return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
-
-
-cores = cache(_core.cores)
-
-
-def threads(n_jobs: Any) -> int:
-    """By default all cores, or the share that joblib or Dask has given to this process."""
-    if n_jobs is None:
-        allowed = os.environ.get("OMP_NUM_THREADS", "")
-        return min(int(allowed) or cores(), cores()) if allowed.isdecimal() else cores()
-    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
-    return int(min(n_jobs, cores()) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1))
 
 
 class Progress:

@@ -15,10 +15,11 @@ from ._layout import Layout, Roles
 from ._mixture import Mixture
 from ._options import Options, RandomState, amount
 from ._registry import structure_named
+from ._views import WithViews
 from ._warnings import UnusedOptionWarning, warn
 
 
-class GaussianMixture(Mixture):
+class GaussianMixture(WithViews, Mixture):
     """A `Mixture` of Gaussians, with the names and shapes of scikit-learn's class.
 
     `max_iter`, `tol`, `n_init` and the parameters that scikit-learn lacks are as in `Mixture`.
@@ -102,9 +103,12 @@ class GaussianMixture(Mixture):
             features = cells.frame.drop(*others, strict=False).to_native()
             validate_data(self, features, reset=False, skip_check_array=True)
 
+    def _is_diagonal(self) -> bool:
+        return structure_named(self.covariance_type) in ("diag", "spherical")
+
     def _inverse(self, matrices: Any, name: str) -> Array:
         matrices = np.asarray(matrices, np.float64)
-        if structure_named(self.covariance_type) in ("diag", "spherical"):
+        if self._is_diagonal():
             if not (matrices > 0).all():
                 raise ValueError(f"{name} must be positive")
             return np.asarray(1 / matrices)
@@ -117,33 +121,36 @@ class GaussianMixture(Mixture):
         inverse = np.linalg.inv(matrices)
         return np.asarray((inverse + inverse.mT) / 2)
 
+    def _to_view(self, name: str, covariances: Any) -> Array:
+        precisions = self._inverse(covariances, "covariances_")
+        if name == "precisions_":
+            return precisions
+        if self._is_diagonal():
+            return np.sqrt(precisions)
+        return np.asarray(np.triu(np.linalg.inv(np.linalg.cholesky(covariances)).mT))
+
+    def _from_view(self, name: str, view: Array) -> Array:
+        if name == "precisions_cholesky_":
+            view = view**2 if self._is_diagonal() else view @ view.mT
+        return self._inverse(view, name)
+
     @property
     def precisions_(self) -> Array:
         """The inverses of `covariances_`."""
-        return self._inverse(self.covariances_, "covariances_")
+        return self._view("precisions_")
 
     @precisions_.setter
     def precisions_(self, precisions: Any) -> None:
-        self._assign_unless_implied(self._inverse(precisions, "precisions_"))
+        self._assign_view("precisions_", precisions)
 
     @property
     def precisions_cholesky_(self) -> Array:
         """Upper triangular U for which U Uᵀ is `precisions_`."""
-        if structure_named(self.covariance_type) in ("diag", "spherical"):
-            return np.sqrt(self.precisions_)
-        return np.asarray(np.triu(np.linalg.inv(np.linalg.cholesky(self.covariances_)).mT))
+        return self._view("precisions_cholesky_")
 
     @precisions_cholesky_.setter
     def precisions_cholesky_(self, factors: Any) -> None:
-        factors = np.asarray(factors, np.float64)
-        is_diagonal = structure_named(self.covariance_type) in ("diag", "spherical")
-        self.precisions_ = factors**2 if is_diagonal else factors @ factors.mT
-
-    def _assign_unless_implied(self, covariances: Array) -> None:
-        """A model built by hand for scikit-learn sets all three, which need not round alike."""
-        own = getattr(self, "covariances_", ())
-        if np.shape(own) != covariances.shape or not np.allclose(own, covariances, 1e-9, 0):
-            self.covariances_ = covariances
+        self._assign_view("precisions_cholesky_", factors)
 
     @property
     def lower_bounds_(self) -> list[float]:

@@ -91,6 +91,10 @@ class Structural(StateSpaceModel):
     def _inputs(self) -> list[Key]:
         return listed(self.inputs) + listed(self.drifting)
 
+    def _has_whole_init(self) -> bool:
+        """A field of `init` may name only some of the terms, which a fit completes."""
+        return False
+
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)

@@ -1,0 +1,46 @@
+"""How many threads a call may use."""
+
+import os
+import sys
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from . import _core
+
+cores = cache(_core.cores)
+
+
+def _has_dask_settings() -> bool:
+    """A local cluster writes its workers' settings into the client's environment too."""
+    if "distributed" not in sys.modules:
+        return False
+    settings = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", {})
+    is_same = os.environ.get("OMP_NUM_THREADS") == str(settings.get("OMP_NUM_THREADS"))
+    return is_same and all(name in os.environ for name in settings if settings[name] is not None)
+
+
+def _without_dask_settings() -> Mapping[str, str]:
+    """A worker was started with them, and so keeps them. A client was not."""
+    if not _has_dask_settings():
+        return os.environ
+    import psutil  # type: ignore[import-untyped, unused-ignore]
+
+    return dict(psutil.Process().environ())
+
+
+_ALLOWED_AT_IMPORT = _without_dask_settings().get("OMP_NUM_THREADS", "")
+
+
+def threads(n_jobs: Any) -> int:
+    """By default all cores, or the share that joblib or Dask has given to this process."""
+    if n_jobs is None:
+        allowed = os.environ.get("OMP_NUM_THREADS", "")
+        if allowed and _has_dask_settings():
+            allowed = _ALLOWED_AT_IMPORT
+        return min(int(allowed) or cores(), cores()) if allowed.isdecimal() else cores()
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    return int(min(n_jobs, cores()) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1))
