@@ -8,7 +8,26 @@ permissions:
   contents: read
 
 jobs:
+  notices:
+    strategy:
+      matrix:
+        package: [estep, estep-python]
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - run: cargo install --locked cargo-about@0.9.3 --features cli
+      - name: Collect the licences of the crates that the package links
+        run: >
+          cargo about generate --locked --fail --manifest-path crates/${{ matrix.package }}/Cargo.toml
+          --config .github/notices/about.toml --output-file LICENSE-THIRD-PARTY .github/notices/about.hbs
+      - uses: actions/upload-artifact@v7
+        with:
+          name: notices-${{ matrix.package }}
+          path: LICENSE-THIRD-PARTY
+          if-no-files-found: error
+
   build:
+    needs: notices
     strategy:
       matrix:
         include:
@@ -26,6 +45,9 @@ jobs:
       NAME: estep-${{ github.ref_name }}-${{ matrix.target }}
     steps:
       - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
+        with:
+          name: notices-estep
       - run: rustup toolchain install stable --profile minimal --target ${{ matrix.target }} --no-self-update
       - run: cargo +stable build --locked --release --package estep --target ${{ matrix.target }}
       - name: Pack the command with its licences
@@ -40,6 +62,7 @@ jobs:
           if-no-files-found: error
 
   wheels:
+    needs: notices
     strategy:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, windows-latest]
@@ -49,6 +72,9 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
+        with:
+          name: notices-estep-python
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
@@ -64,7 +90,7 @@ jobs:
           args: --out dist
       - name: Run the examples of the installed wheel
         run: |
-          python -m pip install dist/*.whl pandas pytest "dask[array,dataframe]"
+          python -m pip install "$(echo dist/*.whl)[dask]" pytest
           cd "$RUNNER_TEMP" && python -m pytest --doctest-modules --pyargs estep
       - uses: actions/upload-artifact@v7
         with:
