@@ -137,6 +137,13 @@ impl Em {
         Self { on_update: Some(Arc::new(callback)), ..self }
     }
 
+    /// Whether the callback wants to stop work that takes no updates. It is told of an update 0 with
+    /// this objective.
+    pub fn is_stopped(&self, objective: f64) -> bool {
+        let progress = Progress { iteration: 0, objective, search: None };
+        self.on_update.as_ref().is_some_and(|callback| callback(&progress).is_break())
+    }
+
     /// Searches for the best model with the shape and fixed fields of `template`. Its states
     /// come in no particular order; each model's own `fit` adds that.
     pub fn fit<M: Start>(&self, template: &M, data: Data<'_>) -> Result<Fit<M>> {

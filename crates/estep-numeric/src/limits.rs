@@ -6,21 +6,35 @@ use crate::{Error, Part, Result};
 pub const LARGEST: f64 = 1e100;
 /// The most numbers in a result: 8 GB.
 const MOST_NUMBERS: f64 = 1e9;
+/// There is always memory for this many.
+const FEW_NUMBERS: f64 = 1e5;
 
 /// `value`, unless it has overflowed. `what` names it.
 pub fn require_finite(value: f64, what: &str) -> Result<f64> {
     if value.is_finite() { Ok(value) } else { Err(Error::Overflow(what.into())) }
 }
 
-/// Refuses a result of `rows` × `each` numbers that no memory would hold. `field` set its size.
+/// Whether the memory for this many numbers can be had now. An allocation that fails later would end
+/// the process.
+pub fn has_memory(numbers: usize) -> bool {
+    let mut trial = Vec::<f64>::new();
+    let is_reserved = trial.try_reserve_exact(numbers).is_ok();
+    // Or the compiler may drop the allocation, and with it the test.
+    std::hint::black_box(trial);
+    is_reserved
+}
+
+/// Refuses a result of `rows` × `each` numbers that the memory would not hold. `field` set its size.
 pub fn require_room(field: &'static str, rows: usize, each: usize) -> Result<()> {
-    if rows as f64 * each as f64 <= MOST_NUMBERS {
+    let numbers = rows as f64 * each as f64;
+    let fault = if numbers > MOST_NUMBERS {
+        format!("are beyond the limit of {MOST_NUMBERS:e} numbers")
+    } else if numbers > FEW_NUMBERS && !has_memory(rows * each) {
+        format!("need {:.0} MB, which is more memory than there is", 8e-6 * numbers)
+    } else {
         return Ok(());
-    }
-    let reason = format!(
-        "{rows} rows with {each} numbers each are beyond the limit of {MOST_NUMBERS:e} numbers"
-    );
-    Err(Error::parameter(field, reason))
+    };
+    Err(Error::parameter(field, format!("{rows} rows with {each} numbers each {fault}")))
 }
 
 /// Refuses control inputs that are not `rows` rows of `each` numbers.

@@ -151,7 +151,7 @@ impl Record {
         let summary = sizing(Summary::new(fit)).with_seconds(seconds);
         let model = Model::named(fit.model.clone(), summary, names)?;
         Ok(Self {
-            warning: model.summary.warning(),
+            warning: model.summary.warning().as_deref().map(estep_model::text::printable),
             model,
             log_likelihood: fit.log_likelihood,
             observations: fit.score().observations,

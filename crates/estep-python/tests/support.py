@@ -15,7 +15,7 @@ COMMAND = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug", "es
 
 
 def run(*arguments: Any) -> str:
-    return subprocess.check_output([COMMAND, *map(str, arguments)], encoding="utf-8")
+    return subprocess.check_output([COMMAND, *map(str, arguments)], encoding="utf-8", timeout=120)
 
 
 def spells(rows: int = 300, states: int = 3) -> NDArray[np.int64]:

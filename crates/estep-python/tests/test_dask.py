@@ -3,7 +3,6 @@
 import _thread
 import os
 import pickle
-import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client
 from numpy.testing import assert_allclose
@@ -169,7 +169,7 @@ def test_neither_the_workers_nor_the_death_of_one_change_a_bit(
         if number == 3:
             address, _ = max(cluster.has_what().items(), key=lambda own: len(own[1]))
             killed.append(cluster.run(os.getpid, workers=[address])[address])
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     before_each_pass(monkeypatch, kill)
     with cluster.as_current():

@@ -41,6 +41,29 @@ def test_another_thread_runs_during_a_fit_and_ctrl_c_stops_it() -> None:
     assert "K = 8: update" in output and output.endswith("stopped False")
 
 
+@pytest.mark.parametrize(
+    "call", ["model.forecast(y[:9], 300_000, level=0.9)", "model.report(os.devnull, y)"]
+)
+def test_ctrl_c_does_not_wait_for_intervals_or_a_page(call: str) -> None:
+    """The signal comes when the native work has begun, and must be seen before that ends."""
+    script = f"""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    y = np.random.default_rng(0).negative_binomial(2, 1e-4, size=(300_000, 1))
+    model = estep.HMM(2, "negative-binomial", n_init=1, search=False).fit(y[:99])
+    def watched(native):
+        def function(*arguments):
+            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+            return native(*arguments)
+        return function
+    estep._core.forecast, estep._core.page = map(watched, [estep._core.forecast, estep._core.page])
+    try:
+        {call}
+    except KeyboardInterrupt:
+        print(sum(thread.daemon and thread.is_alive() for thread in threading.enumerate()))
+    """
+    assert run(script) == "1"
+
+
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")
 def test_n_jobs_caps_the_threads_and_a_fork_has_its_own() -> None:
     script = """

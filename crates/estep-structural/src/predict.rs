@@ -155,7 +155,7 @@ impl Structural {
         inputs: &[f64],
     ) -> Result<Forecast> {
         let each = self.input_columns();
-        require_room("steps", steps, 1)?;
+        require_room("steps", steps, 2)?;
         require_inputs(inputs, steps, each).map_err(|error| error.after_rows(rows))?;
         let (mut forecast, mut loadings) = (Forecast::zeros(steps, 1), Vec::new());
         for step in 0..steps {

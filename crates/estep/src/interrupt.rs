@@ -20,6 +20,11 @@ pub(crate) fn start_fitting() {
     FITTING.store(true, SeqCst);
 }
 
+/// The model is saved, so nothing that is left is worth waiting for.
+pub(crate) fn stop_fitting() {
+    FITTING.store(false, SeqCst);
+}
+
 pub(crate) fn requested() -> bool {
     REQUESTED.load(SeqCst)
 }

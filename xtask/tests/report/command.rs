@@ -2,18 +2,19 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
+use crate::child::{Running, limited};
 use crate::copy_of_fixtures;
 
 /// Whether the command succeeded, and what it said.
 fn run(command: &mut Command) -> (bool, String) {
-    let output = command.output().unwrap();
+    let output = Running::start(command.stdout(Stdio::null()).stderr(Stdio::piped())).finish();
     (output.status.success(), String::from_utf8(output.stderr).unwrap())
 }
 
 fn report(data: &Path, out: &Path, options: &[&str]) -> (bool, String) {
-    let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    let mut xtask = limited(env!("CARGO_BIN_EXE_xtask"));
     run(xtask.arg("report").arg("--data").arg(data).arg("--out").arg(out).args(options))
 }
 
@@ -105,9 +106,12 @@ fn a_closed_pipe_changes_neither_the_report_nor_the_status() {
     let status = |options: &[&str]| {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+        let mut xtask = limited(env!("CARGO_BIN_EXE_xtask"));
         xtask.args(["report", "--out"]).arg(out.path()).args(options);
-        xtask.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code()
+        Running::start(xtask.stdout(writer.try_clone().unwrap()).stderr(writer))
+            .finish()
+            .status
+            .code()
     };
     assert_eq!(status(&["--only", "helsinki-2", "--check"]), Some(0));
     assert!(read(out.path(), "index.html").contains(r#"<h2 id="helsinki-2">"#));
@@ -119,8 +123,7 @@ fn a_closed_pipe_changes_neither_the_report_nor_the_status() {
 fn the_spins_fixtures_are_what_the_seeds_give() {
     let out = tempfile::tempdir().unwrap();
     assert!(
-        run(Command::new(env!("CARGO_BIN_EXE_xtask")).args(["fixtures", "--out"]).arg(out.path()))
-            .0
+        run(limited(env!("CARGO_BIN_EXE_xtask")).args(["fixtures", "--out"]).arg(out.path())).0
     );
     for name in ["ssm_spins.txt", "ssm_spins_test.txt"] {
         let [new, stored] = [out.path(), &xtask::fixtures()].map(|folder| {

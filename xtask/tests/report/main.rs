@@ -1,6 +1,8 @@
 //! The report on the fixtures, on other data, and as a command.
 
 mod checks;
+#[path = "../../../crates/estep/tests/command/child.rs"]
+mod child;
 mod command;
 mod own_data;
 mod page;

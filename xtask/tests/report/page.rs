@@ -97,9 +97,10 @@ fn the_listing_that_is_handed_in_compiles_alone() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("listing.rs");
     std::fs::write(&path, source).unwrap();
-    let mut rustc = std::process::Command::new("rustc");
+    let mut rustc = crate::child::limited("rustc");
     rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--out-dir"]);
-    let output = rustc.arg(folder.path()).arg(path).output().unwrap();
+    rustc.arg(folder.path()).arg(path).stderr(std::process::Stdio::piped());
+    let output = crate::child::Running::start(&mut rustc).finish();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 

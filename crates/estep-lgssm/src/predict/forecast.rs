@@ -61,7 +61,7 @@ impl Online<'_> {
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
         let model = &*self.model;
         let (states, columns, each) = (model.states(), model.columns(), model.input_columns());
-        require_room("steps", steps, columns)?;
+        require_room("steps", steps, 2 * columns)?;
         model.require_inputs(inputs, self.rows, steps)?;
 
         let (mut ahead, blank) = (self.clone(), vec![f64::NAN; columns]);

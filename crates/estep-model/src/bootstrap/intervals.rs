@@ -7,8 +7,8 @@ use estep_numeric::limits::require_room;
 use super::matching::matched;
 use super::{Bootstrap, require_most, uninterrupted};
 use crate::{
-    AnyModel, Axis, ColumnType, Data, Described, Domain, Em, Error, Field, Parameters, Result,
-    StandardErrors, Withheld,
+    AnyModel, Axis, ColumnType, Data, Dataset, Described, Domain, Em, Error, Field, Model,
+    Parameters, Result, Withheld,
 };
 
 /// What a [`Bootstrap`] says of each parameter, in the shape of the model's fields. An entry that is
@@ -63,7 +63,9 @@ impl Bootstrap {
             self.draws,
             origin.fields.iter().map(|own| own.values.len()).sum(),
         )?;
-        let errors = StandardErrors::new(&model, data)?;
+        let log_likelihood = model.log_likelihood(data)?;
+        let errors =
+            Dataset::from(data).standard_errors(&model, &|| em.is_stopped(log_likelihood))?;
         // Labels and fixed fields say which state is which.
         let is_pinned = data.has_labels() || !origin.fixed().is_empty();
         let fits = self.each(0..self.draws, (&model, data), &|replica| {

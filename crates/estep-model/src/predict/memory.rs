@@ -1,6 +1,7 @@
 //! How much memory inference needs, so that too much is an error and not the end of the process.
 
 use estep_lgssm::Lgssm;
+use estep_numeric::limits::has_memory;
 
 use crate::{AnyModel, Data, Error, Result};
 
@@ -55,10 +56,7 @@ fn unsettled_rows(model: &Lgssm, data: Data<'_>) -> usize {
 
 /// Refuses work on `rows` rows that holds this many numbers, unless the memory can be had now.
 pub(super) fn require_memory(rows: usize, numbers: usize) -> Result<()> {
-    let mut trial = Vec::<f64>::new();
-    if trial.try_reserve_exact(numbers).is_ok() {
-        // Or the compiler may drop the allocation, and with it the test.
-        std::hint::black_box(trial);
+    if has_memory(numbers) {
         return Ok(());
     }
     Err(Error::Data(format!(

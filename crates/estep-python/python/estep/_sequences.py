@@ -1,5 +1,6 @@
 """What the models of sequences share."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._online import Online
 from ._options import RandomState, confidence, whole
 from ._results import Forecast
 from ._table import read_future
+from ._threads import interruptible
 
 
 class SequenceModel(Estimator):
@@ -74,7 +76,8 @@ class SequenceModel(Estimator):
         level = None if level is None else confidence(level)
         model, table, threads = self._table(X, Roles(lengths, groups, labels))
         inputs = read_future(future, table.layout, whole("steps", steps, 1))
-        each = table.ask(_core.forecast, model, threads, int(steps), inputs, level)
+        ask = partial(table.ask, _core.forecast, model, threads, int(steps), inputs, level)
+        each = ask() if level is None else interruptible(ask)
         ids = table.ids or (None if table.lengths is None else range(len(each)))
         key = groups if isinstance(groups, str) else table.layout.roles.get("groups", "sequence")
         backend = None if table.frame is None else table.frame.implementation

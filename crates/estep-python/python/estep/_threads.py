@@ -1,15 +1,18 @@
-"""How many threads a call may use."""
+"""How many threads a call may use, and a thread for calls that Ctrl-C must not wait for."""
 
 import os
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _core
 
+T = TypeVar("T")
 cores = cache(_core.cores)
 
 
@@ -26,7 +29,7 @@ def _without_dask_settings() -> Mapping[str, str]:
     """A worker was started with them, and so keeps them. A client was not."""
     if not _has_dask_settings():
         return os.environ
-    import psutil  # type: ignore[import-untyped, unused-ignore]
+    import psutil
 
     return dict(psutil.Process().environ())
 
@@ -44,3 +47,20 @@ def threads(n_jobs: Any) -> int:
     if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     return int(min(n_jobs, cores()) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1))
+
+
+def interruptible(function: Callable[..., T], *arguments: Any) -> T:
+    """For native work that can take long and cannot be stopped. Ctrl-C leaves it to end alone."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    # Windows delivers Ctrl-C only between waits.
+    while not wait([outcome], timeout=0.05).done:
+        pass
+    return outcome.result()

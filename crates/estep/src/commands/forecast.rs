@@ -27,8 +27,10 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let mut names = Vec::from_iter(args.names.then(|| "step".to_owned()));
     names.extend(about_numbers(schema, &stems[..2], args.names));
     names.extend(about_symbols(schema).chain(about_numbers(schema, &stems[2..], args.names)));
-    require_room("--steps", steps, 2 * names.len() + job.model.states())?;
     let table = super::read(&applied.files, &job.options)?;
+    // The label of a step takes the room of about 10 numbers.
+    let label = if table.times().is_some() { 10 } else { 0 };
+    require_room("--steps", steps, 2 * names.len() + job.model.states() + label)?;
     progress::finish();
 
     let several = table.lengths().len() > 1;

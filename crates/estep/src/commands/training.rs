@@ -111,7 +111,8 @@ impl<'a> Training<'a> {
         } else {
             Ok(())
         };
-        if let Some(output) = self.page_output {
+        interrupt::stop_fitting();
+        if let Some(output) = self.page_output.filter(|_| !interrupt::requested()) {
             let mut page =
                 selection.into_iter().fold(Page::new(&summary, data), Page::with_selection);
             if let Some(Shape { rows, columns }) = self.args.shape {

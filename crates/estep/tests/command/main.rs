@@ -1,6 +1,7 @@
 //! The command, run as a user runs it.
 
 mod checks;
+mod child;
 mod errors;
 mod fitting;
 mod formats;
@@ -19,6 +20,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use child::{Running, limited};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -67,15 +69,24 @@ impl Folder {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_estep"));
+        let mut command = limited(env!("CARGO_BIN_EXE_estep"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
+    /// A script, in which `$0` is the command.
+    #[cfg(unix)]
+    fn shell(&self, script: &str) -> Command {
+        let mut command = limited("sh");
+        command.args(["-c", script, env!("CARGO_BIN_EXE_estep")]).current_dir(self.0.path());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        command
+    }
+
     /// The exit status, standard output and standard error.
     fn outcome(&self, line: &str) -> (Option<i32>, String, String) {
-        let output = self.command(line).output().unwrap();
+        let output = Running::start(&mut self.command(line)).finish();
         (
             output.status.code(),
             String::from_utf8(output.stdout).unwrap(),

@@ -1,18 +1,14 @@
 //! The command under a cap on its memory.
 #![cfg(target_os = "linux")]
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::{Folder, formats::wide};
+use crate::{Folder, Running, formats::wide};
 
 /// The exit status and standard error, with 200 MB of address space.
 fn capped(folder: &Folder, line: &str) -> (Option<i32>, String) {
     let script = format!("ulimit -v 200000 && exec \"$0\" --threads 1 {line}");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &script, env!("CARGO_BIN_EXE_estep")]).current_dir(folder.0.path());
-    let output = shell.output().unwrap();
+    let output = Running::start(&mut folder.shell(&script)).finish();
     (output.status.code(), String::from_utf8(output.stderr).unwrap())
 }
 
@@ -86,5 +82,20 @@ fn a_kalman_smoother_is_refused_only_if_its_covariances_do_not_settle() {
         let (found, errors) =
             capped(&folder, &format!("predict m.json d.csv --method {method} -o out.csv"));
         assert_eq!((found, errors.contains("memory")), (Some(status), status == 1), "{errors}");
+    }
+}
+
+#[test]
+fn a_forecast_that_the_memory_cannot_hold_is_refused() {
+    let folder = Folder::new();
+    folder.run("fit structural data.csv --columns x -o structural.json");
+    for model in ["poisson-hmm", "lgssm", "structural"] {
+        for options in
+            ["--steps 50000000", "--steps 9000000 --level 0.9", "--steps 3000000 --time day"]
+        {
+            let (status, errors) =
+                capped(&folder, &format!("forecast {model}.json data.csv {options}"));
+            assert!(status == Some(1) && errors.contains("memory"), "{model} {options}: {errors}");
+        }
     }
 }

@@ -5,13 +5,32 @@ use std::{
     process::Stdio,
     sync::mpsc,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use crate::{Folder, assert_close, column};
+use crate::{Folder, Running, assert_close, child::DEADLINE, column};
 
-/// Only a hang takes this long.
-const FOREVER: Duration = Duration::from_secs(60);
+const ENDLESS_SAMPLE: &str = "sample lgssm.json -n 1000000000000";
+const ENDLESS_FIT: &str =
+    "fit gaussian-hmm data.csv --init gaussian-hmm.json --tol 0 --iters 1000000000";
+
+#[test]
+#[should_panic(expected = "has not ended by its deadline")]
+fn a_child_that_hangs_fails_its_test() {
+    Running::until(&mut Folder::new().command(ENDLESS_FIT), Instant::now()).finish();
+}
+
+#[test]
+fn a_name_cannot_turn_the_text_in_a_terminal_round() {
+    let folder = Folder::new();
+    folder.write("d.csv", "a\u{202e}b,c\u{2066}d\n1,5\n2,5\n4,5\n");
+    let (_, summary, warnings) = folder.outcome("fit gaussian-mixture d.csv -k 1 -o m.json");
+    assert!(
+        summary.contains(r"a\u{202e}b") && warnings.contains(r"c\u{2066}d"),
+        "{summary}{warnings}"
+    );
+    assert!(!(summary + &warnings).contains(['\u{202e}', '\u{2066}']));
+}
 
 #[test]
 fn a_filter_answers_each_line_before_the_next_arrives() {
@@ -20,11 +39,9 @@ fn a_filter_answers_each_line_before_the_next_arrives() {
         [("gaussian-mixture", "p_1"), ("categorical-hmm", "p_1"), ("lgssm-inputs", "mean_1")]
     {
         let options = "--method filter --group mood --keep day";
-        let mut child = folder
-            .command(&format!("predict {name}.json - {options}"))
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut command = folder.command(&format!("predict {name}.json - {options}"));
+        let mut running = Running::start(command.stdin(Stdio::piped()));
+        let child = &mut running.child;
         let (mut input, output) =
             (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
         let (sender, answers) = mpsc::channel();
@@ -37,11 +54,11 @@ fn a_filter_answers_each_line_before_the_next_arrives() {
             writeln!(input, "{line}").unwrap();
             // The header is answered together with the first row.
             while index > 0 && live.lines().count() <= index {
-                live += &answers.recv_timeout(FOREVER).unwrap();
+                live += &answers.recv_timeout(DEADLINE).unwrap();
             }
         }
         drop(input);
-        assert!(child.wait().unwrap().success());
+        assert!(running.finish().status.success());
         let batch = folder.run(&format!("predict {name}.json data.csv {options}"));
         assert_close(&column(&live, result), &column(&batch, result), 1e-9);
     }
@@ -50,12 +67,11 @@ fn a_filter_answers_each_line_before_the_next_arrives() {
 #[test]
 fn a_sample_streams_and_stops_quietly_when_its_reader_leaves() {
     let folder = Folder::new();
-    let mut child = folder.command("sample gaussian-hmm.json -n 1000000000000").spawn().unwrap();
-    assert_eq!(
-        BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(),
-        "x,y"
-    );
-    let output = child.wait_with_output().unwrap();
+    let mut running = Running::start(&mut folder.command(ENDLESS_SAMPLE));
+    let output = BufReader::new(running.child.stdout.take().unwrap());
+    let header = thread::spawn(|| output.lines().next().unwrap().unwrap());
+    let output = running.finish();
+    assert_eq!(header.join().unwrap(), "x,y");
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
 }
 
@@ -64,45 +80,65 @@ mod unix {
     use std::{
         fs,
         os::unix::{fs::PermissionsExt, process::ExitStatusExt},
-        process::{Child, Command},
+        process::Command,
+        sync::{Arc, Once, atomic::AtomicBool},
     };
 
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
     use super::*;
+    use crate::limited;
 
-    const ENDLESS_FIT: &str =
-        "fit gaussian-hmm data.csv --init gaussian-hmm.json --tol 0 --iters 1000000000";
-
-    /// A script, in which `$0` is the command.
-    fn shell(folder: &Folder, script: &str) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", script, env!("CARGO_BIN_EXE_estep")]).current_dir(folder.0.path());
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        command
+    /// A child ignores what its parent ignores, as a background job does SIGINT. A signal that the
+    /// parent handles has its default action in the child, so these get handlers that do just that.
+    fn restore_signals() {
+        static RESTORED: Once = Once::new();
+        RESTORED.call_once(|| {
+            for signal in [SIGHUP, SIGINT, SIGTERM] {
+                let always = Arc::new(AtomicBool::new(true));
+                signal_hook::flag::register_conditional_default(signal, always).unwrap();
+            }
+        });
     }
 
     /// Starts a command, and waits until it has opened its output.
-    fn start(folder: &Folder, mut command: Command) -> Child {
-        let files = folder.files();
-        let mut child = command.spawn().unwrap();
-        while folder.files() == files {
+    fn start(folder: &Folder, mut command: Command) -> Running {
+        restore_signals();
+        let (files, mut running) = (folder.files(), Running::start(&mut command));
+        running.wait_for(|child| {
             assert!(child.try_wait().unwrap().is_none());
-            thread::sleep(Duration::from_millis(5));
-        }
-        child
+            folder.files() > files
+        });
+        running
     }
 
-    fn send(signal: &str, child: &Child) {
-        let kill = format!("kill -{signal} {}", child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    fn send(signal: &str, running: &Running) {
+        let kill = format!("kill -{signal} {}", running.child.id());
+        assert!(Running::start(limited("sh").args(["-c", &kill])).finish().status.success());
     }
 
     /// Signals a command a while after its start, and gives the signal that it died of. A shell
     /// leaves its loop only if there is one.
     fn stop(folder: &Folder, line: &str, signal: &str, delay: Duration) -> Option<i32> {
-        let child = start(folder, folder.command(line));
+        let running = start(folder, folder.command(line));
         thread::sleep(delay);
-        send(signal, &child);
-        child.wait_with_output().unwrap().status.signal()
+        send(signal, &running);
+        running.finish().status.signal()
+    }
+
+    #[test]
+    fn ctrl_c_does_not_wait_for_the_page() {
+        let folder = Folder::new();
+        let counts: String =
+            (0..300_000u64).map(|row| format!("{}\n", row * 7919 % 50_021)).collect();
+        folder.write("long.csv", &counts);
+        let line =
+            "fit negative-binomial-mixture long.csv -k 1 --iters 1 -o m.json --report r.html";
+        let mut running = start(&folder, folder.command(line));
+        running.wait_for(|_| folder.0.path().join("m.json").exists());
+        send("INT", &running);
+        assert_eq!(running.finish().status.signal(), Some(SIGINT));
+        assert!(!folder.0.path().join("r.html").exists());
     }
 
     #[test]
@@ -133,10 +169,10 @@ mod unix {
     fn a_signal_leaves_no_draft() {
         let folder = Folder::new();
         let files = folder.files();
-        let sample = "sample lgssm.json -n 1000000000000 -o s.csv";
+        let sample = format!("{ENDLESS_SAMPLE} -o s.csv");
         let fit = format!("{ENDLESS_FIT} -o m.json --report r.html");
         for (line, signal, number) in
-            [(sample, "INT", 2), (sample, "TERM", 15), (&fit, "TERM", 15), (&fit, "HUP", 1)]
+            [(&sample, "INT", 2), (&sample, "TERM", 15), (&fit, "TERM", 15), (&fit, "HUP", 1)]
         {
             let died_of = stop(&folder, line, signal, Duration::from_millis(20));
             assert_eq!((died_of, folder.files()), (Some(number), files), "{line}");
@@ -147,12 +183,12 @@ mod unix {
     fn signals_that_the_parent_ignores_stay_ignored() {
         let folder = Folder::new();
         let script = format!("trap '' INT HUP; exec \"$0\" {ENDLESS_FIT} -o m.json");
-        let (files, mut child) = (folder.files(), start(&folder, shell(&folder, &script)));
+        let (files, running) = (folder.files(), start(&folder, folder.shell(&script)));
         for signal in ["INT", "HUP", "INT", "TERM"] {
-            send(signal, &child);
+            send(signal, &running);
             thread::sleep(Duration::from_millis(50));
         }
-        assert_eq!((child.wait().unwrap().signal(), folder.files()), (Some(15), files));
+        assert_eq!((running.finish().status.signal(), folder.files()), (Some(15), files));
     }
 
     #[test]
@@ -161,7 +197,7 @@ mod unix {
         for output in ["/dev/stdout >>log", "/dev/stderr 2>>log", "/dev/fd/3 3>>log"] {
             folder.write("log", "earlier\n");
             let script = format!("\"$0\" sample lgssm.json -n 0 -o {output}");
-            assert!(shell(&folder, &script).status().unwrap().success());
+            assert!(Running::start(&mut folder.shell(&script)).finish().status.success());
             assert_eq!(folder.read("log"), "earlier\nx,y\n", "{output}");
         }
     }
@@ -189,11 +225,9 @@ mod unix {
         fs::hard_link(path("data.csv"), path("hard")).unwrap();
         folder.fails("predict lgssm.json data.csv -o soft", 1, &["overwritten"]);
         folder.fails("predict lgssm.json hard -o data.csv", 1, &["overwritten"]);
-        let redirected = folder
-            .command("predict lgssm.json - -o data.csv")
-            .stdin(fs::File::open(path("data.csv")).unwrap())
-            .output();
-        assert_eq!(redirected.unwrap().status.code(), Some(1));
+        let mut redirected = folder.command("predict lgssm.json - -o data.csv");
+        redirected.stdin(fs::File::open(path("data.csv")).unwrap());
+        assert_eq!(Running::start(&mut redirected).finish().status.code(), Some(1));
 
         fs::set_permissions(path("data.csv"), fs::Permissions::from_mode(0o600)).unwrap();
         folder.run("sample lgssm.json -n 0 -o soft");
