@@ -5,13 +5,16 @@ mod listing;
 
 use std::fmt::Debug;
 
-pub use gradient::gradient;
+pub use gradient::{chart, gradient};
 pub use listing::{coordinates, described};
 
 use crate::{Data, Em, Expectation, Fit, Model, Prior, Result, Start};
 
+/// The share of the objective by which an update may fall through rounding.
+const ROUNDING: f64 = 1e-9;
+
 /// Runs the checks that need only a model and data: monotone traces, split equals whole,
-/// coordinates, the gradient, and the same bits at any thread count. The data need two sequences or
+/// coordinates, any chart, and the same bits at any thread count. The data need two sequences or
 /// more, and `model` should be some way from the optimum.
 #[track_caller]
 pub fn model<M: Model>(model: &M, data: Data<'_>) {
@@ -24,7 +27,7 @@ pub fn model<M: Model>(model: &M, data: Data<'_>) {
     monotone(&Em::default().iterations(40).refine(model.clone(), data).unwrap());
     split_equals_whole(model, data);
     listing::becomes(model, model, data);
-    gradient(model, data);
+    chart(model, data);
 
     #[cfg(feature = "rayon")]
     threads_change_nothing(|| Em::default().iterations(5).refine(model.clone(), data));
@@ -33,12 +36,27 @@ pub fn model<M: Model>(model: &M, data: Data<'_>) {
 /// The trace is finite, and no update fell by more than rounding, even if it was then rejected.
 #[track_caller]
 pub fn monotone<M>(fit: &Fit<M>) {
+    falls_at_most(fit, ROUNDING);
+}
+
+/// [`monotone`] for data that press a variance onto its floor, where rounding costs more. Such a
+/// covariance has a condition number of 10⁸ or more, which leaves its determinant 8 digits, and the
+/// last bit of a mean may be 10⁻³ of the deviation about it.
+#[track_caller]
+pub fn monotone_on_a_floor<M>(fit: &Fit<M>) {
+    falls_at_most(fit, 1e-6);
+}
+
+/// The terms of an objective may cancel, so some nats for each observation are allowed too.
+#[track_caller]
+fn falls_at_most<M>(fit: &Fit<M>, per_observation: f64) {
     assert!(fit.log_likelihood.is_finite() && fit.trace.iter().all(|x| x.is_finite()));
-    let allowed = crate::climb::rounding(fit.trace[fit.iterations()], fit.score().observations);
+    let allowed = (ROUNDING * fit.trace[fit.iterations()].abs())
+        .max(per_observation * fit.score().observations);
     assert!(fit.largest_fall <= allowed, "an update falls by {}", fit.largest_fall);
     for (update, pair) in fit.trace.windows(2).enumerate() {
         let fall = pair[0] - pair[1];
-        assert!(fall <= 1e-9 * pair[0].abs().max(1.0), "update {} falls by {fall}", update + 1);
+        assert!(fall <= ROUNDING * pair[0].abs().max(1.0), "update {} falls by {fall}", update + 1);
     }
 }
 

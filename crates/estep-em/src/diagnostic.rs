@@ -48,6 +48,13 @@ pub enum Diagnostic {
         /// Its number, if the inputs are counted on from the last column.
         column: usize,
     },
+    /// Rows are left out of the likelihood, since a missing cell is among their lags.
+    RowsAfterGaps {
+        /// Their number.
+        rows: usize,
+        /// That of all the rows that have a value.
+        total: usize,
+    },
 }
 
 /// The columns that a message names before it counts the rest.
@@ -102,6 +109,10 @@ impl Diagnostic {
                  coefficients mean nothing",
                 name(column)
             ),
+            Self::RowsAfterGaps { rows, total } => format!(
+                "the fit leaves out {rows} of the {total} rows, since a missing cell is among their \
+                 lags"
+            ),
         }
     }
 
@@ -133,6 +144,9 @@ impl Diagnostic {
             Self::Copies { .. } | Self::Unidentified { .. } => "use a smaller model",
             Self::Separated { .. } => "trust their signs only, or use fewer inputs or covariates",
             Self::Redundant { .. } => "leave it out",
+            Self::RowsAfterGaps { .. } => {
+                "use fewer lags, or a state-space model, which loses no row"
+            }
         }
     }
 
@@ -148,7 +162,7 @@ impl Diagnostic {
                 *states = states.map(new);
                 states.sort_unstable();
             }
-            Self::Unidentified { .. } | Self::Redundant { .. } => {}
+            Self::Unidentified { .. } | Self::Redundant { .. } | Self::RowsAfterGaps { .. } => {}
         }
         self
     }

@@ -55,3 +55,9 @@ fn the_check_sees_a_rejected_fall() {
 fn the_check_sees_it_when_every_update_is_run() {
     check::monotone(&fit(Em::default().tolerance(0.0).iterations(3), 1.0));
 }
+
+#[test]
+#[should_panic(expected = "an update falls by")]
+fn the_check_sees_a_fall_of_a_hundred_millionth() {
+    check::monotone(&fit(Em::default(), 1e-8));
+}

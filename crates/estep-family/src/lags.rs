@@ -3,7 +3,7 @@
 use estep_numeric::linalg::product;
 
 use crate::faer::{Col, ColRef, Mat};
-use crate::{Data, Error, Family, Result, Rows};
+use crate::{Data, Diagnostic, Error, Family, Prior, Result, Rows};
 
 /// xₜ = `constant` + `coefficients` · (xₜ₋₁, xₜ₋₂, ..) + noise, in one component of a state.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ impl Autoregression {
 }
 
 /// Whether each row lacks any cell of the `lags` rows before it in its sequence.
-pub(crate) fn conditioned(data: Data<'_>, lags: usize) -> impl Iterator<Item = bool> {
+pub fn conditioned(data: Data<'_>, lags: usize) -> impl Iterator<Item = bool> {
     data.sequences().flat_map(move |rows| {
         rows.scan(0, move |whole: &mut usize, row| {
             let has_gap = data.has_missing() && data.row(row).iter().any(|x| x.is_nan());
@@ -46,6 +46,20 @@ pub fn observations(family: &impl Family, data: Data<'_>) -> f64 {
     }
     let rows = conditioned(data, family.lags()).enumerate();
     rows.filter(|&(row, is_given)| !is_given && !data.is_blank(row)).count() as f64
+}
+
+/// The rows with values that are left out of the likelihood only because of a gap before them.
+pub fn rows_after_gaps(family: &impl Family, data: Data<'_>) -> usize {
+    if family.lags() == 0 || !data.has_missing() {
+        return 0;
+    }
+    let later = data.sequences().flat_map(|rows| rows.skip(family.lags()));
+    later.filter(|&row| !data.is_blank(row)).count() - observations(family, data) as usize
+}
+
+/// The diagnostic for that many [`rows_after_gaps`], if there are any.
+pub fn left_out(rows: usize, prior: &Prior) -> Option<Diagnostic> {
+    (rows > 0).then(|| Diagnostic::RowsAfterGaps { rows, total: prior.observed_rows() })
 }
 
 /// The consecutive rows that a subsample keeps together. Most of them have their lags with them.

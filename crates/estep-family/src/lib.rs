@@ -56,7 +56,7 @@ pub mod parts {
     pub use crate::any::AnyPacked;
     pub use crate::block::Workspace;
     pub use crate::forecast::forecast;
-    pub use crate::lags::{Past, observations, window};
+    pub use crate::lags::{Past, conditioned, left_out, observations, rows_after_gaps, window};
     pub use crate::linkage::Linkage;
     pub use crate::order::canonical_order;
     pub use crate::packed::{Packed, require_input_columns};

@@ -144,7 +144,7 @@ impl<F: Family + Described> Described for MixtureOf<F> {
         let (weights, mut others) = (parameters.field(&WEIGHTS)?, parameters.clone());
         others.fields.retain(|field| field.spec != WEIGHTS);
         let family = Self::new(weights.to_matrix(), F::from_parameters(&others)?)?;
-        Ok(Self { weights: family.weights.fixed_if(weights.fixed), ..family })
+        Ok(Self { weights: family.weights.held_like(weights), ..family })
     }
 }
 

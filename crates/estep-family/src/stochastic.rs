@@ -18,6 +18,8 @@ pub struct Stochastic {
     /// The running sums of each row, made at the first draw, since a fit has no use for them.
     cumulative: OnceLock<Vec<f64>>,
     fixed: bool,
+    /// The zeros that were given, which are not parameters.
+    held_zeros: usize,
 }
 
 impl PartialEq for Stochastic {
@@ -53,7 +55,13 @@ impl Stochastic {
             let scale = if (sum - 1.0).abs() > 1e-11 { sum } else { 1.0 };
             values.extend(row.iter().map(|p| p / scale));
         }
-        Ok(Self::from_values(outcomes, values, false))
+        Ok(Self::given(outcomes, values))
+    }
+
+    /// From checked values, whose zeros are held.
+    pub(crate) fn given(outcomes: usize, values: Vec<f64>) -> Self {
+        let held_zeros = values.iter().filter(|&&p| p == 0.0).count();
+        Self { held_zeros, ..Self::from_values(outcomes, values, false) }
     }
 
     /// Equal probabilities.
@@ -64,13 +72,24 @@ impl Stochastic {
     pub(crate) fn from_values(outcomes: usize, values: Vec<f64>, fixed: bool) -> Self {
         let mut logs = values.clone();
         estep_logspace::ln(&mut logs);
-        Self { outcomes, values, logs, cumulative: OnceLock::new(), fixed }
+        Self { outcomes, values, logs, cumulative: OnceLock::new(), fixed, held_zeros: 0 }
     }
 
     /// The same matrix, which updates leave alone if it is `fixed`.
     #[must_use]
     pub fn fixed_if(self, fixed: bool) -> Self {
         Self { fixed, ..self }
+    }
+
+    /// The same matrix, held as a whole and in its zeros as the `field` that it came from is.
+    #[must_use]
+    pub fn held_like(self, field: &Field) -> Self {
+        Self { fixed: field.fixed, held_zeros: field.held_zeros(), ..self }
+    }
+
+    /// The inverse of [`Self::held_like`], for a `field` that has these probabilities.
+    pub(crate) fn mark(&self, field: Field) -> Field {
+        field.fixed_if(self.fixed).with_held_zeros(self.held_zeros)
     }
 
     /// Whether updates leave it alone.
@@ -81,7 +100,7 @@ impl Stochastic {
     /// The probabilities as a field with one axis, for a single row, or two.
     pub fn to_field(&self, spec: FieldSpec) -> Field {
         let shape = [self.values.len() / self.outcomes, self.outcomes];
-        spec.array(&shape[2 - spec.axes.len()..], self.values.clone()).fixed_if(self.fixed)
+        self.mark(spec.array(&shape[2 - spec.axes.len()..], self.values.clone()))
     }
 
     /// The probabilities, row after row.
@@ -109,7 +128,8 @@ impl Stochastic {
 
     /// The number of free parameters.
     pub fn parameters(&self) -> usize {
-        if self.fixed { 0 } else { self.values.len() - self.values.len() / self.outcomes }
+        let rows = self.values.len() / self.outcomes;
+        if self.fixed { 0 } else { self.values.len() - rows - self.held_zeros }
     }
 
     /// The M-step, pᵢⱼ ∝ countᵢⱼ + α. A row with no counts stays as it is.
@@ -125,7 +145,7 @@ impl Stochastic {
             2 => update_rows(&mut values, 2, count, pseudo_count),
             outcomes => update_rows(&mut values, outcomes, count, pseudo_count),
         }
-        Self::from_values(self.outcomes, values, false)
+        self.with_values(values)
     }
 
     /// Appends the slope of Σ count ln p in each entry, which is 0 at a structural zero.
@@ -164,7 +184,11 @@ impl Stochastic {
     #[must_use]
     pub fn rearranged(&self, source: impl Fn(usize, usize) -> (usize, usize)) -> Self {
         let cells = (0..self.values.len()).map(|at| source(at / self.outcomes, at % self.outcomes));
-        Self::from_values(self.outcomes, cells.map(|(i, j)| self.row(i)[j]).collect(), self.fixed)
+        self.with_values(cells.map(|(i, j)| self.row(i)[j]).collect())
+    }
+
+    fn with_values(&self, values: Vec<f64>) -> Self {
+        Self { held_zeros: self.held_zeros, ..Self::from_values(self.outcomes, values, self.fixed) }
     }
 
     /// An outcome drawn from one row, by bisection.

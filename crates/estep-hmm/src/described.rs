@@ -53,8 +53,8 @@ impl<F: Family + Described> Described for Hmm<F> {
         let transitions = typical.as_ref().map_or_else(|| parameters.field(&TRANSITIONS), Ok)?;
         let free = Chain::new(&initial.values, transitions.to_matrix())?;
         let chain = Chain {
-            initial: free.initial.fixed_if(initial.fixed),
-            transitions: free.transitions.fixed_if(transitions.fixed),
+            initial: free.initial.held_like(initial),
+            transitions: free.transitions.held_like(transitions),
         };
         Ok(Self { logits, ..Self::new(chain, F::from_parameters(parameters)?)? })
     }

@@ -1,7 +1,8 @@
 //! Baum-Welch, and Viterbi training at temperature 0.
 
 use estep_family::parts::{
-    LogitStatistics, Packed, Workspace, observations, redundant_inputs, require_input_columns,
+    LogitStatistics, Packed, Workspace, left_out, observations, redundant_inputs,
+    require_input_columns, rows_after_gaps,
 };
 use estep_numeric::parallel;
 
@@ -22,6 +23,7 @@ pub struct HmmData<'a, P> {
     pub(crate) packed: Packed<P>,
     timeline: Timeline,
     observations: f64,
+    rows_after_gaps: usize,
 }
 
 impl<P: Default + Sync> HmmData<'_, P> {
@@ -53,6 +55,7 @@ pub struct HmmStatistics<S> {
     transitions: Vec<f64>,
     logits: Option<LogitStatistics>,
     family: S,
+    rows_after_gaps: usize,
 }
 
 impl<S: Merge> Merge for HmmStatistics<S> {
@@ -61,6 +64,7 @@ impl<S: Merge> Merge for HmmStatistics<S> {
         self.transitions.merge(other.transitions);
         self.logits.merge(other.logits);
         self.family.merge(other.family);
+        self.rows_after_gaps += other.rows_after_gaps;
     }
 }
 
@@ -95,7 +99,7 @@ impl<F: Family> Hmm<F> {
             }
             Result::<_>::Ok(statistics)
         })?;
-        Ok(HmmStatistics { initial, transitions, logits: None, family })
+        Ok(HmmStatistics { initial, transitions, logits: None, family, rows_after_gaps: 0 })
     }
 
     /// The objective and the statistics under transitions that vary.
@@ -110,6 +114,7 @@ impl<F: Family> Hmm<F> {
             transitions: Vec::new(),
             logits: Some(varying.logits.zero()),
             family: self.family.zero(),
+            rows_after_gaps: 0,
         };
         let add = |sums: &mut HmmStatistics<F::Statistics>, block: &mut Expected| {
             sums.initial.iter_mut().zip(&block.initial).for_each(|(sum, term)| *sum += term);
@@ -141,6 +146,7 @@ impl<F: Family> Model for Hmm<F> {
         Ok(HmmData {
             data,
             observations: self.observations(data),
+            rows_after_gaps: rows_after_gaps(&self.family, data),
             packed: Packed::new(&self.family, data)?,
             timeline: Timeline::new(data.sequences()),
         })
@@ -179,9 +185,11 @@ impl<F: Family> Model for Hmm<F> {
                     transitions: sweep.counts,
                     logits: None,
                     family: sweep.sum,
+                    rows_after_gaps: 0,
                 },
             ))
         })?;
+        let statistics = HmmStatistics { rows_after_gaps: prepared.rows_after_gaps, ..statistics };
         Ok(Expectation { objective, observations: prepared.observations, statistics })
     }
 
@@ -239,6 +247,7 @@ impl<F: Family> Model for Hmm<F> {
             assessment.diagnostics.extend(logits.separated(sums, prior).into_iter().map(separated));
         }
         assessment.diagnostics.extend(redundant_inputs(self.family.input_columns(), prior));
+        assessment.diagnostics.extend(left_out(statistics.rows_after_gaps, prior));
         assessment
     }
 

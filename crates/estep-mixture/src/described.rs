@@ -41,6 +41,6 @@ impl<F: Family + Described> Described for Mixture<F> {
         }
         let weights = parameters.field(&WEIGHTS)?;
         let free = Self::new(&weights.values, F::from_parameters(parameters)?)?;
-        Ok(Self { weights: free.weights.fixed_if(weights.fixed), ..free })
+        Ok(Self { weights: free.weights.held_like(weights), ..free })
     }
 }

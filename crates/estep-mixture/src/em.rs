@@ -1,6 +1,6 @@
 //! The E-step and M-step.
 
-use estep_family::parts::{LogitStatistics, Workspace, observations, redundant_inputs};
+use estep_family::parts::{LogitStatistics, Workspace, left_out, observations, redundant_inputs};
 use estep_logspace::strip::sum;
 
 use crate::pass::{MixtureData, Responsibilities};
@@ -17,6 +17,7 @@ pub struct MixtureStatistics<S> {
     counts: Vec<f64>,
     logits: Option<LogitStatistics>,
     family: S,
+    rows_after_gaps: usize,
 }
 
 impl<S: Merge> Merge for MixtureStatistics<S> {
@@ -24,6 +25,7 @@ impl<S: Merge> Merge for MixtureStatistics<S> {
         self.counts.merge(other.counts);
         self.logits.merge(other.logits);
         self.family.merge(other.family);
+        self.rows_after_gaps += other.rows_after_gaps;
     }
 }
 
@@ -43,7 +45,15 @@ impl<F: Family> Model for Mixture<F> {
         let data = prepared.data;
         let zero = || {
             let (counts, logits) = (vec![0.0; self.states()], self.logits().map(Logits::zero));
-            (0.0, MixtureStatistics { counts, logits, family: self.family.zero() })
+            (
+                0.0,
+                MixtureStatistics {
+                    counts,
+                    logits,
+                    family: self.family.zero(),
+                    rows_after_gaps: 0,
+                },
+            )
         };
         let (objective, statistics) =
             prepared.sum(self, temperature, zero, |(objective, statistics), block| {
@@ -64,6 +74,8 @@ impl<F: Family> Model for Mixture<F> {
 
                 Ok(())
             })?;
+        let statistics =
+            MixtureStatistics { rows_after_gaps: prepared.rows_after_gaps, ..statistics };
         Ok(Expectation { objective, observations: prepared.observations, statistics })
     }
 
@@ -119,6 +131,7 @@ impl<F: Family> Model for Mixture<F> {
             assessment.diagnostics.extend(logits.separated(sums, prior).into_iter().map(separated));
         }
         assessment.diagnostics.extend(redundant_inputs(self.family.input_columns(), prior));
+        assessment.diagnostics.extend(left_out(statistics.rows_after_gaps, prior));
         assessment
     }
 

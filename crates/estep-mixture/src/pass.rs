@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use estep_family::parts::{
-    LogitBlock, Packed, Workspace, observations, require_input_columns, softmax,
+    LogitBlock, Packed, Workspace, observations, require_input_columns, rows_after_gaps, softmax,
 };
 use estep_numeric::parallel::{Pieces, Pool};
 
@@ -20,6 +20,7 @@ pub struct MixtureData<'a, P> {
     pub(crate) data: Data<'a>,
     pub(crate) packed: Packed<P>,
     pub(crate) observations: f64,
+    pub(crate) rows_after_gaps: usize,
     pieces: Pieces,
     buffers: Pool<Responsibilities>,
 }
@@ -51,7 +52,8 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         let pieces =
             Pieces::new(data.rows().div_ceil(BLOCK), (least_rows as usize).div_ceil(BLOCK));
         let (packed, observations) = (Packed::new(family, data)?, observations(family, data));
-        Ok(Self { data, packed, observations, pieces, buffers: Pool::default() })
+        let rows_after_gaps = rows_after_gaps(family, data);
+        Ok(Self { data, packed, observations, rows_after_gaps, pieces, buffers: Pool::default() })
     }
 
     /// Folds the responsibilities of each block into a sum that starts from `zero`.

@@ -8,11 +8,11 @@ type Criterion = fn(&Candidate) -> f64;
 pub(crate) fn draw(page: &mut Document, selection: &Selection) {
     let point = |one: &Candidate, value: Criterion| [one.spec.states as f64, value(one)];
     let mut curves: Vec<(_, Criterion)> =
-        vec![("BIC", |one| one.fit.score().bic()), ("AIC", |one| one.fit.score().aic())];
+        vec![("BIC", |one| one.score.bic()), ("AIC", |one| one.score.aic())];
     if selection.best().icl.is_some() {
         curves.push(("ICL", |one| one.icl.unwrap_or(f64::NAN)));
     }
-    let corrected: Criterion = |one| one.fit.corrected_bic();
+    let corrected: Criterion = Candidate::corrected_bic;
     if selection.is_corrected() {
         curves.push(("corrected BIC", corrected));
     }

@@ -23,6 +23,8 @@ pub struct Field {
     pub fixed: bool,
     /// The entries that are held or shared, if it is not `fixed` as a whole.
     pub ties: Ties,
+    /// How many of its [`Self::zeros`] a fit arrived at. The others are held.
+    pub estimated_zeros: usize,
     /// The structure that it keeps, if [`FieldSpec::is_structured`].
     pub structure: Option<Covariance>,
     /// The columns of the data that it is about: those of [`Axis::Column`], or the one whose
@@ -50,6 +52,7 @@ impl FieldSpec {
             values,
             fixed: false,
             ties: Ties::default(),
+            estimated_zeros: 0,
             structure: self.is_structured.then_some(Covariance::Full),
             columns: (0..columns).collect(),
             group: None,

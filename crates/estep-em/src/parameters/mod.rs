@@ -4,6 +4,7 @@
 mod field;
 mod spec;
 mod ties;
+mod zeros;
 
 pub use field::Field;
 pub use spec::{Axis, Domain, FieldSpec, Sizes};

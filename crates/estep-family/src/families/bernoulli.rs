@@ -75,7 +75,7 @@ impl Bernoulli {
             return Err(Error::parameter("probabilities", reason));
         }
         let pairs = values.iter().flat_map(|&p| [1.0 - p, p]).collect();
-        Ok(Self::from_outcomes(columns, Stochastic::from_values(2, pairs, false)))
+        Ok(Self::from_outcomes(columns, Stochastic::given(2, pairs)))
     }
 
     /// A family with this many states, to be fitted.
@@ -136,13 +136,13 @@ impl Described for Bernoulli {
 
     fn to_parameters(&self) -> Parameters {
         let field = PROBABILITIES.matrix(self.probabilities().as_ref());
-        Parameters::of_family(Self::NAME, vec![field.fixed_if(self.outcomes.is_fixed())])
+        Parameters::of_family(Self::NAME, vec![self.outcomes.mark(field)])
     }
 
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
         let field = parameters.field(&PROBABILITIES)?;
         let family = Self::new(field.to_matrix())?;
-        Ok(Self { outcomes: family.outcomes.fixed_if(field.fixed), ..family })
+        Ok(Self { outcomes: family.outcomes.held_like(field), ..family })
     }
 }
 
@@ -195,7 +195,7 @@ impl Family for Bernoulli {
     }
 
     fn parameters(&self) -> usize {
-        Sizes::new(self.states(), self.columns).free(&[(PROBABILITIES, self.outcomes.is_fixed())])
+        self.outcomes.parameters()
     }
 
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {

@@ -119,9 +119,12 @@ impl Described for Categorical {
 
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
         let fixed = parameters.field(&PROBABILITIES)?.fixed;
-        let tables = parameters.each(&PROBABILITIES).map(|table| Ok(table?.to_matrix()));
-        let family = Self::new(tables.collect::<Result<_>>()?)?;
-        Ok(if fixed { family.fix(CategoricalField::Probabilities) } else { family })
+        let tables = parameters.each(&PROBABILITIES).collect::<Result<Vec<_>>>()?;
+        let mut family = Self::new(tables.iter().map(|table| table.to_matrix()).collect())?;
+        let columns = family.columns.into_iter().zip(tables);
+        family.columns =
+            columns.map(|(column, table)| column.held_like(table).fixed_if(fixed)).collect();
+        Ok(family)
     }
 }
 
@@ -162,9 +165,7 @@ impl Family for Categorical {
     }
 
     fn parameters(&self) -> usize {
-        let symbols = (0..self.columns()).filter_map(|column| self.symbols(column)).collect();
-        Sizes { symbols, ..Sizes::new(self.states(), self.columns()) }
-            .free(&[(PROBABILITIES, self.columns[0].is_fixed())])
+        self.columns.iter().map(Stochastic::parameters).sum()
     }
 
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {

@@ -196,11 +196,7 @@ impl Described for Multinomial {
         }
         require_within(totals, [0.0, LARGEST])?;
         let probabilities = Stochastic::new(PROBABILITIES.name, shares.to_matrix().as_ref())?;
-        Ok(Self::from_parts(
-            probabilities.fixed_if(shares.fixed),
-            totals.values.clone(),
-            totals.fixed,
-        ))
+        Ok(Self::from_parts(probabilities.held_like(shares), totals.values.clone(), totals.fixed))
     }
 }
 

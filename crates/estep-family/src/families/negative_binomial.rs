@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 
 use rand_distr::{Distribution, Gamma};
 
-use super::poisson::{LARGEST, require_count};
+use super::poisson::{LARGEST, pseudo_row, require_count};
 use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
@@ -46,6 +46,8 @@ pub struct NegativeBinomial {
     tables: Vec<[f64; SMALL]>,
     fixed_means: bool,
     fixed_shapes: bool,
+    /// The means of 0 that were given. Neither they nor their shapes are parameters.
+    held_zeros: usize,
 }
 
 /// The statistics of [`NegativeBinomial`].
@@ -127,12 +129,6 @@ impl NegativeBinomial {
         let large = large.map(|(&(_, x), weights)| (x as f64, weights[state]));
         small.chain(large).filter(|&(_, w)| w > NO_WEIGHT).collect()
     }
-
-    /// The prior is a small part of one more row, whose counts are the means of the columns.
-    fn pseudo_row(&self, at: usize, prior: &Prior) -> (f64, f64) {
-        let mean = prior.columns()[at % self.columns].mean;
-        (if mean > 0.0 { mean } else { 1.0 }, prior.pseudo_count())
-    }
 }
 
 impl Described for NegativeBinomial {
@@ -140,7 +136,8 @@ impl Described for NegativeBinomial {
     const FIELDS: &'static [FieldSpec] = &[MEANS, SHAPES];
 
     fn to_parameters(&self) -> Parameters {
-        let means = MEANS.matrix(self.means()).fixed_if(self.fixed_means);
+        let means =
+            MEANS.matrix(self.means()).fixed_if(self.fixed_means).with_held_zeros(self.held_zeros);
         let shapes = SHAPES.matrix(self.shapes()).fixed_if(self.fixed_shapes);
         Parameters::of_family(Self::NAME, vec![means, shapes])
     }
@@ -160,6 +157,7 @@ impl Described for NegativeBinomial {
             tables: tables(&means.values, &shapes.values),
             fixed_means: means.fixed,
             fixed_shapes: shapes.fixed,
+            held_zeros: means.held_zeros(),
         })
     }
 }
@@ -186,8 +184,8 @@ impl Family for NegativeBinomial {
     }
 
     fn parameters(&self) -> usize {
-        Sizes::new(self.states(), self.columns)
-            .free(&[(MEANS, self.fixed_means), (SHAPES, self.fixed_shapes)])
+        let free_fields = usize::from(!self.fixed_means) + usize::from(!self.fixed_shapes);
+        free_fields * (self.means.len() - self.held_zeros)
     }
 
     fn pack(&self, data: Data<'_>, (): &mut ()) -> Result<()> {
@@ -241,7 +239,7 @@ impl Family for NegativeBinomial {
             if histogram.is_empty() || mean == 0.0 {
                 return (mean, shape);
             }
-            histogram.extend(prior.map(|prior| self.pseudo_row(at, prior)));
+            histogram.extend(prior.map(|prior| pseudo_row(prior, at % self.columns)));
             if !self.fixed_means {
                 mean = average(&histogram, |x| x);
             }
@@ -294,7 +292,8 @@ impl Family for NegativeBinomial {
 
     fn log_prior(&self, prior: &Prior) -> f64 {
         let term = |at| {
-            let ((x, weight), (mean, shape)) = (self.pseudo_row(at, prior), self.pair(at));
+            let ((x, weight), (mean, shape)) =
+                (pseudo_row(prior, at % self.columns), self.pair(at));
             weight * log_density(x, mean, shape)
         };
         (0..self.means.len()).filter(|&at| self.means[at] > 0.0).map(term).sum()

@@ -12,7 +12,8 @@ use crate::marginal::Count;
 use crate::stochastic::NO_WEIGHT;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    Field, FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
+    Strip,
 };
 
 /// 2⁵³, past which `f64` cannot tell one count from the next.
@@ -34,6 +35,8 @@ pub struct Poisson {
     rates: Vec<f64>,
     log_rates: Vec<f64>,
     fixed: bool,
+    /// The rates of 0 that were given, which are not parameters.
+    held_zeros: usize,
 }
 
 /// The statistics of [`Poisson`].
@@ -62,11 +65,7 @@ pub enum PoissonField {
 impl Poisson {
     /// From the K × D rates. Those of exactly 0 stay so in a fit.
     pub fn new(rates: Mat<f64>) -> Result<Self> {
-        Self::from_rates(
-            rates.ncols(),
-            rates.row_iter().flat_map(|row| row.iter().copied()).collect(),
-            false,
-        )
+        Self::from_field(&RATES.matrix(rates.as_ref()))
     }
 
     /// A family with this many states, to be fitted.
@@ -85,7 +84,13 @@ impl Poisson {
         MatRef::from_row_major_slice(&self.rates, self.states(), self.columns)
     }
 
-    fn from_rates(columns: usize, rates: Vec<f64>, fixed: bool) -> Result<Self> {
+    fn from_field(rates: &Field) -> Result<Self> {
+        let (columns, fixed, held_zeros) = (rates.shape[1], rates.fixed, rates.held_zeros());
+        Self { columns, rates: Vec::new(), log_rates: Vec::new(), fixed, held_zeros }
+            .with_rates(rates.values.clone())
+    }
+
+    fn with_rates(&self, rates: Vec<f64>) -> Result<Self> {
         if rates.is_empty() {
             return Err(Error::parameter("rates", "there are no values"));
         }
@@ -93,11 +98,11 @@ impl Poisson {
             let reason = format!(
                 "the value {} of row {} is not a rate from 0 to 1.8e16",
                 rates[at],
-                at / columns
+                at / self.columns
             );
             return Err(Error::parameter("rates", reason));
         }
-        Ok(Self { columns, log_rates: rates.iter().map(|rate| rate.ln()).collect(), rates, fixed })
+        Ok(Self { log_rates: rates.iter().map(|rate| rate.ln()).collect(), rates, ..*self })
     }
 
     /// Replaces the rates that are neither fixed nor structural zeros.
@@ -110,14 +115,17 @@ impl Poisson {
             .iter()
             .enumerate()
             .map(|(at, &old)| rate(at).filter(|_| old > 0.0).unwrap_or(old));
-        Self::from_rates(self.columns, rates.collect(), false)
+        self.with_rates(rates.collect())
     }
+}
 
-    /// The mode of the gamma prior on a rate: its column's mean.
-    fn typical(&self, at: usize, prior: &Prior) -> f64 {
-        let mean = prior.columns()[at % self.columns].mean;
-        if mean > 0.0 { mean } else { 1.0 }
-    }
+/// The prior of a family of counts is part of one more row: this count, with this weight.
+///
+/// It adds the pseudo-count α to the total of each state. The count is the largest in its column, so
+/// that the weight, α over that count, is slight beside the rows of a state of any size.
+pub(crate) fn pseudo_row(prior: &Prior, column: usize) -> (f64, f64) {
+    let largest = prior.columns()[column].range[1].max(1.0);
+    (largest, prior.pseudo_count() / largest)
 }
 
 impl Described for Poisson {
@@ -125,12 +133,12 @@ impl Described for Poisson {
     const FIELDS: &'static [FieldSpec] = &[RATES];
 
     fn to_parameters(&self) -> Parameters {
-        Parameters::of_family(Self::NAME, vec![RATES.matrix(self.rates()).fixed_if(self.fixed)])
+        let rates = RATES.matrix(self.rates()).fixed_if(self.fixed);
+        Parameters::of_family(Self::NAME, vec![rates.with_held_zeros(self.held_zeros)])
     }
 
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
-        let rates = parameters.field(&RATES)?;
-        Self::from_rates(rates.shape[1], rates.values.clone(), rates.fixed)
+        Self::from_field(parameters.field(&RATES)?)
     }
 }
 
@@ -157,7 +165,7 @@ impl Family for Poisson {
     }
 
     fn parameters(&self) -> usize {
-        Sizes::new(self.states(), self.columns).free(&[(RATES, self.fixed)])
+        if self.fixed { 0 } else { self.rates.len() - self.held_zeros }
     }
 
     fn pack(&self, data: Data<'_>, log_factorials: &mut Vec<f64>) -> Result<()> {
@@ -209,9 +217,8 @@ impl Family for Poisson {
     fn update(&self, statistics: &PoissonStatistics, prior: Option<&Prior>) -> Result<Self> {
         self.map(|at| {
             let (count, weight) = (statistics.counts[at], statistics.weights[at]);
-            let extra = prior
-                .map_or((0.0, 0.0), |p| (p.pseudo_count(), p.pseudo_count() / self.typical(at, p)));
-            (weight > NO_WEIGHT).then(|| (count + extra.0) / (weight + extra.1))
+            let (x, extra) = prior.map_or((0.0, 0.0), |prior| pseudo_row(prior, at % self.columns));
+            (weight > NO_WEIGHT).then(|| (count + extra * x) / (weight + extra))
         })
     }
 
@@ -241,11 +248,11 @@ impl Family for Poisson {
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
-        let free = (0..self.rates.len()).filter(|&at| self.rates[at] > 0.0);
-        prior.pseudo_count()
-            * free
-                .map(|at| self.log_rates[at] - self.rates[at] / self.typical(at, prior))
-                .sum::<f64>()
+        let term = |at: usize| {
+            let (x, weight) = pseudo_row(prior, at % self.columns);
+            weight * (x * self.log_rates[at] - self.rates[at])
+        };
+        (0..self.rates.len()).filter(|&at| self.rates[at] > 0.0).map(term).sum()
     }
 
     fn coordinates(&self, out: &mut Coordinates) {
@@ -260,7 +267,7 @@ impl Family for Poisson {
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
         let rates = order.iter().flat_map(|&state| self.moments(state).means).collect();
-        Self::from_rates(self.columns, rates, self.fixed).ok()
+        self.with_rates(rates).ok()
     }
 
     fn cost(&self) -> Cost {

@@ -16,11 +16,14 @@ use faer::Mat;
 
 use super::least_squares::{Solution, Triangle};
 use super::matrix::{Chunk, Dense, Sparse, at, get, pick, scale, zeros};
+use crate::kalman::filter::AGREEMENT;
 
 /// The rows between two removals of rounding that would otherwise grow.
 pub(super) const TIDY_ROWS: usize = 32;
 /// A variance below this share of its terms is 0.
 const CANCELLED: f64 = 1e-14;
+/// A quantity is known exactly if readings with no noise leave less than this share of its variance.
+const DETERMINED: f64 = 1e-11;
 
 /// One number that is seen: `value` = `loadings` · x + N(0, `variance`).
 #[derive(Clone, Copy, Debug)]
@@ -93,10 +96,12 @@ pub struct Filter {
     triangle: Triangle,
     /// Σ u² / F in the column of each regressor.
     squares: Vec<f64>,
-    readings: usize,
+    pub(super) readings: usize,
     /// Σ ln F
     log_variances: f64,
     steps: usize,
+    /// The variance of each state that this row's readings with no noise have removed, if it has any.
+    explained: Vec<f64>,
     spare: [Dense; 2],
 }
 
@@ -119,6 +124,7 @@ impl Filter {
             readings: 0,
             log_variances: 0.0,
             steps: 0,
+            explained: Vec::new(),
             spare,
         };
         for (column, &state) in diffuse.iter().enumerate() {
@@ -133,6 +139,7 @@ impl Filter {
     pub fn predict(&mut self, transition: &Sparse, noise: &Sparse) {
         advance(self, transition, noise);
         self.steps += 1;
+        self.explained.clear();
         if self.steps.is_multiple_of(TIDY_ROWS) {
             self.covariance.symmetrise();
             self.means.flush();
@@ -146,14 +153,52 @@ impl Filter {
         }
     }
 
-    /// Takes in a reading of the present row. One whose value the model leaves no room for is
-    /// refused, as row 0, and leaves the belief as it was.
+    /// Takes in a reading of the present row. One whose value is known beforehand leaves the belief
+    /// as it was: it adds nothing if it has that value, and is refused, as row 0, if not.
     pub fn observe(&mut self, reading: Reading<'_>) -> Result<()> {
-        let term = |&(i, weight): &(usize, f64)| weight * weight * self.covariance.get(i, i);
+        let term = |&(i, weight): &(usize, f64)| weight * weight * self.covariance.get(i, i).abs();
         let terms: f64 = reading.loadings.iter().map(term).sum();
-        match update(self, reading, CANCELLED * require_finite(terms, "the state")?) {
-            true => Ok(()),
-            false => Err(Error::Impossible { row: 0 }),
+        let mut least = CANCELLED * require_finite(terms, "the state")?;
+        if reading.variance == 0.0 && !self.explained.is_empty() {
+            let term = |&(i, weight): &(usize, f64)| weight * weight * self.explained[i];
+            least += DETERMINED * reading.loadings.iter().map(term).sum::<f64>();
+        }
+        if !update(self, reading, least) {
+            return if self.foresees(reading) { Ok(()) } else { Err(Error::Impossible { row: 0 }) };
+        }
+        if reading.variance == 0.0 {
+            self.clear_determined();
+        }
+        Ok(())
+    }
+
+    /// Whether the predicted mean is the value of the reading, whatever the diffuse states are.
+    fn foresees(&self, Reading { loadings, value, .. }: Reading<'_>) -> bool {
+        let weights: f64 = loadings.iter().map(|(_, weight)| weight.abs()).sum();
+        // `least` is the size that the column has at the start, which sets that of its rounding.
+        let predicts = |column: usize, target: f64, least: f64| {
+            let means = (0..self.means.rows).map(|i| self.means.get(i, column).abs());
+            let size = target.abs() + weights * means.fold(least, f64::max);
+            let terms = loadings.iter().map(|&(i, weight)| weight * self.means.get(i, column));
+            (terms.sum::<f64>() - target).abs() <= AGREEMENT * size
+        };
+        predicts(self.last, value, 0.0)
+            && (0..self.diffuse).all(|column| predicts(column, 0.0, 1.0))
+    }
+
+    /// Sets to 0 the variances that the latest reading has cancelled. What rounding leaves of them
+    /// would give the next reading of those states a huge density.
+    fn clear_determined(&mut self) {
+        let states = self.covariance.rows;
+        self.explained.resize(states, 0.0);
+        for (i, explained) in self.explained.iter_mut().enumerate() {
+            *explained += self.variance * get(&self.gain, i).powi(2);
+            if *explained > 0.0 && self.covariance.get(i, i) <= DETERMINED * *explained {
+                for j in 0..states {
+                    *self.covariance.at(i, j) = 0.0;
+                    *self.covariance.at(j, i) = 0.0;
+                }
+            }
         }
     }
 

@@ -50,7 +50,11 @@ impl<'a> Track<'a> {
 
     /// [`Filter::observe`]
     pub fn observe(&mut self, reading: Reading<'_>) -> Result<()> {
+        let before = self.filter.readings;
         self.filter.observe(reading)?;
+        if self.filter.readings == before {
+            return Ok(());
+        }
         self.vectors.extend_from_slice(&self.filter.gain);
         self.vectors.extend_from_slice(&self.filter.innovations);
         self.readings.push((self.filter.variance, self.loadings.len()));

@@ -7,6 +7,7 @@ use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
 use faer::{ColRef, Mat};
 
+use super::filter::AGREEMENT;
 use crate::diffuse::{Filter, Moments, Reading, Sparse, Track};
 use crate::model::{Lgssm, Noise};
 
@@ -69,10 +70,19 @@ impl Lgssm {
             let variance = if left > Factor::rounding(seen.len()) * whole { left } else { 0.0 };
             for later in lines[..correlated].iter_mut().skip(index + 1).filter(|_| variance > 0.0) {
                 let slope = later[k + 1 + index] / variance;
-                later.iter_mut().zip(&own).for_each(|(entry, own)| *entry -= slope * own);
+                for (place, (entry, earlier)) in later.iter_mut().zip(&own).enumerate() {
+                    // A cell that copies an earlier one, noise and all, must be left with nothing.
+                    let (change, least) = (slope * earlier, Factor::rounding(seen.len()));
+                    let is_cancelled = place < k && (*entry - change).abs() <= least * change.abs();
+                    *entry = if is_cancelled { 0.0 } else { *entry - change };
+                }
             }
             let loadings: Vec<_> =
                 own[..k].iter().copied().enumerate().filter(|own| own.1 != 0.0).collect();
+            let size = row[column].abs() + self.observation_mean.intercept(column, inputs).abs();
+            if variance == 0.0 && loadings.is_empty() && own[k].abs() <= AGREEMENT * size {
+                continue;
+            }
             observe(Reading { loadings: &loadings, variance, value: own[k], regressors: &[] })?;
         }
         Ok(())

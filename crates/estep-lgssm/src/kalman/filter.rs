@@ -15,7 +15,7 @@ use crate::schedule::piece::Piece;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
-const AGREEMENT: f64 = 1e-8;
+pub(crate) const AGREEMENT: f64 = 1e-8;
 
 impl LgssmData<'_> {
     /// Filters each sequence of a piece and shows it to `look_back`. Returns the log-likelihood

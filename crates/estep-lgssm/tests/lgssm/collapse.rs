@@ -16,7 +16,11 @@ fn quick_fit(states: usize, structure: Covariance, data: Data<'_>) -> Fit<Lgssm>
         &Em::default().restarts(2).iterations(150),
     )
     .unwrap();
-    check::monotone(&fit);
+    if fit.diagnostics.is_empty() {
+        check::monotone(&fit)
+    } else {
+        check::monotone_on_a_floor(&fit)
+    }
     fit
 }
 

@@ -186,3 +186,34 @@ fn what_cannot_be_learned_or_cannot_be_is_refused() {
     assert!(model.clone().vary_entry(Observation, [2, 0], 0).is_err());
     assert!(model.diffuse(&[2]).is_err());
 }
+
+/// More cells with no noise than there are states, or than there is noise in the states.
+#[test]
+fn a_cell_that_is_known_beforehand_adds_nothing_or_is_impossible() {
+    for seed in 0..600 {
+        let (random, k, noises) = (&mut seeded(seed), 1 + seed as usize % 3, seed as usize / 3 % 2);
+        let mut system = cases::system(k, k + 2, 0, Covariance::Full, random);
+        system.observation_noise = Noise::Full(cases::covariance(k + 2, noises, random));
+        system.transition_noise = cases::covariance(k, k - seed as usize / 6 % 2, random);
+        let table = Table::draw(&system, &[6], random);
+        let plain = Lgssm::new(system).unwrap();
+        let (data, expected) = (table.data(), plain.smooth(table.data()).unwrap());
+
+        let entry = [plain.system().transition[(0, 0)]; 6];
+        let varying = plain.clone().vary_entry(Transition, [0, 0], 0).unwrap();
+        let found = varying.smooth(data.with_inputs(&entry, 1).unwrap()).unwrap();
+        // With shared noise, the two filters differ in which cells they take as known.
+        if noises == 0 {
+            close(found.log_likelihood(), expected.log_likelihood(), 1e-6, &format!("seed {seed}"));
+        }
+        assert!((found.means() - expected.means()).norm_max() < 1e-6, "seed {seed}");
+
+        let diffuse = plain.diffuse(&Vec::from_iter(0..k)).unwrap();
+        let found = diffuse.smooth(data).unwrap();
+        assert!((found.means() - expected.means()).norm_max() < 1e-6, "seed {seed}");
+        let mut wrong = table.values.clone();
+        wrong[2 * (k + 2) + k + 1] += 0.01;
+        let refused = diffuse.log_likelihood(Data::from_rows(&wrong, k + 2).unwrap());
+        assert_eq!(refused, Err(estep_lgssm::Error::Impossible { row: 2 }), "seed {seed}");
+    }
+}

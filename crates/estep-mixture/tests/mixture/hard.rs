@@ -222,7 +222,7 @@ fn awkward_data_give_a_monotone_fit_or_a_typed_error() {
             &em,
         ) {
             Ok(fit) => {
-                check::monotone(&fit);
+                check::monotone_on_a_floor(&fit);
                 assert!(
                     fit.spike_credit.is_finite()
                         && fit.model.posterior(data).unwrap().is_all_finite()

@@ -5,6 +5,7 @@ mod object;
 mod read;
 mod uncertainty;
 mod write;
+mod zeros;
 
 use std::path::Path;
 

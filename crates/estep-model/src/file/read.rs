@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::object::{Object, depth, described};
+use super::zeros::{self, ESTIMATED_ZEROS};
 use super::{FORMAT, ModelFile, Result};
 use crate::{
     Axis, Covariance, Emission, FAMILIES, Field, FieldSpec, Group, Kind, Parameters, Schema, Sizes,
@@ -81,7 +82,7 @@ fn kind(object: &Object) -> Result<Kind> {
 /// The keys that go with these fields.
 fn keys(specs: &[FieldSpec]) -> impl Iterator<Item = &'static str> {
     let structure = specs.iter().any(|spec| spec.is_structured).then_some("covariance");
-    specs.iter().map(|spec| spec.name).chain(structure).chain(["fixed"])
+    specs.iter().map(|spec| spec.name).chain(structure).chain(["fixed", ESTIMATED_ZEROS])
 }
 
 /// Reads arrays whose axes must agree in length.
@@ -156,6 +157,7 @@ impl Reader {
         for field in &mut fields {
             field.fix_by_names(&fixed).map_err(|error| object.fault("fixed", error))?;
         }
+        zeros::read(object, &mut fields)?;
         Ok(fields)
     }
 

@@ -89,6 +89,7 @@ impl ModelFile {
         let mut entries = Vec::from_iter(structure.map(|kept| ("covariance", scalar(kept.name()))));
         let fixed: Vec<_> = by_name().flat_map(|all| all[0].fixed_names()).collect();
         entries.extend((!fixed.is_empty()).then(|| ("fixed", row(&fixed))));
+        entries.extend(super::zeros::entry(&own, depth));
         entries.extend(by_name().map(|all| match all {
             [only] => (only.spec.name, field(only, depth)),
             _ => (all[0].spec.name, block('[', all.iter().map(|one| field(one, depth + 1)), depth)),

@@ -1,5 +1,6 @@
 //! Fits of several shapes, side by side.
 
+mod common_rows;
 mod screen;
 
 use std::fmt;
@@ -8,7 +9,7 @@ use screen::{Row, Screen};
 
 use crate::summary::NOTABLE_CREDIT;
 use crate::text::aligned;
-use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Part, Result, Spec};
+use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Part, Result, Score, Spec};
 
 /// About this many K come close to winning when each may have its own structure.
 const CONTENDERS: usize = 3;
@@ -21,6 +22,9 @@ pub struct Candidate {
     pub spec: Spec,
     /// What was found.
     pub fit: Fit<AnyModel>,
+    /// The score of the fit. If shapes are conditional on different rows, as with other lags or
+    /// diffuse states, it is that on the rows that all of them predict.
+    pub score: Score,
     /// The integrated completed likelihood: BIC with each row in its likeliest state, or each
     /// sequence on its likeliest path. It prefers states that are well apart.
     pub icl: Option<f64>,
@@ -28,7 +32,14 @@ pub struct Candidate {
     pub seconds: f64,
 }
 
-/// Fits to the same data, compared by [`Fit::corrected_bic`]. It displays as a table.
+impl Candidate {
+    /// [`Fit::corrected_bic`] on the rows of [`Self::score`].
+    pub fn corrected_bic(&self) -> f64 {
+        self.score.bic() + 2.0 * self.fit.spike_credit
+    }
+}
+
+/// Fits to the same data, compared by [`Candidate::corrected_bic`]. It displays as a table.
 #[derive(Clone, Debug)]
 pub struct Selection {
     candidates: Vec<Candidate>,
@@ -36,6 +47,7 @@ pub struct Selection {
     best: usize,
     has_rivals: bool,
     was_interrupted: bool,
+    uses_common_rows: bool,
 }
 
 impl Selection {
@@ -60,7 +72,11 @@ impl Selection {
         em: &Em,
         mut on_start: impl FnMut(&Spec),
     ) -> Result<Self> {
-        let mut rows = Row::all(specs.into_iter().collect(), dataset)?;
+        let specs: Vec<Spec> = specs.into_iter().collect();
+        if specs.iter().any(|spec| !common_rows::condition_alike(spec, &specs[0])) {
+            return common_rows::select(&specs, dataset, em, &mut on_start);
+        }
+        let mut rows = Row::all(specs, dataset)?;
         let has_rivals = rows.iter().any(Row::has_rivals);
         let em = &em.clone().one_of(if has_rivals { CONTENDERS } else { 1 });
         let mut screen = Screen { dataset, on_start: &mut on_start, is_interrupted: false };
@@ -75,13 +91,7 @@ impl Selection {
         })?;
 
         let was_interrupted = screen.is_interrupted;
-        let mut selection = Self {
-            candidates: Vec::new(),
-            left_out: Vec::new(),
-            best: 0,
-            has_rivals,
-            was_interrupted,
-        };
+        let mut selection = Self { has_rivals, was_interrupted, ..Self::empty() };
         for (row, fit) in rows.into_iter().zip(fits) {
             let spec = row.best().0.clone();
             let Some(fit) = fit else {
@@ -92,12 +102,28 @@ impl Selection {
                 spec.kind.emission().map(|_| dataset.classified(&fit.model)).transpose()?;
             let icl =
                 classified.map(|joint| fit.score().bic() + 2.0 * (fit.log_likelihood - joint));
-            selection.add(Candidate { spec, fit, icl, seconds: row.seconds });
+            selection.add(Candidate { spec, score: fit.score(), fit, icl, seconds: row.seconds });
         }
-        if !selection.candidates.is_empty() {
-            return Ok(selection);
+        selection.unless_empty()
+    }
+
+    fn empty() -> Self {
+        Self {
+            candidates: Vec::new(),
+            left_out: Vec::new(),
+            best: 0,
+            has_rivals: false,
+            was_interrupted: false,
+            uses_common_rows: false,
         }
-        let first = selection.left_out.into_iter().next();
+    }
+
+    /// With no candidate, the reason for the first shape that was left out.
+    fn unless_empty(self) -> Result<Self> {
+        if !self.candidates.is_empty() {
+            return Ok(self);
+        }
+        let first = self.left_out.into_iter().next();
         Err(first.map_or_else(
             || Error::parameter("states", "there are none to try"),
             |(_, error)| error,
@@ -106,8 +132,8 @@ impl Selection {
 
     /// Of equally good fits, the first wins.
     fn add(&mut self, candidate: Candidate) {
-        let bic = candidate.fit.corrected_bic();
-        if self.candidates.get(self.best).is_some_and(|best| bic < best.fit.corrected_bic()) {
+        let bic = candidate.corrected_bic();
+        if self.candidates.get(self.best).is_some_and(|best| bic < best.corrected_bic()) {
             self.best = self.candidates.len();
         }
         self.candidates.push(candidate);
@@ -157,8 +183,8 @@ impl Selection {
         header.extend(self.has_rivals.then(|| "covariance".to_owned()));
         header.push(String::new());
         let row = |candidate: &Candidate| {
-            let (fit, score) = (&candidate.fit, candidate.fit.score());
-            let corrected = self.is_corrected().then(|| fit.corrected_bic());
+            let (fit, score) = (&candidate.fit, candidate.score);
+            let corrected = self.is_corrected().then(|| candidate.corrected_bic());
             let numbers = [score.log_likelihood, score.aic(), score.bic()]
                 .into_iter()
                 .chain(corrected)
@@ -183,7 +209,10 @@ impl Selection {
             && all().any(|other| other.spec.states < best);
         let corrected = "Some fits collapse onto tied or very few values. The best is chosen by \
                          corrected BIC, which leaves out what they gain by that.";
+        let common = "The fits are conditional on different rows, so each is scored on the rows \
+                      that all of them predict.";
         let notes = [
+            self.uses_common_rows.then_some(common),
             self.is_corrected().then_some(corrected),
             at_edge.then_some("The largest K won, so a larger one may be better still."),
         ];

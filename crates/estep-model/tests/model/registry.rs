@@ -3,8 +3,8 @@
 use estep_em::check;
 use estep_model::estep_hmm::{Gaussian, Hmm};
 use estep_model::{
-    AnyModel, Described, Em, Expectation, Kind, Model, ModelFile, Online, Sampler, Selection, Spec,
-    Statistics, Summary, estep_family,
+    AnyModel, Data, Described, Em, Expectation, FieldSpec, Kind, Model, ModelFile, Online,
+    Parameters, Prior, Result, Sampler, Selection, Spec, Statistics, Summary, estep_family,
 };
 
 use crate::support::{Case, case};
@@ -15,6 +15,7 @@ fn every_kind_passes_the_suite() {
         let (model, data) = (case.start(), case.data());
         check::model(&model, data);
         check::described(&model, data);
+        check::gradient(&model, data);
         // A structural model has a chart, and lists no coordinates.
         if case.spec.kind != Kind::Structural {
             check::coordinates(&model, data);
@@ -112,4 +113,54 @@ fn erasing_a_family_changes_no_bit() {
 fn results_can_move_between_threads() {
     fn shared<T: Send + Sync>() {}
     shared::<(AnyModel, Spec, Selection, Summary, ModelFile, Statistics, Online, Sampler)>();
+}
+
+/// A model whose slopes are 1% too steep.
+#[derive(Clone)]
+struct Steep(AnyModel);
+
+impl Model for Steep {
+    type Prepared<'a> = <AnyModel as Model>::Prepared<'a>;
+    type Statistics = Statistics;
+
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<Self::Prepared<'a>> {
+        self.0.prepare(data)
+    }
+
+    fn e_step(&self, data: &Self::Prepared<'_>, heat: f64) -> Result<Expectation<Statistics>> {
+        self.0.e_step(data, heat)
+    }
+
+    fn m_step(&self, statistics: &Statistics, prior: Option<&Prior>) -> Result<Self> {
+        self.0.m_step(statistics, prior).map(Self)
+    }
+
+    fn parameters(&self) -> usize {
+        self.0.parameters()
+    }
+
+    fn slopes(&self, statistics: &Statistics, out: &mut Vec<f64>) {
+        self.0.slopes(statistics, out);
+        out.iter_mut().for_each(|slope| *slope *= 1.01);
+    }
+}
+
+impl Described for Steep {
+    const NAME: &'static str = AnyModel::NAME;
+    const FIELDS: &'static [FieldSpec] = AnyModel::FIELDS;
+
+    fn to_parameters(&self) -> Parameters {
+        self.0.to_parameters()
+    }
+
+    fn from_parameters(parameters: &Parameters) -> Result<Self> {
+        AnyModel::from_parameters(parameters).map(Self)
+    }
+}
+
+#[test]
+#[should_panic(expected = ", not ")]
+fn the_check_sees_a_wrong_gradient_in_an_hmm() {
+    let case = case("poisson-hmm");
+    check::gradient(&Steep(case.start()), case.data());
 }

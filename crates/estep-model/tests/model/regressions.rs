@@ -32,7 +32,8 @@ pub(crate) fn assert_is_recovered(truth: &AnyModel, rows: &Rows) {
     let em = Em::default().restarts(2).search(false);
     let fit = spec.fit(data, &em).unwrap();
     check::recovers(truth, &fit, data);
-    assert_eq!(fit.diagnostics, []);
+    let is_about_gaps = |found| matches!(found, &Diagnostic::RowsAfterGaps { .. });
+    assert!(fit.diagnostics.iter().all(is_about_gaps), "{:?}", fit.diagnostics);
 
     let change = |(cell, x): (usize, &f64)| [x * 1e-8, x + 1e6][cell % 2 % rows.input_columns];
     let moved =

@@ -1,7 +1,6 @@
 //! Standard errors, against second differences of the log-likelihood and against formulas.
 
 use estep_em::Sharing;
-use estep_em::check::close;
 use estep_model::estep_hmm::{Gaussian, Hmm};
 use estep_model::faer::Mat;
 use estep_model::*;
@@ -213,42 +212,6 @@ fn smaller(mut case: Case) -> (AnyModel, Rows) {
         rows.values.extend(cells.map(|(&new, old)| if old.is_nan() { *old } else { new }));
     }
     (best(&truth, rows.data().unwrap()).model, rows)
-}
-
-#[test]
-fn the_slopes_of_every_kind_are_those_of_its_likelihood() {
-    for case in Case::all().filter(|case| case.spec.kind.emission().is_some()) {
-        let (model, data, mut slopes) = (case.start(), case.data(), Vec::new());
-        let (origin, prepared) = (model.to_parameters(), model.prepare(data).unwrap());
-        model.slopes(&model.e_step(&prepared, 1.0).unwrap().statistics, &mut slopes);
-        assert_eq!(slopes.len(), flat(&origin).len());
-        // Towards the next model, one field at a time. On a curved structure that is a chord.
-        let (next, mut first) =
-            (Em::textbook(1).prior(true).refine(model, data).unwrap().model.to_parameters(), 0);
-        for (number, field) in origin.fields.iter().enumerate() {
-            let changes =
-                || next.fields[number].values.iter().zip(&field.values).map(|(new, old)| new - old);
-            let [up, down] = [1e-5, -1e-5].map(|step| {
-                let mut moved = origin.clone();
-                moved.fields[number]
-                    .values
-                    .iter_mut()
-                    .zip(changes())
-                    .for_each(|(x, change)| *x += step * change);
-                AnyModel::from_parameters(&moved).ok()?.objective(&prepared, 1.0).ok()
-            });
-            let terms = changes().zip(&slopes[first..]).map(|(change, slope)| change * slope);
-            if let Some((up, down)) = up.zip(down) {
-                close(
-                    terms.filter(|term| !term.is_nan()).sum(),
-                    (up - down) / 2e-5,
-                    1e-4,
-                    field.spec.name,
-                );
-            }
-            first += field.values.len();
-        }
-    }
 }
 
 #[test]

@@ -100,13 +100,11 @@ impl Family for Gamma {
     }
 
     fn parameters(&self) -> usize {
-        let with_zeros = (0..self.columns).filter(|&column| self.has_zeros(column)).count();
-        let fields = [
-            (self.fixed_means, self.columns),
-            (self.fixed_shapes, self.columns),
-            (self.fixed_zeros, with_zeros),
-        ];
-        fields.iter().filter(|field| !field.0).map(|field| field.1 * self.states()).sum()
+        let cells = self.means.len();
+        let zeros = (cells - self.unused_zeros()).saturating_sub(self.held_zeros);
+        let fields =
+            [(self.fixed_means, cells), (self.fixed_shapes, cells), (self.fixed_zeros, zeros)];
+        fields.iter().filter(|(is_fixed, _)| !is_fixed).map(|(_, count)| count).sum()
     }
 
     fn pack(&self, data: Data<'_>, (): &mut ()) -> Result<()> {

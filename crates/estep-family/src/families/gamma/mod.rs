@@ -59,6 +59,8 @@ pub struct Gamma {
     fixed_means: bool,
     fixed_shapes: bool,
     fixed_zeros: bool,
+    /// The z of 0 or 1 that were given in the columns that have zeros. They are not parameters.
+    held_zeros: usize,
 }
 
 impl Gamma {
@@ -119,6 +121,11 @@ impl Gamma {
         self.zero_probabilities().col(column).iter().any(|&z| z > 0.0)
     }
 
+    /// The number of z in the columns that have no zeros.
+    fn unused_zeros(&self) -> usize {
+        self.states() * (0..self.columns).filter(|&column| !self.has_zeros(column)).count()
+    }
+
     /// Whether z is among the fields.
     fn lists_zeros(&self) -> bool {
         self.fixed_zeros || self.zeros.iter().any(|&z| z > 0.0)
@@ -145,7 +152,8 @@ impl Described for Gamma {
             SHAPES.matrix(self.shapes()).fixed_if(self.fixed_shapes),
         ];
         if self.lists_zeros() {
-            fields.push(ZEROS.matrix(self.zero_probabilities()).fixed_if(self.fixed_zeros));
+            let zeros = ZEROS.matrix(self.zero_probabilities()).fixed_if(self.fixed_zeros);
+            fields.push(zeros.with_held_zeros(self.held_zeros + self.unused_zeros()));
         }
         Parameters::of_family(Self::NAME, fields)
     }
@@ -160,7 +168,7 @@ impl Described for Gamma {
             }
             require_within(field, limits)?;
         }
-        Ok(Self {
+        let family = Self {
             columns: means.shape[1],
             means: means.values.clone(),
             shapes: shapes.values.clone(),
@@ -168,7 +176,9 @@ impl Described for Gamma {
             fixed_means: means.fixed,
             fixed_shapes: shapes.fixed,
             fixed_zeros: zeros.fixed,
-        })
+            held_zeros: 0,
+        };
+        Ok(Self { held_zeros: zeros.held_zeros().saturating_sub(family.unused_zeros()), ..family })
     }
 }
 

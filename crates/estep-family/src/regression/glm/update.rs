@@ -2,6 +2,7 @@
 
 use super::kernels::{self, Cells};
 use super::{Glm, Response, SHAPE_LIMITS};
+use crate::families::poisson::pseudo_row;
 use crate::regression::newton::{Contest, SlopePrior};
 use crate::regression::tangent::{Design, Tangent, single_row};
 use crate::stochastic::NO_WEIGHT;
@@ -86,12 +87,9 @@ impl Glm {
     /// The prior has a small part of one more row, at the mean of the inputs. These are its value and
     /// weight in one column, which are as they would be with no inputs.
     pub(super) fn pseudo_cell(&self, column: usize, prior: &Prior) -> (f64, f64) {
-        let (mean, count) = (prior.columns()[column].mean, prior.pseudo_count());
-        let mean = if mean > 0.0 { mean } else { 1.0 };
         match self.response {
-            Response::Bernoulli => (0.5, 2.0 * count),
-            Response::Poisson => (mean, count / mean),
-            Response::NegativeBinomial => (mean, count / mean.max(1.0)),
+            Response::Bernoulli => (0.5, 2.0 * prior.pseudo_count()),
+            Response::Poisson | Response::NegativeBinomial => pseudo_row(prior, column),
         }
     }
 
