@@ -415,7 +415,7 @@ class Estimator(DensityMixin, BaseEstimator):
         threads = _threads.threads(self.n_jobs)
         labels = None if time is None else time_labels(X, time, table)
         more = threads, sources, sides, selection, labels
-        return _threads.interruptible(table.ask, _core.page, fitted.model, *more)
+        return str(_threads.interruptible(table.ask, _core.page, fitted.model, *more))
 
     def _repr_html_inner(self) -> str:
         """What a notebook shows."""
