@@ -1,7 +1,7 @@
 use std::{fmt, io};
 
-use estep_model::FileError;
 pub(crate) use estep_model::{Error as ModelError, text::quoted};
+use estep_model::{FileError, Part};
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -93,4 +93,29 @@ impl From<FileError> for Error {
 pub(crate) fn listed(names: &[String]) -> String {
     let shown: Vec<_> = names.iter().take(12).map(|name| quoted(name)).collect();
     shown.join(", ") + if names.len() > shown.len() { ", ..." } else { "" }
+}
+
+/// The end of a message about a cell that may be a code for a missing value.
+pub(crate) fn suggestion(cell: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-+._".contains(c);
+    if cell.len() > 20 || cell.contains([',', '\'']) || cell.contains(char::is_control) {
+        return String::new();
+    }
+    let quote = if cell.chars().all(is_plain) { "" } else { "'" };
+    format!("; if it marks a missing value, add --missing {quote}{cell}{quote}")
+}
+
+/// A model's complaint about the rows of a `file`, at the place that `locate` gives a row.
+pub(crate) fn located(
+    error: ModelError,
+    file: &str,
+    locate: impl Fn(usize, Option<Part>) -> Place,
+) -> Error {
+    match error {
+        ModelError::Value { row, part, reason } => locate(row, Some(part)).error(reason),
+        ModelError::Impossible { row } => {
+            locate(row, None).error("this row is impossible: the model gives it probability zero")
+        }
+        other => Place::file(file).error(other.to_string()),
+    }
 }

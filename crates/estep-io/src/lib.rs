@@ -2,14 +2,14 @@
 
 mod error;
 mod table;
-mod times;
 
 use std::{fs::File, io::Read, path::Path};
 
 pub use error::{Error, Place, Result};
 pub use estep_model::{self, ModelFile, Schema, estep_hmm, estep_lgssm, estep_mixture};
-pub use table::{Cells, MAX_COLUMNS, MAX_SYMBOLS, Options, Row, Rows, Separator, Table, escaped};
-pub use times::later_times;
+pub use table::{
+    Cells, FutureTable, MAX_COLUMNS, MAX_SYMBOLS, Options, Row, Rows, Separator, Table, escaped,
+};
 
 /// Reads a model file. As for a table, `-` is standard input.
 pub fn read_model(path: impl AsRef<Path>) -> Result<ModelFile> {

@@ -4,13 +4,20 @@ use std::any::Any;
 
 use estep_em::{Plan, Start, Subsample};
 
+use crate::sandwich::score_products;
 use crate::{
     AnyModel, Data, Described, Em, Error, Expectation, Fit, Model, Prior, Result, Rows, Source,
     Spec, StandardErrors, Survey,
 };
 
 /// Rows to fit: [`Data`] in memory, or a [`Source`] that has been surveyed.
-pub struct Dataset<'a>(Whereabouts<'a>);
+pub struct Dataset<'a> {
+    rows: Whereabouts<'a>,
+    /// For rows with sampling weights.
+    products: Option<Box<Products<'a>>>,
+}
+
+type Products<'a> = dyn Fn(&[[AnyModel; 2]]) -> Result<Vec<f64>> + Sync + 'a;
 
 enum Whereabouts<'a> {
     Memory(Data<'a>),
@@ -26,7 +33,7 @@ struct Surveyed<'a> {
 
 impl<'a> From<Data<'a>> for Dataset<'a> {
     fn from(data: Data<'a>) -> Self {
-        Self(Whereabouts::Memory(data))
+        Self { rows: Whereabouts::Memory(data), products: None }
     }
 }
 
@@ -35,13 +42,28 @@ impl<'a> Dataset<'a> {
     pub fn of(source: &'a dyn Source<AnyModel>) -> Result<Self> {
         let survey = source.survey()?;
         let surveyed = Surveyed { source, outline: survey.outline(), survey };
-        Ok(Self(Whereabouts::Elsewhere(Box::new(surveyed))))
+        Ok(Self { rows: Whereabouts::Elsewhere(Box::new(surveyed)), products: None })
+    }
+
+    /// Rows in memory whose weights are sampling weights with a mean of 1, as [`crate::WeightTotals`]
+    /// gives them. Their standard errors are the sandwich ones.
+    pub fn sampled(data: Data<'a>) -> Self {
+        Self::from(data).with_score_products(move |pairs| score_products(pairs, data))
+    }
+
+    /// The same for rows anywhere, given what works out their [`crate::ScoreProducts`].
+    #[must_use]
+    pub fn with_score_products(
+        self,
+        products: impl Fn(&[[AnyModel; 2]]) -> Result<Vec<f64>> + Sync + 'a,
+    ) -> Self {
+        Self { products: Some(Box::new(products)), ..self }
     }
 
     /// Runs EM from `start` alone.
     pub fn refine(&self, start: AnyModel, em: &Em) -> Result<Fit<AnyModel>> {
         self.admit(&Spec::of(&start.to_parameters())?)?;
-        match &self.0 {
+        match &self.rows {
             Whereabouts::Memory(data) => start.refine(*data, em),
             Whereabouts::Elsewhere(own) => em.refine_from(start, own.source, &own.survey.prior()),
         }
@@ -50,7 +72,7 @@ impl<'a> Dataset<'a> {
     /// Searches for the best model with the shape, the zeros and the fixed fields of `template`.
     pub fn search(&self, template: &AnyModel, em: &Em) -> Result<Fit<AnyModel>> {
         self.admit(&Spec::of(&template.to_parameters())?)?;
-        match &self.0 {
+        match &self.rows {
             Whereabouts::Memory(data) => em.fit(template, *data),
             Whereabouts::Elsewhere(own) => em.fit_from(template, own.source, &own.survey.prior()),
         }
@@ -64,12 +86,16 @@ impl<'a> Dataset<'a> {
     ) -> Result<StandardErrors> {
         StandardErrors::require_room(model.parameters())?;
         let with = |prior: Prior, e_step: &dyn Fn(&AnyModel) -> Result<_>| {
-            StandardErrors::with(model, &prior, &mut |model| match is_stopped() {
+            let mut e_step = |model: &AnyModel| match is_stopped() {
                 true => Err(Error::Source("the standard errors were interrupted".into())),
                 false => e_step(model),
-            })
+            };
+            match &self.products {
+                Some(products) => StandardErrors::sandwich(model, &prior, &mut e_step, products),
+                None => StandardErrors::with(model, &prior, &mut e_step),
+            }
         };
-        match &self.0 {
+        match &self.rows {
             Whereabouts::Memory(data) => {
                 let prepared = model.prepare(*data)?;
                 with(Prior::new(*data), &|model| model.e_step(&prepared, 1.0))
@@ -82,7 +108,7 @@ impl<'a> Dataset<'a> {
 
     /// The rows, as a [`Bootstrap`](crate::Bootstrap) needs them, unless they are elsewhere.
     pub fn in_memory(&self) -> Result<Data<'a>> {
-        let Whereabouts::Memory(data) = self.0 else {
+        let Whereabouts::Memory(data) = self.rows else {
             return Err(Error::parameter("bootstrap", "it needs the rows in memory"));
         };
         Ok(data)
@@ -90,7 +116,7 @@ impl<'a> Dataset<'a> {
 
     /// ln p(rows, their likeliest states) under a mixture or an HMM.
     pub(crate) fn classified(&self, model: &AnyModel) -> Result<f64> {
-        match &self.0 {
+        match &self.rows {
             Whereabouts::Memory(data) => model.objective(&model.prepare(*data)?, 0.0),
             Whereabouts::Elsewhere(own) => Ok(own.source.expect(model, 0.0)?.objective),
         }
@@ -98,7 +124,7 @@ impl<'a> Dataset<'a> {
 
     /// The rows, or a few that have their shape, if `spec` is within the limits for them.
     pub(crate) fn admit(&self, spec: &Spec) -> Result<Data<'_>> {
-        let shape = match &self.0 {
+        let shape = match &self.rows {
             Whereabouts::Memory(data) => *data,
             Whereabouts::Elsewhere(surveyed) => surveyed.outline.data()?,
         };
@@ -114,7 +140,7 @@ impl<'a> Dataset<'a> {
         fit: impl FnOnce(B, Data<'_>, &Em) -> Result<Fit<M>>,
         fit_from: impl FnOnce(B, &dyn Source<M>, &Em) -> Result<Fit<M>>,
     ) -> Result<Fit<AnyModel>> {
-        let found = match &self.0 {
+        let found = match &self.rows {
             Whereabouts::Memory(data) => fit(blueprint, *data, em),
             Whereabouts::Elsewhere(surveyed) => fit_from(blueprint, &**surveyed, em),
         };

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use estep_family::{MixtureOf, Product};
+use estep_family::{MixtureOf, Product, Response};
 use estep_hmm::Hmm;
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
@@ -92,6 +92,11 @@ impl Kind {
     /// Whether the model can have inputs.
     pub fn takes_inputs(self) -> bool {
         self.emission() == Some(Emission::Mixed) || self.has_axis(Axis::Input)
+    }
+
+    /// Whether it can be a regression of counts with an offset.
+    pub fn takes_offset(self) -> bool {
+        self.family().is_some_and(|family| Response::of_counts(family.name).is_some())
     }
 
     /// Whether its rows can depend on those before them.

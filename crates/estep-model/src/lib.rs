@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod arrange;
 mod bootstrap;
+pub mod cells;
 mod chart;
 mod dataset;
 mod digest;
@@ -12,20 +14,24 @@ mod model;
 mod predict;
 #[cfg(feature = "serde")]
 pub mod remote;
+mod sandwich;
 mod schema;
 mod selection;
 mod spec;
 mod start;
 mod summary;
 pub mod text;
+pub mod time;
 
+pub use arrange::{Ahead, Arranged, Feed, Future, NO_ROW, Needs, Order, Records, WeightTotals};
 pub use bootstrap::{Bootstrap, Intervals, RatioTest, RatioTests};
 pub use dataset::Dataset;
 pub use em::{Prepared, Statistics};
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
-    Score, Search, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer, seeded,
+    Score, ScoreProducts, Search, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer,
+    seeded,
 };
 pub use estep_family::{
     AnyFamily, ColumnType, Entry, FAMILIES, Marginal, RowScores, StateMarginals, normal_quantile,
@@ -34,7 +40,7 @@ pub use file::{FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
 pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central};
-pub use schema::Schema;
+pub use schema::{Positions, Schema};
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;
 pub use summary::{Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts};

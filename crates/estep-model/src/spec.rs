@@ -1,14 +1,14 @@
 //! The model to look for.
 
-use estep_family::{Blueprint, MixtureOf, Product};
+use estep_family::{Blueprint, Glm, MixtureOf, Product, Response};
 use estep_hmm::Hmm;
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
 use estep_structural::{Shape, Structural};
 
 use crate::{
-    AnyFamily, AnyModel, ColumnType, Covariance, Data, Dataset, Em, Emission, Entry, Error,
-    FAMILIES, Fit, Kind, Parameters, Result, Schema, Sizes,
+    AnyFamily, AnyModel, ColumnType, Covariance, Data, Dataset, Domain, Em, Emission, Entry, Error,
+    FAMILIES, Field, Fit, Kind, Parameters, Result, Schema, Sizes,
 };
 
 /// The shape of a model that is to be fitted. Start from [`Spec::new`], and set what differs.
@@ -34,6 +34,8 @@ pub struct Spec {
     /// How many of the data's inputs, the last ones, are covariates of the weights or the transitions.
     /// The states are regressions on any others.
     pub covariates: usize,
+    /// Whether the last input before those is the offset of a regression of counts.
+    pub has_offset: bool,
     /// The components of a structural model, which has no K.
     pub shape: Shape,
 }
@@ -51,6 +53,7 @@ impl Spec {
             groups,
             lags: 0,
             covariates: 0,
+            has_offset: false,
             shape: Shape::default(),
         }
     }
@@ -62,7 +65,8 @@ impl Spec {
         let groups = parameters.groups.iter();
         let groups =
             groups.filter_map(|own| Some((Entry::named(own.family)?, own.columns.clone())));
-        let kind = parameters.name().parse()?;
+        let kind: Kind = parameters.name().parse()?;
+        let is_offset = |field: &Field| field.spec.domain == Domain::Input;
         let shape =
             if kind == Kind::Structural { Shape::of(parameters)? } else { Shape::default() };
         Ok(Self {
@@ -74,16 +78,18 @@ impl Spec {
             groups: groups.collect(),
             lags,
             covariates,
+            has_offset: kind.takes_offset() && parameters.fields.iter().any(is_offset),
             shape,
         })
     }
 
-    /// The same, with the symbols and the covariates of a schema.
+    /// The same, with the symbols, the offset and the covariates of a schema.
     #[must_use]
     pub fn with_schema(self, schema: &Schema) -> Self {
         Self {
             symbols: schema.symbols.iter().map(Vec::len).collect(),
-            covariates: schema.covariates,
+            covariates: schema.coded_last(schema.covariates),
+            has_offset: schema.has_offset,
             ..self
         }
     }
@@ -120,6 +126,9 @@ impl Spec {
         let groups = self.families(columns).into_iter();
         let mut groups = groups.map(|(family, own)| (family.blueprint(&self.sizes(&own, 0)), own));
         let family = match self.kind.emission()? {
+            Emission::Family(family) if self.has_offset => {
+                Glm::start_with_offset(self.states, Response::of_counts(family.name)?).erased()
+            }
             Emission::Family(_) => groups.next()?.0,
             Emission::Mixed => {
                 Product::start(groups.map(|(family, own)| (own, family)).collect()).erased()
@@ -150,6 +159,9 @@ impl Spec {
         }
         if self.covariates > 0 && !kind.takes_covariates() {
             return refuse("covariates", "they are not");
+        }
+        if self.has_offset && !kind.takes_offset() {
+            return refuse("offset", "it is for poisson and negative-binomial states, not");
         }
         self.shape.settled()?;
         crate::limits::states(self)

@@ -62,6 +62,8 @@ pub enum Part {
     Weight,
     /// The row's known state.
     Label,
+    /// The row's time.
+    Time,
 }
 
 impl Error {
@@ -92,6 +94,7 @@ impl fmt::Display for Part {
             Self::Input(index) => write!(f, "input {index}"),
             Self::Weight => f.write_str("weight"),
             Self::Label => f.write_str("label"),
+            Self::Time => f.write_str("time"),
         }
     }
 }

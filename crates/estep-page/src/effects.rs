@@ -89,6 +89,10 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
     let is_regressor = |axis: &Axis| matches!(axis, Axis::Input | Axis::Lag);
     let slopes = parameters.fields.iter().filter(|field| field.axes.iter().any(is_regressor));
     let columns: BTreeSet<usize> = slopes.flat_map(|field| field.columns.iter().copied()).collect();
+    // An offset alone has no coefficients.
+    if columns.is_empty() {
+        return;
+    }
     let pairs = columns.iter().flat_map(|&column| (0..names.len()).map(move |j| (column, j)));
     let others =
         if names.len() > 1 { ", with the others at their means in that state" } else { "" };

@@ -15,6 +15,7 @@ pub(crate) struct Table<'py> {
     weights: Option<PyReadonlyArray1<'py, f64>>,
     /// Negative where the state is not known.
     labels: Option<PyReadonlyArray1<'py, i64>>,
+    pub(crate) has_sampling_weights: bool,
 }
 
 /// A [`Table`] that needs no GIL. What is absent is empty.

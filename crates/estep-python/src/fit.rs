@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
 use crate::error::fault;
-use crate::model::{Groups, Model, Names};
+use crate::model::{Groups, Model};
+use crate::names::Names;
 use crate::registry::{family, structure};
 use crate::remote::{self, Call, Elsewhere};
 use crate::threads::{locked, run_served};
@@ -32,20 +33,20 @@ pub(crate) struct Options {
     on_progress: Option<Py<PyAny>>,
 }
 
-/// A kind, the numbers of states and of components in each, a structure, any groups, and the numbers
-/// of lags and of covariates.
+/// A kind, the numbers of states and of components in each, a structure, any groups, and the number
+/// of lags.
 #[derive(FromPyObject)]
-pub(crate) struct Shape(String, usize, usize, String, Groups, usize, usize);
+pub(crate) struct Shape(String, usize, usize, String, Groups, usize);
 
 impl Shape {
     fn spec(self, names: &Names) -> Result<Spec> {
-        let Self(kind, states, components, covariance, groups, lags, covariates) = self;
+        let Self(kind, states, components, covariance, groups, lags) = self;
         let mut spec = Spec::new(kind.parse()?, states);
         let groups = groups.into_iter().map(|(name, columns)| Ok((family(&name)?, columns)));
         spec.groups = groups.collect::<Result<_>>()?;
         (spec.components, spec.covariance) = (components, structure(&covariance)?);
-        (spec.symbols, spec.lags, spec.covariates) = (names.symbols(), lags, covariates);
-        Ok(spec)
+        spec.lags = lags;
+        Ok(spec.with_schema(&names.schema()?))
     }
 }
 
@@ -96,9 +97,11 @@ impl Options {
         match passed {
             Passed::Memory(table) => {
                 let slices = table.slices()?;
+                let dataset =
+                    if table.has_sampling_weights { Dataset::sampled } else { Dataset::from };
                 let work = |_calls| {
                     let data = slices.data()?;
-                    work(&data.into(), &|summary| summary.with_data(data, &[]), &em, &watch)
+                    work(&dataset(data), &|summary| summary.with_data(data, &[]), &em, &watch)
                 };
                 run_served(py, self.threads, work, |py, _: Option<Call>| report(py), stop)
             }
@@ -106,7 +109,12 @@ impl Options {
                 let (rows, sequences, missing) = elsewhere.size;
                 let work = |calls| {
                     let sizing = |summary: Summary| summary.with_size(rows, sequences, missing);
-                    work(&Dataset::of(&remote::source(calls))?, &sizing, &em, &watch)
+                    let source = remote::source(calls);
+                    let mut dataset = Dataset::of(&source)?;
+                    if elsewhere.has_sampling_weights {
+                        dataset = dataset.with_score_products(|pairs| source.score_products(pairs));
+                    }
+                    work(&dataset, &sizing, &em, &watch)
                 };
                 let serve = |py: Python<'_>, call: Option<Call>| {
                     report(py)?;
@@ -149,7 +157,7 @@ pub(crate) struct Record {
 impl Record {
     fn new(fit: &Fit<AnyModel>, seconds: f64, sizing: Sizing<'_>, names: &Names) -> Result<Self> {
         let summary = sizing(Summary::new(fit)).with_seconds(seconds);
-        let model = Model::named(fit.model.clone(), summary, names)?;
+        let model = Model::named(fit.model.clone(), summary, Some(names))?;
         Ok(Self {
             warning: model.summary.warning().as_deref().map(estep_model::text::printable),
             model,

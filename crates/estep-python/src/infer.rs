@@ -3,10 +3,11 @@
 use estep_model::faer::Mat;
 use estep_model::{AnyModel, Beliefs, Error, Forecast, Model as _, Result, Score, central, seeded};
 use estep_page::{Page, Times};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Table, slice};
+use crate::arrange::Coming;
+use crate::arrays::{Array, Table};
 use crate::fit::Selection;
 use crate::model::Model;
 use crate::threads::run;
@@ -141,20 +142,19 @@ pub(crate) fn forecast(
     model: &Model,
     table: Table<'_>,
     threads: usize,
-    steps: usize,
-    future: Option<PyReadonlyArray2<'_, f64>>,
+    coming: &Coming,
     level: Option<f64>,
 ) -> PyResult<Vec<Ahead>> {
-    let future = slice(&future)?;
     table.run(threads, |data| {
-        let after = |rows: std::ops::Range<usize>| {
+        let after = |(rows, next): (std::ops::Range<usize>, &estep_model::Ahead)| {
+            let (steps, future) = (next.steps, &next.inputs);
             let (model, own) = (&model.model, data.slice(rows.clone())?);
             let quantiles = |ends: &[f64]| model.forecast_quantiles(own, steps, future, ends);
             let all =
                 model.forecast(own, steps, future).and_then(|own| ahead(own, level, quantiles));
             all.map_err(|error| error.after_rows(rows.start))
         };
-        data.sequences().map(after).collect()
+        data.sequences().zip(coming.each.iter().cycle()).map(after).collect()
     })
 }
 
@@ -163,11 +163,10 @@ pub(crate) fn forecast(
 pub(crate) fn sample(
     py: Python<'_>,
     model: &Model,
-    rows: usize,
-    future: Option<PyReadonlyArray2<'_, f64>>,
+    coming: &Coming,
     seed: u64,
 ) -> PyResult<(Array, Array)> {
-    let (model, future) = (&model.model, slice(&future)?);
+    let (model, rows, future) = (&model.model, coming.each[0].steps, &coming.each[0].inputs);
     run(py, 1, || {
         let mut values = Array::reserve(&[rows, model.columns()])?;
         let mut states = Array::reserve(&[rows, state_width(model)])?;

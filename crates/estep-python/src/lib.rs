@@ -1,12 +1,15 @@
 //! `estep._core`: estep-model for the Python package, which adds the conventions of its peers.
 //! Nothing here names a family. `python/estep/_core.pyi` lists what the module has.
 
+mod arrange;
 mod arrays;
+mod cells;
 mod checks;
 mod error;
 mod fit;
 mod infer;
 mod model;
+mod names;
 mod online;
 mod registry;
 mod remote;
@@ -18,6 +21,8 @@ mod uncertainty;
 mod _core {
     #[pymodule_export]
     use crate::{
+        arrange::{Coming, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
+        cells::{missing_numbers, numbers, spellings, tally},
         checks::{fill, score_rows, signal},
         error::{Fault, Impossible},
         fit::{Selection, fit, select},
@@ -26,6 +31,7 @@ mod _core {
             score, states,
         },
         model::{Model, parse},
+        names::needs,
         online::Online,
         registry::{families, fields, selects_structure, structures},
         remote::{Chunk, merge},

@@ -16,30 +16,18 @@ use pyo3::types::PyBytes;
 
 use crate::arrays::Array;
 use crate::error::{fault, file_fault};
+use crate::names::{Names, Wants};
 use crate::registry::{family, not_one_of, structure};
 use crate::structural::{Parts, parts};
 use crate::threads::run;
 
-/// The names of the features, their symbols, and the names of the inputs.
-#[derive(FromPyObject, IntoPyObject)]
-pub(crate) struct Names(Option<Vec<String>>, Vec<Vec<String>>, Option<Vec<String>>);
-
-impl Names {
-    pub(crate) fn symbols(&self) -> Vec<usize> {
-        self.1.iter().map(Vec::len).collect()
+/// The summary with these names, if there are any. Symbols that have none are their codes.
+fn attach(summary: Summary, names: Option<&Names>) -> Result<Summary> {
+    let Some(mut schema) = names.map(Names::schema).transpose()? else { return Ok(summary) };
+    if schema.symbols.is_empty() {
+        schema.symbols.clone_from(&summary.schema().symbols);
     }
-
-    fn attach(&self, summary: Summary) -> Result<Summary> {
-        let Self(column_names, symbols, input_names) = self;
-        let unnamed = summary.schema();
-        let schema = Schema {
-            column_names: column_names.clone(),
-            symbols: if symbols.is_empty() { &unnamed.symbols } else { symbols }.clone(),
-            input_names: input_names.clone(),
-            ..unnamed.clone()
-        };
-        summary.named(&schema)
-    }
+    summary.named(&schema)
 }
 
 /// A name, the values, any group, the column within it of a table of symbols, any structure,
@@ -58,18 +46,18 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(crate) fn named(model: AnyModel, summary: Summary, names: &Names) -> Result<Self> {
-        Ok(Self { model, summary: names.attach(summary)?, text: None })
+    pub(crate) fn named(model: AnyModel, summary: Summary, names: Option<&Names>) -> Result<Self> {
+        Ok(Self { model, summary: attach(summary, names)?, text: None })
     }
 
-    fn of(parameters: &Parameters, names: &Names) -> Result<Self> {
+    fn of(parameters: &Parameters, names: Option<&Names>) -> Result<Self> {
         let model = AnyModel::from_parameters(parameters)?;
         let summary = Summary::of_model(&model);
         Self::named(model, summary, names)
     }
 
-    fn file(&self, py: Python<'_>) -> PyResult<ModelFile> {
-        run(py, 1, || Ok(ModelFile::new(&self.model, self.summary.schema())))?.map_err(file_fault)
+    fn file(&self, py: Python<'_>, schema: &Schema) -> PyResult<ModelFile> {
+        run(py, 1, || Ok(ModelFile::new(&self.model, schema)))?.map_err(file_fault)
     }
 }
 
@@ -117,11 +105,11 @@ impl Model {
         kind: &str,
         fields: Vec<Field<PyReadonlyArrayDyn<'_, f64>>>,
         groups: Groups,
-        names: Names,
+        names: Option<Names>,
         threads: usize,
     ) -> PyResult<Self> {
         let parameters = parameters(kind, &fields, groups).map_err(fault)?;
-        run(py, threads, || Self::of(&parameters, &names))
+        run(py, threads, || Self::of(&parameters, names.as_ref()))
     }
 
     /// The same with these fields held, and the nearest covariances that have this structure.
@@ -133,7 +121,7 @@ impl Model {
             spec.check()?;
             Self::of(
                 &parameters.with_fixed(&fixed)?.with_covariance(spec.covariance)?,
-                &self.names(),
+                Some(&self.names()),
             )
         })
     }
@@ -156,11 +144,6 @@ impl Model {
     }
 
     #[getter]
-    fn covariates(&self) -> usize {
-        self.model.covariates()
-    }
-
-    #[getter]
     fn covariance(&self) -> Option<&'static str> {
         self.summary.parameters().covariance().map(|structure| structure.name())
     }
@@ -177,8 +160,12 @@ impl Model {
 
     #[getter]
     fn names(&self) -> Names {
-        let Schema { column_names, symbols, input_names, .. } = self.summary.schema().clone();
-        Names(column_names, symbols, input_names)
+        Names::of(self.summary.schema())
+    }
+
+    #[getter]
+    fn needs(&self) -> Wants {
+        self.model.needs().into()
     }
 
     #[getter]
@@ -224,17 +211,20 @@ impl Model {
         &self,
         py: Python<'_>,
         path: PathBuf,
+        names: Names,
         record: Option<(f64, bool, f64, Vec<f64>)>,
     ) -> PyResult<()> {
         let record = record.as_ref().map(|&(log_likelihood, converged, seconds, ref trace)| {
             FitRecord { log_likelihood, converged, seconds, trace }
         });
-        self.file(py)?.write(path, record).map_err(file_fault)
+        let summary = attach(self.summary.clone(), Some(&names)).map_err(fault)?;
+        self.file(py, summary.schema())?.write(path, record).map_err(file_fault)
     }
 
     /// A pickle holds the model file, and so opens in later versions.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<impl IntoPyObject<'py>> {
-        let bytes = PyBytes::new(py, self.file(py)?.to_json(None).as_bytes());
+        let bytes =
+            PyBytes::new(py, self.file(py, self.summary.schema())?.to_json(None).as_bytes());
         let parse = py.import("estep._core")?.getattr("parse")?;
         Ok((parse, ("the pickle", bytes, self.summary(py)?)))
     }

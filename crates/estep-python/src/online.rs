@@ -2,53 +2,77 @@
 
 use std::sync::Mutex;
 
-use estep_model::Belief;
-use numpy::PyReadonlyArray2;
+use estep_model::{Belief, Feed, Needs, Schema};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Table, slice};
+use crate::arrange::{Coming, FutureColumns, TimeColumn};
+use crate::arrays::{Array, Table};
+use crate::error::fault;
 use crate::infer::{Ahead, ahead};
 use crate::model::Model;
+use crate::names::Names;
 use crate::threads::{locked, run};
 
 #[pyclass(frozen, module = "estep._core")]
-pub(crate) struct Online(Mutex<estep_model::Online<'static>>);
+pub(crate) struct Online {
+    feed: Mutex<Feed<'static>>,
+    schema: Schema,
+    needs: Needs,
+}
 
 #[pymethods]
 impl Online {
     #[new]
-    fn new(py: Python<'_>, model: &Model) -> PyResult<Self> {
-        run(py, 1, || Ok(Self(Mutex::new(model.model.online().into_owned()))))
+    fn new(py: Python<'_>, model: &Model, names: Names) -> PyResult<Self> {
+        run(py, 1, || {
+            let feed = Mutex::new(Feed::new(model.model.online().into_owned()));
+            Ok(Self { feed, schema: names.schema()?, needs: model.model.needs() })
+        })
     }
 
-    /// Takes in the first row of a table, and returns its log-density given those before.
-    fn observe(&self, table: Table<'_>) -> PyResult<f64> {
-        table.run(1, |data| {
-            let label = data.labels().and_then(|labels| labels[0]);
-            locked(&self.0).observe(data.row(0), data.input(0), label)
+    /// Takes in a table of one row that is not yet arranged, and returns its log-density given those
+    /// before.
+    fn observe(
+        &self,
+        py: Python<'_>,
+        table: Table<'_>,
+        time: Option<TimeColumn<'_>>,
+    ) -> PyResult<f64> {
+        let (row, time) =
+            (table.slices()?, time.map_or(Ok(None), |time| time.parse(&self.schema))?);
+        run(py, 1, || {
+            let cells = (row.values, row.inputs, row.labels.first().copied().flatten());
+            locked(&self.feed).observe((&self.schema, &self.needs), cells, time.as_ref())
         })
+    }
+
+    /// The rows that follow those so far.
+    fn coming(
+        &self,
+        py: Python<'_>,
+        future: Option<FutureColumns<'_>>,
+        steps: usize,
+    ) -> PyResult<Coming> {
+        let future = future.map(|future| future.read(&self.schema)).transpose()?;
+        let ahead = py.detach(|| locked(&self.feed).ahead(&self.schema, future.as_ref(), steps));
+        ahead.map(Coming::of_one).map_err(fault)
     }
 
     /// The probabilities of the states, or their mean and covariance.
     fn belief(&self, py: Python<'_>) -> PyResult<(Array, Option<Array>)> {
         let vector = |values: &[f64]| Array::new(&[values.len()], values.to_vec());
-        run(py, 1, || match locked(&self.0).belief() {
+        run(py, 1, || match locked(&self.feed).filter().belief() {
             Belief::Discrete(probabilities) => Ok((vector(probabilities), None)),
             Belief::Components(means, variances) => Ok((vector(means), Some(vector(variances)))),
             Belief::Gaussian(mean, covariance) => Ok((vector(mean), Some(Array::of(covariance)?))),
         })
     }
 
-    fn forecast(
-        &self,
-        py: Python<'_>,
-        steps: usize,
-        future: Option<PyReadonlyArray2<'_, f64>>,
-        level: Option<f64>,
-    ) -> PyResult<Ahead> {
-        let future = slice(&future)?;
+    fn forecast(&self, py: Python<'_>, coming: &Coming, level: Option<f64>) -> PyResult<Ahead> {
+        let (steps, future) = (coming.each[0].steps, &coming.each[0].inputs);
         run(py, 1, || {
-            let filter = locked(&self.0);
+            let feed = locked(&self.feed);
+            let filter = feed.filter();
             let quantiles = |ends: &[f64]| filter.forecast_quantiles(steps, future, ends);
             ahead(filter.forecast(steps, future)?, level, quantiles)
         })

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Sender, channel};
 
 use estep_model::remote::{self, Remote};
-use estep_model::{AnyModel, Error, Rows, Source};
+use estep_model::{Error, Result, Rows};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
@@ -18,6 +18,7 @@ pub(crate) struct Elsewhere {
     ask: Py<PyAny>,
     /// The numbers of rows, sequences and missing cells.
     pub(crate) size: (usize, usize, usize),
+    pub(crate) has_sampling_weights: bool,
 }
 
 /// A question, and where its answer goes.
@@ -32,7 +33,7 @@ impl Elsewhere {
 }
 
 /// A source whose questions the calling thread serves. If that thread stops, so does the fit.
-pub(crate) fn source(calls: Sender<Call>) -> impl Source<AnyModel> {
+pub(crate) fn source(calls: Sender<Call>) -> Remote<impl Fn(&[u8]) -> Result<Vec<u8>> + Sync> {
     Remote::new(move |question: &[u8]| {
         let (reply, answer) = channel();
         calls.send((question.to_vec(), reply)).ok();

@@ -4,7 +4,8 @@ use estep_model::estep_structural::{Shape, Structural};
 use estep_model::{AnyModel, Result, Summary};
 use pyo3::prelude::*;
 
-use crate::model::{Model, Names};
+use crate::model::Model;
+use crate::names::Names;
 use crate::threads::run;
 
 /// The trend, the seasons, whether there is a cycle, the order of the autoregression, and the
@@ -16,20 +17,17 @@ pub(crate) fn parts(shape: &Shape) -> Parts {
     (shape.trend.name().to_owned(), seasons, shape.cycle, shape.autoregression, shape.drifting)
 }
 
-/// A template for a search.
+/// A template for a search. Its shape counts a factor that drifts as one input.
 #[pyfunction]
-pub(crate) fn structural(
-    py: Python<'_>,
-    shape: Parts,
-    inputs: usize,
-    names: Names,
-) -> PyResult<Model> {
+pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names) -> PyResult<Model> {
     let (trend, seasons, cycle, autoregression, drifting) = shape;
     run(py, 1, || {
+        let schema = names.schema()?;
+        let (inputs, drifting) = (schema.coded_inputs(), schema.coded_last(drifting));
         let seasons = seasons.iter().map(|own| own.parse()).collect::<Result<_>>()?;
         let shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
         let model = AnyModel::from(Structural::new(&shape, inputs)?);
         let summary = Summary::of_model(&model);
-        Model::named(model, summary, &names)
+        Model::named(model, summary, Some(&names))
     })
 }

@@ -44,7 +44,7 @@ def test_defaults_give_the_same_bits(
     kind, *options = arguments.split()
     run("fit", kind, data, "--columns", columns, *options, "-o", theirs)
     group = ["--group", "id"] if "id" in options else []
-    X = visits()[[*columns.split(","), *group[1:]]]
+    X = visits()[[*columns.split(","), *group[1:]]].reset_index(drop=True)
     model.fit(X, **({"groups": "id"} if group else {})).save(ours)
     assert without_time(ours) == without_time(theirs)
 

@@ -71,7 +71,7 @@ def test_a_frame_gives_frames_with_its_index() -> None:
     assert states.index.equals(frame.index) and shares.index.equals(frame.index)
     assert states.tolist() == spells(300, 2).tolist() and list(shares) == ["p_0", "p_1"]
     assert (
-        model.predict_proba(pl.from_pandas(frame))
+        model.predict_proba(pl.from_pandas(frame.reset_index()))
         .to_pandas()
         .equals(model.predict_proba(frame[frame.columns[::-1]]).reset_index(drop=True))
     )
@@ -84,7 +84,7 @@ def test_a_frame_gives_frames_with_its_index() -> None:
 
 
 def test_groups_gather_their_rows() -> None:
-    frame = visits()
+    frame = visits().reset_index(drop=True)
     gathered = pd.concat([frame[frame["id"] == own] for own in "cab"]).drop(columns="id")
     by_id = estep.HMM(2, FAMILY).fit(frame, groups="id")
     assert_same_bits(by_id, estep.HMM(2, FAMILY).fit(gathered, lengths=[100] * 3))
@@ -131,5 +131,7 @@ def test_a_bad_role_is_refused(roles: dict[str, Any], message: str) -> None:
 def test_ids_and_dates_are_no_features() -> None:
     with pytest.raises(ValueError, match="column 'id' has 300 different symbols"):
         estep.Mixture(2, "mixed").fit(visits().assign(id=[f"u{row}" for row in range(300)]))
+    dated = visits().reset_index()
+    assert "index" not in estep.Mixture(2, "mixed").fit(dated).feature_names_in_
     with pytest.raises(ValueError, match="row 0, column 'index'"):
-        estep.Mixture(2, "mixed").fit(visits().reset_index())
+        estep.Mixture(2, "mixed").fit(dated.assign(again=dated["index"]))

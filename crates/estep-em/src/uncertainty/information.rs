@@ -7,7 +7,7 @@
 //! the gradient that the fit has left. Where that matters, Newton's steps remove the gradient.
 
 use estep_numeric::linalg::{dot, product, symmetric_eigen};
-use faer::{ColRef, Mat};
+use faer::{ColRef, Mat, MatRef};
 
 use crate::{Domain, Parameters, Result};
 
@@ -91,6 +91,11 @@ pub(super) struct Information {
     drift: f64,
     /// What the log-likelihood was multiplied by.
     scale: f64,
+    /// The point that it was measured at, and the step of the differences in each live coordinate.
+    centre: Vec<f64>,
+    steps: Vec<f64>,
+    /// With sampling weights, B = Σᵢ wᵢ² gᵢ gᵢᵀ in the basis of the eigenvectors.
+    score_products: Option<Mat<f64>>,
 }
 
 impl Information {
@@ -135,6 +140,32 @@ impl Information {
         Self { scale, ..self }
     }
 
+    /// The points on either side of the centre, along each live coordinate.
+    pub(super) fn sides(&self) -> impl Iterator<Item = [Vec<f64>; 2]> {
+        self.live.iter().zip(&self.steps).map(|(&coordinate, &step)| {
+            [-step, step].map(|step| {
+                let mut at = self.centre.clone();
+                at[coordinate] += step;
+                at
+            })
+        })
+    }
+
+    /// Turns the errors into sandwich ones, given the products of the differences between the
+    /// rows' log-densities at the [`Self::sides`].
+    pub(super) fn set_score_products(&mut self, products: &[f64]) {
+        let size = self.live.len();
+        let to_axes = Mat::from_fn(size, size, |a, axis| {
+            self.parts[a][axis] * self.units[a] / (2.0 * self.steps[a])
+        });
+        let half = product(MatRef::from_row_major_slice(products, size, size), to_axes.as_ref());
+        self.score_products = Some(product(to_axes.transpose(), half.as_ref()));
+    }
+
+    pub(super) fn is_sandwich(&self) -> bool {
+        self.score_products.is_some()
+    }
+
     /// The coordinates that take no part.
     pub(super) fn held(&self) -> impl Iterator<Item = usize> {
         (0..self.dimension).filter(|coordinate| self.live.binary_search(coordinate).is_err())
@@ -163,7 +194,20 @@ impl Information {
                 false => leak += slope * slope / self.doubt(axis),
             }
         }
-        (leak <= LEAK * variance).then(|| size * (self.scale * variance).sqrt())
+        if leak > LEAK * variance || (leak + variance).is_nan() {
+            return None;
+        }
+        let Some(products) = &self.score_products else {
+            return Some(size * (self.scale * variance).sqrt());
+        };
+        // vᵀ B v, where v = H⁻¹ × the slopes, along the directions that are determined.
+        for (axis, slope) in along.iter_mut().enumerate() {
+            let eigenvalue = self.eigenvalues[axis];
+            *slope = if eigenvalue > self.doubt(axis) { *slope / eigenvalue } else { 0.0 };
+        }
+        let terms =
+            along.iter().enumerate().map(|(j, v)| v * dot(products.col_as_slice(j), &along));
+        Some(size * self.scale * terms.sum::<f64>().max(0.0).sqrt())
     }
 
     /// Whether an entry is at its least in the chart, as a square is where its root is 0.
@@ -267,6 +311,7 @@ impl Gauge<'_> {
         let (dimension, entries) = (centre.at.len(), centre.values.len());
         let (slopes, bends) = (vec![Vec::new(); entries], vec![0.0; entries]);
         let mut found = Information { dimension, slopes, bends, ..Information::default() };
+        found.centre.clone_from(&centre.at);
         let (mut columns, mut moves) = (Vec::new(), vec![0.0; entries]);
         for i in 0..dimension {
             let Some(([below, above], step)) = self.sides(centre, i)? else { continue };
@@ -284,6 +329,7 @@ impl Gauge<'_> {
             }
             found.live.push(i);
             found.units.push(unit);
+            found.steps.push(step);
             columns.push(column);
         }
         let (live, units, size) = (&found.live, &found.units, found.live.len());

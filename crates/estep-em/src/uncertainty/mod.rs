@@ -21,6 +21,10 @@ use crate::{
     Result,
 };
 
+/// For P pairs of models, the P × P sums Σᵢ wᵢ² dᵢ dᵢᵀ over the rows, where wᵢ is a row's weight and
+/// dᵢ has, for each pair, the row's log-density under the second model less that under the first.
+pub type ScoreProducts<'a, M> = &'a dyn Fn(&[[M; 2]]) -> Result<Vec<f64>>;
+
 /// The standard error of each parameter of a fit. See [`Fit::standard_errors`].
 #[derive(Clone, Debug)]
 pub struct StandardErrors {
@@ -57,6 +61,32 @@ impl StandardErrors {
         model: &M,
         prior: &Prior,
         e_step: &mut dyn FnMut(&M) -> Result<Expectation<M::Statistics>>,
+    ) -> Result<Self> {
+        Self::find(model, prior, e_step, None)
+    }
+
+    /// [`Self::with`] for independent rows with sampling weights. The covariance of the estimates is
+    /// the sandwich H⁻¹ B H⁻¹, where H is the observed information, and B = Σᵢ wᵢ² gᵢ gᵢᵀ for the
+    /// gradient gᵢ of each row's log-density.
+    pub fn sandwich<M: Model + Described>(
+        model: &M,
+        prior: &Prior,
+        e_step: &mut dyn FnMut(&M) -> Result<Expectation<M::Statistics>>,
+        products: ScoreProducts<'_, M>,
+    ) -> Result<Self> {
+        Self::find(model, prior, e_step, Some(products))
+    }
+
+    /// Whether they are those of [`Self::sandwich`].
+    pub fn is_sandwich(&self) -> bool {
+        self.information.is_sandwich()
+    }
+
+    fn find<M: Model + Described>(
+        model: &M,
+        prior: &Prior,
+        e_step: &mut dyn FnMut(&M) -> Result<Expectation<M::Statistics>>,
+        products: Option<ScoreProducts<'_, M>>,
     ) -> Result<Self> {
         Self::require_room(model.parameters())?;
         let (origin, parameters, mut slopes) = (e_step(model)?, model.to_parameters(), Vec::new());
@@ -103,6 +133,12 @@ impl StandardErrors {
         match Information::new(&look, chart.dimension(), is_natural, scale * most_gain)? {
             Some(information) => found.information = information.weighted(scale),
             None => return Ok(found.withholding(Withheld::NoMaximum)),
+        }
+        if let Some(products) = products {
+            let pair =
+                |[below, above]: [Vec<f64>; 2]| Ok([chart.model(&below)?, chart.model(&above)?]);
+            let pairs = found.information.sides().map(pair).collect::<Result<Vec<_>>>()?;
+            found.information.set_score_products(&products(&pairs)?);
         }
         Ok(found.finished(&parameters, &edges, prior))
     }

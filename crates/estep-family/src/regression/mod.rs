@@ -35,6 +35,13 @@ const COEFFICIENTS: FieldSpec = FieldSpec::new(
     "What one unit of each input adds to the intercept.",
 )
 .optional();
+const OFFSET_INPUTS: FieldSpec = FieldSpec::new(
+    "offset_inputs",
+    &[State, Column],
+    Domain::Input,
+    "The place of the input that is added to the intercept as it is. It follows those with coefficients.",
+)
+.optional();
 const LAG_COEFFICIENTS: FieldSpec = FieldSpec::new(
     "lag_coefficients",
     &[State, Column, Lag, Column],
@@ -90,9 +97,13 @@ pub(crate) static REGRESSIONS: &[Regression] = &[
     Regression::of::<Linear<Student>>(Student::NAME, |sizes| {
         Linear::start(Student::start(sizes.states, sizes.covariance), sizes.lags).erased()
     }),
-    Regression::of::<Glm>(Response::Bernoulli.name(), |sizes| {
-        Glm::start(sizes.states, Response::Bernoulli).erased()
-    }),
+    Regression {
+        // Only counts have an offset.
+        fields: &[INTERCEPTS, COEFFICIENTS],
+        ..Regression::of::<Glm>(Response::Bernoulli.name(), |sizes| {
+            Glm::start(sizes.states, Response::Bernoulli).erased()
+        })
+    },
     Regression::of::<Glm>(Response::Poisson.name(), |sizes| {
         Glm::start(sizes.states, Response::Poisson).erased()
     }),

@@ -53,6 +53,16 @@ impl Predictors {
         Ok(Self { values, fixed, ..Self::zero(0, regressors) })
     }
 
+    /// The same with one more regressor, whose coefficient is 1 and stays so.
+    pub(super) fn with_offset(&self) -> Self {
+        let row = |index: usize| self.row(index).iter().copied().chain([1.0]);
+        Self {
+            values: (0..self.len()).flat_map(row).collect(),
+            fixed: [&self.fixed[..], &[true]].concat(),
+            ..Self::zero(0, self.regressors() + 1)
+        }
+    }
+
     /// These `terms` of every predictor as a field. Term 0 is the intercept.
     pub(super) fn to_field(&self, spec: FieldSpec, shape: &[usize], terms: Range<usize>) -> Field {
         let values = (0..self.len()).flat_map(|index| &self.row(index)[terms.clone()]);

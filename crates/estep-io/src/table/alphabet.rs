@@ -1,12 +1,11 @@
 //! Cells as symbols.
 
+use estep_model::cells::{self, Number, is_missing, is_missing_symbol, symbol_key, truth};
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{
-    MAX_SYMBOLS, escape::unguarded, lines::decoded, missing::suggestion, number::is_missing_symbol,
-};
-use crate::error::{listed, quoted};
+use super::{MAX_SYMBOLS, escape::unguarded, lines::decoded};
+use crate::error::{listed, quoted, suggestion};
 
 /// The symbols of one column, and their codes.
 #[derive(Default)]
@@ -15,15 +14,53 @@ pub(super) struct Alphabet {
     /// The code of every spelling met so far.
     codes: HashMap<String, usize>,
     /// Whether a model fixes the symbols.
-    closed: bool,
+    pub(super) closed: bool,
+    /// Whether they are the levels of an input.
+    is_factor: bool,
+    /// Whether the column has had no value yet, and may still turn out to hold numbers.
+    is_undecided: bool,
+    /// The rows above this one were read as symbols, such as `None`, before it did.
+    pub(super) numbers_from: usize,
 }
 
 impl Alphabet {
     pub(super) fn closed(symbols: &[String]) -> Self {
         let numbered = || symbols.iter().zip(0..);
-        let canonical = numbered().map(|(symbol, code)| (canonical(symbol), code));
+        let canonical = numbered().map(|(symbol, code)| (key(symbol), code));
         let exact = numbered().map(|(symbol, code)| (symbol.clone(), code));
-        Self { symbols: symbols.to_vec(), codes: canonical.chain(exact).collect(), closed: true }
+        Self {
+            symbols: symbols.to_vec(),
+            codes: canonical.chain(exact).collect(),
+            closed: true,
+            ..Self::default()
+        }
+    }
+
+    /// That of a column whose first value will show whether it holds numbers.
+    pub(super) fn undecided() -> Self {
+        Self { is_undecided: true, ..Self::default() }
+    }
+
+    pub(super) fn of_factor(self) -> Self {
+        Self { is_factor: true, ..self }
+    }
+
+    /// Whether the column is not known to hold symbols.
+    pub(super) fn may_be_for_numbers(&self) -> bool {
+        self.is_undecided || self.is_for_numbers()
+    }
+
+    /// Whether this cell shows that the column holds numbers. Truth values are such only as inputs.
+    #[inline]
+    pub(super) fn turns_to_numbers(&mut self, cell: &str, row: usize) -> bool {
+        if !self.is_undecided || is_missing(cell) {
+            return false;
+        }
+        self.is_undecided = false;
+        if Number::parse(cell).is_some() && (self.is_factor || truth(cell).is_none()) {
+            *self = Self { numbers_from: row, ..Self::closed(&[]) };
+        }
+        self.is_for_numbers()
     }
 
     /// Whether it stands for a column of numbers, as one that is closed and empty does.
@@ -33,7 +70,7 @@ impl Alphabet {
     }
 
     pub(super) fn contains(&self, cell: &str) -> bool {
-        self.codes.contains_key(&canonical(cell))
+        self.codes.contains_key(&key(cell))
     }
 
     /// The code of a cell, or NaN for a missing one.
@@ -49,10 +86,9 @@ impl Alphabet {
         if is_missing_symbol(cell) {
             return Ok(f64::NAN);
         }
-        let symbol = canonical(decoded(cell)?);
-        let code = match self.codes.get(&symbol) {
+        let code = match self.codes.get(&key(decoded(cell)?)) {
             Some(&code) => code,
-            None => self.add(symbol)?,
+            None => self.add(cells::canonical(unguarded(cell)))?,
         };
         self.codes.insert(cell.to_owned(), code);
         Ok(code as f64)
@@ -62,12 +98,13 @@ impl Alphabet {
         if self.closed {
             let (shown, known, remedy) =
                 (quoted(&symbol), listed(&self.symbols), suggestion(&symbol));
-            return Err(format!("the model has no symbol {shown}; it has {known}{remedy}"));
+            let noun = if self.is_factor { "level" } else { "symbol" };
+            return Err(format!("the model has no {noun} {shown}; it has {known}{remedy}"));
         }
         if self.symbols.len() == MAX_SYMBOLS {
             return Err(format!("more than {MAX_SYMBOLS} symbols; {NOT_SYMBOLS}"));
         }
-        self.codes.insert(symbol.clone(), self.symbols.len());
+        self.codes.insert(key(&symbol), self.symbols.len());
         self.symbols.push(symbol);
         Ok(self.symbols.len() - 1)
     }
@@ -76,10 +113,9 @@ impl Alphabet {
     /// old one.
     pub(super) fn sorted(&self, kept: impl Fn(usize) -> bool) -> (Vec<String>, Vec<usize>) {
         let values: Vec<f64> = self.symbols.iter().map(|s| s.parse().unwrap_or(f64::NAN)).collect();
+        let keys: Vec<String> = self.symbols.iter().map(|symbol| symbol_key(symbol)).collect();
         let mut order: Vec<usize> = (0..self.symbols.len()).filter(|&code| kept(code)).collect();
-        order.sort_by(|&a, &b| {
-            values[a].total_cmp(&values[b]).then_with(|| self.symbols[a].cmp(&self.symbols[b]))
-        });
+        order.sort_by(|&a, &b| values[a].total_cmp(&values[b]).then_with(|| keys[a].cmp(&keys[b])));
         let mut codes = vec![0; self.symbols.len()];
         order.iter().enumerate().for_each(|(new, &old)| codes[old] = new);
         (order.iter().map(|&old| self.symbols[old].clone()).collect(), codes)
@@ -98,13 +134,7 @@ impl Alphabet {
 pub(super) const NOT_SYMBOLS: &str =
     "if this is an id or a measurement, pick the other columns with --columns";
 
-/// One spelling for equal symbols: accents composed, plain spaces between words, and `3.0` as `3`,
-/// since pandas writes whole numbers with a point once their column has a gap.
-pub(super) fn canonical(cell: &str) -> String {
-    let cell = unguarded(cell);
-    match cell.strip_suffix(".0") {
-        Some(whole) if whole.parse::<i64>().is_ok() => whole.to_owned(),
-        _ if cell.len() > 2 => cell.replace('\u{a0}', " ").nfc().collect(),
-        _ => cell.nfc().collect(),
-    }
+/// What the spellings of one symbol share.
+pub(super) fn key(cell: &str) -> String {
+    symbol_key(unguarded(cell))
 }

@@ -1,82 +1,90 @@
 //! Gathers the rows of one or more files into a table.
 
-use std::{collections::HashMap, io::Read};
+use std::io::Read;
+
+use estep_model::cells::{Notation, Texts, canonical};
+use estep_model::time::{Step, TimeCells};
+use estep_model::{Part, Records, Schema, WeightTotals};
+use foldhash::HashMap;
 
 use super::{
-    Cells, Options, Rows, Table,
-    alphabet::{Alphabet, NOT_SYMBOLS},
-    footer::Footer,
+    Options, Rows, Table, alphabet::key, footer::Footer, origin::Origins, rows::Alphabets, symbols,
 };
-use crate::error::{Place, Result, quoted};
+use crate::error::{Place, Result};
 
+#[derive(Default)]
 pub(super) struct Builder {
-    table: Table,
     options: Options,
-    /// Whether a model fixes the symbols.
-    closed: bool,
-    alphabets: Vec<Alphabet>,
+    /// Those for the files after the first, which follow it by name.
+    later: Option<Options>,
+    schema: Schema,
+    parts: Vec<Vec<usize>>,
+    alphabets: Alphabets,
+    rows: usize,
+    values: Vec<f64>,
+    inputs: Vec<f64>,
+    weights: Vec<f64>,
+    labels: Vec<Option<usize>>,
+    times: Option<TimeCells>,
     /// The sequence and the length of each run of rows, in the order read.
     runs: Vec<(usize, usize)>,
+    sequence_names: Vec<String>,
+    kept_names: Vec<String>,
+    kept: Texts,
+    origins: Origins,
+    warnings: Vec<String>,
 }
 
 impl Builder {
     pub(super) fn new(options: &Options) -> Self {
-        let closed = options.schema.as_ref().is_some_and(|schema| !schema.symbols.is_empty());
-        Self {
-            table: Table::default(),
-            options: options.clone(),
-            closed,
-            alphabets: Vec::new(),
-            runs: Vec::new(),
-        }
+        Self { options: options.clone(), ..Self::default() }
     }
 
     pub(super) fn add(&mut self, file: &str, input: impl Read) -> Result<()> {
-        let mut rows =
-            Rows::open(file, input, &self.options, std::mem::take(&mut self.alphabets), false)?;
-        let table = &mut self.table;
-        if table.origins.files.is_empty() {
-            (table.schema, table.kept_names) = (rows.schema(), rows.kept_names());
-            table.parts.clone_from(&rows.columns.parts);
-            table.has_time = rows.columns.time.is_some();
-            self.options.time = self.options.time.take().or(table.schema.time.clone());
-            self.options.schema.iter_mut().for_each(|schema| schema.time = None);
+        let (options, alphabets) =
+            (self.later.as_ref().unwrap_or(&self.options), std::mem::take(&mut self.alphabets));
+        let mut rows = Rows::open(file, input, options, alphabets, false)?;
+        if self.later.is_none() {
+            self.begin(&rows);
         }
-        // Later files follow the first, by name.
-        self.options.schema.get_or_insert_with(|| table.schema.clone());
-
-        let (first, mut footer) = (table.rows, Footer::new(table.rows));
-        let (mut sequences, mut group) = (HashMap::new(), String::new());
+        let (first, mut footer) = (self.rows, Footer::new(self.rows));
+        // The sequence of each spelling of a group that has been met, and of each key.
+        let (mut sequences, mut group) = (HashMap::<String, usize>::default(), String::new());
+        rows.numbers.row = first;
         while footer.advance(&mut rows)? {
             let row = rows.row();
-            if table.rows == first || rows.columns.group.is_some() && row.group != group {
+            if self.rows == first || rows.columns.group.is_some() && row.group != group {
                 group.clone_from(&row.group);
-                let sequence = *sequences.entry(group.clone()).or_insert(table.lengths.len());
-                if sequence == table.lengths.len() {
-                    table.lengths.push(0);
-                    table
-                        .sequence_names
+                let sequence = sequences.get(&group).copied().unwrap_or_else(|| {
+                    let sequence =
+                        *sequences.entry(key(&group)).or_insert(self.sequence_names.len());
+                    sequences.insert(group.clone(), sequence);
+                    sequence
+                });
+                if sequence == self.sequence_names.len() {
+                    self.sequence_names
                         .push(if group.is_empty() { file } else { &group }.to_owned());
                 }
                 self.runs.push((sequence, 0));
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
-            table.origins.note(table.rows, row.line);
+            self.origins.note(self.rows, row.line);
             // Rows are mostly too short to repay a call to `memcpy`.
-            row.values.iter().for_each(|&value| table.values.push(value));
-            row.inputs.iter().for_each(|&input| table.inputs.push(input));
-            table.weights.extend(row.weight);
-            table.labels.extend(rows.columns.labels.map(|_| row.label));
-            for cell in &row.kept {
-                table.kept += cell;
-                table.kept_ends.push(table.kept.len());
+            row.values.iter().for_each(|&value| self.values.push(value));
+            row.inputs.iter().for_each(|&input| self.inputs.push(input));
+            self.weights.extend(row.weight);
+            self.labels.extend(rows.columns.labels.map(|_| row.label));
+            row.kept.iter().for_each(|cell| self.kept.push(cell));
+            if let Some((times, cell)) = self.times.as_mut().zip(rows.time_cell()) {
+                times.push(&cell);
             }
-            table.rows += 1;
+            self.rows += 1;
+            rows.numbers.row = self.rows;
         }
-        table.warnings.extend(rows.take_warnings());
-        let Rows { columns, alphabets, guessed_header, cells, .. } = rows;
+        self.warnings.extend(rows.take_warnings());
+        let Rows { columns, alphabets, guessed_header, cells, mut numbers, .. } = rows;
         let recurs = |names: &Vec<String>| {
-            let mut features = columns.features.iter().zip(&alphabets);
+            let mut features = columns.features.iter().zip(&alphabets.features);
             features.len() == names.len()
                 && features.all(|(&j, alphabet)| alphabet.contains(&names[j]))
         };
@@ -85,9 +93,27 @@ impl Builder {
                 "the first row may be a header or symbols; add --header yes or --header no";
             return Err(Place::file(file).error(reason));
         }
-        table.origins.files.push((file.to_owned(), columns));
+        let settled =
+            numbers.settle().map_err(|((row, j), reason)| (row, columns.titles[j].clone(), reason));
+        for &(row, column) in settled.iter().flatten() {
+            for (cells, places) in [
+                (&mut self.values, &columns.features[..]),
+                (&mut self.inputs, &columns.inputs),
+                (&mut self.weights, columns.weights.as_slice()),
+            ] {
+                let cells = cells[row * places.len()..].iter_mut().zip(places);
+                cells
+                    .filter(|(_, j)| **j == column)
+                    .for_each(|(cell, _)| *cell = Notation::thousands(*cell));
+            }
+        }
+        self.origins.files.push((file.to_owned(), columns));
+        settled.map_err(|(row, title, reason)| {
+            self.origins.place(row, None).column(&title).error(reason)
+        })?;
         self.alphabets = alphabets;
-        let end = footer.finish(table, cells)?;
+        let features = (&self.values[..], self.schema.columns, cells);
+        let end = footer.finish(features, &self.origins, &mut self.warnings)?;
         if end == first {
             return Err(Place::file(file).error("there are no rows"));
         }
@@ -95,9 +121,24 @@ impl Builder {
         Ok(())
     }
 
+    /// Takes the columns of the first file. Later ones must have the same roles.
+    fn begin(&mut self, rows: &Rows) {
+        (self.schema, self.kept_names) = (rows.schema(), rows.kept_names());
+        self.parts.clone_from(&rows.columns.parts);
+        self.times = rows.columns.time.map(|_| TimeCells::default());
+        let (options, first) = (self.options.clone(), self.schema.clone());
+        let schema = options.schema.clone().unwrap_or(first.clone());
+        self.later = Some(Options {
+            time: options.time.clone().or(first.time),
+            group: options.group.clone().or(first.group),
+            weights: options.weights.clone().or(first.weights),
+            schema: Some(Schema { time: None, group: None, weights: None, ..schema }),
+            ..options
+        });
+    }
+
     fn drop_rows_from(&mut self, rows: usize) {
-        let table = &mut self.table;
-        let mut excess = table.rows - rows;
+        let mut excess = self.rows - rows;
         if excess == 0 {
             return;
         }
@@ -105,117 +146,90 @@ impl Builder {
             excess -= length;
         }
         self.runs.last_mut().expect("a row is left").1 -= excess;
-        let sequences = self.runs.iter().map(|run| run.0 + 1).max().unwrap_or(0);
-        table.lengths.truncate(sequences);
-        table.sequence_names.truncate(sequences);
-        table.rows = rows;
-        table.origins.truncate(rows);
-        table.values.truncate(rows * table.schema.columns);
-        table.inputs.truncate(rows * table.schema.input_columns);
-        table.weights.truncate(rows);
-        table.labels.truncate(rows);
-        table.kept_ends.truncate(rows * table.kept_names.len());
-        table.kept.truncate(table.kept_ends.last().copied().unwrap_or(0));
+        self.sequence_names.truncate(self.runs.iter().map(|run| run.0 + 1).max().unwrap_or(0));
+        self.kept.truncate(rows * (self.kept.len() / self.rows));
+        self.rows = rows;
+        self.origins.truncate(rows);
+        self.values.truncate(rows * self.schema.columns);
+        self.inputs.truncate(rows * self.schema.input_columns);
+        self.weights.truncate(rows);
+        self.labels.truncate(rows);
+        self.times.iter_mut().for_each(|times| times.truncate(rows));
     }
 
     pub(super) fn finish(mut self) -> Result<Table> {
-        if self.table.rows == 0 {
+        let (options, mut schema, origins) = (self.options, self.schema, self.origins);
+        let Some((_, columns)) = origins.files.first() else {
             return Err(Place::file("data").error("there are no files"));
+        };
+        let mut settler = symbols::Settler {
+            origins: &origins,
+            cells: options.cells,
+            warnings: &mut self.warnings,
+        };
+        schema.symbols = settler.features(&mut self.values, &self.alphabets.features)?;
+        schema.factors = settler.inputs(&mut self.inputs, &self.alphabets.inputs)?;
+        let is_empty = |&column: &usize| {
+            self.values[column..].iter().step_by(schema.columns).all(|x| x.is_nan())
+        };
+        if let Some(column) = (0..schema.columns).find(is_empty) {
+            let place = Place { line: None, ..origins.place(0, Some(Part::Column(column))) };
+            self.warnings.push(format!("{place}: the column has no values"));
         }
-        if !self.closed {
-            (0..self.alphabets.len()).try_for_each(|column| self.settle_symbols(column))?;
-        }
-        let table = &mut self.table;
-        for column in 0..table.schema.columns {
-            if table.values[column..]
-                .iter()
-                .step_by(table.schema.columns)
-                .all(|value| value.is_nan())
-            {
-                let place = Place { line: None, ..table.place(0, Some(column)) };
-                table.warnings.push(format!("{place}: the column has no values"));
-                break;
-            }
-        }
-        for &(sequence, length) in &self.runs {
-            self.table.lengths[sequence] += length;
-        }
-        if self.runs.len() > self.table.lengths.len() {
-            self.gather_sequences();
-        }
-        Ok(self.table)
-    }
 
-    /// Checks that a column is one of symbols, and renumbers them in sorted order.
-    fn settle_symbols(&mut self, column: usize) -> Result<()> {
-        let (table, alphabet) = (&mut self.table, &self.alphabets[column]);
-        if alphabet.is_for_numbers() {
-            return Ok(());
+        if columns.time.is_none() && options.step.is_some_and(|step| step != Step::Row) {
+            return Err(Place::file(&origins.files[0].0)
+                .error("a step needs a column of times; name it with --time"));
         }
-        let mut counts = vec![0usize; alphabet.symbols.len()];
-        let cells = table.values[column..].iter().step_by(table.schema.columns);
-        cells.filter(|cell| !cell.is_nan()).for_each(|&cell| counts[cell as usize] += 1);
-        // A symbol may have come only from a row of totals that was left out.
-        let (symbols, codes) = alphabet.sorted(|code| counts[code] > 0);
-        let cells = table.values[column..].iter_mut().step_by(table.schema.columns);
-        cells.filter(|cell| !cell.is_nan()).for_each(|cell| *cell = codes[*cell as usize] as f64);
-        let total: usize = counts.iter().sum();
-        let first = table.place(0, Some(column));
-        let place = Place { line: None, ..first.clone() };
-        if total == 0 {
-            return Err(place.error("the column has no values"));
+        let (times, time_texts) =
+            self.times.map_or((Ok(None), None), |times| times.parse(options.hints()));
+        let times_may_be_labels = options.times_may_be_labels();
+        let are_labels =
+            !options.needs.is_ordered || times_may_be_labels || schema.step == Some(Step::Row);
+        let (times, time_fault) = match times.map_err(|error| origins.explain(error)) {
+            Err(error) if are_labels => (None, Some(error)),
+            times => (times?, None),
+        };
+        let groups = self.sequence_names.iter().filter(|_| columns.group.is_some());
+        let records = Records {
+            values: self.values.into(),
+            inputs: self.inputs.into(),
+            weights: self.weights.into(),
+            labels: self.labels,
+            runs: self.runs,
+            groups: groups.map(|name| canonical(name)).collect(),
+            times,
+            times_may_be_labels,
+        };
+        let mut arranged =
+            records.arrange(&schema, &options.needs).map_err(|error| origins.explain(error))?;
+        let order = &arranged.order;
+        schema.step = order.step;
+        let format =
+            order.times.as_ref().filter(|_| order.step.is_some()).and_then(|times| times.format());
+        schema.time_format = format.map(str::to_owned);
+        let sequence_names =
+            order.sequences.iter().map(|&number| self.sequence_names[number].clone()).collect();
+        if !arranged.weights.is_empty() {
+            let data =
+                arranged.data().map_err(|error| origins.explain(order.as_given(error, &schema)))?;
+            let scale = WeightTotals::of(data).sampling_scale(schema.has_sampling_weights);
+            schema.has_sampling_weights = scale.is_some();
+            arranged.weights.to_mut().iter_mut().for_each(|weight| *weight /= scale.unwrap_or(1.0));
         }
-        if self.options.cells != Cells::Characters && total >= 20 && symbols.len() * 20 > total * 19
-        {
-            let reason =
-                format!("{} different symbols in {total} rows; {NOT_SYMBOLS}", symbols.len());
-            return Err(place.error(reason));
-        }
-        if let Some((a, b)) = alphabet.lookalikes() {
-            table.warnings.push(format!(
-                "{place}: {} and {} count as different symbols",
-                quoted(a),
-                quoted(b)
-            ));
-        }
-        let is_table = self.options.cells == Cells::Symbols;
-        if is_table && counts[0] == 1 && total > 1 && counts[1..].iter().all(|&count| count > 1) {
-            let symbol = quoted(&alphabet.symbols[0]);
-            table.warnings.push(format!("{first}: {symbol} occurs only here; if it is a header, start the lines above with #, and if a second one, add --skip 1"));
-        }
-        table.schema.symbols[column] = symbols;
-        Ok(())
-    }
-
-    /// Brings the rows of each sequence together, where a file interleaves them.
-    fn gather_sequences(&mut self) {
-        let table = &mut self.table;
-        let mut next: Vec<usize> = table
-            .lengths
-            .iter()
-            .scan(0, |end, length| Some(std::mem::replace(end, *end + length)))
-            .collect();
-        for &(sequence, length) in &self.runs {
-            table.positions.extend(next[sequence]..next[sequence] + length);
-            next[sequence] += length;
-        }
-        scatter(&mut table.values, &table.positions);
-        scatter(&mut table.inputs, &table.positions);
-        scatter(&mut table.weights, &table.positions);
-        scatter(&mut table.labels, &table.positions);
-    }
-}
-
-/// Moves row i to `positions[i]`, in place, one cycle of the permutation at a time.
-fn scatter<T>(cells: &mut [T], positions: &[usize]) {
-    let width = cells.len() / positions.len();
-    let mut placed = vec![false; positions.len()];
-    for start in 0..positions.len() {
-        let mut target = positions[start];
-        while target != start && !std::mem::replace(&mut placed[target], true) {
-            (0..width).for_each(|j| cells.swap(start * width + j, target * width + j));
-            target = positions[target];
-        }
-        placed[start] = true;
+        Ok(Table {
+            schema,
+            parts: self.parts,
+            given_rows: self.rows,
+            arranged,
+            sequence_names,
+            has_time: columns.time.is_some(),
+            origins,
+            kept_names: self.kept_names,
+            kept: self.kept,
+            time_texts,
+            time_fault,
+            warnings: self.warnings,
+        })
     }
 }

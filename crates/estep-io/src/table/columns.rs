@@ -1,18 +1,10 @@
 //! Which column plays which role.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::RangeInclusive,
-};
+use std::collections::{HashMap, HashSet};
 
-use estep_model::Part;
+use estep_model::{Part, Positions, Schema};
 
-use super::{
-    Options,
-    alphabet::{Alphabet, canonical},
-    layout::Layout,
-    lines::decoded,
-};
+use super::{Options, alphabet::Alphabet, layout::Layout, lines::decoded, names::Finder};
 use crate::error::{Place, Result, listed, quoted};
 
 /// Positions, from 0, among the cells of a row.
@@ -24,8 +16,10 @@ pub(super) struct Columns {
     pub(super) inputs: Vec<usize>,
     /// How many of the inputs, the last ones, are covariates.
     pub(super) covariates: usize,
+    /// Whether the last input before those is an offset.
+    pub(super) has_offset: bool,
+    /// The kept columns other than the time.
     pub(super) keep: Vec<usize>,
-    /// The first of those, if it labels the rows.
     pub(super) time: Option<usize>,
     pub(super) group: Option<usize>,
     pub(super) weights: Option<usize>,
@@ -35,21 +29,6 @@ pub(super) struct Columns {
     has_header: bool,
 }
 
-fn folded(name: &str) -> String {
-    canonical(name.trim()).to_lowercase()
-}
-
-pub(super) fn same_name(a: &str, b: &str) -> bool {
-    a == b || folded(a) == folded(b)
-}
-
-/// The columns, from 0, that a position such as `3` or a range such as `2-9` stands for.
-pub(super) fn positions(text: &str, width: usize) -> Option<RangeInclusive<usize>> {
-    let position = |text: &str| text.parse::<usize>().ok()?.checked_sub(1).filter(|&j| j < width);
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    Some(position(first)?..=position(last)?).filter(|range| !range.is_empty())
-}
-
 impl Columns {
     pub(super) fn choose(file: &str, layout: &Layout, options: &Options) -> Result<Self> {
         let columns =
@@ -57,7 +36,7 @@ impl Columns {
         // These names go into a model file or a result.
         let saved =
             columns.features.iter().chain(&columns.inputs).filter(|_| options.schema.is_none());
-        for &j in saved.chain(&columns.keep) {
+        for &j in saved.chain(&columns.keep).chain(&columns.time) {
             decoded(&columns.titles[j])
                 .map_err(|reason| Place::line(file, layout.header_end.max(1)).error(reason))?;
         }
@@ -91,47 +70,48 @@ impl Columns {
     }
 
     fn resolve(layout: &Layout, options: &Options) -> std::result::Result<Self, String> {
-        let finder = Finder::new(layout);
-        let one = |name: &Option<String>| name.as_deref().map(|name| finder.one(name)).transpose();
+        let finder = Finder::new(layout.header.as_deref(), layout.width);
+        let one = |name: Option<&String>| name.map(|name| finder.one(name)).transpose();
         let parts = options.parts.iter().map(|part| finder.list(&part.1));
         let parts = parts.collect::<std::result::Result<Vec<_>, _>>()?;
-        let remembered = options.schema.as_ref().and_then(|schema| schema.time.as_ref());
-        let remembered = remembered.filter(|_| layout.header.is_some());
-        let time = one(&options.time)?.or_else(|| finder.named(remembered?).ok()?);
-        let others = finder.list(&options.keep)?.into_iter().filter(|&j| Some(j) != time);
         let mut columns = Self {
             features: match options.columns.is_empty() {
                 true => parts.concat(),
                 false => finder.list(&options.columns)?,
             },
-            parts: Vec::new(),
             inputs: finder.list(&options.inputs)?,
-            covariates: 0,
-            keep: time.into_iter().chain(others).collect(),
-            time,
-            group: one(&options.group)?,
-            weights: one(&options.weights)?,
-            labels: one(&options.labels)?,
+            keep: finder.list(&options.keep)?,
+            time: one(options.time.as_ref())?,
+            group: one(options.group.as_ref())?,
+            weights: one(options.sampling_weights.as_ref().or(options.weights.as_ref()))?,
+            labels: one(options.labels.as_ref())?,
             titles: finder.titles.clone(),
             has_header: layout.header.is_some(),
+            ..Self::default()
         };
+        let mut others =
+            [Vec::from_iter(one(options.offset.as_ref())?), finder.list(&options.covariates)?];
         let schema = options.schema.as_ref();
+        if let Some(schema) = schema {
+            columns.recall(schema, (&finder, layout), &mut others)?;
+        }
+        let [offset, covariates] = others;
+        columns.has_offset = !offset.is_empty();
+        columns.inputs.extend(offset);
+        columns.keep.retain(|&j| Some(j) != columns.time);
+
         let names =
             schema.and_then(|schema| schema.column_names.as_ref()).filter(|_| columns.has_header);
-        let input_names =
-            schema.and_then(|schema| Some(schema.by_role(schema.input_names.as_ref()?)));
-        let mut covariates = finder.list(&options.covariates)?;
-        if let Some([names, more]) = input_names.filter(|_| columns.has_header) {
-            columns.inputs = finder.matched(names, &columns.inputs, "--inputs")?;
-            covariates = finder.matched(more, &covariates, "--covariates")?;
-        }
         let roles = [columns.group, columns.weights, columns.labels];
         // A column may be both an input and a covariate.
         let only_covariates = covariates.iter().filter(|j| !columns.inputs.contains(j));
         let taken: Vec<usize> =
             roles.iter().flatten().chain(&columns.inputs).chain(only_covariates).copied().collect();
         let free = (layout.index..layout.width).filter(|j| !taken.contains(j));
-        let mut rest: Vec<usize> = free.clone().filter(|j| !columns.keep.contains(j)).collect();
+        let mut rest: Vec<usize> = free
+            .clone()
+            .filter(|&j| !columns.keep.contains(&j) && Some(j) != columns.time)
+            .collect();
         if schema.is_some_and(|schema| schema.columns == free.clone().count()) {
             rest = free.collect();
         }
@@ -155,9 +135,16 @@ impl Columns {
                 "the model has {} covariates, and --covariates names {}",
                 schema.covariates, columns.covariates
             )),
+            Some(schema) if schema.has_offset != columns.has_offset => {
+                Err(match schema.has_offset {
+                    true => "the model has an offset; name its column with --offset".to_owned(),
+                    false => "the model has no offset".to_owned(),
+                })
+            }
             Some(schema) if schema.input_columns != columns.inputs.len() => Err(format!(
-                "the model has {} inputs, and --inputs names {inputs}",
-                schema.input_columns - schema.covariates
+                "the model has {} inputs, and --inputs names {}",
+                schema.input_columns - schema.covariates - usize::from(schema.has_offset),
+                inputs - usize::from(schema.has_offset)
             )),
             Some(schema) if schema.columns != features => Err(format!(
                 "{} columns are expected, but there are {features} ({}); pick them with --columns",
@@ -166,6 +153,67 @@ impl Columns {
             )),
             _ => Ok(columns),
         }
+    }
+
+    /// Gives the roles that the options leave open to the columns that had them in a model's fit.
+    /// `others` are the offset and the covariates.
+    fn recall(
+        &mut self,
+        schema: &Schema,
+        (finder, layout): (&Finder, &Layout),
+        [offset, covariates]: &mut [Vec<usize>; 2],
+    ) -> std::result::Result<(), String> {
+        let first_covariate = schema.input_columns - schema.covariates;
+        let first_offset = first_covariate - usize::from(schema.has_offset);
+        let roles = [
+            (&mut self.inputs, 0..first_offset, "--inputs"),
+            (offset, first_offset..first_covariate, "--offset"),
+            (covariates, first_covariate..schema.input_columns, "--covariates"),
+        ];
+        // Samples have the features first, under made-up names.
+        let has_names = self.has_header
+            && (schema.column_names.is_some() || finder.titles.starts_with(&schema.headings()));
+        let positions = schema.positions.as_ref().filter(|positions| {
+            !has_names && self.features.is_empty() && layout.index + positions.width == layout.width
+        });
+        let placed =
+            |places: &[usize]| Vec::from_iter(places.iter().map(|place| layout.index + place));
+        let mut taken =
+            Vec::from_iter([self.group, self.weights, self.labels].into_iter().flatten());
+        for (chosen, range, option) in roles {
+            match (&schema.input_names, positions) {
+                (Some(names), _) if self.has_header => {
+                    *chosen = finder.matched(&names[range], chosen, option)?
+                }
+                (_, Some(positions)) if chosen.is_empty() => {
+                    *chosen = placed(&positions.inputs[range])
+                }
+                _ => {}
+            }
+            taken.extend(&*chosen);
+        }
+        let features = positions.map(|positions| placed(&positions.columns));
+        if let Some(features) =
+            features.filter(|features| !features.iter().any(|j| taken.contains(j)))
+        {
+            self.features = features;
+        }
+
+        let recalled = |name: &Option<String>, place: fn(&Positions) -> Option<usize>| {
+            let by_name = name
+                .as_ref()
+                .filter(|_| self.has_header)
+                .and_then(|name| finder.named(name).ok()?);
+            by_name.or(positions.and_then(place).map(|place| layout.index + place))
+        };
+        let is_free = |j: &usize| !taken.contains(j) && !self.features.contains(j);
+        self.time = self.time.or(recalled(&schema.time, |positions| positions.time));
+        self.group =
+            self.group.or(recalled(&schema.group, |positions| positions.group).filter(is_free));
+        self.weights = self
+            .weights
+            .or(recalled(&schema.weights, |positions| positions.weights).filter(is_free));
+        Ok(())
     }
 
     /// Where the columns of some parts are among the features, which they must share out.
@@ -197,6 +245,7 @@ impl Columns {
             Part::Input(j) => self.inputs[j],
             Part::Weight => self.weights?,
             Part::Label => self.labels?,
+            Part::Time => self.time?,
             _ => return None,
         };
         Some(self.titles[column].clone())
@@ -206,8 +255,34 @@ impl Columns {
         columns.iter().map(|&j| self.titles[j].clone()).collect()
     }
 
-    pub(super) fn names_of(&self, columns: &[usize]) -> Option<Vec<String>> {
+    fn names_of(&self, columns: &[usize]) -> Option<Vec<String>> {
         (self.has_header && !columns.is_empty()).then(|| self.titles_of(columns))
+    }
+
+    /// What a model file keeps of these columns: their names, or else their positions.
+    pub(super) fn schema(&self) -> Schema {
+        let name = |column: Option<usize>| self.names_of(column.as_slice())?.pop();
+        let positions = Positions {
+            width: self.titles.len(),
+            columns: self.features.clone(),
+            inputs: self.inputs.clone(),
+            group: self.group,
+            time: self.time,
+            weights: self.weights,
+        };
+        Schema {
+            columns: self.features.len(),
+            column_names: self.names_of(&self.features),
+            input_columns: self.inputs.len(),
+            input_names: self.names_of(&self.inputs),
+            covariates: self.covariates,
+            has_offset: self.has_offset,
+            group: name(self.group),
+            time: name(self.time),
+            weights: name(self.weights),
+            positions: positions.if_needed().filter(|_| !self.has_header),
+            ..Schema::default()
+        }
     }
 
     /// Some columns as one word for a shell: names if they are few and plain, else positions.
@@ -223,90 +298,5 @@ impl Columns {
             _ => format!("{}-{}", run[0] + 1, run[run.len() - 1] + 1),
         };
         columns.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
-    }
-}
-
-/// Looks columns up by name, exactly or else in any letter case, and then by position.
-struct Finder {
-    titles: Vec<String>,
-    by_name: HashMap<String, Vec<usize>>,
-}
-
-impl Finder {
-    fn new(layout: &Layout) -> Self {
-        let name = |j: usize| {
-            layout.header.as_ref().map(|names| &names[j]).filter(|name| !name.is_empty())
-        };
-        let title = |j: usize| name(j).cloned().unwrap_or_else(|| (j + 1).to_string());
-        let titles: Vec<_> = (0..layout.width).map(title).collect();
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for j in (0..layout.width).filter(|&j| name(j).is_some()) {
-            by_name.entry(folded(&titles[j])).or_default().push(j);
-        }
-        // The position that stands for a missing name gives way to a real name.
-        for j in (0..layout.width).filter(|&j| name(j).is_none()) {
-            by_name.entry(titles[j].clone()).or_insert(vec![j]);
-        }
-        Self { titles, by_name }
-    }
-
-    fn named(&self, name: &str) -> std::result::Result<Option<usize>, String> {
-        let Some(alike) = self.by_name.get(&folded(name)) else { return Ok(None) };
-        let exact: Vec<_> = alike.iter().copied().filter(|&j| self.titles[j] == name).collect();
-        match (&exact[..], &alike[..]) {
-            ([j], _) | (_, [j]) => Ok(Some(*j)),
-            _ => Err(format!("several columns are named {}; pick by position", quoted(name))),
-        }
-    }
-
-    fn absent(&self, name: &str) -> String {
-        let undecoded = self.titles.iter().find_map(|title| decoded(title).err());
-        let cause = undecoded.map_or(String::new(), |reason| format!("; {reason}"));
-        format!("there is no column {}, only {}{cause}", quoted(name), listed(&self.titles))
-    }
-
-    fn one(&self, name: &str) -> std::result::Result<usize, String> {
-        let position = positions(name, self.titles.len()).filter(|_| !name.contains('-'));
-        self.named(name)?.or(position.map(|range| *range.start())).ok_or_else(|| self.absent(name))
-    }
-
-    fn list(&self, names: &[String]) -> std::result::Result<Vec<usize>, String> {
-        // Under the header `0,1,2`, the list `2,3` is two positions, not a name and a position.
-        let span = |name: &String| positions(name, self.titles.len());
-        let is_named = |name: &String| self.by_name.contains_key(&folded(name));
-        let by_position =
-            names.iter().all(|name| span(name).is_some()) && !names.iter().all(is_named);
-        let mut columns = Vec::new();
-        for name in names {
-            match span(name).filter(|_| by_position || !is_named(name)) {
-                Some(span) => columns.extend(span),
-                None => columns.push(self.one(name)?),
-            }
-        }
-        Ok(columns)
-    }
-
-    /// The columns that have a model's names. Any `chosen` under other names stand in for them.
-    fn matched(
-        &self,
-        names: &[String],
-        chosen: &[usize],
-        option: &str,
-    ) -> std::result::Result<Vec<usize>, String> {
-        let find = |name: &String| {
-            self.named(name)?.ok_or_else(|| {
-                format!(
-                    "{}; to use others in its place, list them with {option}",
-                    self.absent(name)
-                )
-            })
-        };
-        let found: std::result::Result<Vec<_>, _> = names.iter().map(find).collect();
-        let set = |columns: &[usize]| columns.iter().copied().collect::<HashSet<_>>();
-        match found {
-            Ok(found) if set(&found) == set(chosen) => Ok(found),
-            found if chosen.is_empty() => found,
-            _ => Ok(chosen.to_vec()),
-        }
     }
 }

@@ -6,10 +6,10 @@ const MAX_DIGITS: usize = 15;
 const POWERS: [f64; MAX_DIGITS + 1] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
-/// The value of a decimal such as `-12.5` at `bytes[start..]`, and where it ends. Longer ones are
-/// left to the standard library.
+/// The value of a decimal such as `-12.5` at `bytes[start..]`, where it ends, and whether it has
+/// decimals. Longer ones are left to the standard library.
 #[inline(always)]
-pub(super) fn short_decimal(bytes: &[u8], start: usize) -> (Option<f64>, usize) {
+pub(super) fn short_decimal(bytes: &[u8], start: usize) -> (Option<f64>, usize, bool) {
     // The sign takes no branch, since in real data it cannot be predicted.
     let negative = bytes.get(start) == Some(&b'-');
     let (mut at, mut integer) = (start + usize::from(negative), 0u64);
@@ -27,8 +27,8 @@ pub(super) fn short_decimal(bytes: &[u8], start: usize) -> (Option<f64>, usize) 
         fraction = digits(&mut at);
     }
     if !(1..=MAX_DIGITS).contains(&(whole + fraction)) {
-        return (None, at);
+        return (None, at, false);
     }
     let size = integer as i64 as f64 / POWERS[fraction];
-    (Some(f64::from_bits(size.to_bits() | u64::from(negative) << 63)), at)
+    (Some(f64::from_bits(size.to_bits() | u64::from(negative) << 63)), at, fraction > 0)
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::number::value_of;
+use estep_model::cells::plain_number;
 
 /// A CSV cell that reads back as `text`, and that no spreadsheet runs as a formula.
 ///
@@ -29,5 +29,5 @@ pub(super) fn unguarded(cell: &str) -> &str {
 /// A sign starts a formula too, as in `-A1`, unless the whole cell is a number.
 fn is_formula(text: &str) -> bool {
     text.trim_start().starts_with(['=', '@', '+', '-'])
-        && !value_of(text).is_some_and(f64::is_finite)
+        && !plain_number(text).is_some_and(f64::is_finite)
 }

@@ -1,10 +1,13 @@
 //! What a spreadsheet has below its data: rows of bare separators, sums and notes.
 
-use super::{Cells, Rows, Table};
+use super::{Cells, Rows, origin::Origins};
 use crate::error::{Error, Result};
 
 /// The most rows that are searched for the sums, from the end.
 const MAX_ROWS: usize = 8;
+
+/// A mean proves a summary only if its rounding is this many times smaller than its column's range.
+const MEAN_ODDS: f64 = 20.0;
 
 /// Watches the rows of one file go by. They are numbered as in the table.
 pub(super) struct Footer {
@@ -56,9 +59,15 @@ impl Footer {
     }
 
     /// Where the data end. Warns of what is left out, and of a total that is not.
-    pub(super) fn finish(self, table: &mut Table, cells: Cells) -> Result<usize> {
+    /// `values` are the features of all rows so far, `width` to a row.
+    pub(super) fn finish(
+        self,
+        (values, width, cells): (&[f64], usize, Cells),
+        origins: &Origins,
+        warnings: &mut Vec<String>,
+    ) -> Result<usize> {
         let filled = self.without_bare(self.next);
-        let sums = if cells.has_numbers() { self.sums(table, filled) } else { None };
+        let sums = if cells.has_numbers() { self.sums(values, width, filled) } else { None };
         let end = sums.map_or(filled, |row| self.without_bare(row));
         if let Some((_, error)) = self.fault.filter(|&(row, _)| row < end) {
             return Err(error);
@@ -75,8 +84,8 @@ impl Footer {
             ),
         ];
         for (row, remark) in remarks {
-            let place = row.map(|row| table.origins.place(row, None));
-            table.warnings.extend(place.map(|place| format!("{place}: {remark}")));
+            let place = row.map(|row| origins.place(row, None));
+            warnings.extend(place.map(|place| format!("{place}: {remark}")));
         }
         Ok(end)
     }
@@ -87,9 +96,8 @@ impl Footer {
     }
 
     /// The row of sums, below which there may be only labelled summaries and notes.
-    fn sums(&self, table: &Table, end: usize) -> Option<usize> {
-        let width = table.schema.columns;
-        let values = |from: usize, to: usize| &table.values[from * width..to * width];
+    fn sums(&self, values: &[f64], width: usize, end: usize) -> Option<usize> {
+        let values = |from: usize, to: usize| &values[from * width..to * width];
         let is_labelled = |row: usize| self.labelled.binary_search(&row).is_ok();
         let has_values = |&row: &usize| values(row, row + 1).iter().any(|x| !x.is_nan());
         let last = (self.first..end).rev().take(MAX_ROWS).filter(has_values);
@@ -104,16 +112,8 @@ impl Footer {
     }
 }
 
-/// Whether a cell labels a row that sums up others.
-#[inline]
-pub(super) fn is_summary_label(cell: &str) -> bool {
-    let labels = ["total", "totals", "grand total", "subtotal", "sum", "all", "mean", "average"];
-    let cell = cell.strip_suffix(':').unwrap_or(cell);
-    labels.iter().any(|label| label.eq_ignore_ascii_case(cell))
-}
-
-/// Whether `row` sums up the rows `above` it. If it is `labelled` so, the sum or mean of one column
-/// is proof enough. If not, most columns must agree, and too well for chance.
+/// Whether `row` sums up the rows `above` it. If it is `labelled` so, the sum of one column is proof
+/// enough, as is a mean that an ordinary value would seldom come so near to. If not, most columns must agree, and too well for chance.
 fn sums_up(above: &[f64], row: &[f64], labelled: bool) -> bool {
     let mut columns = vec![Column::default(); row.len()];
     for values in above.chunks_exact(row.len()) {
@@ -129,7 +129,9 @@ fn sums_up(above: &[f64], row: &[f64], labelled: bool) -> bool {
         let step = first.map(|&x| last_place(x)).fold(1.0, f64::min);
         let rounding = (last_place(x) / 2.0 + step * column.count.sqrt()).min(column.size / 50.0);
         let error = (x - column.sum).abs();
-        let is_mean = (x - column.sum / column.count).abs() <= (last_place(x) + step) / 2.0;
+        let slack = (last_place(x) + step / column.count.sqrt()) / 2.0;
+        let is_mean = (x - column.sum / column.count).abs() <= slack
+            && MEAN_ODDS * slack <= column.greatest - column.least;
         if labelled && (error <= rounding || is_mean) {
             return true;
         }
@@ -156,12 +158,18 @@ struct Column {
     /// Σ |x|, and the largest |x|.
     size: f64,
     largest: f64,
+    least: f64,
+    greatest: f64,
 }
 
 impl Column {
     #[inline]
     fn add(&mut self, x: f64) {
         if !x.is_nan() {
+            (self.least, self.greatest) = match self.count > 0.0 {
+                true => (self.least.min(x), self.greatest.max(x)),
+                false => (x, x),
+            };
             self.count += 1.0;
             self.terms += usize::from(x != 0.0);
             self.sum += x;

@@ -1,14 +1,15 @@
 //! The first lines of a file, and the separator that they show.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use estep_model::cells::{Missing, is_missing_symbol};
 
 use super::{
     MAX_COLUMNS, Options, Separator,
     alphabet::Alphabet,
     lines::Lines,
-    missing::Missing,
-    number::{is_missing_symbol, is_number, is_text},
     record::{Kind, Record, comment_start},
+    words::{is_number, is_text, unformatted},
 };
 use crate::error::{Error, Result};
 
@@ -69,10 +70,13 @@ impl Head {
             heads.max_by_key(|head| (head.agreeing().count(), !head.has_text(), !head.has_gap()));
         let (blanks, whole) = (split(Separator::Blanks)?, split(Separator::None)?);
         Ok(match (options.cells.has_numbers(), best) {
-            (true, Some(best)) if best.is_one_column_with_commas(&whole) => {
+            (true, Some(best))
+                if best.separator == Separator::Comma && best.cuts_numbers_of(&whole) =>
+            {
                 Self { doubtful_commas: true, ..whole }
             }
             (true, Some(best)) if !best.has_text() || blanks.has_text() => best,
+            (true, None) if blanks.cuts_numbers_of(&whole) => whole,
             (true, _) if blanks.usual > 1 => blanks,
             (false, Some(best)) => best,
             _ if blanks.usual > 1 && blanks.is_table_of_words() => blanks,
@@ -120,6 +124,9 @@ impl Head {
                 Err(error) => head.error = Some(error),
             }
         }
+        if options.cells.has_numbers() {
+            head.unformat();
+        }
         let widths =
             head.lines.iter().filter(|line| line.filled() > 0).map(|line| line.cells.len());
         let mut counts = BTreeMap::<usize, usize>::new();
@@ -128,6 +135,28 @@ impl Head {
             .max_by_key(|width| counts[width])
             .unwrap_or(head.lines.first().map_or(0, |line| line.cells.len()));
         Ok(head)
+    }
+
+    /// Shows formatted numbers as plain ones. At the top of a column whose later lines have none, a
+    /// cell such as `95%` stays a name.
+    fn unformat(&mut self) {
+        let later = self.lines[self.lines.len() / 2..]
+            .iter()
+            .flat_map(|line| line.cells.iter().enumerate());
+        let columns: BTreeSet<usize> =
+            later.filter(|cell| unformatted(cell.1).is_some()).map(|cell| cell.0).collect();
+        let mut begun = BTreeSet::new();
+        for (column, cell) in
+            self.lines.iter_mut().flat_map(|line| line.cells.iter_mut().enumerate())
+        {
+            match unformatted(cell) {
+                Some(plain) if columns.contains(&column) || begun.contains(&column) => {
+                    *cell = plain
+                }
+                _ if !cell.is_empty() => drop(begun.insert(column)),
+                _ => {}
+            }
+        }
     }
 
     /// The lines that have the usual number of cells, and a value.
@@ -150,17 +179,14 @@ impl Head {
         (0..filled).any(|j| self.agreeing().all(|line| line.cells[j].is_empty()))
     }
 
-    /// Whether one name stands above values such as `1,5`, which a comma would cut in two.
-    fn is_one_column_with_commas(&self, whole: &Self) -> bool {
+    /// Whether one name stands above values such as `1,5` or `41 000`, which this separator would cut in two.
+    fn cuts_numbers_of(&self, whole: &Self) -> bool {
         let Some(first) = whole.lines.iter().position(|line| !is_text(&line.cells[0])) else {
             return false;
         };
         let named = self.lines.get(first.wrapping_sub(1)).is_some_and(|line| line.cells.len() == 1);
         let values = &whole.lines[first..];
-        self.separator == Separator::Comma
-            && named
-            && !values[0].after_blank
-            && values.iter().all(|line| !is_text(&line.cells[0]))
+        named && !values[0].after_blank && values.iter().all(|line| !is_text(&line.cells[0]))
     }
 
     /// Whether every row is like `1,5`, which may be one number or two.
@@ -199,7 +225,7 @@ fn extent(lines: &mut Lines, options: &Options, live: Option<&[Alphabet]>) -> Re
         let Some(alphabets) = live else { continue };
         let is_value = |cell: &&str| match options.cells {
             _ if options.missing.iter().any(|code| code == cell) => true,
-            cells if cells.has_numbers() && !is_text(cell) => true,
+            cells if cells.has_numbers() && (!is_text(cell) || unformatted(cell).is_some()) => true,
             _ => is_missing_symbol(cell) || alphabets.iter().any(|known| known.contains(cell)),
         };
         let cells = line.split([',', ';', '\t']).map(|cell| cell.trim().trim_matches('"'));

@@ -2,12 +2,14 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
+use estep_model::cells::is_missing_symbol;
+
 use super::{
     Options,
     alphabet::Alphabet,
-    columns::{positions, same_name},
     head::{Head, Line},
-    number::{is_missing_symbol, is_number, is_text, is_word},
+    names::{positions, same_name},
+    words::{is_number, is_text, is_word},
 };
 
 /// The evidence, and the rules that weigh it.

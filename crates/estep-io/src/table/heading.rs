@@ -3,8 +3,8 @@
 use super::{
     head::Line,
     header::{Judge, has_repeats, is_bad_value},
-    number::{is_number, is_word},
     numbered::signs,
+    words::{is_number, is_word},
 };
 
 /// The most lines under the names that are taken for part of the header unasked.

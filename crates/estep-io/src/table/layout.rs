@@ -1,5 +1,7 @@
 //! What the first lines of a file say about the rest.
 
+use estep_model::cells::is_missing;
+
 use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
@@ -8,9 +10,9 @@ use super::{
     heading::Heading,
     lines::Lines,
     notes::Notes,
-    number::{has_decimal_comma, is_missing, is_number, is_text, is_truth_value, is_word},
     numbered::{ENOUGH, signs},
     record::{Kind, Record},
+    words::{has_decimal_comma, is_number, is_text, is_truth_value, is_word},
 };
 use crate::error::{Place, Result};
 
@@ -32,6 +34,8 @@ pub(super) struct Layout {
     pub(super) text: Vec<Option<(usize, String)>>,
     /// For each column, whether its first rows have truth values and nothing else.
     pub(super) truths: Vec<bool>,
+    /// For each column, whether its first rows have no value at all.
+    pub(super) blanks: Vec<bool>,
     /// The last line above the rows.
     pub(super) top: usize,
     /// The line from which `--skip` counts.
@@ -51,6 +55,7 @@ impl Layout {
             header_is_guessed: false,
             text: vec![None],
             truths: vec![false],
+            blanks: vec![false],
             top: header_end.saturating_add(options.skip),
             header_end,
         }
@@ -155,6 +160,7 @@ impl Layout {
             truths: (0..judge.width)
                 .map(|j| options.cells == Cells::Mixed && has_truths(j))
                 .collect(),
+            blanks: (0..judge.width).map(|j| cells(j).next().is_none()).collect(),
             top: top.max(skipped),
             header_end,
         })

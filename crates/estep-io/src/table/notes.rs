@@ -4,7 +4,7 @@ use super::{
     Separator,
     head::Line,
     header::Judge,
-    number::{is_number, is_word},
+    words::{is_number, is_word},
 };
 use crate::error::{Place, Result, quoted};
 

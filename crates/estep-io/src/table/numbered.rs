@@ -2,12 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{
-    columns::positions,
-    head::Line,
-    header::Judge,
-    number::{is_number, value_of},
-};
+use estep_model::cells::plain_number;
+
+use super::{head::Line, header::Judge, names::positions, words::is_number};
 
 /// A header differs from every row in at least this many ways. One way is worth a warning.
 pub(super) const ENOUGH: usize = 2;
@@ -27,7 +24,7 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
 
     let columns: Vec<_> = (0..judge.width).filter(|&j| is_number(&line.cells[j])).collect();
     let numbers = |line: &Line| -> Vec<_> {
-        columns.iter().filter_map(|&j| value_of(&line.cells[j])).collect()
+        columns.iter().filter_map(|&j| plain_number(&line.cells[j])).collect()
     };
     let labels = numbers(line);
     let counts_from = |first: u32| labels.iter().zip(first..).all(|(&x, j)| x == f64::from(j));
@@ -49,7 +46,7 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
     };
     // How far each label is, at least, from the values of its column, in units of their range.
     let distance = |(&j, &label): (&usize, &f64)| {
-        let values = rows.iter().filter_map(|row| value_of(&row.cells[j]));
+        let values = rows.iter().filter_map(|row| plain_number(&row.cells[j]));
         let (low, high) = values.fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
         if low < high { (label - high).max(low - label) / (high - low) } else { 0.0 }
     };
@@ -85,7 +82,7 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
 /// Whether the first columns tell the rows apart, and are no measurements: text, whole or rising.
 fn is_index(rows: &[&Line], columns: usize) -> bool {
     let keys: HashSet<_> = rows.iter().map(|row| &row.cells[..columns]).collect();
-    let numbers: Vec<_> = rows.iter().filter_map(|row| value_of(&row.cells[0])).collect();
+    let numbers: Vec<_> = rows.iter().filter_map(|row| plain_number(&row.cells[0])).collect();
     let counts = numbers.first() == Some(&0.0) && numbers.iter().all(|x| x.fract() == 0.0);
     let is_key = numbers.iter().all(|x| x.fract() == 0.0) || numbers.is_sorted();
     keys.len() == rows.len()

@@ -3,7 +3,7 @@
 use estep_model::Part;
 
 use super::columns::Columns;
-use crate::Place;
+use crate::error::{Error, ModelError, Place, located};
 
 /// Rows on consecutive lines, or all on one line, take a single entry.
 #[derive(Default)]
@@ -39,6 +39,15 @@ impl Origins {
     /// Forgets the rows from `rows` on.
     pub(super) fn truncate(&mut self, rows: usize) {
         self.runs.truncate(self.runs.partition_point(|run| run.row < rows));
+    }
+
+    /// A complaint about the rows as the files have them, with file, line and column.
+    pub(super) fn explain(&self, error: ModelError) -> Error {
+        let files = match &self.files[..] {
+            [(only, _)] => only.clone(),
+            files => format!("{} and {} more", files[0].0, files.len() - 1),
+        };
+        located(error, &files, |row, part| self.place(row, part))
     }
 
     pub(super) fn place(&self, row: usize, part: Option<Part>) -> Place {

@@ -20,7 +20,7 @@ impl Plan {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let has_only_symbols = |alphabets: &[Alphabet]| {
-            !alphabets.is_empty() && !alphabets.iter().any(Alphabet::is_for_numbers)
+            !alphabets.is_empty() && !alphabets.iter().any(Alphabet::may_be_for_numbers)
         };
         // Words do not tell a header from a row of symbols, so such a table has rules of its own.
         if options.cells == Cells::Mixed && has_only_symbols(alphabets) {
@@ -36,7 +36,7 @@ impl Plan {
         let columns = Columns::choose(&lines.file, &layout, options)?;
         match options.cells {
             Cells::Mixed if options.schema.is_none() => {
-                *alphabets = mixed_alphabets(&layout, &columns, options);
+                *alphabets = mixed_alphabets(&layout, &columns, options, live);
                 if has_only_symbols(alphabets) {
                     return Self::new(lines, options, alphabets, live, warnings);
                 }
@@ -53,14 +53,34 @@ impl Plan {
     }
 }
 
-/// An open alphabet for each feature that the options or its first rows show to be of symbols.
-fn mixed_alphabets(layout: &Layout, columns: &Columns, options: &Options) -> Vec<Alphabet> {
-    let mut has_symbols: Vec<bool> =
-        columns.features.iter().map(|&j| layout.text[j].is_some() || layout.truths[j]).collect();
-    for (places, (cells, _)) in columns.parts.iter().zip(&options.parts) {
-        places.iter().for_each(|&place| has_symbols[place] = !cells.has_numbers());
-    }
+/// An alphabet for each feature, which is open if the options or its first rows show symbols. Where
+/// they show nothing, its first value will, unless a live stream cannot wait for that.
+fn mixed_alphabets(
+    layout: &Layout,
+    columns: &Columns,
+    options: &Options,
+    live: bool,
+) -> Vec<Alphabet> {
     let alphabet =
         |has_symbols| if has_symbols { Alphabet::default() } else { Alphabet::closed(&[]) };
-    has_symbols.into_iter().map(alphabet).collect()
+    let shown = |&j: &usize| match layout.blanks[j] && !live {
+        true => Alphabet::undecided(),
+        false => alphabet(layout.text[j].is_some() || layout.truths[j]),
+    };
+    let mut alphabets: Vec<Alphabet> = columns.features.iter().map(shown).collect();
+    for (places, (cells, _)) in columns.parts.iter().zip(&options.parts) {
+        places.iter().for_each(|&place| alphabets[place] = alphabet(!cells.has_numbers()));
+    }
+    alphabets
+}
+
+/// An alphabet for each input: the levels of a model, or else one that its first value decides.
+pub(super) fn input_alphabets(columns: &Columns, options: &Options, live: bool) -> Vec<Alphabet> {
+    let offset = columns.has_offset.then(|| columns.inputs.len() - columns.covariates - 1);
+    let alphabet = |input: usize| match &options.schema {
+        Some(schema) => Alphabet::closed(schema.levels_of(input).unwrap_or_default()),
+        None if live || Some(input) == offset => Alphabet::closed(&[]),
+        None => Alphabet::undecided(),
+    };
+    (0..columns.inputs.len()).map(|input| alphabet(input).of_factor()).collect()
 }

@@ -22,6 +22,7 @@ struct Span {
     quoted: bool,
     /// The cell as a number, or NaN if that is not known yet.
     value: f64,
+    has_point: bool,
 }
 
 /// Where the cells lie in the current text of a [`Lines`].
@@ -95,6 +96,12 @@ impl Record {
         Some(self.spans[column].value).filter(|value| !value.is_nan())
     }
 
+    /// Whether such a cell has decimals.
+    #[inline]
+    pub(super) fn has_point(&self, column: usize) -> bool {
+        self.spans[column].has_point
+    }
+
     pub(super) fn cells(&self, text: &str) -> Vec<String> {
         (0..self.len()).map(|column| self.cell(text, column).into_owned()).collect()
     }
@@ -120,10 +127,10 @@ impl Record {
         };
         self.spans.clear();
         while self.spans.len() <= MAX_COLUMNS {
-            if let (Some(value), end) = short_decimal(bytes, at)
+            if let (Some(value), end, has_point) = short_decimal(bytes, at)
                 && bytes.get(end).is_none_or(|&byte| is_mark(byte))
             {
-                self.spans.push(Span { start: at, end, quoted: false, value });
+                self.spans.push(Span { start: at, end, quoted: false, value, has_point });
                 if end == bytes.len() {
                     break;
                 }
@@ -175,15 +182,15 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 fn trimmed(text: &str, start: usize, end: usize, quoted: bool) -> Span {
     let (bytes, value) = (text.as_bytes(), f64::NAN);
     if start == end || bytes[start].is_ascii_graphic() && bytes[end - 1].is_ascii_graphic() {
-        return Span { start, end, quoted, value };
+        return Span { start, end, quoted, value, has_point: false };
     }
     let rest = text[start..end].trim_start();
     if quoted && rest.is_empty() {
         // A blank in quotes is a symbol, such as the space between words.
-        return Span { start, end, quoted, value };
+        return Span { start, end, quoted, value, has_point: false };
     }
     let start = end - rest.len();
-    Span { start, end: start + rest.trim_end().len(), quoted, value }
+    Span { start, end: start + rest.trim_end().len(), quoted, value, has_point: false }
 }
 
 /// Where the text of a comment starts. Neither a spreadsheet's error value, such as `#DIV/0!`, nor

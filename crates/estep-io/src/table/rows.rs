@@ -1,23 +1,30 @@
 //! A file as a stream of parsed rows.
 
-use std::io::Read;
+use std::{borrow::Cow, io::Read};
+
+use estep_model::cells::{Missing, Notation};
+use estep_model::time::{Step, Times};
 
 use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
     columns::Columns,
-    data::explain,
-    footer::is_summary_label,
     lines::{Lines, decoded},
-    missing::Missing,
     number::Numbers,
-    plan::Plan,
+    plan::{Plan, input_alphabets},
     record::{Kind, Record},
 };
 use crate::{
     Schema,
-    error::{Error, ModelError, Place, Result, quoted},
+    error::{Error, ModelError, Place, Result, located, quoted},
 };
+
+/// The symbols of the features, which are none if all are numbers, and the levels of the inputs.
+#[derive(Default)]
+pub(super) struct Alphabets {
+    pub(super) features: Vec<Alphabet>,
+    pub(super) inputs: Vec<Alphabet>,
+}
 
 /// One observation.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +34,7 @@ pub struct Row {
     pub line: usize,
     /// The features: numbers or codes, NaN where missing.
     pub values: Vec<f64>,
-    /// The inputs, and then the covariates.
+    /// The inputs, any offset, and then the covariates. A factor has the code of its level.
     pub inputs: Vec<f64>,
     /// The weight, if there is a column of them.
     pub weight: Option<f64>,
@@ -35,7 +42,7 @@ pub struct Row {
     pub label: Option<usize>,
     /// The name of its sequence, empty if there is no column of them.
     pub group: String,
-    /// The text of the kept columns.
+    /// The text of the kept columns, after that of any time.
     pub kept: Vec<String>,
 }
 
@@ -46,8 +53,11 @@ pub struct Rows<'a> {
     pub(super) cells: Cells,
     width: usize,
     pub(super) columns: Columns,
-    numbers: Numbers,
-    pub(super) alphabets: Vec<Alphabet>,
+    pub(super) numbers: Numbers,
+    pub(super) alphabets: Alphabets,
+    options: Options,
+    /// Whether each row must be final as soon as it is read.
+    is_live: bool,
     /// A first row that was taken for the header because its symbols were not seen again.
     pub(super) guessed_header: Option<Vec<String>>,
     row: Row,
@@ -68,7 +78,7 @@ impl<'a> Rows<'a> {
     ///
     /// Symbols keep the codes of the options' schema; without one they count up as they appear.
     pub fn new(file: &str, input: impl Read + 'a, options: &Options) -> Result<Self> {
-        Self::open(file, input, options, Vec::new(), true)
+        Self::open(file, input, options, Alphabets::default(), true)
     }
 
     /// Continues the `alphabets` of earlier files, if there are any.
@@ -76,15 +86,19 @@ impl<'a> Rows<'a> {
         file: &str,
         input: impl Read + 'a,
         options: &Options,
-        mut alphabets: Vec<Alphabet>,
+        mut alphabets: Alphabets,
         live: bool,
     ) -> Result<Self> {
-        if let (true, Some(schema)) = (alphabets.is_empty(), &options.schema) {
-            alphabets = schema.symbols.iter().map(|symbols| Alphabet::closed(symbols)).collect();
+        if let (true, Some(schema)) = (alphabets.features.is_empty(), &options.schema) {
+            alphabets.features =
+                schema.symbols.iter().map(|symbols| Alphabet::closed(symbols)).collect();
         }
         let (mut lines, mut warnings) = (Lines::new(file, input), Vec::new());
         let Plan { cells, layout, columns } =
-            Plan::new(&mut lines, options, &mut alphabets, live, &mut warnings)?;
+            Plan::new(&mut lines, options, &mut alphabets.features, live, &mut warnings)?;
+        if alphabets.inputs.is_empty() {
+            alphabets.inputs = input_alphabets(&columns, options, live);
+        }
         lines.rewind();
         lines.release();
         while lines.number < layout.top && lines.advance()? {}
@@ -94,13 +108,23 @@ impl<'a> Rows<'a> {
             record: Record::new(layout.separator),
             cells,
             width: layout.width,
-            numbers: Numbers::new(layout.decimal_commas, Missing::new(&options.missing)),
+            numbers: Numbers::new(
+                layout.width,
+                options.decimal,
+                layout.decimal_commas,
+                Missing::new(&options.missing),
+            ),
+            options: options.clone(),
+            is_live: live,
             alphabets,
             guessed_header: layout.header.filter(|_| layout.header_is_guessed),
             row: Row {
                 values: vec![0.0; columns.features.len()],
                 inputs: vec![0.0; columns.inputs.len()],
-                kept: vec![String::new(); columns.keep.len()],
+                kept: vec![
+                    String::new();
+                    columns.keep.len() + usize::from(live && columns.time.is_some())
+                ],
                 ..Row::default()
             },
             columns,
@@ -114,21 +138,49 @@ impl<'a> Rows<'a> {
 
     /// The columns, and the symbols met so far.
     pub fn schema(&self) -> Schema {
+        let symbols = |alphabets: &[Alphabet]| match alphabets.iter().all(Alphabet::is_for_numbers)
+        {
+            true => Vec::new(),
+            false => alphabets.iter().map(|alphabet| alphabet.symbols.clone()).collect(),
+        };
+        let (options, columns) = (&self.options, &self.columns);
+        let was_sampling = options.weights.is_none()
+            && options.schema.as_ref().is_some_and(|schema| schema.has_sampling_weights);
         Schema {
-            columns: self.columns.features.len(),
-            column_names: self.columns.names_of(&self.columns.features),
-            symbols: self.alphabets.iter().map(|alphabet| alphabet.symbols.clone()).collect(),
-            input_columns: self.columns.inputs.len(),
-            input_names: self.columns.names_of(&self.columns.inputs),
-            covariates: self.columns.covariates,
-            time: self.columns.names_of(self.columns.time.as_slice()).map(|names| names.concat()),
-            ..Schema::default()
+            symbols: symbols(&self.alphabets.features),
+            factors: symbols(&self.alphabets.inputs),
+            missing: options.missing.clone(),
+            step: options
+                .hints()
+                .step
+                .filter(|_| columns.time.is_some() && options.needs.is_ordered),
+            has_sampling_weights: columns.weights.is_some()
+                && (options.sampling_weights.is_some() || was_sampling),
+            ..columns.schema()
         }
     }
 
-    /// The names of the kept columns.
+    /// The names of the kept columns, after that of any time.
     pub fn kept_names(&self) -> Vec<String> {
-        self.columns.titles_of(&self.columns.keep)
+        self.columns.titles_of(&[self.columns.time.as_slice(), &self.columns.keep].concat())
+    }
+
+    /// The time of the current row, unless it has none that is more than a label.
+    pub fn time(&self) -> Result<Option<Times>> {
+        let (options, hints) = (&self.options, self.options.hints());
+        let is_label = !options.needs.is_ordered
+            || options.times_may_be_labels()
+            || hints.step == Some(Step::Row);
+        let Some(cell) = self.time_cell().filter(|_| !is_label) else { return Ok(None) };
+        Times::parse(&[cell].into_iter().collect(), hints).map_err(|error| self.explain(error))
+    }
+
+    /// The current row's cell in any column of times.
+    #[inline]
+    pub(super) fn time_cell(&self) -> Option<Cow<'_, str>> {
+        let column = self.columns.time?;
+        let cell = (!self.bare).then(|| self.record.cell(self.lines.current(), column));
+        Some(cell.unwrap_or_default())
     }
 
     /// Hands over the remarks on doubtful lines made since the last call.
@@ -138,7 +190,7 @@ impl<'a> Rows<'a> {
 
     /// A model's complaint about the current row, with the line and column.
     pub fn explain(&self, error: ModelError) -> Error {
-        explain(error, &self.lines.file, |_, part| Place {
+        located(error, &self.lines.file, |_, part| Place {
             column: self.columns.title_of(part),
             ..self.place()
         })
@@ -184,8 +236,24 @@ impl<'a> Rows<'a> {
         } else {
             self.parse().map_err(|(j, reason)| self.refuse(Some(j), reason))?;
             self.header_end = None;
+            if self.is_live {
+                self.settle_row().map_err(|(j, reason)| self.refuse(Some(j), reason))?;
+            }
         }
         Ok(true)
+    }
+
+    /// Decides the numbers of this row that could be read in two ways, from the rows so far.
+    fn settle_row(&mut self) -> std::result::Result<(), (usize, String)> {
+        let Self { numbers, columns, row, .. } = self;
+        for (_, column) in numbers.settle().map_err(|((_, column), reason)| (column, reason))? {
+            let places = columns.features.iter().chain(&columns.inputs).chain(&columns.weights);
+            let cells = row.values.iter_mut().chain(&mut row.inputs).chain(&mut row.weight);
+            for (_, cell) in places.zip(cells).filter(|(j, _)| **j == column) {
+                *cell = Notation::thousands(*cell);
+            }
+        }
+        Ok(())
     }
 
     #[cold]
@@ -237,30 +305,28 @@ impl<'a> Rows<'a> {
 
     #[inline]
     fn parse(&mut self) -> std::result::Result<(), (usize, String)> {
-        let Self { lines, record, columns, numbers, alphabets, row, .. } = self;
+        let Self { lines, record, columns, numbers, alphabets, row, is_live, .. } = self;
         let text = lines.current();
-        for ((value, &j), alphabet) in
-            row.values.iter_mut().zip(&columns.features).zip(&mut *alphabets)
-        {
-            if alphabet.is_for_numbers() {
-                *value = numbers.read(record, text, j).map_err(|reason| (j, reason))?;
-                continue;
+        for (values, columns, alphabets) in [
+            (&mut row.values, &columns.features, &mut alphabets.features),
+            (&mut row.inputs, &columns.inputs, &mut alphabets.inputs),
+        ] {
+            for (place, (value, &j)) in values.iter_mut().zip(columns).enumerate() {
+                *value =
+                    match alphabets.get_mut(place).filter(|alphabet| !alphabet.is_for_numbers()) {
+                        None => numbers.read(record, text, j),
+                        Some(alphabet) => match record.cell(text, j) {
+                            cell if numbers.missing.contains(&cell) => Ok(f64::NAN),
+                            cell if alphabet.turns_to_numbers(&cell, numbers.row) => {
+                                numbers.read(record, text, j)
+                            }
+                            cell => alphabet.code(&cell),
+                        },
+                    }
+                    .map_err(|reason| (j, reason))?;
             }
-            let cell = record.cell(text, j);
-            *value = match numbers.missing.contains(&cell) {
-                true => f64::NAN,
-                false => alphabet.code(&cell).map_err(|reason| (j, reason))?,
-            };
         }
         let mut number = |j: usize| numbers.read(record, text, j).map_err(|reason| (j, reason));
-        if alphabets.is_empty() {
-            for (value, &j) in row.values.iter_mut().zip(&columns.features) {
-                *value = number(j)?;
-            }
-        }
-        for (input, &j) in row.inputs.iter_mut().zip(&columns.inputs) {
-            *input = number(j)?;
-        }
         row.weight = columns.weights.map(&mut number).transpose()?;
         if let Some(j) = columns.labels {
             row.label = match number(j) {
@@ -288,7 +354,9 @@ impl<'a> Rows<'a> {
                 return Err((j, "the row has no group".to_owned()));
             }
         }
-        for (kept, &j) in row.kept.iter_mut().zip(&columns.keep) {
+        // A table gathers its times by itself.
+        let time = columns.time.iter().filter(|_| *is_live);
+        for (kept, &j) in row.kept.iter_mut().zip(time.chain(&columns.keep)) {
             copy(j, kept)?;
         }
         Ok(())
@@ -312,7 +380,9 @@ impl<'a> Rows<'a> {
         self.row.line = self.lines.number;
         self.row.values[0] = match self.numbers.missing.contains(symbol) {
             true => f64::NAN,
-            false => self.alphabets[0].code(symbol).map_err(|reason| self.place().error(reason))?,
+            false => self.alphabets.features[0]
+                .code(symbol)
+                .map_err(|reason| self.place().error(reason))?,
         };
         Ok(true)
     }
@@ -345,4 +415,12 @@ impl<'a> Rows<'a> {
         let (text, cells, width) = (quoted(self.lines.current()), self.record.len(), self.width);
         format!("expected {width} cells separated by {separator}, but {text} has {cells}")
     }
+}
+
+/// Whether a cell labels a row that sums up others.
+#[inline]
+fn is_summary_label(cell: &str) -> bool {
+    let labels = ["total", "totals", "grand total", "subtotal", "sum", "all", "mean", "average"];
+    let cell = cell.strip_suffix(':').unwrap_or(cell);
+    labels.iter().any(|label| label.eq_ignore_ascii_case(cell))
 }

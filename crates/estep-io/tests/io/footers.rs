@@ -60,3 +60,9 @@ fn ordinary_last_rows_are_kept_even_where_they_add_up() {
         assert_eq!(read(&text, &options).rows(), rows, "{text}");
     }
 }
+
+#[test]
+fn a_last_row_called_all_is_no_mean_of_a_column_of_bits() {
+    let text = "brand,a,b\nAriel,0,31\nPersil,1,12\nTide,1,25\nAll,1,40\n";
+    assert_eq!(read(text, &picking()).rows(), 4);
+}

@@ -151,7 +151,7 @@ fn bad_tables_are_refused_by_line_and_column() {
         ("x\nabout 2.5\n1\n2\n", &["line 2, column x"]),
         ("a,b\n?,?\n1,2\n3,4\n", &["line 2, column a", "--missing '?'"]),
         ("#DIV/0!,1\n2,3\n4,5\n", &["line 1, column 1"]),
-        ("(99),1\n2,3\n4,5\n", &["line 1, column 1"]),
+        ("(9 9),1\n2,3\n4,5\n", &["line 1, column 1"]),
         ("x\nabout -9\n1\n2\n", &["line 2, column x"]),
         ("1,.\n2,3\n4,5\n", &["line 1, column 2", "--missing ."]),
         ("a,b\n1/s,1\n1,2\n3,4\n", &["line 2, column a", "--skip 1"]),

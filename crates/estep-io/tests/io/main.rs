@@ -1,12 +1,15 @@
 //! Tables and model files through the public API.
 
 mod cells;
+mod factors;
 mod footers;
 mod headers;
 mod layouts;
 mod mixed;
+mod numbers;
 mod roles;
 mod symbols;
+mod times;
 
 use estep_io::{Options, Table};
 

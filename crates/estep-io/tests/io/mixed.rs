@@ -67,3 +67,27 @@ fn a_live_stream_is_answered_at_its_first_row() {
         assert_eq!(rows.row().values, [7.0, 1.0]);
     }
 }
+
+#[test]
+fn a_column_that_starts_blank_is_decided_by_its_first_value() {
+    let table = |blank: &str, rest: &str| {
+        read(&format!("x,v\n{}{rest}", format!("1,{blank}\n").repeat(300)), &mixed())
+    };
+    assert_eq!(table("", "2,yes\n3,no\n").schema().symbols, [vec![], names("no,yes")]);
+    assert_eq!(table("None", "2,Mild\n").schema().symbols, [vec![], names("Mild,None")]);
+    let numbers = table("None", "2,4.5\n");
+    assert!(
+        numbers.schema().symbols.is_empty()
+            && numbers.values()[1].is_nan()
+            && numbers.values()[601] == 4.5
+    );
+}
+
+#[test]
+fn truth_values_are_the_same_in_any_letter_case() {
+    let schema = read("x,b\n1,TRUE\n2,FALSE\n", &mixed()).schema().clone();
+    assert_eq!(
+        values("x,b\n1,False\n2,true\n", &Options { schema: Some(schema), ..mixed() }),
+        "[1.0, 0.0, 2.0, 1.0]"
+    );
+}

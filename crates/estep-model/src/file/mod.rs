@@ -3,6 +3,7 @@
 mod error;
 mod object;
 mod read;
+mod roles;
 mod uncertainty;
 mod write;
 mod zeros;
@@ -17,7 +18,7 @@ use crate::{AnyModel, Described, Kind, Parameters, Schema};
 type Result<T> = std::result::Result<T, FileError>;
 
 /// The version of the format that is written. Every earlier one is read.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// Writes a model file whose columns have no names. [`ModelFile::new`] takes names.
 pub fn save(model: &impl Described, path: impl AsRef<Path>) -> Result<()> {
@@ -51,7 +52,7 @@ impl ModelFile {
     /// The file for a model whose columns have no names, and whose symbols are their codes.
     pub fn unnamed(model: &impl Described) -> Result<Self> {
         let parameters = model.to_parameters();
-        let schema = Schema::unnamed(&parameters.sizes());
+        let schema = Schema::of_parameters(&parameters);
         Self::checked("the model", parameters, schema)
     }
 

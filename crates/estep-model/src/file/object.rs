@@ -157,14 +157,14 @@ impl<'a> Object<'a> {
         indices.ok_or_else(|| self.fault(field, "it must be a list of positions, from 0"))
     }
 
-    /// The symbols of each column.
-    pub(super) fn symbols(&self) -> Result<Vec<Vec<String>>> {
-        let value = self.require("symbols")?;
+    /// The symbols of each column, or the levels of each input.
+    pub(super) fn symbols(&self, field: &str) -> Result<Vec<Vec<String>>> {
+        let value = self.require(field)?;
         let column = |list| {
-            let (symbols, mut seen) = (self.names_in("symbols", list)?, HashSet::new());
+            let (symbols, mut seen) = (self.names_in(field, list)?, HashSet::new());
             match symbols.iter().find(|&symbol| symbol.is_empty() || !seen.insert(symbol)) {
                 Some(bad) => {
-                    Err(self.fault("symbols", format!("{} is empty or repeated", quoted(bad))))
+                    Err(self.fault(field, format!("{} is empty or repeated", quoted(bad))))
                 }
                 None => Ok(symbols),
             }

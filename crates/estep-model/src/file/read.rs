@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::object::{Object, depth, described};
 use super::zeros::{self, ESTIMATED_ZEROS};
-use super::{FORMAT, ModelFile, Result};
+use super::{FORMAT, ModelFile, Result, roles};
 use crate::{
-    Axis, Covariance, Emission, FAMILIES, Field, FieldSpec, Group, Kind, Parameters, Schema, Sizes,
+    Axis, Covariance, Emission, FAMILIES, Field, FieldSpec, Group, Kind, Parameters, Schema,
 };
 
 impl ModelFile {
@@ -19,13 +19,11 @@ impl ModelFile {
         known.extend(keys(&specs));
         known.extend((kind.has_symbols() || is_mixed).then_some("symbols"));
         known.extend(is_mixed.then_some("families"));
-        known.extend(kind.takes_inputs().then_some("inputs"));
-        known.extend(kind.takes_covariates().then_some("covariates"));
-        known.extend(["missing", "time", "fit"]);
+        known.extend(roles::keys(kind).chain(["fit"]));
         object.refuse_unknown(&kind.to_string(), &known)?;
 
         let has_symbols = kind.has_symbols() || object.get("symbols").is_some();
-        let symbols = if has_symbols { object.symbols()? } else { Vec::new() };
+        let symbols = if has_symbols { object.symbols("symbols")? } else { Vec::new() };
         let mut reader = Reader::default();
         let mut parameters = Parameters::default();
         parameters.model = Some(kind.model().0);
@@ -41,28 +39,13 @@ impl ModelFile {
         {
             return Err(object.fault("families", "each column must be in exactly one group"));
         }
-        let sizes = parameters.sizes();
         let schema = Schema {
             column_names: object.names("columns")?,
             symbols,
-            missing: object.names("missing")?.unwrap_or_default(),
-            time: object.name("time")?,
-            input_names: input_names(&object, &sizes)?,
-            ..Schema::unnamed(&sizes)
+            ..roles::read(&object, &parameters)?
         };
         Self::checked(file, parameters, schema)
     }
-}
-
-/// Those of the inputs and then of the covariates, if there are any.
-fn input_names(object: &Object, sizes: &Sizes) -> Result<Option<Vec<String>>> {
-    let (inputs, covariates) = (object.names("inputs")?, object.names("covariates")?);
-    let given = covariates.as_ref().map_or(0, Vec::len);
-    if given != sizes.covariates && (inputs.is_some() || covariates.is_some()) {
-        let reason = format!("there are {given}, but the parameters are for {}", sizes.covariates);
-        return Err(object.fault("covariates", reason));
-    }
-    Ok(inputs.into_iter().chain(covariates).reduce(|inputs, more| [inputs, more].concat()))
 }
 
 fn kind(object: &Object) -> Result<Kind> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
 
-use super::{FORMAT, FileError, ModelFile, Result};
+use super::{FORMAT, FileError, ModelFile, Result, roles};
 use crate::{Field, Fit};
 
 /// Diagonal covariances of up to this many columns are written out with their zeros.
@@ -46,13 +46,7 @@ impl ModelFile {
         let mut entries =
             vec![("format", scalar(&FORMAT)), ("model", scalar(&self.kind.to_string()))];
         entries.extend(self.schema.column_names.as_ref().map(|names| ("columns", row(names))));
-        let names = self.schema.by_role(self.schema.input_names.as_deref().unwrap_or_default());
-        let roles = ["inputs", "covariates"].into_iter().zip(names);
-        entries
-            .extend(roles.filter(|role| !role.1.is_empty()).map(|(key, names)| (key, row(names))));
-        entries.extend(self.schema.time.as_ref().map(|name| ("time", scalar(name))));
-        let missing = &self.schema.missing;
-        entries.extend((!missing.is_empty()).then(|| ("missing", row(missing))));
+        entries.extend(roles::entries(&self.schema));
         match &self.schema.symbols[..] {
             [] => {}
             [only] => entries.push(("symbols", row(only))),
@@ -144,7 +138,7 @@ pub(super) fn scalar(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("numbers and strings serialise")
 }
 
-fn row(values: &[impl Serialize]) -> String {
+pub(super) fn row(values: &[impl Serialize]) -> String {
     format!("[{}]", values.iter().map(scalar).collect::<Vec<_>>().join(", "))
 }
 

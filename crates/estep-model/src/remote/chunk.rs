@@ -6,6 +6,7 @@ use estep_em::Plan;
 
 use super::bytes::{seal, to_model, unseal};
 use super::message::{Answer, Finding, Question};
+use crate::sandwich::score_products;
 use crate::{Data, Described, Model, Prepared, Result, Rows, Spec, Survey};
 
 /// Rows that answer the questions of a [`Remote`](super::Remote). They are checked once, and packed
@@ -63,6 +64,11 @@ impl Borrowed<'_> {
             Question::Sample { model, fitted, rows, seed } => {
                 let plan = Plan { model: &to_model(&model)?, fitted, rows, seed };
                 plan.draw(self.data, number).map(Finding::Sample)
+            }
+            Question::ScoreProducts { pairs } => {
+                let pair = |[below, above]: &[Vec<u8>; 2]| Ok([to_model(below)?, to_model(above)?]);
+                let pairs = pairs.iter().map(pair).collect::<Result<Vec<_>>>()?;
+                score_products(&pairs, self.data).map(Finding::ScoreProducts)
             }
             Question::Expect { model, temperature } => {
                 let model = to_model(&model)?;

@@ -11,6 +11,7 @@ pub(super) enum Question {
     Survey,
     Sample { model: Vec<u8>, fitted: bool, rows: usize, seed: u64 },
     Expect { model: Vec<u8>, temperature: f64 },
+    ScoreProducts { pairs: Vec<[Vec<u8>; 2]> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub(super) enum Finding {
     Survey(Survey),
     Sample(Subsample),
     Expectation(Expectation<Statistics>),
+    ScoreProducts(Vec<f64>),
 }
 
 /// An error travels as an answer, since the search gets over one that is the fault of a start.
@@ -47,6 +49,7 @@ impl Answer {
                 (Finding::Survey(sum), Finding::Survey(term)) => sum.merge(term)?,
                 (Finding::Sample(sum), Finding::Sample(term)) => sum.merge(term),
                 (Finding::Expectation(sum), Finding::Expectation(term)) => sum.merge(term),
+                (Finding::ScoreProducts(sum), Finding::ScoreProducts(term)) => sum.merge(term),
                 _ => return Err(mismatch()),
             }
             Ok(sum)

@@ -39,6 +39,16 @@ impl<F: Fn(&[u8]) -> Result<Vec<u8>>> Remote<F> {
         Self(ask)
     }
 
+    /// The [`crate::ScoreProducts`] of all the rows, for [`crate::Dataset::with_score_products`].
+    pub fn score_products(&self, pairs: &[[AnyModel; 2]]) -> Result<Vec<f64>> {
+        let pair = |[below, above]: &[AnyModel; 2]| Ok([from_model(below)?, from_model(above)?]);
+        let pairs = pairs.iter().map(pair).collect::<Result<_>>()?;
+        match self.ask(&Question::ScoreProducts { pairs })? {
+            Finding::ScoreProducts(products) => Ok(products),
+            _ => Err(mismatch()),
+        }
+    }
+
     fn ask(&self, question: &Question) -> Result<Finding> {
         match unseal::<Answer>(&self.0(&seal(question)?)?)?.into_finding()? {
             Finding::NoRows => Err(Error::Data("the data are empty".into())),

@@ -44,6 +44,8 @@ impl Summary {
         match (field.spec.domain, field.spec.axes) {
             // The title has the seasons.
             (Domain::Shape, [Axis::Term]) => Vec::new(),
+            // The facts have the offset.
+            (Domain::Input, [Axis::State, _]) => Vec::new(),
             (Domain::Covariance, [_, _, _]) => self.spreads(index),
             _ if is_of_symbols(field) => vec![self.symbols(field)],
             _ => vec![self.array(index)],

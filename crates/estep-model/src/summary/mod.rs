@@ -20,6 +20,7 @@ pub use precision::cheap_standard_errors;
 
 use crate::faer::Mat;
 use crate::text::{counted, labelled, paragraph, tabulated};
+use crate::time::Step;
 use crate::{
     AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Parameters, Result, Schema, Score, Sizes,
 };
@@ -55,7 +56,7 @@ impl Summary {
     pub fn of_model(model: &impl Described) -> Self {
         let parameters = model.to_parameters();
         let sizes = parameters.sizes();
-        let (schema, sources) = (Schema::unnamed(&sizes), Vec::new());
+        let (schema, sources) = (Schema::of_parameters(&parameters), Vec::new());
         Self {
             parameters,
             sizes,
@@ -163,9 +164,23 @@ impl Summary {
             let names: Vec<_> = group.columns.iter().map(|&j| headings[j].clone()).collect();
             facts.extend(list(group.family, &names));
         }
-        let inputs = schema.input_headings();
+        facts.extend(schema.group.as_ref().map(|name| fact("group", name)));
+        let time = schema.time.iter().cloned().chain(schema.step.map(Step::description));
+        facts.extend(
+            time.reduce(|name, step| format!("{name}, with {step}")).map(|time| fact("time", time)),
+        );
+        let weights = if schema.has_sampling_weights { "sampling weights" } else { "row weights" };
+        facts.extend(schema.weights.as_ref().map(|name| fact(weights, name)));
+        let title = |(input, name): (usize, String)| match schema.levels_of(input) {
+            Some(levels) => format!("{name} (against {})", levels[0]),
+            None => name,
+        };
+        let inputs: Vec<_> = schema.input_titles().into_iter().enumerate().map(title).collect();
         let [inputs, covariates] = schema.by_role(&inputs);
+        let (inputs, offset) =
+            inputs.split_at(inputs.len().saturating_sub(schema.has_offset.into()));
         facts.extend(list("inputs", inputs));
+        facts.extend(list("offset", offset));
         facts.extend((self.sizes.lags > 0).then(|| fact("lags", self.sizes.lags)));
         facts.extend(list("covariates", covariates));
         facts.extend(self.parameters.covariance().map(|kept| fact("covariance", kept.name())));

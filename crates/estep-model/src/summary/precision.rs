@@ -4,7 +4,7 @@ use estep_em::Start;
 
 use super::{Margin, Summary};
 use crate::text::{counted, paragraph, rounded, tabulated};
-use crate::{AnyModel, Axis, Data, Domain, Fit, Intervals, Model, StandardErrors};
+use crate::{AnyModel, Axis, Dataset, Domain, Fit, Intervals, Model, StandardErrors};
 
 /// The most that standard errors may cost when nobody has asked for them, in cycles and in parameters.
 const LITTLE: f64 = 3e8;
@@ -12,12 +12,17 @@ const FEW: usize = 200;
 const MAX_INTERVALS: usize = 60;
 
 /// The standard errors of a fit that has converged, if they cost little and any entry has one.
-pub fn cheap_standard_errors(fit: &Fit<AnyModel>, data: Data<'_>) -> Option<StandardErrors> {
+pub fn cheap_standard_errors<'a>(
+    fit: &Fit<AnyModel>,
+    rows: impl Into<Dataset<'a>>,
+) -> Option<StandardErrors> {
+    let dataset = rows.into();
+    let data = dataset.in_memory().ok()?;
     let (parameters, effort) = (fit.model.parameters(), fit.model.effort(data));
     let cycles =
         2.0 * parameters as f64 * (effort.per_row * data.rows() as f64 + effort.per_update);
     let is_cheap = fit.converged() && parameters <= FEW && cycles <= LITTLE;
-    let errors = is_cheap.then(|| fit.standard_errors(data).ok())??;
+    let errors = is_cheap.then(|| dataset.standard_errors(&fit.model, &|| false).ok())??;
     let mut all = errors.parameters().fields.iter().flat_map(|field| &field.values);
     all.any(|error| !error.is_nan()).then_some(errors)
 }
@@ -26,7 +31,11 @@ impl Summary {
     /// [`Self::with_standard_errors`], with those that the observed information gives its model.
     #[must_use]
     pub fn with_information(self, errors: StandardErrors) -> Self {
-        self.with_standard_errors("from the observed information", move |field, slopes| {
+        let method = match errors.is_sandwich() {
+            true => "by the sandwich formula, for sampling weights",
+            false => "from the observed information",
+        };
+        self.with_standard_errors(method, move |field, slopes| {
             let found = errors.combination(field, slopes);
             found.map_or_else(|reason| Margin::Reason(reason.name()), Margin::Error)
         })

@@ -47,7 +47,7 @@ fn a_wrong_file_is_refused_by_field() {
     assert_faults::<Mixture<Gaussian>>(
         MIXTURE,
         &[
-            ("\"format\": 1", "\"format\": 3", "format"),
+            ("\"format\": 1", "\"format\": 4", "format"),
             ("\"format\": 1,", "", "format"),
             ("gaussian-mixture", "gausian-mixture", "model"),
             ("\"means\"", "\"mean\"", "mean"),

@@ -1,16 +1,21 @@
 """Columns of arrays, lists and data frames, with one meaning of "missing"."""
 
+import datetime
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from . import _core
+
 Array = NDArray[np.float64]
 REAL = "fiub"
+#: What a column holds. "objects" may be anything, text included.
+Content = Literal["numbers", "truths", "categories", "dates", "objects"]
 
 
 class NotANumber(ValueError, TypeError):
@@ -31,8 +36,11 @@ def unmasked(cells: Any) -> NDArray[Any]:
         filler: Any = np.nan if cells.dtype.kind in REAL else None
         return np.where(cells.mask, filler, cells.data) if cells.mask.any() else cells.data
     array = np.asarray(cells)
-    is_list = array.dtype.kind in "US" and not isinstance(cells, np.ndarray)
-    return np.asarray(cells, dtype=object) if is_list else array
+    if not isinstance(cells, list | tuple):
+        return array
+    # Floats would merge whole numbers as large as some ids are.
+    is_rounded = array.dtype.kind == "f" and bool((np.abs(array) >= 2**53).any())
+    return np.asarray(cells, dtype=object) if is_rounded or array.dtype.kind in "US" else array
 
 
 def vector(cells: Any) -> NDArray[Any]:
@@ -49,21 +57,37 @@ def vector(cells: Any) -> NDArray[Any]:
     return np.fromiter(series.to_list(), dtype=object, count=len(series))
 
 
-def numbers(cells: NDArray[Any], what: str) -> Array:
-    """A vector as floats. `what` names it in errors."""
+def numbers(cells: NDArray[Any], what: str, missing: Sequence[str] = ()) -> Array:
+    """A vector as floats, with NaN for the `missing` codes. `what` names it in errors."""
     if cells.dtype.kind in REAL:
-        return cells.astype(np.float64, copy=False)
+        return _without_codes(cells.astype(np.float64, copy=False), missing)
     if cells.dtype.kind not in "OUST":
         raise ValueError(f"row 0, {what}: {cells[0]!r} is not a number")
-    values = np.empty(len(cells))
+    values, texts = np.empty(len(cells)), {}
     for row, cell in enumerate(cells.tolist()):
         try:
-            values[row] = np.nan if is_missing(cell) else float(cell)
+            if isinstance(cell, str):
+                texts[row] = cell
+            else:
+                values[row] = np.nan if is_missing(cell) else float(cell)
         except TypeError as error:
             raise NotANumber(f"row {row}, {what}: {error}") from None
         except (ValueError, OverflowError):
             raise ValueError(f"row {row}, {what}: {cell!r:.60} is not a number") from None
-    return values
+    try:
+        values[list(texts)] = _core.numbers(list(texts.values()), missing)
+    except _core.Fault as fault:
+        row, reason = list(texts)[fault.args[1]], fault.args[0]
+        if reason.endswith(" is not a number"):
+            reason = f"{texts[row]!r:.60} is not a number"
+        raise ValueError(f"row {row}, {what}: {reason}") from None
+    return _without_codes(values, missing)
+
+
+def _without_codes(values: Array, missing: Sequence[str]) -> Array:
+    if not missing:
+        return values
+    return np.where(np.isin(values, _core.missing_numbers(missing)), np.nan, values)
 
 
 def distinct(cells: NDArray[Any]) -> tuple[Sequence[Any], NDArray[np.intp]]:
@@ -115,24 +139,52 @@ class Cells:
     def title(self, index: int) -> str:
         return f"column {self.names[index]!r}" if self.names else f"column {index}"
 
-    def is_nominal(self, index: int) -> bool:
-        """Whether a column holds text, categories or truth values."""
-        if self.frame is not None and (dtype := self.frame.schema[self.keys[index]]) != nw.Object:
-            return dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean, nw.Binary)
-        cells = self.column(index)
-        if cells.dtype != object:
-            return cells.dtype.kind in "bUST"
-        return any(isinstance(cell, str | bytes | bool) and cell != "" for cell in cells.tolist())
+    def series(self, index: int) -> Any:
+        """A column in the type of its library."""
+        if self.frame is None:
+            return self.array[:, index]
+        return self.frame.get_column(self.keys[index]).to_native()
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    @property
+    def index(self) -> Any:
+        """The index of a pandas frame."""
+        return None if self.frame is None else nw.maybe_get_index(self.frame)
+
+    def content(self, index: int) -> Content:
+        if self.frame is None:
+            kinds: dict[str, Content] = {"b": "truths", "M": "dates"}
+            return kinds.get(
+                self.array.dtype.kind, "numbers" if self.array.dtype.kind in REAL else "objects"
+            )
+        column = self.frame.get_column(self.keys[index])
+        if column.dtype == nw.Boolean:
+            return "truths"
+        if column.dtype in (nw.Categorical, nw.Enum):
+            return "categories"
+        native = str(getattr(column.to_native(), "dtype", "")).lower()
+        if column.dtype in (nw.Datetime, nw.Date) or native.startswith("period"):
+            return "dates"
+        if native == "object":
+            first = next((cell for cell in column.to_native() if not is_missing(cell)), None)
+            return "dates" if isinstance(first, datetime.date) else "objects"
+        return "objects" if column.dtype in (nw.String, nw.Binary) else "numbers"
+
+    def categories(self, index: int) -> list[Any]:
+        """Those of a column in the order that it declares, if it declares one."""
+        dtype = getattr(self.series(index), "dtype", None)
+        # A plain categorical of polars has no order of its own.
+        is_declared = hasattr(dtype, "ordered") or type(dtype).__name__ == "Enum"
+        return list(getattr(dtype, "categories", ())) if is_declared else []
+
+    def numbers(self, columns: Sequence[int], missing: Sequence[str] = ()) -> Array:
         """These columns in C order. An array that is so already is not copied."""
         whole = self._whole() if list(columns) == list(range(self.width)) else None
         if whole is not None:
             values = np.ascontiguousarray(whole, dtype=np.float64)
-            return values if values.flags.aligned else values.copy()
+            return _without_codes(values if values.flags.aligned else values.copy(), missing)
         values = np.empty((self.rows, len(columns)))
         for place, index in enumerate(columns):
-            values[:, place] = numbers(self.column(index), self.title(index))
+            values[:, place] = numbers(self.column(index), self.title(index), missing)
         return values
 
     def _whole(self) -> NDArray[Any] | None:

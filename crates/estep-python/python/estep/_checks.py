@@ -56,7 +56,19 @@ def signal(model: _core.Model, data: Dataset, n_jobs: int | None, level: float) 
 
 def fill(model: _core.Model, data: Dataset, n_jobs: int | None) -> Any:
     output = Output(_results.headings(data.layout), True, symbols=data.layout.symbols)
-    return data.per_row(_core.fill, model, threads(n_jobs), output)
+    return data.per_row(_filled, model, threads(n_jobs), output)
+
+
+def _filled(model: _core.Model, table: Table, count: int) -> Array:
+    filled, rows = _core.fill(model, table, count), list(table.without_inputs)
+    filled[rows] = table.values[rows]
+    return filled
+
+
+def _known(table: Table, result: Array) -> Array:
+    """Nothing is expected of a row that lacks an input."""
+    result[list(table.without_inputs)] = np.nan
+    return result
 
 
 def _scores(model: _core.Model, table: Table, count: int) -> Sequence[Array]:
@@ -64,11 +76,11 @@ def _scores(model: _core.Model, table: Table, count: int) -> Sequence[Array]:
     if widths := [len(own) for own in table.layout.symbols]:
         each = enumerate(np.split(chances, np.cumsum(widths)[:-1], axis=1))
         fitted = np.hstack([own if own.size else fitted[:, [place]] for place, own in each])
-    return log_density, fitted, residuals
+    return log_density, _known(table, fitted), residuals
 
 
 def _signal(level: float, model: _core.Model, table: Table, count: int) -> Sequence[Array]:
-    return _core.signal(model, table, count, level)
+    return [_known(table, part) for part in _core.signal(model, table, count, level)]
 
 
 def _several(

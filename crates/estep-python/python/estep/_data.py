@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _core, _symbols
 from ._cells import Cells
-from ._layout import Layout, Roles
+from ._layout import Layout
 from ._options import Options
+from ._reading import Reader, read_table
 from ._results import Output
+from ._roles import Roles
 from ._table import RowWork, Table
 from ._threads import threads
 
@@ -42,7 +44,9 @@ class Input(Protocol):
     cells: Cells
 
     def census(self, columns: Sequence[int]) -> list[Census]: ...
-    def read(self, layout: Layout, roles: Roles, owner: str) -> Dataset: ...
+    def texts(self, columns: Sequence[int]) -> list[list[str]]: ...
+    def column(self, index: int) -> Any: ...
+    def read(self, layout: Layout, roles: Roles, reader: Reader) -> Dataset: ...
 
 
 class InMemory:
@@ -52,8 +56,18 @@ class InMemory:
     def census(self, columns: Sequence[int]) -> list[Census]:
         return [_symbols.census(self.cells.column(own), self.cells.title(own)) for own in columns]
 
-    def read(self, layout: Layout, roles: Roles, owner: str) -> Table:
-        return Table.read(self.cells, layout, roles, owner)
+    def texts(self, columns: Sequence[int]) -> list[list[str]]:
+        return [_symbols.texts(self.cells.column(index)) for index in columns]
+
+    def column(self, index: int) -> Any:
+        return self.cells.series(index)
+
+    def read(self, layout: Layout, roles: Roles, reader: Reader) -> Table:
+        table = read_table(self.cells, layout, roles, reader)
+        if table.weights is None:
+            return table
+        is_declared = roles.sampling_weights is not None
+        return table.scaled(_core.sampling_scale([table.weight_totals()], is_declared))
 
 
 def open_input(X: Any, is_sequential: bool, takes_vector: bool, n_jobs: int | None) -> Input:

@@ -4,6 +4,7 @@ import copy
 import html
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,22 +12,26 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _options, _results, _starts, _symbols, _threads, _uncertainty
+from . import _core, _options, _plans, _results, _starts, _symbols, _threads, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
 from ._fields import Form, Values, fields_from, is_whole, names_of, same, values_of
 from ._fitted import Excerpt, Fitted, Record, read_file
-from ._layout import FamilyChoice, Key, Layout, Roles, listed
+from ._future import coming_rows
+from ._layout import FamilyChoice, Key, Layout, Terms, listed
 from ._options import Options, Progress, RandomState, amount, flag, whole
 from ._page import framed_page, time_labels, write_page
+from ._reading import Reader
 from ._registry import MIXED, family_named, structure_named
 from ._results import Output
-from ._table import RowWork, Table, call, read_future
+from ._roles import Roles, join_trials
+from ._table import RowWork, Table, call
+from ._times import columns_of_dates
 from ._uncertainty import Intervals, StandardErrors
 from ._warnings import warn_of_fit
 
 if TYPE_CHECKING:
-    from ._core import _Record, _Shape
+    from ._core import _Needs, _Record, _Shape
 
 Path = str | PathLike[str]
 RECORD_ATTRIBUTES = ("log_likelihood_", "converged_", "n_iter_", "trace_")
@@ -45,6 +50,7 @@ class Estimator(DensityMixin, BaseEstimator):
     n_mix: int = 1
     covariance_type: str | None = None
     inputs: Sequence[Key] | None = None
+    offset: Key | None = None
     lags: int = 0
     covariates: Sequence[Key] | None = None
     init: "Estimator | Path | Mapping[str, Any] | None" = None
@@ -101,13 +107,24 @@ class Estimator(DensityMixin, BaseEstimator):
     def _shape(self, layout: Layout) -> "_Shape":
         kind, states, components, covariance = self._form()
         lags = whole("lags", self.lags, 0)
-        return kind, states, components or 1, covariance, layout.groups, lags, layout.covariates
+        return kind, states, components or 1, covariance, layout.groups, lags
 
     def _keeps_order(self) -> bool:
         return self._is_sequential or bool(self.lags)
 
     def _inputs(self) -> list[Key]:
         return listed(self.inputs)
+
+    def _terms(self) -> Terms:
+        if len(offset := listed(self.offset)) > 1:
+            raise ValueError(f"offset must be one column, not {self.offset!r}")
+        return Terms(self._inputs(), offset, listed(self.covariates))
+
+    def _seasons(self) -> list[str]:
+        return []
+
+    def _needs(self) -> "_Needs":
+        return call(_core.needs, self._kind(), whole("lags", self.lags, 0), self._seasons())
 
     def _held(self) -> list[str]:
         return [self.fixed] if isinstance(self.fixed, str) else list(self.fixed or ())
@@ -146,28 +163,62 @@ class Estimator(DensityMixin, BaseEstimator):
             return read_file(self.init)
         raise ValueError(f"init must be a fitted model, a path or a dict, not {self.init!r}")
 
-    def _open(self, X: Any) -> Input:
+    def _open(self, X: Any, roles: Roles, width: int | None = None) -> tuple[Input, Roles]:
+        if self._keeps_order():
+            X, roles = join_trials(X, roles, width)
         takes_vector = self._is_sequential and not self._is_peer
-        return open_input(X, self._keeps_order(), takes_vector, self.n_jobs)
+        return open_input(X, self._keeps_order(), takes_vector, self.n_jobs), roles
+
+    def _timed(self, cells: Cells, roles: Roles, dates: Sequence[str], step: str | None) -> Roles:
+        """With the time that X implies. A peer heeds an index only for a model that has a step."""
+        if roles.time is not None or cells.frame is None:
+            return roles
+        uses_index = self._keeps_order() and (not self._is_peer or step is not None)
+        return roles._replace(time=_plans.implied_time(cells, dates, uses_index))
 
     def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         found = zip(source.census(columns), map(source.cells.title, columns), strict=True)
         return [_symbols.alphabet(*census, title) for census, title in found]
 
-    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
-        self._kind()
-        source, owner = self._open(X), type(self).__name__
-        inputs, covariates = self._inputs(), listed(self.covariates)
-        layout, nominal = Layout.plan(source.cells, self.family, inputs, covariates, roles)
+    def _plan(
+        self, source: Input, roles: Roles, start: Layout | None = None
+    ) -> tuple[Layout, Roles]:
+        """The layout of a fit, without any symbols or levels that X has yet to show."""
+        cells, terms = source.cells, self._terms()
         if start is not None:
-            own = replace(start.layout, roles=layout.roles, backend=layout.backend)
-            is_alike = own.names is None and own.width == layout.width
-            layout = replace(own, names=layout.names) if is_alike else own
-        elif nominal:
+            roles = _plans.recalled(source, start, roles, weighted=True)
+        families = self.family if isinstance(self.family, Mapping) else ()
+        named = {one for key in families for one in (key if type(key) is tuple else [key])}
+        named |= {*sum(terms, []), *roles.columns().values()}
+        dates = [name for name in columns_of_dates(cells) if name not in named]
+        roles = self._timed(cells, roles, dates, start.step if start else None)
+        others = roles.columns()
+        if roles.time is not None:
+            others |= {f"date {name}": name for name in dates}
+        if start is None:
+            layout = Layout.plan(cells, self.family, terms, others)
+        else:
+            layout = _plans.after_start(cells, self.family, terms, others, start)
+        backend = None if cells.frame is None else cells.frame.implementation.value
+        return replace(_plans.with_roles(layout, cells, roles), backend=backend), roles
+
+    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
+        needs, owner = self._needs(), type(self).__name__
+        source, roles = self._open(X, roles, start.layout.width if start else None)
+        is_untold = roles.time is None and roles.step is None and roles.time_format is None
+        layout, roles = self._plan(source, roles, start.layout if start else None)
+        if start is not None and _plans.has_shape_of(layout, start.layout):
+            needs = start.reading.needs
+        else:
             found = layout.locate(source.cells, roles.columns().values(), owner)
-            alphabets = self._alphabets(source, [found[layout.features[own]] for own in nominal])
-            layout = layout.with_symbols(dict(zip(nominal, alphabets, strict=True)))
-        data = source.read(layout, roles, owner)
+            nominal = _plans.nominal_features(source, layout, self.family, found)
+            if nominal and not layout.symbols:
+                columns = [found[layout.features[place]] for place in nominal]
+                alphabets = self._alphabets(source, columns)
+                layout = layout.with_symbols(dict(zip(nominal, alphabets, strict=True)))
+            layout = _plans.with_factors(source, layout, found)
+        reader = Reader(owner, is_untold and start is not None and _has_only_labels(start.layout))
+        data = source.read(replace(layout, needs=needs), roles, reader)
         if isinstance(data, Table) and data.weights is not None and not data.weights.any():
             raise ValueError("sample_weight is zero for every row")
         return data
@@ -184,12 +235,39 @@ class Estimator(DensityMixin, BaseEstimator):
                 raise ValueError(f"the start is {describe(*found)}, not {describe(*wanted)}")
             if model.lags != self.lags:
                 raise ValueError(f"the start has lags={model.lags}, not {self.lags}")
-            record = data.fit(_starts.held(model, fixed, form.covariance), options)
+            if _plans.has_shape_of(data.layout, start.layout):
+                record = data.fit(_starts.held(model, fixed, form.covariance), options)
+            else:
+                values = self._carried_over(start, X, roles, data)
+                record = _starts.fit_from_values(values, fixed, form, shape, data, options)
         elif start or fixed:
             record = _starts.fit_from_values(start, fixed, self._form(), shape, data, options)
         else:
             record = data.fit(shape, options)
         return self._finish(record, data, options)
+
+    def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
+        """A start for a model with other inputs, covariates or families than `start` has: the fit
+        in which each row is in the state that `start` gives it."""
+        source, given = self._open(X, roles, data.layout.width)
+        given = self._plan(source, given, start.layout)[1]
+        old, new, reader = start.reading, data.layout, Reader(type(self).__name__)
+        if not (old.names and new.names) and not old.inputs:
+            old = replace(old, width=new.width, names=new.names, features=new.features)
+        rows = source.read(replace(old, step=new.step), given, reader)
+        states = rows.per_row(_core.states, start.model, 1, Output("state", False, np.int64))
+        labelled = source.read(new, given._replace(labels=states), reader)
+        brief = replace(self._options(data), iterations=10, restarts=1, search=False, prior=True)
+        kind, count, each, _, *more = self._shape(new)
+        shape: Any = (kind, count, each, self._form(start).covariance, *more)
+        values = values_of(labelled.fit(shape, brief)["model"], self._components())
+        for name in self._held():
+            if name not in values or np.shape(values[name]) != np.shape(start.values.get(name, ())):
+                raise ValueError(
+                    f"{name} cannot be held, since the start has other inputs or families"
+                )
+            values[name] = start.values[name]
+        return values
 
     def _finish(self, found: "_Record", data: Dataset, options: Options) -> Self:
         stop, updates = found["stop"], len(found["trace"]) - 1
@@ -263,7 +341,7 @@ class Estimator(DensityMixin, BaseEstimator):
     def _build(self, values: Values) -> Fitted:
         old, form = self._fitted, self._form(self._fitted)
         fields, groups = fields_from(values, form)
-        model = call(_core.Model, form.kind, fields, groups, (None, (), None), 1)
+        model = call(_core.Model, form.kind, fields, groups, None, 1)
         layout, excerpt = Layout.of_model(model), None
         if old is not None and _outline(old.layout) == _outline(layout):
             layout, excerpt = old.layout, old.excerpt
@@ -278,25 +356,36 @@ class Estimator(DensityMixin, BaseEstimator):
 
     # Applying it.
 
-    def _read(self, X: Any, roles: Roles) -> tuple[_core.Model, Dataset]:
-        fitted, source = self._current(), self._open(X)
-        layout = fitted.layout
+    def _read(
+        self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
+    ) -> tuple[_core.Model, Dataset]:
+        """Only a result that is `weighted` looks for the column of weights that the fit had."""
+        fitted, reader = self._current(), reader or Reader(type(self).__name__)
+        layout = fitted.reading
+        source, roles = self._open(X, roles, layout.width)
         if self._fitted is None:
             # The model is `init`, so X is read as a fit would read it.
-            inputs, covariates = self._inputs(), listed(self.covariates)
-            planned = Layout.plan(source.cells, self.family, inputs, covariates, roles)[0]
-            layout = replace(planned, symbols=layout.symbols)
+            planned, roles = self._plan(source, roles)
+            layout = replace(planned, symbols=layout.symbols, needs=layout.needs)
         self._check_names(source.cells, layout, roles)
-        groups = layout.roles.get("groups")
-        if roles.lengths is None and roles.groups is None and groups in (source.cells.names or ()):
-            roles = roles._replace(groups=groups)
-        return fitted.model, source.read(layout, roles, type(self).__name__)
+        if source.cells.frame is not None or roles.step is not None or set(layout.places) != {None}:
+            is_untold = roles.time is None and roles.step is None and roles.time_format is None
+            if is_untold and _has_only_labels(layout):
+                reader = reader._replace(times_may_be_labels=True)
+            roles = _plans.recalled(source, layout, roles, weighted)
+            if roles.time is None:
+                dates = _plans.spare_dates(source.cells, layout)
+                roles = self._timed(source.cells, roles, dates, layout.step)
+            layout = _plans.with_roles(layout, source.cells, roles)
+        return fitted.model, source.read(layout, roles, reader)
 
     def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
         """Columns are found by name, so their order is free."""
 
-    def _table(self, X: Any, roles: Roles) -> tuple[_core.Model, Table, int]:
-        model, data = self._read(X, roles)
+    def _table(
+        self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
+    ) -> tuple[_core.Model, Table, int]:
+        model, data = self._read(X, roles, weighted, reader)
         if not isinstance(data, Table):
             raise TypeError("this method needs X in memory; use it on one partition at a time")
         return model, data, data.threads(_threads.threads(self.n_jobs))
@@ -309,7 +398,7 @@ class Estimator(DensityMixin, BaseEstimator):
         return Output(_results.numbered(stem, self._current().model.sizes[0]), framed)
 
     def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
-        model, data = self._read(X, roles)
+        model, data = self._read(X, roles, weighted=True)
         return data.score(model, _threads.threads(self.n_jobs), best_path)
 
     def _criteria(self, X: Any, roles: Roles) -> tuple[float, float]:
@@ -322,8 +411,9 @@ class Estimator(DensityMixin, BaseEstimator):
         self, fitted: Fitted, n_samples: int, random_state: RandomState, future: Any
     ) -> tuple[Any, Any]:
         model, layout, rows = fitted.model, fitted.layout, whole("n_samples", n_samples, 1)
-        inputs = read_future(future, layout, rows)
-        values, states = call(_core.sample, model, rows, inputs, self._seed(random_state))
+        match = partial(_core.Coming, layout.core_names(), None, ())
+        coming = coming_rows(lambda inputs: match(inputs, rows), future, layout)
+        values, states = call(_core.sample, model, coming, self._seed(random_state))
         return _results.sampled(values, model, layout, not self._is_peer), self._hidden(states)
 
     def _sample_posterior(self, X: Any, roles: Roles, draws: int, state: RandomState) -> Any:
@@ -340,9 +430,10 @@ class Estimator(DensityMixin, BaseEstimator):
     def standard_errors(self, X: Any, **roles: Any) -> StandardErrors:
         """The standard error of each parameter, from the observed information.
 
-        `X` and any `lengths`, `groups`, `labels` or `sample_weight` are those that were fitted.
+        `X` and any other keywords of `fit` are those that were fitted. With sampling weights, these
+        are the sandwich errors.
         """
-        data = self._read(X, Roles(**roles))[1]
+        data = self._read(X, Roles(**roles), weighted=True)[1]
         return _uncertainty.standard_errors(self._current(), data, self._options(data))
 
     def bootstrap(
@@ -358,7 +449,7 @@ class Estimator(DensityMixin, BaseEstimator):
 
         `X` and the `roles` are as for `standard_errors`, but must be in memory.
         """
-        data = self._table(X, Roles(**roles))[1]
+        data = self._table(X, Roles(**roles), weighted=True)[1]
         options, draws = self._options(data), whole("n_draws", n_draws, 1)
         if random_state is not None:
             options = replace(options, seed=_options.seed(random_state))
@@ -373,7 +464,7 @@ class Estimator(DensityMixin, BaseEstimator):
     def save(self, path: Path) -> None:
         """Writes the model file, which `estep.load` and the command read."""
         fitted = self._current()
-        fitted.model.save(path, fitted.record)
+        fitted.model.save(path, fitted.layout.core_names(), fitted.record)
 
     def report(
         self,
@@ -388,7 +479,7 @@ class Estimator(DensityMixin, BaseEstimator):
 
         They show `X`, with any `lengths`, `groups`, `labels` or `sample_weight`, or by default up
         to 10,000 of the rows that were fitted. With `shape`, each state is drawn as an image.
-        `time` labels the rows of `X`: it is the name of a column, or a vector such as `X.index`.
+        `time` is as in `fit`, and labels the rows of `X`.
         """
         write_page(path, self._page(X, Roles(**roles), shape, time=time))
 
@@ -402,7 +493,9 @@ class Estimator(DensityMixin, BaseEstimator):
     ) -> str:
         fitted, sources = self._current(), []
         if X is not None:
-            table = self._table(X, roles)[1]
+            # A model that has no step may still have its rows labelled.
+            reader = Reader(type(self).__name__, times_may_be_labels=fitted.layout.step is None)
+            table = self._table(X, roles._replace(time=time), True, reader)[1]
         elif time is not None:
             raise ValueError("time labels the rows of X; pass X too")
         elif fitted.excerpt is not None:
@@ -413,7 +506,7 @@ class Estimator(DensityMixin, BaseEstimator):
             None if shape is None else (whole("shape", shape[0], 1), whole("shape", shape[1], 1))
         )
         threads = _threads.threads(self.n_jobs)
-        labels = None if time is None else time_labels(X, time, table)
+        labels = time_labels(X, time, table)
         more = threads, sources, sides, selection, labels
         return str(_threads.interruptible(table.ask, _core.page, fitted.model, *more))
 
@@ -457,6 +550,12 @@ class _Text(str):
         return str(self)
 
 
-def _outline(layout: Layout) -> tuple[int, int, int, list[int]]:
-    symbols = [len(own) for own in layout.symbols]
-    return len(layout.features), len(layout.inputs), layout.covariates, symbols
+def _has_only_labels(layout: Layout) -> bool:
+    """Whether a model was fitted with a column of times, but took its rows as they came."""
+    return "time" in layout.roles and layout.step is None
+
+
+def _outline(layout: Layout) -> tuple[int, int, int, bool, list[int]]:
+    coded, symbols = layout.coded_inputs(), [len(some) for some in layout.symbols]
+    covariates = sum(index >= len(layout.inputs) - layout.covariates for index in coded)
+    return len(layout.features), len(coded), covariates, layout.has_offset, symbols

@@ -28,25 +28,23 @@ def load(path: Path) -> Any:
     fitted = read_file(path)
     model, layout = fitted.model, fitted.layout
     estimator = _class_for(fitted)()
-    keys: Any = layout.names or range(layout.width)
-    groups = {tuple(keys[place] for place in own): family for family, own in model.groups}
-    inputs, own = [keys[place] for place in layout.inputs], len(layout.inputs) - layout.covariates
+    inputs, offset, covariates = layout.terms()
     letters = getattr(estimator, "_letters", {}).items()
-    parameters = {
+    parameters: dict[str, Any] = {
         "n_components": model.sizes[0],
         "n_mix": model.sizes[1],
-        "family": groups or family_of(model.kind),
+        "family": layout.families() or family_of(model.kind),
         "covariance_type": model.covariance,
-        "inputs": inputs[:own] or None,
+        "inputs": inputs or None,
+        "offset": offset[0] if offset else None,
         "lags": model.lags,
-        "covariates": inputs[own:] or None,
+        "covariates": covariates or None,
         "fixed": tuple(model.fixed),
         "params": "".join(letter for letter, field in letters if field not in model.fixed),
     }
     if model.shape:
         trend, seasons, cycle, ar, drifting = model.shape
-        inputs = [keys[place] for place in layout.inputs]
-        first = len(inputs) - drifting
+        first = layout.coded_inputs()[-drifting] if drifting else len(inputs)
         parameters |= {"trend": trend, "season": seasons or None, "cycle": cycle, "ar": ar}
         parameters |= {"inputs": inputs[:first] or None, "drifting": inputs[first:] or None}
     estimator.set_params(**{name: parameters[name] for name in parameters.keys() & vars(estimator)})

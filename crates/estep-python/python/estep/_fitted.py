@@ -50,6 +50,11 @@ class Fitted:
         """A private copy of the attributes, which shows whether they have been changed."""
         return values_of(self.model, self.components)
 
+    @cached_property
+    def reading(self) -> Layout:
+        """The layout, with what the model asks of the rows."""
+        return replace(self.layout, needs=self.model.needs)
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no rows of the data."""
         return vars(replace(self, excerpt=None))

@@ -1,17 +1,18 @@
 """Hidden Markov models of any family."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from . import _core
 from ._cells import Array
 from ._estimator import Estimator, Path
-from ._layout import FamilyChoice, Key, Roles
+from ._layout import FamilyChoice, Key
 from ._mixture import smoothed
 from ._options import RandomState
 from ._results import Output
+from ._roles import Roles, Timing
 from ._sequences import SequenceModel
 from ._table import Table
 
@@ -24,7 +25,13 @@ class HMM(SequenceModel):
     """Sequences whose rows come from a Markov chain of K hidden states.
 
     X is one sequence, unless `lengths` cuts it into several, or `groups` gives each row the id of
-    its sequence. If the fit had its groups in a column, later calls use that column too.
+    its sequence. If the fit had its groups in a column, later calls use that column too. A list
+    of arrays, or an array of three dimensions, is one sequence for each.
+
+    The rows of a sequence are put in the order of their times, and an absent step is a missing row.
+    The time is `time`, which is a column or a vector; or else a `DatetimeIndex` or a `PeriodIndex`;
+    or else the one column of dates. `step`, such as "1d", "3mo" or "row", overrides the commonest
+    gap, and `time_format`, such as "%d/%m/%Y", says how text is read.
 
     The parameters and attributes are those of `Mixture`, with `initial_` and `transitions_` in
     place of `weights_`, and `covariates` acting on the transitions. With `n_mix` above 1 each state
@@ -51,6 +58,7 @@ class HMM(SequenceModel):
         n_mix: int = 1,
         covariance_type: str | None = None,
         inputs: Sequence[Key] | None = None,
+        offset: Key | None = None,
         lags: int = 0,
         covariates: Sequence[Key] | None = None,
         init: Estimator | Path | Mapping[str, Any] | None = None,
@@ -70,26 +78,54 @@ class HMM(SequenceModel):
         self._keep(locals())
 
     def predict(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> Any:
         """The most probable path."""
         output = Output("state", not self._is_peer, np.int64)
-        return self._per_row(X, Roles(lengths, groups, labels), _core.states, output)
+        return self._per_row(X, Roles(lengths, groups, labels, **timing), _core.states, output)
 
     def decode(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """The log of the joint density of X and the most probable path, and that path."""
-        joint = self._score(X, Roles(lengths, groups, labels), best_path=True)[0]
-        return joint, HMM.predict(self, X, lengths, groups=groups, labels=labels)
+        joint = self._score(X, Roles(lengths, groups, labels, **timing), best_path=True)[0]
+        return joint, HMM.predict(self, X, lengths, groups=groups, labels=labels, **timing)
 
     def predict_proba(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> Any:
         """The probability of each state at each row, given its whole sequence."""
         output = self._columns("p", not self._is_peer)
-        return self._per_row(X, Roles(lengths, groups, labels), smoothed, output)
+        return self._per_row(X, Roles(lengths, groups, labels, **timing), smoothed, output)
 
-    def filter(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> Any:
+    def filter(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
+    ) -> Any:
         """The probability of each state at each row, given its sequence so far."""
-        return self._per_row(X, Roles(lengths, groups, labels), filtered, self._columns("p"))
+        return self._per_row(
+            X, Roles(lengths, groups, labels, **timing), filtered, self._columns("p")
+        )

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -15,11 +15,11 @@ from ._data import Dataset, Input
 from ._fields import Form, Values, same
 from ._fitted import Fitted
 from ._hmm import HMM
-from ._layout import Roles
 from ._mixture import smoothed
 from ._options import Options, RandomState, amount, whole
 from ._registry import structure_named
 from ._results import Output
+from ._roles import Roles, Timing
 from ._table import ImpossibleError, Table
 from ._views import Views, WithViews
 from ._warnings import UnusedOptionWarning, warn
@@ -102,9 +102,17 @@ class _Peer(HMM):
         """How the fit went."""
         return Monitor(self.converged_, self.n_iter_, self.trace_[:-1].tolist())
 
-    def fit(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
+    ) -> Self:
         """Fits the model, from any assigned parameters whose letters `init_params` lacks."""
-        return self._fit(X, Roles(lengths, groups, labels))
+        return self._fit(X, Roles(lengths, groups, labels, **timing))
 
     def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
         """Classifiers compare the scores of several models, of which some may rule X out."""
@@ -114,19 +122,31 @@ class _Peer(HMM):
             return -np.inf, 1.0
 
     def score(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> float:
         """The log-likelihood, as a total. It is minus infinity if X is impossible."""
-        return self._score(X, Roles(lengths, groups, labels))[0]
+        return self._score(X, Roles(lengths, groups, labels, **timing))[0]
 
     def score_samples(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """`score` and `predict_proba`, which is NaN here if X is impossible."""
-        score = self.score(X, lengths, groups=groups, labels=labels)
+        score = self.score(X, lengths, groups=groups, labels=labels, **timing)
         if score == -np.inf:
             return score, np.full((len(X), self.n_components), np.nan)
-        return score, self.predict_proba(X, lengths, groups=groups, labels=labels)
+        return score, self.predict_proba(X, lengths, groups=groups, labels=labels, **timing)
 
     def decode(
         self,
@@ -136,24 +156,31 @@ class _Peer(HMM):
         *,
         groups: Any = None,
         labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """With "viterbi", as `HMM.decode`. With "map", the most probable state of each row, after
         the number of rows for which that is expected to be right. If X is impossible, the number
         is minus infinity and the states are -1."""
-        roles, is_viterbi = Roles(lengths, groups, labels), self._is_viterbi(algorithm)
+        roles, is_viterbi = Roles(lengths, groups, labels, **timing), self._is_viterbi(algorithm)
         score = self._score(X, roles, best_path=is_viterbi)[0]
         if score == -np.inf:
             return score, np.full(len(X), -1)
         if not is_viterbi:
-            probabilities = self.predict_proba(X, lengths, groups=groups, labels=labels)
+            probabilities = self.predict_proba(X, lengths, groups=groups, labels=labels, **timing)
             score = float(np.asarray(probabilities.max(axis=1)).sum())
         return score, self._states(X, roles, is_viterbi)
 
     def predict(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> Any:
         """The states of `decode`."""
-        return self._states(X, Roles(lengths, groups, labels), self._is_viterbi(None))
+        return self._states(X, Roles(lengths, groups, labels, **timing), self._is_viterbi(None))
 
     def _states(self, X: Any, roles: Roles, is_viterbi: bool) -> Any:
         work = _core.states if is_viterbi else _likeliest_states

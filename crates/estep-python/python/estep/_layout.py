@@ -8,25 +8,21 @@ import numpy as np
 
 from . import _core
 from ._cells import Cells
-from ._registry import MIXED, family_named
+from ._roles import WEIGHTS
 
 if TYPE_CHECKING:
-    from ._core import _Groups, _Names
+    from ._core import _Groups, _Names, _Needs
 
 Key = str | int
 FamilyChoice = str | Mapping[Any, str]
 
 
-class Roles(NamedTuple):
-    """What else is known of the rows. But for `lengths`, each may be the name of a column."""
+class Terms(NamedTuple):
+    """The columns that a model depends on. There is at most one offset."""
 
-    lengths: Any = None
-    groups: Any = None
-    labels: Any = None
-    sample_weight: Any = None
-
-    def columns(self) -> dict[str, str]:
-        return {role: own for role, own in zip(self._fields, self, strict=True) if type(own) is str}
+    inputs: list[Key]
+    offset: list[Key]
+    covariates: list[Key]
 
 
 @dataclass(frozen=True)
@@ -46,80 +42,150 @@ class Layout:
     backend: str | None = None
     #: How many of the inputs, the last ones, are covariates. A column may be both.
     covariates: int = 0
+    #: Whether the last input before those is an offset.
+    has_offset: bool = False
+    #: The levels of each input, unless none is a factor.
+    factors: Sequence[Sequence[str]] = ()
+    missing: Sequence[str] = ()
+    has_sampling_weights: bool = False
+    step: str | None = None
+    #: The format that the dates had in the fit.
+    time_format: str | None = None
+    #: Where the groups, the times and the weights are in a table with no names.
+    places: tuple[int | None, int | None, int | None] = (None, None, None)
+    #: What the model asks of the rows, which is set whenever some are read.
+    needs: "_Needs" = (False, (), 0, False, False)
 
     @classmethod
     def of_model(cls, model: _core.Model) -> Self:
-        """Any inputs follow the features."""
-        (features, symbols, inputs), (*_, columns, more) = model.names, model.sizes
-        is_named = features is not None and (inputs is not None or not more)
-        keys: Sequence[Any] = (inputs or ()) if is_named else range(more)
-        distinct = list(dict.fromkeys(keys))
-        names = [*(features or ()), *distinct] if is_named else None
-        places = [columns + distinct.index(key) for key in keys]
-        layout = cls(columns + len(distinct), names, range(columns), places, symbols, model.groups)
-        return replace(layout, covariates=model.covariates)
+        found = model.names
+        width, features, inputs, group, time, weights = found["positions"]
+        titles = [*(found["columns"] or ()), *(found["inputs"] or ())]
+        by_place = dict(zip([*features, *inputs], titles, strict=False))
+        is_named = len(titles) == len(features) + len(inputs)
+        if is_named and len(by_place) < width:
+            # The other columns have no names, so only those that the model takes are kept.
+            kept = {place: index for index, place in enumerate(by_place)}
+            features, inputs = [kept[at] for at in features], [kept[at] for at in inputs]
+            by_place = dict(enumerate(by_place.values()))
+            width, group, time, weights = len(kept), None, None, None
+        roles = {"groups": found["group"], "time": found["time"]}
+        roles[WEIGHTS[found["has_sampling_weights"]]] = found["weights"]
+        return cls(
+            width=width,
+            names=[by_place[place] for place in range(width)] if is_named else None,
+            features=features,
+            inputs=inputs,
+            symbols=found["symbols"],
+            groups=model.groups,
+            roles={role: name for role, name in roles.items() if name is not None},
+            covariates=found["covariates"],
+            has_offset=found["has_offset"],
+            factors=found["factors"],
+            missing=found["missing"],
+            has_sampling_weights=found["has_sampling_weights"],
+            step=found["step"],
+            time_format=found["time_format"],
+            places=(group, time, weights),
+        )
 
     @classmethod
     def plan(
         cls,
         cells: Cells,
         family: FamilyChoice | None,
-        inputs: Sequence[Key],
-        covariates: Sequence[Key],
-        roles: Roles,
-    ) -> tuple[Self, list[int]]:
-        """The layout of new data without its symbols, and the features that hold symbols."""
-        taken = {find(cells, name, role) for role, name in roles.columns().items()}
-        controls = [find(cells, key, "inputs") for key in inputs]
-        drivers = [find(cells, key, "covariates") for key in covariates]
-        others = [index for index in drivers if index not in controls]
+        terms: Terms,
+        others: Mapping[str, str],
+        features: Sequence[Key] = (),
+    ) -> Self:
+        """The layout of new data, without its symbols and levels. The features are those that are
+        given, or those of the `family`, or else all but the `terms` and the `others`."""
+        taken = {find(cells, name, role) for role, name in others.items()}
+        controls, offset, drivers = (
+            [find(cells, key, role) for key in keys] for role, keys in terms._asdict().items()
+        )
+        controls += offset
+        more = [index for index in drivers if index not in controls]
         groups = [
-            (name, [find(cells, own, "family") for own in (key if type(key) is tuple else [key])])
+            (name, [find(cells, one, "family") for one in (key if type(key) is tuple else [key])])
             for key, name in (family.items() if isinstance(family, Mapping) else ())
         ]
-        listed = [index for _, own in groups for index in own]
-        claimed = [*taken, *controls, *others, *listed]
+        chosen = [find(cells, key, "init") for key in features]
+        chosen = chosen or sorted(index for _, columns in groups for index in columns)
+        claimed = [*taken, *controls, *more, *chosen]
         if len(set(claimed)) < len(claimed):
             twice = next(index for index in claimed if claimed.count(index) > 1)
             raise ValueError(f"{cells.title(twice)} is given more than one role")
-        features = sorted(listed or set(range(cells.width)).difference(claimed))
-        if not features:
+        chosen = chosen or sorted(set(range(cells.width)).difference(claimed))
+        if not chosen:
             raise ValueError("X has no column left to be a feature")
 
-        used = sorted(features + controls + others) if cells.names else range(cells.width)
+        used = sorted(chosen + controls + more) if cells.names else range(cells.width)
         position = {index: place for place, index in enumerate(used)}
-        feature = {index: place for place, index in enumerate(features)}
-        layout = cls(
+        feature = {index: place for place, index in enumerate(chosen)}
+        return cls(
             width=len(used),
             names=cells.names and [cells.names[index] for index in used],
-            features=[position[index] for index in features],
+            features=[position[index] for index in chosen],
             inputs=[position[index] for index in controls + drivers],
             covariates=len(drivers),
-            groups=[(name, [feature[index] for index in own]) for name, own in groups],
-            roles=roles.columns(),
-            backend=None if cells.frame is None else cells.frame.implementation.value,
+            has_offset=bool(offset),
+            groups=[(name, [feature[index] for index in columns]) for name, columns in groups],
         )
-        if family == MIXED:
-            return layout, [feature[index] for index in features if cells.is_nominal(index)]
-        whole = [(family, range(len(features)))] if isinstance(family, str) else layout.groups
-        nominal = (own for name, own in whole if family_named(name).column_type == "Symbol")
-        return layout, [place for own in nominal for place in own]
+
+    def keys(self, places: Sequence[int]) -> list[Key]:
+        """The names of some columns, or else their positions."""
+        return [self.names[place] if self.names else place for place in places]
+
+    def terms(self) -> Terms:
+        keys, end = self.keys(self.inputs), len(self.inputs) - self.covariates
+        return Terms(keys[: end - self.has_offset], keys[end - self.has_offset : end], keys[end:])
+
+    def families(self) -> dict[tuple[Key, ...], str]:
+        """The family of each group of columns."""
+        features = self.keys(self.features)
+        return {tuple(features[at] for at in columns): name for name, columns in self.groups}
+
+    def coded_inputs(self) -> list[int]:
+        """The column behind each input of the model. A factor has one for each later level."""
+        counts = [max(len(levels) - 1, 1) for levels in self.factors] or [1] * len(self.inputs)
+        return [index for index, count in enumerate(counts) for _ in range(count)]
 
     def with_symbols(self, symbols: Mapping[int, Sequence[str]]) -> Self:
         each = [symbols.get(feature, ()) for feature in range(len(self.features))]
         return replace(self, symbols=each) if symbols else self
 
+    def with_factors(self, levels: Mapping[int, Sequence[str]]) -> Self:
+        each = [levels.get(index, ()) for index in range(len(self.inputs))]
+        return replace(self, factors=each) if levels else self
+
     def symbols_of(self, feature: int) -> Sequence[str]:
         return self.symbols[feature] if self.symbols else ()
 
     def core_names(self) -> "_Names":
-        if self.names is None:
-            return None, self.symbols, None
-        inputs = [self.names[place] for place in self.inputs]
-        return [self.names[place] for place in self.features], self.symbols, inputs or None
+        names, roles = self.names, self.roles
+        return {
+            "columns": names and [names[place] for place in self.features],
+            "symbols": self.symbols,
+            "inputs": (names and [names[place] for place in self.inputs]) or None,
+            "factors": self.factors,
+            "covariates": self.covariates,
+            "has_offset": self.has_offset,
+            "missing": self.missing,
+            "group": roles.get("groups"),
+            "weights": roles.get("sampling_weights") or roles.get("sample_weight"),
+            "has_sampling_weights": self.has_sampling_weights,
+            "time": roles.get("time"),
+            "step": self.step,
+            "time_format": self.time_format,
+            "positions": (self.width, self.features, self.inputs, *self.places),
+        }
 
     def locate(self, cells: Cells, others: Collection[str], owner: str) -> Sequence[int]:
-        """Where the model's columns are in a table: by name if both have names, or by position."""
+        """Where the model's columns are in a table: by name if both have names, or by position.
+
+        A table that has only the columns that the model takes has its features first.
+        """
         if self.names and cells.names:
             index = {name: place for place, name in enumerate(cells.names)}
             if missing := [name for name in self.names if name not in index]:
@@ -127,17 +193,24 @@ class Layout:
             return [index[name] for name in self.names]
         names = cells.names or []
         found = [index for index, name in enumerate(names) if name not in others]
-        if (width := len(found) if names else cells.width) != self.width:
-            raise ValueError(
-                f"X has {width} features, but {owner} is expecting {self.width} features as input"
-                + (". Reshape your data: a vector is one column" if cells.was_vector else "")
-            )
-        return found or range(width)
+        found_or_all = found if names else range(cells.width)
+        if len(found_or_all) == self.width:
+            return found_or_all
+        taken = dict.fromkeys([*self.features, *self.inputs])
+        if len(found_or_all) == len(taken):
+            index_of = dict(zip(taken, found_or_all, strict=True))
+            return [index_of.get(place, -1) for place in range(self.width)]
+        raise ValueError(
+            f"X has {len(found_or_all)} features, but {owner} is expecting {self.width} features "
+            "as input" + (". Reshape your data: a vector is one column" if cells.was_vector else "")
+        )
 
 
-def listed(keys: Sequence[Key] | None) -> list[Key]:
-    """Columns that are given as a list, as one name, or not at all."""
-    return [keys] if isinstance(keys, str) else list(() if keys is None else keys)
+def listed(keys: Sequence[Key] | Key | None) -> list[Key]:
+    """Columns that are given as a list, as one name or position, or not at all."""
+    if isinstance(keys, str | int | np.integer):
+        return [keys]
+    return list(() if keys is None else keys)
 
 
 def find(cells: Cells, key: object, role: str) -> int:

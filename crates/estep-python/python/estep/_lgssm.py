@@ -1,18 +1,20 @@
 """The linear-Gaussian state-space model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from . import _core, _results
+from ._data import Dataset
 from ._estimator import Estimator, Path
 from ._fields import Values, is_whole
 from ._fitted import Fitted
-from ._layout import Key, Roles, listed
+from ._layout import Key, listed
 from ._mixture import smoothed
 from ._options import RandomState
 from ._results import States
+from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
 
 
@@ -99,17 +101,37 @@ class LGSSM(StateSpaceModel):
             raise ValueError("with varying, init must give the four matrices and the first state")
         return start | {"varying": varying}
 
-    def predict(self, X: Any, lengths: Any = None, *, groups: Any = None) -> Any:
+    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
+        data = super()._read_new(X, roles, start)
+        if self.varying and data.layout.factors:
+            raise ValueError("with varying, the inputs must be numbers; code a factor as 0 and 1")
+        return data
+
+    def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
+        """The new inputs start with no effect."""
+        inputs, rows = len(data.layout.coded_inputs()), start.model.sizes
+        return start.values | {
+            "transition_input": np.zeros((rows[0], inputs)),
+            "observation_input": np.zeros((rows[2], inputs)),
+        }
+
+    def predict(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> Any:
         """The means of `smooth` alone."""
-        return self._per_row(X, Roles(lengths, groups), smoothed, self._columns("mean"))
+        return self._per_row(X, Roles(lengths, groups, **timing), smoothed, self._columns("mean"))
 
-    def smooth(self, X: Any, lengths: Any = None, *, groups: Any = None) -> States:
+    def smooth(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> States:
         """The latent state of each row, given its whole sequence."""
-        return self._states(X, Roles(lengths, groups), filter=False)
+        return self._states(X, Roles(lengths, groups, **timing), filter=False)
 
-    def filter(self, X: Any, lengths: Any = None, *, groups: Any = None) -> States:
+    def filter(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> States:
         """The latent state of each row, given its sequence so far."""
-        return self._states(X, Roles(lengths, groups), filter=True)
+        return self._states(X, Roles(lengths, groups, **timing), filter=True)
 
     def _states(self, X: Any, roles: Roles, filter: bool) -> States:
         model, table, threads = self._table(X, roles)

@@ -1,7 +1,7 @@
 """Mixtures of any family."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from . import _checks, _core
 from ._cells import Array
 from ._checks import RowScores
 from ._estimator import Estimator, Path
-from ._layout import FamilyChoice, Key, Roles
+from ._layout import FamilyChoice, Key
 from ._options import RandomState
 from ._results import Output
+from ._roles import Roles, Timing
 from ._table import Table
 
 
@@ -35,7 +36,10 @@ class Mixture(Estimator):
         that of `init`, or else "full".
     inputs : list of str or int, optional
         The columns of X that each state's mean is a regression on. The family then has
-        `intercepts_` and `coefficients_` in place of its means, rates or probabilities.
+        `intercepts_` and `coefficients_` in place of its means, rates or probabilities. Text
+        and categories, here or among the covariates, get one for each level but the first.
+    offset : str or int, optional
+        The column of X that is added to the log of each mean count, with no coefficient.
     lags : int
         The number of earlier rows that Gaussian or Student states are regressed on too.
     covariates : list of str or int, optional
@@ -102,6 +106,7 @@ class Mixture(Estimator):
         *,
         covariance_type: str | None = None,
         inputs: Sequence[Key] | None = None,
+        offset: Key | None = None,
         lags: int = 0,
         covariates: Sequence[Key] | None = None,
         init: Estimator | Path | Mapping[str, Any] | None = None,
@@ -120,60 +125,134 @@ class Mixture(Estimator):
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        sampling_weights: Any = None,
+        **timing: Unpack[Timing],
+    ) -> Self:
         """Fits the model. `y` is ignored, as in scikit-learn.
 
-        A row counts `sample_weight` times. `labels` gives its component where that is known, and
-        is -1 or missing elsewhere. Either may be the name of a column of X.
+        A row counts `sample_weight` times if all those are whole numbers. Otherwise they are
+        `sampling_weights`, whose scale changes nothing. `labels` gives a row's component where that
+        is known, and is -1 or missing elsewhere. Each may be the name of a column of X. `time` is
+        as for `HMM` if there are lags, and is otherwise only a label.
         """
-        return self._fit(X, Roles(labels=labels, sample_weight=sample_weight))
-
-    def fit_predict(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
-    ) -> Any:
-        """`fit`, and then `predict`."""
-        return self.fit(X, y, sample_weight, labels=labels).predict(X, labels=labels)
-
-    def predict(self, X: Any, *, labels: Any = None) -> Any:
-        """The most probable component of each row."""
-        output = Output("state", not self._is_peer, np.int64)
-        return self._per_row(X, Roles(labels=labels), _core.states, output)
-
-    def predict_proba(self, X: Any, *, labels: Any = None) -> Any:
-        """The probability of each component, for each row."""
-        return self._per_row(
-            X, Roles(labels=labels), smoothed, self._columns("p", not self._is_peer)
+        return self._fit(
+            X,
+            Roles(
+                labels=labels,
+                sample_weight=sample_weight,
+                sampling_weights=sampling_weights,
+                **timing,
+            ),
         )
 
-    def score_samples(self, X: Any, *, labels: Any = None) -> Any:
+    def fit_predict(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        sampling_weights: Any = None,
+        **timing: Unpack[Timing],
+    ) -> Any:
+        """`fit`, and then `predict`."""
+        self.fit(X, y, sample_weight, labels=labels, sampling_weights=sampling_weights, **timing)
+        return self.predict(X, labels=labels, **timing)
+
+    def predict(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+        """The most probable component of each row."""
+        output = Output("state", not self._is_peer, np.int64)
+        return self._per_row(X, Roles(labels=labels, **timing), _core.states, output)
+
+    def predict_proba(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+        """The probability of each component, for each row."""
+        return self._per_row(
+            X, Roles(labels=labels, **timing), smoothed, self._columns("p", not self._is_peer)
+        )
+
+    def score_samples(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
         """The log-density of each row."""
         output = Output("log_density", not self._is_peer)
-        return self._per_row(X, Roles(labels=labels), _core.row_log_likelihoods, output)
+        return self._per_row(X, Roles(labels=labels, **timing), _core.row_log_likelihoods, output)
 
-    def score_rows(self, X: Any, *, labels: Any = None) -> RowScores:
+    def score_rows(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> RowScores:
         """The log-density, fitted values and residuals of each row."""
-        return _checks.score_rows(*self._read(X, Roles(labels=labels)), self.n_jobs)
+        return _checks.score_rows(*self._read(X, Roles(labels=labels, **timing)), self.n_jobs)
 
-    def fill(self, X: Any, *, labels: Any = None) -> Any:
+    def fill(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
         """The features, with each missing cell at its posterior mean or its likeliest symbol."""
-        return _checks.fill(*self._read(X, Roles(labels=labels)), self.n_jobs)
+        return _checks.fill(*self._read(X, Roles(labels=labels, **timing)), self.n_jobs)
 
     def score(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        sampling_weights: Any = None,
+        **timing: Unpack[Timing],
     ) -> float:
         """The mean log-density of the rows that have any value."""
-        total, observations = self._score(X, Roles(labels=labels, sample_weight=sample_weight))
+        total, observations = self._score(
+            X,
+            Roles(
+                labels=labels,
+                sample_weight=sample_weight,
+                sampling_weights=sampling_weights,
+                **timing,
+            ),
+        )
         if not observations:
             raise ValueError("no row has both a value and a weight above zero")
         return total / observations
 
-    def aic(self, X: Any, sample_weight: Any = None, *, labels: Any = None) -> float:
+    def aic(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        sampling_weights: Any = None,
+        **timing: Unpack[Timing],
+    ) -> float:
         """Akaike's criterion. Lower is better."""
-        return self._criteria(X, Roles(labels=labels, sample_weight=sample_weight))[0]
+        return self._criteria(
+            X,
+            Roles(
+                labels=labels,
+                sample_weight=sample_weight,
+                sampling_weights=sampling_weights,
+                **timing,
+            ),
+        )[0]
 
-    def bic(self, X: Any, sample_weight: Any = None, *, labels: Any = None) -> float:
+    def bic(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        sampling_weights: Any = None,
+        **timing: Unpack[Timing],
+    ) -> float:
         """The Bayesian criterion. Lower is better."""
-        return self._criteria(X, Roles(labels=labels, sample_weight=sample_weight))[1]
+        return self._criteria(
+            X,
+            Roles(
+                labels=labels,
+                sample_weight=sample_weight,
+                sampling_weights=sampling_weights,
+                **timing,
+            ),
+        )[1]
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None
@@ -182,7 +261,13 @@ class Mixture(Estimator):
         return self._sample(self._current(), n_samples, random_state, future)
 
     def sample_posterior(
-        self, X: Any, *, n_draws: int = 1, labels: Any = None, random_state: RandomState = None
+        self,
+        X: Any,
+        *,
+        n_draws: int = 1,
+        labels: Any = None,
+        random_state: RandomState = None,
+        **timing: Unpack[Timing],
     ) -> Any:
         """Components drawn from the posterior of each row, as an array [draw, row]."""
-        return self._sample_posterior(X, Roles(labels=labels), n_draws, random_state)
+        return self._sample_posterior(X, Roles(labels=labels, **timing), n_draws, random_state)

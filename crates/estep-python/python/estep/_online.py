@@ -1,17 +1,22 @@
 """Filtering one row at a time."""
 
+import datetime
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from . import _core, _results
 from ._cells import Cells, unmasked
 from ._fitted import Fitted
-from ._layout import Roles
+from ._future import coming_rows
 from ._options import confidence, whole
+from ._reading import read_cells
 from ._results import Components, Forecast, States
-from ._table import Table, call, explain, read_future
+from ._roles import Roles
+from ._table import call, explain
+from ._times import has_dates_as_index, read_times
 
 
 class Online:
@@ -25,25 +30,34 @@ class Online:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self._layout, self._filter = fitted.layout, _core.Online(fitted.model)
+        self._layout, self._filter = (
+            fitted.layout,
+            _core.Online(fitted.model, fitted.layout.core_names()),
+        )
         self._rows = 0
 
-    def observe(self, row: Any, label: int | None = None) -> float:
+    def observe(self, row: Any, label: int | None = None, *, time: Any = None) -> float:
         """Takes in the next row, and returns its log-density given those before.
 
-        The row has the columns of X in order, or is a dict or a pandas row that has them by name.
+        The row has the columns of X in order, or by name: it may be a dict, a named tuple, a pandas
+        row or a frame of one row. If the model has a step, the row's `time`, which may also be one
+        of those columns or its index, must follow the last, and any absent steps are missing rows.
         After an error the filter is as it was.
         """
-        if self._layout.names and (isinstance(row, Mapping) or hasattr(row, "keys")):
-            if missing := [name for name in self._layout.names if name not in row]:
+        layout, (named, index) = self._layout, _by_name(row)
+        if time is None and layout.step not in (None, "row"):
+            time = named.get(layout.roles.get("time", ""), index)
+        if layout.names and any(isinstance(name, str) for name in named):
+            if missing := [name for name in layout.names if name not in named]:
                 raise ValueError(f"the row lacks columns that the model needs: {missing}")
-            row = [row[name] for name in self._layout.names]
+            row = [named[name] for name in layout.names]
         cells = Cells(np.atleast_2d(unmasked(row)))
         if cells.rows != 1:
             raise ValueError(f"observe takes one row, not {cells.rows}")
         roles = Roles(labels=None if label is None else [label])
         try:
-            density = self._filter.observe(Table.read(cells, self._layout, roles, "the model"))
+            times = None if time is None else read_times([_plain(time)], None).cells
+            density = self._filter.observe(read_cells(cells, layout, roles, "the model"), times)
         except _core.Fault as fault:
             reason, _, part, index = fault.args
             raise explain(_core.Fault(reason, self._rows, part, index), self._layout) from None
@@ -64,8 +78,36 @@ class Online:
         self, steps: int = 1, *, future: Any = None, level: float | None = None
     ) -> Forecast:
         """The next `steps` rows. `future` and `level` are as in the model's `forecast`."""
-        inputs = read_future(future, self._layout, whole("steps", steps, 1))
-        ahead = call(
-            self._filter.forecast, int(steps), inputs, None if level is None else confidence(level)
+        count, is_timed = whole("steps", steps, 1), self._layout.step not in (None, "row")
+        coming = coming_rows(
+            lambda inputs: self._filter.coming(inputs, count), future, self._layout, None, is_timed
         )
+        ahead = call(self._filter.forecast, coming, None if level is None else confidence(level))
         return _results.forecast([ahead], self._layout, None, "", None)
+
+
+def _by_name(row: Any) -> tuple[Mapping[Any, Any], Any]:
+    """The cells of a row that has names, and any date that is its index."""
+    if isinstance(row, list | np.ndarray | float | int):
+        return {}, None
+    if isinstance(nw.from_native(row, pass_through=True), nw.DataFrame):
+        cells = Cells(row)
+        assert cells.frame is not None
+        if cells.rows != 1:
+            raise ValueError(f"observe takes one row, not {cells.rows}")
+        return cells.frame.rows(named=True)[0], cells.index[0] if has_dates_as_index(
+            cells
+        ) else None
+    # pandas renames the fields that are not identifiers, so that only their order is left.
+    if hasattr(row, "_fields") and not any(name.startswith("_") for name in row._fields):
+        named, index = row._asdict(), getattr(row, "Index", None)
+    elif hasattr(row, "keys"):
+        named, index = dict(row), getattr(row, "name", None)
+    else:
+        return {}, None
+    return named, index if isinstance(_plain(index), datetime.date) else None
+
+
+def _plain(time: Any) -> Any:
+    """A period stands for its start."""
+    return getattr(time, "start_time", time)

@@ -9,18 +9,26 @@ from typing import Any
 import numpy as np
 
 from ._cells import Cells
-from ._table import Table, role_of
+from ._reading import role_of
+from ._table import Table
 
 
-def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str]]:
-    """The name of the axis, and a label for each row in the table's order."""
+def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str]] | None:
+    """The name of the axis, and a label for each row in the table's order, if the rows have any."""
+    name = table.layout.roles.get("time") or str(getattr(time, "name", None) or "time")
+    if table.order is not None and (labels := table.order.labels()):
+        return name, labels
+    if time is None:
+        return None
     times = role_of(Cells(X, takes_vector=True), time, "time")
     if times.dtype.kind == "M":
         times = times.astype("datetime64[us]").astype(object)
-    labels = [str(own) for own in (times if table.order is None else np.take(times, table.order))]
+    labels = [
+        str(one) for one in (times if table.sources is None else np.take(times, table.sources))
+    ]
     if all(label.endswith(" 00:00:00") for label in labels):
         labels = [label.removesuffix(" 00:00:00") for label in labels]
-    return time if isinstance(time, str) else str(getattr(time, "name", None) or "time"), labels
+    return name, labels
 
 
 def write_page(path: str | PathLike[str], page: str) -> None:

@@ -40,6 +40,7 @@ class Forecast(NamedTuple):
     mean is then a probability. `states` has the probability of each state, if they are discrete.
     Given a level, `lower` and `upper` have the ends of each feature's interval, NaN for a symbol.
     After several sequences, arrays gain a first axis, and frames a first column, that says which.
+    Times that go on evenly are the index of a pandas frame, and a column of any other.
     """
 
     means: Any
@@ -83,7 +84,7 @@ def frame_of(columns: Mapping[str, Any], backend: Any) -> Any:
 
 def _frame_of_cells(names: Sequence[str], columns: Sequence[NDArray[Any]], backend: Any) -> Any:
     """Each library gives text its own type, if it is not in an array of objects."""
-    plain = (own.astype(str) if own.dtype == object else own for own in columns)
+    plain = (column.tolist() if column.dtype == object else column for column in columns)
     return frame_of(dict(zip(names, plain, strict=True)), backend)
 
 
@@ -106,7 +107,9 @@ def _indexed(native: Any, frame: nw.DataFrame[Any]) -> Any:
 
 
 def headings(layout: Layout) -> list[str]:
-    return list(layout.core_names()[0] or (f"x{place}" for place in range(len(layout.features))))
+    return list(
+        layout.core_names()["columns"] or (f"x{place}" for place in range(len(layout.features)))
+    )
 
 
 def entries(layout: Layout) -> list[str]:
@@ -119,9 +122,15 @@ def entries(layout: Layout) -> list[str]:
 
 
 def forecast(
-    each: Sequence["_Ahead"], layout: Layout, ids: Sequence[Any] | None, key: str, backend: Any
+    each: Sequence["_Ahead"],
+    layout: Layout,
+    ids: Sequence[Any] | None,
+    key: str,
+    backend: Any,
+    times: Any = None,
 ) -> Forecast:
-    """`ids` name the sequences, if the caller spoke of any, in a column that is called `key`."""
+    """`ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
+    `times` of all rows become the index of a frame, or a column where frames have none."""
 
     def part(which: int) -> Any:
         if each[0][which] is None:
@@ -134,7 +143,14 @@ def forecast(
         names = entries(layout) if which < 2 else headings(layout)
         titles = numbered("p", width) if which == 2 else names
         values = zip(titles, stack.reshape(-1, width).T, strict=True)
-        return frame_of({**columns, **dict(values)}, backend)
+        if times is None:
+            return frame_of({**columns, **dict(values)}, backend)
+        if not backend.is_pandas_like():
+            columns[layout.roles.get("time", "time")] = times
+            return frame_of({**columns, **dict(values)}, backend)
+        frame = frame_of({**columns, **dict(values)}, backend)
+        frame.index = times
+        return frame.rename_axis(layout.roles.get("time"))
 
     return Forecast(*map(part, range(len(each[0]))))
 

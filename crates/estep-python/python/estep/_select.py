@@ -9,10 +9,10 @@ from sklearn.base import clone
 
 from . import _core, _results
 from ._estimator import Estimator, Path
-from ._layout import Roles
 from ._options import whole
 from ._page import framed_page, write_page
 from ._registry import STRUCTURES, structure_named
+from ._roles import Roles
 from ._table import Table
 from ._warnings import FitWarning, warn
 
@@ -48,7 +48,9 @@ class Selection(Generic[E]):
 
     def report(self, path: Path, X: Any = None, **roles: Any) -> None:
         """Writes the page of the best model, after a comparison of all."""
-        write_page(path, self.best._page(X, Roles(**roles), selection=self._fits))
+        write_page(
+            path, self.best._page(X, Roles(**roles), time=roles.get("time"), selection=self._fits)
+        )
 
     def _repr_html_(self) -> str | None:
         return self._fits and framed_page(self.best._page(selection=self._fits))
@@ -66,7 +68,7 @@ def select(
     """Fits `estimator` with each of `n_components`, and picks the lowest BIC.
 
     Likelihood that is owed to a state that has collapsed onto tied values is left out of that
-    BIC. `roles` are the `lengths`, `groups`, `labels` or `sample_weight` of the estimator's `fit`.
+    BIC. `roles` are the keywords of the estimator's `fit`, such as `groups` or `time`.
 
     Each K gets the best of `covariance_types`, which may be "all". By default that is the
     estimator's own `covariance_type`, or all 14 if it has none and its states have covariances.

@@ -1,19 +1,20 @@
 """What the models of sequences share."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from . import _checks, _core, _results
+from . import _checks, _core, _results, _symbols
 from ._cells import Array
 from ._checks import RowScores, Signal
 from ._estimator import Estimator
-from ._layout import Roles
+from ._future import coming_rows
 from ._online import Online
 from ._options import RandomState, confidence, whole
+from ._reading import Reader
 from ._results import Forecast
-from ._table import read_future
+from ._roles import Roles, Timing
 from ._threads import interruptible
 
 
@@ -23,7 +24,14 @@ class SequenceModel(Estimator):
     that the fit used is used again wherever X has it."""
 
     def fit(
-        self, X: Any, y: Any = None, *, lengths: Any = None, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        lengths: Any = None,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> Self:
         """Fits the model. `y` is ignored, as in scikit-learn.
 
@@ -31,32 +39,71 @@ class SequenceModel(Estimator):
         elsewhere.
         """
         _refuse_lengths(X, y)
-        return self._fit(X, Roles(lengths, groups, labels))
+        return self._fit(X, Roles(lengths, groups, labels, **timing))
 
     def score(
-        self, X: Any, y: Any = None, *, lengths: Any = None, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        lengths: Any = None,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> float:
         """The log-likelihood, as a total."""
         _refuse_lengths(X, y)
-        return self._score(X, Roles(lengths, groups, labels))[0]
+        return self._score(X, Roles(lengths, groups, labels, **timing))[0]
 
-    def aic(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> float:
+    def aic(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
+    ) -> float:
         """Akaike's criterion. Lower is better."""
-        return self._criteria(X, Roles(lengths, groups, labels))[0]
+        return self._criteria(X, Roles(lengths, groups, labels, **timing))[0]
 
-    def bic(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> float:
+    def bic(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
+    ) -> float:
         """The Bayesian criterion. Lower is better."""
-        return self._criteria(X, Roles(lengths, groups, labels))[1]
+        return self._criteria(X, Roles(lengths, groups, labels, **timing))[1]
 
     def score_rows(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
     ) -> RowScores:
         """The log-density, fitted values and residuals of each row, given the rows before it."""
-        return _checks.score_rows(*self._read(X, Roles(lengths, groups, labels)), self.n_jobs)
+        return _checks.score_rows(
+            *self._read(X, Roles(lengths, groups, labels, **timing)), self.n_jobs
+        )
 
-    def fill(self, X: Any, lengths: Any = None, *, groups: Any = None, labels: Any = None) -> Any:
+    def fill(
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+        **timing: Unpack[Timing],
+    ) -> Any:
         """The features, with each missing cell at its posterior mean or its likeliest symbol."""
-        return _checks.fill(*self._read(X, Roles(lengths, groups, labels)), self.n_jobs)
+        return _checks.fill(*self._read(X, Roles(lengths, groups, labels, **timing)), self.n_jobs)
 
     def forecast(
         self,
@@ -68,20 +115,34 @@ class SequenceModel(Estimator):
         labels: Any = None,
         future: Any = None,
         level: float | None = None,
+        **timing: Unpack[Timing],
     ) -> Forecast:
         """The `steps` rows after each sequence. `future` has their inputs, if there are any.
 
+        It is matched by its groups and its times, where it has them, so it may hold past rows too.
         A `level` such as 0.95 adds the ends of central intervals that have that probability.
         """
         level = None if level is None else confidence(level)
-        model, table, threads = self._table(X, Roles(lengths, groups, labels))
-        inputs = read_future(future, table.layout, whole("steps", steps, 1))
-        ask = partial(table.ask, _core.forecast, model, threads, int(steps), inputs, level)
+        roles, count = Roles(lengths, groups, labels, **timing), whole("steps", steps, 1)
+        reader = Reader(type(self).__name__, needs_order=True)
+        model, table, threads = self._table(X, roles, reader=reader)
+        layout, order = table.layout, table.order
+        assert order is not None
+        numbers = order.sequences()[1]
+        ids = table.ids or (None if table.lengths is None else range(numbers.max() + 1))
+        name = getattr(groups, "name", None)
+        key = layout.roles.get("groups", name if isinstance(name, str) else "sequence")
+        names = [str(one) for one in _symbols.spellings(ids or ())]
+        match = partial(_core.Coming, layout.core_names(), order, names)
+        is_timed = table.later is not None and layout.step not in (None, "row")
+        coming = coming_rows(lambda inputs: match(inputs, count), future, layout, key, is_timed)
+        ask = partial(table.ask, _core.forecast, model, threads, coming, level)
         each = ask() if level is None else interruptible(ask)
-        ids = table.ids or (None if table.lengths is None else range(len(each)))
-        key = groups if isinstance(groups, str) else table.layout.roles.get("groups", "sequence")
         backend = None if table.frame is None else table.frame.implementation
-        return _results.forecast(each, table.layout, ids, key, backend)
+        times = table.later(coming) if table.later and backend else None
+        turns = np.argsort(numbers)
+        shown = ids and [ids[number] for number in numbers[turns]]
+        return _results.forecast([each[at] for at in turns], layout, shown, key, backend, times)
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None
@@ -98,9 +159,12 @@ class SequenceModel(Estimator):
         groups: Any = None,
         labels: Any = None,
         random_state: RandomState = None,
+        **timing: Unpack[Timing],
     ) -> Any:
         """Paths of the hidden state drawn from the posterior, as an array [draw, row, ..]."""
-        return self._sample_posterior(X, Roles(lengths, groups, labels), n_draws, random_state)
+        return self._sample_posterior(
+            X, Roles(lengths, groups, labels, **timing), n_draws, random_state
+        )
 
     def online(self) -> Online:
         """A filter at the start of a sequence, to be fed one row at a time."""
@@ -111,10 +175,16 @@ class StateSpaceModel(SequenceModel):
     """One whose rows are a signal and noise."""
 
     def signal(
-        self, X: Any, lengths: Any = None, *, groups: Any = None, level: float = 0.95
+        self,
+        X: Any,
+        lengths: Any = None,
+        *,
+        groups: Any = None,
+        level: float = 0.95,
+        **timing: Unpack[Timing],
     ) -> Signal:
         """The smoothed rows without their noise, and a band that covers with this probability."""
-        return _checks.signal(*self._read(X, Roles(lengths, groups)), self.n_jobs, level)
+        return _checks.signal(*self._read(X, Roles(lengths, groups, **timing)), self.n_jobs, level)
 
     def _hidden(self, states: Array) -> Any:
         return states

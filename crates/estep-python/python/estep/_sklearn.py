@@ -11,10 +11,11 @@ from ._cells import Array, Cells
 from ._data import Dataset
 from ._fields import Values
 from ._fitted import Fitted
-from ._layout import Layout, Roles
+from ._layout import Layout
 from ._mixture import Mixture
 from ._options import Options, RandomState, amount
 from ._registry import structure_named
+from ._roles import Roles
 from ._views import WithViews
 from ._warnings import UnusedOptionWarning, warn
 

@@ -1,18 +1,20 @@
 """Structural time series."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from . import _core, _results, _starts
+from . import _core, _plans, _results, _starts
 from ._estimator import Estimator, Path
 from ._fields import Values, fields_from, values_of
 from ._fitted import Fitted
-from ._layout import Key, Layout, Roles, listed
+from ._layout import Key, Layout, listed
 from ._mixture import smoothed
 from ._options import RandomState, flag, whole
+from ._registry import fields_of
 from ._results import Components, Output
+from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
 from ._table import call
 
@@ -100,10 +102,20 @@ class Structural(StateSpaceModel):
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)
         options, template = self._options(data), self._template(data.layout)
         if isinstance(start, Fitted):
-            if start.model.shape != template.shape:
+            is_alike = _plans.has_shape_of(data.layout, start.layout)
+            # The last part of a shape is about the inputs.
+            found, wanted = (
+                (one.shape or ())[: None if is_alike else -1] for one in (start.model, template)
+            )
+            if found != wanted:
                 raise ValueError(f"the start has {start.model.shape}, not {template.shape}")
-            record = data.fit(_starts.held(start.model, fixed, "full"), options)
-            return self._finish(record, data, options)
+            if is_alike:
+                record = data.fit(_starts.held(start.model, fixed, "full"), options)
+                return self._finish(record, data, options)
+            specs = fields_of(self._kind())
+            start = {
+                name: part for name, part in start.values.items() if specs[name].axes == ["Term"]
+            }
         if loose := [name for name in fixed if not _is_given(name, start)]:
             raise ValueError(f"{loose[0]} is to be held, so its values must be given")
         model = _starts.held(self._changed(template, start, data.layout), fixed, "full")
@@ -112,13 +124,15 @@ class Structural(StateSpaceModel):
             records.append(data.fit(model, options))
         return self._finish(max(records, key=lambda own: own["log_likelihood"]), data, options)
 
+    def _seasons(self) -> list[str]:
+        return [str(season) for season in np.ravel(() if self.season is None else self.season)]
+
     def _template(self, layout: Layout) -> _core.Model:
-        seasons = [str(own) for own in np.ravel(() if self.season is None else self.season)]
         parts = flag("cycle", self.cycle), whole("ar", self.ar, 0), len(listed(self.drifting))
         if len(layout.features) != 1:
             raise ValueError(f"X has {len(layout.features)} features, but Structural takes one")
-        shape = str(self.trend), seasons, *parts
-        return call(_core.structural, shape, len(layout.inputs), layout.core_names())
+        shape = str(self.trend), self._seasons(), *parts
+        return call(_core.structural, shape, layout.core_names())
 
     def _changed(self, template: _core.Model, given: Values, layout: Layout) -> _core.Model:
         values = values_of(template, None)
@@ -132,18 +146,24 @@ class Structural(StateSpaceModel):
         """The columns of `predict`, `smooth` and `filter`."""
         return self._current().model.component_names
 
-    def predict(self, X: Any, lengths: Any = None, *, groups: Any = None) -> Any:
+    def predict(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> Any:
         """The means of `smooth` alone."""
         output = Output(self.component_names_, framed=True)
-        return self._per_row(X, Roles(lengths, groups), smoothed, output)
+        return self._per_row(X, Roles(lengths, groups, **timing), smoothed, output)
 
-    def smooth(self, X: Any, lengths: Any = None, *, groups: Any = None) -> Components:
+    def smooth(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> Components:
         """The components of each row, given its whole sequence."""
-        return self._parts(X, Roles(lengths, groups), filter=False)
+        return self._parts(X, Roles(lengths, groups, **timing), filter=False)
 
-    def filter(self, X: Any, lengths: Any = None, *, groups: Any = None) -> Components:
+    def filter(
+        self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
+    ) -> Components:
         """The components of each row, given its sequence so far."""
-        return self._parts(X, Roles(lengths, groups), filter=True)
+        return self._parts(X, Roles(lengths, groups, **timing), filter=True)
 
     def _parts(self, X: Any, roles: Roles, filter: bool) -> Components:
         model, table, threads = self._table(X, roles)

@@ -1,35 +1,61 @@
 """Cells as symbols, spelled and ordered as the command does, so that both give the same model."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._cells import Array, distinct, is_missing
 
 MAX_SYMBOLS = 100_000
+#: The different cells of text that show what a column holds.
+SHOWN = 1000
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def spelling(cell: Any) -> str | None:
+def _text(cell: Any) -> str:
     """`3.0` is `3`, since a column of whole numbers turns to floats once it has a gap."""
-    if is_missing(cell):
-        return None
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
-    return unicodedata.normalize("NFC", cell.decode() if isinstance(cell, bytes) else str(cell))
+    return "" if is_missing(cell) else cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def _spelt(cells: Iterable[Any], missing: Sequence[str], which: int) -> list[str | None]:
+    found = _core.spellings([_text(cell) for cell in cells], missing)
+    return [(pair and pair[which]) or None for pair in found]
+
+
+def spellings(cells: Iterable[Any]) -> list[str | None]:
+    """The one spelling of each cell, unless it is missing."""
+    return _spelt(cells, (), 0)
+
+
+def keys(cells: Iterable[Any], missing: Sequence[str] = ()) -> list[str | None]:
+    """What equal cells share, such as `True` and `"TRUE"`. A missing one has nothing."""
+    return _spelt(cells, missing, 1)
+
+
+def texts(cells: NDArray[Any]) -> list[str]:
+    """The first different cells that are text or truth values."""
+    found: dict[str, None] = {}
+    for cell in cells.tolist():
+        if isinstance(cell, str | bytes | bool) and cell != "":
+            found[_text(cell)] = None
+            if len(found) == SHOWN:
+                break
+    return list(found)
 
 
 def census(cells: NDArray[Any], title: str) -> tuple[set[str], int]:
     """The symbols in a column, and the number of its cells that are not missing."""
     found, codes = distinct(cells)
-    spellings = [spelling(cell) for cell in found]
-    symbols = {symbol for symbol in spellings if symbol is not None}
+    spelt = spellings(found)
+    symbols = {symbol for symbol in spelt if symbol is not None}
     require_few(len(symbols), title)
-    return symbols, int(np.array([own is not None for own in spellings], bool)[codes].sum())
+    return symbols, int(np.array([symbol is not None for symbol in spelt], bool)[codes].sum())
 
 
 def require_few(symbols: int, title: str, cells: int = 0) -> None:
@@ -41,28 +67,51 @@ def require_few(symbols: int, title: str, cells: int = 0) -> None:
 
 def alphabet(symbols: Iterable[str], cells: int, title: str) -> list[str]:
     """Numbers come first and by value, and then text."""
-    order = sorted(symbols, key=lambda own: (float(own) if NUMBER.fullmatch(own) else np.inf, own))
+    spelt = sorted(symbols)
+    by_key = {str(key): symbol for key, symbol in zip(keys(spelt), spelt, strict=True)}
+    ranked = sorted(by_key, key=lambda key: (float(key) if NUMBER.fullmatch(key) else np.inf, key))
+    order = [by_key[key] for key in ranked]
     require_few(len(order), title, cells)
     if not order:
         raise ValueError(f"{title} has no symbols: every cell is missing")
     return order
 
 
-def encode(cells: NDArray[Any], symbols: Sequence[str], title: str) -> Array:
-    known: dict[str | None, float] = {symbol: code for code, symbol in enumerate(symbols)}
-    known[None] = np.nan
+def levels(symbols: Sequence[str], categories: Sequence[Any], title: str) -> list[str]:
+    """The symbols of a factor, in the order of any categories that its column declares."""
+    if len(symbols) < 2:
+        raise ValueError(f"{title}: a factor needs two levels or more, not only {symbols[0]!r}")
+    present = set(symbols)
+    declared = [level for level in spellings(categories) if level in present]
+    return [str(level) for level in declared] if len(declared) == len(symbols) else list(symbols)
+
+
+def encode(
+    cells: NDArray[Any], symbols: Sequence[str], title: str, missing: Sequence[str], noun: str
+) -> Array:
+    by_key: dict[str | None, int] = {key: code for code, key in enumerate(keys(symbols))}
+    # A model may have both `TRUE` and `true`.
+    exact = {symbol: code for code, symbol in enumerate(symbols)}
     found, indices = distinct(cells)
-    codes = np.array([known.get(spelling(cell), -1) for cell in found], np.float64)[indices]
+    each = zip(found, keys(found, missing), strict=True)
+    coded = [exact.get(cell, by_key.get(key, -1)) if key else np.nan for cell, key in each]
+    codes = np.array(coded, np.float64)[indices]
     if (unknown := np.flatnonzero(codes == -1)).size:
         listed = ", ".join([*symbols[:12], *[".."][: len(symbols) > 12]])
         raise ValueError(
-            f"row {unknown[0]}, {title}: the model has no symbol "
-            f"{spelling(cells[unknown[0]])!r:.60}; it has {listed}"
+            f"row {unknown[0]}, {title}: the model has no {noun} "
+            f"{_text(cells[unknown[0]])!r:.60}; it has {listed}"
         )
     return codes
 
 
 def decode(codes: Array, symbols: Sequence[str]) -> NDArray[Any]:
-    """Integers, if all the symbols are such, and otherwise text."""
-    is_whole = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", symbol) for symbol in symbols)
-    return np.array(symbols, np.int64 if is_whole else object)[codes.astype(np.intp)]
+    """Integers or truth values, if all the symbols are such, and otherwise text. NaN is None."""
+    values: NDArray[Any] = np.array(symbols, object)
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", symbol) for symbol in symbols):
+        values = values.astype(np.int64)
+    elif set(folded := keys(symbols)) <= {"FALSE", "TRUE"}:
+        values = np.array(folded) == "TRUE"
+    if not (is_blank := np.isnan(codes)).any():
+        return values[codes.astype(np.intp)]
+    return np.array([*values.tolist(), None], object)[np.where(is_blank, -1, codes).astype(np.intp)]

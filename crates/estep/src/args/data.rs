@@ -3,9 +3,12 @@
 use anyhow::Result;
 use clap::Args;
 use estep_io::{Cells, Options, Separator};
-use estep_model::{Emission, Kind, Schema};
+use estep_model::{Emission, Kind, Needs, Schema, cells::Mark, time::Step};
 
-use super::{require, values::choice};
+use super::{
+    require,
+    values::{choice, step},
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Data")]
@@ -13,27 +16,39 @@ pub(crate) struct DataArgs {
     /// The features, by name or by position from 1 (2-9 is a range) [default: all others]
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     columns: Vec<String>,
-    /// Split each file into one sequence per value of this column
+    /// Split each file into one sequence per value of this column [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
-    pub(crate) group: Option<String>,
-    /// How many times each row counts, in a mixture
+    group: Option<String>,
+    /// How many times each row counts, in a mixture; fractions are sampling weights [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
     weights: Option<String>,
+    /// Survey weights, whose scale changes nothing, in a mixture [default: the model file's]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "weights")]
+    sampling_weights: Option<String>,
     /// Known states from 0, missing where unknown, in a mixture or HMM
     #[arg(long, value_name = "COLUMN")]
     labels: Option<String>,
-    /// What each state's mean is a regression on, or the inputs of a state-space model
+    /// What each state's mean is a regression on, or the inputs of a state-space model; text is a factor
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     inputs: Vec<String>,
+    /// What is added to the log of each state's mean count, such as the log of an exposure
+    #[arg(long, value_name = "COLUMN")]
+    offset: Option<String>,
     /// What the weights of a mixture, or the transitions of an HMM, are a logit in
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     covariates: Vec<String>,
     /// Inputs whose coefficients are random walks, in a structural model
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     drifting: Vec<String>,
-    /// Label the rows with this column in figures and results; it is not a feature [default: the model file's]
+    /// The time of each row, which orders a sequence and shows its absent steps [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
+    /// The step between rows, such as 1d, 15min, 3mo or weekday; row takes them as they come [default: the model file's, or the commonest gap]
+    #[arg(long, value_parser = step)]
+    step: Option<Step>,
+    /// How the times are written, such as %d/%m/%Y [default: inferred]
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
     /// Cells that are missing too, such as ? or -99 [default: those in the model file]
     #[arg(long, value_name = "CODE,..", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Vec<String>,
@@ -53,16 +68,39 @@ pub(crate) struct DataArgs {
         ("none", Separator::None),
     ]))]
     separator: Option<Separator>,
+    /// The decimal mark, for numbers such as 1,234 [default: inferred]
+    #[arg(long, value_parser = choice([("point", Mark::Point), ("comma", Mark::Comma)]))]
+    decimal: Option<Mark>,
     /// Read every character as a symbol
-    #[arg(long, conflicts_with_all = ["columns", "group", "weights", "labels", "covariates", "separator", "time"])]
+    #[arg(long, conflicts_with_all = ["columns", "group", "weights", "sampling_weights", "labels", "covariates", "separator", "time"])]
     chars: bool,
 }
 
 impl DataArgs {
-    /// How to read data for a model of this kind, and with this schema if it exists already.
-    pub(crate) fn options(&self, kind: Kind, schema: Option<&Schema>) -> Result<Options> {
+    /// How to read data for a model of this kind and these needs, and with this schema if it exists already.
+    pub(crate) fn options(
+        &self,
+        kind: Kind,
+        needs: Needs,
+        schema: Option<&Schema>,
+    ) -> Result<Options> {
         for (given, suits, complaint) in [
             (self.weights.is_some(), matches!(kind, Kind::Mixture(_)), "--weights is for mixtures"),
+            (
+                self.sampling_weights.is_some(),
+                matches!(kind, Kind::Mixture(_)),
+                "--sampling-weights is for mixtures",
+            ),
+            (
+                self.offset.is_some(),
+                kind.takes_offset(),
+                "--offset is for poisson and negative-binomial states",
+            ),
+            (
+                self.step.is_some_and(|step| step != Step::Row),
+                needs.is_ordered,
+                "--step is for sequences and lags",
+            ),
             (self.labels.is_some(), kind.emission().is_some(), "--labels is for mixtures and HMMs"),
             (
                 !self.drifting.is_empty(),
@@ -94,6 +132,12 @@ impl DataArgs {
             parts: Vec::new(),
             group: self.group.clone(),
             weights: self.weights.clone(),
+            sampling_weights: self.sampling_weights.clone(),
+            offset: self.offset.clone(),
+            step: self.step,
+            time_format: self.time_format.clone(),
+            decimal: self.decimal,
+            needs,
             labels: self.labels.clone(),
             inputs: self.all_inputs(),
             covariates: self.covariates.clone(),
@@ -114,43 +158,46 @@ impl DataArgs {
         [self.inputs.clone(), self.drifting.clone()].concat()
     }
 
-    /// How many columns `--drifting` names, of the `inputs` that were read in all.
-    pub(crate) fn drifting_columns(&self, inputs: usize) -> usize {
+    /// How many coded inputs `--drifting` names, of those that were read.
+    pub(crate) fn drifting_columns(&self, schema: &Schema) -> usize {
+        let inputs = schema.input_columns;
         let range = |name: &str| {
             let (first, last) =
                 name.split_once('-').filter(|_| inputs > self.all_inputs().len())?;
             Some(last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)? + 1)
         };
-        self.drifting.iter().map(|name| range(name).unwrap_or(1)).sum()
+        schema.coded_last(self.drifting.iter().map(|name| range(name).unwrap_or(1)).sum())
     }
 
-    /// How to read a file that has a model's [distinct](Schema::distinct_inputs) inputs and
-    /// covariates, and need have no features.
-    pub(crate) fn input_options(&self, schema: &Schema) -> Options {
+    /// How to read the table of `--future`, after data with this schema.
+    pub(crate) fn future_options(&self, schema: &Schema) -> Options {
+        let given =
+            self.all_inputs().into_iter().chain(self.offset.clone()).chain(self.covariates.clone());
+        let given: Vec<String> = given.collect();
         // A position is one in the data file, and says nothing about this one.
-        let inputs = self.all_inputs();
-        let given = || inputs.iter().chain(&self.covariates);
         let is_position = |column: &String| column.chars().all(|c| c.is_ascii_digit() || c == '-');
-        let by_name = given().next().is_some() && !given().any(is_position);
-        let own = schema.by_role(schema.input_names.as_deref().unwrap_or_default());
         let mut columns = Vec::new();
-        for (given, own) in [&inputs, &self.covariates].into_iter().zip(own) {
-            let more = if given.is_empty() { own } else { given }.iter();
-            columns.extend(Vec::from_iter(more.filter(|name| !columns.contains(*name)).cloned()));
+        if !given.is_empty() && !given.iter().any(is_position) {
+            let names = schema.input_names.as_deref().unwrap_or_default();
+            let [inputs, covariates] = schema.by_role(names);
+            let (inputs, offset) =
+                inputs.split_at(inputs.len().saturating_sub(schema.has_offset.into()));
+            for (given, known) in [
+                (&self.all_inputs()[..], inputs),
+                (self.offset.as_slice(), offset),
+                (&self.covariates, covariates),
+            ] {
+                let more = if given.is_empty() { known } else { given }.iter();
+                columns
+                    .extend(Vec::from_iter(more.filter(|name| !columns.contains(*name)).cloned()));
+            }
         }
-        let distinct = schema.distinct_inputs().0;
-        let named = |names: &Vec<String>| distinct.iter().map(|&j| names[j].clone()).collect();
-        let inputs = Schema {
-            columns: distinct.len(),
-            column_names: schema.input_names.as_ref().map(named),
-            ..Schema::default()
-        };
         Options {
             header: self.header,
             separator: self.separator,
+            decimal: self.decimal,
             missing: self.missing(Some(schema)),
-            columns: if by_name { columns } else { Vec::new() },
-            schema: Some(inputs),
+            columns,
             ..Options::default()
         }
     }

@@ -194,7 +194,7 @@ pub(crate) struct Forecast {
     /// The number of rows ahead
     #[arg(long, value_name = "H", required_unless_present = "future")]
     pub(crate) steps: Option<NonZeroUsize>,
-    /// The inputs and covariates of those rows, for a model that has any
+    /// The inputs and covariates of those rows, for a model that has any; matched by group and time
     #[arg(long, value_name = "FILE")]
     pub(crate) future: Option<PathBuf>,
     /// Add the ends of a central interval that has this probability, such as 0.95

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::{ArgAction, Args};
 use estep_io::{Cells, Options, Table};
 use estep_model::{
-    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Schema, Search, Spec, text::aligned,
+    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Needs, Schema, Search, Spec,
+    text::aligned,
 };
 
 use super::{
@@ -108,13 +109,13 @@ impl TrainingArgs {
     }
 
     /// How to read the data, for a model with this schema if there is one already.
-    pub(crate) fn options(&self, schema: Option<&Schema>) -> Result<Options> {
+    pub(crate) fn options(&self, needs: Needs, schema: Option<&Schema>) -> Result<Options> {
         let part = |FamilyGroup { family, columns }: &FamilyGroup| {
             let has_symbols = family.column_type == ColumnType::Symbol;
             (if has_symbols { Cells::Symbols } else { Cells::Numbers }, columns.clone())
         };
         let parts = self.families.iter().map(part).collect();
-        Ok(Options { parts, ..self.data.options(self.kind, schema)? })
+        Ok(Options { parts, ..self.data.options(self.kind, needs, schema)? })
     }
 
     /// `spec` with the symbols and the groups of columns that a table turned out to have.

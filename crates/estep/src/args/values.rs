@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, ops::RangeInclusive, str::FromStr};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use estep_model::{Entry, FAMILIES};
+use estep_model::{Entry, FAMILIES, time::Step};
 
 /// `1..8`, `2,4,8` or a mix.
 #[derive(Clone)]
@@ -96,4 +96,11 @@ pub(super) fn choice<T: Copy + Send + Sync + 'static>(
 pub(super) fn level(text: &str) -> Result<f64, String> {
     let level = text.parse().ok().filter(|&level| estep_model::central(level).is_ok());
     level.ok_or_else(|| "it must be between 0 and 1, such as 0.95".to_owned())
+}
+
+/// The step between rows.
+pub(super) fn step(text: &str) -> Result<Step, &'static str> {
+    text.parse().map_err(
+        |_| "expected 1d, 15min, 3mo, 1y or the like, a number, workday, weekday, uneven or row",
+    )
 }

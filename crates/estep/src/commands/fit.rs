@@ -50,8 +50,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
             (spec, None)
         }
     };
-    let training =
-        Training::new(common, &spec, args.init.as_ref().zip(init.as_ref().map(ModelFile::schema)))?;
+    let training = Training::new(common, &spec, args.init.as_ref().zip(init.as_ref()))?;
 
     let mut wanted = common.for_table(spec.clone(), &training.table);
     if let Some(file) = &init {
@@ -65,7 +64,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
 
     progress::begin("fitting");
     let data = training.table.data()?;
-    wanted.shape.drifting = common.data.drifting_columns(data.input_columns());
+    wanted.shape.drifting = common.data.drifting_columns(training.table.schema());
     Precision::check(&args.precision, &wanted, start.as_ref(), data)
         .map_err(|error| training.table.explain(error))?;
     let (em, clock) = (training.em(), Instant::now());
@@ -79,7 +78,8 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
 
     // A fault from here on does not lose the model.
     let mut precision = Precision::default();
-    let found = precision.find(&args.precision, &fit, data, (&em, common.em.seed));
+    let found =
+        precision.find(&args.precision, &fit, &training.table.dataset()?, (&em, common.em.seed));
     let found = found.map_err(|error| training.table.explain(error));
 
     let shows_summary = training.saves_model();
@@ -123,7 +123,7 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     }
 
     spec.covariance = common.covariance.first().copied().unwrap_or(spec.covariance);
-    spec.check_for(1, file.schema().columns, file.schema().input_columns)?;
+    spec.check_for(1, file.schema().columns, file.schema().coded_inputs())?;
     // An optional field that is absent is zero, and stays so anyway.
     let is_there = |name: &&String| parameters.fields.iter().any(|field| field.is_named_by(name));
     let is_zero = |name: &&String| kind.is_zero_if_absent(name);

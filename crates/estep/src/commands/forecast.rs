@@ -5,7 +5,7 @@ use estep_model::{Schema, central};
 use estep_numeric::limits::require_room;
 
 use super::names::{self, about_numbers, about_symbols, with_header};
-use super::{Job, future_inputs};
+use super::{Job, read_future, require_future};
 use crate::{
     args::{Forecast, require},
     output::Csv,
@@ -14,10 +14,9 @@ use crate::{
 
 pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let (applied, future) = (&args.applied, args.future.as_ref());
-    let job = Job::new(applied, future)?;
-    let (steps, inputs) =
-        future_inputs(&job.file, &applied.data, future, args.steps.map(NonZeroUsize::get))?;
+    let (job, steps) = (Job::new(applied, future)?.unweighted(), args.steps.map(NonZeroUsize::get));
     let schema = job.file.schema();
+    require_future(schema, future)?;
     let ([numbers, symbols], columns) = (entries(schema), names::numbers(schema));
     require(args.level.is_none() || !columns.is_empty(), || {
         "--level is for numbers; the forecast of a symbol is its probability".to_owned()
@@ -27,30 +26,50 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let mut names = Vec::from_iter(args.names.then(|| "step".to_owned()));
     names.extend(about_numbers(schema, &stems[..2], args.names));
     names.extend(about_symbols(schema).chain(about_numbers(schema, &stems[2..], args.names)));
+    require_room("--steps", steps.unwrap_or(0), 2 * names.len() + job.model.states())?;
     let table = super::read(&applied.files, &job.options)?;
-    // The label of a step takes the room of about 10 numbers.
-    let label = if table.times().is_some() { 10 } else { 0 };
-    require_room("--steps", steps, 2 * names.len() + job.model.states() + label)?;
+    let (order, found) = (table.order(), table.schema());
+    let each = match future {
+        Some(path) => {
+            let input_names = schema.input_names.clone();
+            let future =
+                read_future(path, &Schema { input_names, ..found.clone() }, &applied.data)?;
+            future.after(&table, steps)?
+        }
+        None => order.ahead(found, None, steps)?,
+    };
     progress::finish();
 
     let several = table.lengths().len() > 1;
-    let key = several.then(|| applied.data.group.clone().unwrap_or("file".to_owned()));
+    let key = several.then(|| {
+        let unnamed = if order.groups.is_empty() { "file" } else { "group" };
+        found.group.clone().or(job.options.group.clone()).unwrap_or(unnamed.to_owned())
+    });
     let leading = Vec::from_iter(key.into_iter().chain(table.kept_names().to_vec()));
-    let (mut csv, labels) = (with_header(job.output, &leading, names), table.times());
-    let data = table.data()?;
-    for (rows, name) in data.sequences().zip(table.sequence_names()) {
+    let (mut csv, data) = (with_header(job.output, &leading, names), table.data()?);
+    let mut sequences: Vec<_> = order
+        .sequences
+        .iter()
+        .zip(data.sequences())
+        .zip(each.iter().zip(table.sequence_names()))
+        .collect();
+    sequences.sort_by_key(|((number, _), _)| **number);
+    for ((_, rows), (ahead, name)) in sequences {
+        let (steps, inputs) = (ahead.steps, &ahead.inputs);
         let own = data.slice(rows.clone())?;
         let explain = |error: estep_model::Error| table.explain(error.after_rows(rows.start));
         let estep_model::Forecast { means, variances, .. } =
-            job.model.forecast(own, steps, &inputs).map_err(explain)?;
-        let bounds = ends.map(|ends| job.model.forecast_quantiles(own, steps, &inputs, &ends));
+            job.model.forecast(own, steps, inputs).map_err(explain)?;
+        let bounds = ends.map(|ends| job.model.forecast_quantiles(own, steps, inputs, &ends));
         let bounds = bounds.transpose().map_err(explain)?;
-        let times = labels.as_ref().map(|own| estep_io::later_times(&own[rows], steps));
         for step in 0..steps {
             if several {
                 csv.text(name);
             }
-            times.iter().for_each(|times| csv.text(&times[step]));
+            table
+                .later_time(rows.end - 1, step + 1, ahead.time(step))
+                .iter()
+                .for_each(|time| csv.text(time));
             csv.numbers(args.names.then_some(step as f64 + 1.0));
             csv.numbers(numbers.iter().map(|&entry| means[(step, entry)]));
             // Heavy tails may have no variance.

@@ -11,11 +11,11 @@ mod score;
 mod select;
 mod training;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use estep_io::{Options, Table};
-use estep_model::{AnyModel, ModelFile};
+use anyhow::Result;
+use estep_io::{FutureTable, Options, Table};
+use estep_model::{AnyModel, ModelFile, Schema};
 pub(crate) use {
     fit::fit, forecast::forecast, predict::predict, sample::sample, score::score, select::select,
 };
@@ -44,9 +44,10 @@ struct Job {
 impl Job {
     fn new(args: &Applied, future: Option<&PathBuf>) -> Result<Self> {
         let file = estep_io::read_model(&args.model)?;
+        let model: AnyModel = file.model()?;
         Ok(Self {
-            model: file.model()?,
-            options: args.data.options(file.kind(), Some(file.schema()))?,
+            options: args.data.options(file.kind(), model.needs(), Some(file.schema()))?,
+            model,
             output: Output::open(
                 args.output.as_deref(),
                 args.files.iter().chain([&args.model]).chain(future),
@@ -54,16 +55,19 @@ impl Job {
             file,
         })
     }
+
+    /// The same for a result about single rows, which need not have the weights of the fit.
+    fn unweighted(mut self) -> Self {
+        if let Some(schema) = &mut self.options.schema {
+            schema.weights = None;
+            schema.positions.iter_mut().for_each(|positions| positions.weights = None);
+        }
+        self
+    }
 }
 
-/// The number of rows to come, and their inputs, row after row, if the model has any.
-fn future_inputs(
-    file: &ModelFile,
-    data: &DataArgs,
-    path: Option<&PathBuf>,
-    rows: Option<usize>,
-) -> Result<(usize, Vec<f64>)> {
-    let schema = file.schema();
+/// Refuses `--future` for a model without inputs, and its absence for one with them.
+fn require_future(schema: &Schema, path: Option<&PathBuf>) -> Result<()> {
     require(path.is_some() == (schema.input_columns > 0), || match path {
         Some(_) => "--future is for a model that has inputs or covariates".to_owned(),
         None => {
@@ -71,15 +75,11 @@ fn future_inputs(
                 if schema.covariates == schema.input_columns { "covariates" } else { "inputs" };
             format!("the model has {what}; give their values for the new rows with --future FILE")
         }
-    })?;
-    let Some(path) = path else { return Ok((rows.unwrap_or(0), Vec::new())) };
-    let table = read(std::slice::from_ref(path), &data.input_options(schema))?;
-    let (rows, given) = (rows.unwrap_or(table.rows()), table.rows());
-    ensure!(rows <= given, "{} has inputs for {given} rows, but {rows} are needed", path.display());
-    let (width, places) = (table.schema().columns, schema.distinct_inputs().1);
-    let inputs = &table.values()[..rows * width];
-    if let Some(at) = inputs.iter().position(|input| input.is_nan()) {
-        bail!("{}: the input is missing", table.place(at / width, Some(at % width)));
-    }
-    Ok((rows, inputs.chunks(width).flat_map(|row| places.iter().map(|&j| row[j])).collect()))
+    })
+}
+
+fn read_future(path: &Path, schema: &Schema, data: &DataArgs) -> Result<FutureTable> {
+    let future = FutureTable::read(path, schema, &data.future_options(schema))?;
+    future.warnings().iter().for_each(|warning| progress::warn(warning));
+    Ok(future)
 }

@@ -43,18 +43,21 @@ impl Precision {
         &mut self,
         args: &PrecisionArgs,
         fit: &Fit<AnyModel>,
-        data: Data<'_>,
+        dataset: &Dataset<'_>,
         (em, seed): (&Em, u64),
     ) -> Result<()> {
         if args.standard_errors {
             progress::begin("finding standard errors");
-            self.errors =
-                Some(Dataset::from(data).standard_errors(&fit.model, &interrupt::requested)?);
+            self.errors = Some(dataset.standard_errors(&fit.model, &interrupt::requested)?);
         }
         if let Some(draws) = args.bootstrap {
             progress::begin("fitting the bootstrap's draws");
-            let found =
-                Bootstrap::new(draws).seed(seed).intervals(&fit.model, data, em, args.level)?;
+            let found = Bootstrap::new(draws).seed(seed).intervals(
+                &fit.model,
+                dataset.in_memory()?,
+                em,
+                args.level,
+            )?;
             if found.draws < draws {
                 progress::warn(&format!(
                     "{} of the bootstrap's draws could not be fitted",

@@ -2,41 +2,27 @@ use std::{collections::HashMap, io, num::NonZeroUsize, path::Path};
 
 use anyhow::Result;
 use estep_io::Rows;
-use estep_model::{AnyModel, Given, seeded};
+use estep_model::{AnyModel, Feed, Given, cells::symbol_key, seeded, time::Step};
+use estep_numeric::limits::require_room;
 
-use super::{Job, names::with_header};
+use super::{Job, names::with_header, rows::write_rows};
 use crate::{
     args::{Method, Predict, require},
-    output::{Csv, numbered},
+    output::numbered,
     progress,
 };
-
-/// Appends the results for a row of the table.
-type CellsOf<'a> = dyn FnMut(usize, &mut Vec<f64>) -> estep_model::Result<()> + 'a;
 
 pub(crate) fn predict(args: &Predict) -> Result<()> {
     require(args.draws.is_none() || args.method == Method::Sample, || {
         "--draws needs --method sample".to_owned()
     })?;
-    let mut job = Job::new(&args.applied, None)?;
+    let mut job = Job::new(&args.applied, None)?.unweighted();
     job.options.keep.clone_from(&args.keep);
     if args.method == Method::Filter && args.applied.files == [Path::new("-")] {
         return filter_live(job);
     }
     let table = super::read(&args.applied.files, &job.options)?;
     let (data, explain) = (table.data()?, |error| table.explain(error));
-    let write_rows = |csv: &mut Csv, cells_of: &mut CellsOf| {
-        let mut cells = Vec::new();
-        (0..table.rows()).try_for_each(|index| {
-            cells_of(table.position(index), &mut cells).map_err(explain)?;
-            if index == 0 {
-                progress::finish();
-            }
-            table.kept(index).for_each(|cell| csv.text(cell));
-            csv.beliefs(cells.drain(..));
-            csv.end_row()
-        })
-    };
 
     progress::begin("inferring states");
     if args.fill {
@@ -46,14 +32,13 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         return super::rows::signal(job, &table, args.level, args.names);
     }
     if args.method == Method::Sample {
-        let header =
-            std::iter::once("draw".to_owned()).chain(super::sample::state_names(&job.model));
+        let header = [vec!["draw".to_owned()], super::sample::state_names(&job.model)].concat();
+        let (width, mut random) = (header.len(), seeded(args.seed));
         let mut csv = with_header(job.output, table.kept_names(), header);
-        let mut random = seeded(args.seed);
         for draw in 0..args.draws.map_or(1, NonZeroUsize::get) {
             let path = job.model.sample_posterior(data, &mut random).map_err(explain)?;
-            write_rows(&mut csv, &mut |row, cells| {
-                cells.extend([draw as f64].iter().chain(path.row(row).iter()));
+            write_rows(&mut csv, &table, width, &mut |csv, row| {
+                csv.beliefs([draw as f64].iter().chain(path.row(row).iter()).copied());
                 Ok(())
             })?;
         }
@@ -61,8 +46,28 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     }
     let given = if args.method == Method::Filter { Given::RowsSoFar } else { Given::Sequence };
     let mut stream = job.model.stream(data, given).map_err(explain)?;
-    let mut csv = with_header(job.output, table.kept_names(), belief_names(&job.model));
-    write_rows(&mut csv, &mut |row, cells| stream.append(row, cells))?;
+    let (header, mut cells) = (belief_names(&job.model), Vec::new());
+    let (width, order) = (header.len(), table.order());
+    // A stream wants every row of a sequence in turn, which a file with times may not have.
+    let is_held = order.has_moved() && order.step.is_some_and(|step| step != Step::Row);
+    if is_held {
+        require_room("states", table.rows(), width)?;
+        (0..table.rows()).try_for_each(|row| stream.append(row, &mut cells)).map_err(explain)?;
+    }
+    let is_effect: Vec<bool> = header.iter().map(|name| name.ends_with("regression")).collect();
+    let mut csv = with_header(job.output, table.kept_names(), header);
+    write_rows(&mut csv, &table, width, &mut |csv, row| {
+        if !is_held {
+            cells.clear();
+            stream.append(row, &mut cells).map_err(explain)?;
+        }
+        let found = cells[if is_held { row * width } else { 0 }..].iter().zip(&is_effect);
+        // What a blank input adds to its row is not determined.
+        csv.beliefs(found.map(|(&cell, &is_effect)| {
+            if is_effect && !table.has_inputs(row) { f64::INFINITY } else { cell }
+        }));
+        Ok(())
+    })?;
     csv.finish()
 }
 
@@ -70,13 +75,19 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
 fn filter_live(job: Job) -> Result<()> {
     let mut rows = Rows::new("standard input", io::stdin().lock(), &job.options)?;
     let mut csv = with_header(job.output, &rows.kept_names(), belief_names(&job.model));
-    let (mut filters, mut cells) = (HashMap::new(), Vec::new());
+    let (mut feeds, mut cells, schema) = (HashMap::new(), Vec::new(), rows.schema());
     while rows.advance()? {
         rows.take_warnings().iter().for_each(|warning| progress::warn(warning));
-        let row = rows.row();
-        let filter = filters.entry(row.group.clone()).or_insert_with(|| job.model.online());
-        filter.observe(&row.values, &row.inputs, row.label).map_err(|error| rows.explain(error))?;
-        filter.belief().append(&mut cells);
+        let (row, time) = (rows.row(), rows.time()?);
+        let feed =
+            feeds.entry(symbol_key(&row.group)).or_insert_with(|| Feed::new(job.model.online()));
+        feed.observe(
+            (&schema, &job.options.needs),
+            (&row.values, &row.inputs, row.label),
+            time.as_ref(),
+        )
+        .map_err(|error| rows.explain(error))?;
+        feed.filter().belief().append(&mut cells);
         row.kept.iter().for_each(|cell| csv.text(cell));
         csv.beliefs(cells.drain(..));
         csv.end_row()?;

@@ -7,6 +7,9 @@ use crate::{args, progress};
 
 pub(crate) fn score(args: &args::Score) -> Result<()> {
     let mut job = Job::new(&args.applied, None)?;
+    if args.rows {
+        job = job.unweighted();
+    }
     job.options.keep.clone_from(&args.keep);
     let table = super::read(&args.applied.files, &job.options)?;
     progress::begin("scoring");

@@ -30,9 +30,13 @@ impl<'a> Training<'a> {
     pub(super) fn new(
         args: &'a TrainingArgs,
         largest: &Spec,
-        start: Option<(&std::path::PathBuf, &Schema)>,
+        start: Option<(&std::path::PathBuf, &ModelFile)>,
     ) -> Result<Self> {
-        let options = args.options(start.map(|start| start.1))?;
+        let needs = match start {
+            Some((_, file)) => file.model::<AnyModel>()?.needs(),
+            None => largest.needs(),
+        };
+        let options = args.options(needs, start.map(|start| start.1.schema()))?;
         largest.check()?;
         let model_output = Output::open(args.output.as_deref(), &args.files)?;
         let inputs = args.files.iter().chain(start.map(|start| start.0));
@@ -46,11 +50,13 @@ impl<'a> Training<'a> {
         )?;
 
         let table = super::read(&args.files, &options)?;
-        let mut schema = Schema { missing: options.missing, ..table.schema().clone() };
-        if let Some((_, start)) = start {
+        let mut schema = table.schema().clone();
+        if let Some(start) = start.map(|start| start.1.schema()) {
             schema.column_names = schema.column_names.or_else(|| start.column_names.clone());
             schema.input_names = schema.input_names.or_else(|| start.input_names.clone());
-            schema.time = schema.time.or_else(|| start.time.clone());
+            if table.kept_names().is_empty() {
+                (schema.time, schema.step) = (start.time.clone(), start.step);
+            }
         }
         let largest = args.for_table(largest.clone(), &table);
         ensure!(
@@ -59,7 +65,7 @@ impl<'a> Training<'a> {
              name a column of dates with --time",
             schema.columns
         );
-        largest.check_for(table.rows(), schema.columns, schema.input_columns)?;
+        largest.check_for(table.rows(), schema.columns, schema.coded_inputs())?;
         if let Some(Shape { rows, columns }) = args.shape {
             let features = schema.columns;
             ensure!(
@@ -95,7 +101,8 @@ impl<'a> Training<'a> {
         let summary =
             Summary::new(fit).named(&self.schema)?.with_data(data, &files).with_seconds(seconds);
         let is_shown = self.saves_model() || self.page_output.is_some();
-        let unasked = || is_shown.then(|| cheap_standard_errors(fit, data))?;
+        let unasked =
+            || is_shown.then(|| cheap_standard_errors(fit, self.table.dataset().ok()?))?;
         let summary = precision
             .errors
             .clone()
@@ -118,15 +125,15 @@ impl<'a> Training<'a> {
             if let Some(Shape { rows, columns }) = self.args.shape {
                 page = page.with_images(rows, columns);
             }
-            let (labels, last) = (self.table.times(), data.sequences().last().unwrap_or_default());
-            let later =
-                estep_io::later_times(labels.as_ref().map_or(&[], |own| &own[last]), Times::LATER);
-            if let Some(labels) = &labels {
-                page = page.with_times(Times {
-                    name: &self.table.kept_names()[0],
-                    labels,
-                    later: &later,
-                });
+            let (table, last) = (&self.table, data.sequences().last().unwrap_or_default());
+            let (labels, pace) = (table.times(), table.order().pace(last.clone()));
+            let label = |steps| {
+                table.later_time(last.end - 1, steps, pace.and_then(|pace| pace.ahead(steps)))
+            };
+            let later: Vec<String> = (1..=Times::LATER).filter_map(label).collect();
+            let labels: Vec<&str> = labels.iter().flatten().map(AsRef::as_ref).collect();
+            if let Some(name) = table.kept_names().first() {
+                page = page.with_times(Times { name, labels: &labels, later: &later });
             }
             output.write(&page.html().map_err(|error| self.table.explain(error))?)?;
         }

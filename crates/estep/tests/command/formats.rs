@@ -37,9 +37,9 @@ fn format_1_keeps_its_meaning_and_its_bits() {
     }
 }
 
-/// The name and the text of each file in `tests/format-2`.
-fn format_2() -> impl Iterator<Item = (String, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2");
+/// The name and the text of each file in `tests/format-2` or a later such folder.
+fn saved(format: u32) -> impl Iterator<Item = (String, String)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/format-{format}"));
     fs::read_dir(folder).unwrap().map(Result::unwrap).map(|entry| {
         (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
     })
@@ -49,17 +49,30 @@ fn format_2() -> impl Iterator<Item = (String, String)> {
 fn format_2_keeps_its_meaning_and_its_bits() {
     let folder = Folder::new();
     folder.write("wide.csv", &wide(101, 12));
-    for (name, text) in format_2() {
+    for (name, text) in saved(2) {
         let data = if name.contains("wide") { "wide.csv" } else { "data.csv" };
         assert_keeps_its_meaning_and_its_bits(folder.write(&name, &text), &name, data);
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 2);
     }
 }
 
+#[test]
+fn format_3_keeps_its_meaning_and_its_bits() {
+    let folder = Folder::new();
+    saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
+    folder.write("bare.csv", folder.read("shops.csv").split_once('\n').unwrap().1);
+    for (name, text) in saved(3).filter(|(name, _)| name.ends_with(".json")) {
+        let data = if name.contains("positions") { "bare.csv" } else { "shops.csv" };
+        assert_keeps_its_meaning_and_its_bits(&folder, &name, data);
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 3);
+    }
+}
+
 /// What is wanted comes from the registry, so a new family, field or form needs a saved file.
 #[test]
-fn format_2_has_a_file_of_everything() {
-    let files = format_2().map(|(name, text)| ModelFile::parse(&name, text.as_bytes()).unwrap());
+fn there_is_a_file_of_everything() {
+    let files = saved(2).chain(saved(3)).filter(|(name, _)| name.ends_with(".json"));
+    let files = files.map(|(name, text)| ModelFile::parse(&name, text.as_bytes()).unwrap());
     let (files, mut lacking) = (Vec::from_iter(files), Vec::new());
     let mut require = |what: String, wanted: &dyn Fn(Kind, &Field) -> bool| {
         let has =

@@ -12,6 +12,7 @@ mod pages;
 mod process;
 mod regressions;
 mod structural;
+mod tables;
 mod uncertainty;
 
 use std::{

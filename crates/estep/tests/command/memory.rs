@@ -90,9 +90,7 @@ fn a_forecast_that_the_memory_cannot_hold_is_refused() {
     let folder = Folder::new();
     folder.run("fit structural data.csv --columns x -o structural.json");
     for model in ["poisson-hmm", "lgssm", "structural"] {
-        for options in
-            ["--steps 50000000", "--steps 9000000 --level 0.9", "--steps 3000000 --time day"]
-        {
+        for options in ["--steps 50000000", "--steps 9000000 --level 0.9"] {
             let (status, errors) =
                 capped(&folder, &format!("forecast {model}.json data.csv {options}"));
             assert!(status == Some(1) && errors.contains("memory"), "{model} {options}: {errors}");

@@ -170,7 +170,7 @@ impl Family for Glm {
 
     fn slopes(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
         self.predictors.list(
-            self.input_columns(),
+            self.regressors(),
             &|index, term| sums.tangent.slope(2 * index, term),
             out,
         );

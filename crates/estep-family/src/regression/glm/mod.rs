@@ -5,7 +5,7 @@ mod kernels;
 mod update;
 
 use super::predictors::Predictors;
-use super::{COEFFICIENTS, INTERCEPTS};
+use super::{COEFFICIENTS, INTERCEPTS, OFFSET_INPUTS};
 use crate::faer::Mat;
 use crate::families::within::require_within;
 use crate::{
@@ -31,6 +31,11 @@ pub enum Response {
 impl Response {
     const ALL: [Self; 3] = [Self::Bernoulli, Self::Poisson, Self::NegativeBinomial];
 
+    /// That of the family of counts with this name, if there is one.
+    pub fn of_counts(family: &str) -> Option<Self> {
+        [Self::Poisson, Self::NegativeBinomial].into_iter().find(|counts| counts.name() == family)
+    }
+
     pub(super) const fn name(self) -> &'static str {
         match self {
             Self::Bernoulli => Bernoulli::NAME,
@@ -50,11 +55,23 @@ pub struct Glm {
     /// θ for each predictor of a negative binomial, and otherwise empty.
     shapes: Vec<f64>,
     fixed_shapes: bool,
+    /// Whether the last input is an offset.
+    has_offset: bool,
 }
 
 impl Glm {
     /// A family with this many states, to be fitted to data that have inputs.
     pub fn start(states: usize, response: Response) -> Blueprint<Self> {
+        Self::blueprint(states, response, false)
+    }
+
+    /// [`Self::start`] where the last input is an offset, such as the log of an exposure: it is
+    /// added to η with no coefficient.
+    pub fn start_with_offset(states: usize, response: Response) -> Blueprint<Self> {
+        Self::blueprint(states, response, true)
+    }
+
+    fn blueprint(states: usize, response: Response, has_offset: bool) -> Blueprint<Self> {
         Blueprint::new(states, move |states, data| {
             let (columns, inputs) = (data.columns(), data.input_columns());
             if inputs == 0 {
@@ -64,11 +81,12 @@ impl Glm {
             }
             Predictors::require_room("inputs", states as f64 * columns as f64, inputs)?;
             let shapes = if response == Response::NegativeBinomial { states * columns } else { 0 };
-            let predictors = Predictors::zero(states * columns, inputs);
+            let predictors = Predictors::zero(states * columns, inputs - usize::from(has_offset));
             Ok(Self {
                 response,
                 columns,
-                predictors,
+                predictors: if has_offset { predictors.with_offset() } else { predictors },
+                has_offset,
                 shapes: vec![1.0; shapes],
                 fixed_shapes: false,
             })
@@ -80,7 +98,7 @@ impl Glm {
         self.predictors.intercepts(self.columns)
     }
 
-    /// The D × U coefficients b of one state.
+    /// The D × U coefficients b of one state. That of an offset is 1.
     pub fn coefficients(&self, state: usize) -> Mat<f64> {
         self.predictors.slopes(state * self.columns..(state + 1) * self.columns)
     }
@@ -88,6 +106,11 @@ impl Glm {
     /// The shape θ of each state and column of a negative binomial, row after row.
     pub fn shapes(&self) -> &[f64] {
         &self.shapes
+    }
+
+    /// The number of inputs that have coefficients.
+    fn regressors(&self) -> usize {
+        self.input_columns() - usize::from(self.has_offset)
     }
 
     /// θ, which other responses ignore.
@@ -98,14 +121,18 @@ impl Glm {
 
 impl Described for Glm {
     const NAME: &'static str = "glm";
-    const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS];
+    const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS, OFFSET_INPUTS];
 
     fn to_parameters(&self) -> Parameters {
-        let shape = [self.states(), self.columns, self.input_columns()];
-        let mut fields = vec![
-            self.predictors.to_field(INTERCEPTS, &shape[..2], 0..1),
-            self.predictors.to_field(COEFFICIENTS, &shape, 1..1 + shape[2]),
-        ];
+        let shape = [self.states(), self.columns, self.regressors()];
+        let mut fields = vec![self.predictors.to_field(INTERCEPTS, &shape[..2], 0..1)];
+        if shape[2] > 0 {
+            fields.push(self.predictors.to_field(COEFFICIENTS, &shape, 1..1 + shape[2]));
+        }
+        if self.has_offset {
+            let places = vec![shape[2] as f64; self.predictors.len()];
+            fields.push(OFFSET_INPUTS.array(&shape[..2], places));
+        }
         if !self.shapes.is_empty() {
             fields.push(SHAPES.array(&shape[..2], self.shapes.clone()).fixed_if(self.fixed_shapes));
         }
@@ -117,7 +144,21 @@ impl Described for Glm {
         let response =
             response.ok_or_else(|| Error::parameter("family", "it is not that of a GLM"))?;
         let intercepts = parameters.field(&INTERCEPTS)?;
-        let predictors = Predictors::from_fields(&[intercepts, parameters.field(&COEFFICIENTS)?])?;
+        let offsets = parameters.optional(&OFFSET_INPUTS)?;
+        let coefficients = match offsets {
+            Some(_) => parameters.optional(&COEFFICIENTS)?,
+            None => Some(parameters.field(&COEFFICIENTS)?),
+        };
+        let fields = Vec::from_iter([intercepts].into_iter().chain(coefficients));
+        let mut predictors = Predictors::from_fields(&fields)?;
+        if let Some(offsets) = offsets {
+            let place = predictors.regressors() as f64;
+            if offsets.shape != intercepts.shape || offsets.values.iter().any(|&at| at != place) {
+                let reason = format!("it must have a {place} for each intercept");
+                return Err(Error::parameter(OFFSET_INPUTS.name, reason));
+            }
+            predictors = predictors.with_offset();
+        }
         Predictors::require_room("inputs", predictors.len() as f64, predictors.regressors())?;
         let (mut shapes, mut fixed_shapes) = (Vec::new(), false);
         if response == Response::NegativeBinomial {
@@ -128,6 +169,7 @@ impl Described for Glm {
             require_within(field, SHAPE_LIMITS)?;
             (shapes, fixed_shapes) = (field.values.clone(), field.fixed);
         }
-        Ok(Self { response, columns: intercepts.shape[1], predictors, shapes, fixed_shapes })
+        let (columns, has_offset) = (intercepts.shape[1], offsets.is_some());
+        Ok(Self { response, columns, predictors, shapes, fixed_shapes, has_offset })
     }
 }

@@ -13,8 +13,8 @@ from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._cells import Cells, vector
-from .._layout import Roles
-from .._table import read_lengths
+from .._reading import read_lengths
+from .._roles import Roles
 
 #: The results that one task merges. It is fixed so that the number of workers changes no bit.
 FAN_IN = 16

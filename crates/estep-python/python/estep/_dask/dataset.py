@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,10 +14,13 @@ from distributed.system import MEMORY_LIMIT
 
 from .. import _core
 from .._data import Census
-from .._layout import Layout, Roles, find
+from .._layout import Layout, find
 from .._options import Options
+from .._reading import Reader
 from .._results import Output
-from .._table import RowWork, Table, explain
+from .._roles import Roles
+from .._table import RowWork, Table, explain, with_kind_of_weights
+from .._times import step_text
 from . import worker
 from .collection import Collection, is_frame, tree
 from .frames import map_rows
@@ -45,22 +49,50 @@ class OnDask:
         merge = partial(worker.merge_censuses, [self.cells.title(own) for own in columns])
         return list(self.collection.compute(tree(merge, each)))
 
-    def read(self, layout: Layout, roles: Roles, owner: str) -> "Partitioned":
-        layout.locate(self.cells, roles.columns().values(), owner)
+    def texts(self, columns: Sequence[int]) -> list[list[str]]:
+        each = [delayed(partial(worker.texts, columns))(part) for part in self.collection.parts]
+        return list(self.collection.compute(tree(worker.merge_texts, each)))
+
+    def column(self, index: int) -> Any:
+        X = self.collection.X
+        return X.iloc[:, index] if is_frame(X) else X[:, index]
+
+    def read(self, layout: Layout, roles: Roles, reader: Reader) -> "Partitioned":
+        layout.locate(self.cells, roles.columns().values(), reader.owner)
+        roles = roles._replace(step=step_text(roles.step))
         for role, name in roles.columns().items():
             find(self.cells, name, role)
         self.collection.join(roles)
         if self.is_sequential:
             require_whole(self.collection, roles)
-        return Partitioned(self.collection, worker.Reader(layout, owner), roles)
+        return Partitioned(self.collection, worker.Tasks(layout, reader), roles)
 
 
 class Partitioned:
     """The `Dataset` of a Dask collection. Only a fit makes the workers hold it."""
 
-    def __init__(self, collection: Collection, reader: worker.Reader, roles: Roles) -> None:
-        self._collection, self._reader, self._roles = collection, reader, roles
-        self.layout = reader.layout
+    def __init__(self, collection: Collection, tasks: worker.Tasks, roles: Roles) -> None:
+        self._collection, self._tasks, self._roles = collection, tasks, roles
+        is_weighted = roles.sample_weight is not None or roles.sampling_weights is not None
+        lacks_step = roles.time is not None and tasks.layout.needs[0] and tasks.layout.step is None
+        if is_weighted or lacks_step:
+            self._tasks = self._agreed(is_weighted)
+        self.layout, self.has_sampling_weights = self._tasks.layout, self._tasks.scale is not None
+
+    def _agreed(self, is_weighted: bool) -> worker.Tasks:
+        """The step, and the scale of any sampling weights, are those of all the rows."""
+        each = self._collection.compute(self._each(partial(self._tasks.survey)))
+        surveys, layout = [survey for survey in each if survey], self._tasks.layout
+        step = _core.shared_step([survey.step for survey in surveys if survey.step])
+        formats = (survey.time_format for survey in surveys if survey.time_format)
+        layout = replace(layout, step=step, time_format=next(formats, None))
+        if not is_weighted:
+            return replace(self._tasks, layout=layout)
+        is_declared = self._roles.sampling_weights is not None
+        scale = _core.sampling_scale([survey.weights for survey in surveys], is_declared)
+        return replace(
+            self._tasks, layout=with_kind_of_weights(layout, scale is not None), scale=scale
+        )
 
     def _each(self, task: Callable[..., Any]) -> list[Delayed]:
         each = zip(self._collection.parts, self._collection.roles(self._roles), strict=True)
@@ -71,7 +103,7 @@ class Partitioned:
     @cached_property
     def _held(self) -> tuple[list[Delayed], list[worker.Size]]:
         """The partitions that have rows, and their sizes."""
-        collection, partitions = self._collection, self._each(partial(self._reader.convert))
+        collection, partitions = self._collection, self._each(partial(self._tasks.convert))
         sizes = [delayed(worker.size)(own) for own in partitions]
         if collection.client is None:
             small = [
@@ -139,7 +171,7 @@ class Partitioned:
     # Applying a model.
 
     def score(self, model: _core.Model, threads: int, best_path: bool) -> tuple[float, float]:
-        each = self._collection.compute(self._each(partial(self._reader.score, model, best_path)))
+        each = self._collection.compute(self._each(partial(self._tasks.score, model, best_path)))
         totals, observations = zip(*each, strict=True)
         return math.fsum(totals), math.fsum(observations)
 
@@ -147,7 +179,7 @@ class Partitioned:
         """A frame gives a series or a frame, since Dask cannot keep an array in line with it."""
         X = self._collection.X
         output = output._replace(framed=is_frame(X))
-        task = partial(self._reader.per_row, work, model, output)
+        task = partial(self._tasks.per_row, work, model, output)
         if is_frame(X):
             return map_rows(task, self._collection, self._roles)
         each = zip(self._each(task), self._collection.known_sizes, strict=True)

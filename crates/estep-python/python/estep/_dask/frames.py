@@ -17,8 +17,8 @@ from dask.dataframe.dask_expr._expr import are_co_aligned
 from dask.delayed import delayed
 
 from .._cells import vector
-from .._layout import Roles
-from .._table import read_lengths
+from .._reading import read_lengths
+from .._roles import Roles
 from .collection import Collection, is_frame
 
 

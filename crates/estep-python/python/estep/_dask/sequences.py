@@ -8,8 +8,8 @@ import pandas as pd
 from dask.delayed import delayed
 
 from .._cells import distinct, vector
-from .._layout import Roles
-from .._symbols import spelling
+from .._roles import Roles
+from .._symbols import keys
 from .collection import FAN_IN, WITHIN_ONE, Collection, pieces
 
 
@@ -40,13 +40,13 @@ def _require_groups_apart(collection: Collection, groups: Any) -> None:
         column = repr(groups) if is_column else "the ids"
         raise ValueError(
             f"the sequence {found['id'].iloc[0]!r:.60} has rows in partitions {first} and "
-            f"{second}, {WITHIN_ONE}; repartition with X.shuffle({column}), and then sort each "
-            "partition by time"
+            f"{second}, {WITHIN_ONE}; repartition with X.shuffle({column}), and then give the "
+            "time, or sort each partition by it"
         )
 
 
 def _ids(groups: Any, number: int) -> pd.DataFrame:
-    spellings = {spelling(own) for own in distinct(vector(groups))[0]} - {None}
+    spellings = set(keys(distinct(vector(groups))[0])) - {None}
     return pd.DataFrame({"id": pd.array(list(spellings), "string"), "partition": number})
 
 

@@ -3,16 +3,22 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core, _symbols
 from .._cells import Cells
 from .._data import Census, InMemory
-from .._layout import Layout, Roles
+from .._layout import Layout
+from .._reading import Reader, read_table
 from .._results import Output
+from .._roles import Roles
 from .._table import ImpossibleError, RowWork, Table, call
+
+if TYPE_CHECKING:
+    from .._core import _Totals
 
 
 def placed(error: ValueError, number: int) -> ValueError:
@@ -33,6 +39,20 @@ def census(columns: Sequence[int], number: int, part: Any) -> list[Census]:
         return [(set(), 0) for _ in columns]
     with in_partition(number):
         return InMemory(Cells(part, takes_vector=True)).census(columns)
+
+
+def texts(columns: Sequence[int], part: Any) -> list[list[str]]:
+    return (
+        InMemory(Cells(part, takes_vector=True)).texts(columns)
+        if len(part)
+        else [[]] * len(columns)
+    )
+
+
+def merge_texts(*each: list[list[str]]) -> list[list[str]]:
+    return [
+        list(dict.fromkeys(chain(*column)))[: _symbols.SHOWN] for column in zip(*each, strict=True)
+    ]
 
 
 def merge_censuses(titles: Sequence[str], *each: list[Census]) -> list[Census]:
@@ -63,7 +83,7 @@ class Partition:
         sequences = 1 if table.lengths is None else len(table.lengths)
         self.size = Size(table.rows, sequences, int(np.count_nonzero(np.isnan(table.values))))
         # The chunk has the values. The rest is copied, since a view would keep its frame alive.
-        rest = replace(table, values=np.empty((0, 0)), frame=None, ids=None)
+        rest = replace(table, values=np.empty((0, 0))).bare()
         arrays: dict[str, Any] = {name: own.copy() for name, own in rest.arrays().items()}
         self.rest = replace(rest, **arrays)
         self.bytes = table.values.nbytes + 2 * sum(own.nbytes for own in arrays.values())
@@ -103,15 +123,33 @@ def explain(partition: Partition, *fault: Any) -> ValueError:
     return placed(partition.rest.explain(_core.Fault(*fault)), partition.number)
 
 
+class Survey(NamedTuple):
+    """What one partition shows by itself of the things that all must agree on."""
+
+    step: str | None
+    time_format: str | None
+    weights: "_Totals"
+
+
 @dataclass(frozen=True)
-class Reader:
+class Tasks:
     """Each method takes a partition's number, its part of X, and its roles in their order."""
 
     layout: Layout
-    owner: str
+    reader: Reader
+    #: What sampling weights are divided by.
+    scale: float | None = None
 
     def _table(self, part: Any, roles: Sequence[Any]) -> Table:
-        return Table.read(Cells(part, takes_vector=True), self.layout, Roles(*roles), self.owner)
+        cells = Cells(part, takes_vector=True)
+        return read_table(cells, self.layout, Roles(*roles), self.reader).scaled(self.scale)
+
+    def survey(self, number: int, part: Any, *roles: Any) -> Survey | None:
+        if not len(part):
+            return None
+        with in_partition(number):
+            table = self._table(part, roles)
+            return Survey(table.layout.step, table.layout.time_format, table.weight_totals())
 
     def convert(self, number: int, part: Any, *roles: Any) -> Partition | None:
         with in_partition(number):

@@ -1,0 +1,97 @@
+//! A column of times that has been read.
+
+use std::ops::Range;
+
+use super::moment::{Moment, number_text};
+use super::spelling::Spelling;
+
+/// How the times of a column are written.
+#[derive(Clone, Debug)]
+pub(super) enum Writing {
+    /// With at least this many decimals.
+    Numbers(usize),
+    /// With no spelling if they did not come as text.
+    Dates(Option<Spelling>),
+}
+
+/// The time of each row: dates, or plain numbers.
+#[derive(Clone, Debug)]
+pub struct Times {
+    /// Each is a [`Moment::local`] divided by the `unit`, or [`Self::BLANK`].
+    pub(super) ticks: Vec<i64>,
+    pub(super) unit: i128,
+    /// The offset of each row, or one for all, or none.
+    pub(super) offsets: Vec<i32>,
+    pub(super) writing: Writing,
+}
+
+impl Times {
+    /// The ticks of a row that has no time, as in NumPy.
+    pub const BLANK: i64 = i64::MIN;
+
+    /// Dates as `ticks` of so many `nanoseconds` each, from the start of 1970 on the local clock.
+    /// `offsets` is empty, or has the seconds by which each is ahead of UTC.
+    pub fn of_dates(ticks: Vec<i64>, nanoseconds: u32, offsets: Vec<i32>) -> Self {
+        Self { ticks, unit: nanoseconds.into(), offsets, writing: Writing::Dates(None) }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.ticks.len()
+    }
+
+    /// Whether they are dates, and not plain numbers.
+    pub fn are_dates(&self) -> bool {
+        matches!(self.writing, Writing::Dates(_))
+    }
+
+    /// The time of a row, unless it has none.
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<Moment> {
+        let offset = self.offsets.get(row).or(self.offsets.first()).copied().unwrap_or(0);
+        let ticks = self.ticks[row];
+        (ticks != Self::BLANK).then(|| Moment { local: i128::from(ticks) * self.unit, offset })
+    }
+
+    /// The format of the dates, for reading further ones alike, if it is not plain without it.
+    pub fn format(&self) -> Option<&str> {
+        let Writing::Dates(Some(spelling)) = &self.writing else { return None };
+        spelling.memorable()
+    }
+
+    /// A time as the column would write it, unless it is beyond the calendar.
+    pub fn text(&self, time: Moment) -> Option<String> {
+        match &self.writing {
+            Writing::Numbers(decimals) => {
+                let half = if time.local < 0 { -self.unit / 2 } else { self.unit / 2 };
+                Some(number_text(time.local.checked_add(half)? / self.unit * self.unit, *decimals))
+            }
+            Writing::Dates(Some(spelling)) => spelling.write(time),
+            Writing::Dates(None) => {
+                let text = time.civil()?.to_string();
+                Some(text.strip_suffix("T00:00:00").unwrap_or(&text).replace('T', " "))
+            }
+        }
+    }
+
+    /// [`Self::text`] for a message.
+    pub(crate) fn shown(&self, time: Moment) -> String {
+        self.text(time).unwrap_or_else(|| "a time beyond the calendar".to_owned())
+    }
+
+    /// The gap between all neighbours within each of some ranges of rows, if it is always the same,
+    /// is positive, and no row lacks a time.
+    pub(crate) fn even_gap(&self, ranges: impl Iterator<Item = Range<usize>>) -> Option<i128> {
+        let mut gap = None;
+        for rows in ranges {
+            let ticks = &self.ticks[rows];
+            let gaps = ticks.iter().zip(&ticks[1..]).map(|(from, to)| to.saturating_sub(*from));
+            gap = gap.or(gaps.clone().next());
+            if ticks[0] == Self::BLANK || !gaps.into_iter().all(|found| Some(found) == gap) {
+                return None;
+            }
+        }
+        let is_even = |&gap: &i64| 0 < gap && gap < i64::MAX && self.offsets.len() < 2;
+        gap.filter(is_even).map(|gap| i128::from(gap) * self.unit)
+    }
+}
