@@ -83,11 +83,11 @@ impl Record {
     }
 
     /// A cell without its quotes and padding.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell<'t>(&self, text: &'t str, column: usize) -> Cow<'t, str> {
         let Span { start, end, quoted, .. } = self.spans[column];
         let cell = &text[start..end];
-        if quoted && cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }
+        if quoted { unescaped(cell) } else { cell.into() }
     }
 
     /// The value of a cell that is a short decimal with a point or none.
@@ -191,6 +191,11 @@ fn trimmed(text: &str, start: usize, end: usize, quoted: bool) -> Span {
     }
     let start = end - rest.len();
     Span { start, end: start + rest.trim_end().len(), quoted, value, has_point: false }
+}
+
+#[inline(never)]
+fn unescaped(cell: &str) -> Cow<'_, str> {
+    if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }
 }
 
 /// Where the text of a comment starts. Neither a spreadsheet's error value, such as `#DIV/0!`, nor

@@ -36,6 +36,8 @@ fn outline(times: &str, options: &Options) -> (String, usize, String) {
 fn times_go_on_in_their_spelling() {
     for (times, step, rows, next) in [
         ("1969|1970|1972", "1", 4, "1973"),
+        ("1600000000|1600000060|1600000180", "60", 4, "1600000240"),
+        ("1|2|2.5|3|3.5", "0.5", 6, "4"),
         ("1960.25|1960.50|1960.75", "0.25", 3, "1961.00"),
         ("0.1|0.2|0.30000000000000004|0.5", "0.1", 5, "0.6"),
         ("2.5|5|7.5", "2.5", 3, "10"),
@@ -79,6 +81,8 @@ fn times_go_on_in_their_spelling() {
         ),
         ("1|4|6|13|14|20", "uneven", 6, "20+1"),
         ("-9999-01-01|9999-01-01", "19998y", 2, "9999-01-01+1"),
+        ("Aug 2022|Sept 2022", "1mo", 2, "Oct 2022"),
+        ("2010-11|2011-12|2012-13", "", 3, "2012-13+1"),
         ("Mon|Tue", "", 2, "Tue+1"),
     ] {
         assert_eq!(outline(times, &timed(&[])), (step.into(), rows, next.into()), "{times}");
@@ -90,6 +94,14 @@ fn a_season_gets_the_days_that_it_needs() {
     let days = "2024-03-07|2024-03-08|2024-03-11|2024-03-13|2024-03-14|2024-03-15";
     assert_eq!(outline(days, &timed(&[5.0])), ("weekday".into(), 7, "2024-03-18".into()));
     assert_eq!(outline(days, &timed(&[7.0])), ("1d".into(), 9, "2024-03-16".into()));
+}
+
+#[test]
+fn a_season_of_the_open_days_is_not_shifted_by_the_closed_one() {
+    let days = (1..=27).filter(|day| day % 7 != 0).map(|day| format!("2024-01-{day:02}"));
+    let days = days.collect::<Vec<_>>().join("|");
+    assert_eq!(outline(&days, &timed(&[7.0])).1, 27);
+    assert_refused(&series(&days), &timed(&[6.0]), &["season", "--step uneven"]);
 }
 
 #[test]
@@ -129,6 +141,8 @@ fn doubtful_times_are_refused() {
         ),
         ("01/02/2024|01/03/2024|01/04/2024", &["line 2", "--time-format %d/%m/%Y"]),
         ("2024-01-01|2024-01-02|2024-02-30", &["line 4", "2024-02-30"]),
+        ("2024-01-01|2024-01-02|2024-01-00", &["line 4", "2024-01-00"]),
+        ("2024-01-01 10:58|2024-01-01 10:59|2024-01-01 10:60", &["line 4", "10:60"]),
         ("2024-01-01||2024-01-03", &["line 3", "no time"]),
     ] {
         assert_refused(&series(times), &timed(&[]), parts);

@@ -14,7 +14,7 @@ pub(super) fn matters(
 ) -> bool {
     if input + schema.covariates >= schema.input_columns {
         // A covariate in a blank row keeps its last value.
-        !is_blank && !(needs.has_chain && index == 0)
+        !is_blank && (index > 0 || !needs.has_chain)
     } else {
         (!is_blank || needs.inputs_move_state && index > 0) && index >= needs.lags
     }

@@ -119,10 +119,10 @@ impl Order {
 
         let sorted = self.sort(times, is_blank)?;
         let neighbours = || ranges(&self.lengths).flat_map(|rows| sorted[rows].windows(2));
-        let moments =
-            |pair: &[usize]| [0, 1].map(|which| times.get(pair[which]).expect("it has a time"));
-        let repeats = neighbours()
-            .filter(|pair| moments(pair).map(Moment::instant).is_sorted_by(|a, b| a == b));
+        let moment = |row: usize| times.get(row).expect("it has a time");
+        let moments = |pair: &[usize]| [moment(pair[0]), moment(pair[1])];
+        let repeats =
+            neighbours().filter(|pair| moment(pair[0]).instant() == moment(pair[1]).instant());
         if let Some(pair) = repeats.min_by_key(|pair| moments(pair)[0].instant()) {
             return Err(repeated(pair[1], &times.shown(moments(pair)[1])));
         }
@@ -249,6 +249,17 @@ impl Order {
         if width == 0 {
             return;
         }
+        // Rows in order only move back, to make room for the absent ones.
+        if self.positions.is_sorted() && self.positions[given - 1] != NO_ROW {
+            cells.resize(arranged * width, filler);
+            for (place, &row) in self.sources.iter().enumerate().rev() {
+                for j in 0..width {
+                    cells[place * width + j] =
+                        if row == NO_ROW { filler } else { cells[row * width + j] };
+                }
+            }
+            return;
+        }
         // The rows that are left out go to the end, and new ones from the end to the absent places.
         let mut left_out = arranged..;
         let kept = self.positions.iter().map(|&place| match place {
@@ -292,6 +303,7 @@ impl Step {
     }
 
     /// The steps between two times that have no row, which may be at most `room`.
+    #[inline]
     pub(super) fn absent(
         self,
         times: &Times,

@@ -3,6 +3,8 @@
 //! On a grid, most gaps are one step and the others a whole number of steps. So the commonest gap is
 //! the median one, which jitter and rounding leave in place too.
 
+use std::collections::HashSet;
+
 use super::Step;
 use super::moment::{DAY, DECIMALS, Moment};
 
@@ -43,6 +45,7 @@ pub(crate) fn infer_step(
         }
         ..DAY if seasons.is_empty() && skips_weekends() => Step::Uneven,
         ..DAY if closes_daily(pairs.clone(), gap) => Step::Uneven,
+        _ if counts_open_steps(times, gap, seasons) => Step::Uneven,
         _ => on_grid(pairs, Step::Duration(gap)),
     })
 }
@@ -109,6 +112,25 @@ fn months(pairs: impl Iterator<Item = [Moment; 2]> + Clone, gap: i128) -> Option
     let is_fixed = || pairs.clone().all(|[from, to]| (to.local - from.local) % gap == 0);
     let is_monthly = months > 0 && (furthest == 0 || furthest < 7 && !is_fixed());
     is_monthly.then_some(Step::Months(i32::try_from(months).ok()?))
+}
+
+/// Whether a season counts only the steps of a day or a week that ever have a row, as 6 does for a
+/// shop that closes on Sundays. Missing rows for the others would shift it.
+fn counts_open_steps(
+    times: impl Iterator<Item = Moment> + Clone,
+    gap: i128,
+    seasons: &[f64],
+) -> bool {
+    let may_be_open = |cycle: &i128| {
+        cycle % gap == 0 && seasons.iter().any(|&period| period < (cycle / gap) as f64)
+    };
+    [DAY, 7 * DAY].into_iter().filter(may_be_open).any(|cycle| {
+        let open: HashSet<i128> =
+            times.clone().map(|time| time.local.rem_euclid(cycle) / gap).collect();
+        // A short series leaves steps without rows by not reaching them.
+        let comes_round = times.clone().count() > 4 * open.len();
+        comes_round && (open.len() as i128) < cycle / gap && seasons.contains(&(open.len() as f64))
+    })
 }
 
 /// Whether a quarter of the day or more never has a row, though the rows go on across that part.

@@ -1,6 +1,6 @@
 //! A shortcut for ISO dates and times that are all written alike, as those of long series are.
 //!
-//! A row mostly has the date of the row before, so only its time of day is read.
+//! A row mostly has the month of the row before, so only what follows that is read.
 
 use jiff::civil::Date;
 
@@ -16,9 +16,10 @@ pub(super) struct IsoCells {
     first: Vec<u8>,
     /// Where the digits of the time of day end.
     end_of_clock: usize,
-    /// The date of the latest cell, and the ticks at its midnight.
-    date: [u8; 10],
-    midnight: i64,
+    /// How the latest cell begins, as in `2024-01-`, with that month's days and first second.
+    month: [u8; 8],
+    days_in_month: i64,
+    start_of_month: i64,
     ticks_per_second: i64,
     /// The ticks in the last digit of a fraction.
     last_digit: i64,
@@ -40,8 +41,9 @@ impl IsoCells {
         let mut cells = Self {
             first: cell.into(),
             end_of_clock: if length == 0 { 10 } else { 11 + length },
-            date: [0; 10],
-            midnight: 0,
+            month: [0; 8],
+            days_in_month: 0,
+            start_of_month: 0,
             ticks_per_second,
             last_digit: 10i64.pow(places.checked_sub(decimals)?),
             times: Times { ticks: Vec::new(), unit, offsets: vec![time.offset], writing },
@@ -62,44 +64,60 @@ impl IsoCells {
 
     #[inline]
     fn read(&mut self, cell: &[u8]) -> Option<i64> {
-        let (date, end) =
+        let (month, end) =
             (cell.first_chunk().filter(|_| cell.len() == self.first.len())?, self.end_of_clock);
-        if *date != self.date {
-            (self.midnight, self.date) = (self.read_date(date)?, *date);
+        if *month != self.month {
+            self.enter(month)?;
         }
-        if end < cell.len() && cell[end..] != self.first[end..] {
+        // A zone is too short to repay a call to `memcmp`.
+        if cell[end..].iter().zip(&self.first[end..]).any(|(found, first)| found != first) {
             return None;
         }
-        let (clock, mut fraction) = match cell[10..end] {
-            [] => return Some(self.midnight),
-            [mark, h, hh, b':', m, mm] => ([mark, h, hh, m, mm, b'0', b'0'], 0),
-            [mark, h, hh, b':', m, mm, b':', s, ss] => ([mark, h, hh, m, mm, s, ss], 0),
-            [mark, h, hh, b':', m, mm, b':', s, ss, b'.', ref rest @ ..] => {
-                ([mark, h, hh, m, mm, s, ss], digits(rest)?)
+        let (day, clock) = cell.get(8..end)?.split_first_chunk()?;
+        let day = below(*day, self.days_in_month + 1).filter(|&day| day > 0)?;
+        let (mut seconds, mut fraction) = (self.start_of_month + 86_400 * (day - 1), 0);
+        if let [mark, h, hh, b':', m, mm, ref rest @ ..] = *clock
+            && mark == self.first[10]
+        {
+            seconds += 3600 * below([h, hh], 24)? + 60 * below([m, mm], 60)?;
+            match *rest {
+                [] => {}
+                [b':', s, ss] => seconds += below([s, ss], 60)?,
+                [b':', s, ss, b'.', ref decimals @ ..] => {
+                    seconds += below([s, ss], 60)?;
+                    fraction = digits(decimals)? * self.last_digit;
+                }
+                _ => return None,
             }
-            _ => return None,
-        };
-        let [hour, minute, second] =
-            [digits(&clock[1..3])?, digits(&clock[3..5])?, digits(&clock[5..])?];
-        if clock[0] != self.first[10] || hour > 23 || minute > 59 || second > 59 {
+        } else if !clock.is_empty() {
             return None;
         }
-        fraction *= self.last_digit;
-        self.midnight
-            .checked_add(((hour * 60 + minute) * 60 + second) * self.ticks_per_second + fraction)
+        seconds.checked_mul(self.ticks_per_second)?.checked_add(fraction)
     }
 
-    #[inline]
-    fn read_date(&self, date: &[u8; 10]) -> Option<i64> {
-        let [year @ .., b'-', m, mm, b'-', d, dd] = date else { return None };
-        let (month, day) = (digits(&[*m, *mm])?, digits(&[*d, *dd])?);
-        let date = Date::new(digits(year)? as i16, month as i8, day as i8).ok()?;
-        Moment::seconds_at(date).checked_mul(self.ticks_per_second)
+    #[cold]
+    fn enter(&mut self, month: &[u8; 8]) -> Option<()> {
+        let [year @ .., b'-', m, mm, b'-'] = month else { return None };
+        let first = Date::new(digits(year)? as i16, below([*m, *mm], 13)? as i8, 1).ok()?;
+        (self.month, self.days_in_month) = (*month, first.days_in_month().into());
+        self.start_of_month = Moment::seconds_at(first);
+        Some(())
     }
 }
 
+/// The number that two digits make, if it is below `end`.
 #[inline]
-fn digits(bytes: &[u8]) -> Option<i64> {
-    let is_valid = bytes.iter().fold(true, |is_valid, byte| is_valid & byte.is_ascii_digit());
-    is_valid.then(|| bytes.iter().fold(0, |number, byte| 10 * number + i64::from(byte & 15)))
+fn below(pair: [u8; 2], end: i64) -> Option<i64> {
+    let (tens, ones) = (pair[0].wrapping_sub(b'0'), pair[1].wrapping_sub(b'0'));
+    let number = 10 * i64::from(tens) + i64::from(ones);
+    (ones < 10 && number < end).then_some(number)
+}
+
+/// The number that up to 18 digits make.
+#[inline]
+pub(super) fn digits(bytes: &[u8]) -> Option<i64> {
+    let next = |number: i64, byte: &u8| {
+        byte.is_ascii_digit().then(|| number.wrapping_mul(10).wrapping_add((byte & 15).into()))
+    };
+    bytes.iter().try_fold(0, next).filter(|_| (1..=18).contains(&bytes.len()))
 }

@@ -26,7 +26,6 @@ impl Moment {
     }
 
     /// The seconds from the start of 1970 to that of a date.
-    #[inline]
     pub(super) fn seconds_at(date: Date) -> i64 {
         date.duration_since(EPOCH.date()).as_secs()
     }

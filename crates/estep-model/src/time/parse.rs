@@ -69,6 +69,10 @@ impl Times {
             })?;
             return Ok(Some(column.dates(&reading, column.spelling(format, &reading).0)));
         }
+        let varies = column.cells.iter().any(|cell| cell.1 != column.cells[0].1);
+        if varies && column.cells.iter().all(|cell| is_fiscal_year(cell.1)) {
+            return Ok(None);
+        }
         let numbers: Option<Vec<f64>> = column.cells.iter().map(|cell| number(cell.1)).collect();
         let wants_dates = hints.step.and_then(Step::needs_dates);
         let formats = match &numbers {
@@ -99,6 +103,20 @@ impl Times {
 
 fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| plain_number(cell)).filter(|number: &f64| number.is_finite())
+}
+
+/// Whether a column that has this number may hold dates, such as `202212`.
+pub(super) fn may_be_date(cell: &str) -> bool {
+    !Column { rows: 1, cells: vec![(0, cell)] }.numeric_formats(true).is_empty()
+}
+
+/// Whether a cell is like `2011-12` or `2011/12`, which among others of its kind is no month.
+fn is_fiscal_year(cell: &str) -> bool {
+    let years =
+        cell.split_once(['-', '/']).filter(|parts| (parts.0.len(), parts.1.len()) == (4, 2));
+    years.is_some_and(|(first, second)| {
+        first.parse::<u32>().is_ok_and(|year| second.parse() == Ok((year + 1) % 100))
+    })
 }
 
 /// pandas writes `202212.0` once a column has a gap.
@@ -188,9 +206,9 @@ impl<'a> Column<'a> {
 
     /// Refuses a column that holds times in many of its cells, but not in all, or not in one format.
     fn require_labels(&self) -> Result<()> {
+        type Test = Box<dyn Fn(&str) -> bool>;
         let readers = FORMATS.iter().map(|format| Reader::new(format));
-        let mut tests: Vec<Box<dyn Fn(&str) -> bool>> =
-            vec![Box::new(|cell| number(cell).is_some())];
+        let mut tests: Vec<Test> = vec![Box::new(|cell| number(cell).is_some())];
         tests.extend(
             readers.map(|reader| Box::new(move |cell: &str| reader.read(cell).is_some()) as _),
         );
@@ -237,14 +255,8 @@ impl<'a> Column<'a> {
     /// There are none if they are too large to be held exactly.
     fn numbers(&self, numbers: &[f64]) -> Option<Times> {
         let cells = || self.cells.iter().map(|cell| cell.1);
-        let times = |ticks, decimals: u32, fewest| Times {
-            ticks,
-            unit: 10i128.pow(DECIMALS - decimals),
-            offsets: Vec::new(),
-            writing: Writing::Numbers(fewest),
-        };
         if let Ok(whole) = cells().map(str::parse).collect::<std::result::Result<Vec<i64>, _>>() {
-            return Some(times(self.ticks(whole.into_iter()), 0, 0));
+            return Some(Times::of_whole_numbers(self.ticks(whole.into_iter())));
         }
         let decimals = cells().zip(numbers).map(|(cell, number)| {
             let count = |text: &str| text.split_once(['.', ',']).map_or(0, |parts| parts.1.len());
@@ -256,9 +268,12 @@ impl<'a> Column<'a> {
         let room = (14.0 - largest.log10().floor()).clamp(0.0, DECIMALS.into()) as usize;
         let decimals = most.min(room);
         let ticks = numbers.iter().map(|x| (x * 10f64.powi(decimals as i32)).round() as i64);
-        (1e-9..9e18)
-            .contains(&largest)
-            .then(|| times(self.ticks(ticks), decimals as u32, fewest.min(decimals)))
+        (1e-9..9e18).contains(&largest).then(|| Times {
+            ticks: self.ticks(ticks),
+            unit: 10i128.pow(DECIMALS - decimals as u32),
+            offsets: Vec::new(),
+            writing: Writing::Numbers(fewest.min(decimals)),
+        })
     }
 }
 

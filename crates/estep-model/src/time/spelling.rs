@@ -91,6 +91,10 @@ impl Reader {
     }
 
     pub(super) fn read(&self, cell: &str) -> Option<Moment> {
+        // British usage has four letters for this one month.
+        if self.format.contains("%b") && cell.contains("Sept") {
+            return self.read(&cell.replace("Sept", "Sep"));
+        }
         let (date, rest) = self.split(cell)?;
         if rest.is_empty() {
             return Some(date);

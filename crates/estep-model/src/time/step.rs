@@ -61,6 +61,7 @@ impl Step {
     }
 
     /// The steps from one time to a later one, unless that lies between two steps.
+    #[inline]
     pub(crate) fn count(self, from: Moment, to: Moment) -> Option<i128> {
         let divided = |gap: i128, step: i128| (gap.checked_rem(step)? == 0).then(|| gap / step);
         match self {
@@ -159,7 +160,11 @@ impl FromStr for Step {
             (1..10i128.pow(2 * DECIMALS)).contains(&step).then_some(Self::Number(step))
         };
         let span = || {
-            let span = text.parse::<Span>().ok().filter(|span| span.is_positive())?;
+            // To jiff `1M` is a minute, and to pandas a month.
+            let span = text
+                .parse::<Span>()
+                .ok()
+                .filter(|span| span.is_positive() && !text.ends_with('M'))?;
             let (months, rest) =
                 (12 * i32::from(span.get_years()) + span.get_months(), span.years(0).months(0));
             let rest = rest.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;

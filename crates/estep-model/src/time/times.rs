@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::moment::{Moment, number_text};
+use super::moment::{DECIMALS, Moment, number_text};
 use super::spelling::Spelling;
 
 /// How the times of a column are written.
@@ -35,6 +35,15 @@ impl Times {
         Self { ticks, unit: nanoseconds.into(), offsets, writing: Writing::Dates(None) }
     }
 
+    pub(super) fn of_whole_numbers(ticks: Vec<i64>) -> Self {
+        Self {
+            ticks,
+            unit: 10i128.pow(DECIMALS),
+            offsets: Vec::new(),
+            writing: Writing::Numbers(0),
+        }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.ticks.len()
@@ -64,7 +73,13 @@ impl Times {
         match &self.writing {
             Writing::Numbers(decimals) => {
                 let half = if time.local < 0 { -self.unit / 2 } else { self.unit / 2 };
-                Some(number_text(time.local.checked_add(half)? / self.unit * self.unit, *decimals))
+                let ticks = time.local.checked_add(half)? / self.unit;
+                let is_whole = *decimals == 0 && self.unit == 10i128.pow(DECIMALS);
+                Some(if is_whole {
+                    ticks.to_string()
+                } else {
+                    number_text(ticks * self.unit, *decimals)
+                })
             }
             Writing::Dates(Some(spelling)) => spelling.write(time),
             Writing::Dates(None) => {
