@@ -9,6 +9,7 @@ mod mixed;
 mod numbers;
 mod roles;
 mod symbols;
+mod time_cells;
 mod times;
 
 use estep_io::{Options, Table};

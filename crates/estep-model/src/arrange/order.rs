@@ -117,43 +117,48 @@ impl Order {
             return Ok(Self { step: Some(step), ..self });
         }
 
-        let sorted = self.sort(times, is_blank)?;
-        let neighbours = || ranges(&self.lengths).flat_map(|rows| sorted[rows].windows(2));
-        let moment = |row: usize| times.get(row).expect("it has a time");
-        let moments = |pair: &[usize]| [moment(pair[0]), moment(pair[1])];
-        let repeats =
-            neighbours().filter(|pair| moment(pair[0]).instant() == moment(pair[1]).instant());
-        if let Some(pair) = repeats.min_by_key(|pair| moments(pair)[0].instant()) {
-            return Err(repeated(pair[1], &times.shown(moments(pair)[1])));
+        if !(self.sources.is_empty() && self.ranges().all(|rows| times.rise(rows))) {
+            self.sort(times, is_blank)?;
         }
-        let step = schema
-            .step
-            .or_else(|| infer_step(neighbours().map(moments), are_dates, &needs.seasons));
+        let moment = |row: usize| times.get(row).expect("it has a time");
+        let moments = |[from, to]: [usize; 2]| [moment(from), moment(to)];
+        let pairs = self.ranges().flat_map(|rows| self.neighbours(rows)).map(moments);
+        let step = schema.step.or_else(|| infer_step(pairs, are_dates, &needs.seasons));
         if schema.step.is_none() && step == Some(Step::Uneven) && !needs.seasons.is_empty() {
             let reason = "the times are uneven, but a season needs even steps; name the step, as in \
                           --step 1d, or add --step uneven to make each row a step";
-            return Err(time_fault(sorted[0], reason.to_owned()));
+            return Err(time_fault(self.source(0), reason.to_owned()));
         }
 
-        let (mut sources, mut lengths) = (Vec::with_capacity(sorted.len()), Vec::new());
+        let (mut sources, mut lengths) = (Vec::with_capacity(times.rows()), Vec::new());
         let mut room = MAX_ABSENT_CELLS / (schema.columns + schema.input_columns + 2);
-        for rows in ranges(&self.lengths) {
+        let grid = step.unwrap_or(Step::Uneven);
+        let are_one_step_apart = times.are_one_step_apart(grid);
+        for rows in self.ranges() {
             let start = sources.len();
-            sources.push(sorted[rows.start]);
-            for pair in sorted[rows].windows(2) {
-                let absent = step.unwrap_or(Step::Uneven).absent(times, moments(pair), room);
-                let absent = absent.map_err(|reason| time_fault(pair[1], reason))?;
-                sources.extend(std::iter::repeat_n(NO_ROW, absent).chain([pair[1]]));
-                room -= absent;
+            sources.push(self.source(rows.start));
+            for pair in self.neighbours(rows) {
+                if !are_one_step_apart(pair) {
+                    let absent = grid.absent(times, moments(pair), room);
+                    let absent = absent.map_err(|reason| time_fault(pair[1], reason))?;
+                    sources.extend(std::iter::repeat_n(NO_ROW, absent));
+                    room -= absent;
+                }
+                sources.push(pair[1]);
             }
             lengths.push(sources.len() - start);
         }
         Ok(Self { sources, lengths, step, ..self })
     }
 
-    /// The given rows, by sequence and then by time. Those that are blank and have no time are left
-    /// out, of the lengths too.
-    fn sort(&mut self, times: &Times, is_blank: &dyn Fn(usize) -> bool) -> Result<Vec<usize>> {
+    /// The given rows at each two neighbouring places.
+    fn neighbours(&self, places: Range<usize>) -> impl Iterator<Item = [usize; 2]> + Clone {
+        (places.start + 1..places.end).map(|place| [self.source(place - 1), self.source(place)])
+    }
+
+    /// Puts each sequence in the order of its times, none of which may be repeated. Rows that are
+    /// blank and have no time are left out.
+    fn sort(&mut self, times: &Times, is_blank: &dyn Fn(usize) -> bool) -> Result<()> {
         let (mut sorted, mut lengths, mut sequences) =
             (Vec::with_capacity(times.rows()), Vec::new(), Vec::new());
         for (rows, &sequence) in ranges(&self.lengths).zip(&self.sequences) {
@@ -174,8 +179,16 @@ impl Order {
         if sorted.is_empty() {
             return Err(time_fault(0, "no row has a time".to_owned()));
         }
-        (self.lengths, self.sequences) = (lengths, sequences);
-        Ok(sorted)
+        (self.sources, self.lengths, self.sequences) = (sorted, lengths, sequences);
+        let pairs = self.ranges().flat_map(|rows| self.neighbours(rows));
+        let repeats = pairs.filter_map(|[from, to]| {
+            let time = times.get(to)?;
+            (times.get(from)?.instant() == time.instant()).then_some((to, time))
+        });
+        match repeats.min_by_key(|(_, time)| time.instant()) {
+            Some((row, time)) => Err(repeated(row, &times.shown(time))),
+            None => Ok(()),
+        }
     }
 
     /// Whether the arranged rows are other than the given ones.
@@ -189,6 +202,7 @@ impl Order {
     }
 
     /// The given row at an arranged place, or [`NO_ROW`].
+    #[inline]
     pub fn source(&self, place: usize) -> usize {
         self.sources.get(place).copied().unwrap_or(place)
     }
@@ -252,11 +266,14 @@ impl Order {
         // Rows in order only move back, to make room for the absent ones.
         if self.positions.is_sorted() && self.positions[given - 1] != NO_ROW {
             cells.resize(arranged * width, filler);
-            for (place, &row) in self.sources.iter().enumerate().rev() {
-                for j in 0..width {
-                    cells[place * width + j] =
-                        if row == NO_ROW { filler } else { cells[row * width + j] };
+            let mut end = arranged;
+            for run in self.sources.rsplit(|&row| row == NO_ROW) {
+                let start = end - run.len();
+                if let Some(&row) = run.first() {
+                    cells.copy_within(row * width..(row + run.len()) * width, start * width);
                 }
+                end = start.saturating_sub(1);
+                cells[end * width..start * width].fill(filler);
             }
             return;
         }

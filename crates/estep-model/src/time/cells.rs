@@ -1,29 +1,40 @@
 //! The cells of a column of times, as they are gathered.
 
-use super::iso::{IsoCells, digits};
-use super::parse::may_be_date;
+use super::digits::{DateCells, digits};
+use super::parse::{may_be_date, sample};
 use super::{Hints, Times};
 use crate::Result;
 use crate::cells::Texts;
 
-/// The text of each cell. Leading ones that are ISO dates or whole numbers are kept as numbers,
-/// which is quicker.
+/// The text of each cell. Leading ones that are whole numbers, or dates in digits with only one
+/// reading, are kept as numbers, which is quicker.
 #[derive(Clone, Debug, Default)]
 pub struct TimeCells {
-    leading: Option<Leading>,
+    leading: Option<Numbers>,
     rest: Texts,
 }
 
 /// Cells whose text [`Times::text`] gives exactly.
 #[derive(Clone, Debug)]
-enum Leading {
-    Dates(IsoCells),
+enum Numbers {
+    Dates(Box<DateCells>),
     Whole(Times),
 }
 
-impl Leading {
+impl Numbers {
+    fn of(texts: &Texts) -> Option<Self> {
+        let first = texts.get(0);
+        let mut numbers = if digits(first.as_bytes()).is_some() && !may_be_date(first) {
+            Self::Whole(Times::of_whole_numbers(Vec::new()))
+        } else {
+            let some: Vec<&str> = sample(texts.len()).map(|row| texts.get(row)).collect();
+            Self::Dates(Box::new(DateCells::like(&some)?))
+        };
+        texts.iter().all(|cell| numbers.push(cell)).then_some(numbers)
+    }
+
     /// Takes in a cell, unless it is of another kind.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, cell: &str) -> bool {
         match self {
             Self::Dates(dates) => dates.push(cell),
@@ -33,8 +44,10 @@ impl Leading {
     }
 
     fn times(&mut self) -> &mut Times {
-        let (Self::Dates(IsoCells { times, .. }) | Self::Whole(times)) = self;
-        times
+        match self {
+            Self::Dates(dates) => &mut dates.times,
+            Self::Whole(times) => times,
+        }
     }
 }
 
@@ -45,28 +58,35 @@ impl TimeCells {
         if !(self.rest.is_empty()
             && self.leading.as_mut().is_some_and(|leading| leading.push(cell)))
         {
-            self.push_unlike(cell);
+            self.push_text(cell);
         }
     }
 
-    fn push_unlike(&mut self, cell: &str) {
-        if self.leading.is_none() && self.rest.is_empty() {
-            let whole = || {
-                (!may_be_date(cell)).then(|| Leading::Whole(Times::of_whole_numbers(Vec::new())))
-            };
-            if let Some(mut leading) = IsoCells::like(cell).map(Leading::Dates).or_else(whole)
-                && leading.push(cell)
-            {
-                self.leading = Some(leading);
-                return;
+    fn push_text(&mut self, cell: &str) {
+        self.rest.push(cell);
+        // It may take many cells to tell the day from the month, or to show the leading zeros. Trying
+        // whenever their number has doubled keeps the work in proportion to it.
+        let leading = self.leading.as_mut().map_or(0, |leading| leading.times().rows());
+        if (leading + self.rest.len()).is_power_of_two() {
+            let texts = std::mem::take(self).into_texts();
+            self.leading = Numbers::of(&texts);
+            if self.leading.is_none() {
+                self.rest = texts;
             }
         }
-        self.rest.push(cell);
+    }
+
+    fn into_texts(mut self) -> Texts {
+        let Some(times) = self.leading.as_mut().map(Numbers::times) else { return self.rest };
+        let leading = (0..times.rows()).map(|row| times.text(times.get(row)?));
+        let mut texts: Texts = leading.map(Option::unwrap_or_default).collect();
+        self.rest.iter().for_each(|cell| texts.push(cell));
+        texts
     }
 
     /// Keeps the first `count` cells.
     pub fn truncate(&mut self, count: usize) {
-        let leading = self.leading.as_mut().map(Leading::times).map_or(0, |times| {
+        let leading = self.leading.as_mut().map(Numbers::times).map_or(0, |times| {
             times.ticks.truncate(count);
             times.rows()
         });
@@ -75,18 +95,18 @@ impl TimeCells {
 
     /// What [`Times::parse`] makes of them, and their text unless [`Times::text`] gives that exactly.
     pub fn parse(self, hints: Hints<'_>) -> (Result<Option<Times>>, Option<Texts>) {
-        let Some(Leading::Dates(IsoCells { times, .. }) | Leading::Whole(times)) = self.leading
-        else {
-            return (Times::parse(&self.rest, hints), Some(self.rest));
-        };
-        let may_have_format =
-            hints.format.is_some() || hints.usual_format.is_some() && !times.are_dates();
-        if self.rest.is_empty() && !may_have_format {
-            return (Ok(Some(times)), None);
+        let (hint, has_all) = (hints.format.or(hints.usual_format), self.rest.is_empty());
+        match self.leading {
+            Some(Numbers::Whole(times)) if has_all && hint.is_none() => (Ok(Some(times)), None),
+            Some(Numbers::Dates(dates))
+                if has_all && hint.is_none_or(|hint| hint == dates.format) =>
+            {
+                (Ok(Some(dates.times)), None)
+            }
+            _ => {
+                let texts = self.into_texts();
+                (Times::parse(&texts, hints), Some(texts))
+            }
         }
-        let leading = (0..times.rows()).map(|row| times.text(times.get(row)?));
-        let mut texts: Texts = leading.map(Option::unwrap_or_default).collect();
-        self.rest.iter().for_each(|cell| texts.push(cell));
-        (Times::parse(&texts, hints), Some(texts))
     }
 }

@@ -53,12 +53,10 @@ pub(crate) fn infer_step(
 /// The lower median. Equal neighbours are counted together, so even data take no memory.
 fn median(values: impl Iterator<Item = i128>) -> Option<i128> {
     let mut runs: Vec<(i128, usize)> = Vec::new();
-    for value in values {
-        match runs.last_mut() {
-            Some((last, count)) if *last == value => *count += 1,
-            _ => runs.push((value, 1)),
-        }
-    }
+    values.for_each(|value| match runs.last_mut() {
+        Some((last, count)) if *last == value => *count += 1,
+        _ => runs.push((value, 1)),
+    });
     runs.sort_unstable();
     let (total, mut below) = (runs.iter().map(|run| run.1).sum::<usize>(), 0);
     runs.into_iter().find_map(|(value, count)| {

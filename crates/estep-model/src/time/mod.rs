@@ -4,8 +4,8 @@
 //! between them then give the [`Step`], which says where each row lies and what time comes next.
 
 mod cells;
+mod digits;
 mod infer;
-mod iso;
 mod moment;
 mod parse;
 mod spelling;

@@ -101,6 +101,12 @@ impl Times {
     }
 }
 
+/// Places that are spread over so many cells, and then the last.
+pub(super) fn sample(cells: usize) -> impl Iterator<Item = usize> {
+    // An odd stride does not keep meeting the same month or hour.
+    (0..cells).step_by((cells / SAMPLE) | 1).chain([cells - 1])
+}
+
 fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| plain_number(cell)).filter(|number: &f64| number.is_finite())
 }
@@ -163,9 +169,7 @@ impl<'a> Column<'a> {
     }
 
     fn sample(&self) -> impl Iterator<Item = usize> + use<> {
-        // An odd stride does not keep meeting the same month or hour.
-        let stride = (self.cells.len() / SAMPLE) | 1;
-        (0..self.cells.len()).step_by(stride).chain([self.cells.len() - 1])
+        sample(self.cells.len())
     }
 
     fn spelling(&self, format: &str, reading: &Reading) -> (Spelling, usize) {

@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 
 use super::moment::Moment;
 
-pub(super) const ISO: &str = "%Y-%m-%d";
+const ISO: &str = "%Y-%m-%d";
 
 /// The formats of dates that are not also numbers. Any with a day may be followed by a time of day.
 #[rustfmt::skip]
@@ -62,6 +62,11 @@ impl Spelling {
         best
     }
 
+    /// Whether a field, such as the `m` of `%m`, is written with its leading zero.
+    pub(super) fn pads(&self, field: char) -> bool {
+        !self.whole.contains(&format!("%-{field}"))
+    }
+
     pub(super) fn uncertain(self) -> Self {
         Self { is_certain: false, ..self }
     }
@@ -109,7 +114,7 @@ impl Reader {
     }
 
     /// What the format reads of a cell, and the rest of it. A period stands for its first day.
-    fn split<'a>(&self, cell: &'a str) -> Option<(Moment, &'a str)> {
+    pub(super) fn split<'a>(&self, cell: &'a str) -> Option<(Moment, &'a str)> {
         let (mut fields, length) = BrokenDownTime::parse_prefix(&self.format, cell).ok()?;
         let (text, rest) = cell.split_at_checked(length)?;
         if let Some(instant) = fields.timestamp() {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Step;
 use super::moment::{DECIMALS, Moment, number_text};
 use super::spelling::Spelling;
 
@@ -92,6 +93,24 @@ impl Times {
     /// [`Self::text`] for a message.
     pub(crate) fn shown(&self, time: Moment) -> String {
         self.text(time).unwrap_or_else(|| "a time beyond the calendar".to_owned())
+    }
+
+    /// Whether each of some rows has a time, which is plainly later than that of the row before.
+    pub(crate) fn rise(&self, rows: Range<usize>) -> bool {
+        let ticks = &self.ticks[rows];
+        self.offsets.len() < 2 && ticks[0] != Self::BLANK && ticks.is_sorted_by(|a, b| a < b)
+    }
+
+    /// A quick test of whether two rows that have times are exactly one `step` apart. It fails where
+    /// that takes the calendar or their offsets to tell.
+    pub(crate) fn are_one_step_apart(&self, step: Step) -> impl Fn([usize; 2]) -> bool {
+        let ticks = match step {
+            Step::Duration(gap) | Step::Number(gap) if gap % self.unit == 0 => {
+                i64::try_from(gap / self.unit).ok().filter(|_| self.offsets.len() < 2)
+            }
+            _ => None,
+        };
+        move |[from, to]| ticks.is_some() && self.ticks[to].checked_sub(self.ticks[from]) == ticks
     }
 
     /// The gap between all neighbours within each of some ranges of rows, if it is always the same,
