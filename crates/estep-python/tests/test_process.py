@@ -52,7 +52,10 @@ def test_ctrl_c_does_not_wait_for_intervals_or_a_page(call: str) -> None:
     model = estep.HMM(2, "negative-binomial", n_init=1, search=False).fit(y[:99])
     def watched(native):
         def function(*arguments):
-            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+            timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+            # It would be a daemon like the thread that starts it, and so be counted with that.
+            timer.daemon = False
+            timer.start()
             return native(*arguments)
         return function
     estep._core.forecast, estep._core.page = map(watched, [estep._core.forecast, estep._core.page])
