@@ -91,6 +91,13 @@ impl Order {
                 .collect(),
         )
     }
+
+    /// Those of the rows after the last sequence, as far as a page forecasts and they are known.
+    fn later_labels(&self) -> Vec<String> {
+        let pace = self.0.ranges().last().and_then(|rows| self.0.pace(rows));
+        let label = |steps| self.0.times.as_ref()?.text(pace?.ahead(steps)?);
+        (1..=estep_page::Times::LATER).map_while(label).collect()
+    }
 }
 
 /// What [`arrange_rows`] gives. An array that is `None` is as it was.

@@ -189,14 +189,14 @@ pub(crate) fn page(
     sources: Vec<String>,
     shape: Option<(usize, usize)>,
     selection: Option<Py<Selection>>,
-    time: Option<(String, Vec<String>)>,
+    time: Option<(String, Vec<String>, Vec<String>)>,
 ) -> PyResult<String> {
     table.run(threads, |data| {
         let summary = model.summary.clone().with_data(data, &sources);
         let selection = selection.iter().map(|selection| &selection.get().0);
         let page = selection.fold(Page::new(&summary, data), Page::with_selection);
         let labels: Vec<&str> = time.iter().flat_map(|time| &time.1).map(String::as_str).collect();
-        let times = time.iter().map(|(name, _)| Times { name, labels: &labels, later: &[] });
+        let times = time.iter().map(|(name, _, later)| Times { name, labels: &labels, later });
         let page = times.fold(page, Page::with_times);
         shape.map_or(page, |(rows, columns)| page.with_images(rows, columns)).html()
     })

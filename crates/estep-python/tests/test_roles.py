@@ -294,3 +294,38 @@ def test_pickles_of_the_release_open_and_are_saved_with_their_roles(tmp_path: Pa
         model.save(tmp_path / "model.json")
         for reopened in (model, estep.load(tmp_path / "model.json")):
             assert reopened.score(X) == approx(expected)
+
+
+def months() -> pd.DataFrame:
+    """Four years with the newest month first, one of which is absent."""
+    random, month = np.random.default_rng(0), pd.date_range("2019-01", periods=48, freq="MS")
+    frame = pd.DataFrame({"month": month, "y": random.normal(size=48), "x": random.random(48)})
+    return frame.drop(index=7)[::-1]
+
+
+@pytest.mark.parametrize("keys", [[0, 1, 2], [2001, 2002, 2003], ["month", 0, 1]])
+def test_a_frame_with_no_names_has_its_dates_as_the_time(keys: list[Any], tmp_path: Path) -> None:
+    named = months()
+    bare = named.set_axis(keys, axis=1)
+    wanted = estep.HMM(2, inputs=["x"], **QUICK).fit(named)
+    model = estep.HMM(2, inputs=[2], **QUICK).fit(bare)
+    model.save(tmp_path / "model.json")
+    coming = pd.DataFrame({"month": pd.to_datetime(["2023-02", "2023-01"]), "x": [5.0, 1.0]})
+    ahead = wanted.forecast(named, 2, future=coming).means
+    for found in (model, estep.load(tmp_path / "model.json")):
+        assert isinstance(found, estep.HMM)
+        assert found.score(bare) == wanted.score(named) == wanted.score(bare)
+        mean = found.forecast(bare, 2, future=coming.set_axis([0, 1], axis=1)).means
+        assert np.array_equal(mean, ahead) and list(mean.index) == list(ahead.index)
+    plain = estep.HMM(2, **QUICK).fit(bare, time=named["month"])
+    assert plain.score(bare) == approx(plain.log_likelihood_)
+    assert estep.GaussianMixture(2, **QUICK).fit(bare).means_.shape == (2, 2)
+    on_dask = dd.from_pandas(bare, npartitions=1)
+    assert estep.HMM(2, **QUICK).fit(on_dask).log_likelihood_ == approx(plain.log_likelihood_)
+
+
+def test_the_forecast_of_a_page_has_dates(tmp_path: Path) -> None:
+    frame = months()[["month", "y"]]
+    estep.HMM(2, **QUICK).fit(frame).report(tmp_path / "page.html", frame)
+    page = (tmp_path / "page.html").read_text()
+    assert ">2023-" in page and ">+" not in page

@@ -169,6 +169,13 @@ class Cells:
             return "dates" if isinstance(first, datetime.date) else "objects"
         return "objects" if column.dtype in (nw.String, nw.Binary) else "numbers"
 
+    def dates(self) -> list[str | int]:
+        """The columns of dates in a frame: their names, or their positions if it has no names."""
+        if self.frame is None:
+            return []
+        keys: Sequence[str | int] = self.names or range(self.width)
+        return [key for at, key in enumerate(keys) if self.content(at) == "dates"]
+
     def categories(self, index: int) -> list[Any]:
         """Those of a column in the order that it declares, if it declares one."""
         dtype = getattr(self.series(index), "dtype", None)

@@ -26,7 +26,6 @@ from ._registry import MIXED, family_named, structure_named
 from ._results import Output
 from ._roles import Roles, join_trials
 from ._table import RowWork, Table, call
-from ._times import columns_of_dates
 from ._uncertainty import Intervals, StandardErrors
 from ._warnings import warn_of_fit
 
@@ -169,12 +168,10 @@ class Estimator(DensityMixin, BaseEstimator):
         takes_vector = self._is_sequential and not self._is_peer
         return open_input(X, self._keeps_order(), takes_vector, self.n_jobs), roles
 
-    def _timed(self, cells: Cells, roles: Roles, dates: Sequence[str], step: str | None) -> Roles:
-        """With the time that X implies. A peer heeds an index only for a model that has a step."""
-        if roles.time is not None or cells.frame is None:
-            return roles
+    def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
+        """A peer heeds an index only for a model that has a step."""
         uses_index = self._keeps_order() and (not self._is_peer or step is not None)
-        return roles._replace(time=_plans.implied_time(cells, dates, uses_index))
+        return _plans.implied_time(cells, dates, uses_index)
 
     def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         found = zip(source.census(columns), map(source.cells.title, columns), strict=True)
@@ -190,15 +187,19 @@ class Estimator(DensityMixin, BaseEstimator):
         families = self.family if isinstance(self.family, Mapping) else ()
         named = {one for key in families for one in (key if type(key) is tuple else [key])}
         named |= {*sum(terms, []), *roles.columns().values()}
-        dates = [name for name in columns_of_dates(cells) if name not in named]
-        roles = self._timed(cells, roles, dates, start.step if start else None)
-        others = roles.columns()
+        dates, time = [key for key in cells.dates() if key not in named], None
+        if roles.time is None and cells.frame is not None:
+            time = self._implied_time(cells, dates, start.step if start else None)
+            roles = _plans.with_time(source, roles, time)
+        others: dict[str, Key] = {**roles.columns()}
         if roles.time is not None:
-            others |= {f"date {name}": name for name in dates}
+            others |= {f"date {key}": key for key in dates}
         if start is None:
             layout = Layout.plan(cells, self.family, terms, others)
         else:
             layout = _plans.after_start(cells, self.family, terms, others, start)
+        if isinstance(time, int) and layout.width == cells.width:
+            layout = replace(layout, places=(layout.places[0], time, layout.places[2]))
         backend = None if cells.frame is None else cells.frame.implementation.value
         return replace(_plans.with_roles(layout, cells, roles), backend=backend), roles
 
@@ -373,9 +374,10 @@ class Estimator(DensityMixin, BaseEstimator):
             if is_untold and _has_only_labels(layout):
                 reader = reader._replace(times_may_be_labels=True)
             roles = _plans.recalled(source, layout, roles, weighted)
-            if roles.time is None:
+            if roles.time is None and source.cells.frame is not None:
                 dates = _plans.spare_dates(source.cells, layout)
-                roles = self._timed(source.cells, roles, dates, layout.step)
+                time = self._implied_time(source.cells, dates, layout.step)
+                roles = _plans.with_time(source, roles, time)
             layout = _plans.with_roles(layout, source.cells, roles)
         return fitted.model, source.read(layout, roles, reader)
 

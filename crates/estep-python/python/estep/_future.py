@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core, _symbols
 from ._cells import Cells
-from ._layout import Layout
+from ._layout import Key, Layout
 from ._plans import implied_time
 from ._reading import read_columns, time_of
 from ._table import explain
-from ._times import INDEX, columns_of_dates
+from ._times import INDEX
 
 if TYPE_CHECKING:
     from ._core import _Future
@@ -40,16 +40,20 @@ def coming_rows(
 
 
 def _read(cells: Cells, layout: Layout, group: str | None, is_timed: bool) -> "_Future":
-    names, time = cells.names or [], layout.roles.get("time")
+    names = cells.names or []
+    time: Key | None = layout.roles.get("time")
     if time not in names:
         is_index = time is not None and getattr(cells.index, "name", None) == time
-        time = INDEX if is_index else implied_time(cells, columns_of_dates(cells), uses_index=True)
+        time = INDEX if is_index else implied_time(cells, cells.dates(), uses_index=True)
     places = list(dict.fromkeys(layout.inputs))
     inputs = Layout(len(places), layout.names and [layout.names[at] for at in places], ())
-    found = inputs.locate(cells, [name for name in (group, time) if name], "the model")
+    found = inputs.locate(
+        cells, [key for key in (group, time) if isinstance(key, str)], "the model"
+    )
     columns = [found[places.index(place)] for place in layout.inputs]
     groups: Sequence[str] = ()
     if group in names:
         groups = [name or "" for name in _symbols.spellings(cells.column(names.index(group)))]
-    times = time_of(cells, time, None).cells if time and is_timed else None
+    given = cells.series(time) if isinstance(time, int) else time
+    times = time_of(cells, given, None).cells if given is not None and is_timed else None
     return read_columns(cells, columns, layout.factors, layout.missing, "level"), groups, times

@@ -95,7 +95,7 @@ class Layout:
         cells: Cells,
         family: FamilyChoice | None,
         terms: Terms,
-        others: Mapping[str, str],
+        others: Mapping[str, Key],
         features: Sequence[Key] = (),
     ) -> Self:
         """The layout of new data, without its symbols and levels. The features are those that are
@@ -191,17 +191,21 @@ class Layout:
             if missing := [name for name in self.names if name not in index]:
                 raise ValueError(f"X lacks columns that {owner} needs: {missing}")
             return [index[name] for name in self.names]
-        names = cells.names or []
-        found = [index for index, name in enumerate(names) if name not in others]
-        found_or_all = found if names else range(cells.width)
-        if len(found_or_all) == self.width:
-            return found_or_all
+        found: Sequence[int] = range(cells.width)
+        if names := cells.names:
+            found = [index for index in found if names[index] not in others]
+        if len(found) == self.width:
+            return found
+        if not names and (dates := cells.dates()):
+            found = [index for index in found if index not in dates]
+            if len(found) == self.width:
+                return found
         taken = dict.fromkeys([*self.features, *self.inputs])
-        if len(found_or_all) == len(taken):
-            index_of = dict(zip(taken, found_or_all, strict=True))
+        if len(found) == len(taken):
+            index_of = dict(zip(taken, found, strict=True))
             return [index_of.get(place, -1) for place in range(self.width)]
         raise ValueError(
-            f"X has {len(found_or_all)} features, but {owner} is expecting {self.width} features "
+            f"X has {len(found)} features, but {owner} is expecting {self.width} features "
             "as input" + (". Reshape your data: a vector is one column" if cells.was_vector else "")
         )
 

@@ -18,6 +18,8 @@ from ._roles import Roles
 from ._table import call, explain
 from ._times import has_dates_as_index, read_times
 
+NO_ROLES = Roles()
+
 
 class Online:
     """A filter that is fed one row at a time, in constant memory. A model's `online` makes one.
@@ -47,14 +49,14 @@ class Online:
         layout, (named, index) = self._layout, _by_name(row)
         if time is None and layout.step not in (None, "row"):
             time = named.get(layout.roles.get("time", ""), index)
-        if layout.names and any(isinstance(name, str) for name in named):
+        if named and layout.names and any(isinstance(name, str) for name in named):
             if missing := [name for name in layout.names if name not in named]:
                 raise ValueError(f"the row lacks columns that the model needs: {missing}")
             row = [named[name] for name in layout.names]
         cells = Cells(np.atleast_2d(unmasked(row)))
         if cells.rows != 1:
             raise ValueError(f"observe takes one row, not {cells.rows}")
-        roles = Roles(labels=None if label is None else [label])
+        roles = NO_ROLES if label is None else Roles(labels=[label])
         try:
             times = None if time is None else read_times([_plain(time)], None).cells
             density = self._filter.observe(read_cells(cells, layout, roles, "the model"), times)
@@ -88,7 +90,7 @@ class Online:
 
 def _by_name(row: Any) -> tuple[Mapping[Any, Any], Any]:
     """The cells of a row that has names, and any date that is its index."""
-    if isinstance(row, list | np.ndarray | float | int):
+    if isinstance(row, (list, np.ndarray, float, int)):
         return {}, None
     if isinstance(nw.from_native(row, pass_through=True), nw.DataFrame):
         cells = Cells(row)

@@ -13,11 +13,12 @@ from ._reading import role_of
 from ._table import Table
 
 
-def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str]] | None:
-    """The name of the axis, and a label for each row in the table's order, if the rows have any."""
+def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str], list[str]] | None:
+    """The name of the axis, a label for each row in the table's order, and any for the rows to
+    come, if the rows have times."""
     name = table.layout.roles.get("time") or str(getattr(time, "name", None) or "time")
     if table.order is not None and (labels := table.order.labels()):
-        return name, labels
+        return name, labels, table.order.later_labels()
     if time is None:
         return None
     times = role_of(Cells(X, takes_vector=True), time, "time")
@@ -28,7 +29,7 @@ def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str]] | None
     ]
     if all(label.endswith(" 00:00:00") for label in labels):
         labels = [label.removesuffix(" 00:00:00") for label in labels]
-    return name, labels
+    return name, labels, []
 
 
 def write_page(path: str | PathLike[str], page: str) -> None:

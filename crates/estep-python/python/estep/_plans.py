@@ -7,10 +7,10 @@ from typing import Any
 from . import _core, _symbols
 from ._cells import Cells
 from ._data import Input
-from ._layout import FamilyChoice, Layout, Terms
+from ._layout import FamilyChoice, Key, Layout, Terms
 from ._registry import MIXED, family_named
 from ._roles import WEIGHTS, Roles
-from ._times import INDEX, columns_of_dates, has_dates_as_index, step_text
+from ._times import INDEX, has_dates_as_index, step_text
 
 
 def recalled(source: Input, layout: Layout, roles: Roles, weighted: bool) -> Roles:
@@ -40,18 +40,28 @@ def recalled(source: Input, layout: Layout, roles: Roles, weighted: bool) -> Rol
     return roles._replace(**found)
 
 
-def implied_time(cells: Cells, dates: Sequence[str], uses_index: bool) -> str | None:
+def implied_time(cells: Cells, dates: Sequence[Key], uses_index: bool) -> Key | None:
     """An index of dates, or else the one column of `dates`."""
     if uses_index and has_dates_as_index(cells):
         return INDEX
     return dates[0] if len(dates) == 1 else None
 
 
-def spare_dates(cells: Cells, layout: Layout) -> list[str]:
+def with_time(source: Input, roles: Roles, time: Key | None) -> Roles:
+    """A role is the name of a column or a vector, so a position becomes the column itself."""
+    if time is None:
+        return roles
+    return roles._replace(time=source.column(time) if isinstance(time, int) else time)
+
+
+def spare_dates(cells: Cells, layout: Layout) -> list[Key]:
     """The columns of dates that a model does not take."""
-    if cells.width <= layout.width:
+    if cells.width > layout.width:
+        return [key for key in cells.dates() if key not in (layout.names or ())]
+    taken = {*layout.features, *layout.inputs}
+    if cells.names or cells.width == len(taken):
         return []
-    return [name for name in columns_of_dates(cells) if name not in (layout.names or ())]
+    return [key for key in cells.dates() if key not in taken]
 
 
 def with_roles(layout: Layout, cells: Cells, roles: Roles) -> Layout:
@@ -67,7 +77,7 @@ def after_start(
     cells: Cells,
     family: FamilyChoice | None,
     terms: Terms,
-    others: Mapping[str, str],
+    others: Mapping[str, Key],
     start: Layout,
 ) -> Layout:
     """The layout of a fit from a `start`, which supplies whatever the estimator leaves open. It has

@@ -58,9 +58,7 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
         times = time_of(cells, roles.time, roles.time_format)
     elif roles.step is not None and layout.step != "row":
         raise ValueError("step needs a model of sequences, and times: name their column as time")
-    has_gaps = any(
-        part is not None and np.isnan(part).any() for part in (table.inputs, table.weights)
-    )
+    has_gaps = _has_gaps(table.inputs) or _has_gaps(table.weights)
     is_plain = times is None and roles.groups is None and not has_gaps and not layout.factors
     if is_plain and not reader.needs_order:
         return table
@@ -93,6 +91,10 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
         order=order,
         later=times.later if times else None,
     )
+
+
+def _has_gaps(cells: Array | None) -> bool:
+    return cells is not None and bool(np.isnan(cells).any())
 
 
 def read_columns(

@@ -24,6 +24,8 @@ class Roles(NamedTuple):
     time_format: str | None = None
 
     def columns(self) -> dict[str, str]:
+        if str not in map(type, self):
+            return {}
         each = zip(self._fields[1:-2], self[1:-2], strict=True)
         return {role: name for role, name in each if type(name) is str and name != INDEX}
 

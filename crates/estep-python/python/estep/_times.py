@@ -31,10 +31,6 @@ def has_dates_as_index(cells: Cells) -> bool:
     return type(cells.index).__name__ in ("DatetimeIndex", "PeriodIndex")
 
 
-def columns_of_dates(cells: Cells) -> list[str]:
-    return [name for at, name in enumerate(cells.names or ()) if cells.content(at) == "dates"]
-
-
 def step_text(step: Any) -> str | None:
     """A step may also be a number, or a length of time."""
     if isinstance(step, datetime.timedelta | np.timedelta64):
