@@ -23,13 +23,14 @@ macro_rules! kinds {
     ($($name:ident),*) => { [$(Kind { name: stringify!($name), draw: $name }),*] };
 }
 
-pub(crate) const KINDS: [Kind; 33] = kinds![
+pub(crate) const KINDS: [Kind; 35] = kinds![
     easy,
     overlapping,
     rounded,
     narrow,
     tight,
     crossing,
+    layers,
     forms,
     gaps,
     rare,
@@ -49,6 +50,7 @@ pub(crate) const KINDS: [Kind; 33] = kinds![
     needle,
     volatility,
     grammar,
+    stages,
     lines,
     rates,
     choices,
@@ -117,6 +119,32 @@ fn crossing(random: &mut Random) -> Problem {
         along = if j == 0 { normal(random) } else { along };
         centres[k][j] + along * axes[k][j] + 0.3 * normal(random)
     })
+}
+
+/// Flat, parallel clusters, stacked along a direction that no column shows.
+fn layers(random: &mut Random) -> Problem {
+    let (count, columns) = (random.random_range(3..7), random.random_range(3..8));
+    let (mixing, mut hidden) = (table(columns, columns, || normal(random)), Vec::new());
+    Problem::new(MIXTURE, sized(&vec![250; count]), columns, |k, j| {
+        if j == 0 {
+            hidden = table(1, columns, || 15.0 * normal(random)).concat();
+            hidden[0] = 6.0 * k as f64 + normal(random);
+        }
+        mixing[j].iter().zip(&hidden).map(|(weight, value)| weight * value).sum()
+    })
+}
+
+/// Sequences that each pass through all the states in order. Several states have the same level.
+fn stages(random: &mut Random) -> Problem {
+    let (count, mut levels) = (random.random_range(6..11), vec![0]);
+    (1..count).for_each(|k| levels.push((levels[k - 1] + random.random_range(1..3)) % 3));
+    let sequence = |_| sized(&Vec::from_iter((0..count).map(|_| random.random_range(2..14))));
+    let sequences: Vec<Vec<usize>> = (0..30).map(sequence).collect();
+    let mut problem = Problem::new(HMM, sequences.concat(), 1, |k, _| {
+        3.5 * f64::from(levels[k]) + normal(random)
+    });
+    problem.rows.lengths = sequences.iter().map(Vec::len).collect();
+    problem
 }
 
 /// Clusters in a structure that shares some of their volume, shape and orientation.

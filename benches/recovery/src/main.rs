@@ -14,7 +14,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use clap::Parser;
-use estep_model::{Em, Result, seeded};
+use draw::Truth;
+use estep_model::{Em, Result, Search, seeded};
 use kinds::{KINDS, Kind};
 
 /// A fit that ends this many nats below the target has missed it.
@@ -31,6 +32,9 @@ struct Args {
     /// The seed of the first
     #[arg(long, default_value_t = 0)]
     first: u64,
+    /// Use the thorough search, which kinds of real data always get
+    #[arg(long)]
+    thorough: bool,
     /// The misses that are allowed
     #[arg(long, default_value_t = 0)]
     allow: usize,
@@ -44,14 +48,17 @@ struct Outcome {
     alarm: bool,
 }
 
-fn attempt(kind: &Kind, seed: u64) -> Result<Outcome> {
+fn attempt(kind: &Kind, seed: u64, thorough: bool) -> Result<Outcome> {
     let problem = (kind.draw)(&mut seeded(seed));
     let data = problem.rows.data()?;
     let target = problem.target()?;
 
     let updates = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&updates);
-    let em = Em::default().on_update(move |_| {
+    // The best known optimum of real data owes its last nats to chance, which the default leaves.
+    let is_thorough = thorough || matches!(problem.truth, Truth::BestKnown(_));
+    let search = if is_thorough { Search::Thorough } else { Search::Moves };
+    let em = Em::default().search(search).on_update(move |_| {
         counter.fetch_add(1, Ordering::Relaxed);
         ControlFlow::Continue(())
     });
@@ -85,7 +92,10 @@ fn main() -> Result<ExitCode> {
         "kind         missed  worst, nats  mean, nats  alarms  updates  seconds  seeds missed"
     );
     for kind in KINDS.iter().filter(chosen) {
-        let outcomes = seeds.clone().map(|seed| attempt(kind, seed)).collect::<Result<Vec<_>>>()?;
+        let outcomes = seeds
+            .clone()
+            .map(|seed| attempt(kind, seed, args.thorough))
+            .collect::<Result<Vec<_>>>()?;
         let missed = seeds.clone().zip(&outcomes).filter(|(_, outcome)| outcome.nats_missed > MISS);
         let missed: Vec<String> = missed.map(|(seed, _)| seed.to_string()).collect();
         println!(

@@ -4,17 +4,14 @@ use estep_numeric::limits::require_finite;
 
 use crate::accelerate::Anderson;
 use crate::finish::Finish;
+use crate::survey::Stage;
 use crate::{
     Assessment, Diagnostic, Em, Error, Expectation, Fit, Model, Prior, Progress, Result, Stop,
     stopping,
 };
 
-/// The fall that rounding can cause: a share of the objective, and since that may be near 0, also
-/// some nats for each observation. The last bit of a mean is 10⁻³ of the least deviation about it.
-pub(crate) fn rounding(objective: f64, observations: f64) -> f64 {
-    (1e-9 * objective.abs()).max(1e-6 * observations)
-}
-
+/// The share of an objective that its last digits can be wrong by.
+const ROUNDING: f64 = 1e-11;
 /// The share of the tolerance below which a quasi-Newton step is not worth its E-step.
 const NEGLIGIBLE: f64 = 1e-3;
 
@@ -43,6 +40,8 @@ pub(crate) struct Run<M: Model> {
     pub(crate) trace: Vec<f64>,
     pub(crate) stop: Stop,
     pub(crate) e_steps: usize,
+    /// Whether it ended because it could not reach its bar.
+    pub(crate) gave_up: bool,
     largest_fall: f64,
 }
 
@@ -51,33 +50,58 @@ pub(crate) struct Climber<'a> {
     em: &'a Em,
     prior: Option<&'a Prior>,
     search_progress: Option<f64>,
-    /// The objective that the run has to beat.
+    /// The objective, without the log prior, that the run has to beat.
     bar: f64,
+    /// The most updates for which it is expected to keep its pace.
+    horizon: usize,
     e_steps: usize,
 }
 
 impl<'a> Climber<'a> {
     pub(crate) fn new(em: &'a Em, prior: Option<&'a Prior>) -> Self {
-        Self { em, prior, search_progress: None, bar: f64::NEG_INFINITY, e_steps: 0 }
+        Self { em, prior, search_progress: None, bar: f64::NEG_INFINITY, horizon: 0, e_steps: 0 }
     }
 
     pub(crate) fn on_trial(self, search_progress: f64) -> Self {
         Self { search_progress: Some(search_progress), ..self }
     }
 
-    /// Gives up once `bar` is out of reach.
-    pub(crate) fn chasing(self, bar: f64) -> Self {
-        Self { bar, ..self }
+    /// Gives up once `horizon` more updates at the latest pace would not reach `bar`.
+    pub(crate) fn chasing(self, bar: f64, horizon: usize) -> Self {
+        Self { bar, horizon, ..self }
     }
 
     pub(crate) fn climb<M: Model, E: From<Error>>(
+        self,
+        start: M,
+        steps: &Steps<M, E>,
+    ) -> Result<Run<M>, E> {
+        self.resume(self.begin(start, steps)?, steps)
+    }
+
+    /// A run that has had its first E-step, and no update.
+    pub(crate) fn begin<M: Model, E: From<Error>>(
         mut self,
         start: M,
         steps: &Steps<M, E>,
     ) -> Result<Run<M>, E> {
         let point = self.evaluate(start, steps, self.em.iterations == 0)?;
         let (trace, stop) = (vec![point.objective], Stop::OutOfUpdates);
-        self.resume(Run { point, trace, stop, e_steps: 1, largest_fall: 0.0 }, steps)
+        Ok(Run { point, trace, stop, e_steps: 1, gave_up: false, largest_fall: 0.0 })
+    }
+
+    /// Goes on from the end of a run that had another prior. The trace begins again.
+    pub(crate) fn take_over<M: Model, E: From<Error>>(
+        self,
+        mut run: Run<M>,
+        steps: &Steps<M, E>,
+    ) -> Result<Run<M>, E> {
+        if run.stop == Stop::Interrupted {
+            return Ok(run);
+        }
+        let log_prior = self.prior.map_or(0.0, |prior| run.point.model.log_prior(prior));
+        run.point.objective = run.point.data_term + log_prior;
+        self.resume(Run { trace: vec![run.point.objective], largest_fall: 0.0, ..run }, steps)
     }
 
     /// Goes on with a run that had the same objective.
@@ -89,7 +113,7 @@ impl<'a> Climber<'a> {
         let em = self.em;
         let Run { mut point, mut trace, mut largest_fall, .. } = run;
         self.e_steps = run.e_steps;
-        let (mut anderson, mut finish) = (None, None);
+        let (mut anderson, mut finish, mut gave_up) = (None, None, false);
         let (mut stop, mut left_to_em) = (Stop::OutOfUpdates, point.model.updates_before_chart());
 
         for iteration in trace.len()..=em.iterations {
@@ -131,9 +155,10 @@ impl<'a> Climber<'a> {
             // An EM step falls only by rounding. Textbook runs report it; others stay where they are.
             let fall = point.objective - next.objective;
             largest_fall = largest_fall.max(fall);
+            let is_within_tolerance = fall <= enough.max(ROUNDING * point.objective.abs());
             if fall <= 0.0 || (em.tolerance == 0.0 && !em.accelerate) {
                 point = next;
-            } else if fall > rounding(point.objective, observations) && em.tolerance > 0.0 {
+            } else if !is_within_tolerance && em.tolerance > 0.0 {
                 stop = Stop::Stalled;
                 break;
             }
@@ -149,11 +174,31 @@ impl<'a> Climber<'a> {
                 stop = Stop::Converged;
                 break;
             }
-            if stopping::is_out_of_reach(&trace, self.bar, em.iterations - iteration) {
+            // A collapse must be caught while the statistics still have digits. Looking at 16, 24, ..
+            // updates costs little, and passes over a state that is thin only on its way.
+            let is_due = may_shrink(em) && iteration >= 16 && iteration.is_multiple_of(8);
+            if let Some((prior, last)) =
+                self.prior.zip(point.expectation.as_ref()).filter(|_| is_due)
+                && point
+                    .model
+                    .assess(&last.statistics, prior)
+                    .shapes
+                    .iter()
+                    .any(|shape| shape.is_needed)
+            {
+                break;
+            }
+            let bar = self.bar + (point.objective - point.data_term);
+            gave_up = stopping::is_out_of_reach(
+                &trace,
+                bar,
+                (em.iterations - iteration).min(self.horizon),
+            );
+            if gave_up {
                 break;
             }
         }
-        Ok(Run { point, trace, stop, e_steps: self.e_steps, largest_fall })
+        Ok(Run { point, trace, stop, e_steps: self.e_steps, gave_up, largest_fall })
     }
 
     /// A quasi-Newton step if one gains, in the present chart or else in a new one.
@@ -236,21 +281,48 @@ impl<M: Model> Run<M> {
         expectation.as_ref().map(|last| model.assess(&last.statistics, prior)).unwrap_or_default()
     }
 
+    /// Gives a shape prior to each state that needs one, and climbs on until no further state does.
+    fn shrink<E: From<Error>>(
+        mut self,
+        em: &Em,
+        prior: &Prior,
+        steps: &Steps<M, E>,
+    ) -> Result<(Self, Assessment), E> {
+        let may_go_on = may_shrink(em);
+        let mut prior = prior.clone();
+        loop {
+            let assessment = self.assess(&prior);
+            let needed = assessment.shapes.iter().filter(|shape| shape.is_needed);
+            let shapes: Vec<_> = prior.shapes().iter().chain(needed).cloned().collect();
+            let is_wanted = shapes.len() > prior.shapes().len() && self.stop != Stop::Interrupted;
+            let Some(last) = self.point.expectation.as_ref().filter(|_| may_go_on && is_wanted)
+            else {
+                return Ok((self, assessment));
+            };
+            prior = prior.at(Stage::Final, shapes);
+            let start = self.point.model.m_step(&last.statistics, Some(&prior))?;
+            let run = Climber::new(em, Some(&prior)).climb(start, steps)?;
+            self = Self { e_steps: self.e_steps + run.e_steps, ..run };
+        }
+    }
+
     pub(crate) fn into_fit<E: From<Error>>(
         self,
         em: &Em,
         prior: Option<&Prior>,
         steps: &Steps<M, E>,
     ) -> Result<Fit<M>, E> {
-        let Assessment { spike_credit, mut diagnostics, .. } =
-            prior.map(|prior| self.assess(prior)).unwrap_or_default();
-        let parameters = self.point.model.parameters();
+        let (run, Assessment { spike_credit, mut diagnostics, .. }) = match prior {
+            Some(prior) => self.shrink(em, prior, steps)?,
+            None => (self, Assessment::default()),
+        };
+        let parameters = run.point.model.parameters();
         let values = prior.map(|prior| prior.observed_rows().saturating_mul(prior.columns().len()));
         let told = diagnostics.iter().any(|found| matches!(found, Diagnostic::Unidentified { .. }));
         if let Some(identifiable) = values.filter(|&values| values < parameters && !told) {
             diagnostics.push(Diagnostic::Unidentified { parameters, identifiable });
         }
-        let Point { model, data_term, expectation, .. } = self.point;
+        let Point { model, data_term, expectation, .. } = run.point;
         let observations = expectation.map_or(steps.observations, |last| last.observations);
         if observations == 0.0 {
             return Err(
@@ -266,18 +338,24 @@ impl<M: Model> Run<M> {
             parameters,
             model,
             log_likelihood: require_finite(log_likelihood, "the log-likelihood")?,
-            trace: self.trace,
-            stop: self.stop,
+            trace: run.trace,
+            stop: run.stop,
             observations,
-            e_steps: self.e_steps,
+            e_steps: run.e_steps,
             starts: 1,
             moves: 0,
             spike_credit,
             diagnostics,
             runner_up: None,
-            largest_fall: self.largest_fall,
+            largest_fall: run.largest_fall,
         })
     }
+}
+
+/// Whether a thin state is to get a shape prior. A fit that was asked for an exact number of updates, or
+/// for maximum likelihood, gets just that.
+fn may_shrink(em: &Em) -> bool {
+    em.prior && em.tolerance > 0.0 && em.iterations > 0
 }
 
 /// Whether the gains shrink too slowly for plain steps to finish soon.

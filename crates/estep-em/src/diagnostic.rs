@@ -3,6 +3,8 @@
 use std::fmt;
 use std::mem::discriminant;
 
+use crate::ShapePrior;
+
 /// A reason to distrust a fit. States and columns count from 0.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -21,6 +23,14 @@ pub enum Diagnostic {
         /// The state.
         state: usize,
         /// The total weight of its rows.
+        rows: f64,
+    },
+    /// A state has too few rows for its columns, and was thin in some direction. So it keeps a
+    /// [`ShapePrior`], and its covariance is not the maximum-likelihood one.
+    Shrunk {
+        /// The state.
+        state: usize,
+        /// The total weight of its rows, or of those that have the cells to show its thinnest direction.
         rows: f64,
     },
     /// Two states of a mixture are the same distribution.
@@ -84,6 +94,10 @@ impl Diagnostic {
             Self::FewRows { state, rows } => {
                 format!("state {state} has too few rows ({rows:.1}) to estimate its spread")
             }
+            Self::Shrunk { state, rows } => format!(
+                "state {state} has too few rows ({rows:.1}) for its columns, so it keeps a prior \
+                 that draws its covariance towards the shape of the others"
+            ),
             Self::Copies { states: [a, b] } => {
                 format!("states {a} and {b} are copies of each other, so fewer states fit as well")
             }
@@ -120,7 +134,11 @@ impl Diagnostic {
     /// what to do about it.
     pub fn summary(found: &[Self], names: &[String]) -> Option<String> {
         let mut kinds: Vec<(&Self, usize)> = Vec::new();
-        for case in found {
+        let is_said_twice = |case: &Self| {
+            let Self::FewRows { state: few, .. } = case else { return false };
+            found.iter().any(|other| matches!(other, Self::Shrunk { state, .. } if state == few))
+        };
+        for case in found.iter().filter(|case| !is_said_twice(case)) {
             match kinds.iter_mut().find(|(first, _)| discriminant(*first) == discriminant(case)) {
                 Some((_, others)) => *others += 1,
                 None => kinds.push((case, 0)),
@@ -140,7 +158,9 @@ impl Diagnostic {
                 "leave out columns that are constant or follow from others, or give tied values a \
                  discrete family"
             }
-            Self::FewRows { .. } => "use fewer states, or a tied or diagonal covariance",
+            Self::FewRows { .. } | Self::Shrunk { .. } => {
+                "use fewer states, or a tied or diagonal covariance"
+            }
             Self::Copies { .. } | Self::Unidentified { .. } => "use a smaller model",
             Self::Separated { .. } => "trust their signs only, or use fewer inputs or covariates",
             Self::Redundant { .. } => "leave it out",
@@ -157,7 +177,7 @@ impl Diagnostic {
             Self::Collapsed { state, .. } | Self::Separated { state, .. } => {
                 *state = state.map(new)
             }
-            Self::FewRows { state, .. } => *state = new(*state),
+            Self::FewRows { state, .. } | Self::Shrunk { state, .. } => *state = new(*state),
             Self::Copies { states } => {
                 *states = states.map(new);
                 states.sort_unstable();
@@ -182,6 +202,11 @@ pub struct Assessment {
     pub optimism: Vec<f64>,
     /// The part of `optimism` that is owed to collapsed states.
     pub spike_credit: f64,
+    /// The further optimism that there would be if no state had more than an even share of the rows.
+    /// The search charges it too, or it would pay to starve one state so as to estimate the others well.
+    pub uneven_credit: f64,
+    /// The priors that would draw the states' covariances towards a common shape.
+    pub shapes: Vec<ShapePrior>,
     /// What a user should be told.
     pub diagnostics: Vec<Diagnostic>,
 }

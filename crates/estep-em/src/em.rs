@@ -53,10 +53,6 @@ pub struct Em {
     pub(crate) prior: bool,
     pub(crate) accelerate: bool,
     pub(crate) search: Search,
-    /// Whether the search goes on after a round of moves that gained nothing.
-    pub(crate) thorough: bool,
-    /// The share of the fixed budget that the search has.
-    pub(crate) share: f64,
     pub(crate) on_update: Option<Arc<Callback>>,
 }
 
@@ -71,8 +67,6 @@ impl Default for Em {
             prior: true,
             accelerate: true,
             search: Search::Moves,
-            thorough: true,
-            share: 1.0,
             on_update: None,
         }
     }

@@ -34,7 +34,7 @@ pub use parameters::{
 };
 pub use source::{Chunks, Interest, Plan, Rows, Source, Subsample};
 pub use start::{Effort, Moves, Problem, Start};
-pub use survey::{ColumnSummary, InputSummary, Prior, Survey};
+pub use survey::{ColumnSummary, InputSummary, Prior, ShapePrior, Survey};
 pub use uncertainty::{ScoreProducts, StandardErrors, Withheld};
 
 pub use {faer, rand};

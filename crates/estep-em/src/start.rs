@@ -27,10 +27,10 @@ pub struct Effort {
     pub per_row: f64,
     /// The cost of an update apart from its rows.
     pub per_update: f64,
-    /// The most starts that are worth drawing.
-    pub starts: usize,
-    /// How many runs must come back to the best optimum before the search believes it.
-    /// It is 0 if there is only one optimum.
+    /// The nats that the parameters of one state gain by chance: half a nat each.
+    pub chance: f64,
+    /// The search ends when this many runs in a row have together gained less than that, or less than
+    /// a nat. It is 0 if there is only one optimum.
     pub patience: usize,
 }
 

@@ -37,7 +37,7 @@ fn fit(em: Em, step: f64) -> Fit<Contrary> {
 
 #[test]
 fn a_rejected_fall_is_recorded_and_is_no_convergence() {
-    for step in [1.0, 1e-6] {
+    for step in [1.0, 1e-6, 1e-7] {
         let fit = fit(Em::default(), step);
         assert_eq!((fit.stop, fit.model.mean), (Stop::Stalled, 1.0));
         check::close(fit.largest_fall / (2.0 * step + step * step), 1.0, 1e-6, "fall");

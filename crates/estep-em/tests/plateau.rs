@@ -41,7 +41,7 @@ impl Start for Slope {
     }
 
     fn effort(&self, _: Data<'_>) -> Effort {
-        Effort { per_row: 1.0, per_update: 1.0, starts: 32, patience: 5 }
+        Effort { per_row: 1.0, per_update: 1.0, chance: 1.0, patience: 5 }
     }
 
     fn draw(&self, _: &Problem<Self>, index: usize, _: &mut Random) -> Result<Self> {

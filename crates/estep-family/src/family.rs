@@ -73,6 +73,11 @@ pub trait Family: Clone + Send + Sync {
         0
     }
 
+    /// The number of components that each state is a mixture of, M.
+    fn component_count(&self) -> usize {
+        1
+    }
+
     /// The number of earlier rows of its sequence, P, on which a row's distribution depends.
     fn lags(&self) -> usize {
         0

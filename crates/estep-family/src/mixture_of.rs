@@ -164,6 +164,10 @@ impl<F: Family> Family for MixtureOf<F> {
         self.components.input_columns()
     }
 
+    fn component_count(&self) -> usize {
+        self.per_state()
+    }
+
     fn lags(&self) -> usize {
         self.components.lags()
     }

@@ -134,7 +134,7 @@ impl<P: Default> Packed<P> {
     }
 
     /// Sets a rows × K matrix to the [`Self::log_densities`] of all rows.
-    pub(crate) fn fill_table<F: Family<Packed = P>>(
+    pub fn fill_table<F: Family<Packed = P>>(
         &self,
         family: &F,
         data: Data<'_>,

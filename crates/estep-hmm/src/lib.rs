@@ -3,12 +3,14 @@
 mod belief;
 mod chain;
 mod checks;
+mod context;
 mod described;
 mod em;
 mod evidence;
 mod filter;
 mod hmm;
 mod online;
+mod simpler;
 mod start;
 mod sweep;
 mod table;

@@ -1,13 +1,13 @@
 //! Starts and moves for the search.
 
-use estep_em::tuning::STIRRING;
 use estep_em::{Effort, Interest, Moves, Problem, Start};
 use estep_family::parts::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
 
+use crate::context::{self, Relabelling};
 use crate::faer::Mat;
 use crate::rand::RngExt;
-use crate::{Chain, Data, Family, Hmm, Logits, Prior, Random, Result, sweep, viterbi};
+use crate::{Chain, Data, Family, Hmm, Logits, Prior, Random, Result, simpler, sweep, viterbi};
 
 impl<F: Family> Hmm<F> {
     fn assigner<'a>(&'a self, problem: &'a Problem<Self>) -> Assigner<'a, F> {
@@ -16,15 +16,17 @@ impl<F: Family> Hmm<F> {
     }
 
     /// The HMM of a family that was fitted to these shares of the rows. Its transitions are those
-    /// between the shares of successive rows, except for a part `blend` that comes from the `guess`.
+    /// between the shares of successive rows, except for any given part that comes from a `guess`.
     fn linked(
         &self,
         shares: &Mat<f64>,
         family: F,
-        (blend, guess): (f64, &Mat<f64>),
+        guess: Option<(f64, Mat<f64>)>,
         prior: &Prior,
     ) -> Self {
         let counts = product(shares.get(..shares.nrows() - 1, ..).transpose(), shares.get(1.., ..));
+        let (blend, guess) =
+            guess.as_ref().map_or((0.0, &counts), |(blend, guess)| (*blend, guess));
         let totals = |matrix: &Mat<f64>| {
             let total = |row: crate::faer::RowRef<f64>| row.sum().max(f64::MIN_POSITIVE);
             matrix.row_iter().map(total).collect::<Vec<_>>()
@@ -46,9 +48,8 @@ impl<F: Family> Hmm<F> {
         }
     }
 
-    /// Transitions in which each state has a favourite successor or two.
-    fn favourites(&self, random: &mut Random) -> Mat<f64> {
-        Mat::from_fn(self.states(), self.states(), |_, _| random.random::<f64>().powi(3))
+    fn posterior_of(&self, problem: &Problem<Self>) -> Result<Mat<f64>> {
+        problem.prepared.with_evidence(self, |evidence| sweep::smooth(&self.chain, evidence))
     }
 }
 
@@ -64,37 +65,67 @@ impl<F: Family> Start for Hmm<F> {
         let varying =
             |[per_row, per_update]: [f64; 2]| [2.0 * per_row + 8.0 * states * states, per_update];
         let [per_row, per_update] = self.logits().map(Logits::cost).map_or([0.0; 2], varying);
-        let own = effort(
-            &self.family,
-            data,
-            recursions + per_row,
-            5000.0 + 50.0 * states * states + per_update,
-        );
-        // A state is also told apart by what follows it, which multiplies the optima.
-        Effort { patience: own.patience * self.states(), ..own }
+        let per_update = 5000.0 + 50.0 * states * states + per_update;
+        effort(&self.family, data, recursions + per_row, per_update)
     }
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
-        let states = self.states();
-        let (shares, family) = self.assigner(problem).start(index, random)?;
-        let (blend, guess) = match Seeding::of(index) {
-            Seeding::Careful => (0.0, Mat::ones(states, states)),
-            Seeding::Stretches => (
-                1.0,
-                Mat::from_fn(states, states, |i, j| if i == j { 9.0 * states as f64 } else { 1.0 }),
-            ),
-            Seeding::Even => (0.5, self.favourites(random)),
+        let (data, prior, states) = (problem.data, problem.prior, self.states());
+        let (assigner, components) = (self.assigner(problem), self.family.component_count());
+        let is_by_time = Seeding::of(index) == Seeding::Stretches && !data.has_labels();
+        // The sequences of a subsample are only windows.
+        let is_whole = data.observed_rows() == prior.observed_rows();
+        if is_by_time && index == 1 && is_whole && data.sequences().count() > 1 {
+            let fitted =
+                simpler::left_to_right(problem, assigner.along(&assigner.stages(), random)?.1)?;
+            return Ok(self.linked(&fitted.posterior_of(problem)?, fitted.family, None, prior));
+        }
+        let (shares, family) = if is_by_time && components > 1 {
+            let count = 2 * states * components;
+            let clusters = (&assigner.clusters(count, random)[..], count);
+            assigner.along(&simpler::path_of_clusters(data, clusters, states, random)?, random)?
+        } else {
+            assigner.start(index, random)?
         };
-        Ok(self.linked(&shares, family, (blend, &guess), problem.prior))
+        let guess = match Seeding::of(index) {
+            Seeding::Careful => None,
+            Seeding::Stretches => Some((1.0, simpler::sticky(states))),
+            // Each state has a favourite successor or two.
+            Seeding::Even => {
+                Some((0.5, Mat::from_fn(states, states, |_, _| random.random::<f64>().powi(3))))
+            }
+        };
+        Ok(self.linked(&shares, family, guess, prior))
     }
 
     fn moves(&self, problem: &Problem<Self>, random: &mut Random) -> Result<Moves<Self>> {
-        let smooth = |evidence: crate::evidence::Evidence| sweep::smooth(&self.chain, evidence);
-        let posterior = problem.prepared.with_evidence(self, smooth)?;
-        self.assigner(problem).moves(&posterior, random, |shares, family, random| {
-            let blend = if random.random() { 0.0 } else { STIRRING };
-            self.linked(shares, family, (blend, &self.favourites(random)), problem.prior)
-        })
+        let (data, states, assigner) = (problem.data, self.states(), self.assigner(problem));
+        let posterior = self.posterior_of(problem)?;
+        let likeliest =
+            |row| (0..states).max_by(|&a, &b| posterior[(row, a)].total_cmp(&posterior[(row, b)]));
+        let path: Vec<usize> = (0..data.rows()).map(|row| likeliest(row).unwrap_or(0)).collect();
+        let (mut table, mut emissions) =
+            (Mat::zeros(data.rows(), states), Mat::zeros(states, states));
+        problem.prepared.packed.fill_table(&self.family, data, &mut table);
+        for heir in 0..states {
+            let densities = path.iter().zip(table.col_as_slice(heir));
+            densities.for_each(|(&state, log_density)| emissions[(state, heir)] += log_density);
+        }
+        let (merges, found) = context::relabellings(data, &path, emissions.as_ref());
+
+        let link = |shares: &_, family| self.linked(shares, family, None, problem.prior);
+        let mut moves = assigner.moves(&posterior, &merges, random, link)?;
+        // These follow the best of the other moves. Those that promise nothing alternate with the rest.
+        for (rank, Relabelling { gain, path }) in found.into_iter().enumerate() {
+            moves.settled &= gain <= 0.0;
+            if !moves.settled
+                && let Ok((shares, family)) = assigner.along(&path, random)
+            {
+                let place = if gain > 0.0 { rank + 1 } else { 2 * rank + 2 };
+                moves.starts.insert(place.min(moves.starts.len()), link(&shares, family));
+            }
+        }
+        Ok(moves)
     }
 
     fn interest(&self, data: Data<'_>, prepared: &Self::Prepared<'_>) -> Result<Vec<Interest>> {

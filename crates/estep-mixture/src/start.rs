@@ -41,8 +41,8 @@ impl<F: Family> Start for Mixture<F> {
     }
 
     fn moves(&self, problem: &Problem<Self>, random: &mut Random) -> Result<Moves<Self>> {
-        let link = |shares: &_, family, _: &mut _| self.linked(problem, shares, family);
-        self.assigner(problem).moves(&problem.prepared.posterior(self)?, random, link)
+        let link = |shares: &_, family| self.linked(problem, shares, family);
+        self.assigner(problem).moves(&problem.prepared.posterior(self)?, &[], random, link)
     }
 
     fn interest(&self, data: Data<'_>, prepared: &Self::Prepared<'_>) -> Result<Vec<Interest>> {

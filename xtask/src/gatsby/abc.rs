@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use estep_em::faer::Mat;
-use estep_hmm::{Categorical, Chain, Data, Em, Hmm, Model};
+use estep_hmm::{Categorical, Chain, Data, Em, Hmm, Model, Search};
 use estep_report::{Figure, Matrix, Plot, Style};
 use rayon::prelude::*;
 
@@ -62,7 +62,9 @@ fn baum_welch(k: usize, data: Data<'_>) -> Result<Hmm<Categorical>> {
     // BEGIN fit
     // With three states the best optimum is so narrow that one search in three misses it.
     let seeds = if k == 3 { 8 } else { 1 };
-    let search = |seed| Hmm::fit(Categorical::start(k), data, &Em::default().seed(seed));
+    let search = |seed| {
+        Hmm::fit(Categorical::start(k), data, &Em::default().search(Search::Thorough).seed(seed))
+    };
     let mut found = search(0)?;
     for other in (1..seeds).map(search) {
         let other = other?;

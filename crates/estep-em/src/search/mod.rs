@@ -1,22 +1,24 @@
-//! The search for the best optimum: a few starts, then moves from the best until it is settled.
+//! The search for the best optimum: a few starts, then moves from the best until the [`rule`] ends it.
 //!
 //! Large data are searched on a subsample first. That is a shortcut, so it is checked: its winner is
 //! run on all the rows, and gets moves from a second subsample that holds the rows it explains worst.
-//! The budget is counted work, never the clock, so that results repeat.
+//! The rule counts runs and work, never time, so that results repeat.
 
+mod rule;
 mod select;
+mod trial;
 mod trials;
 
 use rand::RngExt;
-use trials::{Ground, Trials};
+use trial::Arena;
+use trials::Trials;
 
 use crate::climb::Climber;
-use crate::tuning::{
-    BATCH, BUDGET, BUDGET_E_STEPS, FIRST_STARTS, SAMPLE_GROWTH, SAMPLE_ROWS, SAMPLE_SHARE,
-    TRIAL_UPDATES,
-};
+use crate::survey::Stage;
+use crate::tuning::{BATCH, SAMPLE_ROWS};
 use crate::{
-    Effort, Em, Error, Fit, Moves, Plan, Prior, Problem, Random, Result, Rows, Source, Start,
+    Effort, Em, Error, Fit, Moves, Plan, Prior, Problem, Random, Result, Rows, Search, Source,
+    Start,
 };
 
 /// `in_memory` is the same data as `source`, if they are at hand.
@@ -29,56 +31,45 @@ pub(crate) fn search<M: Start>(
 ) -> Result<Fit<M>> {
     // With fewer rows than parameters, each row holds its own state in place.
     let rows = SAMPLE_ROWS.max(2 * template.parameters()).max(template.window());
-    let search = Search { em, template, source, prior };
+    let search = Searcher { em, template, source, prior };
     match in_memory {
-        _ if prior.observed_rows() > 2 * rows => search.on_part(rows, Some(SAMPLE_GROWTH * rows)),
+        _ if prior.observed_rows() > 2 * rows => search.on_part(rows),
         Some(whole) => search.on_all(whole),
         None => search.with_problem(&search.sample(None)?, |whole| search.on_all(whole)),
     }
 }
 
-struct Search<'a, M: Start> {
+struct Searcher<'a, M: Start> {
     em: &'a Em,
     template: &'a M,
     source: &'a dyn Source<M>,
     prior: &'a Prior,
 }
 
-impl<M: Start> Search<'_, M> {
+impl<M: Start> Searcher<'_, M> {
     fn on_all(&self, whole: &Problem<M>) -> Result<Fit<M>> {
         match self.is_single(whole) {
-            true => self.single(whole, &self.ground(whole)),
-            false => self.explore(whole, self.em.share * BUDGET)?.finish(),
+            true => self.single(whole, &self.arena(whole)),
+            false => self.explore(whole)?.finish(),
         }
     }
 
-    /// Begins on a subsample of `rows` rows, and again on a `larger` one if that cannot rank its optima.
-    fn on_part(&self, rows: usize, larger: Option<usize>) -> Result<Fit<M>> {
+    /// Begins on a subsample of `rows` rows.
+    fn on_part(&self, rows: usize) -> Result<Fit<M>> {
         let Self { source, prior, .. } = *self;
         self.with_problem(&self.sample(Some(rows))?, |part| {
             let effort = self.template.effort(part.data);
             let (cost, observations) =
                 (cycles(&effort, prior.observed_rows()), prior.observations());
             // An E-step on all the rows has threads of its own.
-            let whole = Ground { source, prior, observations, cost, batch: 1 };
+            let whole = Arena { source, prior, observations, cost, batch: 1 };
             if self.is_single(part) {
                 return self.single(part, &whole);
             }
-            // No subsample ranks the closest optima, so most of the budget is kept for all the rows.
-            let budget = (self.em.share * BUDGET).max(BUDGET_E_STEPS * cost);
-            let trials = self.explore(part, SAMPLE_SHARE * budget)?;
-            let is_affordable = |&rows: &usize| {
-                let first_runs = (FIRST_STARTS * TRIAL_UPDATES) as f64 * cycles(&effort, rows);
-                2 * rows < prior.observed_rows() && first_runs < SAMPLE_SHARE * budget
-            };
-            if let Some(rows) = larger.filter(is_affordable)
-                && trials.contenders() > 1
-                && !trials.interrupted
-            {
-                return self.on_part(rows, None);
-            }
-            let mut trials = trials.carry_to(whole, budget)?;
-            self.improve(&mut trials, part, 0, |fit, random| {
+            let mut trials = Trials::new(self.em, whole, &effort);
+            trials.rule.shorten(rows as f64 / prior.observed_rows() as f64);
+            trials.take_over(self.explore(part)?)?;
+            self.improve(&mut trials, None, |fit, random| {
                 let plan = Plan { model: fit, fitted: true, rows, seed: random.random() };
                 self.with_problem(&source.sample(&plan)?.into_rows(), |part| {
                     fit.moves(part, random)
@@ -104,82 +95,86 @@ impl<M: Start> Search<'_, M> {
     }
 
     fn is_single(&self, problem: &Problem<M>) -> bool {
-        let only_start = self.em.restarts == Some(1) && self.em.search == crate::Search::None;
+        let only_start = self.em.restarts == Some(1) && self.em.search == Search::None;
         only_start || self.template.effort(problem.data).patience == 0
     }
 
-    fn single(&self, problem: &Problem<M>, ground: &Ground<M>) -> Result<Fit<M>> {
+    fn single(&self, problem: &Problem<M>, arena: &Arena<M>) -> Result<Fit<M>> {
         let start = self.template.draw(problem, 0, &mut self.stream(0))?;
         let climber = Climber::new(self.em, self.em.prior.then_some(self.prior));
-        ground.with_steps(|steps| {
+        arena.with_steps(|steps| {
             climber.climb(start, steps)?.into_fit(self.em, Some(self.prior), steps)
         })
     }
 
     /// Starts and moves on rows that are in memory.
-    fn explore<'a>(&'a self, problem: &'a Problem<M>, budget: f64) -> Result<Trials<'a, M>> {
-        let mut trials = Trials::new(self.em, self.ground(problem), budget);
-        let most = self.em.restarts.unwrap_or(self.template.effort(problem.data).starts);
+    fn explore<'a>(&'a self, problem: &'a Problem<M>) -> Result<Trials<'a, M>> {
+        let effort = self.template.effort(problem.data);
+        let mut trials = Trials::new(self.em, self.arena(problem), &effort);
         // Starts that the caller asked for all run. Others make up for those that fail.
-        let first = self.em.restarts.unwrap_or(most.min(FIRST_STARTS));
-        let draw = |index| self.template.draw(problem, index, &mut self.stream(index));
+        let (asked, draw) = (self.em.restarts, |index| self.draw(problem, index));
+        let first = asked.unwrap_or(BATCH);
         while trials.starts < first && !trials.interrupted {
-            trials.run_round(&[], first - trials.starts, &draw)?;
+            trials.run_starts(first - trials.starts, &draw)?;
         }
-        while trials.best().is_none() && trials.starts < most && trials.can_go_on() {
-            trials.run_round(&[], 1, &draw)?;
+        while trials.best().is_none() && asked.is_none() && trials.can_go_on() {
+            trials.run_starts(1, &draw)?;
         }
         trials.require_any()?;
-        self.improve(&mut trials, problem, most, |fit, random| fit.moves(problem, random))?;
+        let fresh = asked.is_none().then_some(problem);
+        self.improve(&mut trials, fresh, |fit, random| fit.moves(problem, random))?;
         Ok(trials)
     }
 
-    /// Tries the moves that `look` suggests for the best fit so far, and new starts up to `most` in
-    /// all, until that fit is settled, or runs keep coming back to it, or the budget is spent.
+    /// Start number `index`, and the stage at which its trial begins. Every other one begins with
+    /// tied covariances, which find flat, parallel clusters and cannot fit a few stray rows.
+    fn draw(&self, problem: &Problem<M>, index: usize) -> Result<(M, Stage)> {
+        let stage = if index % 2 == 1 { Stage::Tied } else { Stage::Trial };
+        let problem = Problem { prior: &self.prior.at(stage, Vec::new()), ..*problem };
+        Ok((self.template.draw(&problem, index, &mut self.stream(index))?, stage))
+    }
+
+    /// Tries the moves that `look` suggests for the best fit so far, and new starts for any `problem`,
+    /// until that fit is settled or the rule ends the search.
     fn improve(
         &self,
         trials: &mut Trials<M>,
-        problem: &Problem<M>,
-        most: usize,
+        problem: Option<&Problem<M>>,
         look: impl Fn(&M, &mut Random) -> Result<Moves<M>>,
     ) -> Result<()> {
-        let patience = self.template.effort(problem.data).patience;
-        let draw = |index| self.template.draw(problem, index, &mut self.stream(index));
-        let (mut failures, mut wanderer) = (0, None);
-        while trials.can_go_on() && (failures == 0 || trials.returns < patience) {
+        let draw = |index| self.draw(problem.expect("starts are drawn only for a problem"), index);
+        let (mut failures, mut walk) = (0, None);
+        while trials.can_go_on() {
             // The way to a better optimum may lead through worse ones, so every other look is at the
             // head of a walk, which always steps to the best optimum that is new.
-            let walks = failures % 2 == 1 && wanderer.is_some();
-            let Some(fit) = wanderer.as_ref().filter(|_| walks).or(trials.best()) else { break };
+            let walks = failures % 2 == 1 && walk.is_some();
+            let Some(fit) = walk.as_ref().filter(|_| walks).or(trials.best()) else { break };
             let random = &mut self.stream(usize::MAX - trials.starts - trials.moves - failures);
-            let Moves { starts, settled } = if self.em.search != crate::Search::None {
-                look(fit, random)?
-            } else {
-                Moves::default()
-            };
+            let Moves { starts, settled } =
+                if self.em.search != Search::None { look(fit, random)? } else { Moves::default() };
             // New starts fill the last batch.
-            let fresh = most.saturating_sub(trials.starts).min(BATCH - starts.len() % BATCH);
-            let fresh = if settled && failures == 0 { 0 } else { fresh };
+            let wants_starts = problem.is_some() && !(settled && failures == 0);
+            let fresh = if wants_starts { BATCH - starts.len() % BATCH } else { 0 };
             if trials.run_round(&starts, fresh, &draw)? {
-                (failures, wanderer) = (0, None);
+                (failures, walk) = (0, None);
                 continue;
             }
             let done = starts.len() + fresh == 0 || (settled && trials.agree());
-            if (done && !walks) || !self.em.thorough {
+            if done && !walks {
                 break;
             }
-            if walks || wanderer.is_none() {
-                wanderer = trials.novel.take().map(|(_, model)| model);
+            if walks || walk.is_none() {
+                walk = trials.novel.take().map(|(_, model)| model);
             }
             failures += 1;
         }
         Ok(())
     }
 
-    fn ground<'a>(&'a self, problem: &'a Problem<M>) -> Ground<'a, M> {
+    fn arena<'a>(&'a self, problem: &'a Problem<M>) -> Arena<'a, M> {
         let Problem { data, prior, .. } = *problem;
         let cost = cycles(&self.template.effort(data), data.rows());
-        Ground { source: problem, prior, observations: data.observations(), cost, batch: BATCH }
+        Arena { source: problem, prior, observations: data.observations(), cost, batch: BATCH }
     }
 
     fn with_problem<R>(

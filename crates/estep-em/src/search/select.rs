@@ -1,21 +1,14 @@
 //! Choosing among shapes of model, without a long search for those that cannot win.
 
 use crate::tuning::TRIAL_TOLERANCE;
-use crate::{Em, Fit, Stop};
+use crate::{Em, Fit, Search, Stop};
 
 impl Em {
-    /// The options for a shape that may not win: a loose tolerance, and a search that ends when a
-    /// round of moves gains nothing.
+    /// The options for a shape that may not win: a loose tolerance, and no thorough search.
     pub fn brief(&self) -> Self {
         let tolerance =
             if self.tolerance > 0.0 { self.tolerance.max(TRIAL_TOLERANCE) } else { 0.0 };
-        Self { thorough: false, tolerance, ..self.clone() }
-    }
-
-    /// The options for one of about this many `searches`, which share the budget of one. Large data
-    /// keep their budget of E-steps.
-    pub fn one_of(self, searches: usize) -> Self {
-        Self { share: self.share / searches.max(1) as f64, ..self }
+        Self { tolerance, ..self.clone().search(self.search != Search::None) }
     }
 
     /// The same options with no more than this many updates in a run.

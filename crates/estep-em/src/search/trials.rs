@@ -1,60 +1,31 @@
-//! Trial runs on one set of rows, the best optima that they found, and the final runs.
+//! The trial runs on one set of rows, the best optima that they found, and the final runs.
 
 use estep_numeric::parallel;
 
 use super::is_about_the_start;
-use crate::climb::{Climber, Run, Steps};
-use crate::tuning::{BATCH, FIRST_STARTS, SAME, TRIAL_TOLERANCE, TRIAL_UPDATES};
-use crate::{Assessment, Diagnostic, Em, Error, Fit, Prior, Result, Source, Start, Stop};
+use super::rule::Rule;
+use super::trial::{Arena, Course, Optimum, Rival};
+use crate::climb::Climber;
+use crate::survey::Stage;
+use crate::tuning::{BATCH, TRIAL_UPDATES};
+use crate::{Effort, Em, Error, Fit, Result, Search, Start, Stop};
 
+/// The distinct optima that are kept.
+const LEADERS: usize = 2 * BATCH;
+
+/// A start, and the stage of the prior at which its trial begins.
+type Entrant<M> = (M, Stage);
 /// Makes the start with a given number.
-type Starts<'a, M> = dyn Fn(usize) -> Result<M> + Sync + 'a;
-
-struct Optimum<M: Start> {
-    run: Run<M>,
-    /// The objective without its optimism.
-    merit: f64,
-}
-
-/// The rows that runs are made on.
-pub(super) struct Ground<'a, M> {
-    pub(super) source: &'a dyn Source<M>,
-    pub(super) prior: &'a Prior,
-    pub(super) observations: f64,
-    /// The cycles of an E-step.
-    pub(super) cost: f64,
-    /// The runs that are made side by side. It is fixed so that the thread count changes nothing.
-    pub(super) batch: usize,
-}
-
-impl<M: Start> Ground<'_, M> {
-    pub(super) fn with_steps<R>(&self, work: impl FnOnce(&Steps<M, Error>) -> R) -> R {
-        let e_step = &|model: &M, temperature| self.source.expect(model, temperature);
-        work(&Steps { e_step, objective: None, observations: self.observations })
-    }
-
-    fn rank(&self, run: Run<M>) -> Optimum<M> {
-        let Assessment { optimism, diagnostics, .. } = run.assess(self.prior);
-        let is_idle = |found: &&Diagnostic| {
-            matches!(found, Diagnostic::Copies { .. } | Diagnostic::FewRows { rows: ..0.5, .. })
-        };
-        // Leaving a state idle would dodge its optimism, so that costs a nat for each row.
-        let idle = if optimism.is_empty() { 0 } else { diagnostics.iter().filter(is_idle).count() };
-        let charge = optimism.iter().sum::<f64>() + idle as f64 * self.observations;
-        Optimum { merit: run.point.objective - charge, run }
-    }
-}
+type Starts<'a, M> = dyn Fn(usize) -> Result<Entrant<M>> + Sync + 'a;
 
 pub(super) struct Trials<'a, M: Start> {
     em: &'a Em,
-    ground: Ground<'a, M>,
-    budget: f64,
-    /// The cycles that gained nothing.
-    spent: f64,
+    arena: Arena<'a, M>,
+    pub(super) rule: Rule,
     /// The best few distinct optima, best first.
     leaders: Vec<Optimum<M>>,
     /// The runs that have come back to the best since it was found.
-    pub(super) returns: usize,
+    returns: usize,
     /// The merit of every optimum so far.
     seen: Vec<f64>,
     /// The best optimum of the last round that had not been seen before.
@@ -66,12 +37,11 @@ pub(super) struct Trials<'a, M: Start> {
 }
 
 impl<'a, M: Start> Trials<'a, M> {
-    pub(super) fn new(em: &'a Em, ground: Ground<'a, M>, budget: f64) -> Self {
+    pub(super) fn new(em: &'a Em, arena: Arena<'a, M>, effort: &Effort) -> Self {
         Self {
             em,
-            ground,
-            budget,
-            spent: 0.0,
+            rule: Rule::new(em.search, effort, arena.observations, arena.prior.row_weight()),
+            arena,
             leaders: Vec::new(),
             returns: 0,
             seen: Vec::new(),
@@ -83,26 +53,25 @@ impl<'a, M: Start> Trials<'a, M> {
         }
     }
 
-    /// The leaders that noise, which is worth half a nat a parameter, may have put in the wrong order.
-    pub(super) fn contenders(&self) -> usize {
-        let noise = 0.5 * self.best().map_or(0, M::parameters) as f64;
-        self.leaders.partition_point(|leader| leader.merit >= self.bar() - noise)
+    /// The leaders that the noise of a subsample may have put in the wrong order.
+    fn contenders(&self) -> usize {
+        self.leaders.partition_point(|leader| leader.merit >= self.bar() - self.rule.noise)
     }
 
-    /// Trials on all the rows, which begin with the contenders of a subsample.
-    pub(super) fn carry_to(mut self, ground: Ground<'a, M>, budget: f64) -> Result<Self> {
-        let (contenders, leaders) = (self.contenders(), std::mem::take(&mut self.leaders));
-        // If the best has no rival, the runs that came back to it there still speak for it.
-        let returns = if contenders > 1 { 0 } else { self.returns };
-        let mut trials = Self { ground, budget, spent: 0.0, seen: Vec::new(), ..self };
-        for (rank, Optimum { run, .. }) in leaders.into_iter().enumerate() {
-            if trials.leaders.is_empty() || (rank < contenders && trials.can_go_on()) {
-                let model = run.point.model;
-                trials.run(1, &|_| Ok(model.clone()))?;
+    /// Begins with the contenders of the trials on a subsample.
+    pub(super) fn take_over(&mut self, earlier: Trials<M>) -> Result<()> {
+        let contenders = earlier.contenders().min(self.rule.runs_left(self.returns) / 2).max(1);
+        (self.starts, self.moves, self.interrupted) =
+            (earlier.starts, earlier.moves, earlier.interrupted);
+        for (rank, Optimum { run, .. }) in earlier.leaders.into_iter().enumerate() {
+            if self.leaders.is_empty() || (rank < contenders && !self.interrupted) {
+                self.run(1, &|_| Ok((run.point.model.clone(), Stage::Final)))?;
             }
         }
-        trials.require_any()?;
-        Ok(Self { returns: trials.returns.max(returns), ..trials })
+        self.rule.restart();
+        // If the best has no rival, the runs that came back to it there still speak for it.
+        self.returns = self.returns.max(if contenders > 1 { 0 } else { earlier.returns });
+        self.require_any()
     }
 
     /// The merit that a run has to beat.
@@ -114,18 +83,26 @@ impl<'a, M: Start> Trials<'a, M> {
         self.leaders.first().map(|best| &best.run.point.model)
     }
 
-    /// Whether a run has come back to the best for each of the leaders.
+    /// Whether a run has come back to the best for each of the leaders. A thorough search asks for more.
     pub(super) fn agree(&self) -> bool {
-        self.returns >= self.leaders.len()
+        let least = if self.rule.is_thorough() { self.rule.patience } else { 0 };
+        self.returns >= self.leaders.len().max(least)
     }
 
     pub(super) fn can_go_on(&self) -> bool {
-        self.spent < self.budget && !self.interrupted
+        self.rule.runs_left(self.returns) > 0 && !self.interrupted
     }
 
     pub(super) fn require_any(&mut self) -> Result<()> {
         let error = self.first_error.take().filter(|_| self.leaders.is_empty());
         error.map_or(Ok(()), Err)
+    }
+
+    /// Runs the next batch of starts, but no more than `most`.
+    pub(super) fn run_starts(&mut self, most: usize, draw: &Starts<M>) -> Result<()> {
+        let (drawn, count) = (self.starts, most.min(self.arena.batch));
+        self.starts += count;
+        self.run(count, &|index| draw(drawn + index)).map(drop)
     }
 
     /// Runs the `moves` and then `fresh` new starts, until a batch of them beats the best.
@@ -135,50 +112,62 @@ impl<'a, M: Start> Trials<'a, M> {
         fresh: usize,
         draw: &Starts<M>,
     ) -> Result<bool> {
-        let (total, drawn) = (moves.len() + fresh, self.starts);
+        let (total, drawn, mut first) = (moves.len() + fresh, self.starts, 0);
         self.novel = None;
-        for first in (0..total).step_by(self.ground.batch) {
-            let end = total.min(first + self.ground.batch);
+        while first < total && self.can_go_on() {
+            let end = total.min(first + self.arena.batch.min(self.rule.runs_left(self.returns)));
             self.moves += end.min(moves.len()).saturating_sub(first);
             self.starts = drawn + end.saturating_sub(moves.len());
+            // On large data the stronger prior would change nothing. And the last nats of a thorough
+            // search may lie where it has no optimum.
+            let is_plain =
+                self.arena.batch == 1 || (self.rule.is_thorough() && self.moves.is_multiple_of(2));
+            let stage = if is_plain { Stage::Final } else { Stage::Trial };
             let gained = self.run(end - first, &|index| match moves.get(first + index) {
-                Some(start) => Ok(start.clone()),
+                Some(start) => Ok((start.clone(), stage)),
                 None => draw(drawn + first + index - moves.len()),
             })?;
-            if gained || !self.can_go_on() {
-                return Ok(gained);
+            if gained {
+                return Ok(true);
             }
+            first = end;
         }
         Ok(false)
     }
 
     /// A run that crosses a plateau seems unable to win. Where the search has no moves to make up for
-    /// its loss, the first batches of starts are not given up.
+    /// its loss, the first starts are not given up.
     fn is_patient(&self) -> bool {
-        let is_first = self.ground.batch > 1 && self.starts <= FIRST_STARTS + BATCH;
-        is_first && self.em.search != crate::Search::None && self.moves == 0
+        let is_first = self.arena.batch > 1 && self.starts <= self.rule.patience + 1;
+        is_first && self.em.search != Search::None && self.moves == 0
     }
 
     fn run(&mut self, count: usize, start: &Starts<M>) -> Result<bool> {
         // Trials always use the prior. Without it, what a subsample lacks would become impossible.
         let updates = if self.interrupted { 0 } else { self.em.iterations.min(TRIAL_UPDATES) };
-        let em =
-            self.em.clone().iterations(updates).tolerance(self.em.tolerance.max(TRIAL_TOLERANCE));
-        let climber = Climber::new(&em, Some(self.ground.prior))
-            .on_trial((self.spent / self.budget).min(1.0))
-            .chasing(if self.is_patient() { f64::NEG_INFINITY } else { self.bar() });
-        let ground = &self.ground;
+        let em = &self
+            .em
+            .clone()
+            .iterations(updates)
+            .tolerance(self.em.tolerance.max(self.rule.tolerance / self.arena.observations));
+        let rival = self.leaders.first().filter(|_| !self.is_patient());
+        let rival = rival.map(|best| Rival {
+            merit: best.merit,
+            log_likelihood: best.run.point.data_term,
+            release: best.release,
+        });
+        let course = Course { em, rule: &self.rule, rival };
+        let arena = &self.arena;
         let outcomes = parallel::map(count, |index| {
-            Ok(ground.rank(ground.with_steps(|steps| climber.climb(start(index)?, steps))?))
+            start(index).and_then(|(start, stage)| arena.trial(start, stage, course))
         });
 
-        let same = SAME * self.ground.observations;
-        let mut gained = false;
+        let (same, mut gained) = (self.rule.same(), false);
         for outcome in outcomes {
-            let found: Optimum<M> = match outcome {
+            let found = match outcome {
                 Ok(found) => found,
                 Err(error) if is_about_the_start(&error) => {
-                    self.spent += updates as f64 * self.ground.cost;
+                    self.rule.record(self.bar(), updates as f64 * self.arena.cost);
                     self.first_error.get_or_insert(error);
                     continue;
                 }
@@ -189,7 +178,6 @@ impl<'a, M: Start> Trials<'a, M> {
             if lead > same {
                 (gained, self.returns) = (true, 0);
             } else {
-                self.spent += found.run.e_steps as f64 * self.ground.cost;
                 self.returns += usize::from(lead >= -same);
             }
             if self.seen.iter().all(|merit| (merit - found.merit).abs() > same) {
@@ -198,7 +186,9 @@ impl<'a, M: Start> Trials<'a, M> {
                     self.novel = Some((found.merit, found.run.point.model.clone()));
                 }
             }
+            let cycles = found.run.e_steps as f64 * self.arena.cost;
             self.admit(found, same);
+            self.rule.record(self.bar(), cycles);
         }
         Ok(gained)
     }
@@ -208,35 +198,46 @@ impl<'a, M: Start> Trials<'a, M> {
         if self.leaders.iter().all(|leader| (leader.merit - found.merit).abs() > same) {
             let rank = self.leaders.partition_point(|leader| leader.merit > found.merit);
             self.leaders.insert(rank, found);
-            self.leaders.truncate(BATCH);
+            // The best fit that uses all its states stays, since it may be preferred in the end.
+            let sound = self.leaders.iter().position(|leader| leader.wasted == 0);
+            if self.leaders.len() > LEADERS {
+                self.leaders.remove(if sound == Some(LEADERS) { LEADERS - 1 } else { LEADERS });
+            }
         }
     }
 
-    /// Takes the leaders on with the caller's own settings. One that cannot win gives up at once.
+    /// Runs the best optimum on with the caller's own settings. The other leaders follow if the search
+    /// is thorough, or if that fails.
     pub(super) fn finish(mut self) -> Result<Fit<M>> {
-        let (em, mut others) = (self.em, Vec::new());
-        self.spent = 0.0;
-        for leader in std::mem::take(&mut self.leaders) {
-            if !(self.leaders.is_empty() || self.can_go_on()) {
+        let (em, prior, mut others) = (self.em, self.arena.prior, Vec::new());
+        let (mut leaders, mut finished) =
+            (std::mem::take(&mut self.leaders), Vec::<Optimum<M>>::new());
+        // A fit that wastes a state is a good one to move on from, but a poor one to return.
+        let worth =
+            |found: &Optimum<M>| found.merit - found.wasted as f64 * self.arena.observations;
+        leaders.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
+        for leader in leaders {
+            let bar = finished.first().map_or(f64::NEG_INFINITY, worth);
+            if !finished.is_empty()
+                && (self.interrupted
+                    || !(self.rule.is_thorough() || bar < worth(&leader) - self.rule.same()))
+            {
                 others.push(leader);
                 continue;
             }
-            let before = leader.run.e_steps;
-            let climber =
-                Climber::new(em, em.prior.then_some(self.ground.prior)).chasing(self.bar());
-            let outcome = self.ground.with_steps(|steps| match em.prior {
+            let climber = Climber::new(em, em.prior.then_some(prior)).chasing(bar, em.iterations);
+            let outcome = self.arena.with_steps(|steps| match em.prior {
                 _ if self.interrupted => Ok(leader.run),
-                true => climber.resume(leader.run, steps),
-                false => climber.climb(leader.run.point.model, steps),
+                true if !leader.run.gave_up => climber.resume(leader.run, steps),
+                _ => climber.take_over(leader.run, steps),
             });
             match outcome {
                 Ok(run) => {
                     self.interrupted |= run.stop == Stop::Interrupted;
-                    self.spent += run.e_steps.saturating_sub(before) as f64 * self.ground.cost;
-                    self.admit(
-                        self.ground.rank(run),
-                        10.0 * em.tolerance * self.ground.observations,
-                    );
+                    // Of two runs to one optimum the earlier stays, so that rounding decides nothing.
+                    let found = self.arena.rank(run);
+                    let leads = worth(&found) > bar + 10.0 * em.tolerance * self.arena.observations;
+                    finished.insert(if leads { 0 } else { finished.len() }, found);
                 }
                 Err(error) if is_about_the_start(&error) => {
                     self.first_error.get_or_insert(error);
@@ -244,20 +245,22 @@ impl<'a, M: Start> Trials<'a, M> {
                 Err(error) => return Err(error),
             }
         }
+        self.leaders = finished;
         self.require_any()?;
 
-        let best = self.leaders.remove(0);
-        let below = best.run.point.data_term - SAME * self.ground.observations;
-        let level = TRIAL_TOLERANCE * self.ground.observations;
+        let mut best = self.leaders.remove(0).run;
+        if self.interrupted {
+            best.stop = Stop::Interrupted;
+        }
+        let below = best.point.data_term - self.rule.same();
+        let level = self.rule.tolerance;
         let runner_up = (self.leaders.iter().chain(&others))
             .filter(|other| matches!(other.run.trace[..], [.., a, b] if b - a < level))
             .filter(|_| em.temperature == 1.0)
             .map(|other| other.run.point.data_term)
             .find(|&other| other < below);
-        let fit = self
-            .ground
-            .with_steps(|steps| best.run.into_fit(em, Some(self.ground.prior), steps))?;
-        let stop = if self.interrupted { Stop::Interrupted } else { fit.stop };
-        Ok(Fit { stop, starts: self.starts, moves: self.moves, runner_up, ..fit })
+        let fit = self.arena.with_steps(|steps| best.into_fit(em, Some(prior), steps))?;
+        let runner_up = runner_up.filter(|&other| other < fit.log_likelihood);
+        Ok(Fit { starts: self.starts, moves: self.moves, runner_up, ..fit })
     }
 }

@@ -2,9 +2,12 @@
 
 mod inputs;
 mod prior;
+mod shape;
 
 pub use inputs::InputSummary;
+pub(crate) use prior::Stage;
 pub use prior::{ColumnSummary, Prior};
+pub use shape::ShapePrior;
 
 use crate::{Data, Error, Merge, Result, Rows};
 
@@ -184,7 +187,7 @@ impl Survey {
         sample.sort_unstable_by_key(|(hash, ..)| hash);
         let filled = sample.iter().map(|(.., row)| row.iter().zip(&columns).map(fill));
         let whole = filled.filter(|row| !row.clone().any(f64::is_nan));
-        Prior {
+        Prior::from(prior::Scales {
             whole_rows: whole.take(2 * columns.len() + 64).flatten().collect(),
             columns,
             inputs: self.inputs.clone(),
@@ -194,7 +197,7 @@ impl Survey {
             labelled: self.labelled,
             joint_floors: Default::default(),
             subsets: Default::default(),
-        }
+        })
     }
 
     fn summarise(&self, column: usize, row_weight: f64) -> ColumnSummary {

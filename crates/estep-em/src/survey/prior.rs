@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use estep_numeric::floor::dependent_columns;
 use faer::MatRef;
 
-use crate::{Data, InputSummary, Survey};
+use crate::tuning::TRIAL_PSEUDO_COUNT;
+use crate::{Data, InputSummary, ShapePrior, Survey};
 
 /// The pseudo-count given to each outcome of a discrete distribution, in rows.
 const PSEUDO_COUNT: f64 = 1e-3;
@@ -45,7 +46,7 @@ impl ColumnSummary {
     pub fn variance_floor(&self) -> f64 {
         let arithmetic = Self::arithmetic_floor(self.magnitude);
         if self.variance <= arithmetic {
-            return self.noiseless_floor();
+            return (last_digit(self.mean).powi(2) / 12.0).max(self.noiseless_floor());
         }
         (self.resolution.powi(2) / 12.0).min(self.variance / 3.0).max(arithmetic)
     }
@@ -66,12 +67,44 @@ impl ColumnSummary {
     }
 }
 
+/// The place value of the last decimal digit of `value`, which is 1 for a whole number. A constant
+/// column shows no other sign of how finely it was measured.
+fn last_digit(value: f64) -> f64 {
+    let text = format!("{value:.11e}");
+    let Some((digits, exponent)) = text.split_once('e') else { return 1.0 };
+    let decimals = digits.trim_end_matches('0').split_once('.').map_or(0, |parts| parts.1.len());
+    10f64.powi((exponent.parse().unwrap_or(0) - decimals as i32).min(0))
+}
+
 /// The weak default prior, scaled to the data so that units and offsets do not matter.
 ///
 /// Covariances are flat above a floor, and probabilities and rates get a tiny pseudo-count.
+/// The search makes it stronger for its trial runs, and for states that have too few rows.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(from = "Scales", into = "Scales"))]
 pub struct Prior {
+    scales: Arc<Scales>,
+    stage: Stage,
+    pseudo_rows: f64,
+    shapes: Vec<ShapePrior>,
+}
+
+/// The part of a search that a prior is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stage {
+    /// A trial run in which all states share one covariance.
+    Tied,
+    /// A trial run of the whole model.
+    Trial,
+    /// A run whose result may be returned.
+    Final,
+}
+
+/// What a [`Survey`] found.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Scales {
     pub(super) columns: Vec<ColumnSummary>,
     pub(super) inputs: InputSummary,
     pub(super) rows: usize,
@@ -82,9 +115,26 @@ pub struct Prior {
     pub(super) whole_rows: Vec<f64>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) joint_floors: OnceLock<Vec<f64>>,
-    /// Those that [`Self::of_columns`] has made, so that their joint floors too are found once.
+    /// Those that [`Prior::of_columns`] has made, so that their joint floors too are found once.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) subsets: Arc<Mutex<HashMap<Vec<usize>, Arc<Self>>>>,
+}
+
+impl From<Scales> for Prior {
+    fn from(scales: Scales) -> Self {
+        Self {
+            scales: Arc::new(scales),
+            stage: Stage::Final,
+            pseudo_rows: PSEUDO_COUNT,
+            shapes: Vec::new(),
+        }
+    }
+}
+
+impl From<Prior> for Scales {
+    fn from(prior: Prior) -> Self {
+        Arc::unwrap_or_clone(prior.scales)
+    }
 }
 
 impl Prior {
@@ -95,53 +145,75 @@ impl Prior {
 
     /// One summary per column.
     pub fn columns(&self) -> &[ColumnSummary] {
-        &self.columns
+        &self.scales.columns
     }
 
     /// Whether the states of some rows are given.
     pub fn has_labels(&self) -> bool {
-        self.labelled
+        self.scales.labelled
     }
 
     /// The summary of the inputs.
     pub fn inputs(&self) -> &InputSummary {
-        &self.inputs
+        &self.scales.inputs
     }
 
     /// The prior of a family that sees only these columns.
-    pub fn of_columns(&self, columns: &[usize]) -> Arc<Self> {
-        let mut subsets = self.subsets.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn of_columns(&self, columns: &[usize]) -> Self {
+        let mut subsets = self.scales.subsets.lock().unwrap_or_else(PoisonError::into_inner);
         let subset = subsets.entry(columns.to_vec()).or_insert_with(|| {
-            let rows = self.whole_rows.chunks(self.columns.len());
-            Arc::new(Self {
-                columns: columns.iter().map(|&column| self.columns[column]).collect(),
+            let rows = self.scales.whole_rows.chunks(self.scales.columns.len());
+            Arc::new(Scales {
+                columns: columns.iter().map(|&column| self.scales.columns[column]).collect(),
                 whole_rows: rows
                     .flat_map(|row| columns.iter().map(|&column| row[column]))
                     .collect(),
-                inputs: self.inputs.clone(),
+                inputs: self.scales.inputs.clone(),
                 joint_floors: OnceLock::new(),
                 subsets: Arc::default(),
-                ..*self
+                ..*self.scales
             })
         });
-        Arc::clone(subset)
+        let shapes = self.shapes.iter().filter_map(|shape| {
+            let mut shape = shape.clone();
+            shape.first_column = columns.iter().position(|&column| column == shape.first_column)?;
+            Some(shape)
+        });
+        Self { scales: Arc::clone(subset), shapes: shapes.collect(), ..*self }
+    }
+
+    /// The same scales for a stage of the search, with these priors on the shapes of states.
+    pub(crate) fn at(&self, stage: Stage, shapes: Vec<ShapePrior>) -> Self {
+        Self { scales: Arc::clone(&self.scales), stage, shapes, ..*self }
+    }
+
+    /// The states whose covariances are drawn towards the shape of the others.
+    pub fn shapes(&self) -> &[ShapePrior] {
+        &self.shapes
+    }
+
+    /// Whether all states are to share one covariance for now, which leaves fewer local optima.
+    pub fn ties_covariances(&self) -> bool {
+        self.stage == Stage::Tied
     }
 
     /// The [`ColumnSummary::variance_floor`] of each column.
     pub fn variance_floors(&self) -> Vec<f64> {
-        self.columns.iter().map(ColumnSummary::variance_floor).collect()
+        self.scales.columns.iter().map(ColumnSummary::variance_floor).collect()
     }
 
     /// The floors of a covariance between the columns. One that is a linear function of earlier
     /// ones has no noise of its own, and gets its `ColumnSummary::noiseless_floor`.
     pub fn joint_floors(&self) -> &[f64] {
-        self.joint_floors.get_or_init(|| {
-            let (mut floors, columns) = (self.variance_floors(), self.columns.len());
-            let rows = self.whole_rows.len() / columns;
-            for j in
-                dependent_columns(MatRef::from_row_major_slice(&self.whole_rows, rows, columns))
-            {
-                floors[j] = floors[j].max(self.columns[j].noiseless_floor());
+        self.scales.joint_floors.get_or_init(|| {
+            let (mut floors, columns) = (self.variance_floors(), self.scales.columns.len());
+            let rows = self.scales.whole_rows.len() / columns;
+            for j in dependent_columns(MatRef::from_row_major_slice(
+                &self.scales.whole_rows,
+                rows,
+                columns,
+            )) {
+                floors[j] = floors[j].max(self.scales.columns[j].noiseless_floor());
             }
             floors
         })
@@ -149,21 +221,30 @@ impl Prior {
 
     /// The [`Data::observed_rows`] of all the data.
     pub fn observed_rows(&self) -> usize {
-        self.rows
+        self.scales.rows
     }
 
     /// The [`Data::observations`] of all the data.
     pub fn observations(&self) -> f64 {
-        self.observations
+        self.scales.observations
     }
 
     /// The weight that counts as one row: 1, or the mean weight if that is less.
     pub fn row_weight(&self) -> f64 {
-        self.row_weight
+        self.scales.row_weight
     }
 
     /// The weight added to each possible outcome of a discrete distribution.
     pub fn pseudo_count(&self) -> f64 {
-        PSEUDO_COUNT * self.row_weight
+        self.pseudo_rows * self.scales.row_weight
+    }
+
+    /// The prior for the probabilities of emitted symbols. Its pseudo-count is larger in trial runs,
+    /// since a state that calls a symbol all but impossible can never win the rows that have it.
+    #[must_use]
+    pub fn for_symbols(&self) -> Self {
+        let pseudo_rows =
+            if self.stage == Stage::Final { PSEUDO_COUNT } else { TRIAL_PSEUDO_COUNT };
+        Self { pseudo_rows, ..self.at(self.stage, Vec::new()) }
     }
 }

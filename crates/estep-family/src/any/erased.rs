@@ -33,6 +33,7 @@ pub(super) trait Erased: Any + Debug + Send + Sync {
     fn states(&self) -> usize;
     fn columns(&self) -> usize;
     fn input_columns(&self) -> usize;
+    fn component_count(&self) -> usize;
     fn lags(&self) -> usize;
     fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression>;
     fn column_type(&self, column: usize) -> ColumnType;
@@ -83,6 +84,10 @@ impl<F: Erasable> Erased for Typed<F> {
 
     fn input_columns(&self) -> usize {
         self.0.input_columns()
+    }
+
+    fn component_count(&self) -> usize {
+        self.0.component_count()
     }
 
     fn lags(&self) -> usize {

@@ -103,6 +103,10 @@ impl Family for AnyFamily {
         self.0.input_columns()
     }
 
+    fn component_count(&self) -> usize {
+        self.0.component_count()
+    }
+
     fn lags(&self) -> usize {
         self.0.lags()
     }

@@ -260,7 +260,7 @@ impl Family for Bernoulli {
         let counts = self.counts(statistics);
         Ok(Self::from_outcomes(
             self.columns,
-            self.outcomes.update(|cell, outcome| counts[cell][outcome], prior),
+            self.outcomes.update(|cell, outcome| counts[cell][outcome], prior.map(Prior::for_symbols).as_ref()),
         ))
     }
 
@@ -293,7 +293,7 @@ impl Family for Bernoulli {
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.outcomes.log_prior(prior)
+        self.outcomes.log_prior(&prior.for_symbols())
     }
 
     fn coordinates(&self, out: &mut Coordinates) {

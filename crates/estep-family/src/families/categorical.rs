@@ -202,8 +202,9 @@ impl Family for Categorical {
     }
 
     fn update(&self, statistics: &CategoricalStatistics, prior: Option<&Prior>) -> Result<Self> {
+        let prior = prior.map(Prior::for_symbols);
         Ok(self.map(|offset, column| {
-            column.update(|state, symbol| statistics.counts.get(offset + symbol, state), prior)
+            column.update(|state, symbol| statistics.counts.get(offset + symbol, state), prior.as_ref())
         }))
     }
 
@@ -234,6 +235,7 @@ impl Family for Categorical {
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
+        let prior = &prior.for_symbols();
         self.columns.iter().map(|column| column.log_prior(prior)).sum()
     }
 

@@ -286,7 +286,8 @@ impl Family for Multinomial {
                     .min(LARGEST),
             };
         let totals = sums.weights.iter().enumerate().map(total).collect();
-        Ok(Self::from_parts(self.probabilities.update(count, prior), totals, self.fixed_totals))
+        let probabilities = self.probabilities.update(count, prior.map(Prior::for_symbols).as_ref());
+        Ok(Self::from_parts(probabilities, totals, self.fixed_totals))
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
@@ -329,7 +330,7 @@ impl Family for Multinomial {
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.probabilities.log_prior(prior)
+        self.probabilities.log_prior(&prior.for_symbols())
     }
 
     fn coordinates(&self, out: &mut Coordinates) {

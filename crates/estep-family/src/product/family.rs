@@ -155,7 +155,7 @@ impl Family for Product {
     fn update(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         self.map(|index, factor| {
             let prior = prior.map(|prior| factor.prior(prior));
-            factor.family.update(&statistics[index], prior.as_deref())
+            factor.family.update(&statistics[index], prior.as_ref())
         })
     }
 
@@ -222,6 +222,11 @@ impl Family for Product {
             all.optimism.resize(self.states(), 0.0);
             all.optimism.iter_mut().zip(own.optimism).for_each(|(sum, term)| *sum += term);
             all.spike_credit += own.spike_credit;
+            all.uneven_credit += own.uneven_credit;
+            let first_column = factor.columns[0];
+            all.shapes.extend(
+                own.shapes.into_iter().map(|shape| estep_em::ShapePrior { first_column, ..shape }),
+            );
             for mut found in own.diagnostics {
                 let columns = match &mut found {
                     Diagnostic::Collapsed { columns, .. } => &mut columns[..],

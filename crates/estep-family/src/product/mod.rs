@@ -4,8 +4,6 @@ mod family;
 
 pub use family::ProductPacked;
 
-use std::sync::Arc;
-
 use crate::{
     AnyFamily, Axis, Blueprint, Data, Described, Error, Family, FieldSpec, Group, Parameters, Part,
     Prior, Result,
@@ -89,7 +87,7 @@ impl Product {
 }
 
 impl Factor {
-    fn prior(&self, whole: &Prior) -> Arc<Prior> {
+    fn prior(&self, whole: &Prior) -> Prior {
         whole.of_columns(&self.columns)
     }
 

@@ -11,7 +11,7 @@ use crate::{Family, Random};
 pub(super) enum Division {
     /// One of two clusters.
     Half,
-    /// The neighbours of the row that is explained worst.
+    /// The rows that are nearer to the one that is explained worst than to the state's centre.
     Worst,
     /// The rows where they lie thickest.
     Thickest,
@@ -84,11 +84,18 @@ impl<F: Family> Assigner<'_, F> {
                 let fit = |spell: &&[Member]| sum(spell, &|row| parent.log_densities[row] - mean);
                 let worst =
                     parent.spells().min_by(|a, b| fit(a).total_cmp(&fit(b))).unwrap_or(members);
-                if parent.spell == 1 {
-                    around(worst[0].0)
-                } else {
-                    within(worst[0].0..=worst[worst.len() - 1].0)
+                if parent.spell > 1 {
+                    return within(worst[0].0..=worst[worst.len() - 1].0);
                 }
+                // Symbols have no centre.
+                let weighted = members.iter().map(|&(row, share)| (row, share * self.mass(row), 0));
+                let centre =
+                    space.means(weighted, 1).remove(0).filter(|_| !self.family.is_nominal());
+                let Some(centre) = centre else { return around(worst[0].0) };
+                let is_nearer = |(&(row, _), distance): (&Member, f64)| {
+                    f64::from(distance <= space.distance(row, &centre))
+                };
+                members.iter().zip(distances(worst[0].0)).map(is_nearer).collect()
             }
             Division::Thickest => {
                 let seeds = (0..SEEDS).map(|_| members[random.random_range(0..count)].0);

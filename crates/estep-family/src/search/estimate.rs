@@ -3,7 +3,7 @@
 //! Both compare two states with one on the same rows, while the other states stay as they are. A
 //! family holds K states, so one pass fits a candidate for every state at once.
 
-use estep_em::tuning::{MEMBER, SPLIT_UPDATES};
+use estep_em::tuning::{MARGIN, MEMBER, SPLIT_UPDATES};
 
 use super::divide::{Division, Parent};
 use super::space::Space;
@@ -59,10 +59,31 @@ impl<F: Family> Assigner<'_, F> {
                 sizes[state] += column[row] * data.weight(row);
             }
         }
+        // A row of a subsample may stand for many. A state then knows only as much as its effective
+        // number of rows, (Σw)² / Σw², and what it gains by chance counts that many times over.
+        let is_sample = data.observed_rows() < prior.observed_rows();
+        let mean_weight = prior.observations() / prior.observed_rows() as f64;
+        let mut inflation = vec![1.0; members.len()];
+        for (state, members) in
+            members.iter().enumerate().filter(|(k, _)| is_sample && sizes[*k] > 0.0)
+        {
+            let squares =
+                members.iter().map(|&(row, _)| weights[(row, state)] * data.weight(row).powi(2));
+            inflation[state] = (squares.sum::<f64>() / sizes[state] / mean_weight).max(1.0);
+            weights
+                .col_as_slice_mut(state)
+                .iter_mut()
+                .for_each(|weight| *weight /= inflation[state]);
+        }
         let statistics = packed.statistics(family, data, weights.as_ref());
         let family = family.update(&statistics, Some(prior))?;
         let mut optimism = family.assess(&statistics, prior).optimism;
         optimism.resize(members.len(), 0.0);
+        // A split that is chosen from many gains about a nat for each parameter, give or take as much.
+        let chance = MARGIN * mean_weight * family.parameters() as f64 / members.len() as f64;
+        for (nats, inflation) in optimism.iter_mut().zip(inflation) {
+            *nats = *nats * inflation + chance * (inflation - 1.0);
+        }
         packed.fill_table(&family, data, &mut weights);
         Ok(Fitted { log_densities: weights, optimism, sizes })
     }
@@ -100,7 +121,8 @@ impl<'a, F: Family> States<'a, F> {
         let space = Space::new(assigner, false);
         let guess = |parent: usize| {
             let leaving = assigner.divide(&self.parent(parent, spell), division, &space, random);
-            let blur = (assigner.blur() / leaving.len() as f64).min(0.5);
+            let blur =
+                (assigner.blur() * assigner.prior.row_weight() / self.own.sizes[parent]).min(0.5);
             Split {
                 gain: 0.0,
                 parent,
@@ -145,7 +167,14 @@ impl<'a, F: Family> States<'a, F> {
                 self.compare(&Parent { members, log_densities, spell }, parts, &mut Vec::new())
             };
             let loss = if spell > 1 { loss(1).max(loss(spell)) } else { loss(1) };
-            removal.loss = removal.loss.min(loss + merged.optimism[k]);
+            if loss + merged.optimism[k] < removal.loss {
+                // Either state of a merged pair could go. The larger stays, since it may be worth a split.
+                let (mut state, mut heir) = (k, removal.heir);
+                if self.own.sizes[state] > self.own.sizes[heir] {
+                    (state, heir) = (heir, state);
+                }
+                *removal = Removal { loss: loss + merged.optimism[k], state, heir };
+            }
         }
         Ok(removals)
     }

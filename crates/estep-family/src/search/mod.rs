@@ -6,13 +6,15 @@
 mod divide;
 mod estimate;
 mod interest;
+mod kurtosis;
 mod moves;
 mod points;
+mod segments;
 mod space;
 mod starts;
 
 use estep_em::Effort;
-use estep_em::tuning::{BLUR, NOMINAL_BLUR, PATIENCE};
+use estep_em::tuning::{BLUR, NOMINAL_BLUR};
 
 pub use interest::{interest, shares_of};
 pub use starts::Seeding;
@@ -43,12 +45,12 @@ type Member = (usize, f64);
 pub fn effort<F: Family>(family: &F, data: Data<'_>, per_row: f64, per_update: f64) -> Effort {
     let has_gap = |&row: &usize| data.row(row).iter().any(|x| x.is_nan()) && !data.is_blank(row);
     let gaps = if data.has_missing() { (0..data.rows()).filter(has_gap).count() } else { 0 };
-    let (states, cost) = (family.states(), family.cost());
+    let (states, cost) = (family.states() * family.component_count(), family.cost());
     Effort {
         per_row: per_row + cost.per_row + cost.per_gap * gaps as f64 / data.rows() as f64,
         per_update: per_update + cost.per_update,
-        starts: usize::MAX,
-        patience: PATIENCE * states * (states - 1),
+        chance: 0.5 * family.parameters() as f64 / states as f64,
+        patience: if states > 1 { 2 * states } else { 0 },
     }
 }
 
@@ -58,6 +60,7 @@ impl<F: Family> Assigner<'_, F> {
         if self.data.is_blank(row) { 0.0 } else { self.data.weight(row) }
     }
 
+    /// The rows' worth of the data with which each state begins after a move.
     fn blur(&self) -> f64 {
         if self.family.is_nominal() { NOMINAL_BLUR } else { BLUR }
     }
@@ -65,7 +68,7 @@ impl<F: Family> Assigner<'_, F> {
     /// Gives each labelled row to its state, and every state `rows` rows' worth of all the data, so
     /// that none starts empty or certain.
     fn blurred(&self, mut weights: Mat<f64>, rows: f64) -> Mat<f64> {
-        let share = rows / self.data.rows() as f64;
+        let share = rows * self.prior.row_weight() / self.data.observations();
         for state in 0..weights.ncols() {
             let column = weights.col_as_slice_mut(state);
             for (weight, label) in column.iter_mut().zip(self.data.labels().unwrap_or_default()) {

@@ -3,7 +3,7 @@
 //! A move takes a state that is hardly needed, and gives it part of another that gains from a split.
 
 use estep_em::Moves;
-use estep_em::tuning::{BATCH, FREED, LEAST_BLUR, MARGIN, WINDOW};
+use estep_em::tuning::{FREED, MARGIN, WINDOW};
 use estep_numeric::parallel;
 
 use super::divide::{Division, Parent};
@@ -14,6 +14,36 @@ use crate::faer::Mat;
 use crate::rand::RngExt;
 use crate::{Family, Random, Result, seeded};
 
+/// The kinds of move.
+#[derive(Clone, Copy)]
+enum Kind {
+    /// The best split takes the place of the cheapest removal, and so does every further pair that
+    /// should pay.
+    BestSwaps,
+    /// A good split takes the place of a cheap removal.
+    GoodSwap,
+    /// The same with a removal that the model suggests, if it suggests any.
+    SuggestedSwap,
+    /// The best split takes the place of the smallest state, whose rows the others may learn to take.
+    SmallestSwap,
+    /// A random part of a state takes the place of a cheap removal.
+    BlindSwap,
+    /// Each state lets go of the rows that it explains worst.
+    FreeWorst,
+    /// Each state lets go of random rows.
+    FreeAny,
+}
+
+/// The estimates are rough, so after the best moves come good ones, and then blind ones.
+const ROUND: [Kind; 7] = {
+    use Kind::*;
+    [BestSwaps, SuggestedSwap, GoodSwap, FreeWorst, FreeAny, SmallestSwap, BlindSwap]
+};
+/// A settled fit gets only the first two of these, unless a state has few rows. Such a state can bend to
+/// keep rows that are not its own.
+const SETTLED_ROUND: [Kind; 4] =
+    [Kind::BestSwaps, Kind::SmallestSwap, Kind::FreeWorst, Kind::FreeAny];
+
 /// The rows' shares in the states after a move, and the states that have to be fitted anew.
 struct Move {
     shares: Mat<f64>,
@@ -22,12 +52,14 @@ struct Move {
 
 impl<F: Family> Assigner<'_, F> {
     /// The moves from a fit with this `posterior`. `link` makes a model from the new shares and the
-    /// family that was fitted to them.
+    /// family that was fitted to them. The model may know of states that could be merged, for reasons
+    /// that emissions do not show: `merges` are (state, heir), the cheapest first.
     pub fn moves<M>(
         &self,
         posterior: &Mat<f64>,
+        merges: &[(usize, usize)],
         random: &mut Random,
-        mut link: impl FnMut(&Mat<f64>, F, &mut Random) -> M,
+        link: impl Fn(&Mat<f64>, F) -> M,
     ) -> Result<Moves<M>> {
         let states = States::new(self, posterior)?;
         let (splits, removals) = self.estimate(&states, random)?;
@@ -36,48 +68,59 @@ impl<F: Family> Assigner<'_, F> {
         let chance =
             self.prior.row_weight() * self.family.parameters() as f64 / removals.len() as f64;
         let settled = removals[0].loss > MARGIN * (splits[0].gain.max(chance) + states.ambiguity());
-        // A state with few rows can bend to keep rows that are not its own, even in a settled fit.
-        let bendy = states.own.optimism.iter().any(|&nats| nats > self.prior.row_weight())
+        let has_small = states.own.optimism.iter().any(|&nats| nats > self.prior.row_weight())
             || states.own.sizes.iter().any(|&size| size < chance);
+        let round = match (settled, has_small) {
+            (false, _) => &ROUND[..],
+            (true, true) => &SETTLED_ROUND,
+            (true, false) => &SETTLED_ROUND[..2],
+        };
 
-        // The estimates are rough, so after the best moves come good ones, and then blind ones.
         let mut starts = Vec::new();
-        for number in 0..if settled { 2 * usize::from(bendy) } else { 2 * BATCH - 1 } {
-            let mut by_rank = |count: usize| {
-                (log_uniform(1.0, count as f64 + 1.0, random) as usize).min(count) - 1
-            };
-            let (removal, split) =
-                (&removals[by_rank(removals.len())], &splits[by_rank(splits.len())]);
-            let (vacant, is_own) = (removal.state, split.parent == removal.state);
+        for &kind in round {
+            let (removal, split) = (by_rank(&removals, random), by_rank(&splits, random));
+            let (vacant, is_same_state) = (removal.state, split.parent == removal.state);
             let mut next = Move { shares: posterior.clone(), changed: vec![false; removals.len()] };
-            let density = |state, row| states.own.log_densities[(row, state)];
-            match (settled, number) {
-                (true, 0) => next.free(&states, FREED / 2.0, density),
-                (true, _) => next.free(&states, FREED, |_, _| random.random()),
-                (_, 0) => best_pairs(&splits, &removals)
+            let freed =
+                log_uniform(if settled { FREED / 2.0 } else { FREED / 10.0 }, FREED, random);
+            let merge = (!merges.is_empty()).then(|| *by_rank(merges, random));
+            match (kind, merge) {
+                (Kind::BestSwaps, _) => best_pairs(&splits, &removals)
                     .into_iter()
                     .for_each(|(split, removal)| next.swap(&states, removal.state, split)),
-                (_, 1 | 2) if !is_own => next.swap(&states, vacant, split),
-                (_, 3) => next.free(&states, log_uniform(FREED / 10.0, FREED, random), density),
-                (_, 4) => next.free(&states, log_uniform(FREED / 10.0, FREED, random), |_, _| {
-                    random.random()
-                }),
+                (Kind::SuggestedSwap, Some((vacant, heir))) if vacant != split.parent => {
+                    next.vacate(&states, vacant, |_| heir);
+                    next.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
+                }
+                (Kind::GoodSwap | Kind::SuggestedSwap, _) if !is_same_state => {
+                    next.swap(&states, vacant, split)
+                }
+                (Kind::SmallestSwap, _) => {
+                    let size = |state: &usize| states.own.sizes[*state];
+                    let smallest =
+                        (0..removals.len()).min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+                    let split = splits.iter().find(|split| split.parent != smallest);
+                    split.into_iter().for_each(|split| next.swap(&states, smallest, split));
+                }
+                (Kind::FreeWorst, _) => {
+                    next.free(&states, freed, |state, row| states.own.log_densities[(row, state)])
+                }
+                (Kind::FreeAny, _) => next.free(&states, freed, |_, _| random.random()),
                 _ => {
                     let parent =
-                        if is_own || random.random() { removal.heir } else { split.parent };
+                        if is_same_state || random.random() { removal.heir } else { split.parent };
                     self.swap_blindly(&mut next, &states, vacant, parent, random);
                 }
             }
             let Move { shares, changed } = next;
-            let least = if self.family.is_nominal() { self.blur() } else { LEAST_BLUR };
-            let shares = self.blurred(shares, log_uniform(least, self.blur(), random));
+            let shares = self.blurred(shares, self.blur());
             // A state with no weight keeps its parameters, which a subsample would only make worse.
             let mut weights = shares.clone();
             (0..changed.len()).filter(|&k| !changed[k]).for_each(|k| weights.col_mut(k).fill(0.0));
             if let Ok(family) =
                 self.family.assigned(self.data, self.packed, weights.as_ref(), self.prior, random)
             {
-                starts.push(link(&shares, family, random));
+                starts.push(link(&shares, family));
             }
         }
         Ok(Moves { starts, settled })
@@ -96,7 +139,11 @@ impl<F: Family> Assigner<'_, F> {
         };
         let mut kinds = vec![(Division::Half, 1), (Division::Worst, 1), (Division::Thickest, 1)];
         if self.sequential {
-            kinds.extend([(Division::Half, spell), (Division::Worst, spell)]);
+            kinds.extend([
+                (Division::Half, spell),
+                (Division::Worst, spell),
+                (Division::Worst, WINDOW),
+            ]);
         }
         let seeds: Vec<u64> = kinds.iter().map(|_| random.random()).collect();
         let splits = parallel::map(kinds.len(), |i| {
@@ -119,7 +166,7 @@ impl<F: Family> Assigner<'_, F> {
         parent: usize,
         random: &mut Random,
     ) {
-        next.vacate(states, vacant);
+        next.vacate(states, vacant, |row| states.heir(vacant, row));
         let members = self.members(next.shares.col(parent).iter().copied());
         let divisions = [
             Division::Half,
@@ -134,6 +181,11 @@ impl<F: Family> Assigner<'_, F> {
         let leaving = self.divide(&rows, division, &Space::random(self, random), random);
         next.split(&members, &leaving, parent, vacant);
     }
+}
+
+/// One of the `ranked` items, with a chance of about 1 / its rank.
+fn by_rank<'a, T>(ranked: &'a [T], random: &mut Random) -> &'a T {
+    &ranked[(log_uniform(1.0, ranked.len() as f64 + 1.0, random) as usize).min(ranked.len()) - 1]
 }
 
 /// The best split with the cheapest removal, and every further pair that should pay. No state is in two.
@@ -158,7 +210,7 @@ fn best_pairs<'a>(splits: &'a [Split], removals: &'a [Removal]) -> Vec<(&'a Spli
 
 impl Move {
     fn swap<F: Family>(&mut self, states: &States<F>, vacant: usize, split: &Split) {
-        self.vacate(states, vacant);
+        self.vacate(states, vacant, |row| states.heir(vacant, row));
         self.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
     }
 
@@ -181,9 +233,14 @@ impl Move {
     }
 
     /// Passes the rows of `vacant` to their heirs.
-    fn vacate<F: Family>(&mut self, states: &States<F>, vacant: usize) {
+    fn vacate<F: Family>(
+        &mut self,
+        states: &States<F>,
+        vacant: usize,
+        heir: impl Fn(usize) -> usize,
+    ) {
         for &(row, share) in &states.members[vacant] {
-            self.shares[(row, states.heir(vacant, row))] += share;
+            self.shares[(row, heir(row))] += share;
         }
         self.shares.col_mut(vacant).fill(0.0);
     }

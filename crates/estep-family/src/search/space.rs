@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use super::points::Points;
-use super::{Assigner, Member};
+use super::{Assigner, Member, kurtosis};
 use crate::rand::RngExt;
 use crate::stochastic::Stochastic;
-use crate::{Family, Random};
+use crate::{ColumnType, Family, Random};
 
 /// Distances that differ by less than this share are equal, so that rounding, and with it the
 /// columns' units, decides nothing.
@@ -40,6 +40,15 @@ impl<'a> Space<'a> {
         Self { points, rows: assigner.data.rows(), scales, caps, lag: 0 }
     }
 
+    /// The [directions](super::kurtosis) in which real columns fall into groups, if there are any.
+    pub(super) fn of_groups<F: Family>(assigner: &Assigner<'a, F>) -> Option<Self> {
+        let Assigner { family, data, prior, .. } = *assigner;
+        let is_real = (0..data.columns()).all(|j| family.column_type(j) == ColumnType::Real);
+        let (points, scales) = is_real.then(|| kurtosis::projected(data, prior))??;
+        let caps = vec![f64::INFINITY; scales.len()];
+        Some(Self { points: points.into(), rows: data.rows(), scales, caps, lag: 0 })
+    }
+
     /// A space that half the time looks at only some columns, and in a sequence may look at the row
     /// before or after.
     pub(super) fn random<F: Family>(assigner: &Assigner<'a, F>, random: &mut Random) -> Self {
@@ -63,14 +72,19 @@ impl<'a> Space<'a> {
     /// The distance of a row from a point, over the cells that both have.
     #[inline]
     pub(super) fn distance(&self, row: usize, point: &[f64]) -> f64 {
+        self.between(self.point(row), point)
+    }
+
+    /// The squared distance between two points, over the coordinates that both have.
+    #[inline]
+    pub(super) fn between(&self, a: &[f64], b: &[f64]) -> f64 {
         // Selects rather than branches, and four sums, so that it vectorises. NaN compares false.
         let term = |a: f64, b: f64, scale: f64, cap: f64| {
             let square = (a - b) * (a - b);
             let present = if square > 0.0 { square } else { 0.0 };
             scale * if present < cap { present } else { cap }
         };
-        let [a, b, scales, caps] =
-            [self.point(row), point, &self.scales, &self.caps].map(<[f64]>::as_chunks::<4>);
+        let [a, b, scales, caps] = [a, b, &self.scales, &self.caps].map(<[f64]>::as_chunks::<4>);
         let mut sums = [0.0; 4];
         for (((a, b), scales), caps) in a.0.iter().zip(b.0).zip(scales.0).zip(caps.0) {
             (0..4).for_each(|j| sums[j] += term(a[j], b[j], scales[j], caps[j]));

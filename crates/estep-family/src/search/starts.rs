@@ -1,6 +1,6 @@
 //! Independent starts.
 
-use estep_em::tuning::K_MEANS_E_STEPS;
+use estep_em::tuning::{BLUR, K_MEANS_E_STEPS};
 
 use super::space::Space;
 use super::{Assigner, Member, log_uniform};
@@ -29,7 +29,47 @@ impl Seeding {
 impl<F: Family> Assigner<'_, F> {
     /// Start number `index`: the rows' shares in the states, and the family that is fitted to them.
     pub fn start(&self, index: usize, random: &mut Random) -> Result<(Mat<f64>, F)> {
-        let shares = self.shares(index, random);
+        self.fitted(self.shares(index, random), random)
+    }
+
+    /// The state of each row if every sequence passes through all the states in order.
+    pub fn stages(&self) -> Vec<usize> {
+        let (space, states) = (Space::new(self, false), self.family.states());
+        let has_symbols = (0..self.data.columns()).any(|j| self.family.symbols(j).is_some());
+        let of_sequence = |rows: std::ops::Range<usize>| -> Vec<usize> {
+            // Symbols have no mean, so their stretches are equal.
+            if has_symbols {
+                return (0..rows.len()).map(|step| step * states / rows.len()).collect();
+            }
+            let lengths = space.segments(rows, states).into_iter().enumerate();
+            lengths.flat_map(|(state, length)| std::iter::repeat_n(state, length)).collect()
+        };
+        self.data.sequences().flat_map(of_sequence).collect()
+    }
+
+    /// The number of each row's cluster among `count` from k-means, or NaN for a row that does not count.
+    pub fn clusters(&self, count: usize, random: &mut Random) -> Vec<f64> {
+        let (space, members) = (Space::new(self, false), self.counted_rows());
+        let mut groups = space.seed(&members, &vec![None; count], 1, random);
+        space.refine(&members, &mut groups, count, 2);
+        let mut clusters = vec![f64::NAN; self.data.rows()];
+        members.iter().zip(groups).for_each(|(&(row, _), group)| clusters[row] = group as f64);
+        clusters
+    }
+
+    fn counted_rows(&self) -> Vec<Member> {
+        let all = (0..self.data.rows()).map(|row| (row, self.mass(row)));
+        all.filter(|member| member.1 > 0.0).collect()
+    }
+
+    /// The shares of rows that are each given to one state, and the family that is fitted to them.
+    pub fn along(&self, path: &[usize], random: &mut Random) -> Result<(Mat<f64>, F)> {
+        let shares =
+            Mat::from_fn(path.len(), self.family.states(), |row, k| f64::from(path[row] == k));
+        self.fitted(self.blurred(shares, BLUR), random)
+    }
+
+    fn fitted(&self, shares: Mat<f64>, random: &mut Random) -> Result<(Mat<f64>, F)> {
         let family =
             self.family.assigned(self.data, self.packed, shares.as_ref(), self.prior, random)?;
         Ok((shares, family))
@@ -46,7 +86,7 @@ impl<F: Family> Assigner<'_, F> {
         let is_broad = is_regression && index % 2 == 1 && !labelled;
         if is_broad && !self.sequential {
             (0..rows).for_each(|row| weights[(row, random.random_range(0..states))] = 1.0);
-            return self.blurred(weights, self.blur());
+            return self.blurred(weights, BLUR);
         }
         if is_broad || (self.sequential && Seeding::of(index) == Seeding::Stretches && !labelled) {
             let longest = rows.div_ceil(states);
@@ -59,16 +99,16 @@ impl<F: Family> Assigner<'_, F> {
                 let state = if number < states { number } else { random.random_range(0..states) };
                 weights.col_as_slice_mut(state)[first..rows.min(first + stretch)].fill(1.0);
             }
-            return self.blurred(weights, self.blur());
+            return self.blurred(weights, BLUR);
         }
 
-        let space = if index < 3 || labelled {
-            Space::new(self, index == 1)
-        } else {
-            Space::random(self, random)
+        let space = match index {
+            _ if labelled => Space::new(self, index == 1),
+            0 | 2 => Space::new(self, false),
+            1 => Space::of_groups(self).unwrap_or_else(|| Space::new(self, true)),
+            _ => Space::random(self, random),
         };
-        let members: Vec<Member> =
-            (0..rows).map(|row| (row, self.mass(row))).filter(|member| member.1 > 0.0).collect();
+        let members = self.counted_rows();
         let labels = self.data.labels().unwrap_or_default();
         let known =
             members.iter().filter_map(|&(row, mass)| Some((row, mass, (*labels.get(row)?)?)));
@@ -89,8 +129,9 @@ impl<F: Family> Assigner<'_, F> {
             weights[(row, state)] = 1.0;
         }
         // One row is a poor centre for symbols, so they start far from certain.
-        let most = if self.family.is_nominal() { rows as f64 / states as f64 } else { 0.0 };
-        self.blurred(weights, log_uniform(self.blur().max(most / 10.0), most, random))
+        let each = self.data.observations() / self.prior.row_weight() / states as f64;
+        let most = if self.family.is_nominal() { each } else { 0.0 };
+        self.blurred(weights, log_uniform(BLUR.max(most / 10.0), most, random))
     }
 
     /// Divides each state's share of the rows among `parts` columns of the result.
@@ -108,7 +149,7 @@ impl<F: Family> Assigner<'_, F> {
             let members: Vec<Member> = members.filter(|member| member.1 > 0.0).collect();
             let mut groups = space.seed(&members, &vec![None; parts], 2, random);
             space.refine(&members, &mut groups, parts, K_MEANS_E_STEPS as usize);
-            let blur = self.blur() / members.len() as f64;
+            let blur = BLUR / members.len() as f64;
             for (&(row, _), group) in members.iter().zip(groups) {
                 for part in 0..parts {
                     let share = (blur + f64::from(part == group)) / (blur * parts as f64 + 1.0);

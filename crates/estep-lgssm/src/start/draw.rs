@@ -1,6 +1,6 @@
 //! The starts of the search.
 
-use estep_em::tuning::{PATIENCE, SERIES_STARTS, SERIES_WINDOW};
+use estep_em::tuning::SERIES_WINDOW;
 use estep_em::{Covariance, Data, Effort, Model, Problem, Random, Result, Start};
 use faer::Mat;
 
@@ -28,8 +28,9 @@ impl Start for Lgssm {
             if self.system.observation_noise.structure() == Covariance::Full { d } else { 0.0 };
         let per_row = 80.0 + 2.0 * k * k + d * (4.0 + k + u + correlated / 8.0);
         let per_update = 40_000.0 + 100.0 * (500.0 + 4.0 * k.powi(3)) + d * correlated * correlated;
-        let patience = if self.is_only_start() { 0 } else { PATIENCE };
-        Effort { per_row, per_update, starts: SERIES_STARTS, patience }
+        // After the first start come three of other kinds, and then random ones.
+        let patience = if self.is_only_start() { 0 } else { 3 };
+        Effort { per_row, per_update, chance: 0.5 * self.parameters() as f64 / k, patience }
     }
 
     /// Subspace identification with the usual lag, the spectrum, principal components, the shortest

@@ -1,5 +1,6 @@
 //! Mixtures against the textbook formulas, and on hard input.
 
+mod defaults;
 mod discrete;
 mod features;
 mod fitting;

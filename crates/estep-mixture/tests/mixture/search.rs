@@ -63,10 +63,11 @@ fn diagnostics_name_the_state_and_the_column() {
         found.contains(&Diagnostic::Collapsed { state: Some(0), columns: vec![1] }),
         "{found:?}"
     );
-    assert!(
-        found.len() == 2
-            && found.iter().any(|one| matches!(one, Diagnostic::FewRows { state: 2, .. }))
+    let of_outlier = matches!(
+        found[1..],
+        [Diagnostic::FewRows { state: 2, .. }, Diagnostic::Shrunk { state: 2, .. }]
     );
+    assert!(of_outlier, "{found:?}");
 
     let total: Vec<f64> =
         clusters(&[200], &[0.0]).chunks(2).flat_map(|x| [x[0], x[1], x[0] + x[1]]).collect();

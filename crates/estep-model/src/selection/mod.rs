@@ -11,9 +11,6 @@ use crate::summary::NOTABLE_CREDIT;
 use crate::text::aligned;
 use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Part, Result, Score, Spec};
 
-/// About this many K come close to winning when each may have its own structure.
-const CONTENDERS: usize = 3;
-
 /// One of the fits in a [`Selection`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -78,7 +75,6 @@ impl Selection {
         }
         let mut rows = Row::all(specs, dataset)?;
         let has_rivals = rows.iter().any(Row::has_rivals);
-        let em = &em.clone().one_of(if has_rivals { CONTENDERS } else { 1 });
         let mut screen = Screen { dataset, on_start: &mut on_start, is_interrupted: false };
         screen.run(&mut rows, &em.brief())?;
         let mut is_screened = vec![true; rows.len()];

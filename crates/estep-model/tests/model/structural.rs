@@ -293,7 +293,7 @@ fn only_a_variance_at_zero_calls_for_more_starts() {
         let data = Data::from_rows(&values, 1).unwrap();
         Structural::fit(&Shape::new(Trend::Level), data, &Em::default()).unwrap().starts
     };
-    assert_eq!([starts(2.0), starts(0.0)], [2, 6]);
+    assert_eq!([starts(2.0), starts(0.0)], [2, 5]);
 }
 
 #[test]

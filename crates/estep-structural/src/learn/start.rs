@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use estep_em::tuning::{PATIENCE, SERIES_STARTS, SERIES_WINDOW};
+use estep_em::tuning::SERIES_WINDOW;
 use estep_em::{Data, Effort, Em, Fit, Model, Moves, Problem, Random, Result, Source, Start};
 use rand::RngExt;
 
@@ -53,10 +53,10 @@ impl Start for Structural {
         let states = (self.layout.states + self.coefficients().len()) as f64;
         let stationary = self.dynamics.nrows() as f64;
         let per_row = 300.0 + (5.0 + stationary) * states * (states + 10.0);
-        // Variances alone seldom have a second optimum, and cycles often do.
-        let patience =
-            1 + self.layout.drifting.len().min(1) + PATIENCE * self.layout.blocks().count();
-        Effort { per_row, per_update: 30_000.0, starts: SERIES_STARTS, patience }
+        // Each variance gets a start in which it leads, and a random one. Cycles and autoregressions
+        // have further optima.
+        let patience = self.layout.terms.len() * (2 + self.layout.blocks().count());
+        Effort { per_row, per_update: 30_000.0, chance: 1.0, patience }
     }
 
     /// Where variances alone are learned, rival optima differ in which of them is 0. So a fit in which

@@ -11,7 +11,7 @@ use std::f64::consts::LN_2;
 use anyhow::Result;
 use estep_em::faer::Mat;
 use estep_em::rand::RngExt;
-use estep_mixture::{Bernoulli, Data, Em, Mixture, Model};
+use estep_mixture::{Bernoulli, Data, Em, Mixture, Model, Search};
 use estep_report::{Figure, Pixels, Plot, Style};
 use rayon::prelude::*;
 
@@ -61,7 +61,7 @@ pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
 
 fn best_fit(k: usize, data: Data<'_>) -> Result<Digits> {
     // BEGIN fit
-    let found = Mixture::fit(Bernoulli::start(k), data, &Em::default())?;
+    let found = Mixture::fit(Bernoulli::start(k), data, &Em::default().search(Search::Thorough))?;
     let best = Em::default().prior(false).refine(found.model, data)?;
     // END
     Ok(best.model)

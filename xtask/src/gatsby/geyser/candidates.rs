@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use estep_em::faer::Mat;
-use estep_em::{Data, Em, Fit, Model, Score};
+use estep_em::{Data, Em, Fit, Model, Score, Search};
 use estep_hmm::{Covariance, Gaussian, GaussianField, Hmm};
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
@@ -103,7 +103,8 @@ impl Candidate {
 
     pub(super) fn evaluate(self, data: Data<'_>, training_rows: usize) -> Result<Outcome> {
         let (all, first) = (data, data.slice(0..training_rows)?);
-        let (em, gaussians) = (Em::default(), |k| Gaussian::start(k, Covariance::Full));
+        let (em, gaussians) =
+            (Em::default().search(Search::Thorough), |k| Gaussian::start(k, Covariance::Full));
         let states = |k| Lgssm::start(k, Covariance::Full);
         // BEGIN fits
         let mixture = |k, data: Data| Mixture::fit(gaussians(k), data, &em);

@@ -177,6 +177,7 @@ impl Gaussian {
 fn impute(gap: &Gap, weights: &[Strip], states: &mut [WeightedMoments]) {
     for (lane, state) in gap.states.clone().enumerate() {
         let weight: f64 = gap.slots.iter().map(|&slot| weights[state][slot]).sum();
+        states[state].partial += weight;
         let (columns, imputed) = (states[state].shift.len(), states[state].imputed_mut());
         for (a, &i) in gap.missing.iter().enumerate() {
             for (&j, entry) in

@@ -11,7 +11,7 @@ use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
 use crate::{
-    Assessment, Block, Coordinates, Cost, Error, Family, Laws, Moments, Prior, Random, Result,
+    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Laws, Moments, Prior, Random, Result,
     Sizes, Strip,
 };
 
@@ -95,7 +95,7 @@ impl Family for Gaussian {
 
     fn log_prior(&self, prior: &Prior) -> f64 {
         let floors = self.floors(prior);
-        match &self.sigmas {
+        let of_floors = match &self.sigmas {
             _ if self.fixed_covariances => 0.0,
             Covariances::Diagonal(diagonal) => {
                 let ratios = diagonal
@@ -111,7 +111,8 @@ impl Family for Gaussian {
                     floor::log_prior(matrix.whitener.as_ref(), &floors, prior.observations())
                 })
                 .sum(),
-        }
+        };
+        of_floors + self.log_shape_prior(prior)
     }
 
     /// Means and Cholesky factors, in units of their column's standard deviation.
@@ -165,7 +166,14 @@ impl Family for Gaussian {
     }
 
     fn assess(&self, statistics: &GaussianStatistics, prior: &Prior) -> Assessment {
-        self.assess_states(statistics, prior)
+        if self.fixed_covariances {
+            return Assessment { optimism: vec![0.0; self.states()], ..Assessment::default() };
+        }
+        let (mut assessment, informative) = self.assess_states(statistics, prior);
+        assessment.shapes = self.shape_priors(statistics, &informative, prior);
+        let shrunk = prior.shapes().iter().map(|shape| shape.state);
+        assessment.diagnostics.extend(shrunk.map(|state| Diagnostic::Shrunk { state, rows: informative[state] }));
+        assessment
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {

@@ -10,6 +10,7 @@ mod gaps;
 mod laws;
 mod patterns;
 mod scatter;
+mod shape;
 mod slopes;
 mod spikes;
 mod statistics;

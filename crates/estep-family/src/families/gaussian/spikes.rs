@@ -22,6 +22,9 @@ use crate::{Assessment, ColumnSummary, Diagnostic, Prior};
 /// With a floor of Δ²/12, a variance of under twice that gives one level a probability near 1.
 const TIED: f64 = 0.5;
 
+/// The share of a column's variance below which its residual counts as singular.
+const SINGULAR: f64 = 1e-6;
+
 /// The residual variance of a regression for one column of one state.
 #[derive(Clone, Copy)]
 struct Residual {
@@ -40,12 +43,10 @@ struct Cell {
 }
 
 impl Gaussian {
-    pub(super) fn assess_states(&self, sums: &GaussianStatistics, prior: &Prior) -> Assessment {
+    /// The assessment, and for each state the rows that bear on its worst-known column.
+    pub(super) fn assess_states(&self, sums: &GaussianStatistics, prior: &Prior) -> (Assessment, Vec<f64>) {
         let (states, slopes) = (&sums.states, sums.regressors as f64);
         let mut assessment = Assessment { optimism: vec![0.0; states.len()], ..Default::default() };
-        if self.fixed_covariances {
-            return assessment;
-        }
         let (columns, row) = (self.columns, prior.row_weight());
         let ([volume, shape, orientation], floors) = (self.form().letters(), self.floors(prior));
         let cells: Vec<Vec<Cell>> =
@@ -76,17 +77,16 @@ impl Gaussian {
             for (k, cell) in cells.iter().map(|own| &own[j]).enumerate() {
                 // The rows that the variance rests on, less those spent on other means.
                 let shared = pooled / row - (states.len() - 1) as f64 * (1.0 + slopes);
-                let alone = cell.weight / row;
-                let support = match [volume, shape, orientation] {
+                let support = |alone: f64| match [volume, shape, orientation] {
                     [_, Variable, _] | [_, _, Variable] => alone,
                     [Variable, ..] => (alone - 1.0 - slopes) * columns as f64 + 1.0 + slopes,
                     _ => shared,
                 };
                 // Equal axes leave a state only its mean to learn, and the slopes to all the rows.
-                let excess = |coefficients: f64| match orientation {
-                    Equal => excess_per_row(support, 1.0 + slopes)
+                let excess = |weight: f64, coefficients: f64| match orientation {
+                    Equal => excess_per_row(support(weight / row), 1.0 + slopes)
                         .max(excess_per_row(shared, coefficients + slopes)),
-                    _ => excess_per_row(support, coefficients + slopes),
+                    _ => excess_per_row(support(weight / row), coefficients + slopes),
                 };
                 let own = cell.given_earlier;
                 // The nats per row that are lost under a wider variance, by rows that are typical of it.
@@ -94,16 +94,21 @@ impl Gaussian {
                     let ratio = (variance / own.variance).max(1.0);
                     0.5 * (ratio.ln() + own.floor_share.min(1.0) * (1.0 - ratio.recip()))
                 };
-                let predicted = |residual: Residual, usual: f64| {
+                let width = |residual: Residual, usual: f64| {
                     let tied = residual.floor_share > TIED;
                     widened(if tied { usual.max(residual.variance) } else { residual.variance })
-                        + excess(residual.coefficients)
                 };
-                let loss = predicted(own, usual[0]).min(predicted(cell.alone, usual[1]));
-                let loss = cell.weight * loss.min(widened(whole));
+                let widths = [width(own, usual[0]), width(cell.alone, usual[1]), widened(whole)];
+                // What the state's rows lose if its parameters are estimated from this weight of them.
+                let loss_with = |weight: f64| {
+                    let regression = widths[0] + excess(weight, own.coefficients);
+                    cell.weight * regression.min(widths[1] + excess(weight, 1.0)).min(widths[2])
+                };
+                let loss = loss_with(cell.weight);
                 assessment.optimism[k] += loss;
+                assessment.uneven_credit += loss_with(cell.weight.min(pooled / states.len() as f64)) - loss;
 
-                let has_few = excess(own.coefficients).is_infinite();
+                let has_few = excess(cell.weight, own.coefficients).is_infinite();
                 if has_few || own.floor_share > TIED {
                     assessment.spike_credit += loss;
                 }
@@ -118,9 +123,11 @@ impl Gaussian {
             }
         }
 
+        let least = |cells: &Vec<Cell>| cells.iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min);
+        let informative: Vec<f64> = cells.iter().map(least).collect();
         let found = &mut assessment.diagnostics;
         for (state, columns) in collapsed.into_iter().enumerate() {
-            let rows = cells[state].iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min);
+            let rows = informative[state];
             found.extend(few[state].then_some(Diagnostic::FewRows { state, rows }));
             found.extend(
                 (!columns.is_empty())
@@ -131,7 +138,7 @@ impl Gaussian {
             (!everywhere.is_empty())
                 .then_some(Diagnostic::Collapsed { state: None, columns: everywhere }),
         );
-        assessment
+        (assessment, informative)
     }
 
     fn cells(&self, state: usize, moments: &WeightedMoments, floors: &[f64]) -> Vec<Cell> {
@@ -152,8 +159,12 @@ impl Gaussian {
             let w = |i: usize| all[state].whitener[(j, i)];
             let imputed =
                 |a: usize| (0..=j).map(move |b| w(a) * moments.imputed(a.max(b), a.min(b)) * w(b));
-            let silent =
-                if moments.imputed.is_empty() { 0.0 } else { (0..=j).flat_map(imputed).sum() };
+            let silent = match moments.imputed.is_empty() {
+                true => 0.0,
+                // Here that sum has no digits left, and tends to the weight of the rows with a gap.
+                false if w(j).powi(-2) < SINGULAR * variance => moments.partial,
+                false => (0..=j).flat_map(imputed).sum(),
+            };
             let given_earlier = Residual {
                 variance: w(j).powi(-2),
                 floor_share: (0..=j).map(|i| w(i) * limits[i] * w(i)).sum(),
@@ -192,7 +203,7 @@ pub(crate) fn assess_independent(cells: &[[f64; 3]], prior: &Prior) -> Assessmen
         fixed_means: false,
         fixed_covariances: false,
     };
-    normal.assess_states(&GaussianStatistics { states, regressors: 0 }, prior)
+    normal.assess_states(&GaussianStatistics { states, regressors: 0 }, prior).0
 }
 
 /// Of (value, weight) pairs. A tie goes to the greater value.

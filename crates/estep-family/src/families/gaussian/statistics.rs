@@ -57,12 +57,14 @@ pub(super) struct WeightedMoments {
     pub(super) scatter: Vec<f64>,
     /// Σw V, what the missing cells add to it, in the same shape. Empty if there were none.
     pub(super) imputed: Vec<f64>,
+    /// The weight of the rows that have a missing cell, if the covariance has correlations.
+    pub(super) partial: f64,
 }
 
 impl WeightedMoments {
     pub(super) fn empty(columns: usize, diagonal: bool) -> Self {
         let scatter = vec![0.0; if diagonal { columns } else { columns * columns }];
-        Self { weight: 0.0, shift: vec![0.0; columns], scatter, imputed: Vec::new() }
+        Self { weight: 0.0, shift: vec![0.0; columns], scatter, imputed: Vec::new(), partial: 0.0 }
     }
 
     pub(super) fn imputed_mut(&mut self) -> &mut [f64] {
@@ -128,6 +130,7 @@ impl Merge for WeightedMoments {
         if !other.imputed.is_empty() {
             self.imputed_mut().iter_mut().zip(&other.imputed).for_each(|(sum, term)| *sum += term);
         }
+        self.partial += other.partial;
         if other.weight > 0.0 {
             self.add(other.weight, &vec![0.0; other.shift.len()], &mut other.shift, &other.scatter);
         }

@@ -1,5 +1,5 @@
-//! The M-step: μₖ = x̄ₖ, and Σₖ the scatter about μₖ, averaged as the structure says and then
-//! raised to the prior's floor.
+//! The M-step: μₖ = x̄ₖ, and Σₖ the scatter about μₖ, with the imaginary rows of any shape prior,
+//! averaged as the structure says and then raised to the prior's floor.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use estep_numeric::floor;
 
 use super::factors::Covariances;
 use super::statistics::WeightedMoments;
-use super::{Covariance, Gaussian, GaussianStatistics};
+use super::{Covariance, Gaussian, GaussianStatistics, shape};
 use crate::faer::Mat;
 use crate::{ColumnSummary, Error, Family, Prior, Result};
 
@@ -40,22 +40,27 @@ impl Gaussian {
             return Ok(Self { means, ..self.clone() });
         }
 
+        let shapes = shape::by_state(prior, states.len());
+        let prior_weight = |state: usize| shapes[state].map_or(0.0, |shape| shape.weight);
+        let prior_scatter = |state: usize, i, j| shapes[state].map_or(0.0, |prior| shape::scatter(prior, i, j));
+        let weight = |state: usize| states[state].weight + prior_weight(state);
+        let scatter = |state: usize, i: usize, j: usize| {
+            self.scatter(&states[state], i.max(j), i.min(j)) + prior_scatter(state, i, j)
+        };
         if self.form().is_coupled() {
             // A state with no weight stands for itself, and follows the others in what they share.
             let weights: Vec<f64> =
-                states.iter().map(|own| own.weight.max(f64::EPSILON * total)).collect();
+                (0..states.len()).map(|k| weight(k).max(f64::EPSILON * total)).collect();
             let mut samples = self.matrices();
             for (k, sample) in samples.iter_mut().enumerate().filter(|(k, _)| weighty(*k)) {
-                let entry =
-                    |i: usize, j: usize| self.scatter(&states[k], i.max(j), i.min(j)) / weights[k];
                 let is_diagonal = self.structure.is_diagonal();
                 *sample = Mat::from_fn(columns, sample.ncols(), |i, j| {
-                    entry(i, if is_diagonal { i } else { j })
+                    scatter(k, i, if is_diagonal { i } else { j }) / weights[k]
                 });
             }
             return Self { means, ..self.clone() }.coupled(&weights, &samples, prior);
         }
-        let tied = self.form().is_tied();
+        let tied = self.form().is_tied() || prior.is_some_and(Prior::ties_covariances);
         let pool = |state: usize| if tied { 0..states.len() } else { state..state + 1 };
         // Without a floor, a width below the rounding of the mean is a collapse.
         let floors = prior.map(|prior| self.floors(prior));
@@ -66,9 +71,11 @@ impl Gaussian {
         let sigmas = match &self.sigmas {
             Covariances::Diagonal(old) => {
                 let pooled = |state: usize, shared: Range<usize>| {
-                    let cells = pool(state).flat_map(|k| shared.clone().map(move |j| column(k, j)));
-                    let (scatter, weight) = cells
-                        .fold((0.0, 0.0), |sum, cell| (sum.0 + cell.scatter, sum.1 + cell.weight));
+                    let cells = pool(state).flat_map(|k| shared.clone().map(move |j| (k, j)));
+                    let (scatter, weight) = cells.fold((0.0, 0.0), |sum, (k, j)| {
+                        let cell = column(k, j);
+                        (sum.0 + cell.scatter + prior_scatter(k, j, j), sum.1 + cell.weight + prior_weight(k))
+                    });
                     scatter / weight
                 };
                 let mut variances = old.variances.clone();
@@ -93,15 +100,13 @@ impl Gaussian {
                 }
                 Covariances::diagonal(columns, variances)
             }
-            Covariances::Dense(old) => Covariances::dense(self.structure, self.states(), |state| {
+            Covariances::Dense(old) => Covariances::dense(if tied { Covariance::Tied } else { self.structure }, self.states(), |state| {
                 if !tied && !weighty(state) {
                     return Some(old[state].covariance.clone());
                 }
-                let weight = if tied { total } else { states[state].weight };
-                let entry = |i, j| {
-                    pool(state).map(|k| self.scatter(&states[k], i, j)).sum::<f64>() / weight
-                };
-                let sample = Mat::from_fn(columns, columns, |i, j| entry(i.max(j), i.min(j)));
+                let weight = if tied { total } else { weight(state) };
+                let entry = |i, j| pool(state).map(|k| scatter(k, i, j)).sum::<f64>() / weight;
+                let sample = Mat::from_fn(columns, columns, entry);
                 match &floors {
                     Some(floors) => {
                         let floors =
