@@ -1,5 +1,8 @@
 //! When to stop: a small gain is not enough, since many small gains may follow.
 
+/// The updates that [`has_converged`] needs, if each gains something: two windows of two.
+pub(crate) const FEWEST_UPDATES: usize = 4;
+
 /// Whether the objective is within `tolerance` nats of its limit.
 ///
 /// If the gains over the last two windows were g₀ and g₁, and go on shrinking by r = g₁ / g₀, then

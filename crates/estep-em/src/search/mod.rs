@@ -68,13 +68,18 @@ impl<M: Start> Searcher<'_, M> {
             }
             let mut trials = Trials::new(self.em, whole, &effort);
             trials.rule.shorten(rows as f64 / prior.observed_rows() as f64);
-            trials.take_over(self.explore(part)?)?;
-            self.improve(&mut trials, None, |fit, random| {
+            let look = |fit: &M, random: &mut Random| {
                 let plan = Plan { model: fit, fitted: true, rows, seed: random.random() };
                 self.with_problem(&source.sample(&plan)?.into_rows(), |part| {
                     fit.moves(part, random)
                 })
-            })?;
+            };
+            let first_moves = |fit: &M| match self.em.search {
+                Search::None => Ok(Vec::new()),
+                _ => Ok(look(fit, &mut self.stream(usize::MAX))?.starts),
+            };
+            trials.take_over(self.explore(part)?, first_moves)?;
+            self.improve(&mut trials, None, look)?;
             trials.finish()
         })
     }

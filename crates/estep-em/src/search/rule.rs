@@ -15,6 +15,8 @@ pub(super) struct Rule {
     gain: f64,
     /// The runs in a row that may gain less than that in all.
     pub(super) patience: usize,
+    /// The runs that a thorough search wants to see come back to the best fit.
+    returns: usize,
     /// A trial ends when it has fewer nats than this left to gain.
     pub(super) tolerance: f64,
     /// The nats by which other rows might change the lead of one optimum over another.
@@ -40,6 +42,7 @@ impl Rule {
             is_thorough,
             gain,
             patience,
+            returns: patience.pow(2),
             tolerance,
             noise,
             merit: f64::NEG_INFINITY,
@@ -51,9 +54,8 @@ impl Rule {
     /// Fits the rule to all the rows, after a search of this `share` of them. Runs that gain nothing
     /// may then take as much work as they did there.
     pub(super) fn shorten(&mut self, share: f64) {
-        if !self.is_thorough {
-            self.patience = ((share * self.patience as f64).ceil() as usize).max(BATCH);
-        }
+        let least = if self.is_thorough { self.patience.min(8 * BATCH) } else { BATCH };
+        self.patience = ((share * self.patience as f64).ceil() as usize).max(least);
     }
 
     pub(super) fn is_thorough(&self) -> bool {
@@ -88,7 +90,7 @@ impl Rule {
     /// The runs that are still to be made, unless one of them gains. So many `returns` have come back
     /// to the best fit.
     pub(super) fn runs_left(&self, returns: usize) -> usize {
-        let goes_on = self.is_thorough && self.spent < BUDGET && returns < self.patience.pow(2);
+        let goes_on = self.is_thorough && self.spent < BUDGET && returns < self.returns;
         if goes_on { usize::MAX } else { self.patience.saturating_sub(self.runs) }
     }
 

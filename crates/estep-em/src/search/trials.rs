@@ -6,6 +6,7 @@ use super::is_about_the_start;
 use super::rule::Rule;
 use super::trial::{Arena, Course, Optimum, Rival};
 use crate::climb::Climber;
+use crate::stopping::FEWEST_UPDATES;
 use crate::survey::Stage;
 use crate::tuning::{BATCH, TRIAL_UPDATES};
 use crate::{Effort, Em, Error, Fit, Result, Search, Start, Stop};
@@ -59,13 +60,31 @@ impl<'a, M: Start> Trials<'a, M> {
     }
 
     /// Begins with the contenders of the trials on a subsample.
-    pub(super) fn take_over(&mut self, earlier: Trials<M>) -> Result<()> {
-        let contenders = earlier.contenders().min(self.rule.runs_left(self.returns) / 2).max(1);
+    ///
+    /// The winner may have a state to spare, which EM would take long to move to rows that the subsample
+    /// lacked. So if it has not converged after a few updates, the first `moves` from it are tried.
+    pub(super) fn take_over(
+        &mut self,
+        earlier: Trials<M>,
+        moves: impl Fn(&M) -> Result<Vec<M>>,
+    ) -> Result<()> {
+        let contenders = earlier.contenders().min(self.rule.patience / 2).max(1);
         (self.starts, self.moves, self.interrupted) =
             (earlier.starts, earlier.moves, earlier.interrupted);
-        for (rank, Optimum { run, .. }) in earlier.leaders.into_iter().enumerate() {
+        let mut models: Vec<M> =
+            earlier.leaders.into_iter().map(|leader| leader.run.point.model).collect();
+        self.run(1, FEWEST_UPDATES, &|_| Ok((models[0].clone(), Stage::Final)))?;
+        let is_done = self.leaders.first().is_none_or(|best| best.run.stop != Stop::OutOfUpdates);
+        if let Some(winner) = self.best().filter(|_| !is_done && !self.interrupted) {
+            models[0] = winner.clone();
+            let moves = moves(winner)?;
+            self.run_round(&moves[..moves.len().min(BATCH)], 0, &|_| {
+                unreachable!("no start is drawn")
+            })?;
+        }
+        for (rank, model) in models.iter().enumerate().skip(usize::from(is_done)) {
             if self.leaders.is_empty() || (rank < contenders && !self.interrupted) {
-                self.run(1, &|_| Ok((run.point.model.clone(), Stage::Final)))?;
+                self.run(1, TRIAL_UPDATES, &|_| Ok((model.clone(), Stage::Final)))?;
             }
         }
         self.rule.restart();
@@ -85,7 +104,7 @@ impl<'a, M: Start> Trials<'a, M> {
 
     /// Whether a run has come back to the best for each of the leaders. A thorough search asks for more.
     pub(super) fn agree(&self) -> bool {
-        let least = if self.rule.is_thorough() { self.rule.patience } else { 0 };
+        let least = if self.rule.is_thorough() { 4 * LEADERS } else { 0 };
         self.returns >= self.leaders.len().max(least)
     }
 
@@ -102,7 +121,7 @@ impl<'a, M: Start> Trials<'a, M> {
     pub(super) fn run_starts(&mut self, most: usize, draw: &Starts<M>) -> Result<()> {
         let (drawn, count) = (self.starts, most.min(self.arena.batch));
         self.starts += count;
-        self.run(count, &|index| draw(drawn + index)).map(drop)
+        self.run(count, TRIAL_UPDATES, &|index| draw(drawn + index)).map(drop)
     }
 
     /// Runs the `moves` and then `fresh` new starts, until a batch of them beats the best.
@@ -123,10 +142,11 @@ impl<'a, M: Start> Trials<'a, M> {
             let is_plain =
                 self.arena.batch == 1 || (self.rule.is_thorough() && self.moves.is_multiple_of(2));
             let stage = if is_plain { Stage::Final } else { Stage::Trial };
-            let gained = self.run(end - first, &|index| match moves.get(first + index) {
-                Some(start) => Ok((start.clone(), stage)),
-                None => draw(drawn + first + index - moves.len()),
-            })?;
+            let gained =
+                self.run(end - first, TRIAL_UPDATES, &|index| match moves.get(first + index) {
+                    Some(start) => Ok((start.clone(), stage)),
+                    None => draw(drawn + first + index - moves.len()),
+                })?;
             if gained {
                 return Ok(true);
             }
@@ -142,9 +162,9 @@ impl<'a, M: Start> Trials<'a, M> {
         is_first && self.em.search != Search::None && self.moves == 0
     }
 
-    fn run(&mut self, count: usize, start: &Starts<M>) -> Result<bool> {
+    fn run(&mut self, count: usize, updates: usize, start: &Starts<M>) -> Result<bool> {
         // Trials always use the prior. Without it, what a subsample lacks would become impossible.
-        let updates = if self.interrupted { 0 } else { self.em.iterations.min(TRIAL_UPDATES) };
+        let updates = if self.interrupted { 0 } else { self.em.iterations.min(updates) };
         let em = &self
             .em
             .clone()

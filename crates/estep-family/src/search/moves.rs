@@ -25,6 +25,7 @@ enum Kind {
     /// The same with a removal that the model suggests, if it suggests any.
     SuggestedSwap,
     /// The best split takes the place of the smallest state, whose rows the others may learn to take.
+    /// If the split is of that state, it keeps one part.
     SmallestSwap,
     /// A random part of a state takes the place of a cheap removal.
     BlindSwap,
@@ -70,14 +71,20 @@ impl<F: Family> Assigner<'_, F> {
         let settled = removals[0].loss > MARGIN * (splits[0].gain.max(chance) + states.ambiguity());
         let has_small = states.own.optimism.iter().any(|&nats| nats > self.prior.row_weight())
             || states.own.sizes.iter().any(|&size| size < chance);
-        let round = match (settled, has_small) {
-            (false, _) => &ROUND[..],
-            (true, true) => &SETTLED_ROUND,
-            (true, false) => &SETTLED_ROUND[..2],
+        let mut round = match (settled, has_small) {
+            (false, _) => ROUND.to_vec(),
+            (true, true) => SETTLED_ROUND.to_vec(),
+            (true, false) => SETTLED_ROUND[..2].to_vec(),
         };
+        let size = |state: &usize| states.own.sizes[*state];
+        let smallest = (0..removals.len()).min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+        // If the smallest state is the one that most needs a split, it probably holds stray rows.
+        if splits[0].parent == smallest {
+            round[1..].sort_by_key(|kind| !matches!(kind, Kind::SmallestSwap));
+        }
 
         let mut starts = Vec::new();
-        for &kind in round {
+        for kind in round {
             let (removal, split) = (by_rank(&removals, random), by_rank(&splits, random));
             let (vacant, is_same_state) = (removal.state, split.parent == removal.state);
             let mut next = Move { shares: posterior.clone(), changed: vec![false; removals.len()] };
@@ -95,13 +102,10 @@ impl<F: Family> Assigner<'_, F> {
                 (Kind::GoodSwap | Kind::SuggestedSwap, _) if !is_same_state => {
                     next.swap(&states, vacant, split)
                 }
-                (Kind::SmallestSwap, _) => {
-                    let size = |state: &usize| states.own.sizes[*state];
-                    let smallest =
-                        (0..removals.len()).min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
-                    let split = splits.iter().find(|split| split.parent != smallest);
-                    split.into_iter().for_each(|split| next.swap(&states, smallest, split));
+                (Kind::SmallestSwap, _) if splits[0].parent == smallest => {
+                    next.trim(&states, &splits[0])
                 }
+                (Kind::SmallestSwap, _) => next.swap(&states, smallest, &splits[0]),
                 (Kind::FreeWorst, _) => {
                     next.free(&states, freed, |state, row| states.own.log_densities[(row, state)])
                 }
@@ -212,6 +216,33 @@ impl Move {
     fn swap<F: Family>(&mut self, states: &States<F>, vacant: usize, split: &Split) {
         self.vacate(states, vacant, |row| states.heir(vacant, row));
         self.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
+    }
+
+    /// Leaves a state the part of a `split` that the other states explain worse, and gives them the rest.
+    fn trim<F: Family>(&mut self, states: &States<F>, split: &Split) {
+        let (state, members) = (split.parent, &states.members[split.parent]);
+        let part = |index: usize, is_leaving: bool| {
+            members[index].1
+                * if is_leaving { split.leaving[index] } else { 1.0 - split.leaving[index] }
+        };
+        let by_others = |is_leaving: bool| {
+            let terms = members.iter().enumerate().map(|(index, &(row, _))| {
+                (
+                    part(index, is_leaving),
+                    states.own.log_densities[(row, states.heir(state, row))].max(f64::MIN),
+                )
+            });
+            let (sum, total) = terms
+                .fold((0.0, 0.0), |(sum, total), (share, log)| (sum + share * log, total + share));
+            sum / total
+        };
+        let keeps_leaving = by_others(true) < by_others(false);
+        self.shares.col_mut(state).fill(0.0);
+        for (index, &(row, _)) in members.iter().enumerate() {
+            self.shares[(row, state)] = part(index, keeps_leaving);
+            self.shares[(row, states.heir(state, row))] += part(index, !keeps_leaving);
+        }
+        self.changed[state] = true;
     }
 
     /// Takes from each state about this `share` of its rows, those of lowest `rank`, so that they can

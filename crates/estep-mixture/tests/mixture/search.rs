@@ -63,11 +63,9 @@ fn diagnostics_name_the_state_and_the_column() {
         found.contains(&Diagnostic::Collapsed { state: Some(0), columns: vec![1] }),
         "{found:?}"
     );
-    let of_outlier = matches!(
-        found[1..],
-        [Diagnostic::FewRows { state: 2, .. }, Diagnostic::Shrunk { state: 2, .. }]
-    );
-    assert!(of_outlier, "{found:?}");
+    let of_outlier =
+        [Diagnostic::FewRows { state: 2, rows: 1.0 }, Diagnostic::Shrunk { state: 2, rows: 1.0 }];
+    assert!(found.len() == 3 && of_outlier.iter().all(|one| found.contains(one)), "{found:?}");
 
     let total: Vec<f64> =
         clusters(&[200], &[0.0]).chunks(2).flat_map(|x| [x[0], x[1], x[0] + x[1]]).collect();
@@ -98,7 +96,7 @@ fn two_questions_identify_no_classes() {
 #[test]
 fn plain_clusters_end_the_search_and_close_optima_are_reported() {
     let easy = fit(&clusters(&[300, 300, 300], &[0.0, 20.0, 40.0]), 1, 3);
-    assert!(easy.starts <= 2 && easy.moves <= 1, "{} starts, {} moves", easy.starts, easy.moves);
+    assert!(easy.starts <= 2 && easy.moves <= 2, "{} starts, {} moves", easy.starts, easy.moves);
 
     // Either outer cluster could be the one that stands alone.
     let even = fit(&clusters(&[300, 300, 305], &[0.0, 20.0, 40.0]), 1, 2);
