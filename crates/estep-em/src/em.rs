@@ -15,7 +15,7 @@ pub struct Progress {
     pub iteration: usize,
     /// The objective after them.
     pub objective: f64,
-    /// While starts are screened, the share of the search's budget that is spent, from 0 to 1.
+    /// While starts are screened, how near the search is to its end, from 0 to 1. A gain sets it back.
     /// `None` in a run whose result may be returned.
     pub search: Option<f64>,
 }

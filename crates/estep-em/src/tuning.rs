@@ -3,6 +3,9 @@
 //! In brackets are kinds of problem on which `cargo run --release -p estep-recovery` misses more, or
 //! works longer, without that one.
 
+/// The most runs in a row that may gain nothing. One move mends many states at once, so hundreds of
+/// states need no more (`crowd`).
+pub const MOST_PATIENCE: usize = 40;
 /// A trial ends when it has this share of a gain that matters left to gain.
 pub const PRECISION: f64 = 0.1;
 /// It is given up if it would not take the lead in this many more updates at its latest pace.
@@ -21,6 +24,8 @@ pub const THIN: f64 = 0.01;
 
 /// The least number of rows in a subsample. It also has two rows for each parameter (`many`).
 pub const SAMPLE_ROWS: usize = 4096;
+/// And this many for each state, or the search would fit its noise (`crowd`).
+pub const STATE_ROWS: usize = 256;
 /// The consecutive rows that a subsample for an HMM keeps together (`regimes`).
 pub const WINDOW: usize = 32;
 /// The same for a state-space model, whose cycles may be slow (`cycle`).

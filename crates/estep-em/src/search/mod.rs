@@ -15,7 +15,7 @@ use trials::Trials;
 
 use crate::climb::Climber;
 use crate::survey::Stage;
-use crate::tuning::{BATCH, SAMPLE_ROWS};
+use crate::tuning::{BATCH, SAMPLE_ROWS, STATE_ROWS};
 use crate::{
     Effort, Em, Error, Fit, Moves, Plan, Prior, Problem, Random, Result, Rows, Search, Source,
     Start,
@@ -29,8 +29,10 @@ pub(crate) fn search<M: Start>(
     prior: &Prior,
     in_memory: Option<&Problem<M>>,
 ) -> Result<Fit<M>> {
-    // With fewer rows than parameters, each row holds its own state in place.
-    let rows = SAMPLE_ROWS.max(2 * template.parameters()).max(template.window());
+    // With fewer rows than parameters, each row holds its own state in place. A model needs a row for
+    // each of its states, so that counts them.
+    let for_states = STATE_ROWS * template.fewest_rows();
+    let rows = SAMPLE_ROWS.max(for_states).max(2 * template.parameters()).max(template.window());
     let search = Searcher { em, template, source, prior };
     match in_memory {
         _ if prior.observed_rows() > 2 * rows => search.on_part(rows),

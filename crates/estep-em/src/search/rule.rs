@@ -4,7 +4,9 @@
 //! when several runs in a row have together gained less. A thorough search counts every gain that
 //! trials can resolve, and goes on until many runs have come back to the best fit or its budget is spent.
 
-use crate::tuning::{BATCH, BUDGET, HORIZON, PRECISION, TRIAL_TOLERANCE, TRIAL_UPDATES};
+use crate::tuning::{
+    BATCH, BUDGET, HORIZON, MOST_PATIENCE, PRECISION, TRIAL_TOLERANCE, TRIAL_UPDATES,
+};
 use crate::{Effort, Search};
 
 /// Counts the runs since the last gain that mattered.
@@ -31,7 +33,8 @@ pub(super) struct Rule {
 impl Rule {
     /// The rule for so many `observations`, of which `row_weight` count as one row.
     pub(super) fn new(search: Search, effort: &Effort, observations: f64, row_weight: f64) -> Self {
-        let (is_thorough, patience) = (search == Search::Thorough, effort.patience);
+        let (is_thorough, patience) =
+            (search == Search::Thorough, effort.patience.min(MOST_PATIENCE));
         let (chance, finest) =
             (row_weight * effort.chance.max(1.0), TRIAL_TOLERANCE * observations);
         let (gain, tolerance, noise) = match is_thorough {

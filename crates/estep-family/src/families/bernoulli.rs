@@ -260,7 +260,10 @@ impl Family for Bernoulli {
         let counts = self.counts(statistics);
         Ok(Self::from_outcomes(
             self.columns,
-            self.outcomes.update(|cell, outcome| counts[cell][outcome], prior.map(Prior::for_symbols).as_ref()),
+            self.outcomes.update(
+                |cell, outcome| counts[cell][outcome],
+                prior.map(Prior::for_symbols).as_ref(),
+            ),
         ))
     }
 

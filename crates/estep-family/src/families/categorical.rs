@@ -204,7 +204,10 @@ impl Family for Categorical {
     fn update(&self, statistics: &CategoricalStatistics, prior: Option<&Prior>) -> Result<Self> {
         let prior = prior.map(Prior::for_symbols);
         Ok(self.map(|offset, column| {
-            column.update(|state, symbol| statistics.counts.get(offset + symbol, state), prior.as_ref())
+            column.update(
+                |state, symbol| statistics.counts.get(offset + symbol, state),
+                prior.as_ref(),
+            )
         }))
     }
 

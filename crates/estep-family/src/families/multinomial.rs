@@ -286,7 +286,8 @@ impl Family for Multinomial {
                     .min(LARGEST),
             };
         let totals = sums.weights.iter().enumerate().map(total).collect();
-        let probabilities = self.probabilities.update(count, prior.map(Prior::for_symbols).as_ref());
+        let probabilities =
+            self.probabilities.update(count, prior.map(Prior::for_symbols).as_ref());
         Ok(Self::from_parts(probabilities, totals, self.fixed_totals))
     }
 

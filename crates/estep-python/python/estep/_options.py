@@ -85,7 +85,7 @@ class Progress:
         self.line = ""
 
     def __call__(self, states: int, update: int, objective: float, search: float | None) -> None:
-        doing = f"update {update}" if search is None else f"searching, {search:.0%} of the budget"
+        doing = f"update {update}" if search is None else f"searching, {search:.0%} done"
         line, now = f"K = {states}: {doing}, objective {objective:.4f}", time.monotonic()
         if line != self.line and now - self.shown >= self.pause:
             self.line, self.shown = line, now

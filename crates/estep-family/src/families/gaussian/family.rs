@@ -11,8 +11,8 @@ use super::{Covariance, Gaussian, GaussianStatistics};
 use crate::faer::Mat;
 use crate::rand::RngExt;
 use crate::{
-    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Laws, Moments, Prior, Random, Result,
-    Sizes, Strip,
+    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Laws, Moments, Prior, Random,
+    Result, Sizes, Strip,
 };
 
 impl Family for Gaussian {
@@ -172,7 +172,9 @@ impl Family for Gaussian {
         let (mut assessment, informative) = self.assess_states(statistics, prior);
         assessment.shapes = self.shape_priors(statistics, &informative, prior);
         let shrunk = prior.shapes().iter().map(|shape| shape.state);
-        assessment.diagnostics.extend(shrunk.map(|state| Diagnostic::Shrunk { state, rows: informative[state] }));
+        assessment
+            .diagnostics
+            .extend(shrunk.map(|state| Diagnostic::Shrunk { state, rows: informative[state] }));
         assessment
     }
 

@@ -11,8 +11,8 @@ use estep_numeric::linalg::{cholesky, invert_lower, product};
 
 use super::factors::Covariances;
 use super::{Gaussian, GaussianStatistics};
-use crate::faer::Mat;
 use crate::Prior;
+use crate::faer::Mat;
 
 /// The shape prior of each of these many states, where it has one.
 pub(super) fn by_state(prior: Option<&Prior>, states: usize) -> Vec<Option<&ShapePrior>> {
@@ -54,7 +54,8 @@ impl Gaussian {
             // The mean eigenvalue of P⁻¹ Σ. A single row has no spread, and takes that of the pool.
             let mean_ratio = || match &self.sigmas {
                 Covariances::Dense(all) => {
-                    product(whitener.as_ref(), all[state].factor.as_ref()).squared_norm_l2() / columns
+                    product(whitener.as_ref(), all[state].factor.as_ref()).squared_norm_l2()
+                        / columns
                 }
                 Covariances::Diagonal(_) => {
                     let ratio = |j| self.variance(state, j) / pooled[(j, 0)];
@@ -92,10 +93,13 @@ impl Gaussian {
     pub(super) fn log_shape_prior(&self, prior: &Prior) -> f64 {
         let log_density = |shape: &ShapePrior| {
             let ratio = |j: usize| match &self.sigmas {
-                Covariances::Dense(all) => (shape.factor[(j, j)] / all[shape.state].factor[(j, j)]).powi(2),
+                Covariances::Dense(all) => {
+                    (shape.factor[(j, j)] / all[shape.state].factor[(j, j)]).powi(2)
+                }
                 Covariances::Diagonal(_) => shape.pooled[(j, 0)] / self.variance(shape.state, j),
             };
-            let log_determinant: f64 = (0..self.columns).map(|j| (shape.size * ratio(j)).ln()).sum();
+            let log_determinant: f64 =
+                (0..self.columns).map(|j| (shape.size * ratio(j)).ln()).sum();
             let trace = shape.size * self.trace_ratio(shape.state, shape);
             -0.5 * shape.weight * (trace - self.columns as f64 - log_determinant)
         };
@@ -123,7 +127,8 @@ impl Gaussian {
         };
         match &self.sigmas {
             Covariances::Dense(all) => Mat::from_fn(self.columns, self.columns, |i, j| {
-                sum(&|state| all[state].covariance[(i, j)]) / (total + if i == j { 0.0 } else { uncorrelated })
+                sum(&|state| all[state].covariance[(i, j)])
+                    / (total + if i == j { 0.0 } else { uncorrelated })
             }),
             Covariances::Diagonal(_) => {
                 Mat::from_fn(self.columns, 1, |j, _| sum(&|state| self.variance(state, j)) / total)

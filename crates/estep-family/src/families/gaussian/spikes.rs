@@ -44,7 +44,11 @@ struct Cell {
 
 impl Gaussian {
     /// The assessment, and for each state the rows that bear on its worst-known column.
-    pub(super) fn assess_states(&self, sums: &GaussianStatistics, prior: &Prior) -> (Assessment, Vec<f64>) {
+    pub(super) fn assess_states(
+        &self,
+        sums: &GaussianStatistics,
+        prior: &Prior,
+    ) -> (Assessment, Vec<f64>) {
         let (states, slopes) = (&sums.states, sums.regressors as f64);
         let mut assessment = Assessment { optimism: vec![0.0; states.len()], ..Default::default() };
         let (columns, row) = (self.columns, prior.row_weight());
@@ -106,7 +110,8 @@ impl Gaussian {
                 };
                 let loss = loss_with(cell.weight);
                 assessment.optimism[k] += loss;
-                assessment.uneven_credit += loss_with(cell.weight.min(pooled / states.len() as f64)) - loss;
+                assessment.uneven_credit +=
+                    loss_with(cell.weight.min(pooled / states.len() as f64)) - loss;
 
                 let has_few = excess(cell.weight, own.coefficients).is_infinite();
                 if has_few || own.floor_share > TIED {
@@ -123,7 +128,8 @@ impl Gaussian {
             }
         }
 
-        let least = |cells: &Vec<Cell>| cells.iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min);
+        let least =
+            |cells: &Vec<Cell>| cells.iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min);
         let informative: Vec<f64> = cells.iter().map(least).collect();
         let found = &mut assessment.diagnostics;
         for (state, columns) in collapsed.into_iter().enumerate() {

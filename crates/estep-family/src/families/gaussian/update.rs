@@ -42,7 +42,8 @@ impl Gaussian {
 
         let shapes = shape::by_state(prior, states.len());
         let prior_weight = |state: usize| shapes[state].map_or(0.0, |shape| shape.weight);
-        let prior_scatter = |state: usize, i, j| shapes[state].map_or(0.0, |prior| shape::scatter(prior, i, j));
+        let prior_scatter =
+            |state: usize, i, j| shapes[state].map_or(0.0, |prior| shape::scatter(prior, i, j));
         let weight = |state: usize| states[state].weight + prior_weight(state);
         let scatter = |state: usize, i: usize, j: usize| {
             self.scatter(&states[state], i.max(j), i.min(j)) + prior_scatter(state, i, j)
@@ -61,6 +62,7 @@ impl Gaussian {
             return Self { means, ..self.clone() }.coupled(&weights, &samples, prior);
         }
         let tied = self.form().is_tied() || prior.is_some_and(Prior::ties_covariances);
+        let structure = if tied { Covariance::Tied } else { self.structure };
         let pool = |state: usize| if tied { 0..states.len() } else { state..state + 1 };
         // Without a floor, a width below the rounding of the mean is a collapse.
         let floors = prior.map(|prior| self.floors(prior));
@@ -74,7 +76,10 @@ impl Gaussian {
                     let cells = pool(state).flat_map(|k| shared.clone().map(move |j| (k, j)));
                     let (scatter, weight) = cells.fold((0.0, 0.0), |sum, (k, j)| {
                         let cell = column(k, j);
-                        (sum.0 + cell.scatter + prior_scatter(k, j, j), sum.1 + cell.weight + prior_weight(k))
+                        (
+                            sum.0 + cell.scatter + prior_scatter(k, j, j),
+                            sum.1 + cell.weight + prior_weight(k),
+                        )
                     });
                     scatter / weight
                 };
@@ -100,7 +105,7 @@ impl Gaussian {
                 }
                 Covariances::diagonal(columns, variances)
             }
-            Covariances::Dense(old) => Covariances::dense(if tied { Covariance::Tied } else { self.structure }, self.states(), |state| {
+            Covariances::Dense(old) => Covariances::dense(structure, self.states(), |state| {
                 if !tied && !weighty(state) {
                     return Some(old[state].covariance.clone());
                 }
