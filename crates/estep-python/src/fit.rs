@@ -29,7 +29,7 @@ pub(crate) struct Options {
     search: bool,
     thorough: bool,
     threads: usize,
-    /// Called now and then with K, the update, the objective and the search's share of its budget.
+    /// Called now and then with K, the update, the objective and how far the search has come.
     on_progress: Option<Py<PyAny>>,
 }
 
