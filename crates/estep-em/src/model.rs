@@ -117,7 +117,7 @@ pub trait Model: Clone + Send + Sync {
     /// Entries count as unconstrained: the slope in a probability p with the count n is n / p, and
     /// those in a covariance are symmetric. An entry that is no parameter has NaN.
     /// [`crate::StandardErrors`] need these slopes, or else a [`Self::chart`].
-    fn slopes(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
+    fn gradient(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
 
     /// The same distribution, with parameters about which a chart keeps more digits.
     fn balanced(&self, _statistics: &Self::Statistics) -> Option<Self> {

@@ -130,8 +130,8 @@ pub trait Family: Clone + Send + Sync {
         0.0
     }
 
-    /// See [`estep_em::Model::slopes`].
-    fn slopes(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
+    /// See [`estep_em::Model::gradient`].
+    fn gradient(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
 
     /// See [`estep_em::Model::coordinates`].
     fn coordinates(&self, _out: &mut Coordinates) {}

@@ -284,9 +284,9 @@ impl<F: Family> Family for MixtureOf<F> {
         }
     }
 
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
-        self.weights.slopes(|state, m| sums.counts[state * self.per_state() + m], out);
-        self.components.slopes(&sums.components, out);
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        self.weights.gradient(|state, m| sums.counts[state * self.per_state() + m], out);
+        self.components.gradient(&sums.components, out);
     }
 
     fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {

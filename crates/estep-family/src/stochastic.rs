@@ -149,7 +149,7 @@ impl Stochastic {
     }
 
     /// Appends the slope of Σ count ln p in each entry, which is 0 at a structural zero.
-    pub fn slopes(&self, count: impl Fn(usize, usize) -> f64, out: &mut Vec<f64>) {
+    pub fn gradient(&self, count: impl Fn(usize, usize) -> f64, out: &mut Vec<f64>) {
         let slope = |(at, &p): (usize, &f64)| {
             if p > 0.0 { count(at / self.outcomes, at % self.outcomes) / p } else { 0.0 }
         };

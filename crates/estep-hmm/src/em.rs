@@ -221,16 +221,16 @@ impl<F: Family> Model for Hmm<F> {
         observations(&self.family, data)
     }
 
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
-        self.chain.initial.slopes(|_, to| sums.initial[to], out);
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        self.chain.initial.gradient(|_, to| sums.initial[to], out);
         match self.logits().zip(sums.logits.as_ref()) {
-            Some((logits, own)) => logits.slopes(own, out),
+            Some((logits, own)) => logits.gradient(own, out),
             None => self
                 .chain
                 .transitions
-                .slopes(|from, to| sums.transitions[from * self.states() + to], out),
+                .gradient(|from, to| sums.transitions[from * self.states() + to], out),
         }
-        self.family.slopes(&sums.family, out);
+        self.family.gradient(&sums.family, out);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -109,12 +109,12 @@ impl<F: Family> Model for Mixture<F> {
         observations(&self.family, data)
     }
 
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         match self.logits().zip(sums.logits.as_ref()) {
-            Some((logits, own)) => logits.slopes(own, out),
-            None => self.weights.slopes(|_, state| sums.counts[state], out),
+            Some((logits, own)) => logits.gradient(own, out),
+            None => self.weights.gradient(|_, state| sums.counts[state], out),
         }
-        self.family.slopes(&sums.family, out);
+        self.family.gradient(&sums.family, out);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

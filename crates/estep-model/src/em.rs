@@ -185,8 +185,8 @@ impl Model for AnyModel {
         }
     }
 
-    fn slopes(&self, statistics: &Statistics, out: &mut Vec<f64>) {
-        each!(self, model => statistics.inner().into_iter().for_each(|own| model.slopes(own, out)));
+    fn gradient(&self, statistics: &Statistics, out: &mut Vec<f64>) {
+        each!(self, model => statistics.inner().into_iter().for_each(|own| model.gradient(own, out)));
     }
 
     fn updates_before_chart(&self) -> usize {

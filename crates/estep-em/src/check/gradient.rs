@@ -6,11 +6,11 @@ use super::close;
 use crate::{Data, Described, Domain, Em, Model, Prior, seeded};
 
 /// The gradient that the model gives is that of its log-likelihood: in its fields if it has
-/// [`Model::slopes`], and in its [`chart`] if it has one. A model with neither fails.
+/// [`Model::gradient`], and in its [`chart`] if it has one. A model with neither fails.
 #[track_caller]
 pub fn gradient<M: Model + Described>(model: &M, data: Data<'_>) {
     let (statistics, mut slopes) = (model.expectation(data, 1.0).unwrap().statistics, Vec::new());
-    model.slopes(&statistics, &mut slopes);
+    model.gradient(&statistics, &mut slopes);
     let has_chart = model.chart(&statistics, Some(&Prior::new(data))).is_some();
     assert!(has_chart || !slopes.is_empty(), "the model has neither slopes nor a chart");
     chart(model, data);

@@ -1,4 +1,4 @@
-//! The chart that the domains of a model's fields give, for a model with [`Model::slopes`].
+//! The chart that the domains of a model's fields give, for a model with [`Model::gradient`].
 //!
 //! | domain | coordinate |
 //! | --- | --- |
@@ -264,7 +264,7 @@ impl<M: Model + Described> Chart<M> for FieldChart {
 
     fn gradient(&self, at: &[f64], model: &M, statistics: &M::Statistics) -> Vec<f64> {
         let mut slopes = Vec::new();
-        model.slopes(statistics, &mut slopes);
+        model.gradient(statistics, &mut slopes);
         self.pull_back(at, &slopes)
     }
 }

@@ -90,7 +90,7 @@ impl StandardErrors {
     ) -> Result<Self> {
         Self::require_room(model.parameters())?;
         let (origin, parameters, mut slopes) = (e_step(model)?, model.to_parameters(), Vec::new());
-        model.slopes(&origin.statistics, &mut slopes);
+        model.gradient(&origin.statistics, &mut slopes);
         let mut found = Self::of_fixed(&parameters, &slopes)?;
 
         // Weights that are all small count as one row each here, as they do for the prior.

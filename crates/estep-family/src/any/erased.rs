@@ -49,7 +49,7 @@ pub(super) trait Erased: Any + Debug + Send + Sync {
     fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
     fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
     fn log_prior(&self, prior: &Prior) -> f64;
-    fn slopes(&self, statistics: &AnyStatistics, out: &mut Vec<f64>);
+    fn gradient(&self, statistics: &AnyStatistics, out: &mut Vec<f64>);
     fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]);
     fn coordinates(&self, out: &mut Coordinates);
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<AnyFamily>;
@@ -159,8 +159,8 @@ impl<F: Erasable> Erased for Typed<F> {
         self.0.imputations(state, inputs, row, add);
     }
 
-    fn slopes(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
-        self.0.slopes(sums.typed(), out);
+    fn gradient(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
+        self.0.gradient(sums.typed(), out);
     }
 
     fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {

@@ -176,8 +176,8 @@ impl Family for AnyFamily {
         self.0.imputations(state, inputs, row, add);
     }
 
-    fn slopes(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
-        self.0.slopes(sums, out);
+    fn gradient(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
+        self.0.gradient(sums, out);
     }
 
     fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {

@@ -289,9 +289,9 @@ impl Family for Bernoulli {
         }
     }
 
-    fn slopes(&self, sums: &BernoulliStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &BernoulliStatistics, out: &mut Vec<f64>) {
         let (counts, mut each) = (self.counts(sums), Vec::new());
-        self.outcomes.slopes(|cell, outcome| counts[cell][outcome], &mut each);
+        self.outcomes.gradient(|cell, outcome| counts[cell][outcome], &mut each);
         out.extend(each.as_chunks().0.iter().map(|[zero, one]| one - zero));
     }
 

@@ -231,9 +231,9 @@ impl Family for Categorical {
         }
     }
 
-    fn slopes(&self, sums: &CategoricalStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &CategoricalStatistics, out: &mut Vec<f64>) {
         for (column, offset) in self.columns.iter().zip(&self.offsets) {
-            column.slopes(|state, symbol| sums.counts.get(offset + symbol, state), out);
+            column.gradient(|state, symbol| sums.counts.get(offset + symbol, state), out);
         }
     }
 

@@ -324,9 +324,9 @@ impl Family for Multinomial {
         }
     }
 
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         let stride = stride(self.states());
-        self.probabilities.slopes(|state, column| sums.counts[column * stride + state], out);
+        self.probabilities.gradient(|state, column| sums.counts[column * stride + state], out);
         out.extend(self.totals.iter().map(|_| f64::NAN));
     }
 

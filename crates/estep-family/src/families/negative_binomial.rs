@@ -274,7 +274,7 @@ impl Family for NegativeBinomial {
     }
 
     /// With r = (x − μ)/(θ + μ), a count gives r θ/μ, and ψ(θ + x) − ψ(θ) − ln(1 + μ/θ) − r.
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         let (first, cells) = (out.len(), self.means.len());
         out.resize(first + 2 * cells, 0.0);
         for at in (0..cells).filter(|&at| self.means[at] > 0.0) {

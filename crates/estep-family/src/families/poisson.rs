@@ -240,7 +240,7 @@ impl Family for Poisson {
         }
     }
 
-    fn slopes(&self, sums: &PoissonStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &PoissonStatistics, out: &mut Vec<f64>) {
         let slope = |(at, &rate): (usize, &f64)| {
             sums.counts[at] / rate.max(f64::MIN_POSITIVE) - sums.weights[at]
         };

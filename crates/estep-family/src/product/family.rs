@@ -189,8 +189,8 @@ impl Family for Product {
         });
     }
 
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
-        self.factors.iter().zip(sums).for_each(|(factor, own)| factor.family.slopes(own, out));
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        self.factors.iter().zip(sums).for_each(|(factor, own)| factor.family.gradient(own, out));
     }
 
     fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {

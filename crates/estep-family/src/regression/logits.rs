@@ -289,8 +289,8 @@ impl Logits {
         next.against_own_state()
     }
 
-    /// See [`estep_em::Model::slopes`]. A source's own state is the reference, and no parameter.
-    pub fn slopes(&self, sums: &LogitStatistics, out: &mut Vec<f64>) {
+    /// See [`estep_em::Model::gradient`]. A source's own state is the reference, and no parameter.
+    pub fn gradient(&self, sums: &LogitStatistics, out: &mut Vec<f64>) {
         let slope = |index: usize, term| match index / self.states == index % self.states {
             true => f64::NAN,
             false => sums.tangent.slope(index, term),

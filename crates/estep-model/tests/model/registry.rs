@@ -139,8 +139,8 @@ impl Model for Steep {
         self.0.parameters()
     }
 
-    fn slopes(&self, statistics: &Statistics, out: &mut Vec<f64>) {
-        self.0.slopes(statistics, out);
+    fn gradient(&self, statistics: &Statistics, out: &mut Vec<f64>) {
+        self.0.gradient(statistics, out);
         out.iter_mut().for_each(|slope| *slope *= 1.01);
     }
 }

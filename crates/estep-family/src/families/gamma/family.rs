@@ -185,7 +185,7 @@ impl Family for Gamma {
         }
     }
 
-    fn slopes(&self, sums: &GammaStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &GammaStatistics, out: &mut Vec<f64>) {
         let each = || sums.0.iter().enumerate().map(|(at, own)| (own, self.cell(at)));
         out.extend(
             each()

@@ -89,7 +89,7 @@ impl Family for Gaussian {
         self.regress_gaps(state, self.mean(state), row, add);
     }
 
-    fn slopes(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
         self.add_slopes(sums, None, out);
     }
 

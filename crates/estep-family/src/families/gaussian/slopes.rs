@@ -21,7 +21,7 @@ impl Gaussian {
         }
     }
 
-    /// [`crate::Family::slopes`]. If the rows were reweighted, `counts` has the n of each state.
+    /// [`crate::Family::gradient`]. If the rows were reweighted, `counts` has the n of each state.
     pub(crate) fn add_slopes(
         &self,
         sums: &GaussianStatistics,

@@ -132,7 +132,7 @@ impl Family for Student {
         self.normal.regress_gaps(state, self.normal.mean(state), row, add);
     }
 
-    fn slopes(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {
         let counts: Vec<f64> = sums.tails.iter().map(Tail::weight).collect();
         self.normal.add_slopes(&sums.normal, Some(&counts), out);
         out.extend(

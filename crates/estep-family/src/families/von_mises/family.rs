@@ -166,7 +166,7 @@ impl Family for VonMises {
         }
     }
 
-    fn slopes(&self, sums: &VonMisesStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &VonMisesStatistics, out: &mut Vec<f64>) {
         let each = || sums.0.iter().enumerate().map(|(at, own)| (own, self.pair(at)));
         out.extend(each().map(|(own, (direction, kappa))| {
             kappa * own.weight * (own.mean[1] * direction.cos() - own.mean[0] * direction.sin())

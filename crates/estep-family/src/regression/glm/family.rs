@@ -168,7 +168,7 @@ impl Family for Glm {
         }
     }
 
-    fn slopes(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
         self.predictors.list(
             self.regressors(),
             &|index, term| sums.tangent.slope(2 * index, term),

@@ -213,9 +213,9 @@ impl<F: LinearNoise> Family for Linear<F> {
     }
 
     /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The slopes in the noise's means are the intercepts'.
-    fn slopes(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         let (size, columns, mut noise) = (self.predictors.regressors(), self.columns(), Vec::new());
-        self.noise.slopes(&self.noise_statistics(sums, |_| ()), &mut noise);
+        self.noise.gradient(&self.noise_statistics(sums, |_| ()), &mut noise);
         let centred = |(state, (_, moments)): (usize, &(_, RegressionMoments))| {
             let products = Mat::from_fn(columns, size, |j, term| moments.entry(size + j, term));
             self.noise.normal().solve(state, products.as_ref())
