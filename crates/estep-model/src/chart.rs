@@ -1,4 +1,4 @@
-//! The chart of the model inside an [`AnyModel`].
+//! Forwards the quasi-Newton parameter vector (the [`Chart`]) of the model inside an [`AnyModel`].
 
 use std::any::Any;
 
@@ -46,6 +46,6 @@ impl<M: Model<Statistics: Any> + Into<AnyModel> + Any> Chart<AnyModel> for AnyCh
     }
 
     fn serves(&self, at: &[f64], model: &AnyModel, statistics: &Statistics) -> bool {
-        Self::inside(model, statistics).is_some_and(|(model, own)| self.0.serves(at, model, own))
+        Self::inside(model, statistics).is_some_and(|(model, sums)| self.0.serves(at, model, sums))
     }
 }

@@ -12,19 +12,19 @@ use crate::{
 
 /// Rows to fit: [`Data`] in memory, or a [`Source`] that has been surveyed.
 pub struct Dataset<'a> {
-    rows: Whereabouts<'a>,
-    /// For rows with sampling weights.
+    rows: Location<'a>,
+    /// Computes the middle of the sandwich formula, if the rows have sampling weights.
     products: Option<Box<Products<'a>>>,
 }
 
 type Products<'a> = dyn Fn(&[[AnyModel; 2]]) -> Result<Vec<f64>> + Sync + 'a;
 
-enum Whereabouts<'a> {
+enum Location<'a> {
     Memory(Data<'a>),
     Elsewhere(Box<Surveyed<'a>>),
 }
 
-/// A source of any model, which serves each of them and is surveyed only once.
+/// A source with its survey, which is taken once and shared by all fits to it.
 struct Surveyed<'a> {
     source: &'a dyn Source<AnyModel>,
     survey: Survey,
@@ -33,7 +33,7 @@ struct Surveyed<'a> {
 
 impl<'a> From<Data<'a>> for Dataset<'a> {
     fn from(data: Data<'a>) -> Self {
-        Self { rows: Whereabouts::Memory(data), products: None }
+        Self { rows: Location::Memory(data), products: None }
     }
 }
 
@@ -42,7 +42,7 @@ impl<'a> Dataset<'a> {
     pub fn of(source: &'a dyn Source<AnyModel>) -> Result<Self> {
         let survey = source.survey()?;
         let surveyed = Surveyed { source, outline: survey.outline(), survey };
-        Ok(Self { rows: Whereabouts::Elsewhere(Box::new(surveyed)), products: None })
+        Ok(Self { rows: Location::Elsewhere(Box::new(surveyed)), products: None })
     }
 
     /// Rows in memory whose weights are sampling weights with a mean of 1, as [`crate::WeightTotals`]
@@ -51,7 +51,8 @@ impl<'a> Dataset<'a> {
         Self::from(data).with_score_products(move |pairs| score_products(pairs, data))
     }
 
-    /// The same for rows anywhere, given what works out their [`crate::ScoreProducts`].
+    /// Makes the standard errors the sandwich ones. `products` computes the
+    /// [`crate::ScoreProducts`] of the rows, wherever they are.
     #[must_use]
     pub fn with_score_products(
         self,
@@ -64,8 +65,10 @@ impl<'a> Dataset<'a> {
     pub fn refine(&self, start: AnyModel, em: &Em) -> Result<Fit<AnyModel>> {
         self.admit(&Spec::of(&start.to_parameters())?)?;
         match &self.rows {
-            Whereabouts::Memory(data) => start.refine(*data, em),
-            Whereabouts::Elsewhere(own) => em.refine_from(start, own.source, &own.survey.prior()),
+            Location::Memory(data) => start.refine(*data, em),
+            Location::Elsewhere(remote) => {
+                em.refine_from(start, remote.source, &remote.survey.prior())
+            }
         }
     }
 
@@ -73,12 +76,15 @@ impl<'a> Dataset<'a> {
     pub fn search(&self, template: &AnyModel, em: &Em) -> Result<Fit<AnyModel>> {
         self.admit(&Spec::of(&template.to_parameters())?)?;
         match &self.rows {
-            Whereabouts::Memory(data) => em.fit(template, *data),
-            Whereabouts::Elsewhere(own) => em.fit_from(template, own.source, &own.survey.prior()),
+            Location::Memory(data) => em.fit(template, *data),
+            Location::Elsewhere(remote) => {
+                em.fit_from(template, remote.source, &remote.survey.prior())
+            }
         }
     }
 
-    /// Those of a model that was fitted to these rows. Before each E-step, `is_stopped` may end the work.
+    /// The standard errors of a model that was fitted to these rows. `is_stopped` is asked before
+    /// each E-step, and can end the work.
     pub fn standard_errors(
         &self,
         model: &AnyModel,
@@ -96,19 +102,19 @@ impl<'a> Dataset<'a> {
             }
         };
         match &self.rows {
-            Whereabouts::Memory(data) => {
+            Location::Memory(data) => {
                 let prepared = model.prepare(*data)?;
                 with(Prior::new(*data), &|model| model.e_step(&prepared, 1.0))
             }
-            Whereabouts::Elsewhere(own) => {
-                with(own.survey.prior(), &|model| own.source.expect(model, 1.0))
+            Location::Elsewhere(remote) => {
+                with(remote.survey.prior(), &|model| remote.source.expect(model, 1.0))
             }
         }
     }
 
     /// The rows, as a [`Bootstrap`](crate::Bootstrap) needs them, unless they are elsewhere.
     pub fn in_memory(&self) -> Result<Data<'a>> {
-        let Whereabouts::Memory(data) = self.rows else {
+        let Location::Memory(data) = self.rows else {
             return Err(Error::parameter("bootstrap", "it needs the rows in memory"));
         };
         Ok(data)
@@ -117,16 +123,17 @@ impl<'a> Dataset<'a> {
     /// ln p(rows, their likeliest states) under a mixture or an HMM.
     pub(crate) fn classified(&self, model: &AnyModel) -> Result<f64> {
         match &self.rows {
-            Whereabouts::Memory(data) => model.objective(&model.prepare(*data)?, 0.0),
-            Whereabouts::Elsewhere(own) => Ok(own.source.expect(model, 0.0)?.objective),
+            Location::Memory(data) => model.objective(&model.prepare(*data)?, 0.0),
+            Location::Elsewhere(remote) => Ok(remote.source.expect(model, 0.0)?.objective),
         }
     }
 
-    /// The rows, or a few that have their shape, if `spec` is within the limits for them.
+    /// Checks that `spec` is within the size limits for these rows. Returns the rows or, if they
+    /// are elsewhere, a few stand-ins with the same columns.
     pub(crate) fn admit(&self, spec: &Spec) -> Result<Data<'_>> {
         let shape = match &self.rows {
-            Whereabouts::Memory(data) => *data,
-            Whereabouts::Elsewhere(surveyed) => surveyed.outline.data()?,
+            Location::Memory(data) => *data,
+            Location::Elsewhere(surveyed) => surveyed.outline.data()?,
         };
         spec.check_for(shape.rows(), shape.columns(), shape.input_columns())?;
         Ok(shape)
@@ -141,8 +148,8 @@ impl<'a> Dataset<'a> {
         fit_from: impl FnOnce(B, &dyn Source<M>, &Em) -> Result<Fit<M>>,
     ) -> Result<Fit<AnyModel>> {
         let found = match &self.rows {
-            Whereabouts::Memory(data) => fit(blueprint, *data, em),
-            Whereabouts::Elsewhere(surveyed) => fit_from(blueprint, &**surveyed, em),
+            Location::Memory(data) => fit(blueprint, *data, em),
+            Location::Elsewhere(surveyed) => fit_from(blueprint, &**surveyed, em),
         };
         Ok(found?.map(M::into))
     }

@@ -14,7 +14,7 @@ pub(crate) fn of_parameters(parameters: &Parameters) -> u64 {
             .terms
             .iter()
             .chain(&field.fixed_names())
-            .map(|own| of_bytes(own.as_bytes()))
+            .map(|name| of_bytes(name.as_bytes()))
             .fold(sum, mix);
         sum = field.values.iter().map(|value| value.to_bits()).fold(sum, mix);
     }

@@ -29,7 +29,8 @@ pub(crate) enum Ready<'a> {
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Statistics {
-    /// The model's checksum, or `None` once those of different models have met.
+    /// The checksum of the model that gave them, or `None` if statistics of different models were
+    /// merged.
     pub(crate) model: Option<u64>,
     sums: Sums,
 }
@@ -44,7 +45,7 @@ enum Sums {
 }
 
 impl Statistics {
-    /// Those of the model inside, if they have this type.
+    /// The statistics of the concrete model, if they have this type.
     pub(crate) fn inner<S: Any>(&self) -> Option<&S> {
         let sums: &dyn Any = match &self.sums {
             Sums::Mixture(sums) => sums,
@@ -55,7 +56,8 @@ impl Statistics {
         sums.downcast_ref()
     }
 
-    /// Those of the model inside `model`, under which they must have been taken.
+    /// The statistics of the concrete model. It is an error if they were not computed under
+    /// `model`.
     pub(crate) fn into_inner<S: Any>(self, model: &AnyModel) -> Result<S> {
         let sums: Box<dyn Any> = match self.sums {
             Sums::Mixture(sums) => Box::new(sums),
@@ -63,8 +65,8 @@ impl Statistics {
             Sums::Lgssm(sums) => sums,
             Sums::Structural(sums) => sums,
         };
-        let own = sums.downcast().ok().filter(|_| self.model == model.checksum());
-        own.map(|sums| *sums).ok_or_else(foreign_statistics)
+        let inner = sums.downcast().ok().filter(|_| self.model == model.checksum());
+        inner.map(|sums| *sums).ok_or_else(foreign_statistics)
     }
 }
 
@@ -94,8 +96,12 @@ impl AnyModel {
         Some(digest::of_parameters(&self.to_parameters()))
     }
 
-    fn signed<S>(&self, own: Expectation<S>, wrap: fn(S) -> Sums) -> Expectation<Statistics> {
-        let Expectation { objective, observations, statistics } = own;
+    fn with_checksum<S>(
+        &self,
+        expectation: Expectation<S>,
+        wrap: fn(S) -> Sums,
+    ) -> Expectation<Statistics> {
+        let Expectation { objective, observations, statistics } = expectation;
         let statistics = Statistics { model: self.checksum(), sums: wrap(statistics) };
         Expectation { objective, observations, statistics }
     }
@@ -117,16 +123,19 @@ impl Model for AnyModel {
     fn e_step(&self, data: &Prepared<'_>, temperature: f64) -> Result<Expectation<Statistics>> {
         Ok(match (self, &data.0) {
             (Self::Mixture(model), Ready::Mixture(data)) => {
-                self.signed(model.e_step(data, temperature)?, Sums::Mixture)
+                self.with_checksum(model.e_step(data, temperature)?, Sums::Mixture)
             }
             (Self::Hmm(model), Ready::Hmm(data)) => {
-                self.signed(model.e_step(data, temperature)?, Sums::Hmm)
+                self.with_checksum(model.e_step(data, temperature)?, Sums::Hmm)
             }
-            (Self::Lgssm(model), Ready::Lgssm(data)) => {
-                self.signed(model.e_step(data, temperature)?, |sums| Sums::Lgssm(Box::new(sums)))
-            }
+            (Self::Lgssm(model), Ready::Lgssm(data)) => self
+                .with_checksum(model.e_step(data, temperature)?, |sums| {
+                    Sums::Lgssm(Box::new(sums))
+                }),
             (Self::Structural(model), Ready::Structural(data)) => self
-                .signed(model.e_step(data, temperature)?, |sums| Sums::Structural(Box::new(sums))),
+                .with_checksum(model.e_step(data, temperature)?, |sums| {
+                    Sums::Structural(Box::new(sums))
+                }),
             _ => return Err(foreign_data()),
         })
     }
@@ -186,7 +195,7 @@ impl Model for AnyModel {
     }
 
     fn gradient(&self, statistics: &Statistics, out: &mut Vec<f64>) {
-        each!(self, model => statistics.inner().into_iter().for_each(|own| model.gradient(own, out)));
+        each!(self, model => statistics.inner().into_iter().for_each(|sums| model.gradient(sums, out)));
     }
 
     fn updates_before_chart(&self) -> usize {

@@ -109,7 +109,8 @@ impl Kind {
         self.has_axis(Axis::Covariate)
     }
 
-    /// Whether a model that lacks this field is one in which it is 0, and so needs no holding.
+    /// Whether this is an optional field whose absence means zero. Fixing such a field in a model
+    /// that lacks it has no effect.
     pub fn is_zero_if_absent(self, name: &str) -> bool {
         let fields = self.fields();
         fields.iter().any(|field| field.name == name && field.is_optional)

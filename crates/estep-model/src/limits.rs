@@ -29,8 +29,8 @@ pub(crate) fn size(spec: &Spec, rows: usize, columns: usize, inputs: usize) -> R
     };
     let whole = Sizes { components, inputs, covariance, ..Sizes::new(states, columns) };
     let mut count = numbers(whole, &kind.model_fields());
-    for (family, own) in spec.families(columns) {
-        let sizes = Sizes { states: states * components, ..spec.sizes(&own, inputs) };
+    for (family, group) in spec.families(columns) {
+        let sizes = Sizes { states: states * components, ..spec.sizes(&group, inputs) };
         count += numbers(sizes, family.fields);
     }
     if count > MAX_NUMBERS {

@@ -81,8 +81,8 @@ impl AnyModel {
         self.family().map_or(ColumnType::Real, |family| family.column_type(column))
     }
 
-    /// [`Em::refine`] from this model. With no statistics leaving the loop, none needs the
-    /// checksum of [`crate::Statistics`], which on small data would cost half an update.
+    /// [`Em::refine`] from this model. It runs on the concrete model, which avoids the checksum of
+    /// [`crate::Statistics`]: on small data that would add half to the cost of an update.
     pub fn refine(self, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         Ok(match self {
             Self::Mixture(model) => em.refine(model, data)?.map(Self::from),

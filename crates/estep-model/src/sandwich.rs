@@ -1,4 +1,5 @@
-//! The rows' part in the standard errors under sampling weights.
+//! The middle of the sandwich formula: Σₙ wₙ² sₙ sₙᵀ, where sₙ is the score of row n, by central
+//! differences.
 
 use estep_numeric::linalg::outer_square;
 
@@ -6,11 +7,11 @@ use crate::faer::Mat;
 use crate::{AnyModel, Data, Error, Result};
 
 /// The differences that are held at once: 32 MB.
-const HELD: usize = 1 << 22;
+const MAX_DIFFERENCES: usize = 1 << 22;
 
 /// The [`crate::ScoreProducts`] of some rows of a mixture.
 pub(crate) fn score_products(pairs: &[[AnyModel; 2]], data: Data<'_>) -> Result<Vec<f64>> {
-    let (size, step) = (pairs.len(), HELD / pairs.len().max(1));
+    let (size, step) = (pairs.len(), MAX_DIFFERENCES / pairs.len().max(1));
     let mut sums = Mat::<f64>::zeros(size, size);
     for first in (0..data.rows()).step_by(step).filter(|_| size > 0) {
         let part = data.slice(first..data.rows().min(first + step))?;

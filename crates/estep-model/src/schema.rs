@@ -62,7 +62,7 @@ pub struct Positions {
 }
 
 impl Positions {
-    /// The same, unless the table has just the features, in order.
+    /// `None` if the table holds just the features in order, since positions then say nothing.
     pub fn if_needed(self) -> Option<Self> {
         (!self.columns.iter().copied().eq(0..self.width)).then_some(self)
     }
@@ -181,7 +181,7 @@ impl Schema {
         self.coded_width(0..self.input_columns)
     }
 
-    /// How many of those the last `count` columns of inputs give.
+    /// The number of coded inputs that come from the last `count` input columns.
     pub fn coded_last(&self, count: usize) -> usize {
         self.coded_width(self.input_columns.saturating_sub(count)..self.input_columns)
     }
@@ -215,22 +215,25 @@ impl Schema {
         coded.into()
     }
 
-    /// Something about each column of inputs, divided into those that are not covariates and those that are.
+    /// Splits a list with an item for each input column into the regression inputs and the
+    /// covariates.
     pub fn by_role<'a, T>(&self, inputs: &'a [T]) -> [&'a [T]; 2] {
         inputs.split_at(inputs.len().saturating_sub(self.covariates)).into()
     }
 
-    /// The inputs that are not also an earlier one, and for each input its place among those.
+    /// A column may be both an input and a covariate. Returns the inputs without such repeats, and
+    /// for each input its index in that list.
     pub fn distinct_inputs(&self) -> (Vec<usize>, Vec<usize>) {
         let (names, mut distinct) = (self.input_titles(), Vec::<usize>::new());
         let place = |(index, name): (usize, &String)| {
             let is_covariate = index + self.covariates >= names.len();
-            distinct.iter().position(|&own| is_covariate && names[own] == *name).unwrap_or_else(
-                || {
+            distinct
+                .iter()
+                .position(|&earlier| is_covariate && names[earlier] == *name)
+                .unwrap_or_else(|| {
                     distinct.push(index);
                     distinct.len() - 1
-                },
-            )
+                })
         };
         let places = names.iter().enumerate().map(place).collect();
         (distinct, places)

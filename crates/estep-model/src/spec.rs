@@ -64,7 +64,7 @@ impl Spec {
             parameters.sizes();
         let groups = parameters.groups.iter();
         let groups =
-            groups.filter_map(|own| Some((Entry::named(own.family)?, own.columns.clone())));
+            groups.filter_map(|group| Some((Entry::named(group.family)?, group.columns.clone())));
         let kind: Kind = parameters.name().parse()?;
         let is_offset = |field: &Field| field.spec.domain == Domain::Input;
         let shape =
@@ -124,14 +124,15 @@ impl Spec {
     /// What the states emit in data of this many columns, unless it is a state-space model.
     pub fn family(&self, columns: usize) -> Option<Blueprint<AnyFamily>> {
         let groups = self.families(columns).into_iter();
-        let mut groups = groups.map(|(family, own)| (family.blueprint(&self.sizes(&own, 0)), own));
+        let mut groups =
+            groups.map(|(family, members)| (family.blueprint(&self.sizes(&members, 0)), members));
         let family = match self.kind.emission()? {
             Emission::Family(family) if self.has_offset => {
                 Glm::start_with_offset(self.states, Response::of_counts(family.name)?).erased()
             }
             Emission::Family(_) => groups.next()?.0,
             Emission::Mixed => {
-                Product::start(groups.map(|(family, own)| (own, family)).collect()).erased()
+                Product::start(groups.map(|(family, members)| (members, family)).collect()).erased()
             }
         };
         let family = match self.components {
@@ -185,21 +186,27 @@ impl Spec {
     /// have covariances, and otherwise its own.
     pub fn with_each_covariance(self, columns: usize) -> Vec<Self> {
         match self.structured_columns(columns).filter(|_| self.kind.selects_structure()) {
-            Some(_) => Vec::from(Covariance::ALL.map(|own| self.clone().with_covariance(own))),
+            Some(_) => Vec::from(Covariance::ALL.map(|form| self.clone().with_covariance(form))),
             None => vec![self],
         }
     }
 
-    /// The one structure that stands for all that make the same model of these columns.
+    /// The simplest covariance structure that gives the same model. With one column or one state,
+    /// several structures coincide.
     pub(crate) fn simplest_covariance(&self, columns: usize) -> Covariance {
         let simplest = |side| self.covariance.simplest(self.states * self.components, side);
         self.structured_columns(columns).map(simplest).unwrap_or_default()
     }
 
-    /// The side of the largest covariance that has a structure, if there is one.
+    /// The dimension of the largest covariance matrix that has a structure, if there is one.
     fn structured_columns(&self, columns: usize) -> Option<usize> {
-        let groups = self.families(columns).into_iter().filter(|own| !own.0.structures.is_empty());
-        groups.map(|own| own.1.len()).max().or(self.kind.emission().is_none().then_some(columns))
+        let groups =
+            self.families(columns).into_iter().filter(|group| !group.0.structures.is_empty());
+        groups.map(|group| group.1.len()).max().or(self
+            .kind
+            .emission()
+            .is_none()
+            .then_some(columns))
     }
 
     /// Each family with its columns.
@@ -210,10 +217,10 @@ impl Spec {
             Some(Emission::Mixed) if !self.groups.is_empty() => self.groups.clone(),
             Some(Emission::Mixed) => {
                 let (symbols, numbers) = (0..columns).partition(|&j| self.symbols_in(j) > 0);
-                let first_for = |(column_type, own): (ColumnType, Vec<usize>)| {
+                let first_for = |(column_type, members): (ColumnType, Vec<usize>)| {
                     let family =
                         FAMILIES.iter().find(|family| family.column_type == column_type)?;
-                    (!own.is_empty()).then_some((family, own))
+                    (!members.is_empty()).then_some((family, members))
                 };
                 let groups = [(ColumnType::Real, numbers), (ColumnType::Symbol, symbols)];
                 groups.into_iter().filter_map(first_for).collect()

@@ -85,15 +85,15 @@ pub(crate) fn tabulated(rows: &[Vec<String>]) -> String {
     blocks.join("\n")
 }
 
-/// Control characters in a user's text are shown, and never obeyed by the terminal. So are those that
-/// change the direction of text or break its lines.
+/// Escapes control characters in a user's text, so that a terminal shows them and does not act on
+/// them. That includes those that change the direction of text or break lines.
 pub fn printable(text: &str) -> String {
-    let is_obeyed = |c: char| {
+    let is_control = |c: char| {
         c.is_control()
             || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.chars()
-        .map(|c| if is_obeyed(c) { c.escape_debug().to_string() } else { c.to_string() })
+        .map(|c| if is_control(c) { c.escape_debug().to_string() } else { c.to_string() })
         .collect()
 }
 

@@ -1,4 +1,5 @@
-//! What the inputs do to each state's mean, and the covariates to the chances of the states.
+//! Plots of each state's mean against the inputs, and of the states' probabilities against the
+//! covariates.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +22,7 @@ pub(crate) fn draw(page: &mut Document, subject: &Subject, states: &States) {
         regressions(page, subject, family, states);
     }
     if let Some(logits) = subject.model.logits().filter(|_| family.states() > 1) {
-        chances(page, subject, logits);
+        state_probabilities(page, subject, logits);
     }
 }
 
@@ -71,7 +72,7 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
     let centres: Vec<_> = rows.iter().map(|rows| means(names.len(), rows, value)).collect();
 
     let plot = |(column, j): (usize, usize)| {
-        // Symbols take several places among the means.
+        // A column of symbols has a mean for each symbol, which shifts the later columns.
         let entry: usize = (0..column).map(|earlier| family.symbols(earlier).unwrap_or(1)).sum();
         let mut plot = Plot::new(&names[j], schema.heading(column));
         for (state, rows) in rows.iter().enumerate() {
@@ -87,8 +88,9 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
         plot
     };
     let is_regressor = |axis: &Axis| matches!(axis, Axis::Input | Axis::Lag);
-    let slopes = parameters.fields.iter().filter(|field| field.axes.iter().any(is_regressor));
-    let columns: BTreeSet<usize> = slopes.flat_map(|field| field.columns.iter().copied()).collect();
+    let coefficients = parameters.fields.iter().filter(|field| field.axes.iter().any(is_regressor));
+    let columns: BTreeSet<usize> =
+        coefficients.flat_map(|field| field.columns.iter().copied()).collect();
     // An offset alone has no coefficients.
     if columns.is_empty() {
         return;
@@ -103,7 +105,7 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
     );
 }
 
-fn chances(page: &mut Document, subject: &Subject, logits: &Logits) {
+fn state_probabilities(page: &mut Document, subject: &Subject, logits: &Logits) {
     let Subject { schema, data, .. } = *subject;
     let (names, count) = (schema.input_headings(), logits.covariates());
     let centre = means(names.len(), &Vec::from_iter(0..data.rows()), |row, j| data.input(row)[j]);
@@ -112,8 +114,8 @@ fn chances(page: &mut Document, subject: &Subject, logits: &Logits) {
         let range = extent((0..data.rows()).map(|row| data.input(row)[j]));
         let label = if sources == 1 { "weight".to_owned() } else { format!("from state {source}") };
         (0..states).fold(Plot::new(&names[j], label).y_range(0.0, 1.0), |plot, state| {
-            let chance = |at: &[f64]| logits.probabilities(at)[(source, state)];
-            plot.line(curve(&centre, j, range, chance), state_style(state, subject))
+            let probability = |at: &[f64]| logits.probabilities(at)[(source, state)];
+            plot.line(curve(&centre, j, range, probability), state_style(state, subject))
         })
     };
     let shown = (MAX_PLOTS / sources).clamp(1, MAX_COLUMNS);

@@ -30,8 +30,8 @@ fn figure(page: &mut Document, subject: &Subject, columns: &[usize]) -> Result<(
 
     // The quantiles of an angle depend on where the circle is cut.
     let has_quantiles = |&&column: &&usize| {
-        let own = model.column_type(column);
-        !own.is_nominal() && own != ColumnType::Angle
+        let kind = model.column_type(column);
+        !kind.is_nominal() && kind != ColumnType::Angle
     };
     let shown: Vec<_> = columns.iter().filter(has_quantiles).take(MAX_COLUMNS).collect();
     let mut plots: Vec<Plot> = Vec::new();

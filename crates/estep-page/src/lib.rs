@@ -25,7 +25,8 @@ pub use timeline::Times;
 /// Figures show at most this many of the columns, and the legend this many of the states.
 const MAX_COLUMNS: usize = 4;
 const MAX_NAMED_STATES: usize = 18;
-/// With more states than can be named, fitted densities may take this many rows times states.
+/// With more states than the legend can name, fitted densities are drawn only if rows × states is
+/// at most this.
 const MAX_NUMBERS: usize = 1 << 25;
 /// A smaller matrix of states reads well enough as a table.
 const LEAST_SHADED: usize = 4;
@@ -51,8 +52,8 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// The columns whose values are amounts, and not names.
-    fn amounts(&self) -> Vec<usize> {
+    /// The columns that hold quantities rather than categories.
+    fn quantities(&self) -> Vec<usize> {
         (0..self.data.columns()).filter(|&j| !self.model.column_type(j).is_nominal()).collect()
     }
 
@@ -143,21 +144,21 @@ impl<'a> Page<'a> {
         let mut columns = Vec::from_iter((0..data.columns()).filter(|_| shows_values));
         let mut marginals = Vec::new();
         match &subject.model {
-            AnyModel::Structural(own) => {
-                structural::draw(page.heading("Components"), subject, own)?
+            AnyModel::Structural(model) => {
+                structural::draw(page.heading("Components"), subject, model)?
             }
-            AnyModel::Lgssm(own) => latent::draw(page.heading("Hidden states"), subject, own)?,
+            AnyModel::Lgssm(model) => latent::draw(page.heading("Hidden states"), subject, model)?,
             _ => {}
         }
         if let Some(states) = States::new(&subject.model, data)? {
-            let amounts = if shows_values { subject.amounts() } else { Vec::new() };
-            let best = states.separating(data, &amounts);
+            let quantities = if shows_values { subject.quantities() } else { Vec::new() };
+            let best = states.separating(data, &quantities);
             page.section("Hidden states", |page| {
                 if matches!(subject.model, AnyModel::Hmm(_)) {
                     columns = states.separating(data, &columns);
                     series::draw(page, subject, &states, &columns);
                 }
-                scatter::draw(page, subject, &states, &best, amounts.len());
+                scatter::draw(page, subject, &states, &best, quantities.len());
                 let is_affordable =
                     states.rows.len() <= MAX_NAMED_STATES.max(MAX_NUMBERS / data.rows());
                 if shows_values && is_affordable {

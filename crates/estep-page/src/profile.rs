@@ -9,34 +9,36 @@ const MAX_ANSWERS: usize = 40;
 
 struct Answer {
     name: String,
-    /// Lines join the answers of one item, and all items that have only one.
+    /// Neighbouring answers are joined by a line if this is the same for both. It is `None` for
+    /// yes/no items, so all of those are joined.
     item: Option<usize>,
     /// Its probability in each state.
-    chances: Vec<f64>,
+    probabilities: Vec<f64>,
 }
 
-/// Each symbol of each column, a 1 in each binary column, and each column that shares a total.
+/// The answers to plot: each symbol of a categorical column, the 1 of a binary column, and each
+/// column of a multinomial.
 fn answers(subject: &Subject, marginals: &[StateMarginals]) -> Vec<Answer> {
     let Subject { schema, parameters, .. } = subject;
     let mut answers = Vec::new();
     for column in 0..subject.data.columns() {
-        let chances = |code: usize| {
+        let probabilities = |code: usize| {
             marginals.iter().map(|state| state.columns[column].density(code as f64)).collect()
         };
         if let Some(symbols) = schema.symbols_of(column) {
             let item = (symbols.len() > 2).then_some(column);
             let prefix =
                 if schema.columns > 1 { schema.heading(column) + " = " } else { String::new() };
-            // Of two answers, one tells the other.
+            // With two symbols, the second's probability is enough.
             let told = symbols.iter().enumerate().skip(usize::from(symbols.len() == 2));
             answers.extend(told.map(|(code, symbol)| Answer {
                 name: format!("{prefix}{symbol}"),
                 item,
-                chances: chances(code),
+                probabilities: probabilities(code),
             }));
         } else if subject.model.column_type(column) == ColumnType::Binary {
             let name = schema.heading(column) + " = 1";
-            answers.push(Answer { name, item: None, chances: chances(1) });
+            answers.push(Answer { name, item: None, probabilities: probabilities(1) });
         }
     }
     for field in &parameters.fields {
@@ -45,7 +47,7 @@ fn answers(subject: &Subject, marginals: &[StateMarginals]) -> Vec<Answer> {
             answers.extend(field.columns.iter().enumerate().map(|(j, &column)| Answer {
                 name: schema.heading(column),
                 item: Some(field.columns[0]),
-                chances: shares.col_as_slice(j).to_vec(),
+                probabilities: shares.col_as_slice(j).to_vec(),
             }));
         }
     }
@@ -58,7 +60,7 @@ pub(crate) fn draw(page: &mut Document, subject: &Subject, marginals: &[StateMar
     }
     let all = answers(subject, marginals);
     let gap = |&index: &usize| {
-        let (low, high) = extent(all[index].chances.iter().copied());
+        let (low, high) = extent(all[index].probabilities.iter().copied());
         high - low
     };
     let mut order: Vec<usize> = (0..all.len()).collect();
@@ -71,8 +73,10 @@ pub(crate) fn draw(page: &mut Document, subject: &Subject, marginals: &[StateMar
         return;
     }
 
-    let mut plot = Plot::new("probability", "").wide().y_list(shown.iter().map(|own| &own.name));
-    if shown.iter().any(|own| own.chances.iter().any(|&chance| chance > 0.5)) {
+    let mut plot =
+        Plot::new("probability", "").wide().y_list(shown.iter().map(|answer| &answer.name));
+    if shown.iter().any(|answer| answer.probabilities.iter().any(|&probability| probability > 0.5))
+    {
         plot = plot.x_range(-0.03, 1.03);
     }
     for state in 0..marginals.len() {
@@ -83,7 +87,7 @@ pub(crate) fn draw(page: &mut Document, subject: &Subject, marginals: &[StateMar
             points.extend(
                 (place > 0 && shown[place - 1].item != answer.item).then_some([f64::NAN; 2]),
             );
-            points.push([answer.chances[state], place as f64 + shift]);
+            points.push([answer.probabilities[state], place as f64 + shift]);
         }
         let style = state_style(state, subject);
         plot = plot.scatter(points.clone(), style.clone().bold()).line(points, style.thin());

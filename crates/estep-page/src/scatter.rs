@@ -70,7 +70,7 @@ fn scatter(subject: &Subject, rows: &[Vec<usize>], pair: [usize; 2]) -> Plot {
 /// The centre and covariance of each state or component, if one family has them for both columns.
 fn ellipses(subject: &Subject, pair: [usize; 2]) -> Vec<([f64; 2], [[f64; 2]; 2])> {
     let places = |field: &Field| {
-        let [x, y] = pair.map(|column| field.columns.iter().position(|&own| own == column));
+        let [x, y] = pair.map(|column| field.columns.iter().position(|&other| other == column));
         Some([x?, y?])
     };
     let find = |domain, axes: &[Axis]| {

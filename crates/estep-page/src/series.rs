@@ -58,13 +58,13 @@ fn coloured(plot: Plot, subject: &Subject, states: &States, value: &dyn Fn(usize
     let mut spans = vec![Vec::<[f64; 3]>::new(); states.rows.len()];
     for (middle, rows) in stretches(0..states.path.len()) {
         for row in rows {
-            let (own, value) = (&mut spans[states.path[row]], value(row));
-            match own.last_mut() {
+            let (state_spans, value) = (&mut spans[states.path[row]], value(row));
+            match state_spans.last_mut() {
                 Some([x, low, high]) if *x == middle => {
                     (*low, *high) = (low.min(value), high.max(value))
                 }
                 _ if value.is_nan() => {}
-                _ => own.push([middle, value, value]),
+                _ => state_spans.push([middle, value, value]),
             }
         }
     }
@@ -82,10 +82,10 @@ fn stack(subject: &Subject, probabilities: &Mat<f64>) -> Plot {
     let mut plot = subject.strip("probability of each state").height(90).y_range(0.0, 1.0);
     let mut layer: Vec<_> = stretches(0..subject.data.rows()).map(|(x, _)| [x, 0.0, 0.0]).collect();
     for state in 0..probabilities.ncols() {
-        let own = probabilities.col_as_slice(state);
-        for ([_, low, high], (_, rows)) in layer.iter_mut().zip(stretches(0..own.len())) {
+        let column = probabilities.col_as_slice(state);
+        for ([_, low, high], (_, rows)) in layer.iter_mut().zip(stretches(0..column.len())) {
             *low = *high;
-            *high += own[rows.clone()].iter().sum::<f64>() / rows.len() as f64;
+            *high += column[rows.clone()].iter().sum::<f64>() / rows.len() as f64;
         }
         plot = plot.area(layer.clone(), state_style(state, subject));
     }

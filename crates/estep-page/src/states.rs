@@ -5,8 +5,8 @@ use estep_model::{AnyModel, Beliefs, Data, Result};
 
 use crate::{MAX_COLUMNS, MAX_NAMED_STATES};
 
-/// The rows by which columns are judged, and the bins of equal counts that they are put in.
-const JUDGED_ROWS: usize = 1000;
+/// Columns are compared on about this many rows, with their values put in this many quantile bins.
+const SAMPLED_ROWS: usize = 1000;
 const BINS: usize = 8;
 
 pub(crate) struct States {
@@ -37,17 +37,19 @@ impl States {
         Ok(Some(Self { path, rows, probabilities }))
     }
 
-    /// Up to [`MAX_COLUMNS`] of the `columns`. Each is the one that, with those before it, best
-    /// tells a row's state by naive Bayes on its ranks. So a difference in spread counts like one
-    /// in level, and a column that repeats another comes late.
+    /// Up to [`MAX_COLUMNS`] of the `columns`, by forward selection. Each step adds the column that
+    /// most lowers the Brier score of a naive Bayes classifier of the state, on binned ranks. A
+    /// difference in spread therefore counts like one in level, and a column that duplicates
+    /// another comes late.
     pub(crate) fn separating(&self, data: Data<'_>, columns: &[usize]) -> Vec<usize> {
         let count = self.rows.len();
         if columns.len() <= MAX_COLUMNS || !(2..=MAX_NAMED_STATES).contains(&count) {
             return columns.iter().copied().take(MAX_COLUMNS).collect();
         }
-        // As many rows of each state, so that a rare one counts.
+        // Take equally many rows of each state, so that a rare state counts as much as a common
+        // one.
         let some = |rows: &'_ Vec<usize>| {
-            let stride = (rows.len() * count).div_ceil(JUDGED_ROWS).max(1);
+            let stride = (rows.len() * count).div_ceil(SAMPLED_ROWS).max(1);
             rows.iter().copied().step_by(stride).collect::<Vec<_>>()
         };
         let rows: Vec<usize> = self.rows.iter().flat_map(some).collect();
@@ -55,18 +57,18 @@ impl States {
             columns.iter().map(|&column| self.binned(data, &rows, column)).collect();
         let (mut chosen, mut odds) = (Vec::new(), vec![vec![1.0; count]; rows.len()]);
         for _ in 0..MAX_COLUMNS {
-            let doubt = |Binned { bins, chances, .. }: &Binned| -> f64 {
+            let brier_score = |Binned { bins, probabilities, .. }: &Binned| -> f64 {
                 let of_row = |(i, odds): (usize, &Vec<f64>)| {
-                    let joint = |k: usize| odds[k] * chances[k][bins[i]];
+                    let joint = |k: usize| odds[k] * probabilities[k][bins[i]];
                     1.0 - joint(self.path[rows[i]]) / (0..count).map(joint).sum::<f64>()
                 };
                 odds.iter().enumerate().map(of_row).map(|miss| miss * miss).sum()
             };
-            let doubts = left.iter().map(doubt).enumerate();
+            let scores = left.iter().map(brier_score).enumerate();
             let best =
-                left.remove(doubts.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0));
+                left.remove(scores.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0));
             for (odds, &bin) in odds.iter_mut().zip(&best.bins) {
-                (0..count).for_each(|k| odds[k] *= best.chances[k][bin]);
+                (0..count).for_each(|k| odds[k] *= best.probabilities[k][bin]);
             }
             chosen.push(best.column);
         }
@@ -82,20 +84,20 @@ impl States {
             false => sorted.partition_point(|&other| other < value) * BINS / sorted.len(),
         };
         let bins: Vec<usize> = values().map(bin).collect();
-        let mut chances = vec![[0.5; BINS + 1]; self.rows.len()];
-        rows.iter().zip(&bins).for_each(|(&row, &bin)| chances[self.path[row]][bin] += 1.0);
-        for own in &mut chances {
-            let total: f64 = own.iter().sum();
-            *own = own.map(|count| count / total);
+        let mut probabilities = vec![[0.5; BINS + 1]; self.rows.len()];
+        rows.iter().zip(&bins).for_each(|(&row, &bin)| probabilities[self.path[row]][bin] += 1.0);
+        for histogram in &mut probabilities {
+            let total: f64 = histogram.iter().sum();
+            *histogram = histogram.map(|count| count / total);
         }
-        Binned { column, bins, chances }
+        Binned { column, bins, probabilities }
     }
 }
 
 struct Binned {
     column: usize,
-    /// The bin of each judged row. The last is for missing cells.
+    /// The bin of each sampled row. The last bin is for missing cells.
     bins: Vec<usize>,
     /// p(bin | state)
-    chances: Vec<[f64; BINS + 1]>,
+    probabilities: Vec<[f64; BINS + 1]>,
 }

@@ -16,9 +16,9 @@ pub(crate) fn draw(page: &mut Document, subject: &Subject, model: &Structural) -
     let mut drifting = subject.schema.input_headings().into_iter().skip(model.coefficients().len());
     let mut figure =
         Figure::new().with(part(with_rows(subject, 0), 0, Style::series(0).named("level")));
-    for (index, own) in model.component_names().into_iter().enumerate().skip(1) {
-        let input = own.starts_with("drift").then(|| drifting.next()).flatten();
-        let title = input.map_or(own, |input| format!("coefficient of {input}"));
+    for (index, name) in model.component_names().into_iter().enumerate().skip(1) {
+        let input = name.starts_with("drift").then(|| drifting.next()).flatten();
+        let title = input.map_or(name, |input| format!("coefficient of {input}"));
         figure = figure.with(part(subject.strip(&title).height(100), index, Style::series(0)));
     }
     page.figure(

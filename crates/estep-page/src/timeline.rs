@@ -47,8 +47,8 @@ pub(crate) fn stretches(rows: Range<usize>) -> impl Iterator<Item = (f64, Range<
     })
 }
 
-/// For each row, or each stretch of many rows, its place, the least of the first number and the
-/// greatest of the second.
+/// The points (x, low, high) of a band whose `edges` are given for each row. If the rows are many,
+/// each stretch of them gives one point, with its lowest and highest edge.
 fn envelope(rows: Range<usize>, edges: &dyn Fn(usize) -> [f64; 2]) -> Vec<[f64; 3]> {
     let outline = |(middle, rows): (f64, Range<usize>)| {
         let (mut low, mut high) = (f64::NAN, f64::NAN);

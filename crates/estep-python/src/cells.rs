@@ -41,8 +41,8 @@ pub(crate) fn missing_numbers(missing: Vec<String>) -> Vec<f64> {
     Missing::new(&missing).numbers().to_vec()
 }
 
-/// The one spelling of each symbol, and what its other spellings share with it. A `missing` code
-/// has neither.
+/// The canonical spelling of each cell, and the key by which it is compared with others. A
+/// `missing` code gives `None`.
 #[pyfunction]
 pub(crate) fn spellings(cells: Vec<String>, missing: Vec<String>) -> Vec<Option<(String, String)>> {
     let missing = Missing::new(&missing);

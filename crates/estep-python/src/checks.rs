@@ -10,9 +10,9 @@ use crate::model::Model;
 #[pyfunction]
 pub(crate) fn score_rows(model: &Model, table: Table<'_>, threads: usize) -> PyResult<Vec<Array>> {
     table.run(threads, |data| {
-        let own = model.model.score_rows(data)?;
-        let tables = [own.fitted, own.residuals, own.probabilities].into_iter();
-        let first = Array::new(&[data.rows()], own.log_densities);
+        let scores = model.model.score_rows(data)?;
+        let tables = [scores.fitted, scores.residuals, scores.probabilities].into_iter();
+        let first = Array::new(&[data.rows()], scores.log_densities);
         [Ok(first)].into_iter().chain(tables.map(|table| Array::of(table.as_ref()))).collect()
     })
 }
@@ -35,7 +35,7 @@ pub(crate) fn signal(
         let [lower, upper] = ends.map(|end| signal.quantiles(end));
         [signal.means, signal.variances, lower, upper]
             .iter()
-            .map(|own| Array::of(own.as_ref()))
+            .map(|table| Array::of(table.as_ref()))
             .collect()
     })
 }

@@ -50,14 +50,15 @@ impl Shape {
     }
 }
 
-/// What a fit and the thread that waits for it tell each other.
+/// State shared between a running fit and the Python thread that waits for it: a request to stop,
+/// and the latest K and progress.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct Monitor {
     stopped: AtomicBool,
     latest: Mutex<(usize, Option<Progress>)>,
 }
 
-impl Watch {
+impl Monitor {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
     }
@@ -82,18 +83,18 @@ impl Options {
         &self,
         py: Python<'_>,
         passed: &Passed<'_>,
-        work: impl FnOnce(&Dataset<'_>, Sizing<'_>, &Em, &Watch) -> Result<T> + Send,
+        work: impl FnOnce(&Dataset<'_>, Sizing<'_>, &Em, &Monitor) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let watch = Arc::new(Watch::default());
-        let em = self.em(watch.clone());
+        let monitor = Arc::new(Monitor::default());
+        let em = self.em(monitor.clone());
         let report = |py: Python<'_>| {
-            let latest = *locked(&watch.latest);
+            let latest = *locked(&monitor.latest);
             if let (Some(callback), (states, Some(now))) = (&self.on_progress, latest) {
                 callback.call1(py, (states, now.iteration, now.objective, now.search))?;
             }
             Ok(())
         };
-        let stop = || watch.stopped.store(true, Ordering::Relaxed);
+        let stop = || monitor.stopped.store(true, Ordering::Relaxed);
         match passed {
             Passed::Memory(table) => {
                 let slices = table.slices()?;
@@ -101,7 +102,7 @@ impl Options {
                     if table.has_sampling_weights { Dataset::sampled } else { Dataset::from };
                 let work = |_calls| {
                     let data = slices.data()?;
-                    work(&dataset(data), &|summary| summary.with_data(data, &[]), &em, &watch)
+                    work(&dataset(data), &|summary| summary.with_data(data, &[]), &em, &monitor)
                 };
                 run_served(py, self.threads, work, |py, _: Option<Call>| report(py), stop)
             }
@@ -114,7 +115,7 @@ impl Options {
                     if elsewhere.has_sampling_weights {
                         dataset = dataset.with_score_products(|pairs| source.score_products(pairs));
                     }
-                    work(&dataset, &sizing, &em, &watch)
+                    work(&dataset, &sizing, &em, &monitor)
                 };
                 let serve = |py: Python<'_>, call: Option<Call>| {
                     report(py)?;
@@ -125,15 +126,15 @@ impl Options {
         }
     }
 
-    fn em(&self, watch: Arc<Watch>) -> Em {
+    fn em(&self, monitor: Arc<Monitor>) -> Em {
         let em =
             Em::default().iterations(self.iterations).tolerance(self.tolerance).seed(self.seed);
         let em = em.temperature(self.temperature).prior(self.prior).accelerate(self.accelerate);
         let search =
             if self.search && self.thorough { Search::Thorough } else { self.search.into() };
         self.restarts.into_iter().fold(em, Em::restarts).search(search).on_update(move |now| {
-            locked(&watch.latest).1 = Some(*now);
-            match watch.is_stopped() {
+            locked(&monitor.latest).1 = Some(*now);
+            match monitor.is_stopped() {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             }
@@ -190,20 +191,20 @@ pub(crate) fn fit(
     names: Names,
     options: Options,
 ) -> PyResult<Record> {
-    options.run(py, &passed, |dataset, sizing, em, watch| {
+    options.run(py, &passed, |dataset, sizing, em, monitor| {
         let clock = Instant::now();
         let fit = match goal {
             Goal::Shape(shape) => {
                 let spec = shape.spec(&names)?;
-                watch.begin(spec.states);
+                monitor.begin(spec.states);
                 spec.fit_on(dataset, em)?
             }
             Goal::Start(start) => {
-                watch.begin(start.get().model.states());
+                monitor.begin(start.get().model.states());
                 dataset.refine(start.get().model.clone(), em)?
             }
             Goal::Template((template,)) => {
-                watch.begin(template.get().model.states());
+                monitor.begin(template.get().model.states());
                 dataset.search(&template.get().model, em)?
             }
         };
@@ -246,12 +247,13 @@ pub(crate) fn select(
     names: Names,
     options: Options,
 ) -> PyResult<(Selection, Vec<Record>)> {
-    options.run(py, &passed, |dataset, sizing, em, watch| {
+    options.run(py, &passed, |dataset, sizing, em, monitor| {
         let specs: Vec<_> =
-            shapes.into_iter().map(|own| own.spec(&names)).collect::<Result<_>>()?;
+            shapes.into_iter().map(|shape| shape.spec(&names)).collect::<Result<_>>()?;
         let selection =
-            estep_model::Selection::on(specs, dataset, em, |spec| watch.begin(spec.states))?;
-        let record = |own: &Candidate| Record::new(&own.fit, own.seconds, sizing, &names);
+            estep_model::Selection::on(specs, dataset, em, |spec| monitor.begin(spec.states))?;
+        let record =
+            |candidate: &Candidate| Record::new(&candidate.fit, candidate.seconds, sizing, &names);
         let records = selection.candidates().iter().map(record).collect::<Result<_>>()?;
         Ok((Selection(selection), records))
     })

@@ -45,7 +45,9 @@ pub(crate) fn row_log_likelihoods(
     threads: usize,
 ) -> PyResult<Array> {
     table.run(threads, |data| match &model.model {
-        AnyModel::Mixture(own) => Ok(Array::new(&[data.rows()], own.row_log_likelihoods(data)?)),
+        AnyModel::Mixture(mixture) => {
+            Ok(Array::new(&[data.rows()], mixture.row_log_likelihoods(data)?))
+        }
         _ => Err(not_for("independent rows", model)),
     })
 }
@@ -59,8 +61,8 @@ pub(crate) fn states<'py>(
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
     let states = table.run(threads, |data| match &model.model {
-        AnyModel::Mixture(own) => own.predict(data),
-        AnyModel::Hmm(own) => own.viterbi(data),
+        AnyModel::Mixture(mixture) => mixture.predict(data),
+        AnyModel::Hmm(hmm) => hmm.viterbi(data),
         AnyModel::Lgssm(_) | AnyModel::Structural(_) => Err(not_for("discrete states", model)),
     })?;
     Ok(Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py))
@@ -79,8 +81,8 @@ pub(crate) fn beliefs(
     let (model, states) = (&model.model, model.model.states());
     table.run(threads, |data| match if filter { model.filter(data) } else { model.smooth(data) }? {
         Beliefs::Discrete { probabilities, .. } => Ok((Array::of(probabilities.as_ref())?, None)),
-        Beliefs::Components(own) => {
-            Ok((Array::of(own.means.as_ref())?, Some(Array::of(own.variances.as_ref())?)))
+        Beliefs::Components(parts) => {
+            Ok((Array::of(parts.means.as_ref())?, Some(Array::of(parts.variances.as_ref())?)))
         }
         Beliefs::Gaussian(beliefs) if with_covariances => {
             let mut covariances = Array::reserve(&[data.rows(), states, states])?;
@@ -133,7 +135,10 @@ pub(crate) fn ahead(
         bounds.next(),
         bounds.next(),
     ];
-    parts.iter().map(|part| part.as_ref().map(|own| Array::of(own.as_ref())).transpose()).collect()
+    parts
+        .iter()
+        .map(|part| part.as_ref().map(|table| Array::of(table.as_ref())).transpose())
+        .collect()
 }
 
 /// The forecast after each sequence.
@@ -148,10 +153,11 @@ pub(crate) fn forecast(
     table.run(threads, |data| {
         let after = |(rows, next): (std::ops::Range<usize>, &estep_model::Ahead)| {
             let (steps, future) = (next.steps, &next.inputs);
-            let (model, own) = (&model.model, data.slice(rows.clone())?);
-            let quantiles = |ends: &[f64]| model.forecast_quantiles(own, steps, future, ends);
-            let all =
-                model.forecast(own, steps, future).and_then(|own| ahead(own, level, quantiles));
+            let (model, sequence) = (&model.model, data.slice(rows.clone())?);
+            let quantiles = |ends: &[f64]| model.forecast_quantiles(sequence, steps, future, ends);
+            let all = model
+                .forecast(sequence, steps, future)
+                .and_then(|rows| ahead(rows, level, quantiles));
             all.map_err(|error| error.after_rows(rows.start))
         };
         data.sequences().zip(coming.each.iter().cycle()).map(after).collect()

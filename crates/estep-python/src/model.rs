@@ -78,15 +78,16 @@ fn parameters(
         parameters.groups.push(Group { family: family(&name)?.name, columns });
     }
     for (name, values, group, column, kept, fixed, terms) in fields {
-        let own = group.and_then(|group| parameters.groups.get(group));
-        let specs = own.map_or(Ok(kind.fields()), |own| Ok(family(own.family)?.all_fields()))?;
+        let owner = group.and_then(|group| parameters.groups.get(group));
+        let specs =
+            owner.map_or(Ok(kind.fields()), |owner| Ok(family(owner.family)?.all_fields()))?;
         let spec = specs.iter().find(|spec| spec.name == name);
         let spec =
             spec.ok_or_else(|| not_one_of("field", name, specs.iter().map(|spec| spec.name)))?;
         let mut field = spec.array(values.shape(), values.as_array().iter().copied().collect());
         field.columns = column.map_or(field.columns, |column| vec![column]);
-        if let Some(own) = own {
-            let columns = field.columns.iter().map(|&column| own.columns.get(column).copied());
+        if let Some(owner) = owner {
+            let columns = field.columns.iter().map(|&column| owner.columns.get(column).copied());
             let beyond = || Error::parameter(spec.name, "it has more columns than its group");
             field.columns = columns.collect::<Option<_>>().ok_or_else(beyond)?;
         }
@@ -185,8 +186,8 @@ impl Model {
 
     /// The names of the terms in a field that runs over such.
     fn terms(&self, name: &str) -> Vec<String> {
-        let own = self.summary.parameters().fields.iter().filter(|field| field.spec.name == name);
-        own.flat_map(|field| field.terms.clone()).collect()
+        let named = self.summary.parameters().fields.iter().filter(|field| field.spec.name == name);
+        named.flat_map(|field| field.terms.clone()).collect()
     }
 
     /// What a structural model is made of.

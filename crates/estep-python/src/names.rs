@@ -78,14 +78,14 @@ impl Names {
             has_offset: self.has_offset,
             positions: None,
         };
-        // With names, the places that `of` would assume go without saying.
+        // If the columns have names and are in the default order, the positions need not be stored.
         let is_assumed = self.columns.is_some() && Self::of(&schema).positions == self.positions;
         let positions = Positions { width, columns, inputs, group, time, weights };
         Ok(Schema { positions: positions.if_needed().filter(|_| !is_assumed), ..schema })
     }
 }
 
-/// [`Needs`], which a pickle can hold.
+/// [`Needs`] as a tuple, which a pickle can hold.
 #[derive(FromPyObject, IntoPyObject)]
 pub(crate) struct Wants(bool, Vec<f64>, usize, bool, bool);
 

@@ -21,8 +21,13 @@ fn describe(specs: &[FieldSpec]) -> Vec<Description> {
 /// The name of each family, what it is for, what its columns hold, and its fields.
 #[pyfunction]
 pub(crate) fn families() -> Vec<(&'static str, &'static str, String, Vec<Description>)> {
-    let entry = |own: &Entry| {
-        (own.name, own.about, format!("{:?}", own.column_type), describe(&own.all_fields()))
+    let entry = |family: &Entry| {
+        (
+            family.name,
+            family.about,
+            format!("{:?}", family.column_type),
+            describe(&family.all_fields()),
+        )
     };
     FAMILIES.iter().map(entry).collect()
 }
@@ -47,7 +52,7 @@ pub(crate) fn structures() -> Vec<(&'static str, &'static str)> {
 
 pub(crate) fn family(name: &str) -> Result<&'static Entry> {
     Entry::named(name)
-        .ok_or_else(|| not_one_of("family", name, FAMILIES.iter().map(|own| own.name)))
+        .ok_or_else(|| not_one_of("family", name, FAMILIES.iter().map(|family| family.name)))
 }
 
 pub(crate) fn structure(name: &str) -> Result<Covariance> {

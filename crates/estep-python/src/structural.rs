@@ -24,7 +24,7 @@ pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names) -> PyResult
     run(py, 1, || {
         let schema = names.schema()?;
         let (inputs, drifting) = (schema.coded_inputs(), schema.coded_last(drifting));
-        let seasons = seasons.iter().map(|own| own.parse()).collect::<Result<_>>()?;
+        let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
         let shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
         let model = AnyModel::from(Structural::new(&shape, inputs)?);
         let summary = Summary::of_model(&model);

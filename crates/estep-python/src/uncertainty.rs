@@ -8,7 +8,8 @@ use crate::fit::{Options, Passed, Selection};
 use crate::model::Model;
 
 fn flat(parameters: &Parameters) -> Array {
-    let values: Vec<f64> = parameters.fields.iter().flat_map(|own| &own.values).copied().collect();
+    let values: Vec<f64> =
+        parameters.fields.iter().flat_map(|field| &field.values).copied().collect();
     Array::new(&[values.len()], values)
 }
 
@@ -20,9 +21,9 @@ pub(crate) fn standard_errors(
     passed: Passed<'_>,
     options: Options,
 ) -> PyResult<(Array, Vec<&'static str>, String)> {
-    options.run(py, &passed, |dataset, _, _, watch| {
+    options.run(py, &passed, |dataset, _, _, monitor| {
         let (errors, mut reasons) =
-            (dataset.standard_errors(&model.model, &|| watch.is_stopped())?, Vec::new());
+            (dataset.standard_errors(&model.model, &|| monitor.is_stopped())?, Vec::new());
         for (number, field) in errors.parameters().fields.iter().enumerate() {
             let reason = |index| errors.entry(number, index).err().map_or("", Withheld::name);
             reasons.extend((0..field.values.len()).map(reason));
@@ -63,9 +64,9 @@ pub(crate) fn ratio_tests(
     options: Options,
 ) -> PyResult<(Tests, String)> {
     let (selection, bootstrap) = (&goal.0.get().0, Bootstrap::new(goal.1).seed(options.seed));
-    options.run(py, &passed, |dataset, _, em, watch| {
+    options.run(py, &passed, |dataset, _, em, monitor| {
         let tests = bootstrap
-            .tests(selection, dataset.in_memory()?, em, &mut |spec| watch.begin(spec.states))?;
+            .tests(selection, dataset.in_memory()?, em, &mut |spec| monitor.begin(spec.states))?;
         let each = tests.0.iter().map(|test| (test.states, test.statistic, test.p_value));
         Ok((each.collect(), tests.to_string()))
     })

@@ -55,8 +55,10 @@ def test_frames_keep_their_names_their_order_and_their_symbols() -> None:
     assert list(fitted) == ["spend", "count", "plan=free", "plan=paid"]
     assert residuals.index.equals(frame.index) and residuals["plan"].isna().all()
     assert residuals["count"].isna().equals(frame["count"].isna())
-    own = frame[frame["id"] == "a"]
-    assert_allclose(fitted.loc[own.index[-1]], model.forecast(own[:-1]).means.iloc[0, 1:].tolist())
+    sequence = frame[frame["id"] == "a"]
+    assert_allclose(
+        fitted.loc[sequence.index[-1]], model.forecast(sequence[:-1]).means.iloc[0, 1:].tolist()
+    )
 
     filled = model.fill(frame)
     assert filled["plan"].iloc[7] == "free" and filled["count"].iloc[5] == pytest.approx(2, abs=0.5)
@@ -68,7 +70,7 @@ def test_frames_keep_their_names_their_order_and_their_symbols() -> None:
     assert list(ahead.upper) == ["id", "spend", "count", "plan"]
     assert model.forecast(frame).upper is None
     live = model.online()
-    for _, row in own.iterrows():
+    for _, row in sequence.iterrows():
         live.observe(row)
     expected = ahead.upper[ahead.upper["id"] == "a"].iloc[:, 1:]
     assert_allclose(live.forecast(2, level=0.9).upper, expected)
@@ -91,7 +93,7 @@ def test_on_dask_the_results_are_lazy_and_the_same() -> None:
     model, parts = estep.Mixture(2, FAMILY, **DRAFT).fit(frame), dd.from_pandas(frame, 3)
     lazy = *model.score_rows(parts), model.fill(parts)
     for found, expected in zip(lazy, (*model.score_rows(frame), model.fill(frame)), strict=True):
-        tables = (pd.DataFrame(own) for own in (found.compute(), expected))
+        tables = (pd.DataFrame(table) for table in (found.compute(), expected))
         pd.testing.assert_frame_equal(*tables, check_dtype=False, check_freq=False)
 
     y, lengths = blobs(60, 1), [30, 30]

@@ -103,8 +103,8 @@ def test_every_family_of_the_registry_is_there(family: str) -> None:
     X = 1.0 * (np.random.default_rng(0).random((300, 4)) < 0.1 + 0.8 * spells(300, 2)[:, None])
     start = estep.HMM(2, family, **DRAFT).fit(X)
     here, there = (
-        estep.HMM(2, family, init=start, **PLAIN).fit(own, lengths=[100] * 3)
-        for own in (X, da.from_array(X, 100))
+        estep.HMM(2, family, init=start, **PLAIN).fit(data, lengths=[100] * 3)
+        for data in (X, da.from_array(X, 100))
     )
     assert_close(fields(there), fields(here))
 
@@ -126,8 +126,8 @@ def test_regressions_are_there(kind: Any, options: dict[str, Any]) -> None:
         drawn.n_parameters_ * np.log(drawn._observations) - 2 * drawn.log_likelihood_, 1e-9
     )
     here, there = (
-        kind(2, init=drawn, **options, **PLAIN).fit(own, **roles)
-        for own in (X, da.from_array(X, 300))
+        kind(2, init=drawn, **options, **PLAIN).fit(data, **roles)
+        for data in (X, da.from_array(X, 300))
     )
     assert_close(fields(there), fields(here))
 
@@ -136,12 +136,12 @@ def test_a_structural_model_is_there() -> None:
     random = np.random.default_rng(0)
     y = random.normal(size=240).cumsum() + np.tile([3, -1, 0, -2], 60) + random.normal(size=240)
     parts, lengths = da.from_array(y, 120), [120, 120]
-    here, there = (estep.Structural(season=4).fit(own, lengths=lengths) for own in (y, parts))
+    here, there = (estep.Structural(season=4).fit(data, lengths=lengths) for data in (y, parts))
     assert there.log_likelihood_ == pytest.approx(here.log_likelihood_, 1e-6)
     assert_close(here.predict(parts, lengths).compute(), here.predict(y, lengths))
     here, there = (
-        estep.Structural(season=4, init=here, **PLAIN).fit(own / 2, lengths=lengths)
-        for own in (y, parts)
+        estep.Structural(season=4, init=here, **PLAIN).fit(data / 2, lengths=lengths)
+        for data in (y, parts)
     )
     assert there.variances_ == pytest.approx(here.variances_, 1e-9)
 
@@ -167,7 +167,7 @@ def test_neither_the_workers_nor_the_death_of_one_change_a_bit(
 
     def kill(number: int) -> None:
         if number == 3:
-            address, _ = max(cluster.has_what().items(), key=lambda own: len(own[1]))
+            address, _ = max(cluster.has_what().items(), key=lambda item: len(item[1]))
             killed.append(cluster.run(os.getpid, workers=[address])[address])
             psutil.Process(killed[0]).kill()
 
@@ -219,7 +219,7 @@ def test_a_spilled_partition_gives_the_same_bits(monkeypatch: pytest.MonkeyPatch
         assert dask.sizeof.sizeof(partition) > 3 * 8 * partition.size.rows
         buffers: list[Any] = []
         stored = pickle.dumps(partition, 5, buffer_callback=buffers.append)
-        askew = [memoryview(b"-" + own.raw())[1:] for own in buffers]
+        askew = [memoryview(b"-" + buffer.raw())[1:] for buffer in buffers]
         return answer(pickle.loads(stored, buffers=askew), question)
 
     kept = fit()
@@ -230,9 +230,9 @@ def test_a_spilled_partition_gives_the_same_bits(monkeypatch: pytest.MonkeyPatch
 def test_frames_keep_their_rows_and_share_their_symbols(client: Client) -> None:
     frame = visits()
     frame.loc[frame.index[-1], "plan"] = "gold"
-    parts = [own.reset_index(drop=True) for own in by_id(frame)]
+    parts = [part.reset_index(drop=True) for part in by_id(frame)]
     X, whole = in_parts(*parts), pd.concat(parts)
-    there, here = (estep.HMM(2, FAMILY).fit(own, groups="id") for own in (X, whole))
+    there, here = (estep.HMM(2, FAMILY).fit(data, groups="id") for data in (X, whole))
     assert there.symbols_[2] == ["free", "gold", "paid"]
     assert there.log_likelihood_ == pytest.approx(here.log_likelihood_, 1e-6)
     # The index repeats, so only the order can tell which row a result is for.
@@ -246,13 +246,13 @@ def test_roles_may_be_columns_collections_or_vectors() -> None:
     frame = pd.DataFrame(blobs(), columns=["x", "y"]).assign(w=np.arange(300) % 3)
     here, X = estep.GaussianMixture(3).fit(frame, sample_weight="w"), dd.from_pandas(frame, 3)
     rows, weights = X[["x", "y"]], frame["w"].to_numpy()
-    for own, given in [
+    for data, given in [
         (X, "w"),
         (rows, X["w"]),
         (rows, weights),
         (rows, da.from_array(weights, 7)),
     ]:
-        assert estep.GaussianMixture(3).fit(own, sample_weight=given).log_likelihood_ == (
+        assert estep.GaussianMixture(3).fit(data, sample_weight=given).log_likelihood_ == (
             pytest.approx(here.log_likelihood_)
         )
     assert here.predict(rows).compute().tolist() == spells().tolist()
@@ -265,7 +265,7 @@ def test_roles_may_be_columns_collections_or_vectors() -> None:
     [("spend", np.inf, "infinite"), ("count", -1, "count"), ("id", None, "id is missing")],
 )
 def test_a_bad_cell_is_found(client: Client, column: str, cell: Any, reason: str) -> None:
-    parts = [own.copy() for own in by_id(visits())[::-1]]
+    parts = [part.copy() for part in by_id(visits())[::-1]]
     parts[2].loc[parts[2].index[41], column] = cell
     model: Any = estep.HMM(2, FAMILY).fit(visits(), groups="id")
     for use in (model.predict, model.score, lambda X: model.fit(X, groups="id")):
@@ -293,7 +293,7 @@ def test_the_example_in_the_manual_runs(
 ) -> None:
     blocks = (ROOT / "docs/dask.md").read_text("utf-8").split("```python\n")[1:]
     # The blocks that start a cluster give way to this one, whose workers are in another folder.
-    code = "".join(own.partition("```")[0] for own in blocks if "Client(" not in own)
+    code = "".join(block.partition("```")[0] for block in blocks if "Client(" not in block)
     monkeypatch.chdir(tmp_path)
     client.run(os.chdir, tmp_path)
     exec(code, {})

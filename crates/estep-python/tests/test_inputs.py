@@ -50,7 +50,7 @@ def test_text_is_the_same_in_every_library() -> None:
     frame = visits().drop(columns="id")
     model = estep.Mixture(2, "mixed").fit(frame)
     assert model.symbols_ == [[], [], ["free", "paid"]]
-    assert [own["family"] for own in model.families_] == ["gaussian", "categorical"]
+    assert [group["family"] for group in model.families_] == ["gaussian", "categorical"]
     unused = pd.CategoricalDtype(["unused", "paid", "free"])
     polars = pl.from_pandas(frame)
     for other in [
@@ -85,7 +85,7 @@ def test_a_frame_gives_frames_with_its_index() -> None:
 
 def test_groups_gather_their_rows() -> None:
     frame = visits().reset_index(drop=True)
-    gathered = pd.concat([frame[frame["id"] == own] for own in "cab"]).drop(columns="id")
+    gathered = pd.concat([frame[frame["id"] == name] for name in "cab"]).drop(columns="id")
     by_id = estep.HMM(2, FAMILY).fit(frame, groups="id")
     assert_same_bits(by_id, estep.HMM(2, FAMILY).fit(gathered, lengths=[100] * 3))
     assert by_id.filter(frame).loc[gathered.index].equals(by_id.filter(gathered, [100] * 3))

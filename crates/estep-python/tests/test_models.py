@@ -146,7 +146,7 @@ def test_inputs_drive_a_state_space_model() -> None:
     frame = pd.DataFrame({"dose": dose, "y": 5 * dose + np.sin(np.arange(500) / 9)})
     frame["y"] += random.normal(scale=0.1, size=500)
     model = estep.LGSSM(1, inputs=["dose"], max_iter=50, tol=0).fit(frame)
-    low, high = (model.forecast(frame, future=[own]).means["y"].item() for own in (0, 1))
+    low, high = (model.forecast(frame, future=[level]).means["y"].item() for level in (0, 1))
     assert high - low == pytest.approx(5, abs=0.1)
     assert model.smooth(frame).means.equals(model.predict(frame))
     with pytest.raises(ValueError, match="future"):
@@ -181,8 +181,8 @@ def test_select_tries_every_covariance_unless_one_is_named() -> None:
         best.bic(X) == pytest.approx(table["bic"][2])
         and (table["icl"] >= table["bic"] - 1e-6).all()
     )
-    own = estep.select(estep.GaussianMixture(), X, [3])
-    assert own.best.covariance_type == "full" and own.best.bic(X) > best.bic(X)
+    full = estep.select(estep.GaussianMixture(), X, [3])
+    assert full.best.covariance_type == "full" and full.best.bic(X) > best.bic(X)
     named = estep.select(estep.GaussianMixture(), X, [3], covariance_types="all").best
     assert named.covariance_type == best.covariance_type
 

@@ -23,7 +23,7 @@ def agrees(stated: str, found: str) -> bool:
 
 
 def begins(line: str, stated: str) -> bool:
-    found, wanted = (re.findall(r"[^\s,()]+", own) for own in (line, stated))
+    found, wanted = (re.findall(r"[^\s,()]+", text) for text in (line, stated))
     return len(wanted) <= len(found) and all(map(agrees, wanted, found))
 
 

@@ -88,23 +88,25 @@ def test_each_family_agrees_with_scipy(family: str, kind: Any) -> None:
     ]
 
     def log_likelihood(values: Array) -> float:
-        own = {name: array.copy() for name, array in fitted.items()}
+        trial = {name: array.copy() for name, array in fitted.items()}
         for (name, index), value in zip(free, values, strict=True):
-            own[name][index] = value
-        for name in simplices & own.keys():
-            own[name][..., 0] = 1 - own[name][..., 1:].sum(-1)
-        laws = [law(**{name: own[name][k] for name in truth}) for k in range(2)]
+            trial[name][index] = value
+        for name in simplices & trial.keys():
+            trial[name][..., 0] = 1 - trial[name][..., 1:].sum(-1)
+        laws = [law(**{name: trial[name][k] for name in truth}) for k in range(2)]
         each = [(one.pmf if hasattr(one, "pmf") else one.pdf)(X.astype(float)) for one in laws]
         densities = np.stack([one.reshape(600, -1).prod(1) for one in each], 1)
         if not is_hmm:
             is_possible = (labels[:, None] < 0) | (labels[:, None] == np.arange(2))
-            return float(np.log((densities * is_possible) @ own["weights"]).sum())
-        forward = own["initial"] * densities[::30]
+            return float(np.log((densities * is_possible) @ trial["weights"]).sum())
+        forward = trial["initial"] * densities[::30]
         for row in range(1, 30):
-            forward = forward @ own["transitions"] * densities[row::30]
+            forward = forward @ trial["transitions"] * densities[row::30]
         return float(np.log(forward.sum(1)).sum())
 
-    at, found = (np.array([own[name][index] for name, index in free]) for own in (fitted, errors))
+    at, found = (
+        np.array([values[name][index] for name, index in free]) for values in (fitted, errors)
+    )
     assert_allclose(found, hessian_errors(log_likelihood, at, 1e-3 * found), rtol=2e-3)
 
 
@@ -118,8 +120,8 @@ def test_state_space_models_agree_with_one_dense_gaussian() -> None:
 
     level = estep.Structural().fit(y)
     at, found = (
-        np.array([*own.values()])
-        for own in (level.variances_, level.standard_errors(y)["variances"])
+        np.array([*values.values()])
+        for values in (level.variances_, level.standard_errors(y)["variances"])
     )
     assert_allclose(found, hessian_errors(of_changes, at, 1e-3 * found), rtol=2e-3)
 
@@ -132,7 +134,9 @@ def test_state_space_models_agree_with_one_dense_gaussian() -> None:
     held = {"observation": [[1]], "initial_mean": [0], "initial_covariance": [[1]]}
     model = estep.LGSSM(1, init=free | held, fixed=[*held]).fit(y)
     errors = model.standard_errors(y)
-    at, found = (np.array([own[name].item() for name in free]) for own in (fields(model), errors))
+    at, found = (
+        np.array([values[name].item() for name in free]) for values in (fields(model), errors)
+    )
     assert_allclose(found, hessian_errors(of_rows, at, 1e-3 * found), rtol=2e-3)
     assert errors.reasons["observation"].tolist() == [["fixed"]]
 
@@ -141,8 +145,8 @@ def test_results_have_the_shapes_of_the_attributes() -> None:
     X = visits()
     model = estep.Mixture(2, family="mixed", **QUICK).fit(X.drop(columns="id"))
     errors = model.standard_errors(X.drop(columns="id"))
-    for own, group in zip(errors["families"], model.families_, strict=True):
-        assert {name: np.shape(one) for name, one in own.items()} == {
+    for group_errors, group in zip(errors["families"], model.families_, strict=True):
+        assert {name: np.shape(one) for name, one in group_errors.items()} == {
             name: np.shape(one) for name, one in group.items()
         }
     assert "from the observed information" in repr(errors)

@@ -5,7 +5,7 @@ use crate::text::{shorten, with_minus};
 /// The most characters in a tick label. Longer ones are written relative to an origin or a unit.
 const LABEL: usize = 8;
 
-/// The function of the values along which an axis runs evenly.
+/// The transformation under which an axis is linear.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Warp {
     #[default]
@@ -31,7 +31,7 @@ pub(crate) struct Axis {
     pub(crate) warp: Warp,
     pub(crate) range: Option<[f64; 2]>,
     pub(crate) names: Vec<String>,
-    /// The caller's own, in place of round numbers.
+    /// Ticks that the caller gave, in place of round numbers.
     pub(crate) ticks: Vec<(f64, String)>,
 }
 
@@ -127,7 +127,7 @@ impl Scale {
     fn tick_roots(&mut self) {
         let top = (2.0 * self.high.log10()).floor().clamp(-300.0, 300.0) as i32;
         let rounds =
-            (top - 3..=top).rev().flat_map(|power| [5.0, 2.0, 1.0].map(|own| (own, power)));
+            (top - 3..=top).rev().flat_map(|power| [5.0, 2.0, 1.0].map(|digit| (digit, power)));
         let mut above = f64::INFINITY;
         for (factor, power) in rounds.chain([(0.0, 0)]) {
             let value = factor * 10f64.powi(power);

@@ -8,7 +8,8 @@ pub(crate) const FULL_WIDTH: f64 = 736.0;
 pub(crate) const HALF_WIDTH: f64 = (FULL_WIDTH - GAP) / 2.0;
 const GAP: f64 = 8.0;
 
-/// A box of SVG. Pieces flow like words: the browser wraps them on a page, and we do in a file.
+/// A box of SVG. Pieces are laid out like words in a paragraph: by the browser on a page, and by
+/// [`Figure::svg`] in a file.
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Piece {

@@ -1,4 +1,5 @@
-//! The grid and the text around a plot. Across, they are placed in percent, so text never shrinks.
+//! The grid and the text around a plot. Horizontal positions are in percent, so that a narrow
+//! screen squeezes the plot but not its text.
 
 use crate::axis::Scale;
 use crate::text::{CHARACTER, escape, pixel, wrap};

@@ -12,7 +12,7 @@ const NARROW: usize = 3;
 pub struct Table {
     /// The markup of each cell.
     header: Vec<String>,
-    /// The same after each row's opening tag.
+    /// The opening tag of each row, and the markup of its cells.
     rows: Vec<(&'static str, Vec<String>)>,
     note: String,
     folds: bool,

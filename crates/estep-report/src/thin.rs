@@ -7,7 +7,8 @@ use crate::Point;
 /// A series up to this long is drawn in full.
 const SHORT: usize = 1500;
 
-/// The most points of a line that doubles back on itself, which columns cannot summarise.
+/// The most points kept of a line whose x does not always rise. Such a line cannot be reduced to
+/// the extremes of each pixel column.
 const WINDING: usize = 6000;
 
 pub(crate) fn is_finite(point: &Point) -> bool {

@@ -15,7 +15,7 @@ static FITTING: AtomicBool = AtomicBool::new(false);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// From now on there is a model to save.
+/// From now on the first Ctrl-C stops the fit, and lets the best model so far be saved.
 pub(crate) fn start_fitting() {
     FITTING.store(true, SeqCst);
 }
@@ -29,7 +29,8 @@ pub(crate) fn requested() -> bool {
     REQUESTED.load(SeqCst)
 }
 
-/// Ends the program as a Ctrl-C that was put off would have, so that a shell's loop stops too.
+/// If a Ctrl-C was deferred to save the model, ends the program by that signal now, so that a
+/// shell's loop stops too.
 pub(crate) fn pass_on() {
     if requested() {
         end(system::CTRL_C);

@@ -29,7 +29,7 @@ pub struct Ahead {
     pub steps: usize,
     /// Their coded inputs, row after row.
     pub inputs: Vec<f64>,
-    /// How the times go on, if they do so evenly.
+    /// The last time and the step, if the times are evenly spaced.
     pub pace: Option<Pace>,
     /// The times that the table of the future gave.
     given: Vec<Moment>,
@@ -41,7 +41,7 @@ impl Ahead {
         Self { steps, ..Self::default() }
     }
 
-    /// The time of one of them, from 0, if it is known.
+    /// The time of future row `step`, counted from 0, if it is known.
     pub fn time(&self, step: usize) -> Option<Moment> {
         self.given.get(step).copied().or_else(|| self.pace?.ahead(step + 1))
     }
@@ -57,7 +57,8 @@ impl Future {
         self.inputs.len().checked_div(schema.input_columns).unwrap_or(0)
     }
 
-    /// `which` says what the `rows` have in common.
+    /// The coded inputs of the first `steps` of `rows`. `which` describes the rows in an error
+    /// message, as in ` of "north"`.
     fn take(
         &self,
         schema: &Schema,
@@ -82,8 +83,8 @@ impl Future {
         Ok(Ahead { steps, inputs: schema.coded(inputs.into()).into_owned(), ..Ahead::default() })
     }
 
-    /// Those of its `rows` that follow the last of a sequence, in order. Of the first `steps`, none
-    /// may be absent.
+    /// The inputs of those `rows` whose times come after the end of a sequence, in time order. It
+    /// is an error if one of the first `steps` time steps has no row.
     pub(super) fn after(
         &self,
         schema: &Schema,
@@ -112,7 +113,7 @@ impl Future {
         timed.sort_by_key(|(time, _)| time.instant());
         let needed = steps.unwrap_or(timed.len());
         let mut earlier = pace.last;
-        // A repeat of the last row that is needed would be just as doubtful.
+        // Look one row further than is needed: it may repeat the time of the last one.
         for (index, &(time, row)) in timed.iter().enumerate().take(needed.saturating_add(1)) {
             if time.instant() == earlier.instant() {
                 return Err(repeated(row, &times.shown(time)));

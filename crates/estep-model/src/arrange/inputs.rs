@@ -30,8 +30,9 @@ pub(super) fn absent_input(row: usize, input: usize) -> Error {
     Error::Value { row, part: Part::Input(input), reason: reason.into() }
 }
 
-/// Gives each blank the last value before it in its sequence, or else the first after it. Returns the
-/// arranged rows that were given with a blank that is not a covariate.
+/// Fills each blank input with the last known value in its sequence, or with the first if there is
+/// no earlier one. It is an error if the blank would change the likelihood. Returns the arranged
+/// rows in which an input other than a covariate was filled.
 pub(super) fn fill_blanks(
     inputs: &mut Cow<'_, [f64]>,
     (schema, needs): (&Schema, &Needs),

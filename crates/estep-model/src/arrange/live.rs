@@ -6,7 +6,8 @@ use super::{Ahead, Future, Needs};
 use crate::time::{Moment, Pace, Step, Times};
 use crate::{Error, Online, Part, Result, Schema};
 
-/// Feeds one sequence to a filter a row at a time, as [`super::Records::arrange`] would have it.
+/// Feeds one sequence to a filter a row at a time. Absent time steps, blank inputs and factors are
+/// treated as in [`super::Records::arrange`].
 #[derive(Clone, Debug)]
 pub struct Feed<'a> {
     filter: Online<'a>,
@@ -17,7 +18,8 @@ pub struct Feed<'a> {
     inputs: Vec<f64>,
 }
 
-/// The times that are kept, to show the day of the month that monthly rows fall on.
+/// How many recent times are kept. A forecast of monthly rows reads their day of the month from
+/// them.
 const KEPT_TIMES: usize = 4;
 
 impl<'a> Feed<'a> {
@@ -31,8 +33,9 @@ impl<'a> Feed<'a> {
         &self.filter
     }
 
-    /// Takes in a missing row for each absent step, and then this row, whose `time` is the first of
-    /// some times. Returns its log-density. After an error the filter is as it was.
+    /// Filters a missing row for each absent time step, and then this row. `time` holds the row's
+    /// time as its only entry. Returns the row's log-density. After an error the filter is as it
+    /// was.
     pub fn observe(
         &mut self,
         (schema, needs): (&Schema, &Needs),
@@ -51,10 +54,10 @@ impl<'a> Feed<'a> {
         };
         let mut latest = self.inputs.clone();
         latest.resize(inputs.len(), 0.0);
-        let pushed = (0..inputs.len()).find(|&input| {
+        let needed_input = (0..inputs.len()).find(|&input| {
             absent > 0 && needs.inputs_move_state && matters((schema, needs), input, 1, true)
         });
-        if let Some(input) = pushed {
+        if let Some(input) = needed_input {
             return Err(absent_input(0, input));
         }
         let between = schema.coded(latest.clone().into());

@@ -54,8 +54,8 @@ pub struct Records<'a> {
     pub groups: Vec<String>,
     /// The time of each row.
     pub times: Option<Times>,
-    /// Whether the rows are taken as they come if their times cannot be put on steps. That is for
-    /// a model which has a column of times but no step, and so was fitted that way.
+    /// Whether to keep the rows in their given order if their times do not fall on regular steps,
+    /// rather than fail. It is set for a model that was fitted with times as mere labels.
     pub times_may_be_labels: bool,
 }
 
@@ -74,8 +74,8 @@ pub struct Arranged<'a> {
     pub labels: Vec<Option<usize>>,
     /// Where the rows went.
     pub order: Order,
-    /// The rows with a blank input. It does not enter the likelihood, but their own fitted values
-    /// are not known without it.
+    /// The rows that had a blank input. The likelihood does not depend on such an input, but the
+    /// row has no fitted value.
     pub without_inputs: Vec<usize>,
     columns: usize,
     input_columns: usize,
@@ -161,7 +161,8 @@ impl Arranged<'_> {
 }
 
 impl Order {
-    /// A model's complaint about arranged rows, counting the rows and the inputs as they were given.
+    /// Translates an error about arranged rows and coded inputs back to the row and input numbers
+    /// of the given table.
     pub fn as_given(&self, mut error: Error, schema: &Schema) -> Error {
         if let Error::Value { row, .. } | Error::Impossible { row } = &mut error {
             *row = self.nearest_source(*row);

@@ -12,9 +12,10 @@ pub struct Needs {
     pub seasons: Vec<f64>,
     /// The first rows of each sequence, which the likelihood is conditional on.
     pub lags: usize,
-    /// Whether covariates act on the move into a row, so that the first row's do nothing.
+    /// Whether the states form a Markov chain. Covariates then act on the transition into a row, so
+    /// those of a sequence's first row are not used.
     pub has_chain: bool,
-    /// Whether inputs push a hidden state, so that they matter even in a row with no values.
+    /// Whether inputs enter the state equation, so that they matter even in a row with no values.
     pub inputs_move_state: bool,
 }
 

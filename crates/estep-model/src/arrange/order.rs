@@ -6,12 +6,13 @@ use super::Needs;
 use crate::time::{Moment, Pace, Step, Times, infer_step};
 use crate::{Error, Part, Result, Schema};
 
-/// The position of a given row that has neither a time nor values, and the source of an absent one.
+/// Stands for "no row": in [`Order::positions`] for a given row that was dropped, having neither a
+/// time nor values, and in [`Order::sources`] for an absent time step.
 pub const NO_ROW: usize = usize::MAX;
 /// The most cells that absent steps may add: 400 MB.
 pub(super) const MAX_ABSENT_CELLS: usize = 50_000_000;
-/// The last rows of a sequence that show its pace.
-const LATEST: usize = 24;
+/// How many rows at the end of a sequence are used to extrapolate its times.
+const RECENT_ROWS: usize = 24;
 
 /// How the rows as they were given relate to the arranged ones.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +71,8 @@ impl Order {
         Ok(Self { step: order.step.or(as_they_come), groups, times, ..order })
     }
 
-    /// Each sequence together. They go by any `names`, so that shuffling dated rows changes no bit.
+    /// Gathers the rows of each sequence. Sequences are sorted by any `names`, so that shuffling
+    /// the rows of a table with times leaves the result exactly the same.
     fn by_sequence(runs: &[(usize, usize)], names: &[String]) -> Self {
         let mut sequences: Vec<usize> =
             (0..runs.iter().map(|run| run.0 + 1).max().unwrap_or(0)).collect();
@@ -151,7 +153,7 @@ impl Order {
         Ok(Self { sources, lengths, step, ..self })
     }
 
-    /// The given rows at each two neighbouring places.
+    /// The given row numbers of each pair of consecutive arranged rows.
     fn neighbours(&self, places: Range<usize>) -> impl Iterator<Item = [usize; 2]> + Clone {
         (places.start + 1..places.end).map(|place| [self.source(place - 1), self.source(place)])
     }
@@ -218,12 +220,13 @@ impl Order {
         ranges(&self.lengths)
     }
 
-    /// How the times go on after some arranged rows of one sequence, if they do so evenly.
+    /// The last time and the step of these arranged rows of one sequence, if they are evenly
+    /// spaced.
     pub fn pace(&self, rows: Range<usize>) -> Option<Pace> {
         let times = self.times.as_ref()?;
         let given = rows.rev().map(|place| self.source(place)).filter(|&row| row != NO_ROW);
         let mut latest: Vec<Moment> =
-            given.take(LATEST).map(|row| times.get(row)).collect::<Option<_>>()?;
+            given.take(RECENT_ROWS).map(|row| times.get(row)).collect::<Option<_>>()?;
         latest.reverse();
         let step = self.step.filter(|&step| step != Step::Row).or_else(|| {
             let pairs = latest.windows(2).map(|pair| [pair[0], pair[1]]);
@@ -263,7 +266,8 @@ impl Order {
         if width == 0 {
             return;
         }
-        // Rows in order only move back, to make room for the absent ones.
+        // If the rows are already in order, they only shift towards the end to make room for the
+        // absent ones.
         if self.positions.is_sorted() && self.positions[given - 1] != NO_ROW {
             cells.resize(arranged * width, filler);
             let mut end = arranged;
@@ -277,7 +281,8 @@ impl Order {
             }
             return;
         }
-        // The rows that are left out go to the end, and new ones from the end to the absent places.
+        // Complete the permutation: dropped rows go beyond the end, and filler rows that are
+        // appended there go to the absent places.
         let mut left_out = arranged..;
         let kept = self.positions.iter().map(|&place| match place {
             NO_ROW => left_out.next().unwrap_or(place),
@@ -306,7 +311,7 @@ pub(super) fn repeated(row: usize, time: &str) -> Error {
 }
 
 impl Step {
-    /// Refuses times that it cannot be a step between.
+    /// Refuses a calendar step for times that are plain numbers, and a numeric step for dates.
     pub(super) fn require_kind(self, times: &Times) -> Result<()> {
         let (found, example) = match self.needs_dates() {
             Some(true) if !times.are_dates() => ("plain numbers", "1"),
@@ -319,7 +324,7 @@ impl Step {
         Err(time_fault(0, reason))
     }
 
-    /// The steps between two times that have no row, which may be at most `room`.
+    /// The number of absent time steps between two consecutive rows. More than `room` is an error.
     #[inline]
     pub(super) fn absent(
         self,

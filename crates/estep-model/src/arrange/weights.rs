@@ -2,8 +2,9 @@
 
 use crate::{Data, Merge};
 
-/// What decides the kind and the scale of some weights. It is of the rows that have any value and a
-/// positive weight, and merges over the parts of a table.
+/// Totals over the rows that have a value and a positive weight. They decide whether the weights
+/// are counts or sampling weights, and how the latter are scaled. Totals of the parts of a table
+/// can be merged.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct WeightTotals {
     /// The number of those rows.
@@ -15,7 +16,7 @@ pub struct WeightTotals {
 }
 
 impl WeightTotals {
-    /// Those of some rows.
+    /// The totals of these rows.
     pub fn of(data: Data<'_>) -> Self {
         let has_fractions = data
             .weights()

@@ -29,7 +29,8 @@ pub struct Intervals {
 }
 
 impl Bootstrap {
-    /// Refuses what [`Self::intervals`] would refuse of any model.
+    /// Makes the checks of [`Self::intervals`] that need no model, so that they can come before a
+    /// long fit.
     pub fn check_intervals(&self, data: Data<'_>, level: f64) -> Result<()> {
         if !(level > 0.0 && level < 1.0) {
             return Err(Error::parameter("level", format!("{level} is not between 0 and 1")));
@@ -61,30 +62,34 @@ impl Bootstrap {
         require_room(
             "bootstrap",
             self.draws,
-            origin.fields.iter().map(|own| own.values.len()).sum(),
+            origin.fields.iter().map(|field| field.values.len()).sum(),
         )?;
         let log_likelihood = model.log_likelihood(data)?;
         let errors =
             Dataset::from(data).standard_errors(&model, &|| em.is_stopped(log_likelihood))?;
         // Labels and fixed fields say which state is which.
-        let is_pinned = data.has_labels() || !origin.fixed().is_empty();
+        let has_fixed_labels = data.has_labels() || !origin.fixed().is_empty();
         let fits = self.each(0..self.draws, (&model, data), &|replica| {
             let fit = uninterrupted(model.clone().refine(replica.rows.data()?, em)?)?;
-            Ok(if is_pinned { fit.model } else { matched(fit.model, replica)? }.to_parameters())
+            Ok(if has_fixed_labels { fit.model } else { matched(fit.model, replica)? }
+                .to_parameters())
         })?;
         require_most(&fits)?;
         let fits: Vec<Parameters> = fits.into_iter().flatten().collect();
 
         let [mut lower, mut upper, mut deviations] = [(); 3].map(|()| origin.clone());
         for (number, field) in origin.fields.iter().enumerate() {
-            let is_same = |own: &&Field| {
-                own.spec == field.spec && own.columns == field.columns && own.group == field.group
+            let is_same = |other: &&Field| {
+                other.spec == field.spec
+                    && other.columns == field.columns
+                    && other.group == field.group
             };
             let drawn: Vec<_> = fits.iter().map(|fit| fit.fields.iter().find(is_same)).collect();
             for (index, &centre) in field.values.iter().enumerate() {
-                let has_meaning = match errors.entry(number, index) {
+                let is_identified = match errors.entry(number, index) {
                     Ok(_) | Err(Withheld::Boundary) => true,
-                    // Nothing else says whether the entry depends on the basis of the states.
+                    // Away from a maximum, the information matrix cannot tell whether an entry of a
+                    // state-space model is identified.
                     Err(Withheld::NoMaximum) => model.family().is_some(),
                     Err(_) => false,
                 };
@@ -95,9 +100,10 @@ impl Bootstrap {
                 let near =
                     |x: f64| if is_angle { x - TAU * ((x - centre) / TAU).round() } else { x };
                 // An optional field that a fit has dropped is 0.
-                let values = drawn.iter().map(|own| own.map_or(0.0, |own| near(own.values[index])));
+                let values =
+                    drawn.iter().map(|field| field.map_or(0.0, |field| near(field.values[index])));
                 let found =
-                    if has_meaning { spread(values.collect(), level) } else { [f64::NAN; 3] };
+                    if is_identified { spread(values.collect(), level) } else { [f64::NAN; 3] };
                 for (all, value) in [&mut lower, &mut upper, &mut deviations].into_iter().zip(found)
                 {
                     all.fields[number].values[index] = value;

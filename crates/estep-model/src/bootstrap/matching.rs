@@ -1,29 +1,38 @@
-//! Which state of a new fit is which state of the model that its data were drawn from.
+//! Undoes label switching: matches the states of a bootstrap fit with those of the model that its
+//! data were drawn from.
 
 use super::replica::Replica;
 use crate::faer::Mat;
 use crate::{AnyModel, Result};
 
-/// The model in the order of states that gives the most rows to the state that they came from.
+/// The model with its states permuted to maximise the posterior probability of the simulated
+/// states, summed over the rows.
 pub(super) fn matched(model: AnyModel, replica: &Replica) -> Result<AnyModel> {
     let order = |posterior: Mat<f64>| {
         let mut shared = vec![vec![0.0; posterior.ncols()]; posterior.ncols()];
         for (found, column) in posterior.col_iter().enumerate() {
-            replica.states.iter().zip(column.iter()).for_each(|(&own, p)| shared[own][found] += p);
+            replica
+                .states
+                .iter()
+                .zip(column.iter())
+                .for_each(|(&source, p)| shared[source][found] += p);
         }
         assignment(&shared)
     };
     let data = replica.rows.data()?;
     let reordered = match &model {
-        AnyModel::Mixture(own) => own.reordered(&order(own.posterior(data)?)).map(AnyModel::from),
-        AnyModel::Hmm(own) => own.reordered(&order(own.smooth(data)?)).map(AnyModel::from),
+        AnyModel::Mixture(mixture) => {
+            mixture.reordered(&order(mixture.posterior(data)?)).map(AnyModel::from)
+        }
+        AnyModel::Hmm(hmm) => hmm.reordered(&order(hmm.smooth(data)?)).map(AnyModel::from),
         AnyModel::Lgssm(_) | AnyModel::Structural(_) => None,
     };
     Ok(reordered.unwrap_or(model))
 }
 
-/// The column for each row that makes the sum of the `gains` greatest. No assignment is better than
-/// one that no cycle of exchanges improves, and Bellman and Ford's relaxation finds such cycles.
+/// Solves the assignment problem: the column for each row that maximises the sum of the `gains`. An
+/// assignment is optimal if no cycle of exchanges improves it, and the Bellman–Ford algorithm finds
+/// such cycles.
 fn assignment(gains: &[Vec<f64>]) -> Vec<usize> {
     let size = gains.len();
     let (mut order, least) = (Vec::from_iter(0..size), 1e-9 * gains.iter().flatten().sum::<f64>());
@@ -59,7 +68,7 @@ mod tests {
 
     fn best(gains: &[Vec<f64>], free: &[usize]) -> f64 {
         let with = |&column: &usize| {
-            let rest: Vec<usize> = free.iter().copied().filter(|&own| own != column).collect();
+            let rest: Vec<usize> = free.iter().copied().filter(|&other| other != column).collect();
             gains[0][column] + best(&gains[1..], &rest)
         };
         free.iter().map(with).fold(0.0, f64::max)
@@ -72,8 +81,8 @@ mod tests {
         let model: AnyModel = ModelFile::parse("m.json", text).unwrap().model().unwrap();
         let like = Data::from_rows(&[0.0; 99], 1).unwrap();
         let replica = Replica::draw(&model, like, &mut seeded(0)).unwrap();
-        let AnyModel::Hmm(own) = &model else { unreachable!() };
-        let moved = own.reordered(&[1, 2, 0]).unwrap().into();
+        let AnyModel::Hmm(hmm) = &model else { unreachable!() };
+        let moved = hmm.reordered(&[1, 2, 0]).unwrap().into();
         assert_eq!(matched(moved, &replica).unwrap().to_parameters(), model.to_parameters());
     }
 

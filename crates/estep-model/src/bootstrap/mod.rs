@@ -17,9 +17,9 @@ use crate::{AnyModel, Data, Error, Fit, Result, Stop, seeded};
 
 /// How many data sets to draw, and from which seed. Threads share them out, and change no bit.
 ///
-/// Each has the sequences, the inputs and the missing cells of the real data, and whatever else their
-/// likelihood is conditional on. A row of weight w stands for w rows, and a labelled row is labelled
-/// with the state that was drawn for it.
+/// Each data set keeps the sequence lengths, the inputs and the pattern of missing cells of the
+/// real data, and anything else that the likelihood conditions on. A row of weight w is drawn w
+/// times. A row that had a label gets the state that was drawn for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Bootstrap {
@@ -41,7 +41,8 @@ impl Bootstrap {
         Self { seed, ..self }
     }
 
-    /// Refuses fewer draws than can show an event of this probability, and data that cannot be drawn.
+    /// Refuses too few draws to estimate a tail of this probability, too many, and weights that are
+    /// not counts.
     fn require(&self, probability: f64, data: Data<'_>) -> Result<()> {
         let (least, most) = (fewest_draws(probability), Self::MAX_DRAWS);
         if !(least..=most).contains(&self.draws) {
@@ -51,8 +52,8 @@ impl Bootstrap {
         replica::require_whole_weights(data)
     }
 
-    /// What `work` makes of the data sets with these numbers. One that cannot be drawn or fitted has
-    /// its error in that place.
+    /// Draws the data sets with these numbers and applies `work` to each. A data set that cannot be
+    /// drawn or fitted gives an inner error, and an interruption the outer one.
     fn each<T: Send>(
         &self,
         numbers: Range<usize>,
@@ -66,7 +67,7 @@ impl Bootstrap {
             }
             let mut random = seeded(self.seed);
             random.set_stream((1 + numbers.start + index) as u64);
-            let result = Replica::draw(model, data, &mut random).and_then(|own| work(&own));
+            let result = Replica::draw(model, data, &mut random).and_then(|replica| work(&replica));
             is_stopped.fetch_or(matches!(result, Err(Error::Source(_))), Ordering::Relaxed);
             result
         });
@@ -74,7 +75,8 @@ impl Bootstrap {
     }
 }
 
-/// The least of n draws is the quantile at 1 / (n + 1).
+/// The fewest draws that estimate this tail probability: the smallest of n draws is the quantile at
+/// 1 / (n + 1).
 fn fewest_draws(probability: f64) -> usize {
     ((probability.recip() - 1e-6).ceil() as usize).saturating_sub(1)
 }
@@ -87,10 +89,10 @@ fn uninterrupted(fit: Fit<AnyModel>) -> Result<Fit<AnyModel>> {
     if fit.stop == Stop::Interrupted { Err(interrupted()) } else { Ok(fit) }
 }
 
-/// Refuses a bootstrap in which more than a tenth of the data sets failed, since they are not a
-/// random tenth.
+/// Refuses a bootstrap in which more than a tenth of the fits failed. Failures are not random, so
+/// the rest would be biased.
 fn require_most<T>(results: &[Result<T>]) -> Result<()> {
-    let errors: Vec<_> = results.iter().filter_map(|own| own.as_ref().err()).collect();
+    let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
     if 10 * errors.len() <= results.len() {
         return Ok(());
     }

@@ -7,12 +7,12 @@ use super::{Bootstrap, require_most, uninterrupted};
 use crate::text::aligned;
 use crate::{Data, Em, Error, Kind, Result, Selection, Spec};
 
-/// The p-value up to which the next K is tested too.
-const SIZE: f64 = 0.05;
+/// The significance level. If K is rejected at this level, K + 1 is tested next.
+const SIGNIFICANCE: f64 = 0.05;
 /// Once this many draws have reached the observed ratio, the p-value is known to within a third of
 /// itself, and the rest are not needed (Besag and Clifford, 1991).
-const ENOUGH: usize = 10;
-/// The draws that are fitted between looks at that count.
+const ENOUGH_EXCEEDANCES: usize = 10;
+/// The draws that are fitted in parallel before that count is checked again.
 const BATCH: usize = 16;
 
 /// The test of one K.
@@ -21,7 +21,8 @@ const BATCH: usize = 16;
 pub struct RatioTest {
     /// K
     pub states: usize,
-    /// Twice what one more state gains in log-likelihood, without what is owed to collapse.
+    /// 2 (ℓ(K + 1) − ℓ(K)), where each log-likelihood leaves out what a state gains by collapsing
+    /// onto tied values.
     pub statistic: f64,
     /// The data sets that it was compared with.
     pub draws: usize,
@@ -34,9 +35,10 @@ pub struct RatioTest {
 pub struct RatioTests(pub Vec<RatioTest>);
 
 impl Bootstrap {
-    /// Refuses what [`Self::test`] would refuse of any model.
+    /// Makes the checks of [`Self::test`] that need no model, so that they can come before a long
+    /// fit.
     pub fn check_test(&self, data: Data<'_>) -> Result<()> {
-        self.require(SIZE, data)
+        self.require(SIGNIFICANCE, data)
     }
 
     /// Tests `spec` against the same with one more state. The real data and each drawn set get the
@@ -55,17 +57,18 @@ impl Bootstrap {
         };
         let (statistic, null) = compare(data)?;
         let (mut drawn, mut reached) = (Vec::new(), 0);
-        while drawn.len() < self.draws && reached < ENOUGH {
+        while drawn.len() < self.draws && reached < ENOUGH_EXCEEDANCES {
             let batch = drawn.len()..self.draws.min(drawn.len() + BATCH);
-            for own in self.each(batch, (&null, data), &|own| Ok(compare(own.rows.data()?)?.0))? {
-                if reached < ENOUGH {
-                    reached += usize::from(own.as_ref().is_ok_and(|&own| own >= statistic));
-                    drawn.push(own);
+            for ratio in self.each(batch, (&null, data), &|set| Ok(compare(set.rows.data()?)?.0))? {
+                if reached < ENOUGH_EXCEEDANCES {
+                    reached += usize::from(ratio.as_ref().is_ok_and(|&ratio| ratio >= statistic));
+                    drawn.push(ratio);
                 }
             }
         }
         require_most(&drawn)?;
-        let (draws, itself) = (drawn.iter().flatten().count(), usize::from(reached < ENOUGH));
+        let (draws, itself) =
+            (drawn.iter().flatten().count(), usize::from(reached < ENOUGH_EXCEEDANCES));
         let p_value = (reached + itself) as f64 / (draws + itself) as f64;
         Ok(RatioTest { states: spec.states, statistic, draws, p_value })
     }
@@ -81,14 +84,14 @@ impl Bootstrap {
     ) -> Result<RatioTests> {
         let all = || selection.candidates().iter().map(|candidate| &candidate.spec);
         let mut specs: Vec<_> =
-            all().filter(|own| all().any(|next| next.states == own.states + 1)).collect();
+            all().filter(|spec| all().any(|next| next.states == spec.states + 1)).collect();
         specs.sort_by_key(|spec| spec.states);
         if specs.is_empty() {
             return Err(Error::parameter("bootstrap", "it tests K against K + 1, and needs both"));
         }
         let mut tests = Vec::<RatioTest>::new();
         for spec in specs {
-            if tests.last().is_none_or(|last| last.p_value <= SIZE) {
+            if tests.last().is_none_or(|last| last.p_value <= SIGNIFICANCE) {
                 on_start(spec);
                 tests.push(self.test(spec, data, em)?);
             }

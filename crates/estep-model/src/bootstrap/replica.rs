@@ -1,4 +1,5 @@
-//! Data drawn from a model in the likeness of the real ones.
+//! One bootstrap data set: rows drawn from a model, with the lengths, inputs and gaps of the real
+//! data.
 
 use crate::{AnyModel, Data, Error, Part, Random, Result, Rows};
 

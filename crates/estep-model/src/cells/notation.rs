@@ -7,8 +7,9 @@ use crate::text::quoted;
 /// decimal mark, and [`Self::settle`] corrects that once the rest of the column is known.
 #[derive(Clone, Debug, Default)]
 pub struct Notation {
-    /// Whether a cell such as `-12.5` needs a closer look than [`Self::take_plain`] gives it.
-    is_unusual: bool,
+    /// Whether the column has decimal commas or percent signs, so that [`Self::take_plain`] cannot
+    /// be used.
+    needs_full_parse: bool,
     /// Whether some cell has no mark at all, and whether one has shown the point to be decimal.
     has_whole: bool,
     has_point: bool,
@@ -19,16 +20,17 @@ pub struct Notation {
     /// The rows that can be read in two ways, each with its mark, and the text of the first.
     ambiguous: Vec<(usize, Mark)>,
     example: String,
-    /// Whether one of those ends in 0.
-    has_round: bool,
+    /// Whether one of the ambiguous cells ends in 0, as `41,500` does.
+    has_trailing_zero: bool,
 }
 
 impl Notation {
-    /// That of a column with this decimal mark, or with one that its cells must show.
+    /// The notation of a column with this decimal mark. With `None`, the mark is inferred from the
+    /// cells.
     pub fn new(mark: Option<Mark>) -> Self {
         let has_comma = mark == Some(Mark::Comma);
         Self {
-            is_unusual: has_comma,
+            needs_full_parse: has_comma,
             has_comma,
             has_point: mark == Some(Mark::Point),
             ..Self::default()
@@ -39,7 +41,7 @@ impl Notation {
     /// decimal. If this is false, the cell must go to [`Self::read`] instead.
     #[inline]
     pub fn take_plain(&mut self, has_point: bool) -> bool {
-        if self.is_unusual {
+        if self.needs_full_parse {
             return false;
         }
         self.has_point |= has_point;
@@ -92,13 +94,13 @@ impl Notation {
                 if self.ambiguous.last() != Some(&(row, mark)) {
                     self.ambiguous.push((row, mark));
                 }
-                self.has_round |= Self::thousands(value) % 10.0 == 0.0;
+                self.has_trailing_zero |= Self::thousands(value) % 10.0 == 0.0;
             }
             (Some(mark), None) => {
                 (self.has_point, self.has_comma) = (mark == Mark::Point, mark == Mark::Comma)
             }
         }
-        self.is_unusual = self.has_comma || self.unit == Some('%');
+        self.needs_full_parse = self.has_comma || self.unit == Some('%');
         Ok(value)
     }
 
@@ -107,9 +109,10 @@ impl Notation {
         (value * 1000.0).round()
     }
 
-    /// The rows read so far whose values must be replaced by their [`Self::thousands`], or else the
-    /// first that the column leaves open, and why. `is_usual` says whether a mark may be taken for
-    /// decimal where the column shows nothing.
+    /// Decides the ambiguous cells read so far. Returns the rows whose values must be replaced by
+    /// their [`Self::thousands`]. If the column does not show which reading is right, the error has
+    /// the first such row and the reason. `is_usual` says whether a mark may be taken as decimal
+    /// without evidence from this column.
     pub fn settle(
         &mut self,
         is_usual: impl Fn(Mark) -> bool,
@@ -120,8 +123,9 @@ impl Notation {
             (Some(mark), _) => mark,
             (_, Some('$' | '£' | '¥' | '₹')) => Mark::Point,
             (_, None | Some('%')) if is_alike && is_usual(first) => first,
-            // Whoever writes 950 for 950.000 does not write 41,500 for 41.5.
-            _ if is_alike && self.has_whole && self.has_round => first.other(),
+            // A column with cells such as 950 drops trailing zeros, so it would not write 41.5 as
+            // 41,500. The mark must separate thousands.
+            _ if is_alike && self.has_whole && self.has_trailing_zero => first.other(),
             _ => {
                 let mark = if first == Mark::Point { "point" } else { "comma" };
                 let example = quoted(&self.example);

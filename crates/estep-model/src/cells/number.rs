@@ -130,8 +130,8 @@ fn is_grouped(whole: &str, separator: char) -> bool {
         && (all_have(3) || separator == ',' && all_have(2))
 }
 
-/// What is left without the sign and the unit, in whichever order they come; whether it is negative;
-/// the unit; and whether there was more than a leading sign.
+/// Strips a sign and a unit, in either order. Returns the remaining text, whether the number is
+/// negative, the unit, and whether there was any formatting beyond a leading sign.
 fn undecorated(mut text: &str) -> Option<(&str, bool, Option<char>, bool)> {
     let (mut signs, mut units, mut is_decorated) = (Vec::new(), Vec::new(), false);
     loop {

@@ -23,7 +23,8 @@ pub fn canonical(cell: &str) -> String {
     }
 }
 
-/// What equal symbols share: their [`canonical`] spelling, with truth values in one letter case.
+/// The key by which symbols are compared: the [`canonical`] spelling, with `TRUE` and `FALSE` in
+/// capitals.
 pub fn symbol_key(cell: &str) -> String {
     truth(cell).map_or_else(|| canonical(cell), |_| cell.to_ascii_uppercase())
 }

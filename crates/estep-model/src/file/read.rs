@@ -33,7 +33,8 @@ impl ModelFile {
             reader.add_group(&group, &mut parameters)?;
         }
 
-        let mut columns: Vec<_> = parameters.groups.iter().flat_map(|own| &own.columns).collect();
+        let mut columns: Vec<_> =
+            parameters.groups.iter().flat_map(|group| &group.columns).collect();
         columns.sort_unstable();
         if !columns.iter().copied().copied().eq(0..columns.len()) || is_mixed && columns.is_empty()
         {
@@ -175,7 +176,8 @@ impl Reader {
         value: &Value,
         mut path: Vec<usize>,
     ) -> Result<Field> {
-        // The fields after the weights of the components are those of the components.
+        // If the states are mixtures, the fields that follow the component weights have a row for
+        // each pair of a state and a component.
         let state = self.length(Axis::StateComponent).map_or(Axis::State, |_| Axis::StateComponent);
         let axes: Vec<_> = (spec.axes[..rank].iter())
             .map(|&axis| if axis == Axis::State { state } else { axis })

@@ -1,4 +1,5 @@
-//! What the record of a fit says of its precision, in the shapes of the fields.
+//! Standard errors and bootstrap intervals in a model file's `"fit"`, each in the shape of its
+//! field.
 
 use serde_json::Value;
 
@@ -6,7 +7,8 @@ use super::ModelFile;
 use super::write::{block, field_as, object, scalar};
 use crate::{Domain, Field, Intervals, Parameters, StandardErrors, Withheld};
 
-/// Gives the text of an entry of a field, or of one that a diagonal covariance leaves out.
+/// Gives the JSON value for a field's number and the index of an entry. The index is `None` off the
+/// diagonal of a diagonal covariance.
 type Cell<'a> = &'a dyn Fn(usize, Option<usize>) -> Value;
 
 impl ModelFile {
@@ -51,7 +53,7 @@ fn shaped(parameters: &Parameters, cell: Cell<'_>, depth: usize) -> String {
         let is_listed = |(_, field): &(usize, &Field)| {
             field.group == group && !matches!(field.spec.domain, Domain::Shape | Domain::Input)
         };
-        let own: Vec<_> = parameters.fields.iter().enumerate().filter(is_listed).collect();
+        let fields: Vec<_> = parameters.fields.iter().enumerate().filter(is_listed).collect();
         let text = |&(number, field): &(usize, &Field), depth| {
             field_as(field, &|index| cell(number, index), depth)
         };
@@ -62,12 +64,12 @@ fn shaped(parameters: &Parameters, cell: Cell<'_>, depth: usize) -> String {
                 block('[', all.iter().map(|one| text(one, depth + 2)), depth + 1),
             ),
         };
-        own.chunk_by(|a, b| a.1.spec.name == b.1.spec.name).map(entry).collect()
+        fields.chunk_by(|a, b| a.1.spec.name == b.1.spec.name).map(entry).collect()
     };
     let mut all = entries(None, depth);
     if !parameters.groups.is_empty() {
         let each = (0..parameters.groups.len())
-            .map(|own| object(entries(Some(own), depth + 2), depth + 2));
+            .map(|group| object(entries(Some(group), depth + 2), depth + 2));
         all.push(("families", block('[', each, depth + 1)));
     }
     object(all, depth)

@@ -77,13 +77,13 @@ impl ModelFile {
 
     /// The entries for the fields of one group, or for those of no group.
     fn fields(&self, group: Option<usize>, depth: usize) -> Vec<(&'static str, String)> {
-        let own: Vec<_> = self.parameters.fields.iter().filter(|f| f.group == group).collect();
-        let by_name = || own.chunk_by(|a, b| a.spec.name == b.spec.name);
-        let structure = own.iter().find_map(|field| field.structure);
+        let fields: Vec<_> = self.parameters.fields.iter().filter(|f| f.group == group).collect();
+        let by_name = || fields.chunk_by(|a, b| a.spec.name == b.spec.name);
+        let structure = fields.iter().find_map(|field| field.structure);
         let mut entries = Vec::from_iter(structure.map(|kept| ("covariance", scalar(kept.name()))));
         let fixed: Vec<_> = by_name().flat_map(|all| all[0].fixed_names()).collect();
         entries.extend((!fixed.is_empty()).then(|| ("fixed", row(&fixed))));
-        entries.extend(super::zeros::entry(&own, depth));
+        entries.extend(super::zeros::entry(&fields, depth));
         entries.extend(by_name().map(|all| match all {
             [only] => (only.spec.name, field(only, depth)),
             _ => (all[0].spec.name, block('[', all.iter().map(|one| field(one, depth + 1)), depth)),

@@ -1,4 +1,5 @@
-//! The record of how many zeros in each field are estimates. Any others are held.
+//! The count, for each field, of the zeros that were estimated. They count as free parameters,
+//! while any other zeros are structural.
 
 use super::Result;
 use super::object::Object;
@@ -18,8 +19,9 @@ pub(super) fn entry(fields: &[&Field], depth: usize) -> Option<(&'static str, St
     (!counts.is_empty()).then(|| (ESTIMATED_ZEROS, object(counts, depth)))
 }
 
-/// A field with a table for each column has one count for all. A count beyond the zeros that are
-/// there is cut short, since a file may have been edited to make a start.
+/// Reads the counts into `fields`. A field with a table for each column has one count for all its
+/// tables. A count larger than the number of zeros is reduced to it, since the file may have been
+/// edited by hand.
 pub(super) fn read(object: &Object, fields: &mut [Field]) -> Result<()> {
     if object.get(ESTIMATED_ZEROS).is_none() {
         return Ok(());

@@ -1,4 +1,5 @@
-//! Rows whose states can be inferred apart from all others, in pieces of bounded size.
+//! Cuts the data into batches of independent rows or whole sequences, so that inference needs
+//! bounded memory.
 
 use std::ops::Range;
 
@@ -15,14 +16,15 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// Lends `work` these rows of `data`. Its errors count rows as `data` does.
+    /// Calls `work` on the rows of this batch. Row numbers in its errors are translated to those of
+    /// `data`.
     pub(super) fn with_data<T>(
         &self,
         data: Data<'_>,
         work: impl FnOnce(Data<'_>) -> Result<T>,
     ) -> Result<T> {
-        let own = data.slice(self.rows.clone())?.with_lengths(&self.lengths)?;
-        work(own).map_err(|error| error.after_rows(self.rows.start))
+        let rows = data.slice(self.rows.clone())?.with_lengths(&self.lengths)?;
+        work(rows).map_err(|error| error.after_rows(self.rows.start))
     }
 }
 

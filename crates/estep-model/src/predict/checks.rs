@@ -71,7 +71,7 @@ impl AnyModel {
     /// The smoothed signal of a state-space or a structural model.
     pub fn signal(&self, data: Data<'_>) -> Result<Signal> {
         require_memory(data.rows(), self.most_numbers(data))?;
-        let own = match self {
+        let signal = match self {
             Self::Lgssm(model) => model.smooth_signal(data)?,
             Self::Structural(model) => model.smooth_signal(data)?,
             _ => {
@@ -80,7 +80,7 @@ impl AnyModel {
                 ));
             }
         };
-        Ok(Signal { means: own.means, variances: own.variances })
+        Ok(Signal { means: signal.means, variances: signal.variances })
     }
 
     /// The distribution of each column in each state, over that state's rows of the data. There

@@ -5,7 +5,8 @@ use estep_numeric::limits::has_memory;
 
 use crate::{AnyModel, Data, Error, Result};
 
-/// More numbers than this (256 MB) are worth avoiding, and counting with care.
+/// Above this many numbers (256 MB), memory is estimated more closely, and a filter runs row by
+/// row.
 pub(super) const MANY_NUMBERS: usize = 1 << 25;
 /// A Kalman filter whose covariance still moves after this many rows is taken never to settle.
 const SETTLING_ROWS: usize = 5000;
@@ -38,7 +39,8 @@ impl AnyModel {
     }
 }
 
-/// The rows that may have covariances of their own: those on either side of a gap or of an end.
+/// A bound on the rows at which the Kalman covariance has not reached its steady state, and so must
+/// be stored: those near a missing value or an end of a sequence.
 fn unsettled_rows(model: &Lgssm, data: Data<'_>) -> usize {
     // Covariances do not depend on the values.
     let (row, inputs) = (vec![0.0; model.columns()], vec![0.0; model.input_columns()]);

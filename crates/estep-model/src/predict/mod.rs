@@ -63,8 +63,8 @@ impl Beliefs {
                 cells.push(states[row] as f64);
                 cells.extend(probabilities.row(row).iter());
             }
-            Self::Components(own) => {
-                cells.extend(own.means.row(row).iter().chain(own.variances.row(row).iter()))
+            Self::Components(parts) => {
+                cells.extend(parts.means.row(row).iter().chain(parts.variances.row(row).iter()))
             }
             Self::Gaussian(states) => {
                 cells.extend(states.means().row(row).iter());
@@ -87,14 +87,14 @@ pub struct Forecast {
 }
 
 impl From<estep_family::Forecast> for Forecast {
-    fn from(own: estep_family::Forecast) -> Self {
-        Self { means: own.means, variances: own.variances, states: Some(own.states) }
+    fn from(forecast: estep_family::Forecast) -> Self {
+        Self { means: forecast.means, variances: forecast.variances, states: Some(forecast.states) }
     }
 }
 
 impl From<estep_lgssm::Forecast> for Forecast {
-    fn from(own: estep_lgssm::Forecast) -> Self {
-        Self { means: own.means, variances: own.variances, states: None }
+    fn from(forecast: estep_lgssm::Forecast) -> Self {
+        Self { means: forecast.means, variances: forecast.variances, states: None }
     }
 }
 

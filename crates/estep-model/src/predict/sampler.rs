@@ -29,18 +29,18 @@ impl Sampler<'_> {
     /// The same sampler with its own copy of the model.
     pub fn into_owned(self) -> Sampler<'static> {
         Sampler(match self.0 {
-            Source::Discrete(own) => Source::Discrete(Box::new(own.into_owned())),
-            Source::Lgssm(own) => Source::Lgssm(Box::new(own.into_owned())),
-            Source::Structural(own) => Source::Structural(Box::new(own.into_owned())),
+            Source::Discrete(sampler) => Source::Discrete(Box::new(sampler.into_owned())),
+            Source::Lgssm(sampler) => Source::Lgssm(Box::new(sampler.into_owned())),
+            Source::Structural(sampler) => Source::Structural(Box::new(sampler.into_owned())),
         })
     }
 
     /// The next row, given any inputs that the model takes.
     pub fn draw(&mut self, inputs: &[f64], random: &mut Random) -> Result<&[f64]> {
         match &mut self.0 {
-            Source::Discrete(own) => own.draw_with_inputs(inputs, random),
-            Source::Lgssm(own) => own.draw_with_inputs(inputs, random),
-            Source::Structural(own) => own.draw_with_inputs(inputs, random),
+            Source::Discrete(sampler) => sampler.draw_with_inputs(inputs, random),
+            Source::Lgssm(sampler) => sampler.draw_with_inputs(inputs, random),
+            Source::Structural(sampler) => sampler.draw_with_inputs(inputs, random),
         }
     }
 
@@ -51,18 +51,18 @@ impl Sampler<'_> {
         inputs: &[f64],
         random: &mut Random,
     ) -> Result<(Vec<f64>, Option<usize>)> {
-        let Source::Discrete(own) = &mut self.0 else {
+        let Source::Discrete(sampler) = &mut self.0 else {
             return Ok((self.draw(inputs, random)?.to_vec(), None));
         };
-        Ok((own.redraw(observed, inputs, random)?.to_vec(), Some(own.state())))
+        Ok((sampler.redraw(observed, inputs, random)?.to_vec(), Some(sampler.state())))
     }
 
     /// The state behind the latest row: its number, or the K latent dimensions.
     pub fn state(&self) -> Vec<f64> {
         match &self.0 {
-            Source::Discrete(own) => vec![own.state() as f64],
-            Source::Lgssm(own) => own.state().to_vec(),
-            Source::Structural(own) => own.state().to_vec(),
+            Source::Discrete(sampler) => vec![sampler.state() as f64],
+            Source::Lgssm(sampler) => sampler.state().to_vec(),
+            Source::Structural(sampler) => sampler.state().to_vec(),
         }
     }
 }

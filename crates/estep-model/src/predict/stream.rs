@@ -35,7 +35,7 @@ impl AnyModel {
     /// the data are found here, or at the first row.
     pub fn stream<'a>(&'a self, data: Data<'a>, given: Given) -> Result<Stream<'a>> {
         let pending = |batch: Batch| {
-            let numbers = batch.with_data(data, |own| Ok(self.most_numbers(own)))?;
+            let numbers = batch.with_data(data, |rows| Ok(self.most_numbers(rows)))?;
             let is_online = given == Given::RowsSoFar && numbers > MANY_NUMBERS;
             require_memory(batch.rows.len(), if is_online { 0 } else { numbers })?;
             Ok(Pending { batch, is_online, done: 0, source: None })
@@ -60,9 +60,8 @@ impl Stream<'_> {
         let source = match slot {
             Some(source) => source,
             None if *is_online => slot.insert(Source::Filter(model.online())),
-            None => {
-                slot.insert(Source::Table(batch.with_data(data, |own| model.beliefs(own, given))?))
-            }
+            None => slot
+                .insert(Source::Table(batch.with_data(data, |rows| model.beliefs(rows, given))?)),
         };
         match source {
             Source::Table(beliefs) => beliefs.append(row - batch.rows.start, cells),

@@ -1,4 +1,4 @@
-//! The far end of a remote fit.
+//! The worker's side of a remote fit.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -74,7 +74,7 @@ impl Borrowed<'_> {
                 let model = to_model(&model)?;
                 let shape = Spec::of(&model.to_parameters())?;
                 let slot = || self.packed.lock().unwrap_or_else(PoisonError::into_inner);
-                let kept = slot().take().filter(|(own, _)| *own == shape);
+                let kept = slot().take().filter(|(spec, _)| *spec == shape);
                 let prepared = kept.map_or_else(|| model.prepare(self.data), |kept| Ok(kept.1))?;
                 let expectation = model.e_step(&prepared, temperature);
                 *slot() = Some((shape, prepared));

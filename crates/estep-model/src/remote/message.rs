@@ -23,7 +23,8 @@ pub(super) enum Finding {
     ScoreProducts(Vec<f64>),
 }
 
-/// An error travels as an answer, since the search gets over one that is the fault of a start.
+/// A chunk's reply. It may hold an error, since the search recovers from errors that only one start
+/// causes, such as a collapse.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     rows: usize,
@@ -93,7 +94,8 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
-    /// Not `From`, which would take type inference from every user's `?`.
+    /// This is not a `From` impl: another one for `Error` would break type inference for `?` in
+    /// users' code.
     fn into_error(self) -> Error {
         match self {
             Self::Cell(row, j, reason) => Error::Value { row, part: Part::Column(j), reason },

@@ -10,7 +10,7 @@ use estep_structural::Trend;
 use super::{Candidate, Selection, is_about_one_shape};
 use crate::{Data, Dataset, Em, Error, Kind, Result, Score, Spec};
 
-/// Whether two shapes are conditional on the same rows, whatever the data.
+/// Whether the likelihoods of two specifications leave out the same first rows, whatever the data.
 pub(super) fn condition_alike(a: &Spec, b: &Spec) -> bool {
     let diffuse = |Spec { kind, shape, .. }: &Spec| {
         (*kind == Kind::Structural)

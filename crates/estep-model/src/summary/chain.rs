@@ -48,8 +48,9 @@ impl Summary {
                 .iter()
                 .position(|field| field.spec.domain == Domain::Simplex && field.axes == axes)
         };
-        let own = find(&[Axis::State; 2]);
-        let transitions = own.map(|own| fields[own].to_matrix()).or(self.transitions.clone());
+        let constant = find(&[Axis::State; 2]);
+        let transitions =
+            constant.map(|index| fields[index].to_matrix()).or(self.transitions.clone());
         let chain = find(&[Axis::State]).zip(transitions);
         let Some((initial, transitions)) = chain.filter(|_| (2..=MAX_SIDE).contains(&states))
         else {
@@ -58,14 +59,14 @@ impl Summary {
 
         let shares = long_run(&fields[initial].values, &transitions);
         let names = Side::new(None, 2, &|row| ["mean duration", "long-run share"][row].to_owned());
-        let title = if own.is_some() { "stays" } else { "stays at the means" };
+        let title = if constant.is_some() { "stays" } else { "stays at the means" };
         let estimate = |row, k: usize| {
             // 1 / (1 − Aₖₖ), with no subtraction.
             let leaving: f64 = (0..states).filter(|&j| j != k).map(|j| transitions[(k, j)]).sum();
             let value = leaving.recip();
-            match (row, own) {
+            match (row, constant) {
                 (0, Some(field)) => {
-                    Estimate { value, field, slopes: vec![(k * states + k, value * value)] }
+                    Estimate { value, field, gradient: vec![(k * states + k, value * value)] }
                 }
                 (0, None) => Estimate::bare(value),
                 _ => Estimate::bare(shares[k]),
@@ -73,7 +74,7 @@ impl Summary {
         };
         let sides = [names, self.side(&fields[initial], 0)];
         let stays = self.grid((title, ABOUT, Domain::Positive), sides, &estimate);
-        let typical = own.is_none().then(|| {
+        let typical = constant.is_none().then(|| {
             let side = |way| Side::new(Some(Axis::State), states, &|k| format!("{way} state {k}"));
             let heading = ("transitions at the means", ABOUT_TYPICAL, Domain::Simplex);
             self.grid(heading, ["from", "to"].map(side), &|i, j| {

@@ -9,7 +9,7 @@ use super::{Grid, Summary, fact};
 use crate::{AnyFamily, Axis, Data, Domain, Model, Result};
 
 /// The probabilities that one thread holds at a time.
-const NUMBERS: usize = 1 << 14;
+const BATCH_NUMBERS: usize = 1 << 14;
 /// The most cells in a table of answers. In a larger one nearly all are empty.
 const MAX_CELLS: usize = 1 << 20;
 
@@ -50,16 +50,17 @@ impl Classes {
     pub(super) fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Self> {
         let (states, rows) = (model.states(), data.rows());
         // With lags, a row cannot be parted from those before it.
-        let length = if model.family().lags() > 0 { rows } else { BLOCK.max(NUMBERS / states) };
+        let length =
+            if model.family().lags() > 0 { rows } else { BLOCK.max(BATCH_NUMBERS / states) };
         let mut sums = parallel::sum(rows.div_ceil(length), |piece| match length < rows {
             true => tally(model, data.slice(piece * length..rows.min((piece + 1) * length))?),
             false => tally(model, data),
         })?;
         let mut next = || sums.remove(0);
-        let (expected, assigned, sure, entropy) = (next(), next(), next(), next());
+        let (expected, assigned, assigned_mass, entropy) = (next(), next(), next(), next());
         let most = expected.iter().sum::<f64>() * (states as f64).ln();
         Ok(Self {
-            certainty: sure.iter().zip(&assigned).map(|(sum, rows)| sum / rows).collect(),
+            certainty: assigned_mass.iter().zip(&assigned).map(|(sum, rows)| sum / rows).collect(),
             relative_entropy: if most > 0.0 {
                 1.0 - entropy.iter().sum::<f64>() / most
             } else {
@@ -88,10 +89,12 @@ impl Classes {
     }
 }
 
-/// For each state Σ p, the rows that it wins, Σ p over those, and −Σ p ln p.
+/// Four weighted sums for each state, where p is a row's posterior probability of that state: Σ p,
+/// the number of rows assigned to it, Σ p over those rows, and −Σ p ln p.
 fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
     let (posterior, states) = (model.posterior(data)?, model.states());
-    let [mut expected, mut assigned, mut sure, mut entropy] = [(); 4].map(|()| vec![0.0; states]);
+    let [mut expected, mut assigned, mut assigned_mass, mut entropy] =
+        [(); 4].map(|()| vec![0.0; states]);
     let weight = |row| if data.is_blank(row) { 0.0 } else { data.weight(row) };
     let weights: Vec<f64> = (0..data.rows()).map(weight).collect();
     let (mut likeliest, mut logs) = (vec![(0, 0.0); data.rows()], Vec::new());
@@ -109,9 +112,9 @@ fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
     }
     for (weight, (k, p)) in weights.iter().zip(likeliest) {
         assigned[k] += weight;
-        sure[k] += weight * p;
+        assigned_mass[k] += weight * p;
     }
-    Ok(vec![expected, assigned, sure, entropy])
+    Ok(vec![expected, assigned, assigned_mass, entropy])
 }
 
 impl TableFit {
@@ -127,7 +130,8 @@ impl TableFit {
 
         let (mut counts, mut seen, mut patterns) = (vec![0.0; cells], Vec::new(), Vec::new());
         for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0 && !data.is_blank(row)) {
-            // A row with a gap, or with a share in place of a bit, belongs to no one cell.
+            // A row with a missing or fractional value belongs to no cell of the table, so there is
+            // then no table.
             let place = |cell, (x, size): (&f64, &usize)| {
                 (x.fract() == 0.0).then(|| cell * size + *x as usize)
             };

@@ -32,11 +32,12 @@ impl Summary {
         (more > 0).then(|| format!("The model file has {}.", counted(more, "more table")))
     }
 
-    /// The fields that begin a table.
+    /// The fields that get a table. All fields of symbols share one, which the first stands for.
     fn tabled(&self) -> impl Iterator<Item = usize> {
         let fields = &self.parameters.fields;
         let first = fields.iter().position(is_of_symbols);
-        (0..fields.len()).filter(move |&own| Some(own) == first || !is_of_symbols(&fields[own]))
+        (0..fields.len())
+            .filter(move |&index| Some(index) == first || !is_of_symbols(&fields[index]))
     }
 
     fn field_grids(&self, index: usize) -> Vec<Grid> {
@@ -53,14 +54,15 @@ impl Summary {
     }
 
     fn entry(&self, field: usize, at: usize) -> Estimate {
-        let own = &self.parameters.fields[field];
-        match own.spec.domain {
-            Domain::Shape | Domain::Input => Estimate::bare(own.values[at]),
-            _ => Estimate { value: own.values[at], field, slopes: vec![(at, 1.0)] },
+        let entries = &self.parameters.fields[field];
+        match entries.spec.domain {
+            Domain::Shape | Domain::Input => Estimate::bare(entries.values[at]),
+            _ => Estimate { value: entries.values[at], field, gradient: vec![(at, 1.0)] },
         }
     }
 
-    /// The last axis of states runs across, or else the last of several axes. The others run down.
+    /// A field as a table. Its columns are the last axis of states or, if there is none, the last
+    /// axis. The other axes make up the rows.
     fn array(&self, index: usize) -> Grid {
         let field = &self.parameters.fields[index];
         let rank = field.axes.len();
@@ -101,8 +103,9 @@ impl Summary {
     /// One table for the symbols of all columns.
     fn symbols(&self, first: &Field) -> Grid {
         let fields = &self.parameters.fields;
-        let items = || (0..fields.len()).filter(|&own| is_of_symbols(&fields[own]));
-        let answers = || items().flat_map(|own| (0..fields[own].shape[1]).map(move |at| (own, at)));
+        let items = || (0..fields.len()).filter(|&index| is_of_symbols(&fields[index]));
+        let answers =
+            || items().flat_map(|index| (0..fields[index].shape[1]).map(move |at| (index, at)));
         let shown: Vec<_> = answers().take(MAX_SIDE).collect();
         let name = |row: usize| {
             let (field, symbol) = (&fields[shown[row].0], shown[row].1);
@@ -114,8 +117,8 @@ impl Summary {
         };
         let sides = [Side::new(Some(Axis::Symbol), answers().count(), &name), self.side(first, 0)];
         self.grid((first.spec.name, first.spec.about, first.spec.domain), sides, &|row, state| {
-            let (own, symbol) = shown[row];
-            self.entry(own, state * fields[own].shape[1] + symbol)
+            let (index, symbol) = shown[row];
+            self.entry(index, state * fields[index].shape[1] + symbol)
         })
     }
 
@@ -127,16 +130,17 @@ impl Summary {
             true => k * side + i,
             false => (k * side + i) * side + j,
         };
-        // A positive field of the same family, such as a weight of the tails, adds to the spread.
-        let mut own = self.parameters.fields.iter().filter(|other| other.group == field.group);
-        let (title, about) = match own.any(|other| other.spec.domain == Domain::Positive) {
+        // If the family has another positive field, such as Student's degrees of freedom, the
+        // matrix is a scale and not the covariance.
+        let mut siblings = self.parameters.fields.iter().filter(|other| other.group == field.group);
+        let (title, about) = match siblings.any(|other| other.spec.domain == Domain::Positive) {
             true => (format!("roots of {}", field.spec.name), field.spec.about),
             false => ("standard deviations".to_owned(), "The spread of each column in each state."),
         };
         let sides = [self.side(field, 1), states.clone()];
         let deviations = self.grid((&title, about, Domain::Positive), sides, &|j, k| {
             let value = field.covariance(k, j, j).sqrt();
-            Estimate { value, field: index, slopes: vec![(at(k, j, j), 0.5 / value)] }
+            Estimate { value, field: index, gradient: vec![(at(k, j, j), 0.5 / value)] }
         });
         let is_correlated = !field.structure.is_some_and(Covariance::is_diagonal);
         if !is_correlated || !(2..=MAX_CORRELATED).contains(&side) {
@@ -152,12 +156,12 @@ impl Summary {
             let [first, second] = [i, j].map(|j| field.covariance(k, j, j));
             let unit = first.sqrt() * second.sqrt();
             let value = field.covariance(k, i, j) / unit;
-            let slopes = vec![
+            let gradient = vec![
                 (at(k, i, j), 1.0 / unit),
                 (at(k, i, i), -0.5 * value / first),
                 (at(k, j, j), -0.5 * value / second),
             ];
-            Estimate { value, field: index, slopes }
+            Estimate { value, field: index, gradient }
         });
         vec![deviations, Grid { is_unitless: true, ..correlations }]
     }

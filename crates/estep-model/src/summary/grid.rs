@@ -13,7 +13,7 @@ pub(super) const MAX_SIDE: usize = 64;
 /// The most columns that are written out.
 const MAX_COLUMNS: usize = 12;
 /// The rows or columns that are written out if there are too many for all.
-const TASTE: usize = 10;
+const PREVIEW: usize = 10;
 
 /// A table of parameters, or of numbers that follow from them.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ pub struct Grid {
     pub is_unitless: bool,
 }
 
-/// The rows or the columns of a table to be.
+/// The labels of a table's rows, or of its columns.
 #[derive(Clone)]
 pub(super) struct Side {
     axis: Option<Axis>,
@@ -92,7 +92,7 @@ impl Grid {
             counts.reverse();
         }
         let [height, width] = [(counts[0], MAX_SIDE), (counts[1], MAX_COLUMNS)]
-            .map(|(count, most)| if count > most { TASTE } else { count });
+            .map(|(count, most)| if count > most { PREVIEW } else { count });
         let more = |count: usize, shown: usize| {
             (count > shown).then(|| format!("({} more)", count - shown))
         };

@@ -45,13 +45,13 @@ impl fmt::Debug for Margins {
 pub(super) struct Estimate {
     pub(super) value: f64,
     pub(super) field: usize,
-    pub(super) slopes: Vec<(usize, f64)>,
+    pub(super) gradient: Vec<(usize, f64)>,
 }
 
 impl Estimate {
     /// A number that gets no standard error.
     pub(super) fn bare(value: f64) -> Self {
-        Self { value, field: 0, slopes: Vec::new() }
+        Self { value, field: 0, gradient: Vec::new() }
     }
 }
 
@@ -59,9 +59,10 @@ impl Summary {
     /// The same with a standard error beside each number. `method` says where they come from, such
     /// as `from the observed information`.
     ///
-    /// `margin(field, slopes)` is about Σ slope × `fields[field].values[index]` over the pairs
-    /// (index, slope). An entry is one pair with a slope of 1. Standard deviations, correlations and
-    /// durations bring the slopes of the delta method.
+    /// `margin(field, gradient)` returns the standard error of Σ d × `fields[field].values[index]`
+    /// over the pairs (index, d) in `gradient`. A parameter itself is one pair with d = 1. For
+    /// standard deviations, correlations and durations, the pairs are the derivatives of the delta
+    /// method.
     #[must_use]
     pub fn with_standard_errors(
         self,
@@ -72,9 +73,9 @@ impl Summary {
         Self { margins: Some(margins), ..self }
     }
 
-    pub(super) fn margin(&self, Estimate { field, slopes, .. }: &Estimate) -> Margin {
-        let margins = self.margins.as_ref().filter(|_| !slopes.is_empty());
-        match margins.map_or(Margin::Unknown, |margins| (margins.lookup)(*field, slopes)) {
+    pub(super) fn margin(&self, Estimate { field, gradient, .. }: &Estimate) -> Margin {
+        let margins = self.margins.as_ref().filter(|_| !gradient.is_empty());
+        match margins.map_or(Margin::Unknown, |margins| (margins.lookup)(*field, gradient)) {
             Margin::Error(error) if !error.is_finite() => Margin::Unknown,
             margin => margin,
         }

@@ -25,7 +25,8 @@ use crate::{
     AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Parameters, Result, Schema, Score, Sizes,
 };
 
-/// Fewer nats than this, owed to collapse, would show as 0.00.
+/// The least log-likelihood gained by collapsed states that is worth a mention. Less would print as
+/// 0.00.
 pub(crate) const NOTABLE_CREDIT: f64 = 0.005;
 
 /// The facts and the parameters of a fit. It displays as text.
@@ -38,10 +39,11 @@ pub struct Summary {
     sources: Vec<String>,
     rows: Option<String>,
     seconds: Option<f64>,
-    /// The period of a season that the model was left to find for itself.
+    /// The period of a clear season in data that a plain state-space model was fitted to, for a
+    /// warning.
     season: Option<usize>,
     classes: Option<Classes>,
-    /// Those of a chain with covariates, at their means.
+    /// The transition matrix at the means of the covariates, if there are any.
     transitions: Option<Mat<f64>>,
     margins: Option<Margins>,
 }
@@ -93,8 +95,8 @@ impl Summary {
             needs_model.then(|| AnyModel::from_parameters(&sized.parameters).ok()).flatten();
         let (classes, transitions) = match &model {
             Some(AnyModel::Mixture(model)) => (Classes::new(model, data).ok(), None),
-            Some(own) if own.input_columns() == data.input_columns() => {
-                (None, own.logits().map(|logits| chain::typical_transitions(logits, data)))
+            Some(model) if model.input_columns() == data.input_columns() => {
+                (None, model.logits().map(|logits| chain::typical_transitions(logits, data)))
             }
             _ => (None, None),
         };
@@ -188,7 +190,8 @@ impl Summary {
         facts.extend((!fixed.is_empty()).then(|| fact("held fixed", fixed.join(", "))));
         facts.extend(self.fit.iter().flat_map(|fit| self.fit_facts(fit)));
         facts.extend(self.classes.iter().flat_map(Classes::facts));
-        let method = self.margins.as_ref().map(|own| format!("in brackets, {}", own.method));
+        let method =
+            self.margins.as_ref().map(|margins| format!("in brackets, {}", margins.method));
         facts.extend(method.map(|method| fact("standard errors", method)));
         facts
     }

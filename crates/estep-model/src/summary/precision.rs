@@ -6,9 +6,10 @@ use super::{Margin, Summary};
 use crate::text::{counted, paragraph, rounded, tabulated};
 use crate::{AnyModel, Axis, Dataset, Domain, Fit, Intervals, Model, StandardErrors};
 
-/// The most that standard errors may cost when nobody has asked for them, in cycles and in parameters.
-const LITTLE: f64 = 3e8;
-const FEW: usize = 200;
+/// Standard errors are computed unasked only within these limits on CPU cycles and on free
+/// parameters.
+const MAX_CYCLES: f64 = 3e8;
+const MAX_PARAMETERS: usize = 200;
 const MAX_INTERVALS: usize = 60;
 
 /// The standard errors of a fit that has converged, if they cost little and any entry has one.
@@ -21,7 +22,7 @@ pub fn cheap_standard_errors<'a>(
     let (parameters, effort) = (fit.model.parameters(), fit.model.effort(data));
     let cycles =
         2.0 * parameters as f64 * (effort.per_row * data.rows() as f64 + effort.per_update);
-    let is_cheap = fit.converged() && parameters <= FEW && cycles <= LITTLE;
+    let is_cheap = fit.converged() && parameters <= MAX_PARAMETERS && cycles <= MAX_CYCLES;
     let errors = is_cheap.then(|| dataset.standard_errors(&fit.model, &|| false).ok())??;
     let mut all = errors.parameters().fields.iter().flat_map(|field| &field.values);
     all.any(|error| !error.is_nan()).then_some(errors)
@@ -49,7 +50,7 @@ impl Summary {
             let is_symmetric = field.spec.domain == Domain::Covariance && !field.is_diagonal();
             for (index, &value) in field.values.iter().enumerate() {
                 let ends = [&intervals.lower, &intervals.upper]
-                    .map(|own| own.fields[number].values[index]);
+                    .map(|bounds| bounds.fields[number].values[index]);
                 let place = |axis: usize| {
                     index / field.shape[axis + 1..].iter().product::<usize>() % field.shape[axis]
                 };
@@ -71,8 +72,8 @@ impl Summary {
                 let name = format!("{}: {}", field.spec.name, Vec::from_iter(labels).join(", "));
                 // Enough digits to tell the ends apart.
                 let hidden = (value.abs() / (ends[1] - ends[0])).log10().min(12.0);
-                let numbers =
-                    [value, ends[0], ends[1]].map(|own| rounded(own, (hidden as usize + 3).max(4)));
+                let numbers = [value, ends[0], ends[1]]
+                    .map(|number| rounded(number, (hidden as usize + 3).max(4)));
                 rows.push([name].into_iter().chain(numbers).collect());
             }
         }

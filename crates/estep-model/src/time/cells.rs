@@ -6,8 +6,9 @@ use super::{Hints, Times};
 use crate::Result;
 use crate::cells::Texts;
 
-/// The text of each cell. Leading ones that are whole numbers, or dates in digits with only one
-/// reading, are kept as numbers, which is quicker.
+/// The cells of a column of times. For speed, the cells are stored as numbers for as long as they
+/// are all whole numbers, or all unambiguous dates in one numeric format. From the first other cell
+/// on, they are stored as text.
 #[derive(Clone, Debug, Default)]
 pub struct TimeCells {
     leading: Option<Numbers>,
@@ -64,8 +65,8 @@ impl TimeCells {
 
     fn push_text(&mut self, cell: &str) {
         self.rest.push(cell);
-        // It may take many cells to tell the day from the month, or to show the leading zeros. Trying
-        // whenever their number has doubled keeps the work in proportion to it.
+        // It may take many cells to tell the day from the month, or to show leading zeros. Retrying
+        // the numeric form each time that the count doubles keeps the total work linear.
         let leading = self.leading.as_mut().map_or(0, |leading| leading.times().rows());
         if (leading + self.rest.len()).is_power_of_two() {
             let texts = std::mem::take(self).into_texts();
@@ -93,7 +94,8 @@ impl TimeCells {
         self.rest.truncate(count - leading);
     }
 
-    /// What [`Times::parse`] makes of them, and their text unless [`Times::text`] gives that exactly.
+    /// The result of [`Times::parse`], and the original text if [`Times::text`] cannot reproduce
+    /// it.
     pub fn parse(self, hints: Hints<'_>) -> (Result<Option<Times>>, Option<Texts>) {
         let (hint, has_all) = (hints.format.or(hints.usual_format), self.rest.is_empty());
         match self.leading {

@@ -54,8 +54,8 @@ struct Clock {
 }
 
 impl DateCells {
-    /// For cells like these, which are not yet taken in, if the last of them has only one format
-    /// and all could be written again exactly.
+    /// An empty reader for the format of `cells`. It is `None` unless the last cell matches exactly
+    /// one format, and every cell can be reproduced from its time.
     pub(super) fn like(cells: &[&str]) -> Option<Self> {
         let last = *cells.last()?;
         let is_in_digits = |format: &str| {

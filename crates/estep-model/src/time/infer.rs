@@ -73,13 +73,14 @@ fn on_grid(mut pairs: impl Iterator<Item = [Moment; 2]>, step: Step) -> Step {
     if totals.is_some_and(|(rows, steps)| steps <= SPARSEST * rows) { step } else { Step::Uneven }
 }
 
-/// The mean length of a step, to nine digits: a twelfth where decimal years differ by 0.08 or 0.09.
-/// Whole numbers have not been rounded.
+/// The mean step between times that were rounded, to nine digits. For example, decimal years that
+/// differ by 0.08 or 0.09 give 1/12. A step that is a whole number is returned as it is.
 fn unrounded(gaps: impl Iterator<Item = i128> + Clone, median: i128) -> i128 {
     if median % 10i128.pow(DECIMALS) == 0 {
         return median;
     }
-    // Over the gaps of one step first, which is near enough to count the steps in all of them.
+    // Estimate the step from the gaps of about one step, and then use that estimate to count the
+    // steps in all the gaps.
     let mean = |gaps: &mut dyn Iterator<Item = i128>, step: f64| {
         let (length, steps) = gaps.fold((0.0, 0.0), |(length, steps), gap| {
             (length + gap as f64, steps + (gap as f64 / step).round())
@@ -97,7 +98,8 @@ fn unrounded(gaps: impl Iterator<Item = i128> + Clone, median: i128) -> i128 {
 /// last working days do) without being a fixed number of days apart.
 fn months(pairs: impl Iterator<Item = [Moment; 2]> + Clone, gap: i128) -> Option<Step> {
     let months = median(pairs.clone().filter_map(|[from, to]| Some(to.month()? - from.month()?)))?;
-    // The days that a row may stand for: the last of a short month is any later day too.
+    // The range of days of the month that a row may stand for: the last day of a short month also
+    // stands for any later day.
     let days = |time: Moment| {
         let date = time.civil()?;
         Some([date.day(), if date.day() == date.days_in_month() { 31 } else { date.day() }])
@@ -125,13 +127,15 @@ fn counts_open_steps(
     [DAY, 7 * DAY].into_iter().filter(may_be_open).any(|cycle| {
         let open: HashSet<i128> =
             times.clone().map(|time| time.local.rem_euclid(cycle) / gap).collect();
-        // A short series leaves steps without rows by not reaching them.
+        // The series must go round the cycle several times, or steps could lack rows only because
+        // it is short.
         let comes_round = times.clone().count() > 4 * open.len();
         comes_round && (open.len() as i128) < cycle / gap && seasons.contains(&(open.len() as f64))
     })
 }
 
-/// Whether a quarter of the day or more never has a row, though the rows go on across that part.
+/// Whether the series has opening hours: it spans several days, but a quarter of the day or more
+/// never has a row.
 fn closes_daily(pairs: impl Iterator<Item = [Moment; 2]> + Clone, gap: i128) -> bool {
     let gaps = pairs.clone().map(|[from, to]| to.instant() - from.instant());
     if gaps.clone().all(|length| length < DAY / 4) || gaps.sum::<i128>() <= DAY {

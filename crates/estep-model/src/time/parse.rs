@@ -8,7 +8,8 @@ use crate::cells::{Texts, is_missing, plain_number};
 use crate::text::quoted;
 use crate::{Error, Part, Result};
 
-/// The cells, spread over the column, that show its leading zeros, and whether it holds times at all.
+/// How many cells, spread over the column, are examined for leading zeros and for whether it holds
+/// times at all.
 const SAMPLE: usize = 100;
 
 /// What is known of a column of times before it is read.
@@ -101,7 +102,7 @@ impl Times {
     }
 }
 
-/// Places that are spread over so many cells, and then the last.
+/// About [`SAMPLE`] evenly spread indices below `cells`, followed by the last.
 pub(super) fn sample(cells: usize) -> impl Iterator<Item = usize> {
     // An odd stride does not keep meeting the same month or hour.
     (0..cells).step_by((cells / SAMPLE) | 1).chain([cells - 1])
@@ -140,8 +141,9 @@ impl<'a> Column<'a> {
         Ok(if format.contains("%y") { within_a_century(reading) } else { reading })
     }
 
-    /// The formats that a column of numbers may have, the likeliest first. A count passes for weeks
-    /// or quarters, so those need the turn of a year, or else a step that asks for dates.
+    /// The date formats that a column of numbers may have, the likeliest first. A plain count can
+    /// look like weeks or quarters, so those formats need the column to span a change of year, or a
+    /// step that asks for dates.
     fn numeric_formats(&self, wants_dates: bool) -> Vec<&'static str> {
         let cells = || self.cells.iter().map(|cell| without_point(cell.1));
         let first = without_point(self.cells[0].1);
@@ -178,7 +180,9 @@ impl<'a> Column<'a> {
         Spelling::like(format, &cells)
     }
 
-    /// Of several readings that differ, as with day and month swapped, the only one that is a grid.
+    /// Chooses among formats that all parse the column. If they give different times, as with day
+    /// and month swapped, the one that gives evenly spaced times wins. It is an error if none or
+    /// several do.
     fn likeliest(&self, mut readings: Vec<(&str, Reading)>) -> Result<Times> {
         let (is_only, formats) =
             (readings.len() == 1, [0, readings.len() - 1].map(|at| readings[at].0));
@@ -256,7 +260,7 @@ impl<'a> Column<'a> {
         Times { ticks, unit, offsets, writing: Writing::Dates(Some(spelling)) }
     }
 
-    /// There are none if they are too large to be held exactly.
+    /// The column as plain numbers, or `None` if they are too large to be held exactly.
     fn numbers(&self, numbers: &[f64]) -> Option<Times> {
         let cells = || self.cells.iter().map(|cell| cell.1);
         if let Ok(whole) = cells().map(str::parse).collect::<std::result::Result<Vec<i64>, _>>() {
@@ -281,7 +285,7 @@ impl<'a> Column<'a> {
     }
 }
 
-/// Whether at least half of the steps from the first time to the last have one.
+/// Whether the times lie on an even grid, and fill at least half of its steps.
 fn is_dense(reading: &Reading) -> bool {
     let mut times = reading.clone();
     times.sort_unstable_by_key(|time| time.instant());

@@ -52,7 +52,8 @@ impl Step {
         }
     }
 
-    /// That of rows which are all this `gap` apart, unless it takes the calendar to tell.
+    /// The step of rows that are all `gap` apart. It is `None` for dates 27 days or more apart,
+    /// which may be calendar months.
     pub(crate) fn of_even(gap: i128, are_dates: bool) -> Option<Self> {
         match are_dates {
             true => (gap < 27 * DAY).then_some(Self::Duration(gap)),
@@ -69,7 +70,7 @@ impl Step {
             Self::Weekday => Some(to.weekday()? - from.weekday()?),
             Self::Months(months) => divided(to.month()? - from.month()?, months.into()),
             Self::Number(step) => multiple(to.local - from.local, step),
-            // With whole days, the time of day is free.
+            // A step of whole days ignores the time of day.
             Self::Duration(step) => multiple(to.instant() - from.instant(), step)
                 .or_else(|| divided(to.day() - from.day(), divided(step, DAY)?)),
         }
@@ -80,7 +81,7 @@ impl Step {
         self != Self::Uneven && !matches!(self, Self::Duration(step) if step % DAY != 0)
     }
 
-    /// The step for all of some sequences, given those that two parts of them have by themselves.
+    /// The step of a whole data set, given the steps that were inferred from two parts of it.
     #[must_use]
     pub fn shared_with(self, other: Self) -> Self {
         match (self, other) {
@@ -182,7 +183,7 @@ impl FromStr for Step {
     }
 }
 
-/// How the times go on after a row.
+/// The last time of a sequence and its step, from which the times of a forecast follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pace {
     pub(crate) last: Moment,
@@ -192,7 +193,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// That after the last of some `times`.
+    /// The pace after the last of `times`, unless there are none.
     pub(crate) fn after(times: &[Moment], step: Step) -> Option<Self> {
         let mut counts = [0; 32];
         let dates = times.iter().filter(|_| matches!(step, Step::Months(_)));

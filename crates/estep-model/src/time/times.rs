@@ -63,7 +63,7 @@ impl Times {
         (ticks != Self::BLANK).then(|| Moment { local: i128::from(ticks) * self.unit, offset })
     }
 
-    /// The format of the dates, for reading further ones alike, if it is not plain without it.
+    /// The format of the dates, if a model file must record it to read later data in the same way.
     pub fn format(&self) -> Option<&str> {
         let Writing::Dates(Some(spelling)) = &self.writing else { return None };
         spelling.memorable()

@@ -29,7 +29,7 @@ fn intervals_are_as_wide_as_standard_errors_say() {
         for (number, field) in model.to_parameters().fields.iter().enumerate() {
             for (index, value) in field.values.iter().enumerate() {
                 let [lower, upper, deviation] = [&found.lower, &found.upper, &found.deviations]
-                    .map(|own| own.fields[number].values[index]);
+                    .map(|bounds| bounds.fields[number].values[index]);
                 let error = errors.entry(number, index).unwrap();
                 for ratio in [deviation / error, (upper - lower) / (2.0 * 1.645 * error)] {
                     assert!(
@@ -62,7 +62,7 @@ fn a_boundary_has_an_interval_and_a_free_basis_has_none() {
         .intervals(&fitted(&truth, &rows), rows.data().unwrap(), &em, 0.8)
         .unwrap();
     let has_one: Vec<bool> =
-        found.lower.fields[..4].iter().map(|own| own.values[0].is_finite()).collect();
+        found.lower.fields[..4].iter().map(|field| field.values[0].is_finite()).collect();
     assert_eq!(has_one, [true, false, false, true]);
 }
 

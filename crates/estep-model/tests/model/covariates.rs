@@ -58,7 +58,7 @@ fn inference_agrees_with_every_path() {
         // With one row in front of its copies, blocks begin and end inside a sequence.
         let (copies, lengths) = (60, [&[1][..], &[6; 60]].concat());
         let [all, inputs] =
-            [values, covariates].map(|own| [&own[..1], &own.repeat(copies)].concat());
+            [values, covariates].map(|cells| [&cells[..1], &cells.repeat(copies)].concat());
         let data = Data::from_rows(&all, 1).unwrap().with_lengths(&lengths).unwrap();
         let data = data.with_inputs(&inputs, 1).unwrap();
         let every = paths(&values, &covariates);
@@ -81,8 +81,8 @@ fn inference_agrees_with_every_path() {
         assert_eq!(hmm.viterbi(data).unwrap()[1..], best.0.repeat(copies));
         let (smoothed, filtered) = (hmm.smooth(data).unwrap(), hmm.filter(data).unwrap());
         let posterior = |paths: &[(Vec<usize>, f64)], t: usize, state: usize| {
-            let own = paths.iter().filter(|path| path.0[t] == state).map(|path| path.1);
-            (log_sum_exp(own) - log_sum_exp(paths.iter().map(|path| path.1))).exp()
+            let in_state = paths.iter().filter(|path| path.0[t] == state).map(|path| path.1);
+            (log_sum_exp(in_state) - log_sum_exp(paths.iter().map(|path| path.1))).exp()
         };
         let drawn = hmm.sample_posterior(data, &mut seeded(1)).unwrap();
         for (t, state) in (0..6).flat_map(|t| (0..3).map(move |state| (t, state))) {

@@ -10,7 +10,8 @@ const SETS: u64 = 400;
 fn assert_covers(kind: &str, fields: &str, rows: usize) {
     let (truth, em) = (model(kind, fields), Em::default().restarts(1).search(false));
     let parameters = truth.to_parameters();
-    let mut hits: Vec<_> = parameters.fields.iter().map(|own| vec![0; own.values.len()]).collect();
+    let mut hits: Vec<_> =
+        parameters.fields.iter().map(|field| vec![0; field.values.len()]).collect();
     for seed in 0..SETS {
         let rows = drawn(&truth, rows, seed);
         let fit = Spec::of(&parameters).unwrap().fit(rows.data().unwrap(), &em).unwrap();
@@ -28,10 +29,10 @@ fn assert_covers(kind: &str, fields: &str, rows: usize) {
     }
     // One sequence puts the initial probabilities on the boundary.
     for (field, hits) in
-        parameters.fields.iter().zip(hits).filter(|own| own.0.spec.name != "initial")
+        parameters.fields.iter().zip(hits).filter(|pair| pair.0.spec.name != "initial")
     {
         let percents: Vec<f64> =
-            hits.iter().map(|&own| 100.0 * f64::from(own) / SETS as f64).collect();
+            hits.iter().map(|&count| 100.0 * f64::from(count) / SETS as f64).collect();
         println!("{kind} {}: {percents:?}", field.spec.name);
         assert!(percents.iter().all(|percent| (92.0..=98.0).contains(percent)));
     }

@@ -96,7 +96,8 @@ fn no_small_change_of_a_parameter_improves_a_fit() {
         let start = case.start().to_parameters().with_fixed(held.as_slice()).unwrap();
         let best = AnyModel::from_parameters(&start).unwrap().refine(case.data(), &em).unwrap();
         let parameters = best.model.to_parameters();
-        for (index, field) in parameters.fields.iter().enumerate().filter(|(_, own)| !own.fixed) {
+        for (index, field) in parameters.fields.iter().enumerate().filter(|(_, field)| !field.fixed)
+        {
             let mut tried = 0;
             for (at, factor) in (0..field.values.len()).flat_map(|at| [(at, 0.999), (at, 1.001)]) {
                 let mut changed = parameters.clone();

@@ -88,7 +88,7 @@ fn no_form_falls_in_odd_units_or_on_its_floor() {
         // The others change with the units of one column, as their axes do.
         if ["VVV", "VVI", "EEE", "EEI", "VEI", "EVI", "VEE", "EVV"].contains(&covariance.code()) {
             let [old, new] =
-                [&rows(), &tables[0]].map(|own| from_truth(own, covariance, &Em::default()));
+                [&rows(), &tables[0]].map(|values| from_truth(values, covariance, &Em::default()));
             close(
                 new.log_likelihood + 150.0 * f64::ln(10.0),
                 old.log_likelihood,
@@ -108,8 +108,8 @@ fn matrices_must_have_their_form() {
         (turned, "VVV EEV VEV EVV"),
         (&wide * 3.0, "VVV VVI VEI VEE VVE VEV"),
     ] {
-        let suits = |own: &Covariance| {
-            Gaussian::new(Mat::zeros(2, 2), vec![wide.clone(), second.clone()], *own).is_ok()
+        let suits = |form: &Covariance| {
+            Gaussian::new(Mat::zeros(2, 2), vec![wide.clone(), second.clone()], *form).is_ok()
         };
         let found: Vec<_> =
             Covariance::ALL.into_iter().filter(suits).map(Covariance::code).collect();

@@ -28,8 +28,8 @@ fn the_density_is_the_product_of_those_of_the_groups() {
     let product: &Product = model.family().unwrap().downcast().unwrap();
     let mut rest = log_densities(product, data).unwrap();
     for (columns, family) in product.groups() {
-        let own = |row| columns.iter().map(move |&column| data.row(row)[column]);
-        let values: Vec<f64> = (0..data.rows()).flat_map(own).collect();
+        let cells = |row| columns.iter().map(move |&column| data.row(row)[column]);
+        let values: Vec<f64> = (0..data.rows()).flat_map(cells).collect();
         rest -= log_densities(family, Data::from_rows(&values, columns.len()).unwrap()).unwrap();
     }
     assert!(rest.norm_max() < 1e-11);

@@ -70,11 +70,11 @@ fn plain_family(family: &AnyFamily, regressors: &[f64]) -> AnyFamily {
         field.values[cell * width..][..width].to_vec()
     };
     let mean = |cell: usize| {
-        let own = parameters
+        let fields = parameters
             .fields
             .iter()
             .filter(|field| field.spec.is_optional && field.spec.domain == Domain::Real);
-        let terms = own.flat_map(|field| terms(field, cell));
+        let terms = fields.flat_map(|field| terms(field, cell));
         let predictor: f64 = terms.zip([1.0].iter().chain(regressors)).map(|(b, u)| b * u).sum();
         match name {
             "bernoulli" => 1.0 / (1.0 + (-predictor).exp()),
@@ -309,7 +309,7 @@ fn rows_that_lack_their_lags_are_not_observations() {
     // Two rows of each long sequence, the sequence of one row, and the two rows after the gap.
     let expected = (LENGTHS.iter().sum::<usize>() - 2 * 2 - 1 - 2) as f64;
     assert_eq!(
-        [fit.score(), fit.model.score(case.data()).unwrap()].map(|own| own.observations),
+        [fit.score(), fit.model.score(case.data()).unwrap()].map(|score| score.observations),
         [expected; 2]
     );
 

@@ -56,7 +56,7 @@ fn sorted_counts() -> Vec<f64> {
 #[test]
 fn sorted_chunks_get_the_whole_search_and_bytes_change_no_bit() {
     let (values, em) = (sorted_counts(), Em::default());
-    let parts: Vec<Rows> = values.chunks(4000).map(|own| Rows::new(own.to_vec(), 1)).collect();
+    let parts: Vec<Rows> = values.chunks(4000).map(|part| Rows::new(part.to_vec(), 1)).collect();
     let files = Chunks::new(parts.len(), |number| Ok(parts[number].clone()));
     let spec = |states| Spec::new("poisson-mixture".parse().unwrap(), states);
 

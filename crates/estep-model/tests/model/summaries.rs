@@ -100,9 +100,9 @@ fn the_slopes_behind_each_standard_error_are_those_of_its_number() {
         let along = |value: f64| value * (1.0 - value).tanh();
         let (fields, mut moved) = (model.to_parameters().fields, model.to_parameters());
         let summary =
-            Summary::of_model(&model).with_standard_errors("made up", move |own, slopes| {
+            Summary::of_model(&model).with_standard_errors("made up", move |field, gradient| {
                 Margin::Error(
-                    slopes.iter().map(|&(at, by)| by * along(fields[own].values[at])).sum(),
+                    gradient.iter().map(|&(at, by)| by * along(fields[field].values[at])).sum(),
                 )
             });
         for field in &mut moved.fields {

@@ -87,11 +87,11 @@ impl Case {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         let plain = Kind::all().flat_map(|kind| {
             let mut cases = vec![Self::new(kind)];
-            let is_tried = |own: &&Covariance| match kind.to_string().as_str() {
+            let is_tried = |form: &&Covariance| match kind.to_string().as_str() {
                 "gaussian-mixture" | "lgssm" => true,
-                "gaussian-hmm" => ["VVI", "EEE", "VII", "VVE"].contains(&own.code()),
-                "student-mixture" => ["VVI", "EEE", "VEV"].contains(&own.code()),
-                _ => **own == Covariance::Vei,
+                "gaussian-hmm" => ["VVI", "EEE", "VII", "VVE"].contains(&form.code()),
+                "student-mixture" => ["VVI", "EEE", "VEV"].contains(&form.code()),
+                _ => **form == Covariance::Vei,
             };
             for &structure in kind.structures().iter().skip(1).filter(is_tried) {
                 cases.push(Self::new(kind));

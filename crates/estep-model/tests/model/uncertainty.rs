@@ -98,20 +98,21 @@ impl Plain {
         for (field, origin) in moved.fields.iter_mut().zip(&self.origin.fields) {
             let Some(form) = field
                 .structure
-                .filter(|own| own.is_spherical() || own.letters().contains(&Sharing::Equal))
+                .filter(|form| form.is_spherical() || form.letters().contains(&Sharing::Equal))
             else {
                 continue;
             };
             let side = *field.shape.last().unwrap();
             let width = if field.is_diagonal() { 1 } else { side };
             let [given, start] = [&field.values, &origin.values].map(|values| {
-                let matrix = |own: &[f64]| Mat::from_fn(side, width, |i, j| own[i * width + j]);
+                let matrix =
+                    |entries: &[f64]| Mat::from_fn(side, width, |i, j| entries[i * width + j]);
                 values.chunks(side * width).map(matrix).collect::<Vec<_>>()
             });
             let found = form.estimate(&vec![1.0; given.len()], &given, &start);
             field.values = found
                 .iter()
-                .flat_map(|own| (0..side * width).map(|at| own[(at / width, at % width)]))
+                .flat_map(|matrix| (0..side * width).map(|at| matrix[(at / width, at % width)]))
                 .collect();
         }
         moved
@@ -124,7 +125,9 @@ impl Plain {
             up.iter().zip(down).map(|(up, down)| 0.5 * (up - down)).collect()
         };
         let all: Vec<_> = (0..self.directions.len()).map(|a| change(&self, a)).collect();
-        let size = |entry: usize| all.iter().fold(1e-300, |size, own| own[entry].abs().max(size));
+        let size = |entry: usize| {
+            all.iter().fold(1e-300, |size, direction| direction[entry].abs().max(size))
+        };
         let sizes: Vec<f64> = (0..all[0].len()).map(size).collect();
         let gram = |a: usize, b: usize| {
             (0..sizes.len()).map(|e| (all[a][e] / sizes[e]) * (all[b][e] / sizes[e])).sum()
@@ -137,9 +140,9 @@ impl Plain {
             (0..mixes.nrows()).map(|i| (0..sizes.len()).map(|e| tangent(i, e)).collect()).collect();
         let fields = self.origin.fields.iter().enumerate();
         let places =
-            fields.flat_map(|(number, own)| (0..own.values.len()).map(move |at| (number, at)));
-        let direction = |own: &Vec<f64>| {
-            places.clone().zip(own).map(|((f, at), &step)| (f, at, step)).collect()
+            fields.flat_map(|(number, field)| (0..field.values.len()).map(move |at| (number, at)));
+        let direction = |steps: &Vec<f64>| {
+            places.clone().zip(steps).map(|((f, at), &step)| (f, at, step)).collect()
         };
         self.directions = kept.iter().map(direction).collect();
         let kept: Vec<_> = (0..kept.len()).map(|a| change(&self, a)).collect();
@@ -155,16 +158,16 @@ impl Plain {
                 .map(|length| value(&Vec::from_iter(steps.iter().map(|&a| (a, length)))));
             2.0 * centre - up - down
         };
-        let own: Vec<f64> = (0..kept.len()).map(|a| fall(&[a])).collect();
+        let falls: Vec<f64> = (0..kept.len()).map(|a| fall(&[a])).collect();
         let information = Mat::from_fn(kept.len(), kept.len(), |a, b| match a.cmp(&b) {
             std::cmp::Ordering::Greater => {
-                0.5 * (fall(&[a, b]) - own[a] - own[b]) / (own[a] * own[b]).sqrt()
+                0.5 * (fall(&[a, b]) - falls[a] - falls[b]) / (falls[a] * falls[b]).sqrt()
             }
             order => f64::from(order.is_eq()),
         });
         let (values, axes) = symmetric_eigen(information.as_ref()).unwrap();
         let along = |entry: usize, axis: usize| -> f64 {
-            (0..kept.len()).map(|a| kept[a][entry] / own[a].sqrt() * axes[(a, axis)]).sum()
+            (0..kept.len()).map(|a| kept[a][entry] / falls[a].sqrt() * axes[(a, axis)]).sum()
         };
         let variance = |entry| {
             (0..kept.len()).map(|axis| along(entry, axis).powi(2) / values[axis]).sum::<f64>()
@@ -199,7 +202,9 @@ fn smaller(mut case: Case) -> (AnyModel, Rows) {
     println!("{:?}", case.spec);
     let mut parameters =
         case.spec.fit(case.data(), &Em::textbook(12).prior(true)).unwrap().model.to_parameters();
-    for field in parameters.fields.iter_mut().filter(|own| own.spec.name == "degrees_of_freedom") {
+    for field in
+        parameters.fields.iter_mut().filter(|field| field.spec.name == "degrees_of_freedom")
+    {
         field.values.fill(4.0);
     }
     let truth = AnyModel::from_parameters(&parameters).unwrap();
@@ -469,11 +474,11 @@ fn chunks_give_the_errors_of_the_whole() {
     let (data, whole) =
         (rows.data().unwrap(), StandardErrors::new(&model, rows.data().unwrap()).unwrap());
     let chunks = Chunks::new(12, |number: usize| {
-        let own = data.slice(40 * number..40 * (number + 1))?;
+        let chunk = data.slice(40 * number..40 * (number + 1))?;
         Ok(Rows {
-            inputs: own.inputs().to_vec(),
+            inputs: chunk.inputs().to_vec(),
             input_columns: 2,
-            ..Rows::new(own.values().to_vec(), 3)
+            ..Rows::new(chunk.values().to_vec(), 3)
         })
     });
     let dataset = Dataset::of(&chunks).unwrap();

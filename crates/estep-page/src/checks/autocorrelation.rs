@@ -1,11 +1,11 @@
-//! What a column's residuals still have to do with those before them.
+//! The autocorrelation of a column's residuals.
 
 use estep_model::{ColumnType, Data, RowScores};
 use estep_report::{Plot, Style};
 
 use crate::Subject;
 
-/// The lags that are shown, unless a season needs more, and the most for that.
+/// The number of lags shown by default, and the most when a long season calls for more.
 const LAGS: usize = 24;
 const MAX_LAGS: usize = 400;
 
@@ -21,11 +21,11 @@ fn correlations(values: &[f64], data: Data<'_>, lags: usize) -> Vec<[f64; 2]> {
     let variance = seen().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
     let (mut sums, mut pairs) = (vec![0.0; lags], vec![0.0; lags]);
     for rows in data.sequences() {
-        let own: Vec<f64> = values[rows].iter().map(|value| value - mean).collect();
-        for lag in 1..own.len().min(lags + 1) {
+        let centred: Vec<f64> = values[rows].iter().map(|value| value - mean).collect();
+        for lag in 1..centred.len().min(lags + 1) {
             let (mut sum, mut count) = (0.0, 0);
-            for row in lag..own.len() {
-                let product = own[row] * own[row - lag];
+            for row in lag..centred.len() {
+                let product = centred[row] * centred[row - lag];
                 if !product.is_nan() {
                     (sum, count) = (sum + product, count + 1);
                 }
@@ -40,7 +40,7 @@ fn correlations(values: &[f64], data: Data<'_>, lags: usize) -> Vec<[f64; 2]> {
 }
 
 /// The residuals or, for bits and symbols, the codes less what was expected of them.
-fn surprises(subject: &Subject, scores: &RowScores, column: usize) -> Vec<f64> {
+fn residuals(subject: &Subject, scores: &RowScores, column: usize) -> Vec<f64> {
     let symbols = |column| subject.schema.symbols_of(column).map_or(0, <[String]>::len);
     let mut codes: Vec<f64> =
         (0..subject.data.rows()).map(|row| subject.data.row(row)[column]).collect();
@@ -63,27 +63,28 @@ fn surprises(subject: &Subject, scores: &RowScores, column: usize) -> Vec<f64> {
 /// Nothing, if the sequences are too short.
 pub(super) fn plot(subject: &Subject, scores: &RowScores, column: usize) -> Option<Plot> {
     let lags = (2 * subject.season()).clamp(LAGS, MAX_LAGS);
-    let mut values = surprises(subject, scores, column);
-    let own = correlations(&values, subject.data, lags);
+    let mut values = residuals(subject, scores, column);
+    let by_lag = correlations(&values, subject.data, lags);
     let lag = |index: usize| index as f64 + 1.0;
     let bound = |(index, [_, pairs]): (usize, &[f64; 2])| {
         let bound = 1.96 / pairs.sqrt();
         [-0.5, 0.499].map(|side| [lag(index) + side, -bound, bound])
     };
-    let bars = own.iter().enumerate().map(|(index, own)| [lag(index), 0.0, own[0]]);
+    let bars = by_lag.iter().enumerate().map(|(index, pair)| [lag(index), 0.0, pair[0]]);
     let mut plot = Plot::new("lag", "autocorrelation")
         .title(subject.schema.heading(column))
         .height(150)
-        .band(own.iter().enumerate().flat_map(bound), Style::grey())
+        .band(by_lag.iter().enumerate().flat_map(bound), Style::grey())
         .bars(bars, 0.6, Style::series(0).named("of the residuals"));
-    // The size of a surprise in a symbol depends on its chance, even under a right model.
+    // For a symbol, the size of a residual depends on its predicted probability, so sizes are
+    // autocorrelated even under the right model.
     if !subject.model.column_type(column).is_nominal() {
         values.iter_mut().for_each(|value| *value = value.abs());
         let sizes = correlations(&values, subject.data, lags);
-        let dots = sizes.iter().enumerate().map(|(index, own)| [lag(index), own[0]]);
+        let dots = sizes.iter().enumerate().map(|(index, pair)| [lag(index), pair[0]]);
         plot = plot.scatter(dots, Style::series(1).named("of their sizes"));
     }
-    (!own.is_empty()).then_some(plot)
+    (!by_lag.is_empty()).then_some(plot)
 }
 
 #[cfg(test)]

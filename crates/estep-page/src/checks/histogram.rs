@@ -42,7 +42,7 @@ impl Bins {
         if is_size && small > total / 2.0 && (!is_whole || high > count) {
             let edge = |index: usize| match (index as f64 / count).powi(2) {
                 share if is_whole => (share * (high + 1.0)).ceil() - 0.5,
-                // Below 0, to hold all of any mass there.
+                // Start just below 0, so that the first bin includes any point mass at 0.
                 0.0 => -1e-9 * high,
                 share => share * high,
             };
@@ -51,7 +51,8 @@ impl Bins {
             return Self { edges, is_widening: true };
         }
 
-        // Each bin must hold as many of the values that rounding leaves.
+        // Use a round bin width, so that with rounded data every bin covers equally many possible
+        // values.
         let least = (high - low) / count;
         let round = |least: f64| {
             let unit = 10f64.powf(least.log10().floor());
@@ -109,7 +110,8 @@ pub(super) fn plot(subject: &Subject, marginals: &[StateMarginals], column: usiz
         plot = plot.bars([[middle, 0.0, height]], width, Style::pale().named("data"));
     }
 
-    // A curve gives the rows in a bin that slides along, so it compares with the bars exactly.
+    // Each curve is the expected count in a sliding window one bin wide, so it is on the same scale
+    // as the bars.
     let each = if column_type == ColumnType::Count { 1 } else { POINTS };
     let between = |index: usize| match (index / each, index % each) {
         (bin, 0) => edges[bin],

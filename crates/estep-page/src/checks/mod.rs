@@ -19,15 +19,15 @@ pub(crate) fn draw(
     marginals: &[StateMarginals],
     table: Option<&TableFit>,
 ) {
-    let (amounts, is_series) = (subject.amounts(), subject.is_series());
-    if amounts.is_empty() && !is_series && table.is_none() {
+    let (quantities, is_series) = (subject.quantities(), subject.is_series());
+    if quantities.is_empty() && !is_series && table.is_none() {
         return;
     }
     page.heading("Does it fit?");
     if let Some(table) = table {
         patterns(page, table);
     }
-    if amounts.is_empty() && !is_series {
+    if quantities.is_empty() && !is_series {
         return;
     }
     let mut scores = match subject.model.score_rows(subject.data) {
@@ -37,14 +37,15 @@ pub(crate) fn draw(
             return;
         }
     };
-    // A row with a weight stands for many, and one draw cannot: its ties are ranked instead.
-    let is_drawn = subject.data.weights().is_none();
-    if is_drawn {
+    // Residuals of counts are randomised. A weighted row stands for many rows, which one random
+    // draw cannot represent, so weighted data keep their mid-point residuals.
+    let is_randomised = subject.data.weights().is_none();
+    if is_randomised {
         scores.randomise(&mut seeded(0));
     }
 
-    let shown = least_normal(&scores, &amounts);
-    let which = match amounts.len() {
+    let shown = least_normal(&scores, &quantities);
+    let which = match quantities.len() {
         count if count > shown.len() => {
             format!(" These {MAX_CHECKED} of {count} columns have the least normal residuals.")
         }
@@ -62,12 +63,12 @@ pub(crate) fn draw(
         let plots = shown.iter().map(|&column| quantiles::plot(subject, &scores, column));
         page.figure(
             &figure(plots.collect()),
-            &format!("{}{which}", quantiles::caption(is_series, is_drawn && has_counts)),
+            &format!("{}{which}", quantiles::caption(is_series, is_randomised && has_counts)),
         );
     }
     if is_series {
         let nominal =
-            (0..subject.data.columns()).filter(|column| amounts.binary_search(column).is_err());
+            (0..subject.data.columns()).filter(|column| quantities.binary_search(column).is_err());
         let columns = shown.iter().copied().chain(nominal).take(MAX_CHECKED);
         let plots: Vec<_> =
             columns.filter_map(|column| autocorrelation::plot(subject, &scores, column)).collect();
@@ -105,7 +106,8 @@ fn patterns(page: &mut Document, table: &TableFit) {
     let (_, top) = extent(table.counts.iter().flatten().copied());
     // The root of a Poisson count has a standard deviation of about 1/2.
     let roots = || (0..=64).map(|step| top.sqrt() * f64::from(step) / 64.0);
-    let band = roots().map(|root| [root, (root - 1.0).max(0.0), root + 1.0].map(|own| own * own));
+    let band =
+        roots().map(|root| [root, (root - 1.0).max(0.0), root + 1.0].map(|edge| edge * edge));
     let plot = Plot::new("expected rows", "rows").wide().height(280).root_x().root_y();
     let plot = plot
         .band(band, Style::grey())

@@ -7,7 +7,8 @@ use estep_report::{Plot, Style};
 
 use crate::Subject;
 
-/// A point is left out if its tail differs from that of the last by less than this share.
+/// A point is left out if its tail probability differs from that of the previous point by less than
+/// this fraction.
 const SPACING: f64 = 0.02;
 
 pub(super) fn caption(is_series: bool, is_drawn: bool) -> String {
@@ -21,8 +22,9 @@ pub(super) fn caption(is_series: bool, is_drawn: bool) -> String {
     )
 }
 
-/// The share of the weight below each distinct residual, counting half of its own, and the residual.
-/// The residual of a count is defined in the same way, so ties make no steps.
+/// Pairs of a mid-rank and a residual, for each distinct residual. The mid-rank is the share of the
+/// weight below the residual plus half of the share at it. Residuals of counts use mid-points too,
+/// so ties do not show as steps.
 fn ranked(mut cells: Vec<[f64; 2]>, total: f64) -> Vec<[f64; 2]> {
     cells.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
     let (mut below, mut points) = (0.0, Vec::<[f64; 2]>::new());

@@ -38,7 +38,7 @@ def unmasked(cells: Any) -> NDArray[Any]:
     array = np.asarray(cells)
     if not isinstance(cells, list | tuple):
         return array
-    # Floats would merge whole numbers as large as some ids are.
+    # Converting to float would make distinct large integers, such as ids, equal.
     is_rounded = array.dtype.kind == "f" and bool((np.abs(array) >= 2**53).any())
     return np.asarray(cells, dtype=object) if is_rounded or array.dtype.kind in "US" else array
 
@@ -127,7 +127,7 @@ class Cells:
         array = X if is_sparse else unmasked(X)
         if takes_vector and array.ndim == 1:
             array, self.was_vector = array[:, None], True
-        # Only for its complaints about shapes and types, in the words that its users know.
+        # This is called only for its error messages, which scikit-learn's users know.
         self.array = check_array(array, dtype=None, ensure_all_finite=False, input_name="X")
         self.rows, self.width = self.array.shape
 

@@ -66,16 +66,16 @@ def _filled(model: _core.Model, table: Table, count: int) -> Array:
 
 
 def _known(table: Table, result: Array) -> Array:
-    """Nothing is expected of a row that lacks an input."""
+    """Sets the result to NaN in the rows that lack an input."""
     result[list(table.without_inputs)] = np.nan
     return result
 
 
 def _scores(model: _core.Model, table: Table, count: int) -> Sequence[Array]:
-    log_density, fitted, residuals, chances = _core.score_rows(model, table, count)
-    if widths := [len(own) for own in table.layout.symbols]:
-        each = enumerate(np.split(chances, np.cumsum(widths)[:-1], axis=1))
-        fitted = np.hstack([own if own.size else fitted[:, [place]] for place, own in each])
+    log_density, fitted, residuals, probabilities = _core.score_rows(model, table, count)
+    if widths := [len(symbols) for symbols in table.layout.symbols]:
+        each = enumerate(np.split(probabilities, np.cumsum(widths)[:-1], axis=1))
+        fitted = np.hstack([block if block.size else fitted[:, [place]] for place, block in each])
     return log_density, _known(table, fitted), residuals
 
 
@@ -89,7 +89,7 @@ def _several(
     """In memory the work is done once. On Dask each result is a collection of its own."""
     if isinstance(data, Table):
         results = zip(data.ask(work, model, data.threads(count)), names, strict=True)
-        return [_results.beside(data.frame, data.restore(own), name) for own, name in results]
+        return [_results.beside(data.frame, data.restore(result), name) for result, name in results]
     return [
         data.per_row(partial(_one, work, index), model, count, Output(name, True))
         for index, name in enumerate(names)

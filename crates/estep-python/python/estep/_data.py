@@ -54,7 +54,9 @@ class InMemory:
         self.cells = cells
 
     def census(self, columns: Sequence[int]) -> list[Census]:
-        return [_symbols.census(self.cells.column(own), self.cells.title(own)) for own in columns]
+        return [
+            _symbols.census(self.cells.column(index), self.cells.title(index)) for index in columns
+        ]
 
     def texts(self, columns: Sequence[int]) -> list[list[str]]:
         return [_symbols.texts(self.cells.column(index)) for index in columns]

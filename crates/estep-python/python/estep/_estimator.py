@@ -41,7 +41,8 @@ class Estimator(DensityMixin, BaseEstimator):
 
     _model_name: ClassVar[str]
     _is_sequential: ClassVar[bool] = True
-    #: A peer's methods return arrays whatever they are given, and take no vector for X.
+    #: Whether the class imitates one of scikit-learn or hmmlearn. Its methods then always return
+    #: arrays, and refuse a vector as X.
     _is_peer: ClassVar[bool] = False
 
     # An estimator whose constructor lacks one of these has this value.
@@ -82,7 +83,7 @@ class Estimator(DensityMixin, BaseEstimator):
         def __getattr__(self, name: str) -> Any: ...
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: own for name, own in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     # The model that the parameters of the constructor describe.
 
@@ -169,7 +170,8 @@ class Estimator(DensityMixin, BaseEstimator):
         return open_input(X, self._keeps_order(), takes_vector, self.n_jobs), roles
 
     def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
-        """A peer heeds an index only for a model that has a step."""
+        """The time to use if none is given. A class that imitates another library uses an index of
+        dates only if its model has a step."""
         uses_index = self._keeps_order() and (not self._is_peer or step is not None)
         return _plans.implied_time(cells, dates, uses_index)
 
@@ -185,7 +187,7 @@ class Estimator(DensityMixin, BaseEstimator):
         if start is not None:
             roles = _plans.recalled(source, start, roles, weighted=True)
         families = self.family if isinstance(self.family, Mapping) else ()
-        named = {one for key in families for one in (key if type(key) is tuple else [key])}
+        named = {name for key in families for name in (key if type(key) is tuple else [key])}
         named |= {*sum(terms, []), *roles.columns().values()}
         dates, time = [key for key in cells.dates() if key not in named], None
         if roles.time is None and cells.frame is not None:
@@ -248,8 +250,9 @@ class Estimator(DensityMixin, BaseEstimator):
         return self._finish(record, data, options)
 
     def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
-        """A start for a model with other inputs, covariates or families than `start` has: the fit
-        in which each row is in the state that `start` gives it."""
+        """Starting values for a model with other inputs, covariates or families than `start` has.
+        They come from a short fit in which each row is labelled with the state that `start`
+        predicts for it."""
         source, given = self._open(X, roles, data.layout.width)
         given = self._plan(source, given, start.layout)[1]
         old, new, reader = start.reading, data.layout, Reader(type(self).__name__)
@@ -315,8 +318,8 @@ class Estimator(DensityMixin, BaseEstimator):
             self.n_iter_ = len(record.trace) - 1
 
     def _assigned(self) -> Values:
-        kind, own = self._fitted.model.kind if self._fitted else self._kind(), vars(self)
-        return {name: own[f"{name}_"] for name in names_of(kind) if f"{name}_" in own}
+        kind, attributes = self._fitted.model.kind if self._fitted else self._kind(), vars(self)
+        return {name: attributes[f"{name}_"] for name in names_of(kind) if f"{name}_" in attributes}
 
     def _has_attributes(self) -> bool:
         return self._fitted is not None or is_whole(self._kind(), self._assigned())
@@ -360,7 +363,8 @@ class Estimator(DensityMixin, BaseEstimator):
     def _read(
         self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
     ) -> tuple[_core.Model, Dataset]:
-        """Only a result that is `weighted` looks for the column of weights that the fit had."""
+        """The model, and X read for it. If `weighted`, the column of weights that the fit had is
+        used again."""
         fitted, reader = self._current(), reader or Reader(type(self).__name__)
         layout = fitted.reading
         source, roles = self._open(X, roles, layout.width)
@@ -382,7 +386,7 @@ class Estimator(DensityMixin, BaseEstimator):
         return fitted.model, source.read(layout, roles, reader)
 
     def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
-        """Columns are found by name, so their order is free."""
+        """Subclasses may insist on the order of the columns. Here they are found by name."""
 
     def _table(
         self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
@@ -558,6 +562,6 @@ def _has_only_labels(layout: Layout) -> bool:
 
 
 def _outline(layout: Layout) -> tuple[int, int, int, bool, list[int]]:
-    coded, symbols = layout.coded_inputs(), [len(some) for some in layout.symbols]
+    coded, symbols = layout.coded_inputs(), list(map(len, layout.symbols))
     covariates = sum(index >= len(layout.inputs) - layout.covariates for index in coded)
     return len(layout.features), len(coded), covariates, layout.has_offset, symbols

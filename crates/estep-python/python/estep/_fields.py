@@ -76,15 +76,15 @@ def values_of(model: _core.Model, components: int | None, arrays: Sequence[Array
         in_family = group is not None or is_of_family(kind, name)
         if components and in_family and not _is_shared(spec, structure):
             array = array.reshape(-1, components, *array.shape[1:])
-        own: Values = values if group is None else each[group]
+        target: Values = values if group is None else each[group]
         if spec.axes == ["Term"]:
-            own[name] = dict(zip(model.terms(name), array.tolist(), strict=True))
-        elif name not in own:
-            own[name] = array
-        elif isinstance(own[name], list):
-            own[name].append(array)
+            target[name] = dict(zip(model.terms(name), array.tolist(), strict=True))
+        elif name not in target:
+            target[name] = array
+        elif isinstance(target[name], list):
+            target[name].append(array)
         else:
-            own[name] = [own[name], array]
+            target[name] = [target[name], array]
     return values | {FAMILIES_KEY: each} if each else values
 
 
@@ -108,7 +108,7 @@ def same(left: Any, right: Any) -> bool:
         return bool(left.shape == right.shape and left.tobytes() == right.tobytes())
     if isinstance(left, dict):
         is_like = isinstance(right, dict) and left.keys() == right.keys()
-        return is_like and all(same(own, right[name]) for name, own in left.items())
+        return is_like and all(same(value, right[name]) for name, value in left.items())
     if isinstance(left, list):
         return isinstance(right, list) and len(left) == len(right) and all(map(same, left, right))
     return bool(np.array_equal(left, right))
@@ -127,7 +127,7 @@ def fields_from(
         if spec.name in values and spec.replacement in values:
             raise ValueError(f"a model has either {spec.name} or {spec.replacement}")
     fields = reader.fields(values, specs, None)
-    groups = [(own["family"], list(own["columns"])) for own in values.get(FAMILIES_KEY, ())]
+    groups = [(entry["family"], list(entry["columns"])) for entry in values.get(FAMILIES_KEY, ())]
     for group, (family, places) in enumerate(groups):
         reader.lengths["Column"] = len(places)
         fields += reader.fields(values[FAMILIES_KEY][group], family_named(family).fields, group)
@@ -156,9 +156,9 @@ class _Reader:
                 axes = [axes[0], "Component", *axes[1:]]
             structure = self.form.covariance if spec.is_structured else None
             is_list = "Symbol" in axes and _depth(given) > len(axes)
-            for column, own in enumerate(given if is_list else [given]):
+            for column, table in enumerate(given if is_list else [given]):
                 self.lengths.pop("Symbol", None)
-                array = self.array(spec.name, own, axes, structure)
+                array = self.array(spec.name, table, axes, structure)
                 if len(axes) > len(spec.axes):
                     array = array.reshape(-1, *array.shape[2:])
                 place = column if "Symbol" in axes else None

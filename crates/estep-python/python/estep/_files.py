@@ -54,7 +54,7 @@ def load(path: Path) -> Any:
 
 def _class_for(fitted: Fitted) -> type[Estimator]:
     kind, symbols = fitted.model.kind, fitted.layout.symbols
-    is_coded = len(symbols) == 1 and all(own == str(code) for code, own in enumerate(symbols[0]))
+    is_coded = len(symbols) == 1 and all(name == str(code) for code, name in enumerate(symbols[0]))
     peers: dict[tuple[str, bool], type[Estimator]] = {
         ("gaussian-mixture", False): GaussianMixture,
         ("gaussian-hmm", False): GaussianHMM,

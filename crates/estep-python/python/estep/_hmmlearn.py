@@ -431,7 +431,7 @@ class CategoricalHMM(_Peer):
             count = whole("n_features", self.n_features, 1)
         else:
             ((symbols, _),) = source.census(columns)
-            count = 1 + max((int(own) for own in symbols if own.isdecimal()), default=0)
+            count = 1 + max((int(symbol) for symbol in symbols if symbol.isdecimal()), default=0)
         _symbols.require_few(count, source.cells.title(columns[0]))
         return [[str(code) for code in range(count)]]
 

@@ -48,7 +48,8 @@ def implied_time(cells: Cells, dates: Sequence[Key], uses_index: bool) -> Key | 
 
 
 def with_time(source: Input, roles: Roles, time: Key | None) -> Roles:
-    """A role is the name of a column or a vector, so a position becomes the column itself."""
+    """The roles with this `time`. A role cannot be a position, so a position is replaced by that
+    column's values."""
     if time is None:
         return roles
     return roles._replace(time=source.column(time) if isinstance(time, int) else time)
@@ -115,7 +116,7 @@ def _sets(families: Mapping[tuple[Any, ...], str]) -> set[tuple[frozenset[Any], 
 
 def has_shape_of(layout: Layout, start: Layout) -> bool:
     """Whether the parameters of a start suit a model that has this layout."""
-    counts = [[len(keys) for keys in one.terms()] for one in (layout, start)]
+    counts = [[len(keys) for keys in each.terms()] for each in (layout, start)]
     return counts[0] == counts[1] and list(layout.groups) == list(start.groups)
 
 
@@ -126,8 +127,10 @@ def nominal_features(
     places = range(len(layout.features))
     if family != MIXED or layout.groups:
         groups = layout.groups or ([(family, places)] if isinstance(family, str) else [])
-        nominal = (some for name, some in groups if family_named(name).column_type == "Symbol")
-        return [place for some in nominal for place in some]
+        nominal = (
+            members for name, members in groups if family_named(name).column_type == "Symbol"
+        )
+        return [place for group in nominal for place in group]
     columns = [found[place] for place in layout.features]
     return [
         place
@@ -137,7 +140,8 @@ def nominal_features(
 
 
 def _are_amounts(texts: Sequence[str]) -> bool:
-    """Text such as `$41` is numbers, while plain digits in text are codes."""
+    """Whether a column of text holds quantities, such as `$41`. Plain digits stored as text are
+    taken as category codes."""
     words, numbers, is_formatted = _core.tally(texts)
     return is_formatted and numbers > words
 
@@ -162,6 +166,6 @@ def with_factors(source: Input, layout: Layout, found: Sequence[int]) -> Layout:
 def _contents(source: Input, columns: Sequence[int]) -> list[tuple[str, list[str]]]:
     """What each column holds, with some of its text."""
     contents = [source.cells.content(column) for column in columns]
-    unknown = [column for column, one in zip(columns, contents, strict=True) if one == "objects"]
+    unknown = [column for column, kind in zip(columns, contents, strict=True) if kind == "objects"]
     texts = dict(zip(unknown, source.texts(unknown) if unknown else (), strict=True))
-    return [(one, texts.get(column, [])) for column, one in zip(columns, contents, strict=True)]
+    return [(kind, texts.get(column, [])) for column, kind in zip(columns, contents, strict=True)]

@@ -68,7 +68,7 @@ class Output(NamedTuple):
         if not self.symbols:
             return beside(frame, result, self.names)
         each = zip(result.T, self.symbols, strict=True)
-        columns = [_symbols.decode(own, symbols) if symbols else own for own, symbols in each]
+        columns = [_symbols.decode(codes, symbols) if symbols else codes for codes, symbols in each]
         if frame is None:
             return np.column_stack(columns)
         return _indexed(_frame_of_cells(self.names, columns, frame.implementation), frame)
@@ -83,7 +83,7 @@ def frame_of(columns: Mapping[str, Any], backend: Any) -> Any:
 
 
 def _frame_of_cells(names: Sequence[str], columns: Sequence[NDArray[Any]], backend: Any) -> Any:
-    """Each library gives text its own type, if it is not in an array of objects."""
+    """Text is passed as a list, so that each library gives it its usual string type."""
     plain = (column.tolist() if column.dtype == object else column for column in columns)
     return frame_of(dict(zip(names, plain, strict=True)), backend)
 
@@ -115,9 +115,9 @@ def headings(layout: Layout) -> list[str]:
 def entries(layout: Layout) -> list[str]:
     """A name for each feature, or for each symbol of a feature."""
     return [
-        own
+        entry
         for place, name in enumerate(headings(layout))
-        for own in [f"{name}={symbol}" for symbol in layout.symbols_of(place)] or [name]
+        for entry in [f"{name}={symbol}" for symbol in layout.symbols_of(place)] or [name]
     ]
 
 
@@ -139,7 +139,7 @@ def forecast(
         if backend is None:
             return stack[0] if ids is None else stack
         _, steps, width = stack.shape
-        columns = {} if ids is None else {key: [own for own in ids for _ in range(steps)]}
+        columns = {} if ids is None else {key: [name for name in ids for _ in range(steps)]}
         names = entries(layout) if which < 2 else headings(layout)
         titles = numbered("p", width) if which == 2 else names
         values = zip(titles, stack.reshape(-1, width).T, strict=True)
@@ -167,4 +167,8 @@ def sampled(values: Array, model: _core.Model, layout: Layout, framed: bool) -> 
                 columns[place] = columns[place].astype(np.int64)
     if framed and layout.backend and layout.names:
         return _frame_of_cells(headings(layout), columns, layout.backend)
-    return values if all(own.dtype == np.float64 for own in columns) else np.column_stack(columns)
+    return (
+        values
+        if all(column.dtype == np.float64 for column in columns)
+        else np.column_stack(columns)
+    )

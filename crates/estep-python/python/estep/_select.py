@@ -82,7 +82,7 @@ def select(
     >>> best.n_components, table["parameters"].tolist()
     (2, [1, 3, 5])
     """
-    tried = list(dict.fromkeys(whole("n_components", own, 1) for own in n_components))
+    tried = list(dict.fromkeys(whole("n_components", count, 1) for count in n_components))
     best: E = clone(estimator).set_params(n_components=min(tried, default=1))
     if best._start() or best._held():
         raise ValueError("select searches for each model, so it takes no start and no fixed field")
@@ -91,10 +91,10 @@ def select(
         bootstrap = whole("bootstrap", bootstrap, 1)
         if not isinstance(data, Table):
             raise TypeError("the bootstrap needs X in memory")
-    options, (kind, _, each, own_form, *more) = best._options(data), best._shape(data.layout)
+    options, (kind, _, each, estimator_form, *more) = best._options(data), best._shape(data.layout)
     if covariance_types is None:
         is_open = best.covariance_type is None and _core.selects_structure(kind)
-        covariance_types = "all" if is_open else own_form
+        covariance_types = "all" if is_open else estimator_form
     if isinstance(covariance_types, str):
         covariance_types = STRUCTURES if covariance_types == "all" else [covariance_types]
     forms = [structure_named(name) for name in covariance_types]
@@ -130,7 +130,7 @@ def select(
         text += f"\n{more_text}"
     backend = data.layout.backend
     best.set_params(n_components=rows[fits.best]["n_components"])
-    if (form := records[fits.best]["model"].covariance) and forms != [own_form]:
+    if (form := records[fits.best]["model"].covariance) and forms != [estimator_form]:
         best.set_params(covariance_type=form)
     best._finish(records[fits.best], data, options)
     table = _results.frame_of(columns, backend) if backend else columns

@@ -132,7 +132,7 @@ class SequenceModel(Estimator):
         ids = table.ids or (None if table.lengths is None else range(numbers.max() + 1))
         name = getattr(groups, "name", None)
         key = layout.roles.get("groups", name if isinstance(name, str) else "sequence")
-        names = [str(one) for one in _symbols.spellings(ids or ())]
+        names = list(map(str, _symbols.spellings(ids or ())))
         match = partial(_core.Coming, layout.core_names(), order, names)
         is_timed = table.later is not None and layout.step not in (None, "row")
         coming = coming_rows(lambda inputs: match(inputs, count), future, layout, key, is_timed)
@@ -194,7 +194,9 @@ def _refuse_lengths(X: Any, y: Any) -> None:
     """hmmlearn has `lengths` where scikit-learn has `y`, and they must not be lost in silence."""
     if y is None:
         return
-    rows, given = (own.shape[:1] if hasattr(own, "shape") else np.shape(own)[:1] for own in (X, y))
+    rows, given = (
+        data.shape[:1] if hasattr(data, "shape") else np.shape(data)[:1] for data in (X, y)
+    )
     # The rows of a Dask collection are not known yet.
-    if not all(isinstance(own, int) for own in (*rows, *given)) or rows != given:
+    if not all(isinstance(size, int) for size in (*rows, *given)) or rows != given:
         raise ValueError("y does not have a value for each row; give lengths as lengths=..")

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 def held(model: _core.Model, fixed: Sequence[str], covariance: str) -> _core.Model:
-    """An optional field that is absent is zero, and stays so anyway."""
+    """The model with these fields fixed and this covariance structure. An optional field that is
+    absent is zero, and needs no fixing."""
     if not fixed and not model.fixed and model.covariance in (None, covariance):
         return model
     specs = fields_of(model.kind).values()
@@ -58,9 +59,10 @@ def fit_from_values(
     others = [field for field in _fields_of(draft) if field.name not in names]
     fields = [field._replace(fixed=True) for field in fields]
     if any(_places_states(kind, name) for name in given):
-        # The draft's states are not those given. So pool them, and let one update of hard EM learn
-        # the other fields from the rows that are nearest to each given state.
-        pooled = [own._replace(values=_pooled(own)) for own in others]
+        # The draft's states do not correspond to the given ones. So give all states the draft's
+        # average values, and let one update of hard EM learn the other fields from the rows nearest
+        # to each given state.
+        pooled = [field._replace(values=_pooled(field)) for field in others]
         found = data.fit(build(fields + pooled), replace(brief, iterations=1, temperature=0.0))
     else:
         found = data.fit((build(fields + others),), options)

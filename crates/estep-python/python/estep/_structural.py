@@ -105,7 +105,7 @@ class Structural(StateSpaceModel):
             is_alike = _plans.has_shape_of(data.layout, start.layout)
             # The last part of a shape is about the inputs.
             found, wanted = (
-                (one.shape or ())[: None if is_alike else -1] for one in (start.model, template)
+                (model.shape or ())[: None if is_alike else -1] for model in (start.model, template)
             )
             if found != wanted:
                 raise ValueError(f"the start has {start.model.shape}, not {template.shape}")
@@ -122,7 +122,9 @@ class Structural(StateSpaceModel):
         records = [data.fit((model,), options)]
         if start:
             records.append(data.fit(model, options))
-        return self._finish(max(records, key=lambda own: own["log_likelihood"]), data, options)
+        return self._finish(
+            max(records, key=lambda record: record["log_likelihood"]), data, options
+        )
 
     def _seasons(self) -> list[str]:
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]
@@ -136,8 +138,10 @@ class Structural(StateSpaceModel):
 
     def _changed(self, template: _core.Model, given: Values, layout: Layout) -> _core.Model:
         values = values_of(template, None)
-        for name, own in given.items():
-            values[name] = {**values.get(name, {}), **own} if isinstance(own, Mapping) else own
+        for name, value in given.items():
+            values[name] = (
+                {**values.get(name, {}), **value} if isinstance(value, Mapping) else value
+            )
         fields, groups = fields_from(values, self._form())
         return call(_core.Model, self._kind(), fields, groups, layout.core_names(), 1)
 
@@ -170,11 +174,11 @@ class Structural(StateSpaceModel):
         means, variances = table.ask(_core.beliefs, model, threads, filter, True)
         assert variances is not None
         names = model.component_names
-        both = (table.restore(own) for own in (means, variances))
-        return Components(*(_results.beside(table.frame, own, names) for own in both))
+        both = (table.restore(moments) for moments in (means, variances))
+        return Components(*(_results.beside(table.frame, moments, names) for moments in both))
 
 
 def _is_given(name: str, values: Values) -> bool:
     field, _, entry = name.partition(".")
-    own = values.get(field)
-    return own is not None and not (entry and isinstance(own, Mapping) and entry not in own)
+    value = values.get(field)
+    return value is not None and not (entry and isinstance(value, Mapping) and entry not in value)

@@ -59,20 +59,25 @@ class Table:
         return replace(self, layout=layout, weights=self.weights / scale, has_sampling_weights=True)
 
     def bare(self) -> Self:
-        """Without what ties it to X, so that it can be kept or sent."""
+        """The table without its references to X, so that it can be kept or sent to another
+        process."""
         return replace(self, ids=None, frame=None, order=None, later=None)
 
     def _take(self, rows: NDArray[np.intp]) -> Self:
         parts = {name: getattr(self, name) for name in ("values", "inputs", "weights", "labels")}
-        return replace(self, **{name: own[rows] for name, own in parts.items() if own is not None})
+        return replace(
+            self, **{name: array[rows] for name, array in parts.items() if array is not None}
+        )
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
 
     @staticmethod
     def joined(excerpts: Sequence["Table"]) -> "Table":
-        names, each = excerpts[0].arrays(), [own.arrays() for own in excerpts]
-        arrays: dict[str, Any] = {name: np.concat([own[name] for own in each]) for name in names}
+        names, each = excerpts[0].arrays(), [excerpt.arrays() for excerpt in excerpts]
+        arrays: dict[str, Any] = {
+            name: np.concat([arrays[name] for arrays in each]) for name in names
+        }
         return replace(excerpts[0], **arrays)
 
     @property
@@ -93,7 +98,8 @@ class Table:
         return replace(self._take(rows), lengths=lengths, sources=None, positions=None).bare()
 
     def ask(self, question: Callable[..., T], subject: Any, *more: Any) -> T:
-        """`question(subject, self, ..)`, with its faults in the terms of X."""
+        """Calls the native `question(subject, self, ..)`, and rewords its errors with the row
+        numbers and column names of X."""
         try:
             return question(subject, self, *more)
         except _core.Fault as fault:

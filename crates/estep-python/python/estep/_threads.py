@@ -17,7 +17,8 @@ cores = cache(_core.cores)
 
 
 def _has_dask_settings() -> bool:
-    """A local cluster writes its workers' settings into the client's environment too."""
+    """Whether the environment holds Dask's settings for workers. A local cluster writes them into
+    the client's environment too."""
     if "distributed" not in sys.modules:
         return False
     settings = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", {})
@@ -26,7 +27,8 @@ def _has_dask_settings() -> bool:
 
 
 def _without_dask_settings() -> Mapping[str, str]:
-    """A worker was started with them, and so keeps them. A client was not."""
+    """The environment as this process was started with it, if Dask has changed it. A worker was
+    started with Dask's settings, and a client was not."""
     if not _has_dask_settings():
         return os.environ
     import psutil

@@ -65,7 +65,7 @@ def intervals(
     fitted: Fitted, data: Dataset, options: Options, draws: int, level: float
 ) -> Intervals:
     arrays, count, text = data.run(_core.intervals, (fitted.model, draws, level), options)
-    lower, upper, deviations = (_shaped(fitted, own, np.nan) for own in arrays)
+    lower, upper, deviations = (_shaped(fitted, flat, np.nan) for flat in arrays)
     return Intervals(lower, upper, deviations, level, count, text)
 
 
@@ -76,12 +76,16 @@ def _shaped(fitted: Fitted, flat: Any, blank: Any) -> Values:
         places.append(np.arange(first, first + array.size, dtype=np.float64).reshape(array.shape))
         first += array.size
 
-    def fill(own: Any) -> Any:
-        if isinstance(own, dict):
+    def fill(indices: Any) -> Any:
+        if isinstance(indices, dict):
             kept = ("family", "columns")
-            return {key: part if key in kept else fill(part) for key, part in own.items()}
-        if isinstance(own, list):
-            return [fill(part) for part in own]
-        return table[own.astype(np.intp)] if isinstance(own, np.ndarray) else table[int(own)].item()
+            return {key: part if key in kept else fill(part) for key, part in indices.items()}
+        if isinstance(indices, list):
+            return [fill(part) for part in indices]
+        return (
+            table[indices.astype(np.intp)]
+            if isinstance(indices, np.ndarray)
+            else table[int(indices)].item()
+        )
 
     return dict(fill(values_of(fitted.model, fitted.components, places)))

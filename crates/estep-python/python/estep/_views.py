@@ -21,8 +21,9 @@ class Views(NamedTuple):
 
 
 class WithViews(Estimator):
-    """A view is stored once it is read or assigned, as it is in the peer. So an edit of one
-    attribute leaves the others as they were, until the next call brings them all into line."""
+    """A view, such as `precisions_`, is stored once it is read or assigned, as in the imitated
+    library. So editing one attribute leaves the others unchanged until the next call of a method,
+    which makes them all consistent."""
 
     _views: Views | None = None
 

@@ -86,8 +86,8 @@ fn kinds() -> impl Iterator<Item = (&'static str, Kind)> {
 
 /// The structures by their names and by their codes.
 fn structures() -> impl Iterator<Item = (&'static str, Covariance)> {
-    let named = Covariance::ALL.into_iter().filter(|own| own.name() != own.code());
-    named.map(|own| (own.name(), own)).chain(Covariance::ALL.map(|own| (own.code(), own)))
+    let named = Covariance::ALL.into_iter().filter(|form| form.name() != form.code());
+    named.map(|form| (form.name(), form)).chain(Covariance::ALL.map(|form| (form.code(), form)))
 }
 
 /// The end of a command's help: what each family is for, and then the examples.

@@ -85,7 +85,8 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
     let shows_summary = training.saves_model();
     let summary = training.save(&fit, seconds, None, &precision)?;
     if shows_summary {
-        let intervals = precision.intervals.map(|own| format!("\n{}", summary.intervals(&own)));
+        let intervals =
+            precision.intervals.map(|intervals| format!("\n{}", summary.intervals(&intervals)));
         Output::stdout().write(&format!("{summary}{}", intervals.unwrap_or_default()))?;
     }
     Ok(found?)
@@ -128,10 +129,13 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     let is_there = |name: &&String| parameters.fields.iter().any(|field| field.is_named_by(name));
     let is_zero = |name: &&String| kind.is_zero_if_absent(name);
     let held: Vec<_> = args.fix.iter().filter(|name| is_there(name) || !is_zero(name)).collect();
-    let changed = (parameters.with_fixed(&held)).and_then(|own| {
-        common.covariance.iter().copied().try_fold(own, Parameters::with_covariance)
+    let changed = (parameters.with_fixed(&held)).and_then(|parameters| {
+        common.covariance.iter().copied().try_fold(parameters, Parameters::with_covariance)
     });
-    Ok((spec, changed.and_then(|own| AnyModel::from_parameters(&own)).map_err(in_file)?))
+    Ok((
+        spec,
+        changed.and_then(|parameters| AnyModel::from_parameters(&parameters)).map_err(in_file)?,
+    ))
 }
 
 fn warn_of_stop(args: &Fit, fit: &estep_model::Fit<AnyModel>) {

@@ -56,11 +56,11 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     sequences.sort_by_key(|((number, _), _)| **number);
     for ((_, rows), (ahead, name)) in sequences {
         let (steps, inputs) = (ahead.steps, &ahead.inputs);
-        let own = data.slice(rows.clone())?;
+        let sequence = data.slice(rows.clone())?;
         let explain = |error: estep_model::Error| table.explain(error.after_rows(rows.start));
         let estep_model::Forecast { means, variances, .. } =
-            job.model.forecast(own, steps, inputs).map_err(explain)?;
-        let bounds = ends.map(|ends| job.model.forecast_quantiles(own, steps, inputs, &ends));
+            job.model.forecast(sequence, steps, inputs).map_err(explain)?;
+        let bounds = ends.map(|ends| job.model.forecast_quantiles(sequence, steps, inputs, &ends));
         let bounds = bounds.transpose().map_err(explain)?;
         for step in 0..steps {
             if several {
@@ -91,6 +91,6 @@ fn entries(schema: &Schema) -> [Vec<usize>; 2] {
         schema.symbols_of(column).map_or(vec![true], |symbols| vec![false; symbols.len()])
     });
     [true, false].map(|kind| {
-        (0..).zip(is_number.clone()).filter(|own| own.1 == kind).map(|own| own.0).collect()
+        (0..).zip(is_number.clone()).filter(|entry| entry.1 == kind).map(|entry| entry.0).collect()
     })
 }

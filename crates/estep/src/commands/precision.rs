@@ -7,7 +7,7 @@ use estep_model::{
 
 use crate::{args::PrecisionArgs, interrupt, progress};
 
-/// The rows from which a start is drawn only to count its parameters.
+/// The number of parameters is read off a start that is drawn from this many rows.
 const COUNTED_ROWS: usize = 500;
 
 #[derive(Default)]
@@ -17,7 +17,8 @@ pub(super) struct Precision {
 }
 
 impl Precision {
-    /// Refuses before a fit what would be refused after it.
+    /// Checks before the fit that the bootstrap and the standard errors will be possible, so that a
+    /// long fit is not wasted.
     pub(super) fn check(
         args: &PrecisionArgs,
         spec: &Spec,

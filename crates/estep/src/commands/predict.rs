@@ -48,7 +48,8 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     let mut stream = job.model.stream(data, given).map_err(explain)?;
     let (header, mut cells) = (belief_names(&job.model), Vec::new());
     let (width, order) = (header.len(), table.order());
-    // A stream wants every row of a sequence in turn, which a file with times may not have.
+    // The stream must be asked for the rows of a sequence in time order. If the file has them in
+    // another order, all results are computed first and held in memory.
     let is_held = order.has_moved() && order.step.is_some_and(|step| step != Step::Row);
     if is_held {
         require_room("states", table.rows(), width)?;

@@ -23,7 +23,7 @@ pub(crate) fn select(args: &Select) -> Result<()> {
         &common.covariance
     };
     largest.covariance =
-        asked.iter().copied().find(|own| own.is_diagonal()).unwrap_or(largest.covariance);
+        asked.iter().copied().find(|form| form.is_diagonal()).unwrap_or(largest.covariance);
     let training = Training::new(common, &largest, None)?;
     let table = &training.table;
     // Only now is the range known to be within the limits.
@@ -33,12 +33,12 @@ pub(crate) fn select(args: &Select) -> Result<()> {
     })?;
     let (data, explain) = (table.data()?, |error| table.explain(error));
     let bootstrap = args.bootstrap.map(|draws| Bootstrap::new(draws).seed(common.em.seed));
-    bootstrap.iter().try_for_each(|own| own.check_test(data)).map_err(explain)?;
+    bootstrap.iter().try_for_each(|bootstrap| bootstrap.check_test(data)).map_err(explain)?;
 
     let specs = values.into_iter().map(|k| common.for_table(common.spec(k), table));
     let specs = specs.flat_map(|spec| match &common.covariance[..] {
         [] => spec.with_each_covariance(table.schema().columns),
-        named => named.iter().map(|&own| spec.clone().with_covariance(own)).collect(),
+        named => named.iter().map(|&form| spec.clone().with_covariance(form)).collect(),
     });
     let announce = |spec: &Spec| progress::begin(format!("fitting K = {}", spec.states));
     let em = training.em();
@@ -57,14 +57,15 @@ pub(crate) fn select(args: &Select) -> Result<()> {
     // A fault in the tests does not lose the selection.
     let mut announce = |spec: &Spec| progress::begin(format!("testing K = {}", spec.states));
     let tested = bootstrap
-        .map(|own| own.tests(&selection, data, &em, &mut announce).map_err(explain))
+        .map(|bootstrap| bootstrap.tests(&selection, data, &em, &mut announce).map_err(explain))
         .transpose();
     let tests = tested.as_ref().ok().and_then(Option::as_ref);
 
     let (best, shows_summary) = (selection.best(), training.saves_model());
     let summary =
         training.save(&best.fit, best.seconds, Some(&selection), &Precision::default())?;
-    let tables = format!("{selection}{}", tests.map_or(String::new(), |own| format!("\n{own}")));
+    let tables =
+        format!("{selection}{}", tests.map_or(String::new(), |tests| format!("\n{tests}")));
     Output::stdout().write(&match (args.json, shows_summary) {
         (true, _) => format!("{:#}\n", json(&selection, tests)),
         (false, true) => format!("{tables}\n{summary}"),

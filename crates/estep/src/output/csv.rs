@@ -1,6 +1,7 @@
 //! CSV that reads back exactly.
 //!
-//! Finding digits takes longer than finding the numbers, so other threads do it, a page at a time.
+//! Formatting the numbers takes longer than computing them, so other threads format them, a page of
+//! rows at a time.
 
 use std::{collections::VecDeque, sync::mpsc};
 
@@ -12,10 +13,11 @@ use super::Output;
 const PAGE_BYTES: usize = 1 << 13;
 /// The most full pages that wait.
 const PAGES: usize = 8;
-/// Digits are slow to read just after they are written, so this many numbers go together.
+/// Numbers are formatted in groups of this many and then copied, since reading digits straight
+/// after writing them stalls the CPU.
 const GROUP: usize = 16;
 
-/// Whole rows, but for the digits of their numbers.
+/// Some rows of text, with the numbers not yet formatted.
 #[derive(Default)]
 struct Page {
     text: String,

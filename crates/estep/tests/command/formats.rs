@@ -23,7 +23,7 @@ fn assert_keeps_its_meaning_and_its_bits(folder: &Folder, name: &str, data: &str
 
     let kind = saved["model"].as_str().unwrap();
     let groups = saved["families"].as_array().into_iter().flatten();
-    let fixed = groups.chain([&saved]).filter_map(|own| own["fixed"].as_array()).flatten();
+    let fixed = groups.chain([&saved]).filter_map(|object| object["fixed"].as_array()).flatten();
     let fix: String = fixed.map(|name| format!(" --fix {}", name.as_str().unwrap())).collect();
     let again = folder.json(&format!("fit {kind} {data} --init {name} --iters 0{fix}"));
     assert_eq!(contents(again), contents(saved), "{name}");
@@ -80,25 +80,25 @@ fn there_is_a_file_of_everything() {
         lacking.extend((!files.iter().any(has)).then_some(what));
     };
     for kind in Kind::all() {
-        require(kind.to_string(), &|own, _| own == kind);
+        require(kind.to_string(), &|other, _| other == kind);
         let of_family = kind.family().map_or(Vec::new(), |family| family.all_fields());
         for spec in kind.fields() {
             // A family's field may be shown in either model, and a model's with any family.
-            let is_kin = |own: Kind| match of_family.contains(&spec) {
-                true => own.family() == kind.family(),
-                false => own.fields().contains(&spec),
+            let is_kin = |other: Kind| match of_family.contains(&spec) {
+                true => other.family() == kind.family(),
+                false => other.fields().contains(&spec),
             };
-            let is_it = |own, field: &Field| is_kin(own) && field.spec.name == spec.name;
+            let is_it = |other, field: &Field| is_kin(other) && field.spec.name == spec.name;
             require(format!("{} in {kind}", spec.name), &is_it);
             if spec.is_structured {
-                let is_compact = |own, field: &Field| is_it(own, field) && field.is_diagonal();
+                let is_compact = |other, field: &Field| is_it(other, field) && field.is_diagonal();
                 require(format!("{} as variances in {kind}", spec.name), &is_compact);
             }
         }
     }
     for form in Covariance::ALL {
-        require(form.code().into(), &|own, field| {
-            own != Kind::Lgssm && field.structure == Some(form)
+        require(form.code().into(), &|other, field| {
+            other != Kind::Lgssm && field.structure == Some(form)
         });
     }
     require("a regression in a group".into(), &|_, f| {

@@ -15,7 +15,7 @@ fn text_is_categorical_unless_families_are_named() {
     let named =
         folder.json("fit mixed-hmm data.csv -k 2 --family categorical:sky --family gaussian:x,y");
     assert_eq!(named["columns"], json!(["sky", "x", "y"]));
-    let [inferred, named] = [inferred, named].map(|own| numbers(&own["fit"]["log_likelihood"]));
+    let [inferred, named] = [inferred, named].map(|file| numbers(&file["fit"]["log_likelihood"]));
     assert_close(&inferred, &named, 1e-6);
 }
 

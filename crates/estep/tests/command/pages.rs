@@ -70,14 +70,15 @@ fn drawn(plot: &str, attribute: &str) -> Vec<[f64; 2]> {
     let before = &plot[..plot.find(attribute).expect(attribute)];
     let path = before.rsplit(" d=\"").next().unwrap().split('"').next().unwrap();
     let path = path.replace("h.01", "").replace('M', " ");
-    let numbers: Vec<f64> = path.split_whitespace().map(|own| own.parse().unwrap()).collect();
+    let numbers: Vec<f64> = path.split_whitespace().map(|word| word.parse().unwrap()).collect();
     numbers.chunks(2).map(|pair| [pair[0], pair[1]]).collect()
 }
 
 /// The plots of the figure that has this in its caption.
 fn plots<'a>(page: &'a str, caption: &str) -> Vec<&'a str> {
-    let has_it = |own: &&str| {
-        own.split("<figcaption>")
+    let has_it = |figure: &&str| {
+        figure
+            .split("<figcaption>")
             .skip(1)
             .any(|rest| rest.split("</").nth(1).unwrap().contains(caption))
     };

@@ -35,7 +35,7 @@ fn a_series_is_fitted_taken_apart_and_forecast() {
     assert!(
         ["2003-01", "2007-01", "coefficient of rain", "Forecast"]
             .iter()
-            .all(|own| page.contains(own))
+            .all(|text| page.contains(text))
     );
     assert_eq!(score["parameters"], 6);
 
@@ -44,7 +44,8 @@ fn a_series_is_fitted_taken_apart_and_forecast() {
         parts.starts_with("month,level,slope,seasonal,drift_0,regression,irregular,var_level,")
     );
     let added = ["level", "seasonal", "regression", "irregular"].map(|name| column(&parts, name));
-    let sums: Vec<f64> = (0..72).map(|t| added.iter().map(|own| own[t]).sum()).collect();
+    let sums: Vec<f64> =
+        (0..72).map(|t| added.iter().map(|component| component[t]).sum()).collect();
     assert_close(&sums, &column(&folder.read("shop.csv"), "sales"), 1e-10);
     // One row cannot tell the level from the season.
     let filtered = folder.run("predict m.json shop.csv --method filter");

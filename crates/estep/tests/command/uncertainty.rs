@@ -11,7 +11,7 @@ fn shape(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(shape).collect(),
         Value::Object(entries) => {
-            entries.iter().map(|(key, own)| (key.clone(), shape(own))).collect()
+            entries.iter().map(|(key, value)| (key.clone(), shape(value))).collect()
         }
         _ => Value::Null,
     }
@@ -38,11 +38,15 @@ fn errors_and_intervals_have_the_shapes_of_the_fields() {
             let groups = (0..file["families"].as_array().map_or(0, Vec::len))
                 .map(|at| (&part["families"][at], &file["families"][at]));
             for (part, fields) in groups.chain([(part, &file)]) {
-                let mut own =
-                    part.as_object().unwrap().iter().filter(|own| own.0 != "families").peekable();
+                let mut entries = part
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .filter(|entry| entry.0 != "families")
+                    .peekable();
                 assert!(
-                    own.peek().is_some()
-                        && own.all(|(name, own)| shape(own) == shape(&fields[name])),
+                    entries.peek().is_some()
+                        && entries.all(|(name, value)| shape(value) == shape(&fields[name])),
                     "{part}"
                 );
             }

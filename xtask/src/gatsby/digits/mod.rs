@@ -25,7 +25,8 @@ const ASKED: [usize; 5] = [2, 3, 4, 7, 10];
 /// The sizes between them are fitted too, to locate the shortest code.
 const MOST_COMPONENTS: usize = 10;
 const MOST_UPDATES: usize = 500;
-/// Later, rounding in probabilities near 0 or 1 can decide when a run leaves a plateau.
+/// Runs are compared only over this many updates. Later, rounding in probabilities near 0 or 1 can
+/// decide when a run leaves a plateau.
 const COMPARED_UPDATES: usize = 4;
 
 type Digits = Mixture<Bernoulli>;

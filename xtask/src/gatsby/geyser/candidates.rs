@@ -33,7 +33,7 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    /// A state that has collapsed onto tied values earns nothing for it.
+    /// It leaves out any log-likelihood that a state gains by collapsing onto tied values.
     pub(super) fn bic(&self) -> f64 {
         self.score.bic() + 2.0 * self.spike_credit
     }

@@ -4,7 +4,7 @@ use estep_em::Data;
 
 use crate::numeric::{column, median};
 
-/// The fewest training rows that earn a pair of eruptions a Gaussian of its own.
+/// The fewest training rows that a pair of eruption classes needs to get a separate Gaussian.
 pub(super) const FEWEST_ROWS: usize = 10;
 
 /// The threshold, and whether each eruption reaches it: 3 minutes, unless that is near one end of

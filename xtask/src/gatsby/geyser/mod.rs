@@ -39,11 +39,11 @@ pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
             .count("parameters", outcome.score.parameters)
             .pin_within("log_likelihood", outcome.score.log_likelihood, slack)
             .pin_within("bic", outcome.bic(), 2.0 * slack);
-        let own = results.at(format!("geyser.{}", candidate.key()));
+        let recorder = results.at(format!("geyser.{}", candidate.key()));
         match candidate {
             // On the first rows five states have rival optima, and rounding decides which is found.
-            Candidate::Hmm(5) => own.note("held_out", outcome.held_out),
-            _ => own.pin_within("held_out", outcome.held_out, 5.0 * slack),
+            Candidate::Hmm(5) => recorder.note("held_out", outcome.held_out),
+            _ => recorder.pin_within("held_out", outcome.held_out, 5.0 * slack),
         };
     }
     results.figure("geyser-models", draw_scores(&outcomes));

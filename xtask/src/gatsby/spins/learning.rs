@@ -65,7 +65,8 @@ impl Run {
             .pin("test", self.test[stop(updates)]);
     }
 
-    /// How much of itself the most forgetful direction of the state keeps in one step.
+    /// The smallest modulus of an eigenvalue of A: the share that the fastest-decaying direction of
+    /// the state keeps in one step.
     fn least_memory(&self, updates: usize) -> f64 {
         least_eigenvalue(&self.models[stop(updates)].system().transition)
     }
@@ -97,7 +98,8 @@ fn ssid(train: Data<'_>, results: &mut Results) -> Result<Lgssm> {
     Ok(known_first_state(identified.model))
 }
 
-/// What the runs on a plateau lack, and what a model reaches that lacks it by design.
+/// Records which part of the dynamics the runs on a plateau have missed, and the score of a model
+/// that is built without it.
 fn explain_plateaus(random: &[Run], train: Data<'_>, results: &mut Results) -> Result<()> {
     for (run, number) in random.iter().zip(1..) {
         results.at(format!("spins.random_{number}.em_{SHORT}")).pin_within(

@@ -1,4 +1,5 @@
-//! Part (c): how much of a fit's loss on the test file is its own, and how much is the file's luck.
+//! Part (c): how much of a fit's loss on the test file is overfitting, and how much is sampling
+//! noise in that file.
 
 use anyhow::Result;
 use estep_lgssm::{Data, Lgssm, Model, seeded};

@@ -80,7 +80,7 @@ class Collection:
             options = {"meta": self.X._meta, "enforce_metadata": False, "clear_divisions": True}
             together = dd.map_partitions(_together, self.X, *series.values(), **options)
             tuples: list[Any] = pieces(together)
-            self.parts, *columns = ([one[at] for one in tuples] for at in range(len(series) + 1))
+            self.parts, *columns = ([pair[at] for pair in tuples] for at in range(len(series) + 1))
             self.joined = dict(zip(series, columns, strict=True))
 
     @property

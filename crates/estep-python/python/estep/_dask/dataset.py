@@ -46,7 +46,7 @@ class OnDask:
     def census(self, columns: Sequence[int]) -> list[Census]:
         count = delayed(partial(worker.census, columns))
         each = [count(number, part) for number, part in enumerate(self.collection.parts)]
-        merge = partial(worker.merge_censuses, [self.cells.title(own) for own in columns])
+        merge = partial(worker.merge_censuses, [self.cells.title(column) for column in columns])
         return list(self.collection.compute(tree(merge, each)))
 
     def texts(self, columns: Sequence[int]) -> list[list[str]]:
@@ -80,7 +80,8 @@ class Partitioned:
         self.layout, self.has_sampling_weights = self._tasks.layout, self._tasks.scale is not None
 
     def _agreed(self, is_weighted: bool) -> worker.Tasks:
-        """The step, and the scale of any sampling weights, are those of all the rows."""
+        """The tasks, with the time step and the scale of any sampling weights inferred from all
+        partitions together."""
         each = self._collection.compute(self._each(partial(self._tasks.survey)))
         surveys, layout = [survey for survey in each if survey], self._tasks.layout
         step = _core.shared_step([survey.step for survey in surveys if survey.step])
@@ -104,14 +105,15 @@ class Partitioned:
     def _held(self) -> tuple[list[Delayed], list[worker.Size]]:
         """The partitions that have rows, and their sizes."""
         collection, partitions = self._collection, self._each(partial(self._tasks.convert))
-        sizes = [delayed(worker.size)(own) for own in partitions]
+        sizes = [delayed(worker.size)(partition) for partition in partitions]
         if collection.client is None:
             small = [
-                delayed(worker.if_smaller)(own, LOCAL_BYTES / len(sizes)) for own in partitions
+                delayed(worker.if_smaller)(partition, LOCAL_BYTES / len(sizes))
+                for partition in partitions
             ]
             kept, sizes = collection.compute((small, sizes))
             each = zip(kept, partitions, strict=True)
-            partitions = [delayed(own) if own else lazy for own, lazy in each]
+            partitions = [delayed(loaded) if loaded else lazy for loaded, lazy in each]
         else:
             held = collection.client.persist([*partitions, *sizes], optimize_graph=False)
             partitions = held[: len(sizes)]
@@ -165,7 +167,10 @@ class Partitioned:
     def excerpt(self, in_order: bool) -> Table:
         (partitions, sizes), take, rows = self._held, delayed(worker.excerpt), self.rows
         shares = [1.0] if in_order else [size.rows / rows for size in sizes]
-        each = [take(own, in_order, share) for own, share in zip(partitions, shares, strict=False)]
+        each = [
+            take(partition, in_order, share)
+            for partition, share in zip(partitions, shares, strict=False)
+        ]
         return Table.joined(self._collection.compute(each))
 
     # Applying a model.

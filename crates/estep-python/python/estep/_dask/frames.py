@@ -48,7 +48,8 @@ def _goes_with(X: Any, role: Any) -> bool:
 
 
 def _ones(part: Any) -> Any:
-    """The index shows a task whether Dask has paired these with the rows that they came from."""
+    """A 1 for each row. The index holds hashes of the rows, by which a task can check that Dask has
+    paired the series with the right partition."""
     return pd.Series(1, np.resize(_first_hashes(part), len(part)), np.int64)
 
 

@@ -30,7 +30,7 @@ def _require_groups_apart(collection: Collection, groups: Any) -> None:
     """The ids may be as many as the rows, so they meet on the workers, by a shuffle."""
     is_column = isinstance(groups, str)
     each = pieces(collection.X[groups]) if is_column else collection.cut("groups", groups)
-    lists = [delayed(_ids)(own, number) for number, own in enumerate(each)]
+    lists = [delayed(_ids)(part, number) for number, part in enumerate(each)]
     ids = dd.from_delayed(lists, _ids([], 0), verify_meta=False)
     ids = ids.repartition(npartitions=-(-len(lists) // FAN_IN))
     repeats = ids.shuffle("id", shuffle_method="tasks").map_partitions(_first_repeat)

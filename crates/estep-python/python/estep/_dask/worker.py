@@ -76,7 +76,7 @@ class Partition:
     def __init__(self, table: Table, number: int) -> None:
         # Arrays that have come over the network may lie at any address.
         aligned: dict[str, Any] = {
-            name: np.require(own, requirements="A") for name, own in table.arrays().items()
+            name: np.require(array, requirements="A") for name, array in table.arrays().items()
         }
         table, self.number = replace(table, **aligned), number
         self.chunk = table.ask(lambda _, table: _core.Chunk(table, number), None)
@@ -84,9 +84,9 @@ class Partition:
         self.size = Size(table.rows, sequences, int(np.count_nonzero(np.isnan(table.values))))
         # The chunk has the values. The rest is copied, since a view would keep its frame alive.
         rest = replace(table, values=np.empty((0, 0))).bare()
-        arrays: dict[str, Any] = {name: own.copy() for name, own in rest.arrays().items()}
+        arrays: dict[str, Any] = {name: array.copy() for name, array in rest.arrays().items()}
         self.rest = replace(rest, **arrays)
-        self.bytes = table.values.nbytes + 2 * sum(own.nbytes for own in arrays.values())
+        self.bytes = table.values.nbytes + 2 * sum(array.nbytes for array in arrays.values())
 
     def table(self) -> Table:
         return replace(self.rest, values=self.chunk.values())
@@ -124,7 +124,8 @@ def explain(partition: Partition, *fault: Any) -> ValueError:
 
 
 class Survey(NamedTuple):
-    """What one partition shows by itself of the things that all must agree on."""
+    """One partition's time step, date format and weight totals, from which those of all the data
+    are inferred."""
 
     step: str | None
     time_format: str | None
