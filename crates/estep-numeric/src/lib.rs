@@ -1,15 +1,22 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "faer")]
 pub mod axes;
 mod error;
+#[cfg(feature = "faer")]
 pub mod factor;
+#[cfg(feature = "faer")]
 pub mod floor;
 pub mod limits;
+#[cfg(feature = "faer")]
 pub mod linalg;
 mod merge;
+#[cfg(feature = "faer")]
 pub mod moments;
 pub mod parallel;
+#[cfg(feature = "faer")]
 pub mod regression;
+#[cfg(feature = "faer")]
 pub mod strips;
 
 pub use error::{Error, Part, Result};

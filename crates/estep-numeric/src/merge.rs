@@ -1,7 +1,5 @@
 //! Adding up the statistics of pieces of data.
 
-use faer::Mat;
-
 /// Statistics whose value for two pieces of data follows from their values for each.
 pub trait Merge {
     /// Adds the statistics of another piece, taken under the same model.
@@ -25,7 +23,8 @@ impl Merge for usize {
     }
 }
 
-impl Merge for Mat<f64> {
+#[cfg(feature = "faer")]
+impl Merge for faer::Mat<f64> {
     fn merge(&mut self, other: Self) {
         *self += other;
     }
