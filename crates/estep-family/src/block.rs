@@ -1,37 +1,25 @@
 //! The rows that a family works on at once.
 
+use std::any::Any;
+
 use estep_logspace::strip::{BLOCK, Strip, gather};
 
 use crate::Data;
-
-/// Memory that a family may use during one call.
-#[derive(Debug, Default)]
-pub(crate) struct Scratch {
-    pub(crate) strips: Vec<Strip>,
-    pub(crate) numbers: Vec<f64>,
-    pub(crate) slots: Vec<usize>,
-    pub(crate) tiles: Vec<crate::families::gaussian::Tile>,
-    pub(crate) gaps: crate::families::gaussian::GapScratch,
-    /// All zeros between calls.
-    pub(crate) nibbles: crate::indicators::IndicatorTable,
-    /// For values that a family derives from the rows, and shows to another.
-    pub(crate) derived: Workspace,
-}
 
 /// The rows that are being worked on, and the buffers that go with them.
 #[derive(Debug, Default)]
 pub struct Workspace {
     indices: Vec<usize>,
     /// How often rows have been chosen, which tells whether scratch is about these ones.
-    pub(crate) selections: u64,
+    selections: u64,
     /// The positions of the rows with some cells missing, and of those with all missing.
     pub(crate) partial: Vec<usize>,
     pub(crate) blank: Vec<usize>,
     columns: Vec<Strip>,
     gathered: bool,
     pub(crate) classified: bool,
-    /// A stack, so that a family can hold scratch while it calls another.
-    scratch: Vec<Scratch>,
+    /// The buffers that [`Block::with_scratch`] lends, of any types.
+    scratch: Vec<Box<dyn Any + Send + Sync>>,
     /// One for each group of columns, and whether they have the same rows selected.
     groups: Vec<Self>,
     groups_selected: bool,
@@ -45,15 +33,6 @@ impl Workspace {
         self.selections += 1;
         assert!(self.indices.len() <= BLOCK, "too many rows for one block");
         (self.gathered, self.classified, self.groups_selected) = (false, false, false);
-    }
-
-    /// Selects the rows 0, 1, .. of a table that has the gaps of `other`, and returns its columns
-    /// for the caller to fill. The table itself need only hold the rows with a gap.
-    pub(crate) fn derive(&mut self, other: &Self, columns: usize) -> &mut [Strip] {
-        self.select(0..other.indices.len());
-        self.partial.clone_from(&other.partial);
-        (self.gathered, self.classified) = (true, true);
-        Strip::reuse(&mut self.columns, columns)
     }
 
     /// A workspace for each group of columns, with the same rows.
@@ -132,7 +111,7 @@ impl<'a, P> Block<'a, P> {
     }
 
     /// Fills a strip for each input.
-    pub(crate) fn gather_inputs(&self, strips: &mut [Strip]) {
+    pub fn gather_inputs(&self, strips: &mut [Strip]) {
         gather(strips, self.data.inputs, self.data.input_stride, self.indices());
     }
 
@@ -147,20 +126,62 @@ impl<'a, P> Block<'a, P> {
         self.packed
     }
 
+    /// The same rows with other packed data, for a family that holds another.
+    pub fn with_packed<'b, Q>(&'b mut self, packed: &'b Q) -> Block<'b, Q> {
+        Block { data: self.data, packed, workspace: self.workspace }
+    }
+
+    /// The values of the row in one slot of the strips.
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub fn row(&self, slot: usize) -> &'a [f64] {
+        self.data.row(self.indices()[slot])
+    }
+
+    /// The number of values in a row.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.data.columns
+    }
+
+    /// Fills a strip for each column from any `rows` of the data, such as those before the block's.
+    pub fn gather_rows(&self, rows: &[usize], strips: &mut [Strip]) {
+        gather(strips, self.data.values, self.data.columns, rows);
+    }
+
+    /// The slots of the rows that have some cells missing, but not all.
+    #[inline]
+    pub fn partial(&self) -> &[usize] {
+        &self.workspace.partial
+    }
+
+    /// The slots of the rows that have every cell missing.
+    #[inline]
+    pub fn blank(&self) -> &[usize] {
+        &self.workspace.blank
+    }
+
+    /// A number that changes whenever other rows are selected. It tells whether what a family left in
+    /// its [scratch](Self::with_scratch) is about these rows.
+    pub fn selection(&self) -> u64 {
+        self.workspace.selections
+    }
+
+    /// The number of rows.
+    #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "a block always has rows")]
+    pub fn len(&self) -> usize {
         self.indices().len()
     }
 
     /// Whether any row has some cells missing, but not all.
     #[inline]
-    pub(crate) fn has_gaps(&self) -> bool {
+    pub fn has_gaps(&self) -> bool {
         !self.workspace.partial.is_empty()
     }
 
     /// The values as one strip per column. Blank rows hold 0, and other missing cells NaN or
     /// whatever the family last wrote there.
-    pub(crate) fn columns(&mut self) -> &mut [Strip] {
+    pub fn columns(&mut self) -> &mut [Strip] {
         let Workspace { indices, columns, gathered, blank, .. } = &mut *self.workspace;
         let columns = Strip::reuse(columns, self.data.columns);
         if !std::mem::replace(gathered, true) {
@@ -172,10 +193,46 @@ impl<'a, P> Block<'a, P> {
         columns
     }
 
-    pub(crate) fn with_scratch<R>(&mut self, work: impl FnOnce(&mut Self, &mut Scratch) -> R) -> R {
-        let mut scratch = self.workspace.scratch.pop().unwrap_or_default();
+    /// Lends `work` buffers of any type. They are kept from call to call, and a family may hold them
+    /// while it calls another.
+    pub fn with_scratch<T: Any + Default + Send + Sync, R>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &mut T) -> R,
+    ) -> R {
+        let stack = &mut self.workspace.scratch;
+        let kept = stack.iter().rposition(|scratch| scratch.is::<T>());
+        let mut scratch: Box<T> =
+            kept.and_then(|at| stack.remove(at).downcast().ok()).unwrap_or_default();
         let result = work(self, &mut scratch);
         self.workspace.scratch.push(scratch);
         result
+    }
+}
+
+/// Values that one family computes from the rows of a block and shows to another, such as residuals.
+#[derive(Debug, Default)]
+pub struct Derived {
+    workspace: Workspace,
+    /// The same values row after row. Only the rows that have a missing cell are filled in.
+    table: Vec<f64>,
+}
+
+impl Derived {
+    /// A block with the shape and the missing cells of `source`, whose columns `fill` sets.
+    pub fn block<P>(&mut self, source: &Block<P>, fill: impl FnOnce(&mut [Strip])) -> Block<'_> {
+        let (Self { workspace, table }, columns) = (self, source.width());
+        workspace.select(0..source.len());
+        source.partial().clone_into(&mut workspace.partial);
+        (workspace.gathered, workspace.classified) = (true, true);
+        let strips = Strip::reuse(&mut workspace.columns, columns);
+        fill(strips);
+        table.resize(if source.has_gaps() { source.len() * columns } else { 0 }, 0.0);
+        for &slot in source.partial() {
+            for (column, (strip, x)) in strips.iter().zip(source.row(slot)).enumerate() {
+                table[slot * columns + column] = if x.is_nan() { f64::NAN } else { strip[slot] };
+            }
+        }
+        let data = Cells { values: table, columns, inputs: &[], input_columns: 0, input_stride: 0 };
+        Block { data, packed: &(), workspace }
     }
 }

@@ -10,7 +10,7 @@ const MAX_PARAMETERS: f64 = 2e8;
 
 type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
 
-/// A kind of family and a number of states, such as [`crate::Gaussian::start`] returns.
+/// A kind of family and a number of states, such as [`crate::Poisson::start`] returns.
 #[derive(Clone)]
 pub struct Blueprint<F> {
     states: usize,
@@ -59,12 +59,28 @@ impl<F> Blueprint<F> {
         self.build_with(self.states, data.with_inputs(&inputs, own)?)
     }
 
-    pub(crate) fn build_with(&self, states: usize, data: Data<'_>) -> Result<F> {
+    /// The family for these data with another number of states. It is given all of their inputs.
+    pub fn build_with(&self, states: usize, data: Data<'_>) -> Result<F> {
         if states == 0 {
             return Err(Error::parameter("states", "at least one state is needed"));
         }
         require_room(states, data.columns() as f64)?;
         (self.build)(states, data)
+    }
+}
+
+/// A type that can hold a family `F` and hide which one it is, as `estep_registry::AnyFamily` does.
+pub trait Holds<F> {
+    /// Forgets the type of `family`.
+    fn hold(family: F) -> Self;
+}
+
+impl<F: 'static> Blueprint<F> {
+    /// The same blueprint, for a type that can hold any family. A product of unlike families needs it.
+    pub fn erased<A: Holds<F>>(self) -> Blueprint<A> {
+        let (states, covariates) = (self.states, self.covariates);
+        Blueprint::new(states, move |states, data| self.build_with(states, data).map(A::hold))
+            .with_covariates(covariates)
     }
 }
 
@@ -75,7 +91,7 @@ impl<F> fmt::Debug for Blueprint<F> {
 }
 
 /// Refuses a family too large for memory before it is allocated.
-pub(crate) fn require_room(states: usize, per_state: f64) -> Result<()> {
+pub fn require_room(states: usize, per_state: f64) -> Result<()> {
     // Each state also has a strip in every workspace.
     let parameters = states as f64 * per_state.max(crate::BLOCK as f64);
     if parameters <= MAX_PARAMETERS {

@@ -201,7 +201,6 @@ impl ColumnType {
 
 /// Rough numbers of CPU cycles.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Cost {
     /// For one row of an E-step.
     pub per_row: f64,
@@ -231,14 +230,14 @@ pub struct Moments {
 
 impl Moments {
     /// The type of the column behind each entry of a family's moments.
-    pub(crate) fn types(family: &impl Family) -> Vec<ColumnType> {
+    pub fn types(family: &impl Family) -> Vec<ColumnType> {
         let entries =
             |j| std::iter::repeat_n(family.column_type(j), family.symbols(j).unwrap_or(1));
         (0..family.columns()).flat_map(entries).collect()
     }
 
     /// The moments of a mixture of `parts`, which include the spread between their means.
-    pub(crate) fn of_mixture(types: &[ColumnType], weights: &[f64], parts: &[Self]) -> Self {
+    pub fn of_mixture(types: &[ColumnType], weights: &[f64], parts: &[Self]) -> Self {
         let average = |value: &dyn Fn(&Self) -> f64| -> f64 {
             // An impossible state adds nothing, even if its variance is infinite.
             let possible = weights.iter().zip(parts).filter(|(w, _)| **w > 0.0);

@@ -1,13 +1,13 @@
 //! States that each emit a mixture.
 
+use estep_em::tuning::{BLUR, K_MEANS_E_STEPS};
 use estep_logspace::strip::sum;
 
-use crate::block::Scratch;
 use crate::faer::{Mat, MatRef};
 use crate::lags::Past;
 use crate::packed::{Packed, log_densities};
-use crate::search::Assigner;
 use crate::softmax::softmax;
+use crate::space::{Member, Space};
 use crate::stochastic::Stochastic;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
@@ -126,6 +126,33 @@ impl<F: Family> MixtureOf<F> {
         }
         strips
     }
+
+    /// Divides each state's share of the rows among its components, by k-means.
+    fn subdivide(
+        &self,
+        data: Data<'_>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        random: &mut Random,
+    ) -> Mat<f64> {
+        let (space, parts) = (Space::new(self, data, prior, false), self.per_state());
+        let mass = |row: usize| if data.is_blank(row) { 0.0 } else { data.weight(row) };
+        let mut shares = Mat::zeros(weights.nrows(), weights.ncols() * parts);
+        for state in 0..weights.ncols() {
+            let members = (0..weights.nrows()).map(|row| (row, mass(row) * weights[(row, state)]));
+            let members: Vec<Member> = members.filter(|member| member.1 > 0.0).collect();
+            let mut groups = space.seed(&members, &vec![None; parts], 2, random);
+            space.refine(&members, &mut groups, parts, K_MEANS_E_STEPS as usize);
+            let blur = BLUR / members.len() as f64;
+            for (&(row, _), group) in members.iter().zip(groups) {
+                for part in 0..parts {
+                    let share = (blur + f64::from(part == group)) / (blur * parts as f64 + 1.0);
+                    shares[(row, state * parts + part)] = share * weights[(row, state)];
+                }
+            }
+        }
+        shares
+    }
 }
 
 impl<F: Family + Described> Described for MixtureOf<F> {
@@ -198,7 +225,7 @@ impl<F: Family> Family for MixtureOf<F> {
     }
 
     fn log_densities(&self, block: &mut Block<F::Packed>, out: &mut [Strip]) {
-        block.with_scratch(|block, Scratch { strips, .. }| {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
             self.responsibilities(block, Strip::reuse(strips, self.components.states()), out);
         });
     }
@@ -216,7 +243,7 @@ impl<F: Family> Family for MixtureOf<F> {
         weights: &[Strip],
         statistics: &mut Self::Statistics,
     ) {
-        block.with_scratch(|block, Scratch { strips, .. }| {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let strips = Strip::reuse(strips, self.states() + self.components.states());
             let (totals, strips) = strips.split_at_mut(self.states());
             let shares = self.responsibilities(block, strips, totals);
@@ -351,11 +378,7 @@ impl<F: Family> Family for MixtureOf<F> {
         prior: &Prior,
         random: &mut Random,
     ) -> Result<Self> {
-        let shares = Assigner { family: self, data, packed, prior, sequential: false }.subdivide(
-            weights,
-            self.per_state(),
-            random,
-        );
+        let shares = self.subdivide(data, weights, prior, random);
         let total = |state, m| shares.col(state * self.per_state() + m).iter().sum();
         Ok(Self {
             weights: self.weights.update(total, Some(prior)),

@@ -59,6 +59,11 @@ impl<P: Default> Packed<P> {
         family.pack(data, &mut self.family)
     }
 
+    /// What [`Family::pack`] made of the data.
+    pub fn family(&self) -> &P {
+        &self.family
+    }
+
     pub(crate) fn block<'a>(
         &'a self,
         data: Cells<'a>,
@@ -115,7 +120,7 @@ impl<P: Default> Packed<P> {
     }
 
     /// The statistics of all rows under given rows × K weights.
-    pub(crate) fn statistics<F: Family<Packed = P>>(
+    pub fn statistics<F: Family<Packed = P>>(
         &self,
         family: &F,
         data: Data<'_>,

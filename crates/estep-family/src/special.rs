@@ -4,7 +4,7 @@
 use std::f64::consts::TAU;
 
 /// ln z! − ln(√(2πz) (z/e)^z)
-pub(crate) fn stirling_error(z: f64) -> f64 {
+pub fn stirling_error(z: f64) -> f64 {
     if z < 15.0 {
         return libm::lgamma(z + 1.0) - 0.5 * (TAU * z).ln() - z * (z.ln() - 1.0);
     }
@@ -14,7 +14,7 @@ pub(crate) fn stirling_error(z: f64) -> f64 {
 }
 
 /// ln z − ψ(z), which falls from ∞ to 0 as 1/2z.
-pub(crate) fn log_minus_digamma(z: f64) -> f64 {
+pub fn log_minus_digamma(z: f64) -> f64 {
     // ψ(z) = ψ(z + 1) − 1/z, up to where the asymptotic series holds.
     let (mut far, mut steps) = (z, 0.0);
     while far < 15.0 {
@@ -58,7 +58,7 @@ pub(crate) fn bessel(x: f64) -> Bessel {
 /// The first x uphill from `start` at which `slope` is 0, or the limit that comes before it.
 ///
 /// It is bracketed by steps that double in ln x, and then found by false position (Illinois).
-pub(crate) fn summit(slope: impl Fn(f64) -> f64, start: f64, [least, most]: [f64; 2]) -> f64 {
+pub fn summit(slope: impl Fn(f64) -> f64, start: f64, [least, most]: [f64; 2]) -> f64 {
     let point = |x: f64| (x, slope(x));
     let mut near = point(start.clamp(least, most));
     let mut factor: f64 = if near.1 > 0.0 { 1.25 } else { 0.8 };

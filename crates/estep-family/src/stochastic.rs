@@ -7,7 +7,7 @@ use crate::rand::RngExt;
 use crate::{Coordinates, Error, Field, FieldSpec, Prior, Random, Result};
 
 /// A total count up to this is no weight at all, and dividing by it would lose precision.
-pub(crate) const NO_WEIGHT: f64 = 1e-200;
+pub const NO_WEIGHT: f64 = 1e-200;
 
 /// A matrix whose rows are probability distributions. Its zeros are structural: no update fills them.
 #[derive(Clone, Debug)]
@@ -69,7 +69,8 @@ impl Stochastic {
         Self::from_values(outcomes, vec![1.0 / outcomes as f64; rows * outcomes], false)
     }
 
-    pub(crate) fn from_values(outcomes: usize, values: Vec<f64>, fixed: bool) -> Self {
+    /// From checked values, row after row, whose zeros still count as parameters.
+    pub fn from_values(outcomes: usize, values: Vec<f64>, fixed: bool) -> Self {
         let mut logs = values.clone();
         estep_logspace::ln(&mut logs);
         Self { outcomes, values, logs, cumulative: OnceLock::new(), fixed, held_zeros: 0 }

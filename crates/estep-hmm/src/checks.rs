@@ -1,6 +1,7 @@
 //! What an HMM expects of each row, and of those to come.
 
-use estep_family::parts::{Past, fill, forecast_quantiles, score_rows, state_marginals};
+use estep_family::parts::Past;
+use estep_latent::{fill, forecast_quantiles, score_rows, state_marginals};
 
 use crate::faer::{Mat, RowRef};
 use crate::{Data, Family, Hmm, Model, Result, RowScores, StateMarginals};

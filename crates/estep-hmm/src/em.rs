@@ -1,9 +1,9 @@
 //! Baum-Welch, and Viterbi training at temperature 0.
 
-use estep_family::parts::{
-    LogitStatistics, Packed, Workspace, left_out, observations, redundant_inputs,
-    require_input_columns, rows_after_gaps,
-};
+use estep_family::parts::{Packed, Workspace, require_input_columns};
+use estep_latent::{left_out, observations, rows_after_gaps};
+use estep_regression::parts::{LogitStatistics, redundant_inputs};
+
 use estep_numeric::parallel;
 
 use crate::evidence::{Evidence, Timeline};

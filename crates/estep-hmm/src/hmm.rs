@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use estep_family::parts::{Linkage, Past, Stochastic, canonical_order};
+use estep_family::parts::{Past, Stochastic, canonical_order};
+use estep_latent::Linkage;
 
 use crate::belief::Belief;
 use crate::evidence::Evidence;

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use estep_family::parts::{
-    Packed, Past, Workspace, forecast, forecast_quantiles, require_input_columns,
-};
+use estep_family::parts::{Packed, Past, Workspace, require_input_columns};
+use estep_latent::{forecast, forecast_quantiles};
 
 use crate::belief::{Belief, Moves};
 use crate::faer::Mat;

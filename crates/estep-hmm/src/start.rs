@@ -1,7 +1,7 @@
 //! Starts and moves for the search.
 
 use estep_em::{Effort, Interest, Moves, Problem, Start};
-use estep_family::parts::{Assigner, Seeding, effort, interest, shares_of, window};
+use estep_latent::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
 
 use crate::context::{self, Relabelling};

@@ -1,6 +1,9 @@
 //! The E-step and M-step.
 
-use estep_family::parts::{LogitStatistics, Workspace, left_out, observations, redundant_inputs};
+use estep_family::parts::Workspace;
+use estep_latent::{left_out, observations};
+use estep_regression::parts::{LogitStatistics, redundant_inputs};
+
 use estep_logspace::strip::sum;
 
 use crate::pass::{MixtureData, Responsibilities};

@@ -9,14 +9,13 @@ mod pass;
 mod start;
 
 pub use em::MixtureStatistics;
-pub use estep_family::families::*;
 pub use estep_family::{
-    AnyFamily, Assessment, Autoregression, Axis, BLOCK, Block, Blueprint, Chunks, ColumnSummary,
-    ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation,
-    Family, Field, FieldSpec, Fit, Forecast, Glm, Law, Laws, Linear, LinearNoise, Logits, Marginal,
-    Merge, MixtureOf, MixtureOfField, MixtureOfStatistics, Model, Moments, Parameters, Part, Prior,
-    Product, Progress, Random, Response, Result, RowScores, Rows, Sample, Sampler, Score, Search,
-    Sizes, Source, StandardErrors, StateMarginals, Stop, Strip, Survey, Tail, Withheld, faer,
-    log_densities, rand, seeded,
+    Assessment, Autoregression, Axis, BLOCK, Block, Blueprint, Chunks, ColumnSummary, ColumnType,
+    Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Family, Field,
+    FieldSpec, Fit, Law, Laws, Marginal, Merge, MixtureOf, MixtureOfField, MixtureOfStatistics,
+    Model, Moments, Parameters, Part, Prior, Progress, Random, Result, Rows, Score, Search, Sizes,
+    Source, StandardErrors, Stop, Strip, Survey, Tail, Withheld, faer, log_densities, rand, seeded,
 };
+pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
+pub use estep_registry::families::*;
 pub use mixture::{Mixture, MixtureField};

@@ -1,6 +1,7 @@
 //! The model, and what can be asked of it.
 
-use estep_family::parts::{Linkage, Past, Stochastic, canonical_order, forecast};
+use estep_family::parts::{Past, Stochastic, canonical_order};
+use estep_latent::{Linkage, forecast};
 
 use crate::faer::{Mat, MatRef};
 use crate::{

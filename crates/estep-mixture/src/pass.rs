@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use estep_family::parts::{
-    LogitBlock, Packed, Workspace, observations, require_input_columns, rows_after_gaps, softmax,
-};
+use estep_family::parts::{Packed, Workspace, require_input_columns, softmax};
+use estep_latent::{observations, rows_after_gaps};
+use estep_regression::parts::LogitBlock;
+
 use estep_numeric::parallel::{Pieces, Pool};
 
 use crate::faer::Mat;

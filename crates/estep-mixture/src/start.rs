@@ -1,7 +1,7 @@
 //! Starts and moves for the search.
 
 use estep_em::{Effort, Interest, Moves, Problem, Start};
-use estep_family::parts::{Assigner, effort, interest, shares_of, window};
+use estep_latent::{Assigner, effort, interest, shares_of, window};
 
 use crate::faer::Mat;
 use crate::{Data, Family, Logits, Mixture, Random, Result};

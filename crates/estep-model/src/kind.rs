@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use estep_family::{MixtureOf, Product, Response};
+use estep_family::MixtureOf;
 use estep_hmm::Hmm;
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
+use estep_registry::families::{Product, Response};
 use estep_structural::Structural;
 
 use crate::{

@@ -33,9 +33,9 @@ pub use estep_em::{
     Score, ScoreProducts, Search, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer,
     seeded,
 };
-pub use estep_family::{
-    AnyFamily, ColumnType, Entry, FAMILIES, Marginal, RowScores, StateMarginals, normal_quantile,
-};
+pub use estep_family::{ColumnType, Marginal, normal_quantile};
+pub use estep_latent::{RowScores, StateMarginals};
+pub use estep_registry::{AnyFamily, Entry, FAMILIES};
 pub use file::{FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;

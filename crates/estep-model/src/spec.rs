@@ -1,9 +1,10 @@
 //! The model to look for.
 
-use estep_family::{Blueprint, Glm, MixtureOf, Product, Response};
+use estep_family::{Blueprint, MixtureOf};
 use estep_hmm::Hmm;
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
+use estep_registry::families::{Glm, Product, Response};
 use estep_structural::{Shape, Structural};
 
 use crate::{

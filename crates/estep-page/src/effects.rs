@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use estep_model::estep_family::{Family, Logits};
+use estep_model::estep_mixture::{Family, Logits};
 use estep_model::{AnyFamily, Axis, Data};
 use estep_report::{Document, Plot, Style};
 

@@ -9,12 +9,11 @@ use estep_logspace::simd::{Lanes, MAX_LANES};
 use rand_distr::{Binomial, Distribution};
 
 use super::poisson::{LARGEST, log_factorial, require_count};
-use super::within::require_within;
 use crate::Axis::{Column, State};
-use crate::block::Scratch;
 use crate::faer::{Mat, MatRef};
 use crate::marginal::{Binomial as Successes, Count};
 use crate::stochastic::{NO_WEIGHT, Stochastic};
+use crate::within::require_within;
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
     FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
@@ -260,7 +259,7 @@ impl Family for Multinomial {
         sums: &mut Self::Statistics,
     ) {
         let stride = stride(self.states());
-        block.with_scratch(|block, Scratch { numbers, .. }| {
+        block.with_scratch(|block, numbers: &mut Vec<f64>| {
             numbers.clear();
             numbers.resize(stride, 0.0);
             add_counts(block.indices(), block.packed, weights, numbers, &mut sums.counts);

@@ -9,12 +9,12 @@ use std::f64::consts::TAU;
 use rand_distr::{Distribution, Gamma};
 
 use super::poisson::{LARGEST, pseudo_row, require_count};
-use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::Count;
 use crate::special::{log_minus_digamma, stirling_error};
 use crate::stochastic::NO_WEIGHT;
+use crate::within::require_within;
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
     FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,

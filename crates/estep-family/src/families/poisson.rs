@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// 2⁵³, past which `f64` cannot tell one count from the next.
-pub(crate) const LARGEST: f64 = (1u64 << 53) as f64;
+pub const LARGEST: f64 = (1u64 << 53) as f64;
 /// Past this rate, x ln λ − λ − ln x! cancels too many digits.
 const CANCELS: f64 = 1e6;
 
@@ -123,7 +123,7 @@ impl Poisson {
 ///
 /// It adds the pseudo-count α to the total of each state. The count is the largest in its column, so
 /// that the weight, α over that count, is slight beside the rows of a state of any size.
-pub(crate) fn pseudo_row(prior: &Prior, column: usize) -> (f64, f64) {
+pub fn pseudo_row(prior: &Prior, column: usize) -> (f64, f64) {
     let largest = prior.columns()[column].range[1].max(1.0);
     (largest, prior.pseudo_count() / largest)
 }
@@ -280,8 +280,9 @@ impl Family for Poisson {
     }
 }
 
+/// Refuses a cell that is not a whole number from 0 to 2⁵³.
 #[inline]
-pub(crate) fn require_count(row: usize, column: usize, x: f64) -> Result<()> {
+pub fn require_count(row: usize, column: usize, x: f64) -> Result<()> {
     if x as u64 as f64 == x && x <= LARGEST {
         return Ok(());
     }
@@ -296,7 +297,7 @@ pub(super) fn log_factorial(x: f64) -> f64 {
 
 /// For large x, Stirling's series turns the density into x ln(λ/x) − (λ − x) − ½ ln 2πx − 1/12x,
 /// whose terms are no larger than the distance of x from λ.
-pub(crate) fn careful_log_density(x: f64, rate: f64) -> f64 {
+pub fn careful_log_density(x: f64, rate: f64) -> f64 {
     match x {
         _ if x.is_nan() => 0.0,
         0.0 => -rate,

@@ -8,7 +8,6 @@ use estep_logspace::simd::{MAX_LANES, prefetch};
 use estep_logspace::strip::{SLOTS, gather, scatter};
 use estep_numeric::parallel;
 
-use crate::block::Scratch;
 use crate::{BLOCK, Block, Data, Merge, Result, Strip};
 
 const CHUNK_ROWS: usize = 1024;
@@ -70,7 +69,7 @@ impl Indicators {
 impl Block<'_, Indicators> {
     /// Calls `work` with the list of each row, and room for a group of states in each.
     fn with_lists(&mut self, work: impl FnOnce(&[&[u32]], &mut [f64])) {
-        self.with_scratch(|block, Scratch { numbers, .. }| {
+        self.with_scratch(|block, numbers: &mut Vec<f64>| {
             let mut lists = [&[][..]; BLOCK];
             lists.iter_mut().zip(block.indices()).for_each(|(on, &row)| *on = block.packed.of(row));
             numbers.resize(block.len() * GROUP + MAX_LANES, 0.0);

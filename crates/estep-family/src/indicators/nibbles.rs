@@ -4,7 +4,6 @@
 use estep_logspace::kernel;
 
 use super::{IndicatorTable, Indicators, Quad};
-use crate::block::Scratch;
 use crate::{BLOCK, Block, Data, Merge, Strip};
 
 const BITS: usize = 4;
@@ -49,7 +48,7 @@ impl Block<'_, Indicators> {
     /// [`Self::count`] for lists of nibbles, into a table that begins with the single columns.
     pub(crate) fn count_nibbles(&mut self, weights: &[Strip], counts: &mut IndicatorTable) {
         let shape = (CODES * self.data.columns.div_ceil(BITS), counts.states());
-        self.with_scratch(|block, Scratch { nibbles, .. }| {
+        self.with_scratch(|block, nibbles: &mut IndicatorTable| {
             if (nibbles.indicators, nibbles.states()) != shape {
                 *nibbles = IndicatorTable::zeros(shape.0, shape.1);
             }

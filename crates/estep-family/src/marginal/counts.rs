@@ -7,13 +7,16 @@ use super::{Law, Tail};
 
 /// Counts with the variance μ + μ²/θ: negative binomial.
 #[derive(Debug)]
-pub(crate) struct Count {
-    pub(crate) mean: f64,
-    pub(crate) shape: f64,
+pub struct Count {
+    /// μ
+    pub mean: f64,
+    /// θ
+    pub shape: f64,
 }
 
 impl Count {
-    pub(crate) fn poisson(mean: f64) -> Self {
+    /// The limit of infinite θ.
+    pub fn poisson(mean: f64) -> Self {
         Self { mean, shape: BOUNDLESS }
     }
 

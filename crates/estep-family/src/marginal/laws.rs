@@ -8,7 +8,7 @@ use super::{Law, Tail};
 
 /// A value that is certain.
 #[derive(Debug)]
-pub(crate) struct Point(pub(crate) f64);
+pub struct Point(pub f64);
 
 impl Law for Point {
     fn mean(&self) -> f64 {
@@ -29,10 +29,13 @@ impl Law for Point {
 
 /// Student's t, or with infinite `degrees` of freedom a normal.
 #[derive(Debug)]
-pub(crate) struct Bell {
-    pub(crate) centre: f64,
-    pub(crate) scale: f64,
-    pub(crate) degrees: f64,
+pub struct Bell {
+    /// The median.
+    pub centre: f64,
+    /// The standard deviation of the normal limit.
+    pub scale: f64,
+    /// The degrees of freedom.
+    pub degrees: f64,
 }
 
 impl Law for Bell {

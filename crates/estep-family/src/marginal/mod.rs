@@ -8,8 +8,10 @@ mod tail;
 use std::f64::consts::{PI, TAU};
 use std::fmt::Debug;
 
-pub(crate) use counts::{Binomial, Count};
-pub(crate) use laws::{Amount, Bell, Point};
+pub(crate) use counts::Binomial;
+pub use counts::Count;
+pub(crate) use laws::Amount;
+pub use laws::{Bell, Point};
 pub use tail::{Tail, normal_quantile};
 
 use crate::ColumnType;
@@ -52,21 +54,25 @@ pub struct Marginal {
 }
 
 impl Marginal {
-    pub(crate) fn new(column_type: ColumnType) -> Self {
+    /// A mixture with no parts yet.
+    pub fn new(column_type: ColumnType) -> Self {
         Self { column_type, parts: Vec::new() }
     }
 
-    pub(crate) fn add(&mut self, weight: f64, law: Box<dyn Law>) {
+    /// Adds a part, unless it has no weight.
+    pub fn add(&mut self, weight: f64, law: Box<dyn Law>) {
         if weight > 0.0 {
             self.parts.push((weight, law));
         }
     }
 
-    pub(crate) fn clear(&mut self) {
+    /// Removes every part.
+    pub fn clear(&mut self) {
         self.parts.clear();
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether it has no parts.
+    pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }
 
@@ -91,7 +97,7 @@ impl Marginal {
     }
 
     /// P(X = x) for a number. It is 0 where there is only a density.
-    pub(crate) fn jump(&self, x: f64) -> f64 {
+    pub fn jump(&self, x: f64) -> f64 {
         match self.column_type {
             ColumnType::Count | ColumnType::Binary if x.fract() == 0.0 => self.density(x),
             ColumnType::Positive if x == 0.0 => self.density(x),
@@ -100,7 +106,7 @@ impl Marginal {
     }
 
     /// The probability of each of a column's `count` symbols.
-    pub(crate) fn symbol_probabilities(&self, count: usize) -> Vec<f64> {
+    pub fn symbol_probabilities(&self, count: usize) -> Vec<f64> {
         let mut probabilities = vec![0.0; count];
         self.parts.iter().for_each(|(weight, law)| probabilities[law.mean() as usize] += weight);
         probabilities

@@ -31,7 +31,7 @@ impl Tail {
     }
 
     /// Φ⁻¹(Φ(z) + `change`), or z if that is too far out to tell.
-    pub(crate) fn score_moved(z: f64, change: f64) -> f64 {
+    pub fn score_moved(z: f64, change: f64) -> f64 {
         let Self { is_upper, log } = Self::normal(z);
         match log.exp() + if is_upper { -change } else { change } {
             moved if moved > 0.0 && moved < 1.0 => Self::on_side(is_upper, moved.ln()).score(),

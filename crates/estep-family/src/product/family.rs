@@ -1,32 +1,31 @@
 //! [`Product`] as a [`Family`].
 
 use super::{Factor, Product, copy_columns, in_whole, with_values};
-use crate::any::AnyPacked;
-use crate::block::{Cells, Scratch};
+use crate::block::Cells;
 use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::{
-    AnyStatistics, Assessment, Block, ColumnType, Coordinates, Cost, Data, Diagnostic, Family,
-    Laws, Moments, Prior, Random, Result, Strip,
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Family, Laws,
+    Moments, Prior, Random, Result, Strip,
 };
 
 /// The packed data of a [`Product`].
 #[derive(Debug, Default)]
-pub struct ProductPacked(Vec<Share>);
+pub struct ProductPacked<P>(Vec<Share<P>>);
 
 /// The columns of one group.
 #[derive(Debug, Default)]
-struct Share {
+struct Share<P> {
     values: Vec<f64>,
-    packed: Packed<AnyPacked>,
+    packed: Packed<P>,
 }
 
-impl Product {
+impl<F: Family + Described> Product<F> {
     /// Shows `visit` the rows of the block as each group's family sees them.
     fn for_each_block(
         &self,
-        block: &mut Block<ProductPacked>,
-        mut visit: impl FnMut(usize, &mut Block<AnyPacked>),
+        block: &mut Block<ProductPacked<F::Packed>>,
+        mut visit: impl FnMut(usize, &mut Block<F::Packed>),
     ) {
         let workspaces = block.workspace.groups(self.factors.len());
         for (index, (share, workspace)) in block.packed.0.iter().zip(workspaces).enumerate() {
@@ -42,7 +41,7 @@ impl Product {
     }
 
     /// Fills a row from the values that `fill` gives each group.
-    fn scatter(&self, row: &mut [f64], mut fill: impl FnMut(&Factor, &mut [f64])) {
+    fn scatter(&self, row: &mut [f64], mut fill: impl FnMut(&Factor<F>, &mut [f64])) {
         let mut values = vec![0.0; row.len()];
         for factor in &self.factors {
             fill(factor, &mut values[..factor.columns.len()]);
@@ -51,7 +50,7 @@ impl Product {
     }
 
     /// The moments of the groups, in the order of the columns.
-    fn interleave(&self, moments: impl Fn(&Factor) -> Moments) -> Moments {
+    fn interleave(&self, moments: impl Fn(&Factor<F>) -> Moments) -> Moments {
         let mut pairs = vec![Vec::new(); self.columns()];
         for factor in &self.factors {
             let Moments { means, variances } = moments(factor);
@@ -65,7 +64,12 @@ impl Product {
     }
 
     /// Passes on the laws that `give` has for each group's cells, under the columns of the whole.
-    fn gather_laws(&self, row: &[f64], add: &mut Laws, give: impl Fn(&Factor, &[f64], &mut Laws)) {
+    fn gather_laws(
+        &self,
+        row: &[f64],
+        add: &mut Laws,
+        give: impl Fn(&Factor<F>, &[f64], &mut Laws),
+    ) {
         for factor in &self.factors {
             let own: Vec<f64> = factor.columns.iter().map(|&column| row[column]).collect();
             give(factor, &own, &mut |place, weight, law| add(factor.columns[place], weight, law));
@@ -73,9 +77,9 @@ impl Product {
     }
 }
 
-impl Family for Product {
-    type Statistics = Vec<AnyStatistics>;
-    type Packed = ProductPacked;
+impl<F: Family + Described> Family for Product<F> {
+    type Statistics = Vec<F::Statistics>;
+    type Packed = ProductPacked<F::Packed>;
 
     fn states(&self) -> usize {
         self.factors[0].family.states()
@@ -103,7 +107,7 @@ impl Family for Product {
         self.factors.iter().map(|factor| factor.family.parameters()).sum()
     }
 
-    fn pack(&self, data: Data<'_>, packed: &mut ProductPacked) -> Result<()> {
+    fn pack(&self, data: Data<'_>, packed: &mut Self::Packed) -> Result<()> {
         packed.0.resize_with(self.factors.len(), Share::default);
         for (Factor { columns, family }, share) in self.factors.iter().zip(&mut packed.0) {
             copy_columns(data, columns, &mut share.values);
@@ -113,9 +117,9 @@ impl Family for Product {
         Ok(())
     }
 
-    fn log_densities(&self, block: &mut Block<ProductPacked>, out: &mut [Strip]) {
+    fn log_densities(&self, block: &mut Block<Self::Packed>, out: &mut [Strip]) {
         out.fill(Strip::default());
-        block.with_scratch(|block, Scratch { strips, .. }| {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let terms = Strip::reuse(strips, out.len());
             self.for_each_block(block, |index, own| {
                 self.factors[index].family.log_densities(own, terms);
@@ -133,11 +137,11 @@ impl Family for Product {
 
     fn accumulate(
         &self,
-        block: &mut Block<ProductPacked>,
+        block: &mut Block<Self::Packed>,
         weights: &[Strip],
         statistics: &mut Self::Statistics,
     ) {
-        block.with_scratch(|block, Scratch { strips, .. }| {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
             self.for_each_block(block, |index, own| {
                 let (family, statistics) = (&self.factors[index].family, &mut statistics[index]);
                 if own.workspace.blank().is_empty() {
@@ -258,7 +262,7 @@ impl Family for Product {
     fn assigned(
         &self,
         data: Data<'_>,
-        packed: &Packed<ProductPacked>,
+        packed: &Packed<Self::Packed>,
         weights: MatRef<'_, f64>,
         prior: &Prior,
         random: &mut Random,

@@ -5,30 +5,30 @@ mod family;
 pub use family::ProductPacked;
 
 use crate::{
-    AnyFamily, Axis, Blueprint, Data, Described, Error, Family, FieldSpec, Group, Parameters, Part,
-    Prior, Result,
+    Axis, Blueprint, Data, Described, Error, Family, FieldSpec, Group, Parameters, Part, Prior,
+    Result,
 };
 
 /// p(x | k) = Π p(group | k), over groups of columns that are independent given the state.
 ///
-/// Each family sees only its own columns, as if they were all the data. A fit holds one more copy
+/// The groups may have unlike families if `F` is `AnyFamily`. Each family sees only its own columns, as if they were all the data. A fit holds one more copy
 /// of the data for that.
 #[derive(Clone, Debug)]
-pub struct Product {
-    factors: Vec<Factor>,
+pub struct Product<F> {
+    factors: Vec<Factor<F>>,
     /// For each column of the data, its factor and its place there.
     places: Vec<(usize, usize)>,
 }
 
 #[derive(Clone, Debug)]
-struct Factor {
+struct Factor<F> {
     columns: Vec<usize>,
-    family: AnyFamily,
+    family: F,
 }
 
-impl Product {
+impl<F: Family + Described> Product<F> {
     /// From each group's columns and family. Every column must be in exactly one group.
-    pub fn new(groups: Vec<(Vec<usize>, AnyFamily)>) -> Result<Self> {
+    pub fn new(groups: Vec<(Vec<usize>, F)>) -> Result<Self> {
         let places = places(groups.iter().map(|group| &group.0[..]))?;
         let inputs = groups.iter().map(|group| group.1.input_columns()).max().unwrap_or(0);
         for (index, (columns, family)) in groups.iter().enumerate() {
@@ -56,7 +56,10 @@ impl Product {
 
     /// A family to be fitted, from each group's columns and blueprint. It has the states of the
     /// first.
-    pub fn start(groups: Vec<(Vec<usize>, Blueprint<AnyFamily>)>) -> Blueprint<Self> {
+    pub fn start(groups: Vec<(Vec<usize>, Blueprint<F>)>) -> Blueprint<Self>
+    where
+        F: 'static,
+    {
         Blueprint::new(groups.first().map_or(1, |group| group.1.states()), move |states, data| {
             data.require_columns(places(groups.iter().map(|group| &group.0[..]))?.len())?;
             let mut values = Vec::new();
@@ -70,15 +73,12 @@ impl Product {
     }
 
     /// The columns and the family of each group.
-    pub fn groups(&self) -> impl Iterator<Item = (&[usize], &AnyFamily)> {
+    pub fn groups(&self) -> impl Iterator<Item = (&[usize], &F)> {
         self.factors.iter().map(|factor| (&factor.columns[..], &factor.family))
     }
 
     /// The same groups with other parameters.
-    fn map<E>(
-        &self,
-        mut change: impl FnMut(usize, &Factor) -> Result<AnyFamily, E>,
-    ) -> Result<Self, E> {
+    fn map<E>(&self, mut change: impl FnMut(usize, &Factor<F>) -> Result<F, E>) -> Result<Self, E> {
         let factors = self.factors.iter().enumerate().map(|(index, factor)| {
             Ok(Factor { columns: factor.columns.clone(), family: change(index, factor)? })
         });
@@ -86,7 +86,7 @@ impl Product {
     }
 }
 
-impl Factor {
+impl<F: Family> Factor<F> {
     fn prior(&self, whole: &Prior) -> Prior {
         whole.of_columns(&self.columns)
     }
@@ -96,7 +96,7 @@ impl Factor {
     }
 }
 
-impl Described for Product {
+impl<F: Family + Described> Described for Product<F> {
     const NAME: &'static str = "mixed";
     const FIELDS: &'static [FieldSpec] = &[];
 
@@ -124,7 +124,7 @@ impl Described for Product {
                 .cloned()
                 .collect();
             fields.iter_mut().for_each(|field| field.group = None);
-            let family = AnyFamily::from_parameters(&Parameters::of_family(group.family, fields));
+            let family = F::from_parameters(&Parameters::of_family(group.family, fields));
             let family = family.map_err(|error| match error {
                 Error::Parameter { field, reason } => {
                     Error::parameter(field, format!("in group {index}, {reason}"))

@@ -7,8 +7,9 @@ mod recursion;
 
 use std::sync::{Mutex, PoisonError};
 
-use estep_family::parts::{LogitBlock, Workspace};
+use estep_family::parts::Workspace;
 use estep_numeric::parallel;
+use estep_regression::parts::LogitBlock;
 use recursion::{Arithmetic, Recursion};
 
 use crate::em::FROZEN;

@@ -1,6 +1,8 @@
 //! What any model expects of each cell: residuals, gaps filled in, bands and intervals.
 
-use estep_family::{Family, RowScores, StateMarginals, normal_quantile};
+use estep_family::{Family, normal_quantile};
+use estep_latent::{RowScores, StateMarginals};
+
 use estep_lgssm::Predictions;
 
 use super::memory::require_memory;

@@ -86,8 +86,8 @@ pub struct Forecast {
     pub states: Option<Mat<f64>>,
 }
 
-impl From<estep_family::Forecast> for Forecast {
-    fn from(forecast: estep_family::Forecast) -> Self {
+impl From<estep_latent::Forecast> for Forecast {
+    fn from(forecast: estep_latent::Forecast) -> Self {
         Self { means: forecast.means, variances: forecast.variances, states: Some(forecast.states) }
     }
 }

@@ -8,7 +8,7 @@ pub struct Sampler<'a>(Source<'a>);
 
 #[derive(Clone, Debug)]
 enum Source<'a> {
-    Discrete(Box<estep_family::Sampler<'a, AnyFamily>>),
+    Discrete(Box<estep_latent::Sampler<'a, AnyFamily>>),
     Lgssm(Box<estep_lgssm::Sampler<'a>>),
     Structural(Box<estep_structural::Sampler<'a>>),
 }

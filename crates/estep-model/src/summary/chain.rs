@@ -3,7 +3,7 @@
 use super::grid::{MAX_SIDE, Side};
 use super::margin::Estimate;
 use super::{Grid, Summary};
-use crate::estep_family::Logits;
+use crate::estep_mixture::Logits;
 use crate::faer::Mat;
 use crate::{Axis, Data, Domain};
 

@@ -4,10 +4,10 @@ use std::f64::consts::PI;
 
 use estep_em::check::{self, close};
 use estep_logspace::simd::on_each_instruction_set;
-use estep_model::estep_family::{
+use estep_model::estep_mixture::Mixture;
+use estep_model::estep_mixture::{
     Family, Gamma, Gaussian, Multinomial, Student, VonMises, log_densities,
 };
-use estep_model::estep_mixture::Mixture;
 use estep_model::faer::{Mat, mat};
 use estep_model::{
     AnyFamily, AnyModel, Covariance, Data, Described, Diagnostic, Domain, Em, Fit, Model, Result,

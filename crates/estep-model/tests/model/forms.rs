@@ -1,7 +1,7 @@
 //! The 14 structures of a covariance, and the choice among them.
 
 use estep_em::check::{self, close};
-use estep_model::estep_family::Gaussian;
+use estep_model::estep_mixture::Gaussian;
 use estep_model::faer::{Mat, mat};
 use estep_model::{
     AnyModel, Chunks, Covariance, Data, Dataset, Described, Em, Fit, Rows, Selection, Spec,

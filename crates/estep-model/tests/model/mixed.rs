@@ -1,8 +1,8 @@
 //! Groups of columns with families of their own.
 
 use estep_em::check::close;
-use estep_model::estep_family::{Categorical, Family, Gaussian, Poisson, Product, log_densities};
 use estep_model::estep_mixture::Mixture;
+use estep_model::estep_mixture::{Categorical, Family, Gaussian, Poisson, Product, log_densities};
 use estep_model::faer::mat;
 use estep_model::{AnyFamily, Covariance, Data, Described, Em, Entry, Error, Model, Spec, seeded};
 

@@ -7,8 +7,8 @@ use rand_distr::Distribution;
 
 use super::sums::{self, Amounts};
 use super::{Gamma, GammaStatistics, MEAN_LIMITS, SHAPE_LIMITS};
-use crate::families::gaussian::assess_independent;
 use crate::marginal::{Amount, Point};
+use crate::optimism::assess_independent;
 use crate::rand::RngExt;
 use crate::special::{log_minus_digamma, stirling_error, summit};
 use crate::stochastic::NO_WEIGHT;

@@ -5,9 +5,9 @@ mod sums;
 
 pub use sums::GammaStatistics;
 
-use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
+use crate::within::require_within;
 use crate::{
     Blueprint, Described, Domain, Error, Family, FieldSpec, Parameters, Registered, Result, Sizes,
 };

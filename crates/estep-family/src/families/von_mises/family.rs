@@ -9,8 +9,7 @@ use super::law::Angle;
 use super::{
     CONCENTRATIONS, DIRECTIONS, LARGEST_ANGLE, MOST_CONCENTRATION, VonMises, VonMisesStatistics,
 };
-use crate::block::Scratch;
-use crate::families::gaussian::assess_independent;
+use crate::optimism::assess_independent;
 use crate::rand::RngExt;
 use crate::special::{bessel, summit};
 use crate::{
@@ -32,7 +31,7 @@ impl VonMises {
         block: &mut Block<Vec<f64>>,
         mut visit: impl FnMut(usize, &[Strip; 2]),
     ) {
-        block.with_scratch(|block, Scratch { strips, .. }| {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let strips = Strip::reuse(strips, 2 * self.columns);
             gather(strips, block.packed(), 2 * self.columns, block.indices());
             strips.as_chunks().0.iter().enumerate().for_each(|(column, pair)| visit(column, pair));

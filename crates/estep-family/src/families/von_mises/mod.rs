@@ -6,9 +6,9 @@ mod law;
 
 pub use kernels::VonMisesStatistics;
 
-use super::within::require_within;
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
+use crate::within::require_within;
 use crate::{
     Blueprint, Described, Domain, Error, Family, FieldSpec, Parameters, Registered, Result, Sizes,
 };

@@ -1,0 +1,180 @@
+//! What a Gaussian's log-likelihood would be on new rows.
+//!
+//! A density is a product of regressions, of each column on those before it. With q coefficients and
+//! n rows, one loses in expectation n (n + 1) (n − 2) / (2 (n − q − 1) (n − q − 2)) − n/2 nats on new
+//! rows; over D columns that adds up to n D (D + 3) / (2 (n − D − 2)). Each column of each state is
+//! credited with the best of what its rows can predict: that regression, its own variance, or the
+//! variance of the whole column, which needs no rows at all.
+//!
+//! A variance that puts its weight on one value says nothing of the spread, so tied rows are scored
+//! as in the state of the median row. A heap inside a cluster then loses to an honest fit, while a
+//! distant cluster of duplicates, or a value that most rows have, still wins. Being narrow costs
+//! nothing by itself.
+
+use estep_em::Sharing::{Equal, Identity, Variable};
+
+use crate::{Assessment, ColumnSummary, Covariance, Diagnostic, Prior};
+
+/// With a floor of Δ²/12, a variance of under twice that gives one level a probability near 1.
+const TIED: f64 = 0.5;
+
+/// The residual of a regression for one column of one state.
+#[derive(Clone, Copy, Debug)]
+pub struct Residual {
+    /// Its variance.
+    pub variance: f64,
+    /// The share of the variance that the floor accounts for.
+    pub floor_share: f64,
+    /// The number of coefficients, with the intercept.
+    pub coefficients: f64,
+}
+
+/// One column of one state.
+#[derive(Debug)]
+pub struct ColumnFit {
+    /// The weight of the rows in which it is not missing.
+    pub weight: f64,
+    /// Its regression on the columns before it.
+    pub given_earlier: Residual,
+    /// Its regression on an intercept alone.
+    pub alone: Residual,
+}
+
+/// The assessment of states that have these weights and K × D `cells`, and for each state the rows that
+/// bear on its worst-known column. Each column also has coefficients for this many `regressors`.
+pub fn assess_columns(
+    states: &[f64],
+    cells: &[Vec<ColumnFit>],
+    form: Covariance,
+    regressors: usize,
+    prior: &Prior,
+) -> (Assessment, Vec<f64>) {
+    let mut assessment = Assessment { optimism: vec![0.0; states.len()], ..Default::default() };
+    let (columns, row, slopes) = (cells[0].len(), prior.row_weight(), regressors as f64);
+    let [volume, shape, orientation] = form.letters();
+    let mut collapsed = vec![Vec::new(); states.len()];
+    let mut everywhere = Vec::new();
+    let mut few = vec![false; states.len()];
+
+    for (j, column) in prior.columns().iter().enumerate() {
+        let spherical = shape == Identity;
+        let peers = if spherical { prior.columns() } else { std::slice::from_ref(column) };
+        let mean =
+            |of: fn(&ColumnSummary) -> f64| peers.iter().map(of).sum::<f64>() / peers.len() as f64;
+        let (whole, level) = (mean(|c| c.variance), mean(|c| c.level_variance()));
+        let usual = |of: fn(&ColumnFit) -> Residual| {
+            let variances =
+                states.iter().zip(cells).map(|(state, own)| (of(&own[j]).variance, *state));
+            weighted_median(variances.collect()).max(level)
+        };
+        let usual = [usual(|cell| cell.given_earlier), usual(|cell| cell.alone)];
+        let pooled: f64 = cells.iter().map(|own| own[j].weight).sum();
+        let is_tied = |own: &Vec<ColumnFit>| own[j].given_earlier.floor_share > TIED;
+        let always_tied = cells.iter().all(is_tied);
+
+        for (k, cell) in cells.iter().map(|own| &own[j]).enumerate() {
+            // The rows that the variance rests on, less those spent on other means.
+            let shared = pooled / row - (states.len() - 1) as f64 * (1.0 + slopes);
+            let support = |alone: f64| match [volume, shape, orientation] {
+                [_, Variable, _] | [_, _, Variable] => alone,
+                [Variable, ..] => (alone - 1.0 - slopes) * columns as f64 + 1.0 + slopes,
+                _ => shared,
+            };
+            // Equal axes leave a state only its mean to learn, and the slopes to all the rows.
+            let excess = |weight: f64, coefficients: f64| match orientation {
+                Equal => excess_per_row(support(weight / row), 1.0 + slopes)
+                    .max(excess_per_row(shared, coefficients + slopes)),
+                _ => excess_per_row(support(weight / row), coefficients + slopes),
+            };
+            let own = cell.given_earlier;
+            // The nats per row that are lost under a wider variance, by rows that are typical of it.
+            let widened = |variance: f64| {
+                let ratio = (variance / own.variance).max(1.0);
+                0.5 * (ratio.ln() + own.floor_share.min(1.0) * (1.0 - ratio.recip()))
+            };
+            let width = |residual: Residual, usual: f64| {
+                let tied = residual.floor_share > TIED;
+                widened(if tied { usual.max(residual.variance) } else { residual.variance })
+            };
+            let widths = [width(own, usual[0]), width(cell.alone, usual[1]), widened(whole)];
+            // What the state's rows lose if its parameters are estimated from this weight of them.
+            let loss_with = |weight: f64| {
+                let regression = widths[0] + excess(weight, own.coefficients);
+                cell.weight * regression.min(widths[1] + excess(weight, 1.0)).min(widths[2])
+            };
+            let loss = loss_with(cell.weight);
+            assessment.optimism[k] += loss;
+            assessment.uneven_credit +=
+                loss_with(cell.weight.min(pooled / states.len() as f64)) - loss;
+
+            let has_few = excess(cell.weight, own.coefficients).is_infinite();
+            if has_few || own.floor_share > TIED {
+                assessment.spike_credit += loss;
+            }
+            if has_few {
+                few[k] |= column.variance > 0.0;
+            } else if own.floor_share > TIED && !always_tied {
+                collapsed[k].push(j);
+            }
+        }
+        if always_tied && pooled > 0.0 {
+            everywhere.push(j);
+        }
+    }
+
+    let least = |cells: &Vec<ColumnFit>| {
+        cells.iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min)
+    };
+    let informative: Vec<f64> = cells.iter().map(least).collect();
+    let found = &mut assessment.diagnostics;
+    for (state, columns) in collapsed.into_iter().enumerate() {
+        let rows = informative[state];
+        found.extend(few[state].then_some(Diagnostic::FewRows { state, rows }));
+        found.extend(
+            (!columns.is_empty()).then_some(Diagnostic::Collapsed { state: Some(state), columns }),
+        );
+    }
+    found.extend(
+        (!everywhere.is_empty())
+            .then_some(Diagnostic::Collapsed { state: None, columns: everywhere }),
+    );
+    (assessment, informative)
+}
+
+/// The assessment of independent columns that are about normal where they are narrow. Each of the
+/// K × D `cells` has a weight, a mean and a variance.
+pub(crate) fn assess_independent(cells: &[[f64; 3]], prior: &Prior) -> Assessment {
+    let floors = prior.variance_floors();
+    let fit = |(&[weight, mean, variance], floor): (&[f64; 3], &f64)| {
+        let variance = variance.clamp(1e-300, 1e250);
+        let floor_share = floor.max(ColumnSummary::arithmetic_floor(mean)) / variance;
+        let alone = Residual { variance, floor_share, coefficients: 1.0 };
+        ColumnFit { weight, given_earlier: alone, alone }
+    };
+    let states = cells.chunks(floors.len());
+    let weights = states.clone().map(|state| state.iter().map(|cell| cell[0]).fold(0.0, f64::max));
+    let fits: Vec<Vec<_>> =
+        states.map(|state| state.iter().zip(&floors).map(fit).collect()).collect();
+    let form = Covariance::Diagonal.simplest(fits.len(), floors.len());
+    assess_columns(&Vec::from_iter(weights), &fits, form, 0, prior).0
+}
+
+/// Of (value, weight) pairs. A tie goes to the greater value.
+fn weighted_median(mut pairs: Vec<(f64, f64)>) -> f64 {
+    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut left = 0.5 * pairs.iter().map(|pair| pair.1).sum::<f64>();
+    let median = pairs.iter().find(|(_, weight)| {
+        left -= weight;
+        left <= 0.0
+    });
+    median.map_or(0.0, |pair| pair.0)
+}
+
+/// The expected loss on a new row of a regression with q coefficients that was fitted to n rows,
+/// beyond the (q + 1) / n that it has in the limit.
+fn excess_per_row(n: f64, q: f64) -> f64 {
+    if n <= q + 2.0 {
+        return f64::INFINITY;
+    }
+    0.5 * ((n + 1.0) * (n - 2.0) / ((n - q - 1.0) * (n - q - 2.0)) - 1.0) - (q + 1.0) / n
+}

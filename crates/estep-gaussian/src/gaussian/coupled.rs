@@ -1,0 +1,136 @@
+//! The M-step for covariances that share their volume, shape or orientation, but not all three.
+//!
+//! Raising one such matrix to the floor would break the structure. So the samples are widened where
+//! the estimate falls short, and what is then still missing is added to the volume. That need not
+//! be the best estimate above the floor, so the old one stays if it is better.
+
+use estep_em::Sharing;
+use estep_family::faer::Mat;
+use estep_family::{Error, Family, Prior, Result};
+use estep_numeric::floor;
+use estep_numeric::linalg::{cholesky, invert_lower, product, symmetric_eigen};
+
+use super::Gaussian;
+use super::factors::Covariances;
+
+/// How often the samples are widened, each time by twice as much for the same shortfall.
+const WIDENINGS: i32 = 5;
+
+impl Gaussian {
+    /// The covariances as [`estep_family::Covariance::estimate`] takes them.
+    pub(super) fn matrices(&self) -> Vec<Mat<f64>> {
+        let matrix = |state| match self.sigmas {
+            Covariances::Diagonal(_) => {
+                Mat::from_fn(self.columns, 1, |j, _| self.variance(state, j))
+            }
+            Covariances::Dense(_) => self.covariance(state),
+        };
+        (0..self.states()).map(matrix).collect()
+    }
+
+    /// The same family with covariances in the form of [`Self::matrices`], unless one is singular.
+    pub(super) fn with_matrices(&self, matrices: Vec<Mat<f64>>) -> Option<Self> {
+        let sigmas = match self.sigmas {
+            Covariances::Diagonal(_) => {
+                let variances = matrices.iter().flat_map(|own| own.col_as_slice(0)).copied();
+                Covariances::diagonal(self.columns, variances.collect())
+            }
+            Covariances::Dense(_) => Covariances::new(self.structure, matrices),
+        };
+        Some(Self { means: self.means.clone(), sigmas: sigmas.ok()?, ..*self })
+    }
+
+    /// The same means, with covariances for `samples` about them that have these positive `weights`.
+    pub(super) fn coupled(
+        self,
+        weights: &[f64],
+        samples: &[Mat<f64>],
+        prior: Option<&Prior>,
+    ) -> Result<Self> {
+        let old = self.matrices();
+        let estimate = |samples: &[Mat<f64>]| self.structure.estimate(weights, samples, &old);
+        let matrices = match prior {
+            Some(prior) => self.above(&self.floors(prior), samples, estimate),
+            None => Some(estimate(samples)),
+        };
+        let loss = |family: &Self| {
+            let terms = (0..weights.len()).map(|k| weights[k] * family.loss(k, &samples[k]));
+            terms.sum::<f64>() - prior.map_or(0.0, |prior| family.log_prior(prior))
+        };
+        match matrices.and_then(|matrices| self.with_matrices(matrices)) {
+            Some(new) if loss(&new) <= loss(&self) => Ok(new),
+            None if prior.is_none() => Err(Error::Collapsed { what: "a covariance".into() }),
+            _ => Ok(self),
+        }
+    }
+
+    /// An `estimate` that is nowhere below the `floors`.
+    fn above(
+        &self,
+        floors: &[f64],
+        samples: &[Mat<f64>],
+        estimate: impl Fn(&[Mat<f64>]) -> Vec<Mat<f64>>,
+    ) -> Option<Vec<Mat<f64>>> {
+        let raised = |matrices: &[Mat<f64>]| {
+            matrices.iter().map(|own| raise(own, floors)).collect::<Option<Vec<_>>>()
+        };
+        let mut matrices = estimate(samples);
+        if raised(&matrices).is_some_and(|raised| raised == matrices) {
+            return Some(matrices);
+        }
+        let mut samples = raised(samples)?;
+        for round in 0..WIDENINGS {
+            matrices = estimate(&samples);
+            let wanted = raised(&matrices)?;
+            if wanted == matrices {
+                return Some(matrices);
+            }
+            for ((sample, wanted), found) in samples.iter_mut().zip(wanted).zip(&matrices) {
+                *sample += (wanted - found) * 2f64.powi(round);
+            }
+        }
+        let mut factors: Vec<f64> =
+            matrices.iter().map(|own| shortfall(own, floors)).collect::<Option<_>>()?;
+        if self.structure.letters()[0] == Sharing::Equal {
+            factors = vec![factors.iter().copied().fold(1.0, f64::max); factors.len()];
+        }
+        Some(matrices.into_iter().zip(factors).map(|(matrix, factor)| matrix * factor).collect())
+    }
+
+    /// −E ln p(row | state) for rows with this `sample` covariance about the mean.
+    fn loss(&self, state: usize, sample: &Mat<f64>) -> f64 {
+        let columns = 0..self.columns;
+        match &self.sigmas {
+            Covariances::Diagonal(diagonal) => {
+                let trace: f64 = columns.map(|j| sample[(j, 0)] / self.variance(state, j)).sum();
+                0.5 * trace - diagonal.constants[state]
+            }
+            Covariances::Dense(all) => {
+                let whitener = &all[state].whitener;
+                let half = product(whitener.as_ref(), sample.as_ref());
+                let trace: f64 = columns.map(|j| half.col(j).transpose() * whitener.col(j)).sum();
+                0.5 * trace - all[state].constant
+            }
+        }
+    }
+}
+
+fn raise(matrix: &Mat<f64>, floors: &[f64]) -> Option<Mat<f64>> {
+    match matrix.ncols() {
+        _ if !matrix.is_all_finite() => None,
+        1 => Some(Mat::from_fn(floors.len(), 1, |j, _| matrix[(j, 0)].max(floors[j]))),
+        _ => floor::raise(matrix.as_ref(), floors).ok(),
+    }
+}
+
+/// The least factor, from 1, that takes a matrix above the floors.
+fn shortfall(matrix: &Mat<f64>, floors: &[f64]) -> Option<f64> {
+    let ratios = match matrix.ncols() {
+        1 => floors.iter().zip(matrix.col_as_slice(0)).map(|(floor, own)| floor / own).collect(),
+        _ => {
+            let whitener = invert_lower(cholesky(matrix.as_ref())?.as_ref());
+            symmetric_eigen(floor::whitened(whitener.as_ref(), floors).as_ref()).ok()?.0
+        }
+    };
+    Some(ratios.into_iter().fold(1.0, f64::max))
+}

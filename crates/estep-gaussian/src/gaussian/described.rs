@@ -1,0 +1,71 @@
+//! The fields of [`Gaussian`].
+
+use estep_family::Axis::{Column, State};
+use estep_family::{
+    Blueprint, Described, Domain, Family, Field, FieldSpec, Parameters, Registered, Result, Sizes,
+};
+
+use super::{Covariance, Gaussian};
+
+/// The field of the means, in whose place a regression has its intercepts.
+pub const MEANS: FieldSpec = FieldSpec::new(
+    "means",
+    &[State, Column],
+    Domain::Real,
+    "The mean of each column in each state.",
+);
+pub(crate) const COVARIANCES: FieldSpec = FieldSpec::new(
+    "covariances",
+    &[State, Column, Column],
+    Domain::Covariance,
+    "The covariance of the columns in each state.",
+)
+.structured();
+
+impl Described for Gaussian {
+    const NAME: &'static str = "gaussian";
+    const FIELDS: &'static [FieldSpec] = &[MEANS, COVARIANCES];
+
+    fn to_parameters(&self) -> Parameters {
+        let (states, columns) = (self.states(), self.columns);
+        let covariances = if self.structure.is_diagonal() {
+            let variances = (0..states).flat_map(|state| self.moments(state).variances);
+            COVARIANCES.array(&[states, columns], variances.collect())
+        } else {
+            let matrix = |state| COVARIANCES.matrix(self.covariance(state).as_ref()).values;
+            COVARIANCES.array(&[states, columns, columns], (0..states).flat_map(matrix).collect())
+        };
+        let fields = vec![
+            MEANS.matrix(self.means()).fixed_if(self.fixed_means),
+            covariances.keeping(self.structure).fixed_if(self.fixed_covariances),
+        ];
+        Parameters::of_family(Self::NAME, fields)
+    }
+
+    fn from_parameters(parameters: &Parameters) -> Result<Self> {
+        Self::from_fields(parameters.field(&MEANS)?, parameters.field(&COVARIANCES)?)
+    }
+}
+
+impl Gaussian {
+    /// From fields with the axes of [`MEANS`] and [`COVARIANCES`].
+    pub(crate) fn from_fields(means: &Field, covariances: &Field) -> Result<Self> {
+        let structure = covariances.structure.unwrap_or_default();
+        let family = if covariances.is_diagonal() {
+            Self::from_variances(means.to_matrix(), covariances.to_matrix(), structure)?
+        } else {
+            let matrices = covariances.matrices().map(|matrix| matrix.to_owned());
+            Self::new(means.to_matrix(), matrices.collect(), structure)?
+        };
+        Ok(Self { fixed_means: means.fixed, fixed_covariances: covariances.fixed, ..family })
+    }
+}
+
+impl Registered for Gaussian {
+    const ABOUT: &'static str = "real numbers";
+    const STRUCTURES: &'static [Covariance] = &Covariance::ALL;
+
+    fn blueprint(sizes: &Sizes) -> Blueprint<Self> {
+        Self::start(sizes.states, sizes.covariance)
+    }
+}

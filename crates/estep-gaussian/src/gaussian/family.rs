@@ -1,0 +1,215 @@
+//! [`Gaussian`] as a [`Family`].
+
+use estep_family::faer::Mat;
+use estep_family::rand::RngExt;
+use estep_family::{
+    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Laws, Moments, Prior, Random,
+    Result, Sizes, Strip,
+};
+use estep_numeric::floor;
+use estep_numeric::linalg::outer_square;
+use rand_distr::StandardNormal;
+
+use super::described::{COVARIANCES, MEANS};
+use super::factors::{Covariances, Matrices};
+use super::statistics::WeightedMoments;
+use super::{Covariance, Gaussian, GaussianStatistics};
+
+impl Family for Gaussian {
+    type Statistics = GaussianStatistics;
+    type Packed = ();
+
+    fn states(&self) -> usize {
+        self.means.len() / self.columns
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    fn parameters(&self) -> usize {
+        Sizes { covariance: self.structure, ..Sizes::new(self.states(), self.columns) }
+            .free(&[(MEANS, self.fixed_means), (COVARIANCES, self.fixed_covariances)])
+    }
+
+    fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
+        block.with_scratch(|block, scratch| match &self.sigmas {
+            Covariances::Diagonal(diagonal) => {
+                self.diagonal_densities(diagonal, block, scratch, out)
+            }
+            Covariances::Dense(matrices) => self.dense_densities(matrices, block, scratch, out),
+        });
+    }
+
+    fn zero(&self) -> GaussianStatistics {
+        let moments =
+            WeightedMoments::empty(self.columns, matches!(self.sigmas, Covariances::Diagonal(_)));
+        GaussianStatistics { states: vec![moments; self.states()], regressors: 0 }
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block,
+        weights: &[Strip],
+        statistics: &mut GaussianStatistics,
+    ) {
+        self.add(block, weights, weights, statistics);
+    }
+
+    fn update(&self, statistics: &GaussianStatistics, prior: Option<&Prior>) -> Result<Self> {
+        self.maximise(&statistics.states, prior)
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        row.fill_with(|| random.sample(StandardNormal));
+        // x = μ + L z, from the last column back so that z is not overwritten too soon.
+        for i in (0..self.columns).rev() {
+            row[i] = self.mean(state)[i]
+                + match &self.sigmas {
+                    Covariances::Diagonal(_) => self.variance(state, i).sqrt() * row[i],
+                    Covariances::Dense(matrices) => {
+                        (0..=i).map(|j| matrices[state].factor[(i, j)] * row[j]).sum()
+                    }
+                };
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        Moments {
+            means: self.mean(state).to_vec(),
+            variances: (0..self.columns).map(|j| self.variance(state, j)).collect(),
+        }
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.bells(state, self.mean(state), f64::INFINITY, add);
+    }
+
+    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.regress_gaps(state, self.mean(state), row, add);
+    }
+
+    fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
+        self.add_slopes(sums, None, out);
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        let floors = self.floors(prior);
+        let of_floors = match &self.sigmas {
+            _ if self.fixed_covariances => 0.0,
+            Covariances::Diagonal(diagonal) => {
+                let ratios = diagonal
+                    .precisions
+                    .iter()
+                    .zip(floors.iter().cycle())
+                    .map(|(precision, floor)| precision * floor);
+                ratios.map(|ratio| floor::log_prior_of_ratio(ratio, prior.observations())).sum()
+            }
+            Covariances::Dense(matrices) => matrices
+                .iter()
+                .map(|matrix| {
+                    floor::log_prior(matrix.whitener.as_ref(), &floors, prior.observations())
+                })
+                .sum(),
+        };
+        of_floors + self.log_shape_prior(prior)
+    }
+
+    /// Means and Cholesky factors, in units of their column's standard deviation.
+    fn coordinates(&self, out: &mut Coordinates) {
+        let cells =
+            || (0..self.states()).flat_map(|state| (0..self.columns).map(move |i| (state, i)));
+        if !self.fixed_means {
+            cells().for_each(|(state, i)| {
+                out.push(self.mean(state)[i], self.variance(state, i).sqrt())
+            });
+        }
+        for (state, i) in cells().filter(|_| !self.fixed_covariances) {
+            let deviation = self.variance(state, i).sqrt();
+            match &self.sigmas {
+                Covariances::Diagonal(_) => out.push(deviation, deviation),
+                Covariances::Dense(_) if state > 0 && self.structure == Covariance::Tied => {}
+                Covariances::Dense(matrices) => {
+                    (0..=i).for_each(|j| out.push(matrices[state].factor[(i, j)], deviation))
+                }
+            }
+        }
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let (columns, cells) = (self.columns, self.means.len());
+        let means =
+            if self.fixed_means { self.means.clone() } else { values.take(cells).collect() };
+        let sigmas = match self.sigmas {
+            _ if self.fixed_covariances => Ok(self.sigmas.clone()),
+            Covariances::Diagonal(_) => Covariances::diagonal(
+                columns,
+                values.take(cells).map(|deviation| deviation * deviation).collect(),
+            ),
+            Covariances::Dense(_) => Covariances::dense(self.structure, self.states(), |_| {
+                let mut factor = Mat::zeros(columns, columns);
+                for (i, j) in (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                    factor[(i, j)] = values.next()?;
+                }
+                Some(outer_square(factor.as_ref()))
+            }),
+        };
+        let moved = sigmas.ok().map(|sigmas| Self { means, sigmas, ..*self });
+        // Coupled matrices lie on a curved surface, which a straight line leaves.
+        let moved = match self.form().is_coupled() && !self.fixed_covariances {
+            true => {
+                moved.and_then(|own| own.with_matrices(self.structure.nearest(&own.matrices())))
+            }
+            false => moved,
+        };
+        moved.ok_or_else(|| Error::Collapsed { what: "an extrapolated covariance".into() })
+    }
+
+    fn assess(&self, statistics: &GaussianStatistics, prior: &Prior) -> Assessment {
+        if self.fixed_covariances {
+            return Assessment { optimism: vec![0.0; self.states()], ..Assessment::default() };
+        }
+        let (mut assessment, informative) = self.assess_states(statistics, prior);
+        assessment.shapes = self.shape_priors(statistics, &informative, prior);
+        let shrunk = prior.shapes().iter().map(|shape| shape.state);
+        assessment
+            .diagnostics
+            .extend(shrunk.map(|state| Diagnostic::Shrunk { state, rows: informative[state] }));
+        assessment
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let sigmas = match &self.sigmas {
+            Covariances::Diagonal(_) => Covariances::diagonal(
+                self.columns,
+                order.iter().flat_map(|&state| self.moments(state).variances).collect(),
+            )
+            .ok()?,
+            Covariances::Dense(matrices) => Covariances::Dense(Matrices::new(
+                order.iter().map(|&k| matrices[k].clone()).collect(),
+            )),
+        };
+        Some(Self {
+            means: order.iter().flat_map(|&state| self.mean(state)).copied().collect(),
+            sigmas,
+            ..*self
+        })
+    }
+
+    fn cost(&self) -> Cost {
+        let (states, d) = (self.states() as f64, self.columns as f64);
+        let coupling = f64::from(self.form().is_coupled());
+        match self.sigmas {
+            Covariances::Diagonal(_) => Cost {
+                per_row: d * (1.5 + 0.4 * states) + 0.5 * states,
+                per_gap: states * 10.0,
+                per_update: states * (400.0 + 60.0 * d) * (1.0 + 5.0 * coupling),
+            },
+            Covariances::Dense(_) => Cost {
+                per_row: 1.5 * d + states * (0.5 * d + 0.1 * d * d),
+                per_gap: states * (200.0 + 6.0 * d),
+                per_update: states * (4000.0 + d * d * (30.0 + 0.2 * d)) * (1.0 + 10.0 * coupling),
+            },
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Weighted means and scatters, kept centred so that no digits cancel.
+
+use estep_family::Merge;
+
+/// The statistics of [`super::Gaussian`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct GaussianStatistics {
+    pub(super) states: Vec<WeightedMoments>,
+    /// The slopes that each column has besides its mean, if the rows are a regression's residuals.
+    #[doc(hidden)]
+    pub regressors: usize,
+}
+
+impl GaussianStatistics {
+    /// The states of several families side by side.
+    pub(crate) fn joined<'a>(each: impl Iterator<Item = &'a Self>) -> Self {
+        Self { states: each.flat_map(|own| &own.states).cloned().collect(), regressors: 0 }
+    }
+
+    /// Gives the rows of one state its current mean, and a scatter with this `entry(i, j)`.
+    #[doc(hidden)]
+    pub fn set_scatter(&mut self, state: usize, entry: impl Fn(usize, usize) -> f64) {
+        let moments = &mut self.states[state];
+        moments.shift.fill(0.0);
+        let is_diagonal = moments.scatter.len() == moments.shift.len();
+        for i in 0..moments.shift.len() {
+            let diagonal = moments.diagonal_at(i);
+            for j in if is_diagonal { i } else { 0 }..=i {
+                moments.scatter[diagonal - (i - j)] = entry(i, j);
+            }
+        }
+    }
+
+    /// The same means and scatters, as if the states had these weights.
+    pub(crate) fn with_weights(&self, weights: impl Iterator<Item = f64>) -> Self {
+        let states = self.states.iter().zip(weights);
+        Self {
+            states: states.map(|(own, weight)| WeightedMoments { weight, ..own.clone() }).collect(),
+            ..*self
+        }
+    }
+}
+
+impl Merge for GaussianStatistics {
+    fn merge(&mut self, other: Self) {
+        self.states.merge(other.states);
+    }
+}
+
+/// The weighted rows of one state.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct WeightedMoments {
+    pub(super) weight: f64,
+    /// Their mean x̄, less the state's current mean.
+    pub(super) shift: Vec<f64>,
+    /// Σw (x − x̄)(x − x̄)ᵀ: its diagonal, or a D × D matrix with the lower triangle filled in.
+    pub(super) scatter: Vec<f64>,
+    /// Σw V, what the missing cells add to it, in the same shape. Empty if there were none.
+    pub(super) imputed: Vec<f64>,
+    /// The weight of the rows that have a missing cell, if the covariance has correlations.
+    pub(super) partial: f64,
+}
+
+impl WeightedMoments {
+    pub(super) fn empty(columns: usize, diagonal: bool) -> Self {
+        let scatter = vec![0.0; if diagonal { columns } else { columns * columns }];
+        Self { weight: 0.0, shift: vec![0.0; columns], scatter, imputed: Vec::new(), partial: 0.0 }
+    }
+
+    pub(super) fn imputed_mut(&mut self) -> &mut [f64] {
+        self.imputed.resize(self.scatter.len(), 0.0);
+        &mut self.imputed
+    }
+
+    /// Entry (i, j) of Σw V, for j ≤ i.
+    pub(super) fn imputed(&self, i: usize, j: usize) -> f64 {
+        self.imputed.get(self.diagonal_at(i) - (i - j)).copied().unwrap_or(0.0)
+    }
+
+    /// Where entry (j, j) is in `scatter`.
+    #[inline]
+    pub(super) fn diagonal_at(&self, j: usize) -> usize {
+        if self.scatter.len() == self.shift.len() { j } else { j * (self.shift.len() + 1) }
+    }
+
+    /// Whether a block's sums lie so far from their centre that centring them afterwards would
+    /// cost these moments more than a few digits. It happens when a mean is about to jump.
+    pub(super) fn would_cancel(&self, weight: f64, first: &[f64], second: &[f64]) -> bool {
+        let inverse = weight.recip();
+        first.iter().enumerate().any(|(j, first)| {
+            let at = self.diagonal_at(j);
+            second[at] > 1e4 * (self.scatter[at] + second[at] - first * inverse * first)
+        })
+    }
+
+    /// Adds rows whose mean is `offset` + `centre` from the current mean, and whose `second` sums
+    /// were taken about `centre` (Chan, Golub and LeVeque's update). Overwrites `centre`.
+    pub(super) fn add(&mut self, weight: f64, offset: &[f64], centre: &mut [f64], second: &[f64]) {
+        let total = self.weight + weight;
+        let (share, columns) = (weight / total, self.shift.len());
+        let between = self.weight * share;
+        let gap = centre;
+        for j in 0..columns {
+            gap[j] = gap[j] + offset[j] - self.shift[j];
+            self.shift[j] += share * gap[j];
+        }
+        self.weight = total;
+
+        if self.scatter.len() == columns {
+            for j in 0..columns {
+                self.scatter[j] +=
+                    second[j] - weight * offset[j] * offset[j] + between * gap[j] * gap[j];
+            }
+            return;
+        }
+        for i in 0..columns {
+            let (within, between) = (weight * offset[i], between * gap[i]);
+            let terms = second[i * columns..].iter().zip(offset).zip(gap.iter());
+            for (sum, ((second, offset), gap)) in
+                self.scatter[i * columns..][..=i].iter_mut().zip(terms)
+            {
+                *sum += second - within * offset + between * gap;
+            }
+        }
+    }
+}
+
+impl Merge for WeightedMoments {
+    fn merge(&mut self, mut other: Self) {
+        if !other.imputed.is_empty() {
+            self.imputed_mut().iter_mut().zip(&other.imputed).for_each(|(sum, term)| *sum += term);
+        }
+        self.partial += other.partial;
+        if other.weight > 0.0 {
+            self.add(other.weight, &vec![0.0; other.shift.len()], &mut other.shift, &other.scatter);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The M-step: μₖ = x̄ₖ, and Σₖ the scatter about μₖ, with the imaginary rows of any shape prior,
+//! averaged as the structure says and then raised to the prior's floor.
+
+use std::ops::Range;
+
+use estep_family::faer::Mat;
+use estep_family::{ColumnSummary, Error, Family, Prior, Result};
+use estep_numeric::floor;
+
+use super::factors::Covariances;
+use super::statistics::WeightedMoments;
+use super::{Covariance, Gaussian, GaussianStatistics, shape};
+
+/// One column of one state: Σw, the step of the mean, and the scatter about the new mean.
+struct ColumnSums {
+    weight: f64,
+    shift: f64,
+    scatter: f64,
+}
+
+impl Gaussian {
+    pub(super) fn maximise(
+        &self,
+        states: &[WeightedMoments],
+        prior: Option<&Prior>,
+    ) -> Result<Self> {
+        let columns = self.columns;
+        let total: f64 = states.iter().map(|moments| moments.weight).sum();
+        // Less weight than this changes no likelihood, and is mostly that of one row.
+        let weighty = |state: usize| states[state].weight > f64::EPSILON * total;
+        let column = |state: usize, j: usize| self.column_sums(state, &states[state], j);
+
+        let mut means = self.means.clone();
+        for (state, mean) in means.chunks_mut(columns).enumerate() {
+            if weighty(state) && !self.fixed_means {
+                mean.iter_mut().enumerate().for_each(|(j, mean)| *mean += column(state, j).shift);
+            }
+        }
+        if self.fixed_covariances || total == 0.0 {
+            return Ok(Self { means, ..self.clone() });
+        }
+
+        let shapes = shape::by_state(prior, states.len());
+        let prior_weight = |state: usize| shapes[state].map_or(0.0, |shape| shape.weight);
+        let prior_scatter =
+            |state: usize, i, j| shapes[state].map_or(0.0, |prior| shape::scatter(prior, i, j));
+        let weight = |state: usize| states[state].weight + prior_weight(state);
+        let scatter = |state: usize, i: usize, j: usize| {
+            self.scatter(&states[state], i.max(j), i.min(j)) + prior_scatter(state, i, j)
+        };
+        if self.form().is_coupled() {
+            // A state with no weight stands for itself, and follows the others in what they share.
+            let weights: Vec<f64> =
+                (0..states.len()).map(|k| weight(k).max(f64::EPSILON * total)).collect();
+            let mut samples = self.matrices();
+            for (k, sample) in samples.iter_mut().enumerate().filter(|(k, _)| weighty(*k)) {
+                let is_diagonal = self.structure.is_diagonal();
+                *sample = Mat::from_fn(columns, sample.ncols(), |i, j| {
+                    scatter(k, i, if is_diagonal { i } else { j }) / weights[k]
+                });
+            }
+            return Self { means, ..self.clone() }.coupled(&weights, &samples, prior);
+        }
+        let tied = self.form().is_tied() || prior.is_some_and(Prior::ties_covariances);
+        let structure = if tied { Covariance::Tied } else { self.structure };
+        let pool = |state: usize| if tied { 0..states.len() } else { state..state + 1 };
+        // Without a floor, a width below the rounding of the mean is a collapse.
+        let floors = prior.map(|prior| self.floors(prior));
+        let resolved = |state: usize, j: usize, variance: f64| {
+            variance.sqrt() > f64::EPSILON * means[state * columns + j].abs()
+        };
+
+        let sigmas = match &self.sigmas {
+            Covariances::Diagonal(old) => {
+                let pooled = |state: usize, shared: Range<usize>| {
+                    let cells = pool(state).flat_map(|k| shared.clone().map(move |j| (k, j)));
+                    let (scatter, weight) = cells.fold((0.0, 0.0), |sum, (k, j)| {
+                        let cell = column(k, j);
+                        (
+                            sum.0 + cell.scatter + prior_scatter(k, j, j),
+                            sum.1 + cell.weight + prior_weight(k),
+                        )
+                    });
+                    scatter / weight
+                };
+                let mut variances = old.variances.clone();
+                for (state, row) in variances
+                    .chunks_mut(columns)
+                    .enumerate()
+                    .filter(|(state, _)| tied || weighty(*state))
+                {
+                    let spherical =
+                        self.structure.is_spherical().then(|| pooled(state, 0..columns));
+                    for (j, variance) in row.iter_mut().enumerate() {
+                        let sample = spherical.unwrap_or_else(|| pooled(state, j..j + 1));
+                        *variance = match &floors {
+                            Some(floors) => {
+                                let mean = means[state * columns + j];
+                                sample.max(floors[j]).max(self.arithmetic_floor(mean))
+                            }
+                            None if resolved(state, j, sample) => sample,
+                            None => 0.0,
+                        };
+                    }
+                }
+                Covariances::diagonal(columns, variances)
+            }
+            Covariances::Dense(old) => Covariances::dense(structure, self.states(), |state| {
+                if !tied && !weighty(state) {
+                    return Some(old[state].covariance.clone());
+                }
+                let weight = if tied { total } else { weight(state) };
+                let entry = |i, j| pool(state).map(|k| scatter(k, i, j)).sum::<f64>() / weight;
+                let sample = Mat::from_fn(columns, columns, entry);
+                match &floors {
+                    Some(floors) => {
+                        let floors =
+                            self.floors_about(&means[state * columns..][..columns], floors);
+                        floor::raise_from(old[state].covariance.as_ref(), sample.as_ref(), &floors)
+                            .ok()
+                    }
+                    None => {
+                        (0..columns).all(|j| resolved(state, j, sample[(j, j)])).then_some(sample)
+                    }
+                }
+            }),
+        };
+        let sigmas = sigmas.map_err(|state| Error::Collapsed {
+            what: format!("the covariance of state {state}"),
+        })?;
+        Ok(Self { means, sigmas, ..*self })
+    }
+
+    /// The statistics of complete rows whose scatter is c times that of the rows in `statistics`, plus
+    /// that of their missing cells. Each state has its c, and the weight that its scatter was taken with.
+    pub(crate) fn scaled(
+        &self,
+        mut statistics: GaussianStatistics,
+        factors: impl Iterator<Item = [f64; 2]>,
+    ) -> GaussianStatistics {
+        for (moments, [c, weight]) in statistics.states.iter_mut().zip(factors) {
+            let imputed = std::mem::take(&mut moments.imputed);
+            moments.scatter.iter_mut().for_each(|sum| *sum *= c);
+            moments.scatter.iter_mut().zip(imputed).for_each(|(sum, term)| *sum += term);
+            // The distance from a fixed mean is part of the scatter.
+            if self.fixed_means && moments.weight > 0.0 {
+                let root = (c * weight / moments.weight).sqrt();
+                moments.shift.iter_mut().for_each(|shift| *shift *= root);
+            }
+        }
+        statistics
+    }
+
+    /// Entry (i, j) of the expected scatter about the new mean, for j ≤ i.
+    fn scatter(&self, moments: &WeightedMoments, i: usize, j: usize) -> f64 {
+        let about_fixed_mean = if self.fixed_means {
+            moments.weight * moments.shift[i] * moments.shift[j]
+        } else {
+            0.0
+        };
+        moments.scatter[moments.diagonal_at(i) - (i - j)] + moments.imputed(i, j) + about_fixed_mean
+    }
+
+    /// Independent columns need no imputation, which would slow EM down where most cells are
+    /// missing. So the cells that were filled with the old mean are taken out again.
+    fn column_sums(&self, state: usize, moments: &WeightedMoments, j: usize) -> ColumnSums {
+        let all = ColumnSums {
+            weight: moments.weight,
+            shift: moments.shift[j],
+            scatter: self.scatter(moments, j, j),
+        };
+        let is_dense = matches!(self.sigmas, Covariances::Dense(_));
+        if moments.imputed(j, j) == 0.0 || is_dense || self.form().is_coupled() {
+            return all;
+        }
+        let weight = all.weight - moments.imputed(j, j) / self.variance(state, j);
+        let shift = all.shift * all.weight / weight;
+        let about_old_mean = moments.scatter[j] + all.weight * all.shift * all.shift;
+        let moved = if self.fixed_means { 0.0 } else { weight * shift * shift };
+        // Either difference could cancel, and the imputed sums are a valid if shorter step.
+        let precise = weight > 1e-6 * all.weight && moved <= (1.0 - 1e-6) * about_old_mean;
+        if precise { ColumnSums { weight, shift, scatter: about_old_mean - moved } } else { all }
+    }
+
+    /// The `floors` for a state with this mean, which may be far larger than the typical value.
+    pub(super) fn floors_about(&self, mean: &[f64], floors: &[f64]) -> Vec<f64> {
+        floors
+            .iter()
+            .zip(mean)
+            .map(|(floor, &mean)| floor.max(self.arithmetic_floor(mean)))
+            .collect()
+    }
+
+    /// A variance that states or columns share cannot follow the rounding of one mean.
+    fn arithmetic_floor(&self, mean: f64) -> f64 {
+        let own = matches!(self.form(), Covariance::Full | Covariance::Diagonal);
+        if own { ColumnSummary::arithmetic_floor(mean) } else { 0.0 }
+    }
+
+    /// The least variance in each column.
+    pub(super) fn floors(&self, prior: &Prior) -> Vec<f64> {
+        if matches!(self.sigmas, Covariances::Dense(_)) {
+            return prior.joint_floors().to_vec();
+        }
+        let floors = prior.variance_floors();
+        if !self.structure.is_spherical() {
+            return floors;
+        }
+        // One variance serves all columns, and a constant column has no scale to offer.
+        let varying =
+            floors.iter().zip(prior.columns()).filter(|(_, column)| column.variance > 0.0);
+        let shared =
+            varying.map(|(floor, _)| *floor).reduce(|sum, floor| sum + floor).unwrap_or(floors[0]);
+        vec![shared / self.columns as f64; self.columns]
+    }
+}

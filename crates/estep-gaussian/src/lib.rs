@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod gaussian;
+mod scale_mixture;
+mod student;
+
+pub use estep_family::Covariance;
+pub use gaussian::{Gaussian, GaussianField, GaussianStatistics};
+pub use student::{Student, StudentField, StudentStatistics};
+
+/// What `estep-regression` builds on. Unlike the rest of the crate, it may change in any release.
+pub mod parts {
+    pub use crate::gaussian::MEANS;
+    pub use crate::scale_mixture::ScaleMixture;
+}

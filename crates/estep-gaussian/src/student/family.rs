@@ -1,0 +1,197 @@
+//! [`Student`] as a [`Family`].
+
+use estep_family::faer::MatRef;
+use estep_family::parts::Packed;
+use estep_family::{
+    Assessment, Block, Coordinates, Cost, Data, Family, Laws, Moments, Prior, Random, Result, Strip,
+};
+use rand_distr::{Distribution, Gamma};
+
+use super::tails::{self, Tail, log_constant};
+use super::{LIMITS, Student, StudentStatistics};
+use crate::scale_mixture::ScaleMixture;
+
+/// The M-steps of a start. The first forgets the template, and the others the outliers.
+pub(super) const FIRST_UPDATES: usize = 3;
+
+/// Sets `cells` to the number that each row has.
+fn count_cells(block: &Block, cells: &mut Strip) {
+    cells.fill(block.width() as f64);
+    for &slot in block.partial() {
+        let row = block.row(slot);
+        cells[slot] = row.iter().filter(|x| !x.is_nan()).count() as f64;
+    }
+}
+
+impl Student {
+    /// Adds the rows with their `weights` w, and sets `scaled` to w u.
+    pub(super) fn add(
+        &self,
+        block: &mut Block,
+        weights: &[Strip],
+        scaled: &mut [Strip],
+        sums: &mut StudentStatistics,
+    ) {
+        let cells = &mut Strip::default();
+        count_cells(block, cells);
+        self.normal.exponents(block, scaled, &mut []);
+        for (k, (scaled, tail)) in scaled.iter_mut().zip(&mut sums.tails).enumerate() {
+            tails::reweigh(block.len(), self.degrees[k], cells, &weights[k], scaled, tail);
+            for &slot in block.partial() {
+                tail.weights[cells[slot] as usize] += weights[k][slot];
+            }
+        }
+        // A missing cell has the variance V/u, so its weight is w alone.
+        self.normal.add(block, scaled, weights, &mut sums.normal);
+    }
+}
+
+impl Family for Student {
+    type Statistics = StudentStatistics;
+    type Packed = ();
+
+    fn states(&self) -> usize {
+        self.normal.states()
+    }
+
+    fn columns(&self) -> usize {
+        self.normal.columns()
+    }
+
+    fn parameters(&self) -> usize {
+        self.normal.parameters() + if self.fixed_degrees { 0 } else { self.states() }
+    }
+
+    fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
+            let [cells, constants @ ..] = Strip::reuse(strips, 1 + out.len()) else { return };
+            count_cells(block, cells);
+            self.normal.exponents(block, out, constants);
+            for ((strip, constants), &degrees) in out.iter_mut().zip(constants).zip(&self.degrees) {
+                let whole = log_constant(degrees, self.columns() as f64);
+                constants.iter_mut().for_each(|constant| *constant += whole);
+                for &slot in block.partial() {
+                    constants[slot] += log_constant(degrees, cells[slot]) - whole;
+                }
+                tails::log_densities(block.len(), degrees, cells, constants, strip);
+            }
+        });
+    }
+
+    fn zero(&self) -> StudentStatistics {
+        let tail = Tail { weights: vec![0.0; self.columns() + 1], scaled: 0.0, logs: 0.0 };
+        StudentStatistics { normal: self.normal.zero(), tails: vec![tail; self.states()] }
+    }
+
+    fn accumulate(&self, block: &mut Block, weights: &[Strip], sums: &mut StudentStatistics) {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
+            self.add(block, weights, Strip::reuse(strips, weights.len()), sums);
+        });
+    }
+
+    fn update(&self, sums: &StudentStatistics, prior: Option<&Prior>) -> Result<Self> {
+        let total: f64 = sums.tails.iter().map(Tail::weight).sum();
+        let step = |(tail, &old): (&Tail, &f64)| {
+            if self.fixed_degrees || tail.weight() <= f64::EPSILON * total {
+                return (old, 1.0);
+            }
+            let new = tail.best_degrees(old);
+            (new, tail.factor(old, new))
+        };
+        let (degrees, factors): (_, Vec<_>) =
+            sums.tails.iter().zip(&self.degrees).map(step).unzip();
+        let normal = sums.normal.with_weights(sums.tails.iter().map(Tail::weight));
+        let scaled = sums.tails.iter().zip(&factors).map(|(tail, c)| [*c, tail.scaled]);
+        let normal = self.normal.update(&self.normal.scaled(normal, scaled), prior)?;
+        Ok(Self { normal, degrees, ..*self })
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        self.normal.sample(state, random, row);
+        let shape = 0.5 * self.degrees[state];
+        let u = Gamma::new(shape, shape.recip()).map_or(1.0, |weights| weights.sample(random));
+        for (x, mean) in row.iter_mut().zip(self.means().row(state).iter()) {
+            *x = mean + (*x - mean) / u.sqrt();
+        }
+    }
+
+    /// The variances are infinite up to ν = 2. Up to ν = 1 the centre stands in for the mean.
+    fn moments(&self, state: usize) -> Moments {
+        let (mut moments, degrees) = (self.normal.moments(state), self.degrees[state]);
+        let inflation = degrees / (degrees - 2.0).max(0.0);
+        moments.variances.iter_mut().for_each(|variance| *variance *= inflation);
+        moments
+    }
+
+    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.normal.bells(state, self.normal.mean(state), self.degrees[state], add);
+    }
+
+    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.normal.regress_gaps(state, self.normal.mean(state), row, add);
+    }
+
+    fn gradient(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {
+        let counts: Vec<f64> = sums.tails.iter().map(Tail::weight).collect();
+        self.normal.add_slopes(&sums.normal, Some(&counts), out);
+        out.extend(
+            sums.tails.iter().zip(&self.degrees).map(|(tail, &degrees)| tail.slope(degrees, 1.0)),
+        );
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.normal.log_prior(prior)
+    }
+
+    /// 1/√ν, in which EM nears the normal limit at a steady rate.
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.normal.coordinates(out);
+        if !self.fixed_degrees {
+            out.extend(self.degrees.iter().map(|degrees| degrees.sqrt().recip()), 1.0);
+        }
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let normal = self.normal.with_coordinates(values)?;
+        let moved = |&old: &f64| match self.fixed_degrees {
+            true => old,
+            false => values.next().map_or(old, |root| root.powi(-2).clamp(LIMITS[0], LIMITS[1])),
+        };
+        Ok(Self { normal, degrees: self.degrees.iter().map(moved).collect(), ..*self })
+    }
+
+    fn assess(&self, sums: &StudentStatistics, prior: &Prior) -> Assessment {
+        self.normal.assess(&sums.normal.with_weights(sums.tails.iter().map(Tail::weight)), prior)
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let degrees = order.iter().map(|&state| self.degrees[state]).collect();
+        Some(Self { normal: self.normal.reordered(order)?, degrees, ..*self })
+    }
+
+    fn cost(&self) -> Cost {
+        let (normal, states) = (self.normal.cost(), self.states() as f64);
+        Cost {
+            per_row: 1.5 * normal.per_row + 10.0 * states,
+            per_gap: 1.5 * normal.per_gap + 150.0 * states,
+            per_update: normal.per_update + 4000.0 * states,
+        }
+    }
+
+    /// A state may be given rows far from those that it had, so it begins as their Gaussian.
+    fn assigned(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<()>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let normal = self.normal.assigned(data, packed, weights, prior, random)?;
+        let is_new: Vec<bool> =
+            weights.col_iter().map(|own| own.iter().any(|&w| w > 0.0)).collect();
+        (1..FIRST_UPDATES).try_fold(self.restarted(normal, &is_new), |family, _| {
+            family.update(&packed.statistics(&family, data, weights), Some(prior))
+        })
+    }
+}

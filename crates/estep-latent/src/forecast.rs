@@ -1,0 +1,86 @@
+//! The rows to come, from the probabilities of their states.
+
+use estep_family::faer::{Mat, RowRef};
+use estep_family::parts::Past;
+use estep_family::{Family, Moments, Result};
+use estep_numeric::limits::{require_finite, require_inputs, require_room};
+
+use crate::lags::Lagged;
+use crate::linkage::Linkage;
+
+/// The distribution of the rows to come, one row per step ahead.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The mean of each column, or the probability of each symbol; see [`Moments`].
+    pub means: Mat<f64>,
+    /// The variances, which include the spread between the states.
+    pub variances: Mat<f64>,
+    /// The probability of each state.
+    pub states: Mat<f64>,
+}
+
+/// The `steps` rows with these `inputs` that follow the `past`. `belief` is about the state of the
+/// latest row, if there is one.
+pub fn forecast<F: Family>(
+    family: &F,
+    linkage: &Linkage<'_>,
+    (belief, past): (Option<&[f64]>, &Past),
+    steps: usize,
+    inputs: &[f64],
+) -> Result<Forecast> {
+    let mut parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
+    let (count, columns) = (parts.len(), parts[0].means.len());
+    require_room("steps", steps, count + 2 * columns)?;
+    let (own, each) = (family.input_columns(), family.input_columns() + linkage.covariates());
+    require_inputs(inputs, steps, each)?;
+    let [mut means, mut variances, mut states] =
+        [columns, columns, count].map(|width| Mat::zeros(steps, width));
+    let mut probabilities = belief.map_or(vec![1.0], <[f64]>::to_vec);
+    let mut lagged = match family.lags() {
+        0 => Vec::new(),
+        _ => vec![Lagged::known(past)?; probabilities.len()],
+    };
+    let (types, mut is_unbounded) = (Moments::types(family), false);
+
+    for step in 0..steps {
+        let inputs = &inputs[step * each..][..each];
+        let next = linkage.next(step == 0 && belief.is_none(), inputs);
+        // p(the state before, this state)
+        let joint = |state: usize| {
+            let moves = next.chunks(count).cycle().map(move |row| row[state]);
+            probabilities.iter().zip(moves).map(|(before, moving)| before * moving)
+        };
+        if !lagged.is_empty() {
+            // Given the state before, this one says nothing of the earlier rows.
+            let advance = |state: usize| {
+                let before = Lagged::pooled(&Vec::from_iter(joint(state)), &lagged);
+                let steps = family.autoregression(state, &inputs[..own]);
+                is_unbounded |= joint(state).sum::<f64>() > 0.0
+                    && steps.iter().any(|step| step.inflation().is_none());
+                let weights: Vec<f64> = steps.iter().map(|step| step.weight).collect();
+                let later = |step| before.advanced(step, step.inflation().unwrap_or(0.0));
+                Lagged::pooled(&weights, &Vec::from_iter(steps.iter().map(later)))
+            };
+            lagged = (0..count).map(advance).collect();
+        }
+        for (state, part) in parts.iter_mut().enumerate() {
+            if let Some(Lagged { mean, covariance }) = lagged.get(state) {
+                let variance = |j| if is_unbounded { f64::INFINITY } else { covariance[(j, j)] };
+                (part.means, part.variances) = (0..columns).map(|j| (mean[j], variance(j))).unzip();
+                require_finite(mean.norm_l1() + covariance.norm_l1(), "the forecast")?;
+            } else if own > 0 {
+                *part = family.moments_given(state, &inputs[..own]);
+            }
+        }
+        probabilities = match next.len() == count {
+            true => next.to_vec(),
+            false => (0..count).map(|state| joint(state).sum()).collect(),
+        };
+        let moments = Moments::of_mixture(&types, &probabilities, &parts);
+        means.row_mut(step).copy_from(RowRef::from_slice(&moments.means));
+        variances.row_mut(step).copy_from(RowRef::from_slice(&moments.variances));
+        states.row_mut(step).copy_from(RowRef::from_slice(&probabilities));
+    }
+    Ok(Forecast { means, variances, states })
+}

@@ -1,0 +1,74 @@
+//! How the state of each row follows from the one before.
+
+use std::borrow::Cow;
+
+use estep_family::Random;
+use estep_family::parts::Stochastic;
+use estep_regression::Logits;
+
+/// The weights of a mixture, or the chain of an HMM.
+#[derive(Clone, Debug)]
+pub struct Linkage<'a> {
+    initial: Cow<'a, Stochastic>,
+    transitions: Option<Cow<'a, Stochastic>>,
+    logits: Option<Cow<'a, Logits>>,
+}
+
+enum Rule<'a> {
+    Table(&'a Stochastic),
+    Logits(&'a Logits),
+}
+
+impl<'a> Linkage<'a> {
+    /// The first state comes from `initial`. So do the others, unless there are `transitions`. Any
+    /// `logits` take the place of the transitions, or else of `initial`.
+    pub fn new(
+        initial: &'a Stochastic,
+        transitions: Option<&'a Stochastic>,
+        logits: Option<&'a Logits>,
+    ) -> Self {
+        let (transitions, logits) = (transitions.map(Cow::Borrowed), logits.map(Cow::Borrowed));
+        Self { initial: Cow::Borrowed(initial), transitions, logits }
+    }
+
+    pub(crate) fn into_owned<'b>(self) -> Linkage<'b> {
+        Linkage {
+            initial: Cow::Owned(self.initial.into_owned()),
+            transitions: self.transitions.map(|rows| Cow::Owned(rows.into_owned())),
+            logits: self.logits.map(|logits| Cow::Owned(logits.into_owned())),
+        }
+    }
+
+    pub(crate) fn covariates(&self) -> usize {
+        self.logits.as_deref().map_or(0, Logits::covariates)
+    }
+
+    /// What gives the state of a row: the logits if they apply and it has `inputs`, or else a table.
+    fn rule(&self, is_first: bool, inputs: &[f64]) -> Rule<'_> {
+        match (self.transitions.as_deref(), self.logits.as_deref()) {
+            (Some(_), _) if is_first => Rule::Table(&self.initial),
+            (_, Some(logits)) if !inputs.is_empty() => Rule::Logits(logits),
+            (transitions, _) => Rule::Table(transitions.unwrap_or(&self.initial)),
+        }
+    }
+
+    /// The probabilities of a row's state: K after each state, or only K if that does not matter.
+    pub(crate) fn next(&self, is_first: bool, inputs: &[f64]) -> Cow<'_, [f64]> {
+        match self.rule(is_first, inputs) {
+            Rule::Logits(logits) => logits.values(inputs).into(),
+            Rule::Table(table) => table.values().into(),
+        }
+    }
+
+    /// The state of a row, given that of any row before.
+    pub(crate) fn draw(&self, before: Option<usize>, inputs: &[f64], random: &mut Random) -> usize {
+        let source = before.filter(|_| self.transitions.is_some()).unwrap_or(0);
+        let states = self.initial.values().len();
+        match self.rule(before.is_none(), inputs) {
+            Rule::Logits(logits) => {
+                Stochastic::draw(&logits.values(inputs)[source * states..][..states], random)
+            }
+            Rule::Table(table) => table.sample(source, random),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The quantiles of the rows to come.
+
+use estep_family::faer::Mat;
+use estep_family::parts::Past;
+use estep_family::{Family, Result};
+use estep_numeric::limits::require_room;
+
+use super::paths::Paths;
+use super::{Emissions, Of, mix};
+use crate::forecast::forecast;
+use crate::linkage::Linkage;
+
+/// For each of the `probabilities`, the steps × D quantiles of [`forecast`]'s distribution.
+pub fn forecast_quantiles<F: Family>(
+    family: &F,
+    linkage: &Linkage<'_>,
+    start: (Option<&[f64]>, &Past),
+    (steps, inputs): (usize, &[f64]),
+    probabilities: &[f64],
+) -> Result<Vec<Mat<f64>>> {
+    let states = forecast(family, linkage, start, steps, inputs)?.states;
+    quantiles(&Of(family), linkage, start, (&states, inputs), probabilities)
+}
+
+fn quantiles(
+    family: &dyn Emissions,
+    linkage: &Linkage<'_>,
+    (belief, past): (Option<&[f64]>, &Past),
+    (states, inputs): (&Mat<f64>, &[f64]),
+    probabilities: &[f64],
+) -> Result<Vec<Mat<f64>>> {
+    let (steps, mut marginals) = (states.nrows(), family.empty_marginals());
+    require_room("steps", steps, probabilities.len() * marginals.len())?;
+    let mut quantiles = vec![Mat::zeros(steps, marginals.len()); probabilities.len()];
+    let (own, blank) = (family.input_columns(), vec![f64::NAN; marginals.len()]);
+    let each = own + linkage.covariates();
+    let mut paths = (family.lags() > 0).then(|| Paths::new(belief, past)).transpose()?;
+    for step in 0..steps {
+        let inputs = &inputs[step * each..][..each];
+        match &mut paths {
+            Some(paths) => {
+                let next = linkage.next(step == 0 && belief.is_none(), inputs);
+                paths.advance(family, &next, &inputs[..own], &mut marginals)?;
+            }
+            None => mix(&mut marginals, states.row(step).iter().copied(), |state, add| {
+                family.marginals(state, &inputs[..own], &blank, add)
+            }),
+        }
+        for (table, &probability) in quantiles.iter_mut().zip(probabilities) {
+            for (column, marginal) in marginals.iter().enumerate() {
+                table[(step, column)] = marginal.quantile(probability);
+            }
+        }
+    }
+    Ok(quantiles)
+}

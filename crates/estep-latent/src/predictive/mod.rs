@@ -1,0 +1,83 @@
+//! What a model with discrete states expects of each cell. All of it is built on
+//! [`Family::marginals`].
+
+mod ahead;
+mod paths;
+mod posterior;
+mod scores;
+
+pub use ahead::forecast_quantiles;
+pub use posterior::{StateMarginals, fill, state_marginals};
+pub use scores::{RowScores, score_rows};
+
+use estep_family::{Autoregression, ColumnType, Data, Family, Laws, Marginal};
+
+/// What is needed here of a [`Family`], as an object, so that the loops are compiled once.
+trait Emissions: Sync {
+    fn states(&self) -> usize;
+    /// The type of each column, and its number of symbols or 0.
+    fn columns(&self) -> Vec<(ColumnType, usize)>;
+    fn input_columns(&self) -> usize;
+    fn lags(&self) -> usize;
+    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression>;
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
+}
+
+struct Of<'a, F>(&'a F);
+
+impl<F: Family> Emissions for Of<'_, F> {
+    fn states(&self) -> usize {
+        self.0.states()
+    }
+
+    fn columns(&self) -> Vec<(ColumnType, usize)> {
+        let column = |j| (self.0.column_type(j), self.0.symbols(j).unwrap_or(0));
+        (0..self.0.columns()).map(column).collect()
+    }
+
+    fn input_columns(&self) -> usize {
+        self.0.input_columns()
+    }
+
+    fn lags(&self) -> usize {
+        self.0.lags()
+    }
+
+    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
+        self.0.autoregression(state, inputs)
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.marginals(state, inputs, row, add);
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.0.imputations(state, inputs, row, add);
+    }
+}
+
+impl dyn Emissions + '_ {
+    /// A marginal with no parts for each column.
+    fn empty_marginals(&self) -> Vec<Marginal> {
+        self.columns().into_iter().map(|column| Marginal::new(column.0)).collect()
+    }
+
+    /// A row's inputs, and then the rows of `values` before it, the latest first.
+    fn regressors(&self, data: Data<'_>, values: &[f64], row: usize) -> Vec<f64> {
+        let earlier = values[..row * data.columns()].rchunks(data.columns()).take(self.lags());
+        data.input(row)[..self.input_columns()].iter().chain(earlier.flatten()).copied().collect()
+    }
+}
+
+/// Makes `marginals` the mixture, with these `weights`, of the laws that `give` has for each state.
+fn mix(
+    marginals: &mut [Marginal],
+    weights: impl IntoIterator<Item = f64>,
+    give: impl Fn(usize, &mut Laws),
+) {
+    marginals.iter_mut().for_each(Marginal::clear);
+    for (state, weight) in weights.into_iter().enumerate().filter(|own| own.1 > 0.0) {
+        give(state, &mut |column, share, law| marginals[column].add(weight * share, law));
+    }
+}

@@ -1,0 +1,120 @@
+//! Guesses at which rows of a state would be better off in a state of their own.
+
+use estep_em::tuning::{FEWEST, SEEDS};
+use estep_family::parts::{SLACK, Space};
+use estep_family::rand::RngExt;
+use estep_family::{Family, Random};
+
+use super::{Assigner, Member, log_uniform};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Division {
+    /// One of two clusters.
+    Half,
+    /// The rows that are nearer to the one that is explained worst than to the state's centre.
+    Worst,
+    /// The rows where they lie thickest.
+    Thickest,
+    /// A stretch of time.
+    Stretch,
+}
+
+/// The rows that a division looks at.
+pub(super) struct Parent<'a> {
+    pub(super) members: &'a [Member],
+    /// ln p(row | the state), for every row.
+    pub(super) log_densities: &'a [f64],
+    /// The number of consecutive rows that change state together.
+    pub(super) spell: usize,
+}
+
+impl Parent<'_> {
+    /// The members in runs that change state together.
+    pub(super) fn spells(&self) -> impl Iterator<Item = &[Member]> {
+        self.members.chunk_by(|a, b| a.0 / self.spell == b.0 / self.spell)
+    }
+}
+
+impl<F: Family> Assigner<'_, F> {
+    /// The share of each member that leaves.
+    pub(super) fn divide(
+        &self,
+        parent: &Parent,
+        division: Division,
+        space: &Space,
+        random: &mut Random,
+    ) -> Vec<f64> {
+        let (members, count) = (parent.members, parent.members.len());
+        if count < 2 {
+            return vec![0.0; count];
+        }
+        let size = log_uniform(
+            if self.family.is_nominal() { 1.0 } else { FEWEST as f64 },
+            count as f64 / 2.0,
+            random,
+        ) as usize;
+        let distances = |seed: usize| -> Vec<f64> {
+            members.iter().map(|&(row, _)| space.distance(row, space.point(seed))).collect()
+        };
+        let reach = |mut distances: Vec<f64>, rank: usize| {
+            *distances.select_nth_unstable_by(rank.min(count - 1), f64::total_cmp).1
+        };
+        // Tied rows go together.
+        let around = |seed: usize| {
+            let distances = distances(seed);
+            let reach = reach(distances.clone(), size.min(count / 2) - 1) * (1.0 + SLACK);
+            distances.into_iter().map(|distance| f64::from(distance <= reach)).collect()
+        };
+        let within = |rows: std::ops::RangeInclusive<usize>| {
+            members.iter().map(|(row, _)| f64::from(rows.contains(row))).collect()
+        };
+        match division {
+            Division::Half => {
+                let masses: Vec<Member> =
+                    members.iter().map(|&(row, share)| (row, share * self.mass(row))).collect();
+                let mut groups = space.seed(&masses, &[None, None], 1, random);
+                space.refine(&masses, &mut groups, 2, 2);
+                groups.into_iter().map(|group| group as f64).collect()
+            }
+            Division::Worst => {
+                let sum = |members: &[Member], of: &dyn Fn(usize) -> f64| {
+                    members.iter().map(|&(row, share)| share * of(row)).sum::<f64>()
+                };
+                let mean = sum(members, &|row| parent.log_densities[row]) / sum(members, &|_| 1.0);
+                let fit = |spell: &&[Member]| sum(spell, &|row| parent.log_densities[row] - mean);
+                let worst =
+                    parent.spells().min_by(|a, b| fit(a).total_cmp(&fit(b))).unwrap_or(members);
+                if parent.spell > 1 {
+                    return within(worst[0].0..=worst[worst.len() - 1].0);
+                }
+                // Symbols have no centre.
+                let weighted = members.iter().map(|&(row, share)| (row, share * self.mass(row), 0));
+                let centre =
+                    space.means(weighted, 1).remove(0).filter(|_| !self.family.is_nominal());
+                let Some(centre) = centre else { return around(worst[0].0) };
+                let is_nearer = |(&(row, _), distance): (&Member, f64)| {
+                    f64::from(distance <= space.distance(row, &centre))
+                };
+                members.iter().zip(distances(worst[0].0)).map(is_nearer).collect()
+            }
+            Division::Thickest => {
+                let seeds = (0..SEEDS).map(|_| members[random.random_range(0..count)].0);
+                // Ties say nothing of how thickly rows lie.
+                let apart = |distance: f64| if distance > 0.0 { distance } else { f64::INFINITY };
+                let seeds = seeds.map(|seed| {
+                    (reach(distances(seed).into_iter().map(apart).collect(), FEWEST), seed)
+                });
+                around(
+                    seeds
+                        .reduce(|a, b| if b.0 < a.0 * (1.0 - SLACK) { b } else { a })
+                        .unwrap_or_default()
+                        .1,
+                )
+            }
+            Division::Stretch => {
+                let first = random.random_range(0..count - size.min(count - 1));
+                within(members[first].0..=members[(first + size).min(count) - 1].0)
+            }
+        }
+    }
+}

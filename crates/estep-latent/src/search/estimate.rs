@@ -1,0 +1,228 @@
+//! What it would gain to split each state, and what it would lose to do without it.
+//!
+//! Both compare two states with one on the same rows, while the other states stay as they are. A
+//! family holds K states, so one pass fits a candidate for every state at once.
+
+use estep_em::tuning::{MARGIN, MEMBER, SPLIT_UPDATES};
+use estep_family::faer::Mat;
+use estep_family::{Family, Random, Result};
+
+use super::divide::{Division, Parent};
+use super::{Assigner, Member};
+
+/// A way to give some members of `parent` a state of their own.
+pub(super) struct Split {
+    pub(super) gain: f64,
+    pub(super) parent: usize,
+    /// The share of each member that leaves.
+    pub(super) leaving: Vec<f64>,
+}
+
+/// A state whose rows could go to the others, most of them to `heir`.
+pub(super) struct Removal {
+    pub(super) loss: f64,
+    pub(super) state: usize,
+    pub(super) heir: usize,
+}
+
+/// K states that were fitted to given rows.
+pub(super) struct Fitted {
+    pub(super) log_densities: Mat<f64>,
+    pub(super) optimism: Vec<f64>,
+    pub(super) sizes: Vec<f64>,
+}
+
+/// The rows of each state of a fit.
+pub(super) struct States<'a, F: Family> {
+    assigner: &'a Assigner<'a, F>,
+    pub(super) posterior: &'a Mat<f64>,
+    pub(super) members: Vec<Vec<Member>>,
+    /// The states, fitted again to these rows, as their rivals are.
+    pub(super) own: Fitted,
+}
+
+impl<F: Family> Assigner<'_, F> {
+    pub(super) fn members(&self, shares: impl Iterator<Item = f64>) -> Vec<Member> {
+        shares.enumerate().filter(|&(row, share)| share > MEMBER && self.mass(row) > 0.0).collect()
+    }
+
+    /// Fits state k to `members[k]`, the one at index i with `part(k, i)` of its share.
+    fn fit(&self, members: &[Vec<Member>], part: impl Fn(usize, usize) -> f64) -> Result<Fitted> {
+        let Self { family, data, packed, prior, .. } = *self;
+        let (mut weights, mut sizes) =
+            (Mat::zeros(data.rows(), members.len()), vec![0.0; members.len()]);
+        for (state, members) in members.iter().enumerate() {
+            let column = weights.col_as_slice_mut(state);
+            for (index, &(row, share)) in members.iter().enumerate() {
+                column[row] = share * part(state, index);
+                sizes[state] += column[row] * data.weight(row);
+            }
+        }
+        // A row of a subsample may stand for many. A state then knows only as much as its effective
+        // number of rows, (Σw)² / Σw², and what it gains by chance counts that many times over.
+        let is_sample = data.observed_rows() < prior.observed_rows();
+        let mean_weight = prior.observations() / prior.observed_rows() as f64;
+        let mut inflation = vec![1.0; members.len()];
+        for (state, members) in
+            members.iter().enumerate().filter(|(k, _)| is_sample && sizes[*k] > 0.0)
+        {
+            let squares =
+                members.iter().map(|&(row, _)| weights[(row, state)] * data.weight(row).powi(2));
+            inflation[state] = (squares.sum::<f64>() / sizes[state] / mean_weight).max(1.0);
+            weights
+                .col_as_slice_mut(state)
+                .iter_mut()
+                .for_each(|weight| *weight /= inflation[state]);
+        }
+        let statistics = packed.statistics(family, data, weights.as_ref());
+        let family = family.update(&statistics, Some(prior))?;
+        let mut optimism = family.assess(&statistics, prior).optimism;
+        optimism.resize(members.len(), 0.0);
+        // A split that is chosen from many gains about a nat for each parameter, give or take as much.
+        let chance = MARGIN * mean_weight * family.parameters() as f64 / members.len() as f64;
+        for (nats, inflation) in optimism.iter_mut().zip(inflation) {
+            *nats = *nats * inflation + chance * (inflation - 1.0);
+        }
+        packed.fill_table(&family, data, &mut weights);
+        Ok(Fitted { log_densities: weights, optimism, sizes })
+    }
+}
+
+impl<'a, F: Family> States<'a, F> {
+    pub(super) fn new(assigner: &'a Assigner<'a, F>, posterior: &'a Mat<f64>) -> Result<Self> {
+        let members: Vec<_> =
+            posterior.col_iter().map(|shares| assigner.members(shares.iter().copied())).collect();
+        Ok(Self { own: assigner.fit(&members, |_, _| 1.0)?, assigner, posterior, members })
+    }
+
+    pub(super) fn parent(&self, state: usize, spell: usize) -> Parent<'_> {
+        Parent {
+            members: &self.members[state],
+            log_densities: self.own.log_densities.col_as_slice(state),
+            spell,
+        }
+    }
+
+    /// The most entropy that the shares of one state's members have, in nats.
+    pub(super) fn ambiguity(&self) -> f64 {
+        let entropy = |&(row, share): &Member| -self.assigner.data.weight(row) * share * share.ln();
+        self.members.iter().map(|members| members.iter().map(entropy).sum()).fold(0.0, f64::max)
+    }
+
+    /// A split of every state, by a few steps of EM on its own rows from one kind of division.
+    pub(super) fn splits(
+        &self,
+        division: Division,
+        spell: usize,
+        random: &mut Random,
+    ) -> Result<Vec<Split>> {
+        let (assigner, states) = (self.assigner, 0..self.members.len());
+        let space = assigner.space(false);
+        let guess = |parent: usize| {
+            let leaving = assigner.divide(&self.parent(parent, spell), division, &space, random);
+            let blur =
+                (assigner.blur() * assigner.prior.row_weight() / self.own.sizes[parent]).min(0.5);
+            Split {
+                gain: 0.0,
+                parent,
+                leaving: leaving.into_iter().map(|share| share.clamp(blur, 1.0 - blur)).collect(),
+            }
+        };
+        let mut splits: Vec<Split> = states.map(guess).collect();
+        for _ in 0..SPLIT_UPDATES {
+            let new = assigner.fit(&self.members, |state, index| splits[state].leaving[index])?;
+            let rest =
+                assigner.fit(&self.members, |state, index| 1.0 - splits[state].leaving[index])?;
+            for (k, split) in splits.iter_mut().enumerate() {
+                let gain = self.compare(
+                    &self.parent(k, spell),
+                    [(&new, k), (&rest, k)],
+                    &mut split.leaving,
+                );
+                split.gain = (gain + self.own.optimism[k]).max(f64::MIN);
+            }
+        }
+        Ok(splits)
+    }
+
+    /// The cheaper way to do without each state: to merge it with its heir, or to leave its rows to
+    /// the others as they are. Rows change state singly or in `spell`s, whichever tells more.
+    pub(super) fn removals(&self, spell: usize) -> Result<Vec<Removal>> {
+        let (assigner, posterior, states) = (self.assigner, self.posterior, self.members.len());
+        let mut removals: Vec<Removal> =
+            (0..states).map(|state| self.plain_removal(state)).collect();
+        let pair = |removal: &Removal| {
+            let [own, heirs] =
+                [removal.state, removal.heir].map(|state| posterior.col_as_slice(state));
+            assigner.members(own.iter().zip(heirs).map(|(a, b)| a + b))
+        };
+        let pairs: Vec<_> = removals.iter().map(pair).collect();
+        let merged = assigner.fit(&pairs, |_, _| 1.0)?;
+        for (removal, members) in removals.iter_mut().zip(&pairs) {
+            let (k, log_densities) =
+                (removal.state, merged.log_densities.col_as_slice(removal.state));
+            let loss = |spell| {
+                let parts = [(&self.own, k), (&self.own, removal.heir)];
+                self.compare(&Parent { members, log_densities, spell }, parts, &mut Vec::new())
+            };
+            let loss = if spell > 1 { loss(1).max(loss(spell)) } else { loss(1) };
+            if loss + merged.optimism[k] < removal.loss {
+                // Either state of a merged pair could go. The larger stays, since it may be worth a split.
+                let (mut state, mut heir) = (k, removal.heir);
+                if self.own.sizes[state] > self.own.sizes[heir] {
+                    (state, heir) = (heir, state);
+                }
+                *removal = Removal { loss: loss + merged.optimism[k], state, heir };
+            }
+        }
+        Ok(removals)
+    }
+
+    /// Without a state, a row is less likely by the factor 1 − r, and the other weights grow.
+    fn plain_removal(&self, state: usize) -> Removal {
+        let mut inherited = vec![0.0; self.members.len()];
+        let mut loss = -self.own.sizes[state] - self.own.optimism[state];
+        for &(row, share) in &self.members[state] {
+            let others = self.posterior.row(row).iter().enumerate().filter(|(k, _)| *k != state);
+            let others: f64 = others.map(|(_, share)| share).sum();
+            loss -= self.assigner.data.weight(row) * others.max(f64::MIN_POSITIVE).ln();
+            inherited[self.heir(state, row)] += share * self.assigner.data.weight(row);
+        }
+        let heirs = (0..inherited.len()).filter(|&other| other != state);
+        let heir = heirs.max_by(|&a, &b| inherited[a].total_cmp(&inherited[b])).unwrap_or(state);
+        Removal { loss, state, heir }
+    }
+
+    /// The other state that explains a row best.
+    pub(super) fn heir(&self, state: usize, row: usize) -> usize {
+        let densities = self.own.log_densities.row(row);
+        let others = densities.iter().enumerate().filter(|(other, _)| *other != state);
+        others.max_by(|a, b| a.1.total_cmp(b.1)).map_or(state, |(heir, _)| heir)
+    }
+
+    /// The nats that two states gain over `parent`, less their optimism. Sets `first` to the share of
+    /// each member that goes to the first of them.
+    fn compare(&self, parent: &Parent, parts: [(&Fitted, usize); 2], first: &mut Vec<f64>) -> f64 {
+        let sizes = parts.map(|(fitted, state)| fitted.sizes[state].max(f64::MIN_POSITIVE));
+        let log_shares = sizes.map(|size| (size / (sizes[0] + sizes[1])).ln());
+        let densities = parts.map(|(fitted, state)| fitted.log_densities.col_as_slice(state));
+        let mut gain = -parts.iter().map(|(fitted, state)| fitted.optimism[*state]).sum::<f64>();
+        first.clear();
+        for spell in parent.spells() {
+            // A spell is in the parent as surely as its surest row is.
+            let presence = spell.iter().map(|member| member.1).fold(0.0, f64::max);
+            let [a, b] = [0, 1].map(|part| {
+                let ratio = |&(row, share): &Member| {
+                    share * (densities[part][row] - parent.log_densities[row])
+                };
+                (log_shares[part] + spell.iter().map(ratio).sum::<f64>() / presence)
+                    .clamp(f64::MIN, f64::MAX)
+                    .max(f64::MIN)
+            });
+            let lesser = (-(a - b).abs()).exp();
+            gain += self.assigner.data.weight(spell[0].0) * presence * (a.max(b) + lesser.ln_1p());
+            first.extend(spell.iter().map(|_| if a > b { 1.0 } else { lesser } / (1.0 + lesser)));
+        }
+        gain
+    }
+}

@@ -1,0 +1,96 @@
+//! Starts and moves, written once for every family and for both mixtures and HMMs.
+//!
+//! Each is a way to share the rows among the states, as a rows × K matrix of weights. One M-step
+//! turns it into a model.
+
+mod divide;
+mod estimate;
+mod interest;
+mod kurtosis;
+mod moves;
+mod segments;
+mod starts;
+
+use estep_em::Effort;
+use estep_em::tuning::{BLUR, NOMINAL_BLUR};
+use estep_family::faer::Mat;
+use estep_family::parts::{Member, Packed, Space};
+use estep_family::rand::RngExt;
+use estep_family::{ColumnType, Data, Family, Prior, Random};
+
+pub use interest::{interest, shares_of};
+pub use starts::Seeding;
+
+/// Proposes assignments of rows to the states of a family.
+pub struct Assigner<'a, F: Family> {
+    /// A template for starts, and a fit for moves.
+    pub family: &'a F,
+    /// The rows.
+    pub data: Data<'a>,
+    /// The same rows, packed.
+    pub packed: &'a Packed<F::Packed>,
+    /// The scales of the data.
+    pub prior: &'a Prior,
+    /// Whether neighbouring rows tell of each other.
+    pub sequential: bool,
+}
+
+/// The effort that these starts and moves deserve, given what the model costs beyond its family.
+pub fn effort<F: Family>(family: &F, data: Data<'_>, per_row: f64, per_update: f64) -> Effort {
+    let has_gap = |&row: &usize| data.row(row).iter().any(|x| x.is_nan()) && !data.is_blank(row);
+    let gaps = if data.has_missing() { (0..data.rows()).filter(has_gap).count() } else { 0 };
+    let (states, cost) = (family.states() * family.component_count(), family.cost());
+    Effort {
+        per_row: per_row + cost.per_row + cost.per_gap * gaps as f64 / data.rows() as f64,
+        per_update: per_update + cost.per_update,
+        chance: 0.5 * family.parameters() as f64 / states as f64,
+        patience: if states > 1 { 2 * states } else { 0 },
+    }
+}
+
+impl<'a, F: Family> Assigner<'a, F> {
+    fn space(&self, by_spread: bool) -> Space<'a> {
+        Space::new(self.family, self.data, self.prior, by_spread)
+    }
+
+    fn random_space(&self, random: &mut Random) -> Space<'a> {
+        self.space(random.random()).varied(self.sequential, random)
+    }
+
+    /// The [directions](kurtosis) in which real columns fall into groups, if there are any.
+    fn space_of_groups(&self) -> Option<Space<'a>> {
+        let Self { family, data, prior, .. } = *self;
+        let is_real = (0..data.columns()).all(|j| family.column_type(j) == ColumnType::Real);
+        let (points, scales) = is_real.then(|| kurtosis::projected(data, prior))??;
+        Some(Space::of_points(points, scales))
+    }
+
+    /// How much a row counts.
+    fn mass(&self, row: usize) -> f64 {
+        if self.data.is_blank(row) { 0.0 } else { self.data.weight(row) }
+    }
+
+    /// The rows' worth of the data with which each state begins after a move.
+    fn blur(&self) -> f64 {
+        if self.family.is_nominal() { NOMINAL_BLUR } else { BLUR }
+    }
+
+    /// Gives each labelled row to its state, and every state `rows` rows' worth of all the data, so
+    /// that none starts empty or certain.
+    fn blurred(&self, mut weights: Mat<f64>, rows: f64) -> Mat<f64> {
+        let share = rows * self.prior.row_weight() / self.data.observations();
+        for state in 0..weights.ncols() {
+            let column = weights.col_as_slice_mut(state);
+            for (weight, label) in column.iter_mut().zip(self.data.labels().unwrap_or_default()) {
+                *weight = label.map_or(*weight, |label| f64::from(label == state));
+            }
+            column.iter_mut().for_each(|weight| *weight += share);
+        }
+        weights
+    }
+}
+
+/// A number between `low` and `high` whose logarithm is uniform, for a scale that is unknown.
+fn log_uniform(low: f64, high: f64, random: &mut Random) -> f64 {
+    low * (high.max(low) / low).powf(random.random())
+}

@@ -1,0 +1,286 @@
+//! Moves: changes to a few states of a fit that EM would not make by itself.
+//!
+//! A move takes a state that is hardly needed, and gives it part of another that gains from a split.
+
+use estep_em::Moves;
+use estep_em::tuning::{FREED, MARGIN, WINDOW};
+use estep_family::faer::Mat;
+use estep_family::rand::RngExt;
+use estep_family::{Family, Random, Result, seeded};
+use estep_numeric::parallel;
+
+use super::divide::{Division, Parent};
+use super::estimate::{Removal, Split, States};
+use super::{Assigner, Member, log_uniform};
+
+/// The kinds of move.
+#[derive(Clone, Copy)]
+enum Kind {
+    /// The best split takes the place of the cheapest removal, and so does every further pair that
+    /// should pay.
+    BestSwaps,
+    /// A good split takes the place of a cheap removal.
+    GoodSwap,
+    /// The same with a removal that the model suggests, if it suggests any.
+    SuggestedSwap,
+    /// The best split takes the place of the smallest state, whose rows the others may learn to take.
+    /// If the split is of that state, it keeps one part.
+    SmallestSwap,
+    /// A random part of a state takes the place of a cheap removal.
+    BlindSwap,
+    /// Each state lets go of the rows that it explains worst.
+    FreeWorst,
+    /// Each state lets go of random rows.
+    FreeAny,
+}
+
+/// The estimates are rough, so after the best moves come good ones, and then blind ones.
+const ROUND: [Kind; 7] = {
+    use Kind::*;
+    [BestSwaps, SuggestedSwap, GoodSwap, FreeWorst, FreeAny, SmallestSwap, BlindSwap]
+};
+/// A settled fit gets only the first two of these, unless a state has few rows. Such a state can bend to
+/// keep rows that are not its own.
+const SETTLED_ROUND: [Kind; 4] =
+    [Kind::BestSwaps, Kind::SmallestSwap, Kind::FreeWorst, Kind::FreeAny];
+
+/// The rows' shares in the states after a move, and the states that have to be fitted anew.
+struct Move {
+    shares: Mat<f64>,
+    changed: Vec<bool>,
+}
+
+impl<F: Family> Assigner<'_, F> {
+    /// The moves from a fit with this `posterior`. `link` makes a model from the new shares and the
+    /// family that was fitted to them. The model may know of states that could be merged, for reasons
+    /// that emissions do not show: `merges` are (state, heir), the cheapest first.
+    pub fn moves<M>(
+        &self,
+        posterior: &Mat<f64>,
+        merges: &[(usize, usize)],
+        random: &mut Random,
+        link: impl Fn(&Mat<f64>, F) -> M,
+    ) -> Result<Moves<M>> {
+        let states = States::new(self, posterior)?;
+        let (splits, removals) = self.estimate(&states, random)?;
+        // A split gains about a nat for each parameter by chance. The estimates also hold the other
+        // states still, which they would not be where rows are shared.
+        let chance =
+            self.prior.row_weight() * self.family.parameters() as f64 / removals.len() as f64;
+        let settled = removals[0].loss > MARGIN * (splits[0].gain.max(chance) + states.ambiguity());
+        let has_small = states.own.optimism.iter().any(|&nats| nats > self.prior.row_weight())
+            || states.own.sizes.iter().any(|&size| size < chance);
+        let mut round = match (settled, has_small) {
+            (false, _) => ROUND.to_vec(),
+            (true, true) => SETTLED_ROUND.to_vec(),
+            (true, false) => SETTLED_ROUND[..2].to_vec(),
+        };
+        let size = |state: &usize| states.own.sizes[*state];
+        let smallest = (0..removals.len()).min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+        // If the smallest state is the one that most needs a split, it probably holds stray rows.
+        if splits[0].parent == smallest {
+            round[1..].sort_by_key(|kind| !matches!(kind, Kind::SmallestSwap));
+        }
+
+        let mut starts = Vec::new();
+        for kind in round {
+            let (removal, split) = (by_rank(&removals, random), by_rank(&splits, random));
+            let (vacant, is_same_state) = (removal.state, split.parent == removal.state);
+            let mut next = Move { shares: posterior.clone(), changed: vec![false; removals.len()] };
+            let freed =
+                log_uniform(if settled { FREED / 2.0 } else { FREED / 10.0 }, FREED, random);
+            let merge = (!merges.is_empty()).then(|| *by_rank(merges, random));
+            match (kind, merge) {
+                (Kind::BestSwaps, _) => best_pairs(&splits, &removals)
+                    .into_iter()
+                    .for_each(|(split, removal)| next.swap(&states, removal.state, split)),
+                (Kind::SuggestedSwap, Some((vacant, heir))) if vacant != split.parent => {
+                    next.vacate(&states, vacant, |_| heir);
+                    next.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
+                }
+                (Kind::GoodSwap | Kind::SuggestedSwap, _) if !is_same_state => {
+                    next.swap(&states, vacant, split)
+                }
+                (Kind::SmallestSwap, _) if splits[0].parent == smallest => {
+                    next.trim(&states, &splits[0])
+                }
+                (Kind::SmallestSwap, _) => next.swap(&states, smallest, &splits[0]),
+                (Kind::FreeWorst, _) => {
+                    next.free(&states, freed, |state, row| states.own.log_densities[(row, state)])
+                }
+                (Kind::FreeAny, _) => next.free(&states, freed, |_, _| random.random()),
+                _ => {
+                    let parent =
+                        if is_same_state || random.random() { removal.heir } else { split.parent };
+                    self.swap_blindly(&mut next, &states, vacant, parent, random);
+                }
+            }
+            let Move { shares, changed } = next;
+            let shares = self.blurred(shares, self.blur());
+            // A state with no weight keeps its parameters, which a subsample would only make worse.
+            let mut weights = shares.clone();
+            (0..changed.len()).filter(|&k| !changed[k]).for_each(|k| weights.col_mut(k).fill(0.0));
+            if let Ok(family) =
+                self.family.assigned(self.data, self.packed, weights.as_ref(), self.prior, random)
+            {
+                starts.push(link(&shares, family));
+            }
+        }
+        Ok(Moves { starts, settled })
+    }
+
+    /// The splits by falling gain, and the removals by rising loss.
+    fn estimate(
+        &self,
+        states: &States<F>,
+        random: &mut Random,
+    ) -> Result<(Vec<Split>, Vec<Removal>)> {
+        let spell = if self.sequential {
+            log_uniform(2.0, WINDOW as f64, random).ceil() as usize
+        } else {
+            1
+        };
+        let mut kinds = vec![(Division::Half, 1), (Division::Worst, 1), (Division::Thickest, 1)];
+        if self.sequential {
+            kinds.extend([
+                (Division::Half, spell),
+                (Division::Worst, spell),
+                (Division::Worst, WINDOW),
+            ]);
+        }
+        let seeds: Vec<u64> = kinds.iter().map(|_| random.random()).collect();
+        let splits = parallel::map(kinds.len(), |i| {
+            states.splits(kinds[i].0, kinds[i].1, &mut seeded(seeds[i]))
+        });
+        let mut splits: Vec<Split> =
+            splits.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let mut removals = states.removals(spell)?;
+        splits.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        removals.sort_by(|a, b| a.loss.total_cmp(&b.loss));
+        Ok((splits, removals))
+    }
+
+    /// Gives `vacant` a random part of `parent`, which may just have inherited its rows.
+    fn swap_blindly(
+        &self,
+        next: &mut Move,
+        states: &States<F>,
+        vacant: usize,
+        parent: usize,
+        random: &mut Random,
+    ) {
+        next.vacate(states, vacant, |row| states.heir(vacant, row));
+        let members = self.members(next.shares.col(parent).iter().copied());
+        let divisions = [
+            Division::Half,
+            Division::Half,
+            Division::Worst,
+            Division::Thickest,
+            Division::Stretch,
+        ];
+        let division =
+            divisions[random.random_range(0..divisions.len() - usize::from(!self.sequential))];
+        let rows = Parent { members: &members, ..states.parent(parent, 1) };
+        let leaving = self.divide(&rows, division, &self.random_space(random), random);
+        next.split(&members, &leaving, parent, vacant);
+    }
+}
+
+/// One of the `ranked` items, with a chance of about 1 / its rank.
+fn by_rank<'a, T>(ranked: &'a [T], random: &mut Random) -> &'a T {
+    &ranked[(log_uniform(1.0, ranked.len() as f64 + 1.0, random) as usize).min(ranked.len()) - 1]
+}
+
+/// The best split with the cheapest removal, and every further pair that should pay. No state is in two.
+fn best_pairs<'a>(splits: &'a [Split], removals: &'a [Removal]) -> Vec<(&'a Split, &'a Removal)> {
+    let (mut pairs, mut busy) = (Vec::new(), vec![false; removals.len()]);
+    for removal in removals {
+        if busy[removal.state] || busy[removal.heir] {
+            continue;
+        }
+        let free = |split: &&Split| split.parent != removal.state && !busy[split.parent];
+        let Some(split) = splits.iter().find(free) else { break };
+        if split.gain <= removal.loss && !pairs.is_empty() {
+            break;
+        }
+        [removal.state, removal.heir, split.parent]
+            .into_iter()
+            .for_each(|state| busy[state] = true);
+        pairs.push((split, removal));
+    }
+    pairs
+}
+
+impl Move {
+    fn swap<F: Family>(&mut self, states: &States<F>, vacant: usize, split: &Split) {
+        self.vacate(states, vacant, |row| states.heir(vacant, row));
+        self.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
+    }
+
+    /// Leaves a state the part of a `split` that the other states explain worse, and gives them the rest.
+    fn trim<F: Family>(&mut self, states: &States<F>, split: &Split) {
+        let (state, members) = (split.parent, &states.members[split.parent]);
+        let part = |index: usize, is_leaving: bool| {
+            members[index].1
+                * if is_leaving { split.leaving[index] } else { 1.0 - split.leaving[index] }
+        };
+        let by_others = |is_leaving: bool| {
+            let terms = members.iter().enumerate().map(|(index, &(row, _))| {
+                (
+                    part(index, is_leaving),
+                    states.own.log_densities[(row, states.heir(state, row))].max(f64::MIN),
+                )
+            });
+            let (sum, total) = terms
+                .fold((0.0, 0.0), |(sum, total), (share, log)| (sum + share * log, total + share));
+            sum / total
+        };
+        let keeps_leaving = by_others(true) < by_others(false);
+        self.shares.col_mut(state).fill(0.0);
+        for (index, &(row, _)) in members.iter().enumerate() {
+            self.shares[(row, state)] = part(index, keeps_leaving);
+            self.shares[(row, states.heir(state, row))] += part(index, !keeps_leaving);
+        }
+        self.changed[state] = true;
+    }
+
+    /// Takes from each state about this `share` of its rows, those of lowest `rank`, so that they can
+    /// choose again.
+    fn free<F: Family>(
+        &mut self,
+        states: &States<F>,
+        share: f64,
+        mut rank: impl FnMut(usize, usize) -> f64,
+    ) {
+        for (state, members) in states.members.iter().enumerate() {
+            let mut ranked: Vec<_> =
+                members.iter().map(|&(row, _)| (rank(state, row), row)).collect();
+            ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let count = (share * ranked.len() as f64).round() as usize;
+            ranked[..count].iter().for_each(|&(_, row)| self.shares[(row, state)] = 0.0);
+        }
+        self.changed.fill(true);
+    }
+
+    /// Passes the rows of `vacant` to their heirs.
+    fn vacate<F: Family>(
+        &mut self,
+        states: &States<F>,
+        vacant: usize,
+        heir: impl Fn(usize) -> usize,
+    ) {
+        for &(row, share) in &states.members[vacant] {
+            self.shares[(row, heir(row))] += share;
+        }
+        self.shares.col_mut(vacant).fill(0.0);
+    }
+
+    fn split(&mut self, members: &[Member], leaving: &[f64], parent: usize, vacant: usize) {
+        for (&(row, _), leaving) in members.iter().zip(leaving) {
+            let share = self.shares[(row, parent)] * leaving;
+            self.shares[(row, parent)] -= share;
+            self.shares[(row, vacant)] += share;
+        }
+        (self.changed[parent], self.changed[vacant]) = (true, true);
+    }
+}

@@ -1,0 +1,244 @@
+//! [`Glm`] as a [`Family`].
+
+use estep_family::faer::MatRef;
+use estep_family::parts::{
+    Count, LARGEST, NO_WEIGHT, Packed, Point, careful_log_density, require_count,
+};
+use estep_family::rand::RngExt;
+use estep_family::{
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Laws, Moments, Prior,
+    Random, Result, Strip,
+};
+use rand_distr::{Distribution, Gamma};
+
+use super::update::{GlmStatistics, Rows};
+use super::{Glm, Response, SHAPE_LIMITS, kernels};
+
+/// The Newton steps of a start, from a flat line.
+const FIRST_UPDATES: usize = 4;
+
+impl Glm {
+    /// Lends `work` the rows of a block, and [`Self::room`] for its own strips.
+    fn with_rows(&self, block: &mut Block<Vec<f64>>, work: impl FnOnce(Rows, &mut [Strip])) {
+        block.with_scratch(|block, strips: &mut Vec<Strip>| {
+            let strips = Strip::reuse(strips, self.input_columns() + self.room());
+            let (inputs, room) = strips.split_at_mut(self.input_columns());
+            block.gather_inputs(inputs);
+            work(Rows { count: block.len(), inputs, columns: block.columns() }, room);
+        });
+    }
+
+    fn mean(&self, index: usize, inputs: &[f64]) -> f64 {
+        let predictor = self.predictors.at(index, inputs);
+        match self.response {
+            Response::Bernoulli => (1.0 + (-predictor).exp()).recip(),
+            _ => predictor.exp().min(LARGEST),
+        }
+    }
+}
+
+impl Family for Glm {
+    type Statistics = GlmStatistics;
+    /// Σⱼ ln Poisson(yⱼ | yⱼ) for each row, which is 0 for bits.
+    type Packed = Vec<f64>;
+
+    fn states(&self) -> usize {
+        self.predictors.len() / self.columns
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    fn input_columns(&self) -> usize {
+        self.predictors.regressors()
+    }
+
+    fn column_type(&self, _column: usize) -> ColumnType {
+        if self.response == Response::Bernoulli { ColumnType::Binary } else { ColumnType::Count }
+    }
+
+    fn parameters(&self) -> usize {
+        let shapes = if self.fixed_shapes { 0 } else { self.shapes.len() };
+        self.predictors.len() * self.predictors.free_terms() + shapes
+    }
+
+    fn pack(&self, data: Data<'_>, constants: &mut Vec<f64>) -> Result<()> {
+        constants.clear();
+        for row in 0..data.rows() {
+            let mut sum = 0.0;
+            for (column, &y) in data.row(row).iter().enumerate().filter(|(_, y)| !y.is_nan()) {
+                if self.response != Response::Bernoulli {
+                    require_count(row, column, y)?;
+                    sum += careful_log_density(y, y);
+                } else if y != 0.0 && y != 1.0 {
+                    return Err(Error::cell(row, column, format!("{y} is neither 0 nor 1")));
+                }
+            }
+            constants.push(sum);
+        }
+        Ok(())
+    }
+
+    fn log_densities(&self, block: &mut Block<Vec<f64>>, out: &mut [Strip]) {
+        for (density, &row) in out[0].iter_mut().zip(block.indices()) {
+            *density = block.packed()[row];
+        }
+        if let [first, others @ ..] = out {
+            others.fill(first.clone());
+        }
+        self.with_rows(block, |rows, room| {
+            for index in 0..self.predictors.len() {
+                let cells = self.cells(index, rows, &mut room[0]);
+                kernels::add_log_densities(cells, &mut out[index / self.columns]);
+            }
+        });
+    }
+
+    fn zero(&self) -> GlmStatistics {
+        self.empty()
+    }
+
+    fn accumulate(&self, block: &mut Block<Vec<f64>>, weights: &[Strip], sums: &mut GlmStatistics) {
+        self.with_rows(block, |rows, room| self.add(rows, (weights, true), room, sums));
+    }
+
+    fn update(&self, statistics: &GlmStatistics, prior: Option<&Prior>) -> Result<Self> {
+        Ok(self.improved(statistics, prior))
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        self.sample_given(state, &self.predictors.centre, random, row);
+    }
+
+    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        for (value, index) in row.iter_mut().zip(state * self.columns..) {
+            let (mean, shape) = (self.mean(index, inputs), self.shape(index));
+            // The only valid values that `rand_distr` refuses are a scale and a rate of 0.
+            let rate = match self.response {
+                Response::Bernoulli => {
+                    *value = f64::from(random.random::<f64>() < mean);
+                    continue;
+                }
+                Response::Poisson => mean,
+                Response::NegativeBinomial => {
+                    Gamma::new(shape, mean / shape).map_or(0.0, |rates| rates.sample(random))
+                }
+            };
+            let counts = rand_distr::Poisson::new(rate.min(LARGEST));
+            *value = counts.map_or(0.0, |counts| counts.sample(random));
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        self.moments_given(state, &self.predictors.centre)
+    }
+
+    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
+        let pair = |index: usize| {
+            let mean = self.mean(index, inputs);
+            let excess = match self.response {
+                Response::Bernoulli => -1.0,
+                Response::Poisson => 0.0,
+                Response::NegativeBinomial => self.shape(index).recip(),
+            };
+            (mean, mean * (1.0 + excess * mean))
+        };
+        let (means, variances) = (state * self.columns..).take(self.columns).map(pair).unzip();
+        Moments { means, variances }
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        for (column, at) in (0..self.columns).zip(state * self.columns..) {
+            // Nothing is impossible, even where its probability underflows.
+            let mean = self.mean(at, inputs).max(f64::MIN_POSITIVE);
+            match self.response {
+                Response::Bernoulli => {
+                    let zero = (1.0 + self.predictors.at(at, inputs).exp()).recip();
+                    add(column, zero.max(f64::MIN_POSITIVE), Box::new(Point(0.0)));
+                    add(column, mean, Box::new(Point(1.0)));
+                }
+                Response::Poisson => add(column, 1.0, Box::new(Count::poisson(mean))),
+                Response::NegativeBinomial => {
+                    add(column, 1.0, Box::new(Count { mean, shape: self.shape(at) }))
+                }
+            }
+        }
+    }
+
+    fn gradient(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
+        self.predictors.list(
+            self.regressors(),
+            &|index, term| sums.tangent.slope(2 * index, term),
+            out,
+        );
+        out.extend(
+            self.shapes.iter().enumerate().map(|(index, shape)| sums.totals(index)[2] / shape),
+        );
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.log_prior_density(prior)
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        self.predictors.logit_coordinates(out);
+        if !self.fixed_shapes {
+            out.extend(self.shapes.iter().map(|shape| shape.sqrt().recip()), 1.0);
+        }
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let mut moved =
+            Self { predictors: self.predictors.with_coordinates(values), ..self.clone() };
+        for (shape, root) in moved.shapes.iter_mut().filter(|_| !self.fixed_shapes).zip(values) {
+            *shape = root.powi(-2).clamp(SHAPE_LIMITS[0], SHAPE_LIMITS[1]);
+        }
+        Ok(moved)
+    }
+
+    fn assess(&self, statistics: &GlmStatistics, prior: &Prior) -> Assessment {
+        Assessment { diagnostics: self.separated(statistics, prior), ..Assessment::default() }
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let cells = || order.iter().flat_map(|&state| (state * self.columns..).take(self.columns));
+        let shapes = cells().filter_map(|index| self.shapes.get(index)).copied().collect();
+        Some(Self { predictors: self.predictors.selected(cells()), shapes, ..*self })
+    }
+
+    fn cost(&self) -> Cost {
+        let (size, count) = ((1 + self.input_columns()) as f64, self.predictors.len() as f64);
+        let functions = if self.shapes.is_empty() { 15.0 } else { 70.0 };
+        Cost::new(count * (functions + 0.3 * size * size), count * (15_000.0 + size.powi(3)))
+    }
+
+    /// A state may be given rows far from those that it had, so it begins as their mean.
+    fn assigned(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<Vec<f64>>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        _random: &mut Random,
+    ) -> Result<Self> {
+        let (mut flat, centre) = (self.clone(), self.slope_prior(prior).means);
+        let sums = packed.statistics(self, data, weights);
+        for index in (0..self.predictors.len()).filter(|&index| sums.totals(index)[0] > NO_WEIGHT) {
+            let ([weight, total, ..], (value, extra)) =
+                (sums.totals(index), self.pseudo_cell(index % self.columns, prior));
+            let mean = (total + extra * value) / (weight + extra);
+            let odds =
+                if self.response == Response::Bernoulli { mean / (1.0 - mean) } else { mean };
+            flat.predictors.flatten(index, odds.min(LARGEST).ln(), &centre);
+            flat.shapes
+                .get_mut(index)
+                .into_iter()
+                .filter(|_| !self.fixed_shapes)
+                .for_each(|shape| *shape = 1.0);
+        }
+        (0..FIRST_UPDATES).try_fold(flat, |family, _| {
+            family.update(&packed.statistics(&family, data, weights), Some(prior))
+        })
+    }
+}

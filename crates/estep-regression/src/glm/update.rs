@@ -1,0 +1,204 @@
+//! The statistics and the M-step: a step in ln θ, and then one in the coefficients.
+
+use estep_family::parts::{NO_WEIGHT, pseudo_row};
+use estep_family::{Diagnostic, Family, Merge, Prior, Strip};
+
+use super::kernels::{self, Cells};
+use super::{Glm, Response, SHAPE_LIMITS};
+use crate::newton::{Contest, SlopePrior};
+use crate::tangent::{Design, Tangent, single_row};
+
+/// θ stops at this multiple of the mean count. Counts are then Poisson to a millionth of their
+/// variance, and the way back is still in sight.
+const POISSON_LIKE: f64 = 1e6;
+
+/// The statistics of [`Glm`].
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct GlmStatistics {
+    /// The [`kernels::Totals`] of each predictor in turn.
+    totals: Vec<f64>,
+    /// For each predictor two gradients, the second being the first's derivative in ln θ.
+    pub(super) tangent: Tangent,
+}
+
+impl Merge for GlmStatistics {
+    fn merge(&mut self, other: Self) {
+        self.totals.merge(other.totals);
+        self.tangent.merge(other.tangent);
+    }
+}
+
+impl GlmStatistics {
+    pub(super) fn totals(&self, index: usize) -> kernels::Totals {
+        self.totals.as_chunks().0[index]
+    }
+}
+
+/// Some rows, with a strip for each input and for each column.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub(super) count: usize,
+    pub(super) inputs: &'a [Strip],
+    pub(super) columns: &'a [Strip],
+}
+
+impl Glm {
+    pub(super) fn empty(&self) -> GlmStatistics {
+        let count = self.predictors.len();
+        let tangent = Tangent::zero(self.input_columns(), 2 * count, count);
+        GlmStatistics { totals: vec![0.0; 4 * count], tangent }
+    }
+
+    /// The cells of one predictor, whose values are left in `room`.
+    pub(super) fn cells<'a>(&self, index: usize, rows: Rows<'a>, room: &'a mut Strip) -> Cells<'a> {
+        self.predictors.evaluate(index, rows.inputs, rows.count, room);
+        let (values, shape) = (&rows.columns[index % self.columns], self.shape(index));
+        Cells { response: self.response, shape, rows: rows.count, values, predictor: room }
+    }
+
+    pub(super) fn room(&self) -> usize {
+        4 + Design::strips(self.input_columns())
+    }
+
+    /// There is a strip of `weights` for each state, or else for each column.
+    pub(super) fn add(
+        &self,
+        rows: Rows,
+        (weights, by_state): (&[Strip], bool),
+        room: &mut [Strip],
+        sums: &mut GlmStatistics,
+    ) {
+        let [predictor, room @ ..] = room else { return };
+        let Some((terms, room)) = room.split_first_chunk_mut() else { return };
+        let Some(mut design) = sums.tangent.begin(rows.inputs, weights, rows.count, room) else {
+            return;
+        };
+        for (index, totals) in sums.totals.chunks_exact_mut(4).enumerate() {
+            let own = &weights[if by_state { index / self.columns } else { index % self.columns }];
+            let found = kernels::derivatives(self.cells(index, rows, predictor), own, terms);
+            totals.iter_mut().zip(found).for_each(|(total, term)| *total += term);
+            let gradients = &terms[..if self.shapes.is_empty() { 1 } else { 2 }];
+            sums.tangent.add_gradients(&design, 2 * index, gradients);
+            sums.tangent.add_curvature(&mut design, index, &terms[2]);
+        }
+    }
+
+    /// The prior has a small part of one more row, at the mean of the inputs. These are its value and
+    /// weight in one column, which are as they would be with no inputs.
+    pub(super) fn pseudo_cell(&self, column: usize, prior: &Prior) -> (f64, f64) {
+        match self.response {
+            Response::Bernoulli => (0.5, 2.0 * prior.pseudo_count()),
+            Response::Poisson | Response::NegativeBinomial => pseudo_row(prior, column),
+        }
+    }
+
+    /// Lends `work` that row and its weights.
+    fn with_pseudo_row<T>(&self, prior: &Prior, work: impl FnOnce(Rows, &[Strip]) -> T) -> T {
+        let (values, weights): (Vec<_>, Vec<_>) =
+            (0..self.columns).map(|column| self.pseudo_cell(column, prior)).unzip();
+        let inputs = single_row(&self.slope_prior(prior).means);
+        work(
+            Rows { count: 1, inputs: &inputs, columns: &single_row(&values) },
+            &single_row(&weights),
+        )
+    }
+
+    fn add_pseudo_row(&self, prior: &Prior, sums: &mut GlmStatistics) {
+        self.with_pseudo_row(prior, |row, weights| {
+            self.add(row, (weights, false), &mut vec![Strip::default(); self.room()], sums);
+        });
+    }
+
+    pub(super) fn slope_prior(&self, prior: &Prior) -> SlopePrior {
+        SlopePrior::new(prior, 0, self.input_columns())
+    }
+
+    pub(super) fn log_prior_density(&self, prior: &Prior) -> f64 {
+        let slopes = self.slope_prior(prior);
+        self.with_pseudo_row(prior, |row, weights| {
+            let term = |index: usize| {
+                let (mut predictor, mut density) = (Strip::default(), Strip::default());
+                kernels::add_log_densities(self.cells(index, row, &mut predictor), &mut density);
+                weights[index % self.columns][0] * density[0]
+                    + slopes.log_density(&self.rivals(index))
+            };
+            (0..self.predictors.len()).map(term).sum()
+        })
+    }
+
+    /// One predictor as the second of two outcomes. A negative binomial is y successes and θ failures
+    /// with the logit η − ln θ.
+    fn rivals(&self, index: usize) -> Vec<Vec<f64>> {
+        let mut failure = vec![0.0; 1 + self.input_columns()];
+        failure[0] = self.shape(index).ln();
+        vec![failure, self.predictors.row(index).to_vec()]
+    }
+
+    fn contest<'a>(
+        &'a self,
+        index: usize,
+        tangent: &'a Tangent,
+        gradient: Vec<f64>,
+    ) -> Contest<'a> {
+        Contest {
+            tangent,
+            rows: self.rivals(index),
+            gradients: vec![Vec::new(), gradient],
+            first_pair: index,
+            reference: 0,
+            is_poisson: self.response == Response::Poisson,
+            predictors: &self.predictors,
+        }
+    }
+
+    pub(super) fn improved(&self, statistics: &GlmStatistics, prior: Option<&Prior>) -> Self {
+        let (mut next, mut sums) = (self.clone(), statistics.clone());
+        if statistics.tangent.origin.is_empty() {
+            return next;
+        }
+        (next.predictors.centre, next.predictors.spread) = statistics.tangent.scales();
+        prior.into_iter().for_each(|prior| self.add_pseudo_row(prior, &mut sums));
+        let slopes = prior.map(|prior| self.slope_prior(prior));
+        for index in (0..self.predictors.len()).filter(|&i| statistics.totals(i)[0] > NO_WEIGHT) {
+            if let Some(shape) = next.shapes.get_mut(index).filter(|_| !self.fixed_shapes) {
+                *shape = next_shape(*shape, sums.totals(index));
+            }
+            // The gradient follows θ, and the curvature changes by no more than θ does.
+            let moved = (next.shape(index) / self.shape(index)).ln();
+            let [gradient, drift] = [0, 1].map(|which| sums.tangent.gradient(2 * index + which));
+            let gradient = gradient.iter().zip(drift).map(|(g, drift)| g + moved * drift).collect();
+            let contest = next.contest(index, &sums.tangent, gradient);
+            let changes = contest.step(slopes.as_ref(), (-moved.abs()).exp()).swap_remove(1);
+            next.predictors.change(index, |term, value| value + changes[term]);
+        }
+        next
+    }
+
+    pub(super) fn separated(&self, statistics: &GlmStatistics, prior: &Prior) -> Vec<Diagnostic> {
+        if statistics.tangent.origin.is_empty() {
+            return Vec::new();
+        }
+        let (slopes, mut pseudo) = (self.slope_prior(prior), self.empty());
+        pseudo.tangent.origin.clone_from(&statistics.tangent.origin);
+        self.add_pseudo_row(prior, &mut pseudo);
+        let is_separated = |&index: &usize| {
+            let [weight, successes, ..] = statistics.totals(index);
+            let failures =
+                weight - if self.response == Response::Bernoulli { successes } else { 0.0 };
+            self.contest(index, &statistics.tangent, pseudo.tangent.gradient(2 * index).to_vec())
+                .is_separated(&[failures, successes], &slopes)
+        };
+        let found = (0..self.predictors.len()).filter(is_separated);
+        let place = |index: usize| (Some(index / self.columns), Some(index % self.columns));
+        found.map(place).map(|(state, column)| Diagnostic::Separated { state, column }).collect()
+    }
+}
+
+/// Newton's step in ln θ, shortened to at most ½. Over that distance no term of the log-likelihood
+/// changes its slope or its curvature by more than a small factor.
+fn next_shape(old: f64, [weight, total, slope, bend]: kernels::Totals) -> f64 {
+    let step = slope / ((-bend).max(0.0) + 2.0 * slope.abs()).max(f64::MIN_POSITIVE);
+    let most = (POISSON_LIKE * (1.0 + total / weight)).min(SHAPE_LIMITS[1]);
+    (old * step.exp()).clamp(SHAPE_LIMITS[0], most.max(old))
+}

@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+
+mod fields;
+mod glm;
+mod linear;
+mod logits;
+mod newton;
+mod predictors;
+mod redundant;
+mod tangent;
+
+pub use glm::{Glm, Response};
+pub use linear::{Linear, LinearNoise};
+pub use logits::Logits;
+
+/// What mixtures and HMMs build on. Unlike the rest of the crate, it may change in any release.
+pub mod parts {
+    pub use crate::logits::{LogitBlock, LogitStatistics};
+    pub use crate::redundant::redundant_inputs;
+}

@@ -1,0 +1,301 @@
+//! [`Linear`] as a [`Family`]. The M-step is weighted least squares, which is best whatever the
+//! covariance since all columns have the same regressors, and then the noise's own.
+
+use estep_family::faer::{Mat, MatRef};
+use estep_family::parts::{Packed, conditioned};
+use estep_family::{
+    Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, Laws, Merge, Moments,
+    Prior, Random, Result, Strip,
+};
+use estep_gaussian::GaussianStatistics;
+use estep_numeric::moments::RegressionMoments;
+use estep_numeric::regression::Regression;
+
+use super::rows::Conditioned;
+use super::{Linear, LinearNoise};
+
+/// A variance that is the difference of large terms is not trusted below this share of them.
+const CANCELLATION: f64 = 1e-14;
+
+impl<F: LinearNoise> Linear<F> {
+    fn means(&self, state: usize, inputs: &[f64]) -> Vec<f64> {
+        let indices = (state * self.columns()..).take(self.columns());
+        indices.map(|index| self.predictors.at(index, inputs)).collect()
+    }
+
+    fn noise_statistics(
+        &self,
+        sums: &[(F::Statistics, RegressionMoments)],
+        change: impl FnOnce(&mut GaussianStatistics),
+    ) -> F::Statistics {
+        F::joined(&sums.iter().map(|(noise, _)| noise).collect::<Vec<_>>(), change)
+    }
+
+    fn refitted(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<Conditioned>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        updates: usize,
+    ) -> Result<Self> {
+        (0..updates).try_fold(self.clone(), |family, _| {
+            family.update(&packed.statistics(&family, data, weights), Some(prior))
+        })
+    }
+}
+
+impl<F: LinearNoise> Family for Linear<F> {
+    /// For each state, those of its noise, and the moments of its regressors and residuals.
+    type Statistics = Vec<(F::Statistics, RegressionMoments)>;
+    type Packed = Conditioned;
+
+    fn states(&self) -> usize {
+        self.noise.states()
+    }
+
+    fn columns(&self) -> usize {
+        self.noise.columns()
+    }
+
+    fn input_columns(&self) -> usize {
+        self.predictors.regressors() - self.lags * self.columns()
+    }
+
+    fn lags(&self) -> usize {
+        self.lags
+    }
+
+    fn parameters(&self) -> usize {
+        self.predictors.len() * self.predictors.free_terms() + self.noise.parameters()
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut Conditioned) -> Result<()> {
+        packed.clear();
+        packed.extend(conditioned(data, self.lags).take_while(|_| self.lags > 0));
+        Ok(())
+    }
+
+    fn log_densities(&self, block: &mut Block<Conditioned>, out: &mut [Strip]) {
+        self.with_rows(block, 0, |rows, _| {
+            for (state, (noise, out)) in self.each.iter().zip(out.chunks_mut(1)).enumerate() {
+                noise.log_densities(&mut self.residuals(state, rows), out);
+                rows.silent.iter().for_each(|&slot| out[0][slot] = 0.0);
+            }
+        });
+    }
+
+    fn zero(&self) -> Self::Statistics {
+        let is_correlated = !self.noise.normal().structure().is_diagonal();
+        let moments =
+            RegressionMoments::new(self.predictors.regressors(), self.columns(), is_correlated);
+        self.each.iter().map(|noise| (noise.zero(), moments.clone())).collect()
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<Conditioned>,
+        weights: &[Strip],
+        sums: &mut Self::Statistics,
+    ) {
+        let (regressors, has_gaps) = (self.predictors.regressors(), block.has_gaps());
+        let mut gaps = vec![0.0; regressors + self.columns()];
+        self.with_rows(block, 1 + gaps.len(), |rows, room| {
+            let [own, variables @ ..] = room else { return };
+            for (state, (noise_sums, moments)) in sums.iter_mut().enumerate() {
+                own.clone_from(&weights[state]);
+                rows.silent.iter().for_each(|&slot| own[slot] = 0.0);
+                let mut residuals = self.residuals(state, rows);
+                self.each[state].add_weighted(&mut residuals, own, noise_sums);
+                // The noise has filled in the missing cells, unless their conditional means are 0.
+                variables[regressors..].clone_from_slice(residuals.columns());
+                for strip in variables[regressors..].iter_mut().filter(|_| has_gaps) {
+                    strip.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = 0.0);
+                }
+                variables[..regressors].clone_from_slice(rows.regressors);
+                moments.add_weighted_rows(variables, own, rows.count, &mut gaps);
+            }
+        });
+    }
+
+    fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
+        let (mut predictors, mut all) = (self.predictors.clone(), sums[0].1.clone());
+        sums[1..].iter().for_each(|(_, moments)| all.merge(moments.clone()));
+        let (size, columns) = (predictors.regressors(), self.columns());
+        if all.count == 0.0 {
+            return Ok(self.clone());
+        }
+        predictors.centre = all.mean[..size].to_vec();
+        predictors.spread = (0..size).map(|j| (all.entry(j, j) / all.count).sqrt()).collect();
+        // A regression has the intercept last.
+        let is_free: Vec<bool> =
+            (1..=size).chain([0]).map(|term| !predictors.fixed[term]).collect();
+
+        let residuals = self.noise_statistics(sums, |residuals| {
+            for (state, (_, moments)) in sums.iter().enumerate() {
+                // Less weight than this changes no likelihood.
+                if moments.count <= f64::EPSILON * all.count {
+                    residuals.set_scatter(state, |_, _| 0.0);
+                    continue;
+                }
+                let fit = Regression::new(moments, &is_free);
+                for column in 0..columns {
+                    let change = |term: usize| fit.changes[((term + size) % (size + 1), column)];
+                    predictors.change(state * columns + column, |term, old| old + change(term));
+                }
+                let variance = |j: usize| {
+                    let explained =
+                        (0..size).map(|i| fit.changes[(i, j)].powi(2) * moments.entry(i, i));
+                    let terms = moments.entry(size + j, size + j) + explained.sum::<f64>();
+                    (moments.count * fit.variance(j)).max(0.0) + CANCELLATION * terms
+                };
+                let products =
+                    std::cell::LazyCell::new(|| fit.covariance(&Vec::from_iter(0..columns)));
+                residuals.set_scatter(state, |i, j| match i == j {
+                    true => variance(j),
+                    false => moments.count * products[(i, j)],
+                });
+            }
+        });
+        let mut next = self.with(predictors, self.noise.refit(residuals, prior)?);
+        if self.lags > 0 && !self.levels.fixed {
+            let level =
+                |(state, (_, moments)): (usize, &(_, RegressionMoments))| match moments.count > 0.0
+                {
+                    true => moments.mean[self.input_columns()..][..columns].to_vec(),
+                    false => self.level(state),
+                };
+            next.levels.values = sums.iter().enumerate().flat_map(level).collect();
+        }
+        Ok(next)
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        self.sample_given(state, &self.predictors.centre, random, row);
+    }
+
+    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.noise.sample(state, random, row);
+        let indices = state * self.columns()..;
+        row.iter_mut().zip(indices).for_each(|(x, index)| *x += self.predictors.at(index, inputs));
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        self.moments_given(state, &self.predictors.centre)
+    }
+
+    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
+        Moments { means: self.means(state, inputs), ..self.noise.moments(state) }
+    }
+
+    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
+        self.noise.normal().bells(
+            state,
+            &self.means(state, inputs),
+            self.noise.degrees(state),
+            add,
+        );
+    }
+
+    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
+        self.noise.normal().regress_gaps(state, &self.means(state, inputs), row, add);
+    }
+
+    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
+        vec![Autoregression {
+            weight: 1.0,
+            constant: self.means(state, inputs),
+            coefficients: self.coefficients(state).get(.., self.input_columns()..).to_owned(),
+            level: self.level(state),
+            scale: self.noise.normal().covariance(state),
+            degrees_of_freedom: self.noise.degrees(state),
+        }]
+    }
+
+    /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The slopes in the noise's means are the intercepts'.
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        let (size, columns, mut noise) = (self.predictors.regressors(), self.columns(), Vec::new());
+        self.noise.gradient(&self.noise_statistics(sums, |_| ()), &mut noise);
+        let centred = |(state, (_, moments)): (usize, &(_, RegressionMoments))| {
+            let products = Mat::from_fn(columns, size, |j, term| moments.entry(size + j, term));
+            self.noise.normal().solve(state, products.as_ref())
+        };
+        let centred: Vec<_> = sums.iter().enumerate().map(centred).collect();
+        let slope = |index: usize, term: usize| {
+            let (state, j) = (index / columns, index % columns);
+            let of =
+                |term: usize| centred[state][(j, term)] + noise[index] * sums[state].1.mean[term];
+            term.checked_sub(1).map_or(noise[index], of)
+        };
+        self.predictors.list(self.input_columns(), &slope, out);
+        out.extend(self.levels.values.iter().map(|_| f64::NAN));
+        out.extend(&noise[self.predictors.len()..]);
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        self.noise.log_prior(prior)
+    }
+
+    fn coordinates(&self, out: &mut Coordinates) {
+        let normal = self.noise.normal();
+        let variances: Vec<f64> =
+            (0..self.states()).flat_map(|k| normal.moments(k).variances).collect();
+        self.predictors.coordinates(out, |index| variances[index].sqrt());
+        self.noise.coordinates(out);
+    }
+
+    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let predictors = self.predictors.with_coordinates(values);
+        Ok(self.with(predictors, self.noise.with_coordinates(values)?))
+    }
+
+    fn assess(&self, sums: &Self::Statistics, prior: &Prior) -> Assessment {
+        let slopes = self.predictors.fixed[1..].iter().filter(|fixed| !**fixed).count();
+        let residuals = self.noise_statistics(sums, |residuals| residuals.regressors = slopes);
+        self.noise.assess(&residuals, prior)
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let cells = order.iter().flat_map(|&state| (state * self.columns()..).take(self.columns()));
+        let mut next =
+            self.with(self.predictors.selected(cells.clone()), self.noise.reordered(order)?);
+        next.levels.values =
+            cells.filter_map(|cell| self.levels.values.get(cell).copied()).collect();
+        Some(next)
+    }
+
+    fn cost(&self) -> Cost {
+        let (noise, states) = (self.noise.cost(), self.states() as f64);
+        let size = (self.predictors.regressors() + self.columns()) as f64;
+        Cost {
+            per_row: noise.per_row + size + states * (3.0 + size * (1.5 + 0.15 * size)),
+            per_gap: noise.per_gap,
+            per_update: noise.per_update + states * (15_000.0 + size.powi(3)),
+        }
+    }
+
+    /// A state may be given rows far from those that it had, so it begins by least squares.
+    fn assigned(
+        &self,
+        data: Data<'_>,
+        packed: &Packed<Conditioned>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        _random: &mut Random,
+    ) -> Result<Self> {
+        let normal = self.with(self.predictors.clone(), self.noise.normal().clone());
+        // Missing cells need a few rounds to forget the template.
+        let fitted = normal.refitted(
+            data,
+            packed,
+            weights,
+            prior,
+            if data.has_missing() { 3 } else { 1 },
+        )?;
+        let is_new: Vec<bool> =
+            weights.col_iter().map(|own| own.iter().any(|&w| w > 0.0)).collect();
+        fitted
+            .with(fitted.predictors.clone(), self.noise.restarted(fitted.noise.clone(), &is_new))
+            .refitted(data, packed, weights, prior, F::FIRST_UPDATES)
+    }
+}

@@ -1,0 +1,154 @@
+//! Linear regressions and autoregressions. The noise is another family, which sees only residuals, so
+//! its covariance forms, floors, tails and missing cells all carry over.
+
+mod family;
+mod rows;
+
+use estep_family::faer::Mat;
+use estep_family::{Blueprint, Described, Error, Family, Field, FieldSpec, Parameters, Result};
+use estep_gaussian::parts::{MEANS, ScaleMixture};
+use estep_numeric::limits::LARGEST;
+
+use crate::fields::{COEFFICIENTS, INTERCEPTS, LAG_COEFFICIENTS, LEVELS};
+use crate::predictors::Predictors;
+
+/// A family for the residuals of a [`Linear`]: `Gaussian` or `Student`.
+pub trait LinearNoise: ScaleMixture {}
+
+impl<F: ScaleMixture> LinearNoise for F {}
+
+/// xₜ = aₖ + Bₖ uₜ + Σₚ Aₖₚ xₜ₋ₚ + noise, in state k and with inputs u.
+///
+/// The likelihood is conditional on the rows that lack any of the P before them: the first P of each
+/// sequence, and those that follow a missing cell.
+#[derive(Clone, Debug)]
+pub struct Linear<F> {
+    /// K × D, row after row. The regressors are the inputs, and then the rows before, latest first.
+    predictors: Predictors,
+    lags: usize,
+    /// With its means held at 0.
+    noise: F,
+    /// Each of its states as a family by itself, since each has residuals of its own.
+    each: Vec<F>,
+    levels: Levels,
+}
+
+/// The values of [`LEVELS`], K × D. There are none without lags, or before the first M-step.
+#[derive(Clone, Debug, Default)]
+struct Levels {
+    values: Vec<f64>,
+    fixed: bool,
+}
+
+impl<F: LinearNoise> Linear<F> {
+    /// The states of `noise`, to be fitted to the data's inputs and to this many rows before.
+    pub fn start(noise: Blueprint<F>, lags: usize) -> Blueprint<Self> {
+        let covariates = noise.covariates();
+        let start = Blueprint::new(noise.states(), move |states, data| {
+            let columns = data.columns();
+            let regressors = lags.saturating_mul(columns).saturating_add(data.input_columns());
+            Predictors::require_room("inputs", states as f64, regressors)?;
+            let noise = noise.build_with(states, data)?;
+            let mut predictors = Predictors::zero(states * columns, regressors);
+            for index in 0..predictors.len() {
+                let mean = noise.normal().means()[(index / columns, index % columns)];
+                predictors.flatten(index, mean, &[]);
+            }
+            Ok(Self::new(predictors, lags, centred(&noise.to_parameters(), [states, columns])?))
+        });
+        start.with_covariates(covariates)
+    }
+
+    fn new(predictors: Predictors, lags: usize, noise: F) -> Self {
+        let each = (0..noise.states()).filter_map(|state| noise.reordered(&[state])).collect();
+        Self { predictors, lags, noise, each, levels: Levels::default() }
+    }
+
+    /// With the same lags and levels.
+    fn with<G: LinearNoise>(&self, predictors: Predictors, noise: G) -> Linear<G> {
+        Linear { levels: self.levels.clone(), ..Linear::new(predictors, self.lags, noise) }
+    }
+
+    /// Where a sample that begins in this state starts from.
+    fn level(&self, state: usize) -> Vec<f64> {
+        let cells = (state * self.columns()..).take(self.columns());
+        cells.map(|cell| self.levels.values.get(cell).copied().unwrap_or(0.0)).collect()
+    }
+
+    /// The K × D intercepts a.
+    pub fn intercepts(&self) -> Mat<f64> {
+        self.predictors.intercepts(self.columns())
+    }
+
+    /// The D × (U + P·D) coefficients of one state: B, and beside it A₁, A₂, ..
+    pub fn coefficients(&self, state: usize) -> Mat<f64> {
+        self.predictors.slopes(state * self.columns()..(state + 1) * self.columns())
+    }
+
+    /// The distribution of the residuals.
+    pub fn noise(&self) -> &F {
+        &self.noise
+    }
+}
+
+/// The family that has these parameters, but with its means held at 0.
+fn centred<F: LinearNoise>(parameters: &Parameters, shape: [usize; 2]) -> Result<F> {
+    let mut own = parameters.clone();
+    own.fields.insert(0, MEANS.array(&shape, vec![0.0; shape[0] * shape[1]]).fixed_if(true));
+    F::from_parameters(&own)
+}
+
+impl<F: LinearNoise> Described for Linear<F> {
+    const NAME: &'static str = F::REGRESSION;
+    const FIELDS: &'static [FieldSpec] = &[INTERCEPTS, COEFFICIENTS, LAG_COEFFICIENTS, LEVELS];
+
+    fn to_parameters(&self) -> Parameters {
+        let (k, d, u, p) = (self.states(), self.columns(), self.input_columns(), self.lags);
+        let field = |spec, shape: &[usize], first: usize| {
+            let count: usize = shape[2..].iter().product();
+            (count > 0).then(|| self.predictors.to_field(spec, shape, first..first + count))
+        };
+        let Levels { values: levels, fixed } = &self.levels;
+        let own = [
+            field(INTERCEPTS, &[k, d], 0),
+            field(COEFFICIENTS, &[k, d, u], 1),
+            field(LAG_COEFFICIENTS, &[k, d, p, d], 1 + u),
+            (!levels.is_empty()).then(|| LEVELS.array(&[k, d], levels.clone()).fixed_if(*fixed)),
+        ];
+        let mut parameters = self.noise.to_parameters();
+        parameters.fields.splice(..1, own.into_iter().flatten());
+        parameters
+    }
+
+    fn from_parameters(parameters: &Parameters) -> Result<Self> {
+        let (intercepts, lags) =
+            (parameters.field(&INTERCEPTS)?, parameters.optional(&LAG_COEFFICIENTS)?);
+        let shape = [intercepts.shape[0], intercepts.shape[1]];
+        if lags.is_some_and(|lags| lags.shape[3] != shape[1]) {
+            return Err(Error::parameter(
+                LAG_COEFFICIENTS.name,
+                "each lag needs one for each column",
+            ));
+        }
+        let fields: Vec<&Field> = [Some(intercepts), parameters.optional(&COEFFICIENTS)?, lags]
+            .into_iter()
+            .flatten()
+            .collect();
+        let predictors = Predictors::from_fields(&fields)?;
+        Predictors::require_room("inputs", shape[0] as f64, predictors.regressors())?;
+        let levels = match parameters.optional(&LEVELS)? {
+            None => Levels::default(),
+            Some(own) => {
+                let is_sound = own.shape == shape && own.values.iter().all(|x| x.abs() <= LARGEST);
+                if lags.is_none() || !is_sound {
+                    let reason =
+                        format!("they go with lags, one within ±{LARGEST:e} for each intercept");
+                    return Err(Error::parameter(LEVELS.name, reason));
+                }
+                Levels { values: own.values.clone(), fixed: own.fixed }
+            }
+        };
+        let lags = lags.map_or(0, |lags| lags.shape[2]);
+        Ok(Self { levels, ..Self::new(predictors, lags, centred(parameters, shape)?) })
+    }
+}

@@ -1,0 +1,227 @@
+//! The statistics of a likelihood that no fixed sums are sufficient for: its gradient and curvature
+//! at the current coefficients, and how far the rows reach, which bounds what those can miss.
+
+use estep_family::{Merge, Strip};
+use estep_logspace::kernel;
+use estep_logspace::simd::Lanes;
+use estep_logspace::strip::{add_lower_products, add_products};
+
+/// The rows whose medians are the origin.
+const ORIGIN_ROWS: usize = 15;
+
+/// Sums over rows with the regressors z = (1, u − origin), of which there are `size`.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Tangent {
+    pub(crate) size: usize,
+    /// The medians of the first rows, so that offsets cancel no digits. It is empty until then.
+    pub(crate) origin: Vec<f64>,
+    /// The least and the greatest of each input.
+    ranges: Vec<[f64; 2]>,
+    /// Σ g z for each gradient g, one after another.
+    gradients: Vec<f64>,
+    /// The lower triangle of Σ h z zᵀ for each curvature h, and last for h = 1.
+    curvatures: Vec<f64>,
+}
+
+/// The regressors z of a block, and room for their multiples.
+pub(crate) struct Design<'a> {
+    rows: usize,
+    regressors: &'a [Strip],
+    multiples: &'a mut [Strip],
+}
+
+impl Design<'_> {
+    /// The strips that [`Tangent::begin`] needs.
+    pub(crate) fn strips(inputs: usize) -> usize {
+        2 * (1 + inputs)
+    }
+}
+
+impl Tangent {
+    pub(crate) fn zero(inputs: usize, gradients: usize, curvatures: usize) -> Self {
+        let size = 1 + inputs;
+        Self {
+            size,
+            origin: Vec::new(),
+            ranges: vec![[f64::INFINITY, f64::NEG_INFINITY]; inputs],
+            gradients: vec![0.0; gradients * size],
+            curvatures: vec![0.0; (curvatures + 1) * size * size],
+        }
+    }
+
+    /// Notes the rows that have any of these `weights`, if there are some.
+    pub(crate) fn begin<'a>(
+        &mut self,
+        inputs: &[Strip],
+        weights: &[Strip],
+        rows: usize,
+        room: &'a mut [Strip],
+    ) -> Option<Design<'a>> {
+        let (regressors, multiples) = room.split_at_mut(self.size);
+        let (live, centred) = regressors.split_first_mut()?;
+        mark_live(weights, rows, live);
+        let slots = || (0..rows).filter(|&slot| live[slot] > 0.0);
+        slots().next()?;
+        if self.origin.is_empty() {
+            self.origin.extend(inputs.iter().map(|input| {
+                let mut values: Vec<f64> =
+                    slots().take(ORIGIN_ROWS).map(|slot| input[slot]).collect();
+                values.sort_unstable_by(f64::total_cmp);
+                values[values.len() / 2]
+            }));
+        }
+        for (j, centred) in centred.iter_mut().enumerate() {
+            centre(&inputs[j], self.origin[j], live, rows, centred, &mut self.ranges[j]);
+        }
+        let last = self.curvatures.len() - self.size * self.size;
+        add_lower_products(regressors, regressors, rows, &mut self.curvatures[last..]);
+        Some(Design { rows, regressors, multiples })
+    }
+
+    /// The strips must be finite to the end of their last vector.
+    pub(crate) fn add_gradients(&mut self, design: &Design, first: usize, terms: &[Strip]) {
+        let sums = &mut self.gradients[first * self.size..];
+        add_products(terms, design.regressors, design.rows, sums);
+    }
+
+    pub(crate) fn add_curvature(&mut self, design: &mut Design, index: usize, terms: &Strip) {
+        let Design { rows, regressors, multiples } = design;
+        multiply(regressors, terms, *rows, multiples);
+        let sums = &mut self.curvatures[index * self.size * self.size..];
+        add_lower_products(&multiples[..self.size], regressors, *rows, sums);
+    }
+
+    pub(crate) fn gradient(&self, index: usize) -> &[f64] {
+        &self.gradients[index * self.size..][..self.size]
+    }
+
+    /// The part of a gradient in one term, for the regressors (1, u).
+    pub(crate) fn slope(&self, index: usize, term: usize) -> f64 {
+        let origin = term.checked_sub(1).and_then(|input| self.origin.get(input));
+        self.gradient(index)[term] + origin.map_or(0.0, |origin| origin * self.gradient(index)[0])
+    }
+
+    pub(crate) fn curvature(&self, index: usize, i: usize, j: usize) -> f64 {
+        self.curvatures[(index * self.size + i.max(j)) * self.size + i.min(j)]
+    }
+
+    /// Σ zᵢ zⱼ
+    fn gram(&self, i: usize, j: usize) -> f64 {
+        self.curvature(self.curvatures.len() / (self.size * self.size) - 1, i, j)
+    }
+
+    /// The mean over the rows of aᵀz.
+    fn mean(&self, a: &[f64]) -> f64 {
+        (0..self.size).map(|i| a[i] * self.gram(i, 0)).sum::<f64>() / self.gram(0, 0)
+    }
+
+    /// The sum over the rows of the product of aᵀz and bᵀz, each less its mean.
+    pub(crate) fn scatter(&self, a: &[f64], b: &[f64]) -> f64 {
+        let entry = |i, j| self.gram(i, j) - self.gram(i, 0) * self.gram(j, 0) / self.gram(0, 0);
+        let row = |i: usize| a[i] * (1..self.size).map(|j| entry(i, j) * b[j]).sum::<f64>();
+        (1..self.size).map(row).sum()
+    }
+
+    /// The mean and the deviation of each input.
+    pub(crate) fn scales(&self) -> (Vec<f64>, Vec<f64>) {
+        let scale = |j: usize| {
+            let [first, second] = [0, j].map(|i| self.gram(j, i) / self.gram(0, 0));
+            (self.origin[j - 1] + first, (second - first * first).max(0.0).sqrt())
+        };
+        (1..self.size).map(scale).unzip()
+    }
+
+    /// The distance from the least to the greatest value of an input.
+    pub(crate) fn width(&self, input: usize) -> f64 {
+        self.ranges[input][1] - self.ranges[input][0]
+    }
+
+    /// Bounds on aᵀz over the rows. They lie in a box, and no row has more than all their scatter,
+    /// which says more where inputs are correlated.
+    pub(crate) fn reach(&self, a: &[f64]) -> [f64; 2] {
+        let (mut low, mut high) = (a[0], a[0]);
+        for ((slope, range), origin) in a[1..].iter().zip(&self.ranges).zip(&self.origin) {
+            let [first, second] = range.map(|end| slope * (end - origin));
+            (low, high) = (low + first.min(second), high + first.max(second));
+        }
+        let (mean, radius) = (self.mean(a), self.scatter(a, a).abs().sqrt());
+        [low.max(mean - radius), high.min(mean + radius)]
+    }
+
+    /// The same sums about another origin, where z becomes z + z₀ (old origin − new).
+    fn move_to(&mut self, origin: &[f64]) {
+        let size = self.size;
+        let gaps = self.origin.iter().zip(origin).map(|(old, new)| old - new);
+        let shift: Vec<f64> = std::iter::once(0.0).chain(gaps).collect();
+        for sums in self.gradients.chunks_exact_mut(size) {
+            (1..size).for_each(|i| sums[i] += shift[i] * sums[0]);
+        }
+        for sums in self.curvatures.chunks_exact_mut(size * size) {
+            for (i, j) in (1..size).flat_map(|i| (1..=i).map(move |j| (i, j))) {
+                sums[i * size + j] +=
+                    shift[i] * (sums[j * size] + shift[j] * sums[0]) + shift[j] * sums[i * size];
+            }
+            (1..size).for_each(|i| sums[i * size] += shift[i] * sums[0]);
+        }
+    }
+}
+
+impl Merge for Tangent {
+    fn merge(&mut self, mut other: Self) {
+        if self.origin.is_empty() {
+            *self = other;
+        } else if !other.origin.is_empty() {
+            other.move_to(&self.origin);
+            for (own, other) in self.ranges.iter_mut().zip(other.ranges) {
+                *own = [own[0].min(other[0]), own[1].max(other[1])];
+            }
+            self.gradients.merge(other.gradients);
+            self.curvatures.merge(other.curvatures);
+        }
+    }
+}
+
+/// One row as a block.
+pub(crate) fn single_row(values: &[f64]) -> Vec<Strip> {
+    let mut strips = vec![Strip::default(); values.len()];
+    strips.iter_mut().zip(values).for_each(|(strip, &value)| strip[0] = value);
+    strips
+}
+
+kernel! {
+    /// 1 where a row has any weight, and 0 elsewhere.
+    fn mark_live(simd, weights: &[Strip], rows: usize, live: &mut Strip) {
+        for v in 0..Strip::vectors::<S>(rows) {
+            let mut total = Lanes::splat(simd, 0.0);
+            for weights in weights {
+                total += weights.load(simd, v);
+            }
+            live.store(v, Lanes::splat(simd, 0.0).less_than(total).select(1.0, 0.0));
+        }
+        live.clear_tail(rows);
+    }
+}
+
+kernel! {
+    /// u − origin for the live rows, and 0 for others. Widens the `range` to hold the live rows.
+    fn centre(simd, input: &Strip, origin: f64, live: &Strip, rows: usize, out: &mut Strip, range: &mut [f64; 2]) {
+        let (mut negated, mut greatest) = (Lanes::splat(simd, -origin), Lanes::splat(simd, origin));
+        for v in 0..Strip::vectors::<S>(rows) {
+            let u = live.load(simd, v).less_than(0.5).select(origin, input.load(simd, v));
+            (negated, greatest) = (negated.max(u * -1.0), greatest.max(u));
+            out.store(v, u - origin);
+        }
+        *range = [range[0].min(-negated.largest()), range[1].max(greatest.largest())];
+    }
+}
+
+kernel! {
+    fn multiply(simd, strips: &[Strip], factors: &Strip, rows: usize, out: &mut [Strip]) {
+        for (strip, out) in strips.iter().zip(out) {
+            for v in 0..Strip::vectors::<S>(rows) {
+                out.store(v, strip.load(simd, v) * factors.load(simd, v));
+            }
+        }
+    }
+}
