@@ -2,6 +2,7 @@
 
 #[cfg(feature = "faer")]
 pub mod axes;
+mod data;
 mod error;
 #[cfg(feature = "faer")]
 pub mod factor;
@@ -19,5 +20,6 @@ pub mod regression;
 #[cfg(feature = "faer")]
 pub mod strips;
 
+pub use data::Data;
 pub use error::{Error, Part, Result};
 pub use merge::Merge;

@@ -2,20 +2,17 @@
 
 use std::ops::Range;
 
-use estep_numeric::limits::{LARGEST, require_inputs, too_large};
-use estep_numeric::parallel;
-use faer::MatRef;
-
-use crate::{Error, Part, Result};
+use crate::limits::{LARGEST, require_inputs, too_large};
+use crate::{Error, Part, Result, parallel};
 
 /// Observations in rows, with what else is known about each row. NaN is a missing value.
 ///
 /// ```
-/// # use estep_em::Data;
+/// # use estep_numeric::Data;
 /// let values = [1.0, 2.0, 3.0, f64::NAN, 5.0, 6.0];
 /// let data = Data::from_rows(&values, 2)?.with_lengths(&[2, 1])?;
 /// assert_eq!(data.sequences().collect::<Vec<_>>(), [0..2, 2..3]);
-/// # Ok::<(), estep_em::Error>(())
+/// # Ok::<(), estep_numeric::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
@@ -101,7 +98,7 @@ impl<'a> Data<'a> {
     }
 
     /// The same rows, each with a weight of 1.
-    pub(crate) fn unweighted(self) -> Self {
+    pub fn unweighted(self) -> Self {
         let observed_rows = (0..self.rows()).filter(|&row| !self.is_blank(row)).count();
         Self { weights: None, observed_rows, observations: observed_rows as f64, ..self }
     }
@@ -161,8 +158,9 @@ impl<'a> Data<'a> {
     }
 
     /// The values as a rows × columns matrix.
-    pub fn matrix(&self) -> MatRef<'a, f64> {
-        MatRef::from_row_major_slice(self.values, self.rows(), self.columns)
+    #[cfg(feature = "faer")]
+    pub fn matrix(&self) -> faer::MatRef<'a, f64> {
+        faer::MatRef::from_row_major_slice(self.values, self.rows(), self.columns)
     }
 
     /// The values of one row.
