@@ -39,10 +39,11 @@ pub fn moments<F: Family>(family: &F, inputs: &[f64]) {
     let (mut random, mut row) = (seeded(0), vec![0.0; family.columns()]);
     let types = Moments::types(family);
     for state in 0..family.states() {
-        let stated = family.moments_given(state, inputs);
+        let law = family.law(state, inputs);
+        let stated = law.moments();
         let mut offsets = vec![Vec::new(); stated.means.len()];
         for _ in 0..DRAWS {
-            family.sample_given(state, inputs, &mut random, &mut row);
+            law.draw(&[], &mut random, &mut row);
             let entries = entries(family, &row);
             assert_eq!(entries.len(), offsets.len(), "there is not one mean for each entry");
             for ((offsets, x), mean) in offsets.iter_mut().zip(entries).zip(&stated.means) {
@@ -80,9 +81,10 @@ pub fn marginals<F: Family>(family: &F, inputs: &[f64]) {
         [&inputs[..family.input_columns()], &vec![1.0; family.lags() * columns]].concat();
     for state in 0..family.states() {
         let mut all = Vec::from_iter((0..columns).map(|j| Marginal::new(family.column_type(j))));
-        family.marginals(state, &regressors, &blank, &mut |j, weight, law| all[j].add(weight, law));
+        let law = family.law(state, &regressors);
+        law.marginals(&blank, &mut |j, weight, law| all[j].add(weight, law));
         for row in rows.chunks_mut(columns) {
-            family.sample_given(state, &regressors, &mut random, row);
+            law.draw(&[], &mut random, row);
         }
         for (j, marginal) in all.iter().enumerate().filter(|own| !own.1.is_empty()) {
             let is_angle = family.column_type(j) == ColumnType::Angle;

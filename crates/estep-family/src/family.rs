@@ -11,6 +11,9 @@ use crate::{
 /// A mixture and an HMM differ only in how they turn densities into weights, so a family works in
 /// both. The provided methods are optional: they add a prior, acceleration, residuals and a
 /// canonical order.
+///
+/// A family that wraps another must pass on every method. `#[deny(clippy::missing_trait_methods)]` on
+/// its implementation makes a forgotten one an error.
 pub trait Family: Clone + Send + Sync {
     /// The weighted sums that [`Self::update`] needs.
     type Statistics: Merge + Send;
@@ -63,11 +66,6 @@ pub trait Family: Clone + Send + Sync {
         None
     }
 
-    /// Whether every column [is nominal](ColumnType::is_nominal).
-    fn is_nominal(&self) -> bool {
-        (0..self.columns()).all(|column| self.column_type(column).is_nominal())
-    }
-
     /// The number of [`Block::inputs`] in a row, U, on which its distribution depends.
     fn input_columns(&self) -> usize {
         0
@@ -83,41 +81,12 @@ pub trait Family: Clone + Send + Sync {
         0
     }
 
-    /// How one state's row follows from those before it, if there are lags: a part for each of the
-    /// state's components.
-    fn autoregression(&self, _state: usize, _inputs: &[f64]) -> Vec<Autoregression> {
-        Vec::new()
-    }
-
-    /// [`Self::sample`] for a row with these inputs. With lags, the P rows before follow the inputs,
-    /// the latest first.
-    fn sample_given(&self, state: usize, _inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.sample(state, random, row);
-    }
-
-    /// [`Self::sample_given`] in the place of an observed `row`. It keeps whatever the density is
-    /// conditional on, such as a total.
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.sample_given(state, inputs, random, row);
-    }
-
-    /// [`Self::moments`] of a row with the inputs that [`Self::sample_given`] takes.
-    fn moments_given(&self, state: usize, _inputs: &[f64]) -> Moments {
-        self.moments(state)
-    }
-
-    /// Gives `add` the distribution of each column by itself in one state, as one [`crate::Law`] or
-    /// a mixture of them; a symbol's is a point for each code. Fitted values, residuals and
-    /// quantiles need it, and are otherwise NaN.
+    /// The distribution of a row in one state, given the row's inputs. With lags, the P rows before
+    /// follow the inputs, the latest first.
     ///
-    /// The inputs are those of [`Self::sample_given`]. The `row` is for a density that is conditional
-    /// on a part of it, such as its total, and is blank in a forecast.
-    fn marginals(&self, _state: usize, _inputs: &[f64], _row: &[f64], _add: &mut Laws) {}
-
-    /// Gives `add` laws whose means are those of the row's missing cells, given its other cells.
-    /// The default suits columns that are independent within a state.
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.marginals(state, inputs, row, add);
+    /// The default draws by [`Self::sample`] and has [`Self::moments`], but no marginals.
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, |_| ())
     }
 
     /// Refuses values that the family cannot emit, and overwrites `packed`.
@@ -172,6 +141,66 @@ pub trait Family: Clone + Send + Sync {
             family.update(&packed.statistics(&family, data, weights), Some(prior))
         })
     }
+}
+
+/// The distribution of a row in one state, for given inputs: see [`Family::law`].
+pub trait StateLaw: Sync {
+    /// Fills `row` with a draw. If it is to replace an `observed` row, it keeps whatever the density is
+    /// conditional on, such as a total. Otherwise `observed` is empty.
+    fn draw(&self, observed: &[f64], random: &mut Random, row: &mut [f64]);
+
+    /// The mean and the variance of each column.
+    fn moments(&self) -> Moments;
+
+    /// Gives `add` the distribution of each column by itself, as one [`crate::Law`] or a mixture of
+    /// them; a symbol's is a point for each code. Without them, fitted values, residuals and quantiles
+    /// are NaN.
+    ///
+    /// The `row` is for a density that is conditional on a part of it, such as its total. It is all NaN
+    /// in a forecast.
+    fn marginals(&self, row: &[f64], add: &mut Laws);
+
+    /// Gives `add` laws whose means are those of the row's missing cells, given its other cells.
+    /// The default suits columns that are independent within a state.
+    fn imputations(&self, row: &[f64], add: &mut Laws) {
+        self.marginals(row, add);
+    }
+
+    /// How the row follows from those before it, if there are lags: a part for each of the state's
+    /// components. The law must have been asked for with the inputs alone.
+    fn autoregression(&self) -> Vec<Autoregression> {
+        Vec::new()
+    }
+}
+
+/// The [`Family::law`] of a family that takes no inputs and has independent columns. `marginals` gives
+/// its argument the [`StateLaw::marginals`].
+pub fn unconditional<'a>(
+    family: &'a impl Family,
+    state: usize,
+    marginals: impl Fn(&mut Laws) + Sync + 'a,
+) -> Box<dyn StateLaw + 'a> {
+    struct Unconditional<'a, F, M>(&'a F, usize, M);
+
+    impl<F: Family, M: Fn(&mut Laws) + Sync> StateLaw for Unconditional<'_, F, M> {
+        fn draw(&self, _observed: &[f64], random: &mut Random, row: &mut [f64]) {
+            self.0.sample(self.1, random, row);
+        }
+
+        fn moments(&self) -> Moments {
+            self.0.moments(self.1)
+        }
+
+        fn marginals(&self, _row: &[f64], add: &mut Laws) {
+            self.2(add);
+        }
+    }
+    Box::new(Unconditional(family, state, marginals))
+}
+
+/// Whether every column of a family [is nominal](ColumnType::is_nominal).
+pub fn is_nominal(family: &impl Family) -> bool {
+    (0..family.columns()).all(|column| family.column_type(column).is_nominal())
 }
 
 /// What the values of a column are.
@@ -260,7 +289,8 @@ impl Moments {
         Self { means, variances }
     }
 
-    pub(crate) fn of_indicators(probabilities: Vec<f64>) -> Self {
+    /// Those of columns that are 1 with these probabilities, and otherwise 0.
+    pub fn of_indicators(probabilities: Vec<f64>) -> Self {
         Self {
             variances: probabilities.iter().map(|p| p * (1.0 - p)).collect(),
             means: probabilities,

@@ -30,7 +30,7 @@ pub use estep_em::{
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;
-pub use family::{ColumnType, Cost, Family, Moments};
+pub use family::{ColumnType, Cost, Family, Moments, StateLaw, unconditional};
 pub use lags::Autoregression;
 pub use marginal::{Law, Laws, Marginal, Tail, normal_quantile};
 pub use mixture_of::{MixtureOf, MixtureOfField, MixtureOfStatistics};
@@ -48,6 +48,7 @@ pub mod parts {
     pub use crate::block::{Derived, Workspace};
     pub use crate::blueprint::require_room;
     pub use crate::families::poisson::{LARGEST, careful_log_density, pseudo_row, require_count};
+    pub use crate::family::is_nominal;
     pub use crate::lags::{Past, conditioned};
     pub use crate::marginal::{Bell, Count, Point};
     pub use crate::optimism::{ColumnFit, Residual, assess_columns};

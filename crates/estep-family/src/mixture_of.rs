@@ -12,7 +12,7 @@ use crate::stochastic::Stochastic;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
     Described, Diagnostic, Domain, Error, Family, FieldSpec, Laws, Merge, Moments, Parameters,
-    Prior, Random, Result, Strip,
+    Prior, Random, Result, StateLaw, Strip,
 };
 
 const WEIGHTS: FieldSpec = FieldSpec::new(
@@ -99,15 +99,14 @@ impl<F: Family> MixtureOf<F> {
         self.component_weights().ncols()
     }
 
-    fn draw_component(&self, state: usize, random: &mut Random) -> usize {
-        state * self.per_state() + self.weights.sample(state, random)
+    fn components_of(&self, state: usize) -> std::ops::Range<usize> {
+        state * self.per_state()..(state + 1) * self.per_state()
     }
 
     /// The moments of a state, from those of its components.
-    fn pooled(&self, state: usize, moments: impl Fn(usize) -> Moments) -> Moments {
-        let parts: Vec<_> =
-            (state * self.per_state()..).take(self.per_state()).map(moments).collect();
-        Moments::of_mixture(&Moments::types(&self.components), self.weights.row(state), &parts)
+    fn pooled(&self, state: usize, parts: impl Iterator<Item = Moments>) -> Moments {
+        let types = Moments::types(&self.components);
+        Moments::of_mixture(&types, self.weights.row(state), &Vec::from_iter(parts))
     }
 
     /// Returns p(component | row, state), and sets `totals` to ln p(row | state).
@@ -175,6 +174,7 @@ impl<F: Family + Described> Described for MixtureOf<F> {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl<F: Family> Family for MixtureOf<F> {
     type Statistics = MixtureOfStatistics<F::Statistics>;
     type Packed = F::Packed;
@@ -197,15 +197,6 @@ impl<F: Family> Family for MixtureOf<F> {
 
     fn lags(&self) -> usize {
         self.components.lags()
-    }
-
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
-        let components = self.weights.row(state).iter().zip(state * self.per_state()..);
-        let parts = components.flat_map(|(weight, component)| {
-            let own = self.components.autoregression(component, inputs).into_iter();
-            own.map(move |part| Autoregression { weight: weight * part.weight, ..part })
-        });
-        parts.collect()
     }
 
     fn column_type(&self, column: usize) -> ColumnType {
@@ -270,54 +261,22 @@ impl<F: Family> Family for MixtureOf<F> {
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.components.sample(self.draw_component(state, random), random, row);
-    }
-
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.components.sample_given(self.draw_component(state, random), inputs, random, row);
+        let component = state * self.per_state() + self.weights.sample(state, random);
+        self.components.sample(component, random, row);
     }
 
     fn moments(&self, state: usize) -> Moments {
-        self.pooled(state, |component| self.components.moments(component))
+        self.pooled(state, self.components_of(state).map(|m| self.components.moments(m)))
     }
 
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        self.pooled(state, |component| self.components.moments_given(component, inputs))
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        for (share, component) in self.weights.row(state).iter().zip(state * self.per_state()..) {
-            let add = &mut |column, weight: f64, law| add(column, share * weight, law);
-            self.components.marginals(component, inputs, row, add);
-        }
-    }
-
-    /// The other cells also tell which component it is.
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        let (first, (own, earlier)) =
-            (state * self.per_state(), inputs.split_at(self.input_columns()));
-        let mut shares = self.weights.logs()[first..][..self.per_state()].to_vec();
-        let densities = |data: Data<'_>| log_densities(&self.components, data);
-        if let Ok(table) = Past::of(self, earlier).before((row, own, None), densities) {
-            shares
-                .iter_mut()
-                .zip(first..)
-                .for_each(|(log, m)| *log += table[(table.nrows() - 1, m)]);
-        }
-        estep_logspace::softmax(&mut shares);
-        for (share, component) in shares.iter().zip(first..) {
-            let add = &mut |column, weight: f64, law| add(column, share * weight, law);
-            self.components.imputations(component, inputs, row, add);
-        }
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        let laws = self.components_of(state).map(|m| self.components.law(m, inputs)).collect();
+        Box::new(State { family: self, state, inputs: inputs.to_vec(), laws })
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         self.weights.gradient(|state, m| sums.counts[state * self.per_state() + m], out);
         self.components.gradient(&sums.components, out);
-    }
-
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.components.redraw(self.draw_component(state, random), inputs, random, row);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
@@ -384,5 +343,55 @@ impl<F: Family> Family for MixtureOf<F> {
             weights: self.weights.update(total, Some(prior)),
             components: self.components.assigned(data, packed, shares.as_ref(), prior, random)?,
         })
+    }
+}
+
+struct State<'a, F> {
+    family: &'a MixtureOf<F>,
+    state: usize,
+    inputs: Vec<f64>,
+    /// That of each of the state's components.
+    laws: Vec<Box<dyn StateLaw + 'a>>,
+}
+
+#[deny(clippy::missing_trait_methods)]
+impl<F: Family> StateLaw for State<'_, F> {
+    fn draw(&self, observed: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.laws[self.family.weights.sample(self.state, random)].draw(observed, random, row);
+    }
+
+    fn moments(&self) -> Moments {
+        self.family.pooled(self.state, self.laws.iter().map(|law| law.moments()))
+    }
+
+    fn marginals(&self, row: &[f64], add: &mut Laws) {
+        for (share, law) in self.family.weights.row(self.state).iter().zip(&self.laws) {
+            law.marginals(row, &mut |column, weight, law| add(column, share * weight, law));
+        }
+    }
+
+    /// Each component is weighted by its posterior probability, given the cells that are present.
+    fn imputations(&self, row: &[f64], add: &mut Laws) {
+        let (family, components) = (self.family, self.family.components_of(self.state));
+        let (inputs, earlier) = self.inputs.split_at(family.input_columns());
+        let mut shares = family.weights.logs()[components.clone()].to_vec();
+        let densities = |data: Data<'_>| log_densities(&family.components, data);
+        if let Ok(table) = Past::of(family, earlier).before((row, inputs, None), densities) {
+            let latest = table.row(table.nrows() - 1);
+            shares.iter_mut().zip(components).for_each(|(log, m)| *log += latest[m]);
+        }
+        estep_logspace::softmax(&mut shares);
+        for (share, law) in shares.iter().zip(&self.laws) {
+            law.imputations(row, &mut |column, weight, law| add(column, share * weight, law));
+        }
+    }
+
+    fn autoregression(&self) -> Vec<Autoregression> {
+        let components = self.family.weights.row(self.state).iter().zip(&self.laws);
+        let parts = components.flat_map(|(share, law)| {
+            let parts = law.autoregression().into_iter();
+            parts.map(move |part| Autoregression { weight: share * part.weight, ..part })
+        });
+        parts.collect()
     }
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod gaussian;
+mod law;
 mod scale_mixture;
 mod student;
 
@@ -11,5 +12,6 @@ pub use student::{Student, StudentField, StudentStatistics};
 /// What `estep-regression` builds on. Unlike the rest of the crate, it may change in any release.
 pub mod parts {
     pub use crate::gaussian::MEANS;
+    pub use crate::law::ShiftedLaw;
     pub use crate::scale_mixture::ScaleMixture;
 }

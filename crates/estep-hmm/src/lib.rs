@@ -24,7 +24,8 @@ pub use estep_family::{
     Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Family, Field,
     FieldSpec, Fit, Law, Laws, Marginal, Merge, MixtureOf, MixtureOfField, MixtureOfStatistics,
     Model, Moments, Parameters, Part, Prior, Progress, Random, Result, Rows, Score, Search, Sizes,
-    Source, StandardErrors, Stop, Strip, Survey, Tail, Withheld, faer, log_densities, rand, seeded,
+    Source, StandardErrors, StateLaw, Stop, Strip, Survey, Tail, Withheld, faer, log_densities,
+    rand, seeded,
 };
 pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
 pub use estep_registry::families::*;

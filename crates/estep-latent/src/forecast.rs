@@ -55,7 +55,7 @@ pub fn forecast<F: Family>(
             // Given the state before, this one says nothing of the earlier rows.
             let advance = |state: usize| {
                 let before = Lagged::pooled(&Vec::from_iter(joint(state)), &lagged);
-                let steps = family.autoregression(state, &inputs[..own]);
+                let steps = family.law(state, &inputs[..own]).autoregression();
                 is_unbounded |= joint(state).sum::<f64>() > 0.0
                     && steps.iter().any(|step| step.inflation().is_none());
                 let weights: Vec<f64> = steps.iter().map(|step| step.weight).collect();
@@ -70,7 +70,7 @@ pub fn forecast<F: Family>(
                 (part.means, part.variances) = (0..columns).map(|j| (mean[j], variance(j))).unzip();
                 require_finite(mean.norm_l1() + covariance.norm_l1(), "the forecast")?;
             } else if own > 0 {
-                *part = family.moments_given(state, &inputs[..own]);
+                *part = family.law(state, &inputs[..own]).moments();
             }
         }
         probabilities = match next.len() == count {

@@ -72,7 +72,10 @@ impl<'a, F: Family> Sampler<'a, F> {
         self.advance(inputs, random);
         let inputs = &inputs[..self.family.input_columns()];
         if self.family.lags() == 0 {
-            self.family.sample_given(self.state, inputs, random, &mut self.row);
+            match inputs {
+                [] => self.family.sample(self.state, random, &mut self.row),
+                _ => self.family.law(self.state, inputs).draw(&[], random, &mut self.row),
+            }
             return Ok(&self.row);
         }
         self.follow(inputs, random);
@@ -83,7 +86,7 @@ impl<'a, F: Family> Sampler<'a, F> {
     }
 
     /// [`Self::draw_with_inputs`] in the place of an `observed` row, keeping what the likelihood is
-    /// conditional on: see [`Family::redraw`], and with lags the first rows.
+    /// conditional on: see [`estep_family::StateLaw::draw`], and with lags the first rows.
     ///
     /// # Panics
     /// If the row has another number of columns than the model.
@@ -97,9 +100,8 @@ impl<'a, F: Family> Sampler<'a, F> {
             require_inputs(inputs, 1, self.input_columns())
                 .map_err(|error| error.after_rows(self.rows))?;
             self.advance(inputs, random);
-            self.row.copy_from_slice(observed);
             let inputs = &inputs[..self.family.input_columns()];
-            self.family.redraw(self.state, inputs, random, &mut self.row);
+            self.family.law(self.state, inputs).draw(observed, random, &mut self.row);
             return Ok(&self.row);
         }
         self.draw_with_inputs(inputs, random)?;
@@ -141,12 +143,12 @@ impl<'a, F: Family> Sampler<'a, F> {
     /// Draws a row that depends on those before it.
     fn follow(&mut self, inputs: &[f64], random: &mut Random) {
         if self.past.values().is_empty() {
-            let parts = self.family.autoregression(self.state, inputs);
+            let parts = self.family.law(self.state, inputs).autoregression();
             let level = parts.first().map_or(&self.row, |part| &part.level);
             (0..self.family.lags()).for_each(|_| self.past.push(level));
         }
         let regressors = [inputs, self.past.values()].concat();
-        self.family.sample_given(self.state, &regressors, random, &mut self.row);
+        self.family.law(self.state, &regressors).draw(&[], random, &mut self.row);
         self.past.push(&self.row);
     }
 }

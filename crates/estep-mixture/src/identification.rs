@@ -1,5 +1,7 @@
 //! Signs that other parameters would give the same mixture.
 
+use estep_family::parts::is_nominal;
+
 use crate::{Diagnostic, Family, Mixture, Model, Moments, Prior};
 
 /// Moments that differ by less than this, in units of the deviation, are the same.
@@ -11,7 +13,7 @@ impl<F: Family> Mixture<F> {
         let regressors = self.family.input_columns() + self.family.lags() * self.columns();
         let elsewhere: Vec<f64> = (0..regressors).map(|j| (j as f64).cos()).collect();
         let both =
-            |state| [self.family.moments(state), self.family.moments_given(state, &elsewhere)];
+            |state| [self.family.moments(state), self.family.law(state, &elsewhere).moments()];
         let moments: Vec<_> = (0..self.states()).map(both).collect();
         let copies = (0..moments.len()).filter_map(|b| {
             let a = (0..b).find(|&a| (0..2).all(|at| alike(&moments[a][at], &moments[b][at])))?;
@@ -23,7 +25,7 @@ impl<F: Family> Mixture<F> {
         let cells = prior.columns().iter().map(|column| column.range[1] - column.range[0] + 1.0);
         let (parameters, identifiable) =
             (self.parameters(), (labels * cells.product::<f64>() - 1.0) as usize);
-        let is_one_table = self.family.is_nominal() && regressors + self.covariates() == 0;
+        let is_one_table = is_nominal(&self.family) && regressors + self.covariates() == 0;
         let unidentified = is_one_table && parameters > identifiable;
         copies
             .chain(unidentified.then_some(Diagnostic::Unidentified { parameters, identifiable }))

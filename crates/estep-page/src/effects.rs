@@ -82,7 +82,7 @@ fn regressions(page: &mut Document, subject: &Subject, family: &AnyFamily, state
         }
         for (state, rows) in rows.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
             let range = extent(rows.iter().map(|&row| value(row, j)));
-            let mean = |at: &[f64]| family.moments_given(state, at).means[entry];
+            let mean = |at: &[f64]| family.law(state, at).moments().means[entry];
             plot = plot.line(curve(&centres[state], j, range, mean), Style::series(state).bold());
         }
         plot

@@ -12,7 +12,8 @@ use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
+    Strip, unconditional,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -281,12 +282,14 @@ impl Family for Bernoulli {
         )
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            for (bit, &probability) in self.outcomes.row(at).iter().enumerate() {
-                add(column, probability, Box::new(Point(bit as f64)));
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, at) in (0..self.columns).zip(state * self.columns..) {
+                for (bit, &probability) in self.outcomes.row(at).iter().enumerate() {
+                    add(column, probability, Box::new(Point(bit as f64)));
+                }
             }
-        }
+        })
     }
 
     fn gradient(&self, sums: &BernoulliStatistics, out: &mut Vec<f64>) {

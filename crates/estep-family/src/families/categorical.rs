@@ -7,7 +7,8 @@ use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
+    Strip, unconditional,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -223,12 +224,14 @@ impl Family for Categorical {
         )
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, table) in self.columns.iter().enumerate() {
-            for (code, &probability) in table.row(state).iter().enumerate() {
-                add(column, probability, Box::new(Point(code as f64)));
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, table) in self.columns.iter().enumerate() {
+                for (code, &probability) in table.row(state).iter().enumerate() {
+                    add(column, probability, Box::new(Point(code as f64)));
+                }
             }
-        }
+        })
     }
 
     fn gradient(&self, sums: &CategoricalStatistics, out: &mut Vec<f64>) {

@@ -9,25 +9,25 @@ use estep_logspace::simd::{Lanes, MAX_LANES};
 use rand_distr::{Binomial, Distribution};
 
 use super::poisson::{LARGEST, log_factorial, require_count};
-use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::{Binomial as Successes, Count};
 use crate::stochastic::{NO_WEIGHT, Stochastic};
 use crate::within::require_within;
 use crate::{
-    Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
+    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
+    StateLaw, Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
     "probabilities",
-    &[State, Column],
+    &[Axis::State, Axis::Column],
     Domain::Simplex,
     "The share of each column in a row's total, in each state.",
 );
 const TOTALS: FieldSpec = FieldSpec::new(
     "totals",
-    &[State],
+    &[Axis::State],
     Domain::Positive,
     "The mean total of a row in each state. It sizes samples and forecasts, and is no part of the likelihood.",
 );
@@ -295,32 +295,14 @@ impl Family for Multinomial {
         self.share_out(state, self.totals[state].round(), random, row);
     }
 
-    fn redraw(&self, state: usize, _inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.share_out(state, row.iter().filter(|x| !x.is_nan()).sum(), random, row);
-    }
-
     fn moments(&self, state: usize) -> Moments {
         let (total, shares) = (self.totals[state].round(), self.probabilities.row(state).iter());
         let (means, variances) = shares.map(|p| (total * p, total * p * (1.0 - p))).unzip();
         Moments { means, variances }
     }
 
-    /// Given the total n of the cells that are present, each is binomial, and a gap is negative
-    /// binomial. A blank row has the state's own total.
-    fn marginals(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
-        let (shares, is_blank) = (self.probabilities.row(state), row.iter().all(|x| x.is_nan()));
-        let present = || shares.iter().zip(row).filter(|(_, x)| !x.is_nan());
-        let (trials, whole) = match is_blank {
-            true => (self.totals[state].round(), 1.0),
-            false => (present().map(|own| own.1).sum(), present().map(|own| own.0).sum::<f64>()),
-        };
-        for (column, (share, x)) in shares.iter().zip(row).enumerate() {
-            let odds = if whole > 0.0 { share / whole } else { 0.0 };
-            match x.is_nan() && !is_blank {
-                true => add(column, 1.0, Box::new(Count { mean: trials * odds, shape: trials })),
-                false => add(column, 1.0, Box::new(Successes { trials, probability: odds })),
-            }
-        }
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        Box::new(State(self, state))
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
@@ -354,6 +336,41 @@ impl Family for Multinomial {
             per_row: 3.0 * states + columns * (1.0 + 0.25 * states),
             per_gap: states * (40.0 + 4.0 * columns),
             per_update: 30.0 * states * columns,
+        }
+    }
+}
+
+struct State<'a>(&'a Multinomial, usize);
+
+impl StateLaw for State<'_> {
+    fn draw(&self, observed: &[f64], random: &mut Random, row: &mut [f64]) {
+        if observed.is_empty() {
+            return self.0.sample(self.1, random, row);
+        }
+        row.copy_from_slice(observed);
+        self.0.share_out(self.1, row.iter().filter(|x| !x.is_nan()).sum(), random, row);
+    }
+
+    fn moments(&self) -> Moments {
+        self.0.moments(self.1)
+    }
+
+    /// Given the total n of the cells that are present, each is binomial, and a gap is negative
+    /// binomial. A blank row has the state's own total.
+    fn marginals(&self, row: &[f64], add: &mut Laws) {
+        let Self(family, state) = *self;
+        let (shares, is_blank) = (family.probabilities.row(state), row.iter().all(|x| x.is_nan()));
+        let present = || shares.iter().zip(row).filter(|(_, x)| !x.is_nan());
+        let (trials, whole) = match is_blank {
+            true => (family.totals[state].round(), 1.0),
+            false => (present().map(|own| own.1).sum(), present().map(|own| own.0).sum::<f64>()),
+        };
+        for (column, (share, x)) in shares.iter().zip(row).enumerate() {
+            let odds = if whole > 0.0 { share / whole } else { 0.0 };
+            match x.is_nan() && !is_blank {
+                true => add(column, 1.0, Box::new(Count { mean: trials * odds, shape: trials })),
+                false => add(column, 1.0, Box::new(Successes { trials, probability: odds })),
+            }
         }
     }
 }

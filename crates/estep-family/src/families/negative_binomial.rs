@@ -17,7 +17,8 @@ use crate::stochastic::NO_WEIGHT;
 use crate::within::require_within;
 use crate::{
     Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, Strip,
+    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
+    Strip, unconditional,
 };
 
 const MEANS: FieldSpec =
@@ -266,11 +267,13 @@ impl Family for NegativeBinomial {
         Moments { means, variances }
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            let (mean, shape) = self.pair(at);
-            add(column, 1.0, Box::new(Count { mean, shape }));
-        }
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, at) in (0..self.columns).zip(state * self.columns..) {
+                let (mean, shape) = self.pair(at);
+                add(column, 1.0, Box::new(Count { mean, shape }));
+            }
+        })
     }
 
     /// With r = (x − μ)/(θ + μ), a count gives r θ/μ, and ψ(θ + x) − ψ(θ) − ln(1 + μ/θ) − r.

@@ -12,8 +12,8 @@ use crate::marginal::Count;
 use crate::stochastic::NO_WEIGHT;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    Field, FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
-    Strip,
+    Field, FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
+    StateLaw, Strip, unconditional,
 };
 
 /// 2⁵³, past which `f64` cannot tell one count from the next.
@@ -234,10 +234,12 @@ impl Family for Poisson {
         Moments { means: rates.to_vec(), variances: rates.to_vec() }
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            add(column, 1.0, Box::new(Count::poisson(self.rates[at])));
-        }
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, at) in (0..self.columns).zip(state * self.columns..) {
+                add(column, 1.0, Box::new(Count::poisson(self.rates[at])));
+            }
+        })
     }
 
     fn gradient(&self, sums: &PoissonStatistics, out: &mut Vec<f64>) {

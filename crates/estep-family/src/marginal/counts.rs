@@ -2,8 +2,12 @@
 
 use std::f64::consts::LN_2;
 
+use rand_distr::{Distribution, Gamma, Poisson};
+
 use super::ratio::{self, BOUNDLESS, log_quotient};
 use super::{Law, Tail};
+use crate::Random;
+use crate::families::poisson::LARGEST;
 
 /// Counts with the variance μ + μ²/θ: negative binomial.
 #[derive(Debug)]
@@ -18,6 +22,22 @@ impl Count {
     /// The limit of infinite θ.
     pub fn poisson(mean: f64) -> Self {
         Self { mean, shape: BOUNDLESS }
+    }
+
+    /// The mean and the variance.
+    pub fn moments(&self) -> (f64, f64) {
+        (self.mean, self.mean + self.mean * self.mean / self.shape)
+    }
+
+    /// A Poisson count whose rate is drawn from a gamma distribution.
+    pub fn draw(&self, random: &mut Random) -> f64 {
+        let Self { mean, shape } = *self;
+        // The only valid values that `rand_distr` refuses are a scale and a rate of 0.
+        let rate = match shape {
+            BOUNDLESS => mean,
+            _ => Gamma::new(shape, mean / shape).map_or(0.0, |rates| rates.sample(random)),
+        };
+        Poisson::new(rate.min(LARGEST)).map_or(0.0, |counts| counts.sample(random))
     }
 
     /// P(X > k) = Iₓ(k + 1, θ) at the odds μ/θ.

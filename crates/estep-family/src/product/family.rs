@@ -5,8 +5,8 @@ use crate::block::Cells;
 use crate::faer::MatRef;
 use crate::packed::Packed;
 use crate::{
-    Assessment, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic, Family, Laws,
-    Moments, Prior, Random, Result, Strip,
+    Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic,
+    Family, Laws, Moments, Prior, Random, Result, StateLaw, Strip,
 };
 
 /// The packed data of a [`Product`].
@@ -21,6 +21,29 @@ struct Share<P> {
 }
 
 impl<F: Family + Described> Product<F> {
+    /// Fills a row from the values that `fill` gives each group.
+    fn scatter(&self, row: &mut [f64], mut fill: impl FnMut(usize, &mut [f64])) {
+        let mut values = vec![0.0; row.len()];
+        for (index, factor) in self.factors.iter().enumerate() {
+            fill(index, &mut values[..factor.columns.len()]);
+            factor.columns.iter().zip(&values).for_each(|(&column, &value)| row[column] = value);
+        }
+    }
+
+    /// The moments of the groups, in the order of the columns.
+    fn interleave(&self, groups: impl Iterator<Item = Moments>) -> Moments {
+        let mut pairs = vec![Vec::new(); self.columns()];
+        for (factor, Moments { means, variances }) in self.factors.iter().zip(groups) {
+            let mut entries = means.into_iter().zip(variances);
+            for (place, &column) in factor.columns.iter().enumerate() {
+                let count = factor.family.symbols(place).unwrap_or(1);
+                pairs[column].extend(entries.by_ref().take(count));
+            }
+        }
+        let (means, variances) = pairs.into_iter().flatten().unzip();
+        Moments { means, variances }
+    }
+
     /// Shows `visit` the rows of the block as each group's family sees them.
     fn for_each_block(
         &self,
@@ -39,44 +62,9 @@ impl<F: Family + Described> Product<F> {
             visit(index, &mut share.packed.block(cells, workspace));
         }
     }
-
-    /// Fills a row from the values that `fill` gives each group.
-    fn scatter(&self, row: &mut [f64], mut fill: impl FnMut(&Factor<F>, &mut [f64])) {
-        let mut values = vec![0.0; row.len()];
-        for factor in &self.factors {
-            fill(factor, &mut values[..factor.columns.len()]);
-            factor.columns.iter().zip(&values).for_each(|(&column, &value)| row[column] = value);
-        }
-    }
-
-    /// The moments of the groups, in the order of the columns.
-    fn interleave(&self, moments: impl Fn(&Factor<F>) -> Moments) -> Moments {
-        let mut pairs = vec![Vec::new(); self.columns()];
-        for factor in &self.factors {
-            let Moments { means, variances } = moments(factor);
-            let mut own = means.into_iter().zip(variances);
-            for (place, &column) in factor.columns.iter().enumerate() {
-                pairs[column].extend(own.by_ref().take(factor.family.symbols(place).unwrap_or(1)));
-            }
-        }
-        let (means, variances) = pairs.into_iter().flatten().unzip();
-        Moments { means, variances }
-    }
-
-    /// Passes on the laws that `give` has for each group's cells, under the columns of the whole.
-    fn gather_laws(
-        &self,
-        row: &[f64],
-        add: &mut Laws,
-        give: impl Fn(&Factor<F>, &[f64], &mut Laws),
-    ) {
-        for factor in &self.factors {
-            let own: Vec<f64> = factor.columns.iter().map(|&column| row[column]).collect();
-            give(factor, &own, &mut |place, weight, law| add(factor.columns[place], weight, law));
-        }
-    }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl<F: Family + Described> Family for Product<F> {
     type Statistics = Vec<F::Statistics>;
     type Packed = ProductPacked<F::Packed>;
@@ -91,6 +79,14 @@ impl<F: Family + Described> Family for Product<F> {
 
     fn input_columns(&self) -> usize {
         self.factors.iter().map(|factor| factor.family.input_columns()).max().unwrap_or(0)
+    }
+
+    fn component_count(&self) -> usize {
+        1
+    }
+
+    fn lags(&self) -> usize {
+        0
     }
 
     fn column_type(&self, column: usize) -> ColumnType {
@@ -164,47 +160,21 @@ impl<F: Family + Described> Family for Product<F> {
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.scatter(row, |factor, own| factor.family.sample(state, random, own));
-    }
-
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.scatter(row, |factor, own| {
-            factor.family.sample_given(state, factor.inputs(inputs), random, own)
-        });
+        self.scatter(row, |index, cells| self.factors[index].family.sample(state, random, cells));
     }
 
     fn moments(&self, state: usize) -> Moments {
-        self.interleave(|factor| factor.family.moments(state))
+        self.interleave(self.factors.iter().map(|factor| factor.family.moments(state)))
     }
 
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        self.interleave(|factor| factor.family.moments_given(state, factor.inputs(inputs)))
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.gather_laws(row, add, |factor, own, add| {
-            factor.family.marginals(state, factor.inputs(inputs), own, add)
-        });
-    }
-
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.gather_laws(row, add, |factor, own, add| {
-            factor.family.imputations(state, factor.inputs(inputs), own, add)
-        });
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        let laws =
+            self.factors.iter().map(|factor| factor.family.law(state, factor.inputs(inputs)));
+        Box::new(State { product: self, laws: laws.collect() })
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         self.factors.iter().zip(sums).for_each(|(factor, own)| factor.family.gradient(own, out));
-    }
-
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        let observed = row.to_vec();
-        self.scatter(row, |factor, own| {
-            own.iter_mut()
-                .zip(&factor.columns)
-                .for_each(|(cell, &column)| *cell = observed[column]);
-            factor.family.redraw(state, factor.inputs(inputs), random, own);
-        });
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
@@ -272,5 +242,51 @@ impl<F: Family + Described> Family for Product<F> {
             let own = with_values(data, &share.values, factor.family.input_columns() > 0)?;
             factor.family.assigned(own, &share.packed, weights, &factor.prior(prior), random)
         })
+    }
+}
+
+struct State<'a, F> {
+    product: &'a Product<F>,
+    /// That of each group.
+    laws: Vec<Box<dyn StateLaw + 'a>>,
+}
+
+impl<F> State<'_, F> {
+    /// One group's cells of a row, or none if the row is empty.
+    fn cells(&self, group: usize, row: &[f64]) -> Vec<f64> {
+        self.product.factors[group].columns.iter().filter_map(|&j| row.get(j)).copied().collect()
+    }
+
+    /// Passes on the laws that `give` has for each group's cells, under the columns of the whole.
+    fn gather(&self, row: &[f64], add: &mut Laws, give: fn(&dyn StateLaw, &[f64], &mut Laws)) {
+        for (group, Factor { columns, .. }) in self.product.factors.iter().enumerate() {
+            let add = &mut |place: usize, weight, law| add(columns[place], weight, law);
+            give(&*self.laws[group], &self.cells(group, row), add);
+        }
+    }
+}
+
+#[deny(clippy::missing_trait_methods)]
+impl<F: Family + Described> StateLaw for State<'_, F> {
+    fn draw(&self, observed: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.product.scatter(row, |group, cells| {
+            self.laws[group].draw(&self.cells(group, observed), random, cells);
+        });
+    }
+
+    fn moments(&self) -> Moments {
+        self.product.interleave(self.laws.iter().map(|law| law.moments()))
+    }
+
+    fn marginals(&self, row: &[f64], add: &mut Laws) {
+        self.gather(row, add, |law, cells, add| law.marginals(cells, add));
+    }
+
+    fn imputations(&self, row: &[f64], add: &mut Laws) {
+        self.gather(row, add, |law, cells, add| law.imputations(cells, add));
+    }
+
+    fn autoregression(&self) -> Vec<Autoregression> {
+        Vec::new()
     }
 }

@@ -3,8 +3,8 @@
 use estep_family::faer::Mat;
 use estep_family::rand::RngExt;
 use estep_family::{
-    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Laws, Moments, Prior, Random,
-    Result, Sizes, Strip,
+    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Moments, Prior, Random,
+    Result, Sizes, StateLaw, Strip,
 };
 use estep_numeric::floor;
 use estep_numeric::linalg::outer_square;
@@ -14,6 +14,7 @@ use super::described::{COVARIANCES, MEANS};
 use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
 use super::{Covariance, Gaussian, GaussianStatistics};
+use crate::law::ShiftedLaw;
 
 impl Family for Gaussian {
     type Statistics = GaussianStatistics;
@@ -81,12 +82,8 @@ impl Family for Gaussian {
         }
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        self.bells(state, self.mean(state), f64::INFINITY, add);
-    }
-
-    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.regress_gaps(state, self.mean(state), row, add);
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        Box::new(ShiftedLaw { family: self, state, shifts: Vec::new() })
     }
 
     fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {

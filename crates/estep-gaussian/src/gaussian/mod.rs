@@ -7,7 +7,6 @@ mod e_step;
 mod factors;
 mod family;
 mod gaps;
-mod laws;
 mod patterns;
 mod scatter;
 mod shape;
@@ -190,7 +189,15 @@ impl Gaussian {
         &self.means[state * self.columns..][..self.columns]
     }
 
-    fn variance(&self, state: usize, column: usize) -> f64 {
+    /// W with W Σ Wᵀ = I, unless the columns are uncorrelated.
+    pub(crate) fn whitener(&self, state: usize) -> Option<MatRef<'_, f64>> {
+        match &self.sigmas {
+            Covariances::Dense(matrices) => Some(matrices[state].whitener.as_ref()),
+            Covariances::Diagonal(_) => None,
+        }
+    }
+
+    pub(crate) fn variance(&self, state: usize, column: usize) -> f64 {
         match &self.sigmas {
             Covariances::Dense(matrices) => matrices[state].covariance[(column, column)],
             Covariances::Diagonal(diagonal) => diagonal.variances[state * self.columns + column],

@@ -3,12 +3,14 @@
 use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
-    Assessment, Block, Coordinates, Cost, Data, Family, Laws, Moments, Prior, Random, Result, Strip,
+    Assessment, Block, Coordinates, Cost, Data, Family, Moments, Prior, Random, Result, StateLaw,
+    Strip,
 };
 use rand_distr::{Distribution, Gamma};
 
 use super::tails::{self, Tail, log_constant};
 use super::{LIMITS, Student, StudentStatistics};
+use crate::law::ShiftedLaw;
 use crate::scale_mixture::ScaleMixture;
 
 /// The M-steps of a start. The first forgets the template, and the others the outliers.
@@ -123,12 +125,8 @@ impl Family for Student {
         moments
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        self.normal.bells(state, self.normal.mean(state), self.degrees[state], add);
-    }
-
-    fn imputations(&self, state: usize, _inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.normal.regress_gaps(state, self.normal.mean(state), row, add);
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        Box::new(ShiftedLaw { family: self, state, shifts: Vec::new() })
     }
 
     fn gradient(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {

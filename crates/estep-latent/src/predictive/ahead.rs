@@ -43,7 +43,7 @@ fn quantiles(
                 paths.advance(family, &next, &inputs[..own], &mut marginals)?;
             }
             None => mix(&mut marginals, states.row(step).iter().copied(), |state, add| {
-                family.marginals(state, &inputs[..own], &blank, add)
+                family.law(state, &inputs[..own]).marginals(&blank, add)
             }),
         }
         for (table, &probability) in quantiles.iter_mut().zip(probabilities) {

@@ -1,5 +1,5 @@
 //! What a model with discrete states expects of each cell. All of it is built on
-//! [`Family::marginals`].
+//! [`StateLaw::marginals`].
 
 mod ahead;
 mod paths;
@@ -10,7 +10,7 @@ pub use ahead::forecast_quantiles;
 pub use posterior::{StateMarginals, fill, state_marginals};
 pub use scores::{RowScores, score_rows};
 
-use estep_family::{Autoregression, ColumnType, Data, Family, Laws, Marginal};
+use estep_family::{ColumnType, Data, Family, Laws, Marginal, StateLaw};
 
 /// What is needed here of a [`Family`], as an object, so that the loops are compiled once.
 trait Emissions: Sync {
@@ -19,9 +19,7 @@ trait Emissions: Sync {
     fn columns(&self) -> Vec<(ColumnType, usize)>;
     fn input_columns(&self) -> usize;
     fn lags(&self) -> usize;
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression>;
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_>;
 }
 
 struct Of<'a, F>(&'a F);
@@ -44,16 +42,8 @@ impl<F: Family> Emissions for Of<'_, F> {
         self.0.lags()
     }
 
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
-        self.0.autoregression(state, inputs)
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.marginals(state, inputs, row, add);
-    }
-
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.imputations(state, inputs, row, add);
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        self.0.law(state, inputs)
     }
 }
 

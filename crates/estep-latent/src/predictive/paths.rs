@@ -42,7 +42,7 @@ impl Paths {
     ) -> Result<()> {
         let states = family.states();
         let parts_of = |state| {
-            let parts = family.autoregression(state, inputs).into_iter();
+            let parts = family.law(state, inputs).autoregression().into_iter();
             Vec::from_iter(parts.map(|part| (stretches(part.degrees_of_freedom), part)))
         };
         let parts: Vec<_> = (0..states).map(parts_of).collect();

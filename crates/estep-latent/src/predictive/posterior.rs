@@ -40,7 +40,7 @@ fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) ->
             continue;
         }
         mix(&mut marginals, posterior.row(row).iter().copied(), |state, add| {
-            family.imputations(state, &inputs, cells, add)
+            family.law(state, &inputs).imputations(cells, add)
         });
         for column in (0..cells.len()).filter(|&j| cells[j].is_nan() && !marginals[j].is_empty()) {
             let chances = match columns[column].1 {
@@ -87,15 +87,15 @@ fn averaged(
             let target = total * (index as f64 + 0.5) / TYPICAL_ROWS as f64;
             let row = *rows.get(running.partition_point(|&sum| sum < target))?;
             let (inputs, mut means) = (family.regressors(data, data.values(), row), Vec::new());
-            family.marginals(state, &inputs, data.row(row), &mut |_, weight, law| {
-                means.push(weight * law.mean())
-            });
+            family
+                .law(state, &inputs)
+                .marginals(data.row(row), &mut |_, weight, law| means.push(weight * law.mean()));
             Some((means, inputs, row))
         });
         // Rows that give the same means give the same laws, as all do in most families.
         for same in Vec::from_iter(typical).chunk_by(|a, b| a.0 == b.0) {
             let ((_, inputs, row), share) = (&same[0], same.len() as f64 / TYPICAL_ROWS as f64);
-            family.marginals(state, inputs, data.row(*row), &mut |column, weight, law| {
+            family.law(state, inputs).marginals(data.row(*row), &mut |column, weight, law| {
                 columns[column].add(share * weight, law)
             });
         }

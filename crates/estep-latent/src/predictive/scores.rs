@@ -96,7 +96,7 @@ fn score(
             });
             let (inputs, values) = (family.regressors(data, data.values(), row), data.row(row));
             mix(&mut marginals, predicted, |state, add| {
-                family.marginals(state, &inputs, values, add)
+                family.law(state, &inputs).marginals(values, add)
             });
             for ((marginal, &(_, symbols)), &x) in marginals.iter().zip(&columns).zip(values) {
                 cells.extend(match symbols {

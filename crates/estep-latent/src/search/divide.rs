@@ -1,7 +1,7 @@
 //! Guesses at which rows of a state would be better off in a state of their own.
 
 use estep_em::tuning::{FEWEST, SEEDS};
-use estep_family::parts::{SLACK, Space};
+use estep_family::parts::{SLACK, Space, is_nominal};
 use estep_family::rand::RngExt;
 use estep_family::{Family, Random};
 
@@ -49,7 +49,7 @@ impl<F: Family> Assigner<'_, F> {
             return vec![0.0; count];
         }
         let size = log_uniform(
-            if self.family.is_nominal() { 1.0 } else { FEWEST as f64 },
+            if is_nominal(self.family) { 1.0 } else { FEWEST as f64 },
             count as f64 / 2.0,
             random,
         ) as usize;
@@ -90,7 +90,7 @@ impl<F: Family> Assigner<'_, F> {
                 // Symbols have no centre.
                 let weighted = members.iter().map(|&(row, share)| (row, share * self.mass(row), 0));
                 let centre =
-                    space.means(weighted, 1).remove(0).filter(|_| !self.family.is_nominal());
+                    space.means(weighted, 1).remove(0).filter(|_| !is_nominal(self.family));
                 let Some(centre) = centre else { return around(worst[0].0) };
                 let is_nearer = |(&(row, _), distance): (&Member, f64)| {
                     f64::from(distance <= space.distance(row, &centre))

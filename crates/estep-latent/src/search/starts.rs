@@ -2,6 +2,7 @@
 
 use estep_em::tuning::{BLUR, K_MEANS_E_STEPS};
 use estep_family::faer::Mat;
+use estep_family::parts::is_nominal;
 use estep_family::rand::RngExt;
 use estep_family::{Family, Random, Result};
 
@@ -130,7 +131,7 @@ impl<F: Family> Assigner<'_, F> {
         }
         // One row is a poor centre for symbols, so they start far from certain.
         let each = self.data.observations() / self.prior.row_weight() / states as f64;
-        let most = if self.family.is_nominal() { each } else { 0.0 };
+        let most = if is_nominal(self.family) { each } else { 0.0 };
         self.blurred(weights, log_uniform(BLUR.max(most / 10.0), most, random))
     }
 }

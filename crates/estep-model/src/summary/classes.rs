@@ -120,7 +120,8 @@ fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
 impl TableFit {
     fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Option<Self> {
         let family = model.family();
-        if !family.is_nominal() || data.input_columns() > 0 || data.has_labels() {
+        if !estep_family::parts::is_nominal(family) || data.input_columns() > 0 || data.has_labels()
+        {
             return None;
         }
         let sizes: Vec<usize> =

@@ -4,7 +4,7 @@ use estep_em::check;
 use estep_model::estep_family::rand::RngExt;
 use estep_model::estep_hmm::{Chain, Hmm};
 use estep_model::estep_mixture::{
-    Block, Blueprint, Family, MixtureOf, Moments, Poisson, Product, Strip,
+    Block, Blueprint, Family, Laws, MixtureOf, Moments, Poisson, Product, StateLaw, Strip,
 };
 use estep_model::faer::mat;
 use estep_model::*;
@@ -65,18 +65,27 @@ impl Family for Line {
         Ok(Self(sums.iter().map(|(uu, uy)| uy / (uu + 1e-300)).collect()))
     }
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.sample_given(state, &[1.0], random, row);
-    }
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        let noise = (0..12).map(|_| random.random::<f64>() - 0.5).sum::<f64>();
-        row[0] = self.0[state] * inputs[0] + noise;
+        self.law(state, &[1.0]).draw(&[], random, row);
     }
     fn moments(&self, state: usize) -> Moments {
-        self.moments_given(state, &[1.0])
+        self.law(state, &[1.0]).moments()
     }
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        Moments { means: vec![self.0[state] * inputs[0]], variances: vec![1.0] }
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        Box::new(UnitNoise(self.0[state] * inputs[0]))
     }
+}
+
+/// About this mean.
+struct UnitNoise(f64);
+
+impl StateLaw for UnitNoise {
+    fn draw(&self, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        row[0] = self.0 + (0..12).map(|_| random.random::<f64>() - 0.5).sum::<f64>();
+    }
+    fn moments(&self) -> Moments {
+        Moments { means: vec![self.0], variances: vec![1.0] }
+    }
+    fn marginals(&self, _: &[f64], _: &mut Laws) {}
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::fmt::Debug;
 use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
-    Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Laws, Moments,
-    Parameters, Prior, Random, Result, Strip,
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Moments, Parameters, Prior, Random,
+    Result, StateLaw, Strip,
 };
 
 use super::{AnyFamily, AnyStatistics, Erasable};
@@ -27,34 +27,54 @@ fn typed<'a, P: Default + 'static>(block: &'a mut Block<AnyPacked>) -> Block<'a,
     block.with_packed(block.packed().typed().family())
 }
 
+/// Passes to the macro `$each` the methods of a family whose signatures need no type to be erased.
+macro_rules! unchanged_methods {
+    ($each:ident) => {
+        $each! {
+            states() -> usize;
+            columns() -> usize;
+            parameters() -> usize;
+            input_columns() -> usize;
+            component_count() -> usize;
+            lags() -> usize;
+            column_type(column: usize) -> ColumnType;
+            symbols(column: usize) -> Option<usize>;
+            sample(state: usize, random: &mut Random, row: &mut [f64]);
+            moments(state: usize) -> Moments;
+            law(state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_>;
+            log_prior(prior: &Prior) -> f64;
+            coordinates(out: &mut Coordinates);
+            cost() -> Cost;
+        }
+    };
+}
+
+macro_rules! declare {
+    ($($name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+        $(fn $name(&self, $($argument: $type),*) $(-> $output)?;)*
+    };
+}
+
+macro_rules! forward {
+    ($($name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+        $(fn $name(&self, $($argument: $type),*) $(-> $output)? { self.0.$name($($argument),*) })*
+    };
+}
+
+pub(super) use {forward, unchanged_methods};
+
 pub(super) trait Erased: Any + Debug + Send + Sync {
+    unchanged_methods!(declare);
     fn to_parameters(&self) -> Parameters;
-    fn states(&self) -> usize;
-    fn columns(&self) -> usize;
-    fn input_columns(&self) -> usize;
-    fn component_count(&self) -> usize;
-    fn lags(&self) -> usize;
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression>;
-    fn column_type(&self, column: usize) -> ColumnType;
-    fn symbols(&self, column: usize) -> Option<usize>;
-    fn parameters(&self) -> usize;
     fn pack(&self, data: Data<'_>, packed: &mut AnyPacked) -> Result<()>;
     fn log_densities(&self, block: &mut Block<AnyPacked>, out: &mut [Strip]);
     fn zero(&self) -> AnyStatistics;
     fn accumulate(&self, block: &mut Block<AnyPacked>, weights: &[Strip], sums: &mut AnyStatistics);
     fn update(&self, statistics: &AnyStatistics, prior: Option<&Prior>) -> Result<AnyFamily>;
-    fn sample(&self, state: usize, inputs: Option<&[f64]>, random: &mut Random, row: &mut [f64]);
-    fn moments(&self, state: usize, inputs: Option<&[f64]>) -> Moments;
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws);
-    fn log_prior(&self, prior: &Prior) -> f64;
     fn gradient(&self, statistics: &AnyStatistics, out: &mut Vec<f64>);
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]);
-    fn coordinates(&self, out: &mut Coordinates);
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<AnyFamily>;
     fn assess(&self, statistics: &AnyStatistics, prior: &Prior) -> Assessment;
     fn reordered(&self, order: &[usize]) -> Option<AnyFamily>;
-    fn cost(&self) -> Cost;
     fn assigned(
         &self,
         data: Data<'_>,
@@ -69,44 +89,10 @@ pub(super) trait Erased: Any + Debug + Send + Sync {
 pub(super) struct Typed<F>(pub(super) F);
 
 impl<F: Erasable> Erased for Typed<F> {
+    unchanged_methods!(forward);
+
     fn to_parameters(&self) -> Parameters {
         self.0.to_parameters()
-    }
-
-    fn states(&self) -> usize {
-        self.0.states()
-    }
-
-    fn columns(&self) -> usize {
-        self.0.columns()
-    }
-
-    fn input_columns(&self) -> usize {
-        self.0.input_columns()
-    }
-
-    fn component_count(&self) -> usize {
-        self.0.component_count()
-    }
-
-    fn lags(&self) -> usize {
-        self.0.lags()
-    }
-
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
-        self.0.autoregression(state, inputs)
-    }
-
-    fn column_type(&self, column: usize) -> ColumnType {
-        self.0.column_type(column)
-    }
-
-    fn symbols(&self, column: usize) -> Option<usize> {
-        self.0.symbols(column)
-    }
-
-    fn parameters(&self) -> usize {
-        self.0.parameters()
     }
 
     fn pack(&self, data: Data<'_>, packed: &mut AnyPacked) -> Result<()> {
@@ -139,39 +125,8 @@ impl<F: Erasable> Erased for Typed<F> {
         self.0.update(statistics.typed(), prior).map(AnyFamily::new)
     }
 
-    fn sample(&self, state: usize, inputs: Option<&[f64]>, random: &mut Random, row: &mut [f64]) {
-        match inputs {
-            Some(inputs) => self.0.sample_given(state, inputs, random, row),
-            None => self.0.sample(state, random, row),
-        }
-    }
-
-    fn moments(&self, state: usize, inputs: Option<&[f64]>) -> Moments {
-        inputs.map_or_else(|| self.0.moments(state), |inputs| self.0.moments_given(state, inputs))
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.marginals(state, inputs, row, add);
-    }
-
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.imputations(state, inputs, row, add);
-    }
-
     fn gradient(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
         self.0.gradient(sums.typed(), out);
-    }
-
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.0.redraw(state, inputs, random, row);
-    }
-
-    fn log_prior(&self, prior: &Prior) -> f64 {
-        self.0.log_prior(prior)
-    }
-
-    fn coordinates(&self, out: &mut Coordinates) {
-        self.0.coordinates(out);
     }
 
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<AnyFamily> {
@@ -184,10 +139,6 @@ impl<F: Erasable> Erased for Typed<F> {
 
     fn reordered(&self, order: &[usize]) -> Option<AnyFamily> {
         self.0.reordered(order).map(AnyFamily::new)
-    }
-
-    fn cost(&self) -> Cost {
-        self.0.cost()
     }
 
     fn assigned(

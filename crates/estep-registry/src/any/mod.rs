@@ -9,12 +9,12 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use erased::AnyPacked;
-use erased::{Erased, Typed};
+use erased::{Erased, Typed, forward, unchanged_methods};
 use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
-    Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Described, Family,
-    Holds, Laws, Moments, Parameters, Prior, Random, Result, Strip,
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Described, Family, Holds, Moments,
+    Parameters, Prior, Random, Result, StateLaw, Strip,
 };
 pub use statistics::{AnyStatistics, Portable};
 #[cfg(feature = "serde")]
@@ -57,45 +57,12 @@ impl<F: Erasable> Holds<F> for AnyFamily {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Family for AnyFamily {
     type Statistics = AnyStatistics;
     type Packed = AnyPacked;
 
-    fn states(&self) -> usize {
-        self.0.states()
-    }
-
-    fn columns(&self) -> usize {
-        self.0.columns()
-    }
-
-    fn input_columns(&self) -> usize {
-        self.0.input_columns()
-    }
-
-    fn component_count(&self) -> usize {
-        self.0.component_count()
-    }
-
-    fn lags(&self) -> usize {
-        self.0.lags()
-    }
-
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
-        self.0.autoregression(state, inputs)
-    }
-
-    fn column_type(&self, column: usize) -> ColumnType {
-        self.0.column_type(column)
-    }
-
-    fn symbols(&self, column: usize) -> Option<usize> {
-        self.0.symbols(column)
-    }
-
-    fn parameters(&self) -> usize {
-        self.0.parameters()
-    }
+    unchanged_methods!(forward);
 
     fn pack(&self, data: Data<'_>, packed: &mut AnyPacked) -> Result<()> {
         self.0.pack(data, packed)
@@ -122,44 +89,8 @@ impl Family for AnyFamily {
         self.0.update(statistics, prior)
     }
 
-    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.0.sample(state, None, random, row);
-    }
-
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.0.sample(state, Some(inputs), random, row);
-    }
-
-    fn moments(&self, state: usize) -> Moments {
-        self.0.moments(state, None)
-    }
-
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        self.0.moments(state, Some(inputs))
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.marginals(state, inputs, row, add);
-    }
-
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.0.imputations(state, inputs, row, add);
-    }
-
     fn gradient(&self, sums: &AnyStatistics, out: &mut Vec<f64>) {
         self.0.gradient(sums, out);
-    }
-
-    fn redraw(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.0.redraw(state, inputs, random, row);
-    }
-
-    fn log_prior(&self, prior: &Prior) -> f64 {
-        self.0.log_prior(prior)
-    }
-
-    fn coordinates(&self, out: &mut Coordinates) {
-        self.0.coordinates(out);
     }
 
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
@@ -172,10 +103,6 @@ impl Family for AnyFamily {
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
         self.0.reordered(order)
-    }
-
-    fn cost(&self) -> Cost {
-        self.0.cost()
     }
 
     fn assigned(

@@ -7,9 +7,8 @@ use estep_family::parts::{
 use estep_family::rand::RngExt;
 use estep_family::{
     Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Laws, Moments, Prior,
-    Random, Result, Strip,
+    Random, Result, StateLaw, Strip,
 };
-use rand_distr::{Distribution, Gamma};
 
 use super::update::{GlmStatistics, Rows};
 use super::{Glm, Response, SHAPE_LIMITS, kernels};
@@ -26,14 +25,6 @@ impl Glm {
             block.gather_inputs(inputs);
             work(Rows { count: block.len(), inputs, columns: block.columns() }, room);
         });
-    }
-
-    fn mean(&self, index: usize, inputs: &[f64]) -> f64 {
-        let predictor = self.predictors.at(index, inputs);
-        match self.response {
-            Response::Bernoulli => (1.0 + (-predictor).exp()).recip(),
-            _ => predictor.exp().min(LARGEST),
-        }
     }
 }
 
@@ -108,62 +99,17 @@ impl Family for Glm {
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.sample_given(state, &self.predictors.centre, random, row);
-    }
-
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        for (value, index) in row.iter_mut().zip(state * self.columns..) {
-            let (mean, shape) = (self.mean(index, inputs), self.shape(index));
-            // The only valid values that `rand_distr` refuses are a scale and a rate of 0.
-            let rate = match self.response {
-                Response::Bernoulli => {
-                    *value = f64::from(random.random::<f64>() < mean);
-                    continue;
-                }
-                Response::Poisson => mean,
-                Response::NegativeBinomial => {
-                    Gamma::new(shape, mean / shape).map_or(0.0, |rates| rates.sample(random))
-                }
-            };
-            let counts = rand_distr::Poisson::new(rate.min(LARGEST));
-            *value = counts.map_or(0.0, |counts| counts.sample(random));
-        }
+        self.law(state, &self.predictors.centre).draw(&[], random, row);
     }
 
     fn moments(&self, state: usize) -> Moments {
-        self.moments_given(state, &self.predictors.centre)
+        self.law(state, &self.predictors.centre).moments()
     }
 
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        let pair = |index: usize| {
-            let mean = self.mean(index, inputs);
-            let excess = match self.response {
-                Response::Bernoulli => -1.0,
-                Response::Poisson => 0.0,
-                Response::NegativeBinomial => self.shape(index).recip(),
-            };
-            (mean, mean * (1.0 + excess * mean))
-        };
-        let (means, variances) = (state * self.columns..).take(self.columns).map(pair).unzip();
-        Moments { means, variances }
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            // Nothing is impossible, even where its probability underflows.
-            let mean = self.mean(at, inputs).max(f64::MIN_POSITIVE);
-            match self.response {
-                Response::Bernoulli => {
-                    let zero = (1.0 + self.predictors.at(at, inputs).exp()).recip();
-                    add(column, zero.max(f64::MIN_POSITIVE), Box::new(Point(0.0)));
-                    add(column, mean, Box::new(Point(1.0)));
-                }
-                Response::Poisson => add(column, 1.0, Box::new(Count::poisson(mean))),
-                Response::NegativeBinomial => {
-                    add(column, 1.0, Box::new(Count { mean, shape: self.shape(at) }))
-                }
-            }
-        }
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        let indices = (state * self.columns..).take(self.columns);
+        let columns = indices.map(|index| (self.predictors.at(index, inputs), self.shape(index)));
+        Box::new(State { response: self.response, columns: columns.collect() })
     }
 
     fn gradient(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
@@ -240,5 +186,61 @@ impl Family for Glm {
         (0..FIRST_UPDATES).try_fold(flat, |family, _| {
             family.update(&packed.statistics(&family, data, weights), Some(prior))
         })
+    }
+}
+
+struct State {
+    response: Response,
+    /// η and θ for each column.
+    columns: Vec<(f64, f64)>,
+}
+
+fn logistic(predictor: f64) -> f64 {
+    (1.0 + (-predictor).exp()).recip()
+}
+
+impl State {
+    /// The distribution of a column of counts. No count is impossible, even where its mean underflows.
+    fn counts(&self, (predictor, shape): (f64, f64)) -> Count {
+        let mean = predictor.exp().clamp(f64::MIN_POSITIVE, LARGEST);
+        if self.response == Response::Poisson {
+            Count::poisson(mean)
+        } else {
+            Count { mean, shape }
+        }
+    }
+}
+
+impl StateLaw for State {
+    fn draw(&self, _observed: &[f64], random: &mut Random, row: &mut [f64]) {
+        for (value, &column) in row.iter_mut().zip(&self.columns) {
+            *value = match self.response {
+                Response::Bernoulli => f64::from(random.random::<f64>() < logistic(column.0)),
+                _ => self.counts(column).draw(random),
+            };
+        }
+    }
+
+    fn moments(&self) -> Moments {
+        if self.response == Response::Bernoulli {
+            return Moments::of_indicators(
+                self.columns.iter().map(|column| logistic(column.0)).collect(),
+            );
+        }
+        let (means, variances) =
+            self.columns.iter().map(|&column| self.counts(column).moments()).unzip();
+        Moments { means, variances }
+    }
+
+    fn marginals(&self, _row: &[f64], add: &mut Laws) {
+        for (j, &column) in self.columns.iter().enumerate() {
+            if self.response != Response::Bernoulli {
+                add(j, 1.0, Box::new(self.counts(column)));
+                continue;
+            }
+            for (bit, logit) in [(0.0, -column.0), (1.0, column.0)] {
+                add(j, logistic(logit).max(f64::MIN_POSITIVE), Box::new(Point(bit)));
+            }
+        }
     }
 }

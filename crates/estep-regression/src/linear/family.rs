@@ -5,9 +5,10 @@ use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::{Packed, conditioned};
 use estep_family::{
     Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, Laws, Merge, Moments,
-    Prior, Random, Result, Strip,
+    Prior, Random, Result, StateLaw, Strip,
 };
 use estep_gaussian::GaussianStatistics;
+use estep_gaussian::parts::ShiftedLaw;
 use estep_numeric::moments::RegressionMoments;
 use estep_numeric::regression::Regression;
 
@@ -18,11 +19,6 @@ use super::{Linear, LinearNoise};
 const CANCELLATION: f64 = 1e-14;
 
 impl<F: LinearNoise> Linear<F> {
-    fn means(&self, state: usize, inputs: &[f64]) -> Vec<f64> {
-        let indices = (state * self.columns()..).take(self.columns());
-        indices.map(|index| self.predictors.at(index, inputs)).collect()
-    }
-
     fn noise_statistics(
         &self,
         sums: &[(F::Statistics, RegressionMoments)],
@@ -171,45 +167,17 @@ impl<F: LinearNoise> Family for Linear<F> {
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        self.sample_given(state, &self.predictors.centre, random, row);
-    }
-
-    fn sample_given(&self, state: usize, inputs: &[f64], random: &mut Random, row: &mut [f64]) {
-        self.noise.sample(state, random, row);
-        let indices = state * self.columns()..;
-        row.iter_mut().zip(indices).for_each(|(x, index)| *x += self.predictors.at(index, inputs));
+        self.law(state, &self.predictors.centre).draw(&[], random, row);
     }
 
     fn moments(&self, state: usize) -> Moments {
-        self.moments_given(state, &self.predictors.centre)
+        self.law(state, &self.predictors.centre).moments()
     }
 
-    fn moments_given(&self, state: usize, inputs: &[f64]) -> Moments {
-        Moments { means: self.means(state, inputs), ..self.noise.moments(state) }
-    }
-
-    fn marginals(&self, state: usize, inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        self.noise.normal().bells(
-            state,
-            &self.means(state, inputs),
-            self.noise.degrees(state),
-            add,
-        );
-    }
-
-    fn imputations(&self, state: usize, inputs: &[f64], row: &[f64], add: &mut Laws) {
-        self.noise.normal().regress_gaps(state, &self.means(state, inputs), row, add);
-    }
-
-    fn autoregression(&self, state: usize, inputs: &[f64]) -> Vec<Autoregression> {
-        vec![Autoregression {
-            weight: 1.0,
-            constant: self.means(state, inputs),
-            coefficients: self.coefficients(state).get(.., self.input_columns()..).to_owned(),
-            level: self.level(state),
-            scale: self.noise.normal().covariance(state),
-            degrees_of_freedom: self.noise.degrees(state),
-        }]
+    fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        let indices = (state * self.columns()..).take(self.columns());
+        let shifts = indices.map(|index| self.predictors.at(index, inputs)).collect();
+        Box::new(State(self, ShiftedLaw { family: &self.noise, state, shifts }))
     }
 
     /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The slopes in the noise's means are the intercepts'.
@@ -297,5 +265,38 @@ impl<F: LinearNoise> Family for Linear<F> {
         fitted
             .with(fitted.predictors.clone(), self.noise.restarted(fitted.noise.clone(), &is_new))
             .refitted(data, packed, weights, prior, F::FIRST_UPDATES)
+    }
+}
+
+struct State<'a, F>(&'a Linear<F>, ShiftedLaw<'a, F>);
+
+#[deny(clippy::missing_trait_methods)]
+impl<F: LinearNoise> StateLaw for State<'_, F> {
+    fn draw(&self, observed: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.1.draw(observed, random, row);
+    }
+
+    fn moments(&self) -> Moments {
+        self.1.moments()
+    }
+
+    fn marginals(&self, row: &[f64], add: &mut Laws) {
+        self.1.marginals(row, add);
+    }
+
+    fn imputations(&self, row: &[f64], add: &mut Laws) {
+        self.1.imputations(row, add);
+    }
+
+    fn autoregression(&self) -> Vec<Autoregression> {
+        let (linear, state) = (self.0, self.1.state);
+        vec![Autoregression {
+            weight: 1.0,
+            constant: self.1.shifts.clone(),
+            coefficients: linear.coefficients(state).get(.., linear.input_columns()..).to_owned(),
+            level: linear.level(state),
+            scale: linear.noise.normal().covariance(state),
+            degrees_of_freedom: linear.noise.degrees(state),
+        }]
     }
 }

@@ -13,8 +13,8 @@ use crate::rand::RngExt;
 use crate::special::{log_minus_digamma, stirling_error, summit};
 use crate::stochastic::NO_WEIGHT;
 use crate::{
-    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Laws,
-    Merge, Moments, Prior, Random, Result, Strip,
+    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Merge,
+    Moments, Prior, Random, Result, StateLaw, Strip, unconditional,
 };
 
 /// ln(aᵃ e⁻ᵃ / Γ(a))
@@ -177,12 +177,14 @@ impl Family for Gamma {
         Moments { means, variances }
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            let (mean, shape, zero) = self.cell(at);
-            add(column, zero, Box::new(Point(0.0)));
-            add(column, 1.0 - zero, Box::new(Amount { mean, shape }));
-        }
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, at) in (0..self.columns).zip(state * self.columns..) {
+                let (mean, shape, zero) = self.cell(at);
+                add(column, zero, Box::new(Point(0.0)));
+                add(column, 1.0 - zero, Box::new(Amount { mean, shape }));
+            }
+        })
     }
 
     fn gradient(&self, sums: &GammaStatistics, out: &mut Vec<f64>) {

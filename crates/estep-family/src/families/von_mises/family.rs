@@ -13,8 +13,8 @@ use crate::optimism::assess_independent;
 use crate::rand::RngExt;
 use crate::special::{bessel, summit};
 use crate::{
-    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Laws,
-    Merge, Moments, Prior, Random, Result, Sizes, Strip,
+    Assessment, Block, ColumnSummary, ColumnType, Coordinates, Cost, Data, Error, Family, Merge,
+    Moments, Prior, Random, Result, Sizes, StateLaw, Strip, unconditional,
 };
 
 /// The least κ that a fit gives. It differs from 0 by less than that many nats.
@@ -158,11 +158,13 @@ impl Family for VonMises {
         Moments { means, variances }
     }
 
-    fn marginals(&self, state: usize, _inputs: &[f64], _row: &[f64], add: &mut Laws) {
-        for (column, at) in (0..self.columns).zip(state * self.columns..) {
-            let ((direction, concentration), constant) = (self.pair(at), self.constants[at]);
-            add(column, 1.0, Box::new(Angle { direction, concentration, constant }));
-        }
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, at) in (0..self.columns).zip(state * self.columns..) {
+                let ((direction, concentration), constant) = (self.pair(at), self.constants[at]);
+                add(column, 1.0, Box::new(Angle { direction, concentration, constant }));
+            }
+        })
     }
 
     fn gradient(&self, sums: &VonMisesStatistics, out: &mut Vec<f64>) {
