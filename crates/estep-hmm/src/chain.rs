@@ -1,13 +1,14 @@
-//! The Markov chain of the states.
+//! The Markov chain of the states, and its inference on a table of log-densities.
 
+use estep_em::faer::{Mat, MatRef};
+use estep_em::{Error, Result};
 use estep_family::parts::Stochastic;
-
-use crate::faer::{Mat, MatRef};
-use crate::{Error, Result};
+use estep_markov::{Evidence, Table, Transitions};
 
 /// p(s₁) and p(sₜ | sₜ₋₁).
 ///
-/// Its inference takes one sequence as a rows × K table of ln p(xₜ | sₜ = k), from any source.
+/// Its inference takes one sequence as a rows × K table of ln p(xₜ | sₜ = k), from any source. The
+/// crate `estep-markov` does the same on plain slices, and builds much faster.
 ///
 /// ```
 /// use estep_hmm::{Chain, faer::mat};
@@ -26,12 +27,12 @@ pub struct Chain {
 
 impl Chain {
     /// The most states. Their transitions take 128 MiB, and an update holds several such matrices.
-    pub const MAX_STATES: usize = 4096;
+    pub const MAX_STATES: usize = estep_markov::Chain::MAX_STATES;
 
-    /// From K initial probabilities and K × K transitions, whose row is the state left.
+    /// From K initial probabilities and K × K transitions, with a row for each state that is left.
     pub fn new(initial: &[f64], transitions: Mat<f64>) -> Result<Self> {
         let (states, (rows, columns)) = (initial.len(), transitions.shape());
-        Self::require_room(states)?;
+        estep_markov::Chain::require_room(states)?;
         let initial = Stochastic::new("initial", MatRef::from_row_major_slice(initial, 1, states))?;
         if (rows, columns) != (states, states) {
             let reason =
@@ -39,16 +40,6 @@ impl Chain {
             return Err(Error::parameter("transitions", reason));
         }
         Ok(Self { initial, transitions: Stochastic::new("transitions", transitions.as_ref())? })
-    }
-
-    pub(crate) fn require_room(states: usize) -> Result<()> {
-        if states <= Self::MAX_STATES {
-            return Ok(());
-        }
-        Err(Error::parameter(
-            "states",
-            format!("{states} is beyond the limit of {} for an HMM", Self::MAX_STATES),
-        ))
     }
 
     /// The number of states, K.
@@ -65,4 +56,42 @@ impl Chain {
     pub fn transitions(&self) -> MatRef<'_, f64> {
         self.transitions.matrix()
     }
+
+    /// ln p(x₁..x_T)
+    pub fn log_likelihood(&self, table: MatRef<'_, f64>) -> Result<f64> {
+        self.borrowed()?.log_likelihood(&evidence(table)?)
+    }
+
+    /// The rows × K probabilities p(sₜ | x₁..xₜ).
+    pub fn filter(&self, table: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        filter(self.borrowed()?, &evidence(table)?)
+    }
+
+    /// The rows × K probabilities p(sₜ | x₁..x_T).
+    pub fn smooth(&self, table: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        smooth(self.borrowed()?, &evidence(table)?)
+    }
+
+    /// The most probable path.
+    pub fn viterbi(&self, table: MatRef<'_, f64>) -> Result<Vec<usize>> {
+        Ok(self.borrowed()?.viterbi(&evidence(table)?)?.states)
+    }
+
+    fn borrowed(&self) -> Result<estep_markov::Chain<'_>> {
+        estep_markov::Chain::new(self.initial(), Transitions::Constant(self.transitions.values()))
+    }
+}
+
+fn evidence(table: MatRef<'_, f64>) -> Result<Table<'_>> {
+    Table::from_fn(table.nrows(), table.ncols(), move |row, state| table[(row, state)])
+}
+
+pub(crate) fn filter(chain: estep_markov::Chain<'_>, evidence: &dyn Evidence) -> Result<Mat<f64>> {
+    let mut table = Mat::zeros(evidence.sequences().rows(), chain.states());
+    chain.filter_into(evidence, &mut table.as_mut()).map(|_| table)
+}
+
+pub(crate) fn smooth(chain: estep_markov::Chain<'_>, evidence: &dyn Evidence) -> Result<Mat<f64>> {
+    let mut table = Mat::zeros(evidence.sequences().rows(), chain.states());
+    chain.smooth_into(evidence, &mut table.as_mut()).map(|_| table)
 }

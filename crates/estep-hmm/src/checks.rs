@@ -1,28 +1,34 @@
-//! What an HMM expects of each row, and of those to come.
+//! Checks of a fit: residuals, imputed cells, the distribution in each state, and forecast quantiles.
 
+use estep_em::faer::{Mat, RowRef};
+use estep_em::{Data, Result};
+use estep_family::Family;
 use estep_family::parts::Past;
-use estep_latent::{fill, forecast_quantiles, score_rows, state_marginals};
+use estep_latent::{
+    RowScores, StateMarginals, fill, forecast_quantiles, score_rows, state_marginals,
+};
 
-use crate::faer::{Mat, RowRef};
-use crate::{Data, Family, Hmm, Model, Result, RowScores, StateMarginals};
+use crate::hmm::Hmm;
 
 impl<F: Family> Hmm<F> {
     /// The log-density, fitted values and residuals of each row, given the earlier rows of its
     /// sequence.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
-        self.prepare(data)?;
         let (mut filtered, mut log_densities) =
             (Mat::zeros(data.rows(), self.states()), Vec::new());
-        for rows in data.sequences() {
-            let mut filter = self.online();
-            for row in rows.clone() {
-                let label = data.labels().and_then(|labels| labels[row]);
-                let seen = filter.observe_with_inputs(data.row(row), data.input(row), label);
-                log_densities.push(seen.map_err(|error| error.after_rows(rows.start))?);
-                filtered.row_mut(row).copy_from(RowRef::from_slice(filter.belief()));
-            }
-        }
-        score_rows(&self.family, &self.linkage(), data, log_densities, filtered.as_ref())
+        self.infer(data, |chain, evidence| {
+            chain.for_each_filtered(evidence, &mut |row, log_density, probabilities| {
+                log_densities.push(log_density);
+                filtered.row_mut(row).copy_from(RowRef::from_slice(probabilities));
+            })
+        })?;
+        score_rows(
+            &self.family,
+            &self.transitions.linkage(),
+            data,
+            log_densities,
+            filtered.as_ref(),
+        )
     }
 
     /// The data with each missing cell at its posterior mean, or its most probable symbol.
@@ -43,8 +49,14 @@ impl<F: Family> Hmm<F> {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        let belief = Vec::from_iter(self.filter(data)?.row(data.rows() - 1).iter().copied());
-        let start = (Some(&belief[..]), &Past::after(&self.family, data));
-        forecast_quantiles(&self.family, &self.linkage(), start, (steps, inputs), probabilities)
+        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
+        let start = (last_states.rows().last(), &Past::after(&self.family, data));
+        forecast_quantiles(
+            &self.family,
+            &self.transitions.linkage(),
+            start,
+            (steps, inputs),
+            probabilities,
+        )
     }
 }

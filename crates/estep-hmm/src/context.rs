@@ -1,17 +1,16 @@
 //! Moves that split a state by what came before it.
 //!
-//! Two states may emit alike and differ only in what follows them, as in a grammar or a sequence of
+//! Two states may have the same emissions and differ only in what follows them, as in a grammar or a sequence of
 //! stages. The moves that all models share look at emissions, and cannot see that. These judge a
 //! split or a merge by the likelihood of the most probable path, Σ cᵢⱼ ln(cᵢⱼ / cᵢ) for its counts c.
 
 use std::collections::BTreeMap;
 
+use estep_em::Data;
+use estep_em::faer::MatRef;
 use estep_em::tuning::CONTEXT_MOVES;
 
-use crate::Data;
-use crate::faer::MatRef;
-
-/// A spell of rows in one state.
+/// A spell: consecutive rows in one state.
 struct Spell {
     rows: std::ops::Range<usize>,
     state: usize,
@@ -20,18 +19,19 @@ struct Spell {
     after: Option<usize>,
 }
 
-/// `state` gives its spells that follow `before` to a new state.
+/// The spells of `state` that follow one of state `before` become a new state, for this `gain` in
+/// log-likelihood.
 struct Split {
     gain: f64,
     state: usize,
     before: Option<usize>,
 }
 
-/// `state` gives all its rows to `heir`.
+/// All the rows of `state` go to state `into`, for this `loss` in log-likelihood.
 struct Merge {
     loss: f64,
     state: usize,
-    heir: usize,
+    into: usize,
 }
 
 /// A new state for each row, and the nats that it is expected to gain.
@@ -47,7 +47,7 @@ fn log_likelihood(counts: impl Iterator<Item = f64>) -> f64 {
     sum - term(total)
 }
 
-/// The cheapest merge of each state, as (state, heir), and a few ways to follow one with a
+/// The cheapest merge of each state, as (state, into), and a few ways to follow one with a
 /// split. The most promising come first.
 /// Entry (k, h) of `emissions` is the log-density that state h gives to all the rows of state k.
 pub(crate) fn relabellings(
@@ -80,7 +80,7 @@ pub(crate) fn relabellings(
     merges.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     // With two predecessors, either one gives the same split.
     splits.dedup_by_key(|split| split.state);
-    merges.dedup_by(|a, b| (a.state, a.heir) == (b.heir, b.state));
+    merges.dedup_by(|a, b| (a.state, a.into) == (b.into, b.state));
 
     let mut pairs: Vec<(&Split, &Merge)> = (splits.iter().take(CONTEXT_MOVES))
         .flat_map(|split| merges.iter().take(CONTEXT_MOVES).map(move |merge| (split, merge)))
@@ -92,7 +92,7 @@ pub(crate) fn relabellings(
         let mut path = path.to_vec();
         for spell in &spells {
             if spell.state == merge.state {
-                path[spell.rows.clone()].fill(merge.heir);
+                path[spell.rows.clone()].fill(merge.into);
             } else if (spell.state, spell.before) == (split.state, split.before) {
                 path[spell.rows.clone()].fill(merge.state);
             }
@@ -100,7 +100,7 @@ pub(crate) fn relabellings(
         Relabelling { gain: gain(pair), path }
     };
     let relabellings = pairs.iter().take(CONTEXT_MOVES).map(relabel).collect();
-    (merges.iter().map(|merge| (merge.state, merge.heir)).collect(), relabellings)
+    (merges.iter().map(|merge| (merge.state, merge.into)).collect(), relabellings)
 }
 
 fn spells(data: Data<'_>, path: &[usize]) -> Vec<Spell> {
@@ -117,22 +117,22 @@ fn spells(data: Data<'_>, path: &[usize]) -> Vec<Spell> {
     spells
 }
 
-/// The heir that costs least, in emissions and transitions together.
+/// The merge of a state that loses least, in emissions and transitions together.
 fn cheapest_merge(state: usize, counts: &[Vec<f64>], emissions: MatRef<'_, f64>) -> Option<Merge> {
     let states = 0..counts.len();
-    let merge = |heir: usize| {
-        let others = || states.clone().filter(move |&other| other != state && other != heir);
-        // Each other state no longer has to choose between the two.
+    let merge = |into: usize| {
+        let others = || states.clone().filter(move |&other| other != state && other != into);
+        // Moves from another state into either of the two become one move, which is more probable.
         let saved: f64 = others()
-            .map(|from| -log_likelihood([counts[from][state], counts[from][heir]].into_iter()))
+            .map(|from| -log_likelihood([counts[from][state], counts[from][into]].into_iter()))
             .sum();
-        let both = |to: usize| counts[state][to] + counts[heir][to];
-        let merged = log_likelihood(others().map(both).chain([both(state) + both(heir)]));
+        let both = |to: usize| counts[state][to] + counts[into][to];
+        let merged = log_likelihood(others().map(both).chain([both(state) + both(into)]));
         let apart: f64 =
-            [state, heir].map(|k| log_likelihood(counts[k].iter().copied())).iter().sum();
-        let of_emissions = emissions[(state, state)] - emissions[(state, heir)];
-        Merge { loss: of_emissions + apart - merged - saved, state, heir }
+            [state, into].map(|k| log_likelihood(counts[k].iter().copied())).iter().sum();
+        let of_emissions = emissions[(state, state)] - emissions[(state, into)];
+        Merge { loss: of_emissions + apart - merged - saved, state, into }
     };
-    let merges = states.clone().filter(|&heir| heir != state).map(merge);
+    let merges = states.clone().filter(|&into| into != state).map(merge);
     merges.filter(|merge| merge.loss.is_finite()).min_by(|a, b| a.loss.total_cmp(&b.loss))
 }

@@ -1,17 +1,14 @@
-//! The model, and what can be asked of it.
+//! The model: building it, fitting it, and reading its parts.
 
-use std::borrow::Cow;
+use estep_em::{Data, Described, Em, Error, FieldSpec, Fit, Parameters, Result, Source};
+use estep_family::parts::canonical_order;
+use estep_family::{Blueprint, Family};
+use estep_markov::Evidence;
+use estep_regression::Logits;
 
-use estep_family::parts::{Past, Stochastic, canonical_order};
-use estep_latent::Linkage;
-
-use crate::belief::Belief;
-use crate::evidence::Evidence;
-use crate::faer::Mat;
-use crate::{
-    Blueprint, Chain, Data, Em, Error, Family, Fit, Forecast, Logits, Model, Online, Random,
-    Result, Sample, Sampler, Source, filter, sweep, viterbi,
-};
+use crate::chain::Chain;
+use crate::evidence::{Emissions, HmmData};
+use crate::transitions::{self, Transitions};
 
 /// p(x, s) = p(s₁) Πₜ p(sₜ | sₜ₋₁) Πₜ p(xₜ | sₜ), with sequences independent of each other.
 ///
@@ -19,13 +16,11 @@ use crate::{
 /// into; see [`Blueprint::with_covariates`].
 #[derive(Clone, Debug)]
 pub struct Hmm<F> {
-    pub(crate) chain: Chain,
-    /// If there are any, the chain's transitions are only what they give a typical row.
-    pub(crate) logits: Option<Logits>,
+    pub(crate) transitions: Transitions,
     pub(crate) family: F,
 }
 
-/// A field of [`Hmm`] that a fit can hold fixed. The family has its own.
+/// A field of [`Hmm`] that a fit can hold fixed. The family's fields are held on the family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HmmField {
     /// The probabilities of the first state.
@@ -37,22 +32,16 @@ pub enum HmmField {
 impl<F: Family> Hmm<F> {
     /// From a chain and a family with the same number of states.
     pub fn new(chain: Chain, family: F) -> Result<Self> {
-        let (given, states) = (chain.states(), family.states());
-        if given != states {
-            return Err(Error::parameter(
-                "initial",
-                format!("there are {given} values for {states} states"),
-            ));
-        }
-        Ok(Self { chain, logits: None, family })
+        Self::from_parts(Transitions::constant(chain), family)
     }
 
-    pub(crate) fn with_logits(initial: Stochastic, logits: Logits, family: F) -> Self {
-        Self {
-            chain: Chain { initial, transitions: logits.typical() },
-            logits: Some(logits),
-            family,
+    fn from_parts(transitions: Transitions, family: F) -> Result<Self> {
+        let (given, states) = (transitions.chain.states(), family.states());
+        if given != states {
+            let reason = format!("there are {given} values for {states} states");
+            return Err(Error::parameter("initial", reason));
         }
+        Ok(Self { transitions, family })
     }
 
     /// Searches for the best HMM. Unless the data have labels, its states come in ascending order
@@ -73,22 +62,15 @@ impl<F: Family> Hmm<F> {
         shape: Data<'_>,
         search: impl FnOnce(&Self) -> Result<Fit<Self>>,
     ) -> Result<Fit<Self>> {
-        let states = family.states();
-        Chain::require_room(states)?;
-        let logits = Logits::uniform(states, states, family.covariates())?;
-        let family = family.build(shape)?;
-        let chain = Chain {
-            initial: Stochastic::uniform(1, states),
-            transitions: Stochastic::uniform(states, states),
-        };
-        let fit = search(&Self { logits, ..Self::new(chain, family)? })?;
+        let transitions = Transitions::uniform(family.states(), family.covariates())?;
+        let fit = search(&Self::from_parts(transitions, family.build(shape)?)?)?;
         Ok(if shape.has_labels() { fit } else { Self::sorted(fit) })
     }
 
     /// The same fit with its states in the order that [`Self::fit`] gives them.
     pub fn sorted(fit: Fit<Self>) -> Fit<Self> {
-        let Self { chain, family, .. } = &fit.model;
-        let order = canonical_order(family, |state| chain.transitions()[(state, state)]);
+        let transitions = fit.model.chain().transitions();
+        let order = canonical_order(&fit.model.family, |state| transitions[(state, state)]);
         let Some(model) = fit.model.reordered(&order) else { return fit };
         fit.reordered(model, &order)
     }
@@ -98,24 +80,21 @@ impl<F: Family> Hmm<F> {
     /// # Panics
     /// If `order` is not a permutation of the states.
     pub fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let (chain, family) = (&self.chain, self.family.reordered(order)?);
-        let initial = chain.initial.rearranged(|_, state| (0, order[state]));
-        let transitions = chain.transitions.rearranged(|from, to| (order[from], order[to]));
-        let logits = self.logits().map(|logits| logits.reordered(order));
-        Some(Self { chain: Chain { initial, transitions }, logits, family })
+        let family = self.family.reordered(order)?;
+        Some(Self { transitions: self.transitions.reordered(order), family })
     }
 
     /// The same model, with one more field that a fit leaves alone.
     #[must_use]
-    pub fn fix(mut self, field: HmmField) -> Self {
+    pub fn fix(self, field: HmmField) -> Self {
+        let Self { mut transitions, family } = self;
         match field {
-            HmmField::Initial => self.chain.initial = self.chain.initial.fixed_if(true),
-            HmmField::Transitions => {
-                self.chain.transitions = self.chain.transitions.fixed_if(true);
-                self.logits = self.logits.map(Logits::fixed);
+            HmmField::Initial => {
+                transitions.chain.initial = transitions.chain.initial.fixed_if(true);
             }
+            HmmField::Transitions => transitions = transitions.fixed(),
         }
-        self
+        Self { transitions, family }
     }
 
     /// The number of values in a row, D.
@@ -125,18 +104,18 @@ impl<F: Family> Hmm<F> {
 
     /// The number of states, K.
     pub fn states(&self) -> usize {
-        self.chain.states()
+        self.chain().states()
     }
 
     /// The initial and transition probabilities. With covariates, the transitions are those at their
     /// mean after a fit, and otherwise at 0.
     pub fn chain(&self) -> &Chain {
-        &self.chain
+        &self.transitions.chain
     }
 
     /// How the transitions depend on covariates, if there are any.
     pub fn logits(&self) -> Option<&Logits> {
-        self.logits.as_ref()
+        self.transitions.logits()
     }
 
     /// The number of covariates, C.
@@ -149,64 +128,29 @@ impl<F: Family> Hmm<F> {
         &self.family
     }
 
-    /// The rows × K probabilities of each state given its sequence so far.
-    pub fn filter(&self, data: Data<'_>) -> Result<Mat<f64>> {
-        self.infer(data, |evidence| sweep::filter(&self.chain, evidence))
-    }
-
-    /// The rows × K probabilities of each state given its whole sequence.
-    pub fn smooth(&self, data: Data<'_>) -> Result<Mat<f64>> {
-        self.infer(data, |evidence| sweep::smooth(&self.chain, evidence))
-    }
-
-    /// The most probable path, a state per row.
-    pub fn viterbi(&self, data: Data<'_>) -> Result<Vec<usize>> {
-        self.infer(data, |evidence| Ok(viterbi::viterbi(&self.chain, evidence)?.0))
-    }
-
-    /// A path drawn from p(states | data), a state per row.
-    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Vec<usize>> {
-        self.infer(data, |evidence| filter::sample_posterior(&self.chain, evidence, random))
-    }
-
-    /// The `steps` rows that follow the last sequence.
-    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
-        self.forecast_with_inputs(data, steps, &[])
-    }
-
-    /// [`Self::forecast`], given the inputs of those rows, one row after another.
-    pub fn forecast_with_inputs(
+    /// Lends `infer` this model and these data in the terms of `estep-markov`.
+    pub(crate) fn with_evidence<T>(
         &self,
-        data: Data<'_>,
-        steps: usize,
-        inputs: &[f64],
-    ) -> Result<Forecast> {
-        let belief = self.infer(data, |evidence| filter::run(&self.chain, evidence, |_, _| ()))?;
-        let past = Past::after(&self.family, data);
-        Online::new(Cow::Borrowed(self), belief, past, data.rows())
-            .forecast_with_inputs(steps, inputs)
+        prepared: &HmmData<'_, F::Packed>,
+        infer: impl FnOnce(estep_markov::Chain<'_>, &dyn Evidence) -> Result<T>,
+    ) -> Result<T> {
+        let evidence = Emissions { family: &self.family, prepared };
+        let (inputs, stride) = (prepared.data.inputs(), prepared.data.input_columns());
+        self.transitions.with_matrices(inputs, stride, |matrices| {
+            infer(estep_markov::Chain::new(self.chain().initial(), matrices)?, &evidence)
+        })
+    }
+}
+
+impl<F: Family + Described> Described for Hmm<F> {
+    const NAME: &'static str = "hmm";
+    const FIELDS: &'static [FieldSpec] = transitions::FIELDS;
+
+    fn to_parameters(&self) -> Parameters {
+        self.family.to_parameters().in_model(Self::NAME, self.transitions.to_fields())
     }
 
-    /// A filter at the start of a sequence.
-    pub fn online(&self) -> Online<'_, F> {
-        Online::new(Cow::Borrowed(self), Belief::new(&self.chain), Past::new(&self.family), 0)
-    }
-
-    /// Draws a sequence of `rows` rows.
-    pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
-        self.sampler().take(rows, &[], random)
-    }
-
-    /// Draws a sequence one row at a time.
-    pub fn sampler(&self) -> Sampler<'_, F> {
-        Sampler::new(&self.family, self.linkage())
-    }
-
-    pub(crate) fn linkage(&self) -> Linkage<'_> {
-        Linkage::new(&self.chain.initial, Some(&self.chain.transitions), self.logits())
-    }
-
-    fn infer<T>(&self, data: Data<'_>, infer: impl FnOnce(Evidence<'_>) -> Result<T>) -> Result<T> {
-        self.prepare(data)?.with_evidence(self, infer)
+    fn from_parameters(parameters: &Parameters) -> Result<Self> {
+        Self::from_parts(Transitions::from_fields(parameters)?, F::from_parameters(parameters)?)
     }
 }

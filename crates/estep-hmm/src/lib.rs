@@ -1,21 +1,16 @@
 #![doc = include_str!("../README.md")]
 
-mod belief;
 mod chain;
 mod checks;
 mod context;
-mod described;
 mod em;
 mod evidence;
-mod filter;
 mod hmm;
+mod inference;
 mod online;
 mod simpler;
 mod start;
-mod sweep;
-mod table;
-mod varying;
-mod viterbi;
+mod transitions;
 
 pub use chain::Chain;
 pub use em::HmmStatistics;
@@ -28,6 +23,7 @@ pub use estep_family::{
     rand, seeded,
 };
 pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
+pub use estep_markov as markov;
 pub use estep_registry::families::*;
 pub use hmm::{Hmm, HmmField};
 pub use online::Online;

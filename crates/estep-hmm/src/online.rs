@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use estep_em::faer::Mat;
+use estep_em::{Data, Result};
+use estep_family::Family;
 use estep_family::parts::{Packed, Past, Workspace, require_input_columns};
-use estep_latent::{forecast, forecast_quantiles};
+use estep_latent::{Forecast, forecast, forecast_quantiles};
+use estep_markov::{Filter, Strip};
 
-use crate::belief::{Belief, Moves};
-use crate::faer::Mat;
-use crate::{Data, Error, Family, Forecast, Hmm, Result, Strip};
+use crate::hmm::Hmm;
 
 /// A filter that is fed one row at a time, in constant memory. Once its buffers have grown to fit,
 /// it allocates nothing, unless the family has lags.
@@ -26,26 +28,29 @@ use crate::{Data, Error, Family, Forecast, Hmm, Result, Strip};
 /// ```
 pub struct Online<'a, F: Family> {
     model: Cow<'a, Hmm<F>>,
-    belief: Belief,
+    filter: Filter,
     past: Past,
-    moves: Moves,
-    rows: usize,
     packed: Packed<F::Packed>,
     workspace: Workspace,
     strips: Vec<Strip>,
     log_densities: Vec<f64>,
 }
 
+impl<F: Family> Hmm<F> {
+    /// A filter at the start of a sequence.
+    pub fn online(&self) -> Online<'_, F> {
+        Online::new(Cow::Borrowed(self), self.transitions.filter(), Past::new(&self.family))
+    }
+}
+
 impl<'a, F: Family> Online<'a, F> {
-    pub(crate) fn new(model: Cow<'a, Hmm<F>>, belief: Belief, past: Past, rows: usize) -> Self {
+    fn new(model: Cow<'a, Hmm<F>>, filter: Filter, past: Past) -> Self {
         let (strips, log_densities) =
             (vec![Strip::default(); model.states()], vec![0.0; model.states()]);
         Self {
             model,
-            belief,
+            filter,
             past,
-            moves: Moves::default(),
-            rows,
             packed: Packed::default(),
             workspace: Workspace::default(),
             strips,
@@ -55,7 +60,7 @@ impl<'a, F: Family> Online<'a, F> {
 
     /// The same filter with its own copy of the model.
     pub fn into_owned<'b>(self) -> Online<'b, F> {
-        Online::new(Cow::Owned(self.model.into_owned()), self.belief, self.past, self.rows)
+        Online::new(Cow::Owned(self.model.into_owned()), self.filter, self.past)
     }
 
     /// Takes in the next row, and returns its log-density given the rows before.
@@ -76,32 +81,27 @@ impl<'a, F: Family> Online<'a, F> {
         inputs: &[f64],
         label: Option<usize>,
     ) -> Result<f64> {
-        let Self { model, packed, workspace, strips, rows, .. } = self;
-        let Hmm { chain, logits, family } = &**model;
-        let densities = |data: Data<'_>| {
-            require_input_columns(family, model.covariates(), data)?;
-            packed.refill(family, data)?;
+        let Self { model, filter, past, packed, workspace, strips, log_densities } = self;
+        let rows = filter.rows();
+        let evaluate = |data: Data<'_>| {
+            require_input_columns(&model.family, model.covariates(), data)?;
+            packed.refill(&model.family, data)?;
             workspace.select([data.rows() - 1]);
-            packed.log_densities(family, data, workspace, strips);
+            packed.log_densities(&model.family, data, workspace, strips);
             Ok(())
         };
-        self.past
-            .before((row, inputs, label), densities)
-            .map_err(|error| error.after_rows(*rows))?;
-        self.log_densities.iter_mut().zip(strips).for_each(|(density, strip)| *density = strip[0]);
-        let transitions = self.moves.of(chain, logits.as_ref().map(|logits| (logits, inputs)));
-        let predictive = self
-            .belief
-            .update(chain, (*rows > 0).then_some(transitions), &self.log_densities)
-            .ok_or(Error::Impossible { row: *rows })?;
-        self.past.push(row);
-        self.rows += 1;
+        past.before((row, inputs, label), evaluate).map_err(|error| error.after_rows(rows))?;
+        log_densities.iter_mut().zip(strips).for_each(|(density, strip)| *density = strip[0]);
+        let predictive = model.transitions.with_matrices(inputs, inputs.len(), |transitions| {
+            filter.observe_with(transitions, log_densities)
+        })?;
+        past.push(row);
         Ok(predictive)
     }
 
     /// p(state | the rows so far). Before the first row, the initial probabilities.
     pub fn belief(&self) -> &[f64] {
-        &self.belief.probabilities
+        self.filter.belief()
     }
 
     /// The next `steps` rows, given those so far.
@@ -111,8 +111,8 @@ impl<'a, F: Family> Online<'a, F> {
 
     /// [`Self::forecast`], given the inputs of those rows, one row after another.
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        let belief = (self.rows > 0).then(|| self.belief());
-        forecast(&self.model.family, &self.model.linkage(), (belief, &self.past), steps, inputs)
+        let linkage = self.model.transitions.linkage();
+        forecast(&self.model.family, &linkage, self.origin(), steps, inputs)
     }
 
     /// For each probability, the steps × D quantiles of that forecast.
@@ -122,8 +122,13 @@ impl<'a, F: Family> Online<'a, F> {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        let (model, start) = (&*self.model, ((self.rows > 0).then(|| self.belief()), &self.past));
-        forecast_quantiles(&model.family, &model.linkage(), start, (steps, inputs), probabilities)
+        let (family, linkage) = (&self.model.family, self.model.transitions.linkage());
+        forecast_quantiles(family, &linkage, self.origin(), (steps, inputs), probabilities)
+    }
+
+    /// What a forecast starts from: the belief about the latest row, if there is one, and any lags.
+    fn origin(&self) -> (Option<&[f64]>, &Past) {
+        ((self.filter.rows() > 0).then(|| self.belief()), &self.past)
     }
 }
 
@@ -135,6 +140,6 @@ impl<F: Family> fmt::Debug for Online<'_, F> {
 
 impl<F: Family> Clone for Online<'_, F> {
     fn clone(&self) -> Self {
-        Self::new(self.model.clone(), self.belief.clone(), self.past.clone(), self.rows)
+        Self::new(self.model.clone(), self.filter.clone(), self.past.clone())
     }
 }

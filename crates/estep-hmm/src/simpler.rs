@@ -1,18 +1,20 @@
 //! Simpler chains, whose rough fits give the search its starts.
 
-use estep_em::Problem;
+use estep_em::faer::Mat;
+use estep_em::rand::RngExt;
+use estep_em::{Data, Em, Model, Problem, Random, Result};
+use estep_family::{Categorical, Family};
 
-use crate::faer::Mat;
-use crate::rand::RngExt;
-use crate::{Categorical, Chain, Data, Em, Family, Hmm, Model, Random, Result};
+use crate::chain::Chain;
+use crate::hmm::Hmm;
 
 /// Transitions that stay nine times in ten, and otherwise go to any state.
 pub(crate) fn sticky(states: usize) -> Mat<f64> {
     Mat::from_fn(states, states, |from, to| 0.9 * f64::from(from == to) + 0.1 / states as f64)
 }
 
-/// The chain that begins in its first state and only ever moves on to the next. It tells apart stages
-/// that emit alike, which a free chain would take for one state.
+/// A rough fit of the chain that begins in its first state and only ever moves on to the next. It
+/// tells apart stages with the same emissions, which an unrestricted chain would take for one state.
 pub(crate) fn left_to_right<F: Family>(problem: &Problem<Hmm<F>>, family: F) -> Result<Hmm<F>> {
     let (data, states) = (problem.data, family.states());
     let leave = ((states * data.sequences().count()) as f64 / data.rows() as f64).min(0.5);

@@ -1,13 +1,15 @@
 //! Starts and moves for the search.
 
-use estep_em::{Effort, Interest, Moves, Problem, Start};
+use estep_em::faer::{Mat, RowRef};
+use estep_em::rand::RngExt;
+use estep_em::{Data, Effort, Interest, Moves, Prior, Problem, Random, Result, Start};
+use estep_family::Family;
 use estep_latent::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
 
 use crate::context::{self, Relabelling};
-use crate::faer::Mat;
-use crate::rand::RngExt;
-use crate::{Chain, Data, Family, Hmm, Logits, Prior, Random, Result, simpler, sweep, viterbi};
+use crate::hmm::Hmm;
+use crate::{chain, simpler};
 
 impl<F: Family> Hmm<F> {
     fn assigner<'a>(&'a self, problem: &'a Problem<Self>) -> Assigner<'a, F> {
@@ -15,8 +17,9 @@ impl<F: Family> Hmm<F> {
         Assigner { family: &self.family, data, packed: &prepared.packed, prior, sequential: true }
     }
 
-    /// The HMM of a family that was fitted to these shares of the rows. Its transitions are those
-    /// between the shares of successive rows, except for any given part that comes from a `guess`.
+    /// The HMM of a family that was fitted with these rows × K `shares` as weights. Its transitions
+    /// are counted from the shares of successive rows. A `guess` is a fraction and a matrix of odds,
+    /// and that fraction of each transition comes from those odds instead.
     fn linked(
         &self,
         shares: &Mat<f64>,
@@ -28,28 +31,17 @@ impl<F: Family> Hmm<F> {
         let (blend, guess) =
             guess.as_ref().map_or((0.0, &counts), |(blend, guess)| (*blend, guess));
         let totals = |matrix: &Mat<f64>| {
-            let total = |row: crate::faer::RowRef<f64>| row.sum().max(f64::MIN_POSITIVE);
+            let total = |row: RowRef<f64>| row.sum().max(f64::MIN_POSITIVE);
             matrix.row_iter().map(total).collect::<Vec<_>>()
         };
         let (counted, guessed) = (totals(&counts), totals(guess));
         let probability =
             |i, j| (1.0 - blend) * counts[(i, j)] / counted[i] + blend * guess[(i, j)] / guessed[i];
-        let chain = Chain {
-            initial: self.chain.initial.update(|_, _| 1.0, None),
-            transitions: self.chain.transitions.update(probability, None),
-        };
-        match &self.logits {
-            Some(logits) => Self::with_logits(
-                chain.initial,
-                logits.flattened(&chain.transitions, prior),
-                family,
-            ),
-            None => Self { chain, logits: None, family },
-        }
+        Self { transitions: self.transitions.start(probability, prior), family }
     }
 
     fn posterior_of(&self, problem: &Problem<Self>) -> Result<Mat<f64>> {
-        problem.prepared.with_evidence(self, |evidence| sweep::smooth(&self.chain, evidence))
+        self.with_evidence(problem.prepared, chain::smooth)
     }
 }
 
@@ -59,21 +51,15 @@ impl<F: Family> Start for Hmm<F> {
     }
 
     fn effort(&self, data: Data<'_>) -> Effort {
-        let states = self.states() as f64;
-        let recursions = 40.0 + 12.0 * states + 0.6 * states * states;
-        // Transitions that vary are worked out twice, and are taken one row at a time.
-        let varying =
-            |[per_row, per_update]: [f64; 2]| [2.0 * per_row + 8.0 * states * states, per_update];
-        let [per_row, per_update] = self.logits().map(Logits::cost).map_or([0.0; 2], varying);
-        let per_update = 5000.0 + 50.0 * states * states + per_update;
-        effort(&self.family, data, recursions + per_row, per_update)
+        let [per_row, per_update] = self.transitions.cost();
+        effort(&self.family, data, per_row, per_update)
     }
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
         let (data, prior, states) = (problem.data, problem.prior, self.states());
         let (assigner, components) = (self.assigner(problem), self.family.component_count());
         let is_by_time = Seeding::of(index) == Seeding::Stretches && !data.has_labels();
-        // The sequences of a subsample are only windows.
+        // A left-to-right start needs whole sequences, and those of a subsample are only windows.
         let is_whole = data.observed_rows() == prior.observed_rows();
         if is_by_time && index == 1 && is_whole && data.sequences().count() > 1 {
             let fitted =
@@ -107,15 +93,16 @@ impl<F: Family> Start for Hmm<F> {
         let (mut table, mut emissions) =
             (Mat::zeros(data.rows(), states), Mat::zeros(states, states));
         problem.prepared.packed.fill_table(&self.family, data, &mut table);
-        for heir in 0..states {
-            let densities = path.iter().zip(table.col_as_slice(heir));
-            densities.for_each(|(&state, log_density)| emissions[(state, heir)] += log_density);
+        for other in 0..states {
+            let densities = path.iter().zip(table.col_as_slice(other));
+            densities.for_each(|(&state, log_density)| emissions[(state, other)] += log_density);
         }
         let (merges, found) = context::relabellings(data, &path, emissions.as_ref());
 
         let link = |shares: &_, family| self.linked(shares, family, None, problem.prior);
         let mut moves = assigner.moves(&posterior, &merges, random, link)?;
-        // These follow the best of the other moves. Those that promise nothing alternate with the rest.
+        // Relabellings that are expected to gain are tried right after the best of the other moves.
+        // The rest alternate with those moves.
         for (rank, Relabelling { gain, path }) in found.into_iter().enumerate() {
             moves.settled &= gain <= 0.0;
             if !moves.settled
@@ -129,11 +116,11 @@ impl<F: Family> Start for Hmm<F> {
     }
 
     fn interest(&self, data: Data<'_>, prepared: &Self::Prepared<'_>) -> Result<Vec<Interest>> {
-        // These rows may begin in the middle of a sequence.
-        let initial = estep_family::parts::Stochastic::uniform(1, self.states());
-        let chain = Chain { initial, ..self.chain.clone() };
-        let (path, _) =
-            prepared.with_evidence(self, |evidence| viterbi::viterbi(&chain, evidence))?;
+        // These rows may begin in the middle of a sequence, so any first state is allowed.
+        let uniform = vec![1.0 / self.states() as f64; self.states()];
+        let path = self.with_evidence(prepared, |chain, evidence| {
+            Ok(estep_markov::Chain::new(&uniform, chain.transitions())?.viterbi(evidence)?.states)
+        })?;
         let shares = shares_of(&path, self.states());
         Ok(interest(data, &path, &prepared.packed.along(&self.family, data, &path), &shares))
     }

@@ -230,11 +230,22 @@ impl Logits {
 
     /// Works out the probabilities of some rows of the data.
     pub fn evaluate(&self, data: Data<'_>, rows: &[usize], block: &mut LogitBlock) {
-        let (stride, count) = (data.input_columns(), self.covariates());
-        block.rows = rows.len();
-        block.covariates.resize(count, Strip::default());
-        gather(&mut block.covariates, &data.inputs()[stride - count..], stride, rows);
+        self.select(data.inputs(), data.input_columns(), rows, block);
         self.complete(block);
+    }
+
+    /// Reads the covariates of some rows, which are the last of the `stride` inputs of each.
+    pub fn select(&self, inputs: &[f64], stride: usize, rows: &[usize], block: &mut LogitBlock) {
+        block.rows = rows.len();
+        block.covariates.resize(self.covariates(), Strip::default());
+        gather(&mut block.covariates, &inputs[stride - self.covariates()..], stride, rows);
+    }
+
+    /// Sets `out` to a + bᵀz for the selected rows, with a strip for each source and state.
+    pub fn log_odds(&self, block: &LogitBlock, out: &mut [Strip]) {
+        for (index, strip) in out.iter_mut().enumerate() {
+            self.predictors.evaluate(index, &block.covariates, block.rows, strip);
+        }
     }
 
     /// Adds the log-probability of each state to its strip, in a model with one source.
@@ -250,6 +261,19 @@ impl Logits {
 
     /// Adds the rows of a block, given their weight for each source and state, with clear tails.
     pub fn accumulate(&self, block: &mut LogitBlock, counts: &[Strip], sums: &mut LogitStatistics) {
+        let probabilities = std::mem::take(&mut block.probabilities);
+        self.accumulate_with(block, &probabilities, counts, sums);
+        block.probabilities = probabilities;
+    }
+
+    /// [`Self::accumulate`] for selected rows whose probabilities are known already.
+    pub fn accumulate_with(
+        &self,
+        block: &mut LogitBlock,
+        probabilities: &[Strip],
+        counts: &[Strip],
+        sums: &mut LogitStatistics,
+    ) {
         let (states, rows, tangent) = (self.states, block.rows, &mut sums.tangent);
         let room =
             Strip::reuse(&mut block.room, 2 * states + 1 + Design::strips(self.covariates()));
@@ -258,7 +282,7 @@ impl Logits {
         sums.counts.iter_mut().zip(counts).for_each(|(total, strip)| *total += sum(strip, rows));
         let [curvature, terms @ ..] = terms else { return };
         let (expected, gradients) = terms.split_at_mut(states);
-        let sources = counts.chunks(states).zip(block.probabilities.chunks(states));
+        let sources = counts.chunks(states).zip(probabilities.chunks(states));
         for (source, (counts, probabilities)) in sources.enumerate() {
             compare(counts, probabilities, rows, expected, gradients);
             tangent.add_gradients(&design, source * states, gradients);

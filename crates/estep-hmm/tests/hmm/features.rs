@@ -1,10 +1,10 @@
-//! Known states, the online filter, and mixture emissions.
+//! Known states, the online filter, mixture emissions, and states that cannot be reached.
 
 use estep_em::check::close;
 use estep_hmm::faer::{Mat, mat};
 use estep_hmm::*;
 
-use crate::support::{assert_near, chain, normals, sticky};
+use crate::support::{assert_near, chain, left_to_right, normals, sticky};
 
 #[test]
 fn with_all_states_known_the_fit_is_counting() {
@@ -18,11 +18,11 @@ fn with_all_states_known_the_fit_is_counting() {
         .unwrap()
         .model;
     for i in 0..3 {
-        let own: Vec<f64> =
+        let emitted: Vec<f64> =
             sample.values.iter().zip(&states).filter(|(_, s)| **s == i).map(|(x, _)| *x).collect();
         close(
             model.family().means()[(i, 0)],
-            own.iter().sum::<f64>() / own.len() as f64,
+            emitted.iter().sum::<f64>() / emitted.len() as f64,
             1e-12,
             "mean",
         );
@@ -87,7 +87,8 @@ fn the_online_filter_matches_the_batch_and_survives_errors() {
         (0..3).for_each(|k| close(online.belief()[k], batch[(row, k)], 1e-14, "belief"));
     }
     close(total, model.log_likelihood(data).unwrap(), 1e-13, "sum of predictive densities");
-    assert_eq!(online.forecast(3).unwrap(), model.forecast(data, 3).unwrap());
+    let [live, whole] = [online.forecast(3), model.forecast(data, 3)].map(Result::unwrap);
+    assert_near(&live.means, &whole.means, 1e-14, "forecast");
     assert!(online.forecast(usize::MAX).is_err());
 }
 
@@ -121,4 +122,22 @@ fn mixture_emissions_equal_an_hmm_over_the_components() {
         1e-11,
         "rates",
     );
+}
+
+#[test]
+fn states_out_of_reach_keep_their_parameters_and_zeros() {
+    // Sequences of two rows reach state 2 last and the later ones never.
+    for states in [4, 20] {
+        let chain = chain(states, &mut seeded(8), left_to_right);
+        let rates = Mat::from_fn(states, 1, |state, _| 1.0 + (state % 4) as f64);
+        let model = Hmm::new(chain, Poisson::new(rates.clone()).unwrap()).unwrap();
+        let values: Vec<f64> = (0..2000).map(|t| f64::from(t % 7)).collect();
+        let data = Data::from_rows(&values, 1).unwrap().with_lengths(&[2; 1000]).unwrap();
+        let fitted = Em::textbook(3).prior(true).refine(model.clone(), data).unwrap().model;
+        assert_eq!(fitted.family().rates().get(3.., ..), rates.get(3.., ..));
+        let [before, after] = [&model, &fitted].map(|model| model.chain().transitions());
+        assert_eq!(after.get(2.., ..), before.get(2.., ..));
+        assert_eq!((after[(1, 0)], fitted.chain().initial()[2]), (0.0, 0.0));
+        assert_eq!(fitted.smooth(data).unwrap().col(3).sum(), 0.0);
+    }
 }

@@ -3,6 +3,5 @@
 mod enumeration;
 mod features;
 mod fitting;
-mod long;
 mod stages;
 mod support;

@@ -1,0 +1,88 @@
+//! The hidden states behind some data, the rows that will follow them, and new samples.
+
+use estep_em::faer::Mat;
+use estep_em::rand::RngExt;
+use estep_em::{Data, Model, Random, Result};
+use estep_family::Family;
+use estep_family::parts::Past;
+use estep_latent::{Forecast, Sample, Sampler, forecast};
+use estep_markov::{Evidence, Path};
+
+use crate::chain;
+use crate::hmm::Hmm;
+
+impl<F: Family> Hmm<F> {
+    /// The rows × K probabilities of each state given its sequence so far.
+    pub fn filter(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        self.infer(data, chain::filter)
+    }
+
+    /// The rows × K probabilities of each state given its whole sequence.
+    pub fn smooth(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        self.infer(data, chain::smooth)
+    }
+
+    /// The most probable path, a state per row.
+    pub fn viterbi(&self, data: Data<'_>) -> Result<Vec<usize>> {
+        Ok(self.decode(data)?.states)
+    }
+
+    /// The most probable path, with the log of its joint density with the data.
+    pub fn decode(&self, data: Data<'_>) -> Result<Path> {
+        self.infer(data, |chain, evidence| chain.viterbi(evidence))
+    }
+
+    /// A path drawn from p(states | data), a state per row.
+    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Vec<usize>> {
+        self.sample_paths(data, 1, random)
+    }
+
+    /// So many such paths, one after another. The data are filtered only once.
+    pub fn sample_paths(
+        &self,
+        data: Data<'_>,
+        draws: usize,
+        random: &mut Random,
+    ) -> Result<Vec<usize>> {
+        self.infer(data, |chain, evidence| {
+            chain.sample_paths(evidence, draws, &mut || random.random())
+        })
+    }
+
+    /// The `steps` rows that follow the last sequence.
+    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
+        self.forecast_with_inputs(data, steps, &[])
+    }
+
+    /// [`Self::forecast`], given the inputs of those rows, one row after another.
+    pub fn forecast_with_inputs(
+        &self,
+        data: Data<'_>,
+        steps: usize,
+        inputs: &[f64],
+    ) -> Result<Forecast> {
+        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
+        let start = (last_states.rows().last(), &Past::after(&self.family, data));
+        forecast(&self.family, &self.transitions.linkage(), start, steps, inputs)
+    }
+
+    /// Draws a sequence of `rows` rows.
+    pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
+        self.sampler().take(rows, &[], random)
+    }
+
+    /// Draws a sequence one row at a time.
+    pub fn sampler(&self) -> Sampler<'_, F> {
+        Sampler::new(&self.family, self.transitions.linkage())
+    }
+
+    /// Lends `infer` this model's chain and its log-densities of the data, for anything else that
+    /// `estep-markov` can do with them, such as smoothing into a matrix of another library.
+    pub fn infer<T>(
+        &self,
+        data: Data<'_>,
+        infer: impl FnOnce(estep_markov::Chain<'_>, &dyn Evidence) -> Result<T>,
+    ) -> Result<T> {
+        self.with_evidence(&self.prepare(data)?, infer)
+    }
+}

@@ -1,0 +1,213 @@
+//! The most probable path: δₜ(j) = maxᵢ [δₜ₋₁(i) + ln Aᵢⱼ] + ln p(xₜ | j).
+
+use std::ops::Range;
+
+use estep_logspace::kernel;
+use estep_logspace::simd::{Lanes, MAX_LANES};
+use estep_logspace::strip::{BLOCK, Strip};
+use estep_numeric::limits::require_room;
+use estep_numeric::parallel::{self, Pieces};
+use estep_numeric::{Error, Merge, Result};
+
+use super::edges::Edges;
+use super::forward::add_densities;
+use super::reader::{Reader, padded};
+use crate::block::{Buffers, blocks};
+use crate::chain::Trellis;
+use crate::posterior::{Expectation, Goal, Posterior, Task, Visit};
+
+/// δ is brought back to a maximum of 0 only when that has sunk below this. Doing so at every row
+/// would make each row wait for it, and at this size a rounding error is still under 10⁻¹³.
+const LOWEST: f64 = -256.0;
+/// The low bits of 2⁵² + n are the integer n, so a count that starts here needs no conversion.
+const INTEGER_BITS: f64 = (1u64 << 52) as f64;
+
+/// The most probable path.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Path {
+    /// The state of each row.
+    pub states: Vec<usize>,
+    /// ln p(x, s) for those states.
+    pub log_joint: f64,
+}
+
+pub(crate) fn viterbi(trellis: Trellis<'_>) -> Result<Path> {
+    let (edges, sequences) = (&Edges::for_maxima(trellis.chain), trellis.sequences);
+    // The way back needs a quarter of a number for each state at each row of a sequence.
+    require_room("rows", sequences.longest, trellis.states / 4)?;
+    let parts = parallel::map(sequences.groups.len(), |group| {
+        let rows = sequences.groups[group].clone();
+        sequences.buffers.with(|buffers| decode(Reader::new(trellis, edges, buffers), rows))
+    });
+    let mut path = Path { states: Vec::with_capacity(sequences.rows), log_joint: 0.0 };
+    for part in parts {
+        let (states, log_joint) = part?;
+        path.states.extend(states.into_iter().map(usize::from));
+        path.log_joint += log_joint;
+    }
+    Ok(path)
+}
+
+/// The forward pass over some whole sequences.
+struct Decoder {
+    /// δ less `offset`, and room for the next δ with and without its densities. All are padded.
+    delta: Vec<f64>,
+    predicted: Vec<f64>,
+    next: Vec<f64>,
+    offset: f64,
+    /// For each row and state, the number of the transition by which the best path arrives.
+    arrivals: Vec<u16>,
+    /// The best last state of each sequence that has ended, with the row after it.
+    ends: Vec<(usize, usize)>,
+}
+
+impl Decoder {
+    fn end_sequence(&mut self, states: usize, next_row: usize) {
+        let delta = &self.delta[..states];
+        let best = (1..states).fold(0, |best, k| if delta[k] > delta[best] { k } else { best });
+        self.offset += delta[best];
+        self.ends.push((best, next_row));
+    }
+}
+
+/// The best path through some whole sequences, and its ln p(x, s).
+fn decode(mut reader: Reader<'_>, rows: Range<usize>) -> Result<(Vec<u16>, f64)> {
+    let states = reader.trellis.states;
+    let zeros = vec![0.0; padded(states)];
+    let mut decoder = Decoder {
+        delta: zeros.clone(),
+        predicted: zeros.clone(),
+        next: zeros,
+        offset: 0.0,
+        arrivals: vec![0; rows.len() * states + MAX_LANES],
+        ends: Vec::new(),
+    };
+    for block in blocks(rows.clone()) {
+        reader.read(block.clone())?;
+        advance(&mut decoder, &mut reader, block.start - rows.start, block.len())
+            .map_err(|slot| Error::Impossible { row: block.start + slot })?;
+    }
+    decoder.end_sequence(states, rows.len());
+
+    let (mut path, edges) = (vec![0; rows.len()], &*reader.edges);
+    for pair in decoder.ends.windows(2) {
+        let (first, (mut state, end)) = (pair[0].1, pair[1]);
+        let arrivals = decoder.arrivals[first * states..end * states].chunks_exact(states);
+        for (step, arrivals) in path[first..end].iter_mut().zip(arrivals).rev() {
+            (*step, state) = (state as u16, edges.source(state, usize::from(arrivals[state])));
+        }
+    }
+    Ok((path, decoder.offset))
+}
+
+kernel! {
+    /// Takes in the `count` rows of a block, which follow `done` others, or gives the slot of an
+    /// impossible one.
+    fn advance(simd, decoder: &mut Decoder, reader: &mut Reader<'_>, done: usize, count: usize) -> Result<(), usize> {
+        let (states, never) = (reader.trellis.states, Lanes::splat(simd, f64::NEG_INFINITY));
+        // Each row's densities are taken relative to their largest.
+        let mut densest = Strip::default();
+        for v in 0..Strip::vectors::<S>(count) {
+            let mut top = Lanes::splat(simd, f64::MIN);
+            for strip in &reader.buffers.states[..states] {
+                top = top.max(strip.load(simd, v));
+            }
+            densest.store(v, top);
+        }
+        for slot in 0..count.min(BLOCK) {
+            reader.enter(slot);
+            let (edges, is_start, densities) = (&*reader.edges, reader.starts[slot], reader.log_densities(slot));
+            if is_start {
+                decoder.end_sequence(states, done + slot);
+            }
+            let Decoder { delta, predicted, next, offset, arrivals, .. } = decoder;
+            let mut top = never;
+            for v in 0..edges.into.len() {
+                let mut index = Lanes::splat(simd, INTEGER_BITS);
+                let (mut best, mut arrival) = (never, index);
+                if is_start {
+                    best = Lanes::load(simd, &edges.initial, v);
+                } else {
+                    edges.for_each_term(simd, v, delta, #[inline(always)] |_, term| {
+                        arrival = best.less_than(term).select(index, arrival);
+                        best = best.max(term);
+                        index += 1.0;
+                    });
+                }
+                let joint = best + (Lanes::load(simd, densities, v) - densest[slot]);
+                best.store(predicted, v);
+                joint.store(next, v);
+                top = top.max(joint);
+                // The lanes past the last state run into the next row, which overwrites them.
+                let mut lanes = [0.0; MAX_LANES];
+                arrival.store(&mut lanes, 0);
+                let out = &mut arrivals[(done + slot) * states + v * S::F64_LANES..][..S::F64_LANES];
+                for lane in 0..S::F64_LANES {
+                    out[lane] = lanes[lane].to_bits() as u16;
+                }
+            }
+            if top.largest() > LOWEST {
+                *offset += densest[slot];
+                std::mem::swap(delta, next);
+                continue;
+            }
+            *offset += add_densities(simd, edges, densities, predicted);
+            std::mem::swap(delta, predicted);
+            if !offset.is_finite() {
+                return Err(slot);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Forward-backward at temperature 0, where the posterior is certain of the best path.
+pub(crate) fn count_best_path<S: Merge + Send>(
+    trellis: Trellis<'_>,
+    task: &Task<'_, S>,
+) -> Result<Expectation<S>> {
+    let (Path { states: path, log_joint }, states) = (viterbi(trellis)?, trellis.states);
+    let counted = if task.goal == Goal::Smooth { path.len() } else { 0 };
+    let sum = Pieces::new(counted, 16 * BLOCK).sum(|rows| {
+        let mut sum = (task.zero)();
+        trellis.sequences.buffers.with(|buffers| {
+            show_path(trellis, &path, rows, buffers, &mut |block| (task.add)(&mut sum, block));
+        });
+        Result::<_>::Ok(sum)
+    })?;
+    let mut counts = Expectation { objective: log_joint, ..Expectation::zero(states, sum) };
+    for rows in trellis.sequences.iter().take(counted) {
+        counts.initial[path[rows.start]] += 1.0;
+        path[rows]
+            .windows(2)
+            .for_each(|step| counts.transitions[step[0] * states + step[1]] += 1.0);
+    }
+    Ok(counts)
+}
+
+/// Gives `visit` some rows of a path, as posteriors that are all 0 or 1.
+fn show_path(
+    trellis: Trellis<'_>,
+    path: &[usize],
+    rows: Range<usize>,
+    buffers: &mut Buffers,
+    visit: &mut Visit,
+) {
+    let Trellis { chain, sequences, states, .. } = trellis;
+    for rows in blocks(rows) {
+        buffers.block.select(rows.clone());
+        chain.transitions.load::<false>(states, &mut buffers.block, &mut buffers.transitions);
+        let strips = Strip::reuse(&mut buffers.states, states);
+        let moves = Strip::reuse(&mut buffers.moves, buffers.transitions.len());
+        strips.iter_mut().chain(&mut *moves).for_each(|strip| strip.fill(0.0));
+        let mut starts = sequences.starts_in(rows.clone()).peekable();
+        for (slot, row) in rows.enumerate() {
+            strips[path[row]][slot] = 1.0;
+            if !moves.is_empty() && starts.next_if_eq(&row).is_none() {
+                moves[path[row - 1] * states + path[row]][slot] = 1.0;
+            }
+        }
+        visit(Posterior::in_buffers(buffers, states));
+    }
+}

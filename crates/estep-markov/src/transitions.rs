@@ -1,0 +1,56 @@
+//! How one state leads to the next.
+
+use std::fmt;
+
+use estep_logspace::strip::Strip;
+
+use crate::block::Block;
+use crate::softmax::softmax;
+
+/// Aᵢⱼ = p(sₜ = j | sₜ₋₁ = i)
+#[derive(Clone, Copy)]
+pub enum Transitions<'a> {
+    /// One K × K matrix, row after row. Its zeros cost less time than its other entries.
+    Constant(&'a [f64]),
+    /// A matrix for each row of the data, such as a logit in covariates gives.
+    ///
+    /// The function sets `out[i * K + j][n]` to the log-odds of moving from state i into state j at
+    /// row `block.rows()[n]`: that is ln Aᵢⱼ, plus any term that is the same for every j. What it
+    /// gives for the first row of a sequence is not used, but must not be NaN or +∞ either.
+    Varying(&'a (dyn Fn(&mut Block, &mut [Strip]) + Sync)),
+}
+
+impl<'a> Transitions<'a> {
+    /// The matrix, if all rows share one.
+    pub(crate) fn constant(self) -> Option<&'a [f64]> {
+        match self {
+            Self::Constant(matrix) => Some(matrix),
+            Self::Varying(_) => None,
+        }
+    }
+
+    /// Makes `out` the K × K strips of a block's transition probabilities, or with `LOGS` of their
+    /// logarithms. Constant transitions need no strips, and leave it empty.
+    pub(crate) fn load<const LOGS: bool>(
+        self,
+        states: usize,
+        block: &mut Block,
+        out: &mut Vec<Strip>,
+    ) {
+        let Self::Varying(log_odds) = self else { return out.clear() };
+        out.resize_with(states * states, Strip::default);
+        log_odds(block, out);
+        for from_one_state in out.chunks_mut(states) {
+            softmax::<LOGS>(from_one_state, block.rows().len());
+        }
+    }
+}
+
+impl fmt::Debug for Transitions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Constant(matrix) => f.debug_tuple("Constant").field(matrix).finish(),
+            Self::Varying(_) => f.debug_tuple("Varying").finish_non_exhaustive(),
+        }
+    }
+}
