@@ -1,9 +1,11 @@
 //! Writing a report, whole or not at all.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use estep_model::AtomicFile;
 
 use crate::report::{Answers, Page, Report};
 
@@ -46,18 +48,16 @@ impl Report {
 /// Writes every file under a temporary name, and only then moves them into place.
 pub(crate) fn write_all(folder: &Path, files: &[(PathBuf, String)]) -> Result<()> {
     let attempt = || -> Result<()> {
-        fs::create_dir_all(folder)?;
-        let staging = tempfile::tempdir_in(folder)?;
-        let staged = |index: usize| staging.path().join(index.to_string());
-        for (index, (path, text)) in files.iter().enumerate() {
-            ensure!(!folder.join(path).is_dir(), "{} is a folder", path.display());
-            fs::create_dir_all(folder.join(path).parent().unwrap_or(folder))?;
-            fs::write(staged(index), text)?;
+        let mut drafts = Vec::new();
+        for (name, text) in files {
+            let path = folder.join(name);
+            ensure!(!path.is_dir(), "{} is a folder", name.display());
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let mut draft = AtomicFile::create(path)?;
+            draft.write_all(text.as_bytes())?;
+            drafts.push(draft);
         }
-        for (index, (path, _)) in files.iter().enumerate() {
-            fs::rename(staged(index), folder.join(path))?;
-        }
-        Ok(())
+        Ok(drafts.into_iter().try_for_each(AtomicFile::commit)?)
     };
     attempt().with_context(|| format!("cannot write in {}", folder.display()))
 }

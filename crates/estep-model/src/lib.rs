@@ -36,7 +36,7 @@ pub use estep_em::{
 pub use estep_family::{ColumnType, Marginal, normal_quantile};
 pub use estep_latent::{RowScores, StateMarginals};
 pub use estep_registry::{AnyFamily, Entry, FAMILIES};
-pub use file::{FileError, FitRecord, ModelFile, load, save};
+pub use file::{AtomicFile, FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
 pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central};

@@ -30,7 +30,7 @@ mod _core {
             beliefs, criteria, forecast, page, row_log_likelihoods, sample, sample_posterior,
             score, states,
         },
-        model::{Model, parse},
+        model::{Model, parse, write},
         names::needs,
         online::Online,
         registry::{families, fields, selects_structure, structures},

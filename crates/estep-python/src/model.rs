@@ -7,7 +7,7 @@ use estep_model::estep_lgssm::Lgssm;
 use estep_model::estep_mixture::Mixture;
 use estep_model::estep_structural::Structural;
 use estep_model::{
-    AnyFamily, AnyModel, Described, Emission, Error, FitRecord, Group, Kind, Model as _, ModelFile,
+    AnyFamily, AnyModel, AtomicFile, FileError, Described, Emission, Error, FitRecord, Group, Kind, Model as _, ModelFile,
     Parameters, Result, Schema, Spec, Summary,
 };
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
@@ -229,6 +229,13 @@ impl Model {
         let parse = py.import("estep._core")?.getattr("parse")?;
         Ok((parse, ("the pickle", bytes, self.summary(py)?)))
     }
+}
+
+/// Writes a file, whole or not at all.
+#[pyfunction]
+pub(crate) fn write(py: Python<'_>, path: PathBuf, text: &str) -> PyResult<()> {
+    let written = py.detach(|| AtomicFile::replace(&path, text));
+    written.map_err(|cause| file_fault(FileError::Io { file: path.display().to_string(), cause }))
 }
 
 /// The model in the bytes of a file.

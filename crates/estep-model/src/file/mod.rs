@@ -1,5 +1,6 @@
 //! Model files. `read` checks names and shapes, and the model's own constructor checks the values.
 
+mod atomic;
 mod error;
 mod object;
 mod read;
@@ -10,6 +11,7 @@ mod zeros;
 
 use std::path::Path;
 
+pub use atomic::AtomicFile;
 pub use error::FileError;
 pub use write::FitRecord;
 

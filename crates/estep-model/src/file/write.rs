@@ -1,13 +1,10 @@
 //! JSON with one row of a matrix on each line.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
 
-use super::{FORMAT, FileError, ModelFile, Result, roles};
+use super::{AtomicFile, FORMAT, FileError, ModelFile, Result, roles};
 use crate::{Field, Fit};
 
 /// Diagonal covariances of up to this many columns are written out with their zeros.
@@ -37,7 +34,7 @@ impl<'a> FitRecord<'a> {
 impl ModelFile {
     /// Writes [`Self::to_json`] to a file, whole or not at all.
     pub fn write(&self, path: impl AsRef<Path>, fit: Option<FitRecord<'_>>) -> Result<()> {
-        replace(path.as_ref(), &self.to_json(fit))
+        AtomicFile::replace(&path, self.to_json(fit))
             .map_err(|cause| FileError::Io { file: path.as_ref().display().to_string(), cause })
     }
 
@@ -112,26 +109,6 @@ pub(super) fn field_as<T: Serialize>(
     }
     let cells = indices.flat_map(|at| (0..side).map(move |j| (j == at % side).then_some(at)));
     array(&[&field.shape[..], &[side]].concat(), &Vec::from_iter(cells.map(cell)), depth)
-}
-
-/// Writes a draft beside the file, and then gives it the file's name.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    static DRAFTS: AtomicUsize = AtomicUsize::new(0);
-    let old = fs::metadata(path).ok();
-    // A device, or a link to nothing yet, has no contents to lose and must stay what it is.
-    if old.as_ref().map_or(path.is_symlink(), |old| !old.is_file()) {
-        return fs::write(path, text);
-    }
-    let path = if old.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
-    let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
-    let draft = path.with_file_name(format!(".estep-{}-{number}", std::process::id()));
-    let mut file = fs::File::create_new(&draft)?;
-    let written = old
-        .map_or(Ok(()), |old| file.set_permissions(old.permissions()))
-        .and_then(|()| file.write_all(text.as_bytes()))
-        .and_then(|()| file.sync_all());
-    drop(file);
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 pub(super) fn scalar(value: &(impl Serialize + ?Sized)) -> String {

@@ -20,7 +20,7 @@ from ._fitted import Excerpt, Fitted, Record, read_file
 from ._future import coming_rows
 from ._layout import FamilyChoice, Key, Layout, Terms, listed
 from ._options import Options, Progress, RandomState, amount, flag, whole
-from ._page import framed_page, time_labels, write_page
+from ._page import framed_page, time_labels
 from ._reading import Reader
 from ._registry import MIXED, family_named, structure_named
 from ._results import Output
@@ -487,7 +487,7 @@ class Estimator(DensityMixin, BaseEstimator):
         to 10,000 of the rows that were fitted. With `shape`, each state is drawn as an image.
         `time` is as in `fit`, and labels the rows of `X`.
         """
-        write_page(path, self._page(X, Roles(**roles), shape, time=time))
+        _core.write(path, self._page(X, Roles(**roles), shape, time=time))
 
     def _page(
         self,

@@ -1,9 +1,6 @@
 """The HTML page, in a file or in a notebook."""
 
 import html
-import tempfile
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,18 +27,6 @@ def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str], list[s
     if all(label.endswith(" 00:00:00") for label in labels):
         labels = [label.removesuffix(" 00:00:00") for label in labels]
     return name, labels, []
-
-
-def write_page(path: str | PathLike[str], page: str) -> None:
-    """Whole or not at all. A link stays a link, and a device a device."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        target.write_text(page, "utf-8")
-        return
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".estep-") as folder:
-        draft = Path(folder, target.name)
-        draft.write_text(page, "utf-8")
-        draft.replace(target)
 
 
 def framed_page(page: str) -> str:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from . import _core, _results
 from ._estimator import Estimator, Path
 from ._options import whole
-from ._page import framed_page, write_page
+from ._page import framed_page
 from ._registry import STRUCTURES, structure_named
 from ._roles import Roles
 from ._table import Table
@@ -48,7 +48,7 @@ class Selection(Generic[E]):
 
     def report(self, path: Path, X: Any = None, **roles: Any) -> None:
         """Writes the page of the best model, after a comparison of all."""
-        write_page(
+        _core.write(
             path, self.best._page(X, Roles(**roles), time=roles.get("time"), selection=self._fits)
         )
 
