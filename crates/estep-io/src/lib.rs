@@ -3,7 +3,7 @@
 mod error;
 mod table;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io::Read, path::Path};
 
 pub use error::{Error, Place, Result};
 pub use estep_model::{self, ModelFile, Schema, estep_hmm, estep_lgssm, estep_mixture};
@@ -13,22 +13,10 @@ pub use table::{
 
 /// Reads a model file. As for a table, `-` is standard input.
 pub fn read_model(path: impl AsRef<Path>) -> Result<ModelFile> {
-    let (file, mut input) = open(path.as_ref())?;
+    let (file, mut input) = table::open(path.as_ref())?;
     let mut bytes = Vec::new();
     match input.read_to_end(&mut bytes) {
         Ok(_) => Ok(ModelFile::parse(&file, &bytes)?),
-        Err(cause) => Err(Error::Io { file, cause }),
-    }
-}
-
-/// A file's name for messages, and its bytes. `-` is standard input.
-fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
-    if path == "-" {
-        return Ok(("standard input".to_owned(), Box::new(std::io::stdin().lock())));
-    }
-    let file = path.display().to_string();
-    match File::open(path) {
-        Ok(input) => Ok((file, Box::new(input))),
         Err(cause) => Err(Error::Io { file, cause }),
     }
 }

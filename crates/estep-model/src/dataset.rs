@@ -3,11 +3,15 @@
 use std::any::Any;
 
 use estep_em::{Plan, Start, Subsample};
+use estep_hmm::Hmm;
+use estep_lgssm::Lgssm;
+use estep_mixture::Mixture;
+use estep_structural::Structural;
 
 use crate::sandwich::score_products;
 use crate::{
-    AnyModel, Data, Described, Em, Error, Expectation, Fit, Model, Prior, Result, Rows, Source,
-    Spec, StandardErrors, Survey,
+    AnyModel, Data, Described, Em, Error, Expectation, Fit, Kind, Model, Prior, Result, Rows,
+    Source, Spec, StandardErrors, Survey,
 };
 
 /// Rows to fit: [`Data`] in memory, or a [`Source`] that has been surveyed.
@@ -140,7 +144,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// Calls a model's own `fit` or `fit_from`.
-    pub(crate) fn fit<M: Start<Statistics: Any> + Into<AnyModel>, B>(
+    fn fit<M: Start<Statistics: Any> + Into<AnyModel>, B>(
         &self,
         blueprint: B,
         em: &Em,
@@ -169,5 +173,28 @@ impl<M: Start<Statistics: Any> + Into<AnyModel>> Source<M> for Surveyed<'_> {
         let Expectation { objective, observations, statistics } =
             self.source.expect(&any, temperature)?;
         Ok(Expectation { objective, observations, statistics: statistics.into_inner(&any)? })
+    }
+}
+
+impl Spec {
+    /// Searches for the best model of this shape, as its own `fit` does.
+    pub fn fit(&self, data: Data<'_>, em: &Em) -> Result<Fit<AnyModel>> {
+        self.fit_on(&data.into(), em)
+    }
+
+    /// [`Self::fit`] for rows that may be elsewhere.
+    pub fn fit_on(&self, dataset: &Dataset<'_>, em: &Em) -> Result<Fit<AnyModel>> {
+        let shape = dataset.admit(self)?;
+        if self.kind == Kind::Structural {
+            return dataset.fit(&self.shape, em, Structural::fit, Structural::fit_from);
+        }
+        let Some(family) = self.family(shape.columns()) else {
+            let start = Lgssm::start(self.states, self.covariance);
+            return dataset.fit(start, em, Lgssm::fit, Lgssm::fit_from);
+        };
+        match self.kind {
+            Kind::Hmm(_) => dataset.fit(family, em, Hmm::fit, Hmm::fit_from),
+            _ => dataset.fit(family, em, Mixture::fit, Mixture::fit_from),
+        }
     }
 }

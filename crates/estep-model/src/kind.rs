@@ -11,7 +11,8 @@ use estep_registry::families::{Product, Response};
 use estep_structural::Structural;
 
 use crate::{
-    AnyFamily, Axis, ColumnType, Covariance, Described, Entry, Error, FAMILIES, FieldSpec, Result,
+    AnyFamily, Axis, ColumnType, Covariance, Described, Domain, Entry, Error, FAMILIES, FieldSpec,
+    Parameters, Result,
 };
 
 /// A kind of model, such as `"poisson-hmm".parse()` gives.
@@ -98,6 +99,11 @@ impl Kind {
     /// Whether it can be a regression of counts with an offset.
     pub fn takes_offset(self) -> bool {
         self.family().is_some_and(|family| Response::of_counts(family.name).is_some())
+    }
+
+    /// Whether a model of this kind that has these parameters has an offset.
+    pub(crate) fn has_offset(self, parameters: &Parameters) -> bool {
+        self.takes_offset() && parameters.fields.iter().any(|f| f.spec.domain == Domain::Input)
     }
 
     /// Whether its rows can depend on those before them.

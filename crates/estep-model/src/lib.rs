@@ -19,6 +19,7 @@ mod schema;
 mod selection;
 mod spec;
 mod start;
+mod statistics;
 mod summary;
 pub mod text;
 pub mod time;
@@ -26,7 +27,7 @@ pub mod time;
 pub use arrange::{Ahead, Arranged, Feed, Future, NO_ROW, Needs, Order, Records, WeightTotals};
 pub use bootstrap::{Bootstrap, Intervals, RatioTest, RatioTests};
 pub use dataset::Dataset;
-pub use em::{Prepared, Statistics};
+pub use em::Prepared;
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
@@ -43,5 +44,6 @@ pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Str
 pub use schema::{Positions, Schema};
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;
+pub use statistics::Statistics;
 pub use summary::{Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts};
 pub use {estep_family, estep_hmm, estep_lgssm, estep_mixture, estep_structural};

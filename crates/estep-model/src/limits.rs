@@ -1,17 +1,60 @@
-//! Sizes that are refused at once, because memory would not hold them.
+//! Checks of a [`Spec`]: options that do not suit its kind of model, and sizes that memory would
+//! not hold.
 
 use estep_lgssm::Lgssm;
 use estep_numeric::limits::require_room;
 
-use crate::{Error, FieldSpec, Kind, Result, Sizes, Spec};
+use crate::{Covariance, Emission, Error, FieldSpec, Kind, Result, Sizes, Spec};
 
 /// Mixtures are held to the same number as HMMs.
 const MAX_STATES: usize = estep_hmm::Chain::MAX_STATES;
 /// The numbers in the fields of a model. A fit holds several models, and their statistics.
 const MAX_NUMBERS: f64 = 5e7;
 
+impl Spec {
+    /// Refuses what does not suit the kind of model, or is too large whatever the data.
+    pub fn check(&self) -> Result<()> {
+        let Self { kind, covariance, .. } = *self;
+        let refuse = |field, what: &str| Err(Error::parameter(field, format!("{what} for {kind}")));
+        if covariance != Covariance::Full && !kind.structures().contains(&covariance) {
+            return refuse("covariance", &format!("{} is not", covariance.name()));
+        }
+        if self.components == 0 || (self.components > 1 && !matches!(kind, Kind::Hmm(_))) {
+            return refuse("components", &format!("there cannot be {}", self.components));
+        }
+        if !self.groups.is_empty() && kind.emission() != Some(Emission::Mixed) {
+            return refuse("families", "they are for mixed columns, not");
+        }
+        if self.lags > 0 && !kind.takes_lags() {
+            return refuse("lags", "they are not");
+        }
+        if self.covariates > 0 && !kind.takes_covariates() {
+            return refuse("covariates", "they are not");
+        }
+        if self.has_offset && !kind.takes_offset() {
+            return refuse("offset", "it is for poisson and negative-binomial states, not");
+        }
+        self.shape.settled()?;
+        states(self)
+    }
+
+    /// [`Self::check`], and whether a fit to data of this size is within the limits.
+    pub fn check_for(&self, rows: usize, columns: usize, inputs: usize) -> Result<()> {
+        self.check()?;
+        if inputs > self.covariates && !self.kind.takes_inputs() {
+            return Err(Error::Data(format!("a {} takes no inputs", self.kind)));
+        }
+        if self.kind == Kind::Structural && columns != 1 {
+            let reason =
+                format!("a structural model is of one column, but the data have {columns}");
+            return Err(Error::Data(reason));
+        }
+        size(self, rows, columns, inputs)
+    }
+}
+
 /// Checks K, and K times the components in each state.
-pub(crate) fn states(&Spec { kind, states, components, .. }: &Spec) -> Result<()> {
+fn states(&Spec { kind, states, components, .. }: &Spec) -> Result<()> {
     let most = if kind == Kind::Lgssm { Lgssm::MAX_STATES } else { MAX_STATES };
     let count = match components {
         _ if states.saturating_mul(components) <= most => return Ok(()),
@@ -22,7 +65,7 @@ pub(crate) fn states(&Spec { kind, states, components, .. }: &Spec) -> Result<()
 }
 
 /// Checks the numbers in the model, and those that a search keeps for each row of a sequence.
-pub(crate) fn size(spec: &Spec, rows: usize, columns: usize, inputs: usize) -> Result<()> {
+fn size(spec: &Spec, rows: usize, columns: usize, inputs: usize) -> Result<()> {
     let Spec { kind, states, components, covariance, .. } = *spec;
     let numbers = |sizes: Sizes, fields: &[FieldSpec]| -> f64 {
         fields.iter().map(|field| sizes.numbers(field)).sum()

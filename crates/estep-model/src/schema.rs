@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::time::Step;
-use crate::{Error, Parameters, Result, Sizes, Spec};
+use crate::{Error, Kind, Parameters, Result, Sizes};
 
 /// What the columns of a table mean. A model file keeps it, so that new data are read alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -96,7 +96,8 @@ impl Schema {
 
     /// [`Self::unnamed`] for a model with these parameters, with its offset if it has one.
     pub fn of_parameters(parameters: &Parameters) -> Self {
-        let has_offset = Spec::of(parameters).is_ok_and(|spec| spec.has_offset);
+        let has_offset =
+            parameters.name().parse().is_ok_and(|kind: Kind| kind.has_offset(parameters));
         Self { has_offset, ..Self::unnamed(&parameters.sizes()) }
     }
 

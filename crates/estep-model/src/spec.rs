@@ -1,15 +1,12 @@
 //! The model to look for.
 
 use estep_family::{Blueprint, MixtureOf};
-use estep_hmm::Hmm;
-use estep_lgssm::Lgssm;
-use estep_mixture::Mixture;
 use estep_registry::families::{Glm, Product, Response};
-use estep_structural::{Shape, Structural};
+use estep_structural::Shape;
 
 use crate::{
-    AnyFamily, AnyModel, ColumnType, Covariance, Data, Dataset, Domain, Em, Emission, Entry, Error,
-    FAMILIES, Field, Fit, Kind, Parameters, Result, Schema, Sizes,
+    AnyFamily, ColumnType, Covariance, Emission, Entry, FAMILIES, Kind, Parameters, Result, Schema,
+    Sizes,
 };
 
 /// The shape of a model that is to be fitted. Start from [`Spec::new`], and set what differs.
@@ -67,7 +64,7 @@ impl Spec {
         let groups =
             groups.filter_map(|group| Some((Entry::named(group.family)?, group.columns.clone())));
         let kind: Kind = parameters.name().parse()?;
-        let is_offset = |field: &Field| field.spec.domain == Domain::Input;
+
         let shape =
             if kind == Kind::Structural { Shape::of(parameters)? } else { Shape::default() };
         Ok(Self {
@@ -79,7 +76,7 @@ impl Spec {
             groups: groups.collect(),
             lags,
             covariates,
-            has_offset: kind.takes_offset() && parameters.fields.iter().any(is_offset),
+            has_offset: kind.has_offset(parameters),
             shape,
         })
     }
@@ -101,27 +98,6 @@ impl Spec {
         Self { covariance, ..self }
     }
 
-    /// Searches for the best model of this shape, as its own `fit` does.
-    pub fn fit(&self, data: Data<'_>, em: &Em) -> Result<Fit<AnyModel>> {
-        self.fit_on(&data.into(), em)
-    }
-
-    /// [`Self::fit`] for rows that may be elsewhere.
-    pub fn fit_on(&self, dataset: &Dataset<'_>, em: &Em) -> Result<Fit<AnyModel>> {
-        let shape = dataset.admit(self)?;
-        if self.kind == Kind::Structural {
-            return dataset.fit(&self.shape, em, Structural::fit, Structural::fit_from);
-        }
-        let Some(family) = self.family(shape.columns()) else {
-            let start = Lgssm::start(self.states, self.covariance);
-            return dataset.fit(start, em, Lgssm::fit, Lgssm::fit_from);
-        };
-        match self.kind {
-            Kind::Hmm(_) => dataset.fit(family, em, Hmm::fit, Hmm::fit_from),
-            _ => dataset.fit(family, em, Mixture::fit, Mixture::fit_from),
-        }
-    }
-
     /// What the states emit in data of this many columns, unless it is a state-space model.
     pub fn family(&self, columns: usize) -> Option<Blueprint<AnyFamily>> {
         let groups = self.families(columns).into_iter();
@@ -141,46 +117,6 @@ impl Spec {
             components => MixtureOf::start(components, family).erased(),
         };
         Some(family.with_covariates(self.covariates))
-    }
-
-    /// Refuses what does not suit the kind of model, or is too large whatever the data.
-    pub fn check(&self) -> Result<()> {
-        let Self { kind, covariance, .. } = *self;
-        let refuse = |field, what: &str| Err(Error::parameter(field, format!("{what} for {kind}")));
-        if covariance != Covariance::Full && !kind.structures().contains(&covariance) {
-            return refuse("covariance", &format!("{} is not", covariance.name()));
-        }
-        if self.components == 0 || (self.components > 1 && !matches!(kind, Kind::Hmm(_))) {
-            return refuse("components", &format!("there cannot be {}", self.components));
-        }
-        if !self.groups.is_empty() && kind.emission() != Some(Emission::Mixed) {
-            return refuse("families", "they are for mixed columns, not");
-        }
-        if self.lags > 0 && !kind.takes_lags() {
-            return refuse("lags", "they are not");
-        }
-        if self.covariates > 0 && !kind.takes_covariates() {
-            return refuse("covariates", "they are not");
-        }
-        if self.has_offset && !kind.takes_offset() {
-            return refuse("offset", "it is for poisson and negative-binomial states, not");
-        }
-        self.shape.settled()?;
-        crate::limits::states(self)
-    }
-
-    /// [`Self::check`], and whether a fit to data of this size is within the limits.
-    pub fn check_for(&self, rows: usize, columns: usize, inputs: usize) -> Result<()> {
-        self.check()?;
-        if inputs > self.covariates && !self.kind.takes_inputs() {
-            return Err(Error::Data(format!("a {} takes no inputs", self.kind)));
-        }
-        if self.kind == Kind::Structural && columns != 1 {
-            let reason =
-                format!("a structural model is of one column, but the data have {columns}");
-            return Err(Error::Data(reason));
-        }
-        crate::limits::size(self, rows, columns, inputs)
     }
 
     /// The same shape with each of the structures that `select` tries by default: all 14 if states

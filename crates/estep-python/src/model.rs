@@ -7,8 +7,8 @@ use estep_model::estep_lgssm::Lgssm;
 use estep_model::estep_mixture::Mixture;
 use estep_model::estep_structural::Structural;
 use estep_model::{
-    AnyFamily, AnyModel, AtomicFile, FileError, Described, Emission, Error, FitRecord, Group, Kind, Model as _, ModelFile,
-    Parameters, Result, Schema, Spec, Summary,
+    AnyFamily, AnyModel, AtomicFile, Described, Emission, Error, FileError, FitRecord, Group, Kind,
+    Model as _, ModelFile, Parameters, Result, Schema, Spec, Summary,
 };
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;

@@ -4,8 +4,11 @@ use estep_model::cells::{self, Number, is_missing, is_missing_symbol, symbol_key
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{MAX_SYMBOLS, escape::unguarded, lines::decoded};
+use super::{escape::unguarded, lines::decoded};
 use crate::error::{listed, quoted, suggestion};
+
+/// The most different symbols in a column.
+pub const MAX_SYMBOLS: usize = 100_000;
 
 /// The symbols of one column, and their codes.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Gathers the rows of one or more files into a table.
 
-use std::io::Read;
+use std::{io::Read, path::Path};
 
 use estep_model::cells::{Notation, Texts, canonical};
 use estep_model::time::{Step, TimeCells};
@@ -8,12 +8,32 @@ use estep_model::{Part, Records, Schema, WeightTotals};
 use foldhash::HashMap;
 
 use super::{
-    Options, Rows, Table, alphabet::key, footer::Footer, origin::Origins, rows::Alphabets, symbols,
+    Options, Rows, Table, alphabet::key, footer::Footer, lines::open, origin::Origins,
+    rows::Alphabets, symbols,
 };
 use crate::error::{Place, Result};
 
+impl Table {
+    /// Reads files, each one sequence unless a group column splits it. `-` is standard input.
+    pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
+        let mut builder = Builder::new(options);
+        for path in paths {
+            let (file, input) = open(path.as_ref())?;
+            builder.add(&file, input)?;
+        }
+        builder.finish()
+    }
+
+    /// Reads one stream, which messages call `file`.
+    pub fn parse(file: &str, input: impl Read, options: &Options) -> Result<Self> {
+        let mut builder = Builder::new(options);
+        builder.add(file, input)?;
+        builder.finish()
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Builder {
+struct Builder {
     options: Options,
     /// Those for the files after the first, which follow it by name.
     later: Option<Options>,
@@ -36,11 +56,11 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(options: &Options) -> Self {
+    fn new(options: &Options) -> Self {
         Self { options: options.clone(), ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, file: &str, input: impl Read) -> Result<()> {
+    fn add(&mut self, file: &str, input: impl Read) -> Result<()> {
         let (options, alphabets) =
             (self.later.as_ref().unwrap_or(&self.options), std::mem::take(&mut self.alphabets));
         let mut rows = Rows::open(file, input, options, alphabets, false)?;
@@ -157,7 +177,7 @@ impl Builder {
         self.times.iter_mut().for_each(|times| times.truncate(rows));
     }
 
-    pub(super) fn finish(mut self) -> Result<Table> {
+    fn finish(mut self) -> Result<Table> {
         let (options, mut schema, origins) = (self.options, self.schema, self.origins);
         let Some((_, columns)) = origins.files.first() else {
             return Err(Place::file("data").error("there are no files"));

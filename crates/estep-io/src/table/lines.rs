@@ -1,6 +1,8 @@
 //! Numbered lines of text from a stream of bytes.
 
+use std::fs::File;
 use std::io::{ErrorKind, Read};
+use std::path::Path;
 
 use crate::error::{Error, Place, Result, quoted};
 
@@ -12,6 +14,18 @@ pub(super) fn decoded(text: &str) -> std::result::Result<&str, String> {
     match text.is_ascii() || !text.contains(char::REPLACEMENT_CHARACTER) {
         true => Ok(text),
         false => Err(format!("{} is not valid UTF-8; save the file as UTF-8", quoted(text))),
+    }
+}
+
+/// A file's name for messages, and its bytes. `-` is standard input.
+pub(crate) fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
+    if path == "-" {
+        return Ok(("standard input".to_owned(), Box::new(std::io::stdin().lock())));
+    }
+    let file = path.display().to_string();
+    match File::open(path) {
+        Ok(input) => Ok((file, Box::new(input))),
+        Err(cause) => Err(Error::Io { file, cause }),
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{MAX_COLUMNS, Separator, decimal::short_decimal, lines::Lines};
+use super::{Separator, decimal::short_decimal, lines::Lines};
 use crate::error::{Place, Result};
 
+/// The most cells in a row.
+pub const MAX_COLUMNS: usize = 100_000;
 /// A quote that stays open for longer than this is taken for a stray one.
 const MAX_QUOTED_LINES: usize = 200;
 
