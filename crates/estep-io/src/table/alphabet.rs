@@ -22,7 +22,8 @@ pub(super) struct Alphabet {
     is_factor: bool,
     /// Whether the column has had no value yet, and may still turn out to hold numbers.
     is_undecided: bool,
-    /// The rows above this one were read as symbols, such as `None`, before it did.
+    /// The row at which the column turned out to hold numbers. Earlier cells, such as `None`, were
+    /// given codes and are really missing.
     pub(super) numbers_from: usize,
 }
 
@@ -39,7 +40,7 @@ impl Alphabet {
         }
     }
 
-    /// That of a column whose first value will show whether it holds numbers.
+    /// The alphabet of a column whose first value will show whether it holds numbers.
     pub(super) fn undecided() -> Self {
         Self { is_undecided: true, ..Self::default() }
     }
@@ -53,7 +54,8 @@ impl Alphabet {
         self.is_undecided || self.is_for_numbers()
     }
 
-    /// Whether this cell shows that the column holds numbers. Truth values are such only as inputs.
+    /// Decides an undecided column by this cell, and returns whether it has thereby become one of
+    /// numbers. `TRUE` and `FALSE` count as numbers in an input, and as symbols in a feature.
     #[inline]
     pub(super) fn turns_to_numbers(&mut self, cell: &str, row: usize) -> bool {
         if !self.is_undecided || is_missing(cell) {
@@ -66,7 +68,7 @@ impl Alphabet {
         self.is_for_numbers()
     }
 
-    /// Whether it stands for a column of numbers, as one that is closed and empty does.
+    /// Whether the column holds numbers, which is marked by an alphabet that is closed and empty.
     #[inline]
     pub(super) fn is_for_numbers(&self) -> bool {
         self.closed && self.symbols.is_empty()
@@ -137,7 +139,7 @@ impl Alphabet {
 pub(super) const NOT_SYMBOLS: &str =
     "if this is an id or a measurement, pick the other columns with --columns";
 
-/// What the spellings of one symbol share.
+/// The key by which the spellings of one symbol compare equal.
 pub(super) fn key(cell: &str) -> String {
     symbol_key(unguarded(cell))
 }

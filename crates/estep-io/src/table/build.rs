@@ -2,14 +2,14 @@
 
 use std::{io::Read, path::Path};
 
-use estep_model::cells::{Notation, Texts, canonical};
+use estep_model::cells::{Texts, canonical};
 use estep_model::time::{Step, TimeCells};
 use estep_model::{Part, Records, Schema, WeightTotals};
 use foldhash::HashMap;
 
 use super::{
     Options, Rows, Table, alphabet::key, footer::Footer, lines::open, origin::Origins,
-    rows::Alphabets, symbols,
+    rows::Alphabets, symbols::sort_and_check,
 };
 use crate::error::{Place, Result};
 
@@ -35,7 +35,7 @@ impl Table {
 #[derive(Default)]
 struct Builder {
     options: Options,
-    /// Those for the files after the first, which follow it by name.
+    /// The options for the files after the first, whose columns are matched to the first's by name.
     later: Option<Options>,
     schema: Schema,
     parts: Vec<Vec<usize>>,
@@ -89,7 +89,7 @@ impl Builder {
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
             self.origins.note(self.rows, row.line);
-            // Rows are mostly too short to repay a call to `memcpy`.
+            // Rows are mostly so short that pushing each value is faster than a call to `memcpy`.
             row.values.iter().for_each(|&value| self.values.push(value));
             row.inputs.iter().for_each(|&input| self.inputs.push(input));
             self.weights.extend(row.weight);
@@ -116,16 +116,9 @@ impl Builder {
         let settled =
             numbers.settle().map_err(|((row, j), reason)| (row, columns.titles[j].clone(), reason));
         for &(row, column) in settled.iter().flatten() {
-            for (cells, places) in [
-                (&mut self.values, &columns.features[..]),
-                (&mut self.inputs, &columns.inputs),
-                (&mut self.weights, columns.weights.as_slice()),
-            ] {
-                let cells = cells[row * places.len()..].iter_mut().zip(places);
-                cells
-                    .filter(|(_, j)| **j == column)
-                    .for_each(|(cell, _)| *cell = Notation::thousands(*cell));
-            }
+            let values = &mut self.values[row * columns.features.len()..];
+            let inputs = &mut self.inputs[row * columns.inputs.len()..];
+            columns.reread_as_thousands(column, values, inputs, self.weights.get_mut(row));
         }
         self.origins.files.push((file.to_owned(), columns));
         settled.map_err(|(row, title, reason)| {
@@ -182,13 +175,11 @@ impl Builder {
         let Some((_, columns)) = origins.files.first() else {
             return Err(Place::file("data").error("there are no files"));
         };
-        let mut settler = symbols::Settler {
-            origins: &origins,
-            cells: options.cells,
-            warnings: &mut self.warnings,
+        let mut symbols = |cells: &mut [f64], alphabets, part: fn(usize) -> Part| {
+            sort_and_check(cells, alphabets, (part, options.cells), &origins, &mut self.warnings)
         };
-        schema.symbols = settler.features(&mut self.values, &self.alphabets.features)?;
-        schema.factors = settler.inputs(&mut self.inputs, &self.alphabets.inputs)?;
+        schema.symbols = symbols(&mut self.values, &self.alphabets.features, Part::Column)?;
+        schema.factors = symbols(&mut self.inputs, &self.alphabets.inputs, Part::Input)?;
         let is_empty = |&column: &usize| {
             self.values[column..].iter().step_by(schema.columns).all(|x| x.is_nan())
         };

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use estep_model::cells::Notation;
 use estep_model::{Part, Positions, Schema};
 
 use super::{Options, alphabet::Alphabet, layout::Layout, lines::decoded, names::Finder};
@@ -170,7 +171,8 @@ impl Columns {
             (offset, first_offset..first_covariate, "--offset"),
             (covariates, first_covariate..schema.input_columns, "--covariates"),
         ];
-        // Samples have the features first, under made-up names.
+        // `estep sample` names the features of a model without names `x0`, `x1`, .., and puts them
+        // first. Such a header counts as names, so the stored positions are not used.
         let has_names = self.has_header
             && (schema.column_names.is_some() || finder.titles.starts_with(&schema.headings()));
         let positions = schema.positions.as_ref().filter(|positions| {
@@ -216,7 +218,8 @@ impl Columns {
         Ok(())
     }
 
-    /// Where the columns of some parts are among the features, which they must share out.
+    /// For each group of columns that has a family, their positions among the features. Every
+    /// feature must be in exactly one group.
     fn places(&self, parts: &[Vec<usize>]) -> std::result::Result<Vec<Vec<usize>>, String> {
         let mut left: HashMap<usize, usize> = self.features.iter().copied().zip(0..).collect();
         let fault = |j: usize, what: &str| format!("column {} {what}", quoted(&self.titles[j]));
@@ -236,6 +239,20 @@ impl Columns {
         match left.into_keys().min().filter(|_| !parts.is_empty()) {
             Some(j) => Err(fault(j, "has no family; give it one with --family")),
             None => Ok(places),
+        }
+    }
+
+    /// Corrects a row's cell in this `column`, such as `1,234`, that was read with a decimal mark.
+    pub(super) fn reread_as_thousands(
+        &self,
+        column: usize,
+        values: &mut [f64],
+        inputs: &mut [f64],
+        weight: Option<&mut f64>,
+    ) {
+        let cells = self.features.iter().zip(values).chain(self.inputs.iter().zip(inputs));
+        for (_, cell) in cells.chain(self.weights.iter().zip(weight)).filter(|c| *c.0 == column) {
+            *cell = Notation::thousands(*cell);
         }
     }
 

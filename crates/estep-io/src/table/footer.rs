@@ -6,20 +6,23 @@ use crate::error::{Error, Result};
 /// The most rows that are searched for the sums, from the end.
 const MAX_ROWS: usize = 8;
 
-/// A mean proves a summary only if its rounding is this many times smaller than its column's range.
+/// A cell that equals its column's mean marks a summary row only if the column's range is at least
+/// this many times the rounding error, since it could otherwise match by chance.
 const MEAN_ODDS: f64 = 20.0;
 
-/// Watches the rows of one file go by. They are numbered as in the table.
+/// Notes the rows of one file that may belong to a footer. They are numbered as in the table.
 pub(super) struct Footer {
     first: usize,
     next: usize,
     /// The rows with nothing but separators, or a note.
     bare: Vec<usize>,
-    /// Whether phrases label the rows, so that one alone is a row with missing values.
+    /// Whether the data rows start with phrases. A phrase alone on a line is then a row with
+    /// missing values, and not a note.
     has_phrases: bool,
     /// The rows that start with a word such as `Total`.
     labelled: Vec<usize>,
-    /// The first of them that did not parse, which is no fault if it is left out.
+    /// The first such row that did not parse, and its error, which is dropped if the row is left
+    /// out.
     fault: Option<(usize, Error)>,
 }
 
@@ -103,7 +106,7 @@ impl Footer {
         let last = (self.first..end).rev().take(MAX_ROWS).filter(has_values);
         let mut candidates: Vec<_> = last.collect();
         let labelled = candidates.iter().take_while(|&&row| is_labelled(row)).count();
-        // A label that earlier rows have too is a category, so it proves nothing.
+        // If earlier rows have such a label too, it is a category and no sign of a summary.
         let is_rare = self.labelled.len() <= labelled;
         candidates.truncate(labelled + 1);
         candidates.into_iter().rfind(|&row| {
@@ -112,8 +115,9 @@ impl Footer {
     }
 }
 
-/// Whether `row` sums up the rows `above` it. If it is `labelled` so, the sum of one column is proof
-/// enough, as is a mean that an ordinary value would seldom come so near to. If not, most columns must agree, and too well for chance.
+/// Whether `row` is a summary of the rows `above` it. If it is `labelled` as one, it is enough that
+/// one cell equals its column's sum or mean. If not, most cells must equal their columns' sums,
+/// more closely than chance would explain.
 fn sums_up(above: &[f64], row: &[f64], labelled: bool) -> bool {
     let mut columns = vec![Column::default(); row.len()];
     for values in above.chunks_exact(row.len()) {
@@ -124,7 +128,8 @@ fn sums_up(above: &[f64], row: &[f64], labelled: bool) -> bool {
         if x.is_nan() || column.terms < 2 {
             continue;
         }
-        // A spreadsheet adds the numbers that it holds, and saves the rounded ones that it shows.
+        // A spreadsheet sums exact values but saves rounded ones, so the sum may be off by about √n
+        // rounding steps.
         let first = above[j..].iter().step_by(row.len()).take(20);
         let step = first.map(|&x| last_place(x)).fold(1.0, f64::min);
         let rounding = (last_place(x) / 2.0 + step * column.count.sqrt()).min(column.size / 50.0);

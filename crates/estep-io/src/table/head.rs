@@ -90,7 +90,8 @@ impl Head {
         end: usize,
         options: &Options,
     ) -> Result<Self> {
-        // Among numbers a code such as -99 passes for a value as it is, and may be a name.
+        // Declared missing codes become `NA`. A numeric code such as -99 is left alone: it already
+        // looks like a value, and could also be a column's name.
         let missing = Missing::new(&options.missing);
         let spelt_as_usual = |cell: String| {
             let is_value = options.cells.has_numbers() && is_number(&cell);
@@ -137,8 +138,9 @@ impl Head {
         Ok(head)
     }
 
-    /// Shows formatted numbers as plain ones. At the top of a column whose later lines have none, a
-    /// cell such as `95%` stays a name.
+    /// Rewrites formatted numbers, such as `$41`, as plain ones. The exception is a cell such as
+    /// `95%` at the top of a column that has no formatted numbers further down, which is probably
+    /// its name.
     fn unformat(&mut self) {
         let later = self.lines[self.lines.len() / 2..]
             .iter()
@@ -197,7 +199,7 @@ impl Head {
         (self.separator, self.usual) == (Separator::Comma, 2) && self.agreeing().all(is_decimal)
     }
 
-    /// Whether blanks separate symbols here, rather than the words of one.
+    /// Whether blanks separate columns of symbols here, rather than the words within one symbol.
     fn is_table_of_words(&self) -> bool {
         let top = self.lines.iter().take(MIN_LINES).position(|line| line.after_blank);
         let fits = |line: &Line| line.cells.len() == self.usual;

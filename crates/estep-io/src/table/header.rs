@@ -12,21 +12,21 @@ use super::{
     words::{is_number, is_text, is_word},
 };
 
-/// The evidence, and the rules that weigh it.
-pub(super) struct Judge<'a> {
+/// The first lines of a file, and the rules that classify each as a title, a header or a row.
+pub(super) struct HeaderRules<'a> {
     pub(super) head: &'a Head,
     pub(super) options: &'a Options,
     alphabets: &'a [Alphabet],
     pub(super) width: usize,
-    /// The later half of the head, which is clear of titles.
+    /// The second half of those lines, which is taken to hold only rows.
     pub(super) body: Vec<&'a Line>,
     /// Which columns of numeric data hold text.
     pub(super) text: Vec<bool>,
     /// The columns whose cells show whether a line is a row.
-    pub(super) judged: Vec<usize>,
+    pub(super) used_columns: Vec<usize>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> HeaderRules<'a> {
     pub(super) fn new(
         head: &'a Head,
         options: &'a Options,
@@ -40,14 +40,14 @@ impl<'a> Judge<'a> {
             (0..width).map(|j| numeric && !has(j, is_number) && has(j, is_word)).collect();
         let picked: Option<Vec<_>> =
             options.features().map(|column| positions(column, width)).collect();
-        let mut judged: Vec<_> = match picked.filter(|picked| numeric && !picked.is_empty()) {
+        let mut used_columns: Vec<_> = match picked.filter(|picked| numeric && !picked.is_empty()) {
             Some(picked) => picked.into_iter().flatten().collect(),
             None => (0..width).collect(),
         };
-        if judged.iter().any(|&j| !text[j]) {
-            judged.retain(|&j| !text[j]);
+        if used_columns.iter().any(|&j| !text[j]) {
+            used_columns.retain(|&j| !text[j]);
         }
-        Self { head, options, alphabets, width, body, text, judged }
+        Self { head, options, alphabets, width, body, text, used_columns }
     }
 
     pub(super) fn numeric(&self) -> bool {
@@ -76,7 +76,7 @@ impl<'a> Judge<'a> {
         let among_numbers = self.numeric() && self.has_value(line);
         let is_name =
             |&j: &usize| self.is_name(line, j) && !(among_numbers && is_bad_value(&line.cells[j]));
-        self.fits(line) && self.judged.iter().any(is_name)
+        self.fits(line) && self.used_columns.iter().any(is_name)
     }
 
     /// Whether a line starts with a word where the rows have dates or serial numbers.
@@ -158,7 +158,8 @@ impl<'a> Judge<'a> {
         self.fits(line) && names.into_iter().all(|cell| !cell.is_empty())
     }
 
-    /// Of the lines with names, the last that is most like a header.
+    /// The header of a table of numbers: of the lines that have names, the one most like a header,
+    /// and the last of those if they tie.
     fn above_numbers(&self, preamble: &'a [Line]) -> Option<&'a Line> {
         let mut lines = preamble
             .iter()
@@ -171,7 +172,8 @@ impl<'a> Judge<'a> {
             Some(row) => lines.max_by_key(|line| rank(line, row)),
             None => lines.next(),
         };
-        // Names that repeat, are numbers or have gaps may be the lower of two levels.
+        // If the names repeat, are numbers or have gaps, they may be the lower level of a header of
+        // two lines.
         let upper = |lower: &'a Line| {
             let is_upper = |line: &&Line| {
                 line.last + 1 == lower.number
@@ -186,7 +188,8 @@ impl<'a> Judge<'a> {
             .or(preamble.iter().rfind(|line| self.omits_row_names(line) && !self.is_row(line)))
     }
 
-    /// The first line that names every column, unless a blank line sets it off from another.
+    /// The header of a table of symbols: the first line that names every column, after any titles
+    /// that a blank line sets off.
     fn above_symbols(&self, preamble: &'a [Line]) -> Option<&'a Line> {
         let set_off = preamble.iter().take(8).rposition(|line| line.after_blank).filter(|&i| {
             let is_title = |line: &Line| line.filled() == 1 || !self.fits(line);

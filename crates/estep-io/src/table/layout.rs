@@ -6,11 +6,11 @@ use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
     head::{Head, Line, MISSING},
-    header::{Judge, has_repeats},
-    heading::Heading,
+    header::{HeaderRules, has_repeats},
+    levels::Heading,
     lines::Lines,
     notes::Notes,
-    numbered::{ENOUGH, signs},
+    numbered::{HEADER_SCORE, header_score},
     record::{Kind, Record},
     words::{has_decimal_comma, is_number, is_text, is_truth_value, is_word},
 };
@@ -28,7 +28,8 @@ pub(super) struct Layout {
     pub(super) header: Option<Vec<String>>,
     /// How many of the first columns label the rows.
     pub(super) index: usize,
-    /// Whether only the rarity of its symbols makes the first row a header.
+    /// Whether the first row is taken for a header only because its cells do not occur again as
+    /// symbols.
     pub(super) header_is_guessed: bool,
     /// For each column of text in numeric data, the line and text of a cell.
     pub(super) text: Vec<Option<(usize, String)>>,
@@ -76,24 +77,24 @@ impl Layout {
         if head.lines.is_empty() {
             return Err(Place::file(&file).error("there are no rows"));
         }
-        let judge = Judge::new(&head, options, alphabets, width(&head, options));
+        let rules = HeaderRules::new(&head, options, alphabets, width(&head, options));
         let mut notes = Notes { file, warnings };
 
         let first_row = head.lines.iter().find(|line| match options.header {
-            None if judge.numeric() => judge.is_row(line),
-            _ => judge.fits(line) || judge.is_row(line),
+            None if rules.numeric() => rules.is_row(line),
+            _ => rules.fits(line) || rules.is_row(line),
         });
-        let mut header = (options.header != Some(false)).then(|| judge.header()).flatten();
+        let mut header = (options.header != Some(false)).then(|| rules.header()).flatten();
         let mut header_is_guessed = false;
-        if let Some(line) = header.filter(|line| is_guess(&judge, line)) {
+        if let Some(line) = header.filter(|line| is_guess(&rules, line)) {
             header_is_guessed = live || !recurs_later(lines, head.separator, line)?;
             header = header.filter(|_| header_is_guessed);
         }
-        if options.header != Some(false) && header.is_none_or(|line| !is_sure(&judge, line)) {
+        if options.header != Some(false) && header.is_none_or(|line| !is_sure(&rules, line)) {
             let after = header.map_or(0, |line| line.number);
-            let line = head.lines.iter().find(|line| line.number > after && judge.is_row(line));
-            match line.map_or(0, |line| signs(&judge, line)) {
-                ENOUGH.. => (header, header_is_guessed) = (line, false),
+            let line = head.lines.iter().find(|line| line.number > after && rules.is_row(line));
+            match line.map_or(0, |line| header_score(&rules, line)) {
+                HEADER_SCORE.. => (header, header_is_guessed) = (line, false),
                 _ if header.is_some() => {}
                 _ if options.header == Some(true) => header = line.or(first_row),
                 0 => {}
@@ -105,12 +106,12 @@ impl Layout {
         let titles: Vec<_> =
             head.lines.iter().filter(|line| line.number < start && line.filled() > 0).collect();
         notes.titles(&titles, header);
-        let heading = header.map(|line| Heading::new(&judge, line));
+        let heading = header.map(|line| Heading::new(&rules, line));
         let header_end = header.map_or(0, |line| line.last);
         let skipped = header_end.saturating_add(options.skip);
         let top = match (header, &heading) {
             (Some(line), Some(heading)) => {
-                notes.header(&judge, line);
+                notes.header(&rules, line);
                 if has_repeats(&heading.names) && heading.levels.is_empty() && options.skip == 0 {
                     let what = "read as a whole header, though names repeat; if the next line is part of it, add --skip 1";
                     notes.add(Some(line), what);
@@ -121,7 +122,7 @@ impl Layout {
             }
             _ => {
                 let title = titles.last().filter(|line| line.number > skipped);
-                notes.no_header(&judge, title.copied(), first_row)?;
+                notes.no_header(&rules, title.copied(), first_row)?;
                 titles.last().map_or(0, |_| start - 1)
             }
         };
@@ -137,50 +138,52 @@ impl Layout {
                 rows().filter(|row| row.number > skipped).filter_map(move |row| row.cells.get(j));
             cells.filter(|cell| !is_missing(cell))
         };
-        // Words that are rare enough to miss the judge's rows are still symbols.
+        // A column with no numbers holds symbols, even if its words are too rare to occur in the
+        // second half of the head.
         let has_words = |j| options.cells == Cells::Mixed && !cells(j).any(|cell| is_number(cell));
         let has_truths = |j| cells(j).count() > 0 && cells(j).all(|cell| is_truth_value(cell));
         let is_commented = options.header.is_none()
-            && head.comment.len() == judge.width
-            && judge.has_wanted_names(&head.comment);
+            && head.comment.len() == rules.width
+            && rules.has_wanted_names(&head.comment);
         Ok(Self {
             separator: head.separator,
             decimal_commas: rows().flat_map(|line| &line.cells).any(|cell| has_decimal_comma(cell))
                 || head.doubtful_commas
                 || head.separator == Separator::Semicolon,
-            width: judge.width,
+            width: rules.width,
             index: heading.as_ref().map_or(0, |heading| heading.index),
             header: heading
                 .map(|heading| heading.names)
                 .or(is_commented.then(|| head.comment.clone())),
             header_is_guessed,
-            text: (0..judge.width)
-                .map(|j| (judge.text[j] || has_words(j)).then(|| first_word(j)).flatten())
+            text: (0..rules.width)
+                .map(|j| (rules.text[j] || has_words(j)).then(|| first_word(j)).flatten())
                 .collect(),
-            truths: (0..judge.width)
+            truths: (0..rules.width)
                 .map(|j| options.cells == Cells::Mixed && has_truths(j))
                 .collect(),
-            blanks: (0..judge.width).map(|j| cells(j).next().is_none()).collect(),
+            blanks: (0..rules.width).map(|j| cells(j).next().is_none()).collect(),
             top: top.max(skipped),
             header_end,
         })
     }
 }
 
-/// Whether only the rarity of its symbols speaks for a header.
-fn is_guess(judge: &Judge, header: &Line) -> bool {
-    !judge.numeric()
-        && judge.options.header.is_none()
-        && judge.fits(header)
-        && !judge.has_wanted_names(&header.cells)
+/// Whether the only sign that this line is a header is that its cells do not occur again as
+/// symbols.
+fn is_guess(rules: &HeaderRules, header: &Line) -> bool {
+    !rules.numeric()
+        && rules.options.header.is_none()
+        && rules.fits(header)
+        && !rules.has_wanted_names(&header.cells)
 }
 
-/// Whether a line is too much of a header to be the title above a numbered one.
-fn is_sure(judge: &Judge, header: &Line) -> bool {
-    judge.names_all(header)
-        || !judge.fits(header)
+/// Whether a line is certainly the header, and cannot be a title above a header of numbers.
+fn is_sure(rules: &HeaderRules, header: &Line) -> bool {
+    rules.names_all(header)
+        || !rules.fits(header)
         || has_repeats(&header.cells)
-        || judge.has_wanted_names(&header.cells)
+        || rules.has_wanted_names(&header.cells)
 }
 
 fn width(head: &Head, options: &Options) -> usize {
@@ -203,7 +206,7 @@ fn recurs_later(lines: &mut Lines, separator: Separator, line: &Line) -> Result<
     let mut record = Record::new(separator);
     lines.rewind();
     while lines.number < line.last && lines.advance()? {}
-    // The text of a real header is seldom anywhere else, which is far quicker to see.
+    // A quick first test: the text of a real header seldom occurs anywhere else in the file.
     let ahead = lines.ahead(RECURRENCE_BYTES)?;
     if unseen
         .iter()

@@ -3,7 +3,7 @@
 use super::{
     Separator,
     head::Line,
-    header::Judge,
+    header::HeaderRules,
     words::{is_number, is_word},
 };
 use crate::error::{Place, Result, quoted};
@@ -29,23 +29,23 @@ impl Notes<'_> {
         self.add(titles.first().copied(), &what);
     }
 
-    pub(super) fn header(&mut self, judge: &Judge, line: &Line) {
+    pub(super) fn header(&mut self, rules: &HeaderRules, line: &Line) {
         let is_like_value = |j: usize| {
             let cell = &line.cells[j];
-            is_number(cell) || !judge.numeric() && !cell.is_empty() && !judge.is_name(line, j)
+            is_number(cell) || !rules.numeric() && !cell.is_empty() && !rules.is_name(line, j)
         };
         let tops_count = line.cells[0].is_empty()
-            && judge
+            && rules
                 .head
                 .below(line)
                 .next()
                 .is_none_or(|row| row.cells[0] == "0" || is_word(&row.cells[0]));
-        if judge.head.doubtful_commas {
+        if rules.head.doubtful_commas {
             let what = "read as one column with decimal commas; for two, add --separator comma";
             self.add(Some(line), what);
-        } else if judge.options.header.is_none()
+        } else if rules.options.header.is_none()
             && !tops_count
-            && !judge.has_wanted_names(&line.cells)
+            && !rules.has_wanted_names(&line.cells)
             && (0..line.filled()).any(is_like_value)
         {
             self.add(Some(line), "read as the header; if it is a row, add --header no");
@@ -55,23 +55,23 @@ impl Notes<'_> {
     /// Refuses a `title` that is more likely a header of the wrong width.
     pub(super) fn no_header(
         &mut self,
-        judge: &Judge,
+        rules: &HeaderRules,
         title: Option<&Line>,
         row: Option<&Line>,
     ) -> Result<()> {
-        let (head, options) = (judge.head, judge.options);
+        let (head, options) = (rules.head, rules.options);
         if let Some(line) = title.filter(|line| line.filled() > 1)
             && head.separator != Separator::Blanks
             && row.is_some_and(|row| !row.after_blank)
         {
-            let (cells, width) = (line.cells.len(), judge.width);
+            let (cells, width) = (line.cells.len(), rules.width);
             let reason = format!("the header has {cells} cells, but the rows have {width}");
             return Err(Place::line(&self.file, line.number).error(reason));
         }
         let is_told = options.separator.is_some()
             || options.requested().next().is_some()
             || options.schema.as_ref().is_some_and(|schema| schema.columns > 1);
-        if judge.numeric() && !is_told && head.may_be_one_column() {
+        if rules.numeric() && !is_told && head.may_be_one_column() {
             self.add(row, "read as two columns; for one with decimal commas, add --separator none");
         }
         Ok(())

@@ -79,8 +79,9 @@ impl Numbers {
         Err(format!("{} {fault}{}", quoted(cell), suggestion(decoded(cell)?)))
     }
 
-    /// Decides the cells so far that could be read in two ways. Where a column shows nothing, the
-    /// file's one decimal mark holds. An error has the row and the column.
+    /// Decides the ambiguous cells, such as `1,234`, that have been read so far. A column with no
+    /// evidence of its own takes the decimal mark of the other columns. An error has the row and
+    /// the column.
     pub(super) fn settle(&mut self) -> Result<Vec<Correction>, (Correction, String)> {
         let any_has = |mark| self.notations.iter().any(|notation| notation.may_have(mark));
         let (has_points, has_commas) = (any_has(Mark::Point), any_has(Mark::Comma));

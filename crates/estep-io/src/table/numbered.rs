@@ -4,42 +4,43 @@ use std::collections::HashSet;
 
 use estep_model::cells::plain_number;
 
-use super::{head::Line, header::Judge, names::positions, words::is_number};
+use super::{head::Line, header::HeaderRules, names::positions, words::is_number};
 
-/// A header differs from every row in at least this many ways. One way is worth a warning.
-pub(super) const ENOUGH: usize = 2;
+/// A line with at least this [`header_score`] is the header. One with a lower positive score is
+/// read as a row, with a warning.
+pub(super) const HEADER_SCORE: usize = 2;
 /// Fewer rows say too little about the range of a column.
 const MIN_ROWS: usize = 10;
 
-/// In how many ways a line is like a header and unlike the rows below it.
-pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
-    if !judge.fits(line) {
+/// The number of ways in which a line is like a header and unlike the rows below it.
+pub(super) fn header_score(rules: &HeaderRules, line: &Line) -> usize {
+    if !rules.fits(line) {
         return 0;
     }
-    let rows: Vec<_> = judge.head.below(line).collect();
+    let rows: Vec<_> = rules.head.below(line).collect();
     let corner = line.cells.iter().take_while(|cell| cell.is_empty()).count();
     let has_corner = corner > 0 && rows.iter().all(|row| !row.cells[0].is_empty());
-    let starts_apart = has_corner || judge.numeric() && judge.starts_oddly(line);
-    let signs = usize::from(starts_apart) + usize::from(has_corner && is_index(&rows, corner));
+    let starts_apart = has_corner || rules.numeric() && rules.starts_oddly(line);
+    let score = usize::from(starts_apart) + usize::from(has_corner && is_index(&rows, corner));
 
-    let columns: Vec<_> = (0..judge.width).filter(|&j| is_number(&line.cells[j])).collect();
+    let columns: Vec<_> = (0..rules.width).filter(|&j| is_number(&line.cells[j])).collect();
     let numbers = |line: &Line| -> Vec<_> {
         columns.iter().filter_map(|&j| plain_number(&line.cells[j])).collect()
     };
     let labels = numbers(line);
     let counts_from = |first: u32| labels.iter().zip(first..).all(|(&x, j)| x == f64::from(j));
-    let is_numbering = counts_from(0) && (starts_apart || labels.len() == judge.width)
+    let is_numbering = counts_from(0) && (starts_apart || labels.len() == rules.width)
         || labels.len() > 2 && (counts_from(0) || counts_from(1));
     let is_distinct =
         labels.iter().map(|x| x.to_bits()).collect::<HashSet<_>>().len() == labels.len();
     if labels.is_empty() || !is_distinct || labels.len() == 1 && !is_numbering && !starts_apart {
-        return signs;
+        return score;
     }
 
     let is_whole = |line: &Line, j: usize| line.cells[j].parse::<i64>().is_ok();
     let all_whole = columns.iter().all(|&j| is_whole(line, j));
-    let is_own_step = |step| !rows.iter().any(|row| step_of(&numbers(row)) == Some(step));
-    let is_regular = is_numbering && all_whole || step_of(&labels).is_some_and(is_own_step);
+    let is_step_of_no_row = |step| !rows.iter().any(|row| step_of(&numbers(row)) == Some(step));
+    let is_regular = is_numbering && all_whole || step_of(&labels).is_some_and(is_step_of_no_row);
     let is_spelt_apart = |&j: &usize| {
         let mut cells = rows.iter().filter(|row| is_number(&row.cells[j])).peekable();
         cells.peek().is_some() && cells.all(|row| is_whole(row, j) != is_whole(line, j))
@@ -53,7 +54,7 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
     let distance = columns.iter().zip(&labels).map(distance).fold(f64::INFINITY, f64::min);
     let is_beyond = |ranges: f64| rows.len() >= MIN_ROWS && distance > ranges;
     // What the user or the model calls the columns, unless it could be their positions.
-    let options = judge.options;
+    let options = rules.options;
     let wanted: Vec<_> = match options.columns.is_empty() {
         true => options.model_names().take(20).collect(),
         false => options.columns.iter().take(20).collect(),
@@ -61,9 +62,9 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
     let is_wanted = wanted.iter().all(|name| line.cells.contains(name))
         && wanted
             .iter()
-            .any(|name| options.columns.is_empty() || positions(name, judge.width).is_none());
+            .any(|name| options.columns.is_empty() || positions(name, rules.width).is_none());
     let is_years = all_whole
-        && judge.width > 2
+        && rules.width > 2
         && are_successive_years(&labels)
         && !rows.iter().any(|row| are_successive_years(&numbers(row)));
 
@@ -75,8 +76,8 @@ pub(super) fn signs(judge: &Judge, line: &Line) -> usize {
         is_beyond(10.0) && all_whole && labels.len() > 2 && labels.is_sorted(),
         is_wanted,
     ];
-    let is_certain = judge.numeric() && (is_years || is_wanted && !counts_from(0));
-    signs + ways.into_iter().filter(|&way| way).count() + ENOUGH * usize::from(is_certain)
+    let is_certain = rules.numeric() && (is_years || is_wanted && !counts_from(0));
+    score + ways.into_iter().filter(|&way| way).count() + HEADER_SCORE * usize::from(is_certain)
 }
 
 /// Whether the first columns tell the rows apart, and are no measurements: text, whole or rising.

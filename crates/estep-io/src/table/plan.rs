@@ -53,8 +53,9 @@ impl Plan {
     }
 }
 
-/// An alphabet for each feature, which is open if the options or its first rows show symbols. Where
-/// they show nothing, its first value will, unless a live stream cannot wait for that.
+/// An alphabet for each feature. It accepts new symbols if the options or the first rows show that
+/// the column holds symbols. If the first rows are blank, the first value decides, except in a live
+/// stream, which cannot wait and assumes numbers.
 fn mixed_alphabets(
     layout: &Layout,
     columns: &Columns,

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, io::Read};
 
-use estep_model::cells::{Missing, Notation};
+use estep_model::cells::Missing;
 use estep_model::time::{Step, Times};
 
 use super::{
@@ -81,7 +81,7 @@ impl<'a> Rows<'a> {
         Self::open(file, input, options, Alphabets::default(), true)
     }
 
-    /// Continues the `alphabets` of earlier files, if there are any.
+    /// Opens a file, and goes on with the symbol codes in the `alphabets` of any earlier files.
     pub(super) fn open(
         file: &str,
         input: impl Read + 'a,
@@ -247,11 +247,12 @@ impl<'a> Rows<'a> {
     fn settle_row(&mut self) -> std::result::Result<(), (usize, String)> {
         let Self { numbers, columns, row, .. } = self;
         for (_, column) in numbers.settle().map_err(|((_, column), reason)| (column, reason))? {
-            let places = columns.features.iter().chain(&columns.inputs).chain(&columns.weights);
-            let cells = row.values.iter_mut().chain(&mut row.inputs).chain(&mut row.weight);
-            for (_, cell) in places.zip(cells).filter(|(j, _)| **j == column) {
-                *cell = Notation::thousands(*cell);
-            }
+            columns.reread_as_thousands(
+                column,
+                &mut row.values,
+                &mut row.inputs,
+                row.weight.as_mut(),
+            );
         }
         Ok(())
     }
@@ -288,7 +289,8 @@ impl<'a> Rows<'a> {
         self.width > 1 && self.record.is_empty_from(1)
     }
 
-    /// If the `error` is about a cell of such a row, keeps what numbers the row has.
+    /// If the `error` is about a cell of a row labelled `Total` or the like, keeps the numbers that
+    /// do parse, and returns true.
     #[cold]
     pub(super) fn salvage_summary(&mut self, error: &Error) -> bool {
         let in_cell = matches!(error, Error::Invalid { place, .. } if place.column.is_some());
@@ -354,7 +356,8 @@ impl<'a> Rows<'a> {
                 return Err((j, "the row has no group".to_owned()));
             }
         }
-        // A table gathers its times by itself.
+        // Only a live stream keeps the time as text here. A whole table collects its times in
+        // `TimeCells`.
         let time = columns.time.iter().filter(|_| *is_live);
         for (kept, &j) in row.kept.iter_mut().zip(time.chain(&columns.keep)) {
             copy(j, kept)?;

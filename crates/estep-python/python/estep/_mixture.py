@@ -20,6 +20,10 @@ def smoothed(model: _core.Model, table: Table, threads: int) -> Array:
     return _core.beliefs(model, table, threads, False, False)[0]
 
 
+def _weighted(counts: Any, sampling_weights: Any, labels: Any, timing: Timing) -> Roles:
+    return Roles(labels=labels, sample_weight=counts, sampling_weights=sampling_weights, **timing)
+
+
 class Mixture(Estimator):
     """Independent rows, each from one of K components.
 
@@ -142,15 +146,7 @@ class Mixture(Estimator):
         is known, and is -1 or missing elsewhere. Each may be the name of a column of X. `time` is
         as for `HMM` if there are lags, and is otherwise only a label.
         """
-        return self._fit(
-            X,
-            Roles(
-                labels=labels,
-                sample_weight=sample_weight,
-                sampling_weights=sampling_weights,
-                **timing,
-            ),
-        )
+        return self._fit(X, _weighted(sample_weight, sampling_weights, labels, timing))
 
     def fit_predict(
         self,
@@ -201,15 +197,8 @@ class Mixture(Estimator):
         **timing: Unpack[Timing],
     ) -> float:
         """The mean log-density of the rows that have any value."""
-        total, observations = self._score(
-            X,
-            Roles(
-                labels=labels,
-                sample_weight=sample_weight,
-                sampling_weights=sampling_weights,
-                **timing,
-            ),
-        )
+        roles = _weighted(sample_weight, sampling_weights, labels, timing)
+        total, observations = self._score(X, roles)
         if not observations:
             raise ValueError("no row has both a value and a weight above zero")
         return total / observations
@@ -224,15 +213,7 @@ class Mixture(Estimator):
         **timing: Unpack[Timing],
     ) -> float:
         """Akaike's criterion. Lower is better."""
-        return self._criteria(
-            X,
-            Roles(
-                labels=labels,
-                sample_weight=sample_weight,
-                sampling_weights=sampling_weights,
-                **timing,
-            ),
-        )[0]
+        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, timing))[0]
 
     def bic(
         self,
@@ -244,15 +225,7 @@ class Mixture(Estimator):
         **timing: Unpack[Timing],
     ) -> float:
         """The Bayesian criterion. Lower is better."""
-        return self._criteria(
-            X,
-            Roles(
-                labels=labels,
-                sample_weight=sample_weight,
-                sampling_weights=sampling_weights,
-                **timing,
-            ),
-        )[1]
+        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, timing))[1]
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None
