@@ -39,6 +39,22 @@ impl From<bool> for Search {
     }
 }
 
+/// The options of an [`Em`] that decide how long it works, as [`Em::settings`] reads them back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// See [`Em::iterations`].
+    pub iterations: usize,
+    /// See [`Em::tolerance`].
+    pub tolerance: f64,
+    /// See [`Em::restarts`]. It is `None` if the search decides.
+    pub restarts: Option<usize>,
+    /// See [`Em::prior`].
+    pub prior: bool,
+    /// See [`Em::search`].
+    pub search: Search,
+}
+
 type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
 
 /// How to run EM. The defaults are meant to be left alone.
@@ -129,6 +145,12 @@ impl Em {
         callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Self {
         Self { on_update: Some(Arc::new(callback)), ..self }
+    }
+
+    /// The options that have been set, for code that derives cheaper ones from them.
+    pub fn settings(&self) -> Settings {
+        let Self { iterations, tolerance, restarts, prior, search, .. } = *self;
+        Settings { iterations, tolerance, restarts, prior, search }
     }
 
     /// Whether the callback wants to stop work that takes no updates. It is told of an update 0 with

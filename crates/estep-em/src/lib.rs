@@ -23,7 +23,7 @@ pub use accelerate::Coordinates;
 pub use chart::Chart;
 pub use covariance::{Covariance, Sharing};
 pub use diagnostic::{Assessment, Diagnostic};
-pub use em::{Em, Progress, Search};
+pub use em::{Em, Progress, Search, Settings};
 pub use estep_numeric::{Data, Error, Merge, Part, Result};
 pub use fit::{Fit, Score, Stop};
 pub use model::{Expectation, Model};

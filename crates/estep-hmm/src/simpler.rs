@@ -2,6 +2,7 @@
 
 use estep_em::faer::Mat;
 use estep_em::rand::RngExt;
+use estep_em::tuning::TRIAL_TOLERANCE;
 use estep_em::{Data, Em, Model, Problem, Random, Result};
 use estep_family::{Categorical, Family};
 
@@ -27,7 +28,7 @@ pub(crate) fn left_to_right<F: Family>(problem: &Problem<Hmm<F>>, family: F) -> 
     let initial: Vec<f64> = (0..states).map(|state| f64::from(state == 0)).collect();
     let start = Hmm::new(Chain::new(&initial, transitions)?, family)?;
     let e_step = |model: &Hmm<F>, temperature| model.e_step(problem.prepared, temperature);
-    Ok(Em::default().brief().refine_with(start, problem.prior, e_step)?.model)
+    Ok(Em::default().tolerance(TRIAL_TOLERANCE).refine_with(start, problem.prior, e_step)?.model)
 }
 
 /// The most probable path of a chain that emits only the number of each row's cluster, of which there
@@ -45,5 +46,9 @@ pub(crate) fn path_of_clusters(
     let family =
         Categorical::new(vec![Mat::from_fn(states, count, |k, j| odds[(k, j)] / totals[k])])?;
     let chain = Chain::new(&vec![1.0 / states as f64; states], sticky(states))?;
-    Em::default().brief().refine(Hmm::new(chain, family)?, data)?.model.viterbi(data)
+    Em::default()
+        .tolerance(TRIAL_TOLERANCE)
+        .refine(Hmm::new(chain, family)?, data)?
+        .model
+        .viterbi(data)
 }

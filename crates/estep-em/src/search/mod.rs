@@ -5,7 +5,6 @@
 //! The rule counts runs and work, never time, so that results repeat.
 
 mod rule;
-mod select;
 mod trial;
 mod trials;
 

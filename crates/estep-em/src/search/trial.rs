@@ -88,7 +88,7 @@ impl<M: Start> Arena<'_, M> {
             let mut is_done = run.gave_up;
             if let Some(before) = before_release.filter(|_| !is_done) {
                 // Where the prior hardly mattered, one update takes it away.
-                let once = em.clone().at_most(1);
+                let once = em.clone().iterations(em.iterations.min(1));
                 run = Climber::new(&once, Some(self.prior))
                     .on_trial(progress)
                     .take_over(run, steps)?;

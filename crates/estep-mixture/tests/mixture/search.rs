@@ -104,17 +104,6 @@ fn plain_clusters_end_the_search_and_close_optima_are_reported() {
 }
 
 #[test]
-fn selection_searches_in_full_only_where_it_could_matter() {
-    let values = clusters(&[300, 300, 300], &[0.0, 20.0, 40.0]);
-    let (data, mut searches) = (Data::from_rows(&values, 1).unwrap(), Vec::new());
-    let fits = Em::default().select(7, |shape, em| {
-        searches.push(shape + 1);
-        Mixture::fit(Gaussian::start(shape + 1, Covariance::Full), data, em).map(Some)
-    });
-    assert!(fits.unwrap().len() == 7 && searches[7] == 3 && searches.len() <= 9, "{searches:?}");
-}
-
-#[test]
 fn sorted_chunks_get_the_search_of_data_in_memory() {
     let values = clusters(&[30_000, 20, 30_000], &[-12.0, 0.0, 12.0]);
     let chunk = |number: usize| values.chunks(7000).nth(number).unwrap_or_default().to_vec();

@@ -7,7 +7,8 @@
 use estep_family::parts::conditioned;
 use estep_structural::Trend;
 
-use super::{Candidate, Selection, is_about_one_shape};
+use super::search::is_about_one_shape;
+use super::{Candidate, Selection};
 use crate::{Data, Dataset, Em, Error, Kind, Result, Score, Spec};
 
 /// Whether the likelihoods of two specifications leave out the same first rows, whatever the data.

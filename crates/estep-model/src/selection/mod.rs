@@ -1,15 +1,15 @@
 //! Fits of several shapes, side by side.
 
 mod common_rows;
-mod screen;
+mod search;
 
 use std::fmt;
 
-use screen::{Row, Screen};
+use search::{Row, Searcher};
 
 use crate::summary::NOTABLE_CREDIT;
 use crate::text::aligned;
-use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Part, Result, Score, Spec};
+use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Result, Score, Spec};
 
 /// One of the fits in a [`Selection`].
 #[derive(Clone, Debug)]
@@ -48,8 +48,9 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Fits each of `specs` as [`Em::select`] does, and tells `on_start` before each search.
-    /// Those that differ only in their covariance compete for one candidate, and not all are searched.
+    /// Fits each of `specs`, and tells `on_start` before each search. Those that differ only in
+    /// their covariance compete for one candidate. Only the specifications that might win get a
+    /// full search, so the others may not show their best fit.
     ///
     /// One that the data cannot support is left out, unless all are. A fit that the callback of
     /// `em` interrupts is the last.
@@ -75,21 +76,13 @@ impl Selection {
         }
         let mut rows = Row::all(specs, dataset)?;
         let has_rivals = rows.iter().any(Row::has_rivals);
-        let mut screen = Screen { dataset, on_start: &mut on_start, is_interrupted: false };
-        screen.run(&mut rows, &em.brief())?;
-        let mut is_screened = vec![true; rows.len()];
-        let fits = em.select(rows.len(), |number, em| {
-            // The first call for each row asks for its brief fit.
-            match std::mem::take(&mut is_screened[number]) || screen.is_interrupted {
-                true => Ok(rows[number].best().1.cloned()),
-                false => screen.finish(&mut rows[number], em),
-            }
-        })?;
+        let mut searcher = Searcher { dataset, em, on_start: &mut on_start, is_interrupted: false };
+        searcher.run(&mut rows)?;
 
-        let was_interrupted = screen.is_interrupted;
+        let was_interrupted = searcher.is_interrupted;
         let mut selection = Self { has_rivals, was_interrupted, ..Self::empty() };
-        for (row, fit) in rows.into_iter().zip(fits) {
-            let spec = row.best().0.clone();
+        for mut row in rows {
+            let (spec, fit) = row.take_best();
             let Some(fit) = fit else {
                 selection.left_out.extend(row.error.map(|error| (spec, error)));
                 continue;
@@ -214,17 +207,6 @@ impl Selection {
         ];
         notes.into_iter().flatten().collect()
     }
-}
-
-/// Whether a fit of another shape may still succeed. Labels can rule out the smaller K.
-fn is_about_one_shape(error: &Error) -> bool {
-    matches!(
-        error,
-        Error::TooFewRows { .. }
-            | Error::Collapsed { .. }
-            | Error::Overflow(_)
-            | Error::Value { part: Part::Label, .. }
-    )
 }
 
 impl fmt::Display for Selection {

@@ -118,6 +118,21 @@ fn matrices_must_have_their_form() {
 }
 
 #[test]
+fn a_selection_searches_each_size_once_and_gives_the_fit_of_the_best() {
+    let (values, em, mut searches) = (rows(), Em::default(), Vec::new());
+    let data = Data::from_rows(&values, 3).unwrap();
+    let specs = (1..=7).map(|states| spec(states, Covariance::Full));
+    let selection = Selection::new(specs, data, &em, |spec| searches.push(spec.states)).unwrap();
+    assert_eq!(searches, [1, 2, 3, 4, 5, 6, 7]);
+    let (best, largest) = (selection.best(), &selection.candidates()[6].fit);
+    assert_eq!((largest.starts, largest.moves), (1, 0));
+    let alone = best.spec.fit(data, &em).unwrap();
+    close(best.fit.log_likelihood, alone.log_likelihood, 1e-8, "log-likelihood");
+    assert_eq!((best.fit.starts, best.fit.moves), (alone.starts, alone.moves));
+    estep_em::check::monotone(&best.fit);
+}
+
+#[test]
 fn a_selection_finds_what_searching_every_form_does_with_fewer_searches() {
     let (values, em, mut searches) = (rows(), Em::default(), 0);
     let data = Data::from_rows(&values, 3).unwrap();
@@ -125,7 +140,7 @@ fn a_selection_finds_what_searching_every_form_does_with_fewer_searches() {
         || (1..=4).flat_map(|states| spec(states, Covariance::Full).with_each_covariance(3));
     let selection = Selection::new(specs(), data, &em, |_| searches += 1).unwrap();
     assert!(selection.candidates().len() == 4 && searches < 20, "{searches} searches");
-    let each = specs().map(|spec| spec.fit(data, &em.brief()).unwrap().corrected_bic());
+    let each = specs().map(|spec| spec.fit(data, &em).unwrap().corrected_bic());
     let best = selection.best();
     assert!(best.fit.corrected_bic() < each.fold(f64::INFINITY, f64::min) + 0.1);
 
