@@ -178,7 +178,11 @@ impl<'a> Object<'a> {
 
 /// How many lists the first number in a value lies within.
 pub(super) fn depth(value: &Value) -> usize {
-    value.as_array().map_or(0, |items| 1 + items.first().map_or(0, depth))
+    match value {
+        Value::Array(items) => 1 + items.first().map_or(0, depth),
+        // An array in binary.
+        _ => value["shape"].as_array().map_or(0, Vec::len),
+    }
 }
 
 pub(super) fn described(value: &Value) -> String {

@@ -12,7 +12,18 @@ use crate::{
 impl ModelFile {
     /// Reads the bytes of a file, which messages call `file`.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
-        let mut object = Object::parse(file, bytes)?;
+        Self::parse_with(file, bytes, &[])
+    }
+
+    /// Reads the bytes of [`Self::to_bytes`], which messages call `file`.
+    pub fn from_bytes(file: &str, bytes: &[u8]) -> Result<Self> {
+        let mut parts = bytes.splitn(2, |&byte| byte == 0);
+        let [text, numbers] = [(); 2].map(|()| parts.next().unwrap_or_default());
+        Self::parse_with(file, text, numbers.as_chunks().0)
+    }
+
+    fn parse_with(file: &str, text: &[u8], binary: &[[u8; 8]]) -> Result<Self> {
+        let mut object = Object::parse(file, text)?;
         let kind = kind(&object)?;
         let (specs, is_mixed) = (kind.fields(), kind.emission() == Some(Emission::Mixed));
         let mut known = vec!["format", "model", "columns"];
@@ -24,7 +35,7 @@ impl ModelFile {
 
         let has_symbols = kind.has_symbols() || object.get("symbols").is_some();
         let symbols = if has_symbols { object.symbols("symbols")? } else { Vec::new() };
-        let mut reader = Reader::default();
+        let mut reader = Reader { lengths: Vec::new(), binary };
         let mut parameters = Parameters::default();
         parameters.model = Some(kind.model().0);
         parameters.family = kind.emission().map(Emission::name);
@@ -70,13 +81,14 @@ fn keys(specs: &[FieldSpec]) -> impl Iterator<Item = &'static str> {
 }
 
 /// Reads arrays whose axes must agree in length.
-#[derive(Default)]
-struct Reader {
+struct Reader<'a> {
+    /// The numbers that follow the text, if the file is in binary.
+    binary: &'a [[u8; 8]],
     /// The length of each axis met so far, and the field that set it.
     lengths: Vec<(Axis, usize, &'static str)>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn add_group(&mut self, object: &Object, parameters: &mut Parameters) -> Result<()> {
         let family = object.one_of("family", FAMILIES, |family| family.name.to_owned())?;
         let specs = family.all_fields();
@@ -183,7 +195,11 @@ impl Reader {
             .map(|&axis| if axis == Axis::State { state } else { axis })
             .collect();
         let (name, mut values) = (spec.name, Vec::new());
-        self.flatten(name, &axes, value, &mut path, &mut values).map_err(|reason| {
+        let read = match value.is_object() && !self.binary.is_empty() {
+            true => self.decode(name, &axes, value, &mut values),
+            false => self.flatten(name, &axes, value, &mut path, &mut values),
+        };
+        read.map_err(|reason| {
             let at: String = path.iter().map(|index| format!("[{index}]")).collect();
             object.fault(name, format!("{name}{at} {reason}"))
         })?;
@@ -213,18 +229,49 @@ impl Reader {
             let lists = "lists of ".repeat(inner.len());
             return Err(format!("must be a list of {lists}numbers, not {}", described(value)));
         };
-        match self.lengths.iter().find(|known| known.0 == axis) {
-            None => self.lengths.push((axis, items.len(), name)),
-            Some(&(_, length, source)) if length != items.len() => {
-                let count = items.len();
-                return Err(format!("has {count} entries, but \"{source}\" calls for {length}"));
-            }
-            Some(_) => {}
-        }
+        self.require_length(name, axis, items.len())?;
         for (index, item) in items.iter().enumerate() {
             path.push(index);
             self.flatten(name, inner, item, path, values)?;
             path.pop();
+        }
+        Ok(())
+    }
+
+    /// [`Self::flatten`] for an array in binary.
+    fn decode(
+        &mut self,
+        name: &'static str,
+        axes: &[Axis],
+        value: &Value,
+        values: &mut Vec<f64>,
+    ) -> std::result::Result<(), String> {
+        let size = |value: &Value| usize::try_from(value.as_u64()?).ok();
+        let locate = || {
+            let shape: Vec<_> =
+                value["shape"].as_array()?.iter().map(size).collect::<Option<_>>()?;
+            let count = shape.iter().try_fold(1, |count: usize, &n| count.checked_mul(n))?;
+            let numbers = self.binary.get(size(&value["first"])?..)?.get(..count)?;
+            (shape.len() == axes.len() && count > 0).then_some((shape, numbers))
+        };
+        let (shape, numbers) = locate().ok_or("is damaged or cut short")?;
+        values.extend(numbers.iter().map(|&bytes| f64::from_le_bytes(bytes)));
+        axes.iter().zip(shape).try_for_each(|(&axis, count)| self.require_length(name, axis, count))
+    }
+
+    /// Records the length of an axis, or checks it against that in an earlier field.
+    fn require_length(
+        &mut self,
+        name: &'static str,
+        axis: Axis,
+        count: usize,
+    ) -> std::result::Result<(), String> {
+        match self.lengths.iter().find(|known| known.0 == axis) {
+            None => self.lengths.push((axis, count, name)),
+            Some(&(_, length, source)) if length != count => {
+                return Err(format!("has {count} entries, but \"{source}\" calls for {length}"));
+            }
+            Some(_) => {}
         }
         Ok(())
     }

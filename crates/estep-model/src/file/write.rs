@@ -10,6 +10,8 @@ use crate::{Field, Fit};
 /// Diagonal covariances of up to this many columns are written out with their zeros.
 const MOST_DENSE_COLUMNS: usize = 100;
 
+type ArrayText<'f, 'a> = &'f mut dyn FnMut(&'a Field, usize) -> String;
+
 /// How a model was fitted: the `"fit"` of its file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FitRecord<'a> {
@@ -40,6 +42,36 @@ impl ModelFile {
 
     /// The text of the file. Every number reads back to the same bits.
     pub fn to_json(&self, fit: Option<FitRecord<'_>>) -> String {
+        self.text(fit, &mut field)
+    }
+
+    /// The same file with its numbers in binary, which is many times quicker to write and to read.
+    ///
+    /// It is the text, a zero byte, and then little-endian `f64`s. In the text each array is
+    /// `{"shape": [..], "first": n}`, and its values are those from number n on, in row-major order.
+    /// [`Self::from_bytes`] reads it in every later version.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut numbers: Vec<&[f64]> = Vec::new();
+        let mut count = 0;
+        let text = self.text(None, &mut |array, depth| {
+            if !array.terms.is_empty() {
+                return field(array, depth);
+            }
+            let text = format!("{{\"shape\": {}, \"first\": {count}}}", row(&array.shape));
+            numbers.push(&array.values);
+            count += array.values.len();
+            text
+        });
+        let mut bytes = Vec::with_capacity(text.len() + 1 + 8 * count);
+        bytes.extend(text.bytes().chain([0]));
+        for values in numbers {
+            bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+        }
+        bytes
+    }
+
+    /// `array` gives the text of a field at a depth of indentation.
+    fn text<'a>(&'a self, fit: Option<FitRecord<'_>>, array: ArrayText<'_, 'a>) -> String {
         let mut entries =
             vec![("format", scalar(&FORMAT)), ("model", scalar(&self.kind.to_string()))];
         entries.extend(self.schema.column_names.as_ref().map(|names| ("columns", row(names))));
@@ -51,11 +83,11 @@ impl ModelFile {
                 entries.push(("symbols", block('[', columns.iter().map(|symbols| row(symbols)), 1)))
             }
         }
-        entries.extend(self.fields(None, 1));
+        entries.extend(self.fields(None, 1, array));
         if !self.parameters.groups.is_empty() {
             let groups = self.parameters.groups.iter().enumerate().map(|(index, group)| {
                 let head = vec![("family", scalar(group.family)), ("columns", row(&group.columns))];
-                object([head, self.fields(Some(index), 3)].concat(), 2)
+                object([head, self.fields(Some(index), 3, array)].concat(), 2)
             });
             entries.push(("families", block('[', groups, 1)));
         }
@@ -73,7 +105,12 @@ impl ModelFile {
     }
 
     /// The entries for the fields of one group, or for those of no group.
-    fn fields(&self, group: Option<usize>, depth: usize) -> Vec<(&'static str, String)> {
+    fn fields<'a>(
+        &'a self,
+        group: Option<usize>,
+        depth: usize,
+        array: ArrayText<'_, 'a>,
+    ) -> Vec<(&'static str, String)> {
         let fields: Vec<_> = self.parameters.fields.iter().filter(|f| f.group == group).collect();
         let by_name = || fields.chunk_by(|a, b| a.spec.name == b.spec.name);
         let structure = fields.iter().find_map(|field| field.structure);
@@ -82,8 +119,8 @@ impl ModelFile {
         entries.extend((!fixed.is_empty()).then(|| ("fixed", row(&fixed))));
         entries.extend(super::zeros::entry(&fields, depth));
         entries.extend(by_name().map(|all| match all {
-            [only] => (only.spec.name, field(only, depth)),
-            _ => (all[0].spec.name, block('[', all.iter().map(|one| field(one, depth + 1)), depth)),
+            [only] => (only.spec.name, array(only, depth)),
+            _ => (all[0].spec.name, block('[', all.iter().map(|one| array(one, depth + 1)), depth)),
         }));
         entries
     }

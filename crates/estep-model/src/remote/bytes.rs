@@ -8,14 +8,14 @@ use crate::{AnyModel, Error, FileError, ModelFile, Result, digest};
 /// Statistics have no stable form, so they are read only by the version that wrote them.
 const HEADER: &[u8] = concat!("estep ", env!("CARGO_PKG_VERSION"), " statistics\n").as_bytes();
 
-/// The text of its model file, which keeps every bit and what is fixed.
+/// Its model file in binary, which keeps every bit and what is fixed.
 pub(super) fn from_model(model: &AnyModel) -> Result<Vec<u8>> {
-    Ok(ModelFile::unnamed(model).map_err(unreadable)?.to_json(None).into_bytes())
+    Ok(ModelFile::unnamed(model).map_err(unreadable)?.to_bytes())
 }
 
 /// The inverse of [`from_model`].
 pub(super) fn to_model(bytes: &[u8]) -> Result<AnyModel> {
-    ModelFile::parse("the model", bytes).and_then(|file| file.model()).map_err(unreadable)
+    ModelFile::from_bytes("the model", bytes).and_then(|file| file.model()).map_err(unreadable)
 }
 
 /// The value between the version and a checksum.

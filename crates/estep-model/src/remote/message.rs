@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Expectation, Merge, Part, Result, Statistics, Survey};
 
-/// A call of a `Source`. A model is the text of its file.
+/// A call of a `Source`. A model is the bytes of its file.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Question {
     Survey,

@@ -49,6 +49,11 @@ fn every_kind_survives_its_file_with_any_field_held() {
             let file = ModelFile::parse("m.json", text.as_bytes()).unwrap();
             assert_eq!(file.model::<AnyModel>().unwrap().to_parameters(), held);
             assert_eq!(file.to_json(None), text);
+            let bytes = file.to_bytes();
+            assert_eq!(ModelFile::from_bytes("m", &bytes).unwrap().to_json(None), text);
+            if bytes.last() != Some(&0) {
+                assert!(ModelFile::from_bytes("m", &bytes[..bytes.len() - 1]).is_err(), "{text}");
+            }
         }
     }
 }
