@@ -1,14 +1,34 @@
 //! Threads that change no bit: work is cut by its size, and results are added in a fixed order.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use crate::{Merge, Result};
 
+thread_local! {
+    /// Whether this thread is within [`serially`].
+    static IS_SERIAL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, and every [`map`] and [`sum`] within it, on the calling thread. No pool is started
+/// or woken, which for a few rows would take longer than the work.
+pub fn serially<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_SERIAL.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_SERIAL.replace(true));
+    work()
+}
+
 fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
     #[cfg(feature = "rayon")]
-    return rayon::join(a, b);
-    #[cfg(not(feature = "rayon"))]
+    if !IS_SERIAL.get() {
+        return rayon::join(a, b);
+    }
     (a(), b())
 }
 

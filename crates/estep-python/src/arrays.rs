@@ -1,9 +1,13 @@
 //! NumPy's arrays in and out.
 
+use std::hash::{BuildHasher, Hasher};
+
 use estep_model::faer::MatRef;
 use estep_model::{Data, Error, Result, Rows};
 use numpy::ndarray::{ArrayD, IxDyn};
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 /// A `Table` of the Python package. Its arrays are C-ordered, and borrowed rather than copied.
@@ -86,6 +90,14 @@ impl Slices<'_> {
         }
         Ok(data)
     }
+}
+
+/// A 64-bit hash of a contiguous array. It may differ between versions, and so must not be stored.
+#[pyfunction]
+pub(crate) fn checksum(array: PyReadonlyArrayDyn<'_, f64>) -> PyResult<u64> {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    hasher.write(bytemuck::cast_slice(array.as_slice()?));
+    Ok(hasher.finish())
 }
 
 /// A result that becomes a C-ordered array without a copy.

@@ -22,6 +22,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         arrange::{Coming, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
+        arrays::checksum,
         cells::{missing_numbers, numbers, spellings, tally},
         checks::{fill, score_rows, signal},
         error::{Fault, Impossible},
@@ -30,7 +31,7 @@ mod _core {
             beliefs, criteria, forecast, page, row_log_likelihoods, sample, sample_posterior,
             score, states,
         },
-        model::{Model, parse, write},
+        model::{Model, parse, unpickle, write},
         names::needs,
         online::Online,
         registry::{families, fields, selects_structure, structures},

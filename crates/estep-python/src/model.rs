@@ -10,6 +10,7 @@ use estep_model::{
     AnyFamily, AnyModel, AtomicFile, Described, Emission, Error, FileError, FitRecord, Group, Kind,
     Model as _, ModelFile, Parameters, Result, Schema, Spec, Summary,
 };
+use estep_numeric::parallel::serially;
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -222,12 +223,11 @@ impl Model {
         self.file(py, summary.schema())?.write(path, record).map_err(file_fault)
     }
 
-    /// A pickle holds the model file, and so opens in later versions.
+    /// A pickle holds the model file, with its numbers in binary, and so opens in later versions.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<impl IntoPyObject<'py>> {
-        let bytes =
-            PyBytes::new(py, self.file(py, self.summary.schema())?.to_json(None).as_bytes());
-        let parse = py.import("estep._core")?.getattr("parse")?;
-        Ok((parse, ("the pickle", bytes, self.summary(py)?)))
+        let bytes = PyBytes::new(py, &self.file(py, self.summary.schema())?.to_bytes());
+        let unpickle = py.import("estep._core")?.getattr("unpickle")?;
+        Ok((unpickle, (bytes, self.summary(py)?)))
     }
 }
 
@@ -238,7 +238,8 @@ pub(crate) fn write(py: Python<'_>, path: PathBuf, text: &str) -> PyResult<()> {
     written.map_err(|cause| file_fault(FileError::Io { file: path.display().to_string(), cause }))
 }
 
-/// The model in the bytes of a file.
+/// The model in the bytes of a file. Pickles of format 2 call this, so its name and its arguments
+/// must stay.
 #[pyfunction]
 pub(crate) fn parse(
     py: Python<'_>,
@@ -246,9 +247,26 @@ pub(crate) fn parse(
     bytes: &[u8],
     text: Option<String>,
 ) -> PyResult<Model> {
-    let read =
-        || ModelFile::parse(file, bytes).and_then(|file| Ok((file.model::<AnyModel>()?, file)));
-    let (model, file) = run(py, 1, || Ok(read()))?.map_err(file_fault)?;
-    let summary = run(py, 1, || Summary::of_model(&model).named(file.schema()))?;
-    Ok(Model { model, summary, text })
+    opened(py, &|| ModelFile::parse(file, bytes), text)
+}
+
+/// The model in a pickle, with its summary. The name and the arguments of this must stay too.
+#[pyfunction]
+pub(crate) fn unpickle(py: Python<'_>, bytes: &[u8], text: String) -> PyResult<Model> {
+    opened(py, &|| ModelFile::from_bytes("the pickle", bytes), Some(text))
+}
+
+fn opened(
+    py: Python<'_>,
+    read: &(dyn Fn() -> Result<ModelFile, FileError> + Sync),
+    text: Option<String>,
+) -> PyResult<Model> {
+    let open = || {
+        let file = read()?;
+        let in_file = |error| FileError::about(file.name(), error);
+        let model = AnyModel::from_parameters(file.parameters()).map_err(in_file)?;
+        let summary = Summary::of_model(&model).named(file.schema()).map_err(in_file)?;
+        Ok(Model { model, summary, text })
+    };
+    py.detach(|| serially(open)).map_err(file_fault)
 }

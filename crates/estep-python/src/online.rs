@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 
 use estep_model::{Belief, Feed, Needs, Schema};
+use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
 use crate::arrange::{Coming, FutureColumns, TimeColumn};
-use crate::arrays::{Array, Table};
+use crate::arrays::{Array, slice};
 use crate::error::fault;
 use crate::infer::{Ahead, ahead};
 use crate::model::Model;
@@ -30,20 +31,18 @@ impl Online {
         })
     }
 
-    /// Takes in a table of one row that is not yet arranged, and returns its log-density given those
-    /// before.
+    /// Takes in one row, whose factors are not yet coded. Returns its log-density given those before.
     fn observe(
         &self,
         py: Python<'_>,
-        table: Table<'_>,
+        values: PyReadonlyArrayDyn<'_, f64>,
+        inputs: Option<PyReadonlyArrayDyn<'_, f64>>,
+        label: Option<usize>,
         time: Option<TimeColumn<'_>>,
     ) -> PyResult<f64> {
-        let (row, time) =
-            (table.slices()?, time.map_or(Ok(None), |time| time.parse(&self.schema))?);
-        run(py, 1, || {
-            let cells = (row.values, row.inputs, row.labels.first().copied().flatten());
-            locked(&self.feed).observe((&self.schema, &self.needs), cells, time.as_ref())
-        })
+        let cells = (values.as_slice()?, slice(&inputs)?, label);
+        let time = time.map_or(Ok(None), |time| time.parse(&self.schema))?;
+        run(py, 1, || locked(&self.feed).observe((&self.schema, &self.needs), cells, time.as_ref()))
     }
 
     /// The rows that follow those so far.

@@ -1,12 +1,13 @@
 //! Work without the GIL, on threads that survive a fork and heed Ctrl-C.
 //!
-//! All work runs in a pool of this module. Rayon's global pool must never start: a forked child
-//! would wait for ever on its threads.
+//! Work runs on the calling thread, or in a pool of this module. Rayon's global pool must never
+//! start: a forked child would wait for ever on its threads.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use estep_numeric::parallel::serially;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -56,7 +57,11 @@ pub(crate) fn run<T: Send>(
     threads: usize,
     work: impl FnOnce() -> estep_model::Result<T> + Send,
 ) -> PyResult<T> {
-    with_pool(py, threads, |pool| pool.install(work))?.map_err(crate::error::fault)
+    let result = match threads {
+        1 => py.detach(|| serially(work)),
+        _ => with_pool(py, threads, |pool| pool.install(work))?,
+    };
+    result.map_err(crate::error::fault)
 }
 
 /// Runs `work` while the calling thread, which alone sees Ctrl-C, serves it.

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Number
 from typing import Any, Literal
 
@@ -90,8 +91,26 @@ def _without_codes(values: Array, missing: Sequence[str]) -> Array:
     return np.where(np.isin(values, _core.missing_numbers(missing)), np.nan, values)
 
 
-def distinct(cells: NDArray[Any]) -> tuple[Sequence[Any], NDArray[np.intp]]:
-    """The different cells of a vector, and the index among them of each cell."""
+def distinct(cells: Any) -> tuple[Sequence[Any], NDArray[np.intp]]:
+    """The different cells of a vector or a series, and the index among them of each cell.
+
+    A series of text is coded by its library, so that its cells never become Python objects.
+    """
+    series = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.implementation.is_pandas():
+        if cells.dtype.kind == "O":
+            codes, found = cells.factorize()
+            is_gap = codes < 0
+            if not is_gap.any():
+                return found.tolist(), codes
+            return [*found.tolist(), None], np.where(is_gap, len(found), codes)
+    elif isinstance(series, nw.Series) and series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        # Empty text is missing too.
+        texts = series.cast(nw.String).fill_null("")
+        found = texts.unique(maintain_order=True).to_list()
+        coded = texts.replace_strict(found, list(range(len(found))), return_dtype=nw.Int64)
+        return found, coded.to_numpy()
+    cells = vector(cells)
     if cells.dtype != object:
         found, codes = np.unique(cells, return_inverse=True)
         return list(found), codes
@@ -131,6 +150,12 @@ class Cells:
         self.array = check_array(array, dtype=None, ensure_all_finite=False, input_name="X")
         self.rows, self.width = self.array.shape
 
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        """The type of each column of a frame. narwhals would work out all of them for each one."""
+        assert self.frame is not None
+        return list(self.frame.schema.values())
+
     def column(self, index: int) -> NDArray[Any]:
         if self.frame is None:
             return self.array[:, index]
@@ -156,18 +181,21 @@ class Cells:
             return kinds.get(
                 self.array.dtype.kind, "numbers" if self.array.dtype.kind in REAL else "objects"
             )
-        column = self.frame.get_column(self.keys[index])
-        if column.dtype == nw.Boolean:
+        dtype = self._dtypes[index]
+        if dtype.is_numeric():
+            return "numbers"
+        if dtype == nw.Boolean:
             return "truths"
-        if column.dtype in (nw.Categorical, nw.Enum):
+        if dtype in (nw.Categorical, nw.Enum):
             return "categories"
-        native = str(getattr(column.to_native(), "dtype", "")).lower()
-        if column.dtype in (nw.Datetime, nw.Date) or native.startswith("period"):
+        column = self.series(index)
+        native = str(getattr(column, "dtype", "")).lower()
+        if dtype in (nw.Datetime, nw.Date) or native.startswith("period"):
             return "dates"
         if native == "object":
-            first = next((cell for cell in column.to_native() if not is_missing(cell)), None)
+            first = next((cell for cell in column if not is_missing(cell)), None)
             return "dates" if isinstance(first, datetime.date) else "objects"
-        return "objects" if column.dtype in (nw.String, nw.Binary) else "numbers"
+        return "objects" if dtype in (nw.String, nw.Binary) else "numbers"
 
     def dates(self) -> list[str | int]:
         """The columns of dates in a frame: their names, or their positions if it has no names."""
@@ -185,7 +213,7 @@ class Cells:
 
     def numbers(self, columns: Sequence[int], missing: Sequence[str] = ()) -> Array:
         """These columns in C order. An array that is so already is not copied."""
-        whole = self._whole() if list(columns) == list(range(self.width)) else None
+        whole = self._block(list(columns))
         if whole is not None:
             values = np.ascontiguousarray(whole, dtype=np.float64)
             return _without_codes(values if values.flags.aligned else values.copy(), missing)
@@ -194,10 +222,16 @@ class Cells:
             values[:, place] = numbers(self.column(index), self.title(index), missing)
         return values
 
-    def _whole(self) -> NDArray[Any] | None:
+    def _block(self, columns: list[int]) -> NDArray[Any] | None:
+        """These columns in one step, if all have NumPy's types of numbers."""
+        is_all = columns == list(range(self.width))
         if self.frame is None:
-            return self.array if self.array.dtype.kind in REAL else None
+            if self.array.dtype.kind not in REAL:
+                return None
+            return self.array if is_all else self.array.take(columns, axis=1)
+        if not self.frame.implementation.is_pandas():
+            return None
         native = self.frame.to_native()
-        dtypes = getattr(native, "dtypes", [None])
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+        native = native if is_all else native.iloc[:, columns]
+        is_plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in native.dtypes)
         return native.to_numpy() if is_plain else None

@@ -55,11 +55,11 @@ class InMemory:
 
     def census(self, columns: Sequence[int]) -> list[Census]:
         return [
-            _symbols.census(self.cells.column(index), self.cells.title(index)) for index in columns
+            _symbols.census(self.cells.series(index), self.cells.title(index)) for index in columns
         ]
 
     def texts(self, columns: Sequence[int]) -> list[list[str]]:
-        return [_symbols.texts(self.cells.column(index)) for index in columns]
+        return [_symbols.texts(self.cells.series(index)) for index in columns]
 
     def column(self, index: int) -> Any:
         return self.cells.series(index)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core, _options, _plans, _results, _starts, _symbols, _threads, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
-from ._fields import Form, Values, fields_from, is_whole, names_of, same, values_of
+from ._fields import Form, Values, fields_from, fingerprint, is_whole, names_of, same, values_of
 from ._fitted import Excerpt, Fitted, Record, read_file
 from ._future import coming_rows
 from ._layout import FamilyChoice, Key, Layout, Terms, listed
@@ -318,6 +318,14 @@ class Estimator(DensityMixin, BaseEstimator):
             self.n_iter_ = len(record.trace) - 1
 
     def _assigned(self) -> Values:
+        """The fields that the attributes give. Subclasses first apply edits of derived ones."""
+        return self._attributes()
+
+    def _editable(self) -> list[Any]:
+        """Everything that a user may edit to change the model."""
+        return [self._attributes()]
+
+    def _attributes(self) -> Values:
         kind, attributes = self._fitted.model.kind if self._fitted else self._kind(), vars(self)
         return {name: attributes[f"{name}_"] for name in names_of(kind) if f"{name}_" in attributes}
 
@@ -332,7 +340,11 @@ class Estimator(DensityMixin, BaseEstimator):
         return self._has_attributes() or self._has_whole_init()
 
     def _current(self) -> Fitted:
-        fitted, values = self._fitted, self._assigned()
+        """The model, which is built again if the attributes have been assigned or edited."""
+        fitted = self._fitted
+        if fitted is not None and fitted.checked == fingerprint(self._editable()):
+            return fitted
+        values = self._assigned()
         if not self._has_attributes():
             check_is_fitted(self)
             start = self._start()
@@ -340,6 +352,7 @@ class Estimator(DensityMixin, BaseEstimator):
         if fitted is None or not same(fitted.values, values):
             fitted = self._build(values)
             self._describe(fitted)
+        fitted.checked[:] = fingerprint(self._editable())
         return fitted
 
     def _build(self, values: Values) -> Fitted:
@@ -400,8 +413,11 @@ class Estimator(DensityMixin, BaseEstimator):
         model, data = self._read(X, roles)
         return data.per_row(work, model, _threads.threads(self.n_jobs), output)
 
-    def _columns(self, stem: str, framed: bool = True) -> Output:
-        return Output(_results.numbered(stem, self._current().model.sizes[0]), framed)
+    def _per_state(self, X: Any, roles: Roles, work: RowWork, stem: str, framed: bool) -> Any:
+        """A result for each row and state, in the columns `stem_0`, `stem_1`, .."""
+        model, data = self._read(X, roles)
+        output = Output(_results.numbered(stem, model.sizes[0]), framed)
+        return data.per_row(work, model, _threads.threads(self.n_jobs), output)
 
     def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
         model, data = self._read(X, roles, weighted=True)

@@ -6,12 +6,13 @@ for each.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _core
-from ._cells import Array
+from ._cells import REAL, Array
 from ._registry import FAMILIES, MIXED, FieldSpec, family_named, family_of, fields_of
 
 if TYPE_CHECKING:
@@ -102,8 +103,21 @@ def _compact(array: Array, spec: FieldSpec, structure: str) -> Array:
     return array[0].copy() if structure == "tied" else array
 
 
+def fingerprint(values: Any) -> Any:
+    """Something small that is equal to an earlier one only if the values have not changed since.
+    It reads each number once, and copies none."""
+    if type(values) is np.ndarray and values.dtype.kind in REAL:
+        is_ready = values.dtype == np.float64 and values.flags.c_contiguous and values.flags.aligned
+        return values.shape, _core.checksum(values if is_ready else values.astype(np.float64, "C"))
+    if isinstance(values, dict):
+        return [(name, fingerprint(value)) for name, value in values.items()]
+    if isinstance(values, list | tuple):
+        return [fingerprint(value) for value in values]
+    # Any other object might have been changed in place.
+    return values if isinstance(values, str | Number) else object()
+
+
 def same(left: Any, right: Any) -> bool:
-    # Every call of a model asks this, and bytes compare faster than numbers.
     if type(left) is type(right) is np.ndarray and left.dtype == right.dtype:
         return bool(left.shape == right.shape and left.tobytes() == right.tobytes())
     if isinstance(left, dict):

@@ -51,6 +51,11 @@ class Fitted:
         return values_of(self.model, self.components)
 
     @cached_property
+    def checked(self) -> list[Any]:
+        """The fingerprint of the attributes when they were last found to describe this model."""
+        return []
+
+    @cached_property
     def reading(self) -> Layout:
         """The layout, with what the model asks of the rows."""
         return replace(self.layout, needs=self.model.needs)

@@ -113,8 +113,8 @@ class HMM(SequenceModel):
         **timing: Unpack[Timing],
     ) -> Any:
         """The probability of each state at each row, given its whole sequence."""
-        output = self._columns("p", not self._is_peer)
-        return self._per_row(X, Roles(lengths, groups, labels, **timing), smoothed, output)
+        roles = Roles(lengths, groups, labels, **timing)
+        return self._per_state(X, roles, smoothed, "p", not self._is_peer)
 
     def filter(
         self,
@@ -126,6 +126,4 @@ class HMM(SequenceModel):
         **timing: Unpack[Timing],
     ) -> Any:
         """The probability of each state at each row, given its sequence so far."""
-        return self._per_row(
-            X, Roles(lengths, groups, labels, **timing), filtered, self._columns("p")
-        )
+        return self._per_state(X, Roles(lengths, groups, labels, **timing), filtered, "p", True)

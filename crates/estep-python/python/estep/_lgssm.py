@@ -119,7 +119,7 @@ class LGSSM(StateSpaceModel):
         self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
     ) -> Any:
         """The means of `smooth` alone."""
-        return self._per_row(X, Roles(lengths, groups, **timing), smoothed, self._columns("mean"))
+        return self._per_state(X, Roles(lengths, groups, **timing), smoothed, "mean", True)
 
     def smooth(
         self, X: Any, lengths: Any = None, *, groups: Any = None, **timing: Unpack[Timing]
@@ -137,5 +137,6 @@ class LGSSM(StateSpaceModel):
         model, table, threads = self._table(X, roles)
         means, covariances = table.ask(_core.beliefs, model, threads, filter, True)
         assert covariances is not None
-        framed = _results.beside(table.frame, table.restore(means), self._columns("mean").names)
+        names = _results.numbered("mean", model.sizes[0])
+        framed = _results.beside(table.frame, table.restore(means), names)
         return States(framed, table.restore(covariances))

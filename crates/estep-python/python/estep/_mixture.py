@@ -169,9 +169,7 @@ class Mixture(Estimator):
 
     def predict_proba(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
         """The probability of each component, for each row."""
-        return self._per_row(
-            X, Roles(labels=labels, **timing), smoothed, self._columns("p", not self._is_peer)
-        )
+        return self._per_state(X, Roles(labels=labels, **timing), smoothed, "p", not self._is_peer)
 
     def score_samples(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
         """The log-density of each row."""

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from . import _core, _results
-from ._cells import Cells, unmasked
+from ._cells import REAL, Array, Cells, unmasked
 from ._fitted import Fitted
 from ._future import coming_rows
 from ._options import confidence, whole
@@ -17,8 +17,6 @@ from ._results import Components, Forecast, States
 from ._roles import Roles
 from ._table import call, explain
 from ._times import has_dates_as_index, read_times
-
-NO_ROLES = Roles()
 
 
 class Online:
@@ -32,11 +30,13 @@ class Online:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self._layout, self._filter = (
-            fitted.layout,
-            _core.Online(fitted.model, fitted.layout.core_names()),
-        )
+        self._layout = layout = fitted.layout
+        self._filter = _core.Online(fitted.model, layout.core_names())
         self._rows = 0
+        #: Whether a vector of numbers is a row as it stands, with nothing to pick out or to code.
+        self._takes_numbers = list(layout.features) == list(range(layout.width)) and not (
+            layout.inputs or layout.symbols or layout.missing
+        )
 
     def observe(self, row: Any, label: int | None = None, *, time: Any = None) -> float:
         """Takes in the next row, and returns its log-density given those before.
@@ -53,13 +53,12 @@ class Online:
             if missing := [name for name in layout.names if name not in named]:
                 raise ValueError(f"the row lacks columns that the model needs: {missing}")
             row = [named[name] for name in layout.names]
-        cells = Cells(np.atleast_2d(unmasked(row)))
-        if cells.rows != 1:
-            raise ValueError(f"observe takes one row, not {cells.rows}")
-        roles = NO_ROLES if label is None else Roles(labels=[label])
+        cells = unmasked(row)
+        if cells.ndim == 2 and len(cells) != 1:
+            raise ValueError(f"observe takes one row, not {len(cells)}")
         try:
             times = None if time is None else read_times([_plain(time)], None).cells
-            density = self._filter.observe(read_cells(cells, layout, roles, "the model"), times)
+            density = self._filter.observe(*self._read(cells, label), times)
         except _core.Fault as fault:
             reason, _, part, index = fault.args
             raise explain(_core.Fault(reason, self._rows, part, index), self._layout) from None
@@ -67,6 +66,21 @@ class Online:
             raise ValueError(str(error).replace("row 0,", f"row {self._rows},", 1)) from None
         self._rows += 1
         return density
+
+    def _read(self, cells: Any, label: int | None) -> tuple[Array, Array | None, int | None]:
+        """The features, the inputs and the known state of a row."""
+        is_numbers = cells.dtype.kind in REAL and cells.ndim < 2
+        if (
+            self._takes_numbers
+            and is_numbers
+            and cells.size == self._layout.width
+            and label is None
+        ):
+            return cells.astype(np.float64), None, None
+        roles = Roles(labels=None if label is None else [label])
+        table = read_cells(Cells(np.atleast_2d(cells)), self._layout, roles, "the model")
+        state = -1 if table.labels is None else int(table.labels[0])
+        return table.values, table.inputs, state if state >= 0 else None
 
     @property
     def belief(self) -> Any:

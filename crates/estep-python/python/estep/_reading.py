@@ -65,7 +65,10 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
 
     ids = groups = None
     if roles.groups is not None:
-        ids, names, codes = _sequences(role_of(cells, roles.groups, "groups"))
+        if isinstance(roles.groups, str):
+            ids, names, codes = _sequences(cells.series(find(cells, roles.groups, "groups")))
+        else:
+            ids, names, codes = _sequences(role_of(cells, roles.groups, "groups"))
         groups = codes, names
     try:
         model, lenient = (layout.core_names(), layout.needs), reader.times_may_be_labels
@@ -108,17 +111,16 @@ def read_columns(
     if not symbols:
         return cells.numbers(columns, missing)
     values = np.empty((cells.rows, len(columns)))
+    if places := [place for place, known in enumerate(symbols) if not known]:
+        values[:, places] = cells.numbers([columns[place] for place in places], missing)
     for place, (index, known) in enumerate(zip(columns, symbols, strict=True)):
-        column, title = cells.column(index), cells.title(index)
-        values[:, place] = (
-            _symbols.encode(column, known, title, missing, noun)
-            if known
-            else numbers(column, title, missing)
-        )
+        if known:
+            title = cells.title(index)
+            values[:, place] = _symbols.encode(cells.series(index), known, title, missing, noun)
     return values
 
 
-def _sequences(groups: NDArray[Any]) -> tuple[list[Any], list[str], NDArray[np.uintp]]:
+def _sequences(groups: Any) -> tuple[list[Any], list[str], NDArray[np.uintp]]:
     """The ids in the order in which they first occur, their names, and the sequence of each row."""
     ids, codes = distinct(groups)
     first, keys = np.unique(codes, return_index=True)[1], _symbols.keys(ids)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._cells import Array, distinct, is_missing
+from ._cells import Array, distinct, is_missing, vector
 
 MAX_SYMBOLS = 100_000
 #: The different cells of text that show what a column holds.
@@ -38,10 +38,12 @@ def keys(cells: Iterable[Any], missing: Sequence[str] = ()) -> list[str | None]:
     return _spelt(cells, missing, 1)
 
 
-def texts(cells: NDArray[Any]) -> list[str]:
+def texts(cells: Any) -> list[str]:
     """The first different cells that are text or truth values."""
+    # Objects may be of any type, even one that cannot be hashed.
+    has_objects = str(getattr(cells, "dtype", "")).lower() == "object"
     found: dict[str, None] = {}
-    for cell in cells.tolist():
+    for cell in vector(cells).tolist() if has_objects else distinct(cells)[0]:
         if isinstance(cell, str | bytes | bool) and cell != "":
             found[_text(cell)] = None
             if len(found) == SHOWN:
@@ -49,7 +51,7 @@ def texts(cells: NDArray[Any]) -> list[str]:
     return list(found)
 
 
-def census(cells: NDArray[Any], title: str) -> tuple[set[str], int]:
+def census(cells: Any, title: str) -> tuple[set[str], int]:
     """The symbols in a column, and the number of its cells that are not missing."""
     found, codes = distinct(cells)
     spelt = spellings(found)
@@ -87,7 +89,7 @@ def levels(symbols: Sequence[str], categories: Sequence[Any], title: str) -> lis
 
 
 def encode(
-    cells: NDArray[Any], symbols: Sequence[str], title: str, missing: Sequence[str], noun: str
+    cells: Any, symbols: Sequence[str], title: str, missing: Sequence[str], noun: str
 ) -> Array:
     by_key: dict[str | None, int] = {key: code for code, key in enumerate(keys(symbols))}
     # A model may have both `TRUE` and `true`.
@@ -95,12 +97,13 @@ def encode(
     found, indices = distinct(cells)
     each = zip(found, keys(found, missing), strict=True)
     coded = [exact.get(cell, by_key.get(key, -1)) if key else np.nan for cell, key in each]
-    codes = np.array(coded, np.float64)[indices]
-    if (unknown := np.flatnonzero(codes == -1)).size:
+    codes = np.array(coded, np.float64).take(indices)
+    if -1 in coded:
+        row = np.argmax(codes == -1)
         listed = ", ".join([*symbols[:12], *[".."][: len(symbols) > 12]])
         raise ValueError(
-            f"row {unknown[0]}, {title}: the model has no {noun} "
-            f"{_text(cells[unknown[0]])!r:.60}; it has {listed}"
+            f"row {row}, {title}: the model has no {noun} "
+            f"{_text(found[indices[row]])!r:.60}; it has {listed}"
         )
     return codes
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._cells import Array
 from ._estimator import Estimator
-from ._fields import Values, same
+from ._fields import Values, fingerprint, same
 from ._fitted import Fitted
 
 
@@ -77,6 +77,16 @@ class WithViews(Estimator):
     def _assigned(self) -> Values:
         self._apply_views()
         return super()._assigned()
+
+    def _editable(self) -> list[Any]:
+        return [*super()._editable(), self._views.arrays if self._views else {}]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Views that agree with the model can be computed again, so a pickle leaves them out."""
+        state, fitted = dict(super().__getstate__()), self._fitted
+        if self._views and fitted and fitted.checked == fingerprint(self._editable()):
+            del state["_views"]
+        return state
 
     def _adopt(self, fitted: Fitted) -> None:
         self.__dict__.pop("_views", None)
