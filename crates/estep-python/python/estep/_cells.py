@@ -104,12 +104,13 @@ def distinct(cells: Any) -> tuple[Sequence[Any], NDArray[np.intp]]:
             if not is_gap.any():
                 return found.tolist(), codes
             return [*found.tolist(), None], np.where(is_gap, len(found), codes)
-    elif isinstance(series, nw.Series) and series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        # Empty text is missing too.
-        texts = series.cast(nw.String).fill_null("")
-        found = texts.unique(maintain_order=True).to_list()
-        coded = texts.replace_strict(found, list(range(len(found))), return_dtype=nw.Int64)
-        return found, coded.to_numpy()
+    elif isinstance(series, nw.Series) and series.implementation.is_polars():
+        if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+            # Empty text is missing too.
+            texts = series.cast(nw.String).fill_null("")
+            found = texts.unique(maintain_order=True).to_list()
+            codes = texts.cast(nw.Enum(found)).to_native().to_physical()
+            return found, codes.to_numpy().astype(np.intp)
     cells = vector(cells)
     if cells.dtype != object:
         found, codes = np.unique(cells, return_inverse=True)

@@ -69,7 +69,8 @@ def read_file(path: str | PathLike[str]) -> Fitted:
     text = Path(path).read_bytes()
     model = call(_core.parse, str(path), text, None)
     try:
-        fit = json.loads(text)["fit"]
+        # Converting the parameters' digits a second time would take longer than all the rest.
+        fit = json.loads(text, parse_float=str)["fit"]
         trace = np.array(fit["trace"], np.float64).ravel()
         record = Record(
             float(fit["log_likelihood"]), bool(fit["converged"]), float(fit["seconds"]), trace
