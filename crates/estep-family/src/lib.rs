@@ -3,6 +3,7 @@
 mod block;
 mod blueprint;
 pub mod check;
+mod counts;
 pub mod families;
 mod family;
 mod indicators;
@@ -14,6 +15,7 @@ mod order;
 mod packed;
 mod product;
 mod registered;
+pub mod scalar;
 mod softmax;
 mod space;
 mod special;
@@ -47,7 +49,7 @@ pub use registered::Registered;
 pub mod parts {
     pub use crate::block::{Derived, Workspace};
     pub use crate::blueprint::require_room;
-    pub use crate::families::poisson::{LARGEST, careful_log_density, pseudo_row, require_count};
+    pub use crate::counts::{LARGEST, check_count, log_saturated};
     pub use crate::family::is_nominal;
     pub use crate::lags::{Past, conditioned};
     pub use crate::marginal::{Bell, Count, Point};
@@ -57,7 +59,7 @@ pub mod parts {
     pub use crate::product::ProductPacked;
     pub use crate::softmax::softmax;
     pub use crate::space::{Member, SLACK, Space};
-    pub use crate::special::{log_minus_digamma, stirling_error, summit};
+    pub use crate::special::lanes;
     pub use crate::stochastic::{NO_WEIGHT, Stochastic};
     pub use crate::within::require_within;
 }

@@ -31,7 +31,7 @@ pub struct Bernoulli {
     outcomes: Stochastic,
     /// ln p(all zeros | k), leaving out the columns in `certain`.
     all_zeros: Vec<f64>,
-    /// What a 1 in column j (indicator j) or a missing cell there (indicator D + j) adds to it.
+    /// What is added to that by a 1 in column j (indicator j), or by a missing cell there (indicator D + j).
     changes: IndicatorTable,
     /// The same for four columns at a time, made if the data are packed so.
     nibble_changes: OnceLock<IndicatorTable>,

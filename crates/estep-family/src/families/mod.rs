@@ -5,7 +5,7 @@ mod categorical;
 mod gamma;
 mod multinomial;
 mod negative_binomial;
-pub(crate) mod poisson;
+mod poisson;
 mod von_mises;
 
 pub use bernoulli::*;
@@ -13,5 +13,5 @@ pub use categorical::*;
 pub use gamma::*;
 pub use multinomial::*;
 pub use negative_binomial::*;
-pub use poisson::{Poisson, PoissonField, PoissonStatistics};
+pub use poisson::*;
 pub use von_mises::*;

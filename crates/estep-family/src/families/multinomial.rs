@@ -8,7 +8,7 @@ use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, MAX_LANES};
 use rand_distr::{Binomial, Distribution};
 
-use super::poisson::{LARGEST, log_factorial, require_count};
+use crate::counts::{LARGEST, check_count, log_factorial};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::{Binomial as Successes, Count};
 use crate::stochastic::{NO_WEIGHT, Stochastic};
@@ -138,8 +138,8 @@ impl Multinomial {
         Self { probabilities, logs, totals, fixed_totals }
     }
 
-    /// Draws the cells of `row` that are not missing. Each takes a binomial part of what the earlier
-    /// ones left of the `total`.
+    /// Shares a `total` at random among the cells of `row` that are not missing. Each count is binomial,
+    /// given what the earlier cells have left of the total.
     fn share_out(&self, state: usize, total: f64, random: &mut Random, row: &mut [f64]) {
         let (cells, mut rest) = (row.iter_mut().zip(self.probabilities.row(state)), 0.0);
         for (value, p) in cells.rev().filter(|cell| !cell.0.is_nan()) {
@@ -153,8 +153,8 @@ impl Multinomial {
         }
     }
 
-    /// Gives `visit` the slot, the cells and the total n of each row that has gaps and counts, and
-    /// then a state and its P.
+    /// Calls `visit` for each state and each row that has both missing cells and counts. It gets the row's
+    /// slot, cells and total n, the state, and the state's probability P of the cells that are present.
     fn for_each_gap(
         &self,
         block: &Block<SparseCounts>,
@@ -174,7 +174,7 @@ impl Multinomial {
     }
 }
 
-/// The numbers that the states take up in a column.
+/// The number of states, padded to whole vectors.
 fn stride(states: usize) -> usize {
     states.next_multiple_of(MAX_LANES)
 }
@@ -230,7 +230,7 @@ impl Family for Multinomial {
         for row in 0..data.rows() {
             let (first, mut total, mut logs) = (cells.len(), 0.0, 0.0);
             for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| x.abs() > 0.0) {
-                require_count(row, column, x)?;
+                check_count(x).map_err(|reason| Error::cell(row, column, reason))?;
                 cells.push((column, x));
                 (total, logs) = (total + x, logs + log_factorial(x));
             }
@@ -356,14 +356,16 @@ impl StateLaw for State<'_> {
     }
 
     /// Given the total n of the cells that are present, each is binomial, and a gap is negative
-    /// binomial. A blank row has the state's own total.
+    /// binomial. A blank row is given the state's mean total.
     fn marginals(&self, row: &[f64], add: &mut Laws) {
         let Self(family, state) = *self;
         let (shares, is_blank) = (family.probabilities.row(state), row.iter().all(|x| x.is_nan()));
         let present = || shares.iter().zip(row).filter(|(_, x)| !x.is_nan());
         let (trials, whole) = match is_blank {
             true => (family.totals[state].round(), 1.0),
-            false => (present().map(|own| own.1).sum(), present().map(|own| own.0).sum::<f64>()),
+            false => {
+                (present().map(|cell| cell.1).sum(), present().map(|cell| cell.0).sum::<f64>())
+            }
         };
         for (column, (share, x)) in shares.iter().zip(row).enumerate() {
             let odds = if whole > 0.0 { share / whole } else { 0.0 };
@@ -393,13 +395,13 @@ kernel! {
 }
 
 kernel! {
-    /// Adds Σₙ wₖ xⱼ. `own` is room for the weights of one row, padded with zeros.
-    fn add_counts(simd, rows: &[usize], counts: &SparseCounts, weights: &[Strip], own: &mut [f64], sums: &mut [f64]) {
-        let vectors = own.len() / S::F64_LANES;
+    /// Adds Σₙ wₖ xⱼ. `of_row` is room for the weights of one row, padded with zeros.
+    fn add_counts(simd, rows: &[usize], counts: &SparseCounts, weights: &[Strip], of_row: &mut [f64], sums: &mut [f64]) {
+        let vectors = of_row.len() / S::F64_LANES;
         for (slot, row) in rows.iter().map(|&row| &counts.rows[row]).enumerate() {
-            own.iter_mut().zip(weights).for_each(|(own, strip)| *own = strip[slot]);
+            of_row.iter_mut().zip(weights).for_each(|(weight, strip)| *weight = strip[slot]);
             for v in 0..weights.len().div_ceil(S::F64_LANES) {
-                let w = Lanes::load(simd, own, v);
+                let w = Lanes::load(simd, of_row, v);
                 for &(column, x) in &counts.cells[row.cells.clone()] {
                     let at = column * vectors + v;
                     w.mul_add(x, Lanes::load(simd, sums, at)).store(sums, at);

@@ -1,59 +1,24 @@
 //! Independent columns of counts.
 
-use std::f64::consts::TAU;
-use std::sync::LazyLock;
-
-use estep_logspace::kernel;
-use estep_logspace::simd::Lanes;
-use rand_distr::Distribution;
-
+use crate::Axis::{Column, State};
+use crate::counts::{LARGEST, check_count, log_factorial, log_saturated};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::Count;
-use crate::stochastic::NO_WEIGHT;
-use crate::{
-    Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    Field, FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
-    StateLaw, Strip, unconditional,
+use crate::scalar::{
+    Cells, ColumnPrior, Independent, Lanes, NO_WEIGHT, Range, Scalar, Scale, kernel,
 };
+use crate::special::lanes::log_near_one;
+use crate::{ColumnType, Domain, FieldSpec, Law, Random, Result, Strip};
 
-/// 2⁵³, past which `f64` cannot tell one count from the next.
-pub const LARGEST: f64 = (1u64 << 53) as f64;
-/// Past this rate, x ln λ − λ − ln x! cancels too many digits.
-const CANCELS: f64 = 1e6;
-
-const RATES: FieldSpec = FieldSpec::new(
-    "rates",
-    &[Axis::State, Axis::Column],
-    Domain::Positive,
-    "The mean count in each state.",
-);
+/// Past this count, x ln λ − λ − ln x! cancels too many digits. The density is then taken as
+/// x ln(λ/x) − (λ − x) + ln Poisson(x | x).
+const HUGE: f64 = 1e6;
 
 /// p(x | k) = Πⱼ λₖⱼ^xⱼ exp(−λₖⱼ) / xⱼ!, for counts 0, 1, 2, …
-#[derive(Clone, Debug)]
-pub struct Poisson {
-    columns: usize,
-    rates: Vec<f64>,
-    log_rates: Vec<f64>,
-    fixed: bool,
-    /// The rates of 0 that were given, which are not parameters.
-    held_zeros: usize,
-}
+pub type Poisson = Independent<PoissonCell>;
 
-/// The statistics of [`Poisson`].
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct PoissonStatistics {
-    /// Σ w x and Σ w over the cells present, K × D each.
-    counts: Vec<f64>,
-    weights: Vec<f64>,
-}
-
-impl Merge for PoissonStatistics {
-    fn merge(&mut self, other: Self) {
-        self.counts.merge(other.counts);
-        self.weights.merge(other.weights);
-    }
-}
+/// The statistics of [`Poisson`]: for each state and column, Σw and Σw x over the cells that are present.
+pub type PoissonStatistics = Vec<(f64, f64)>;
 
 /// A field of [`Poisson`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,278 +30,127 @@ pub enum PoissonField {
 impl Poisson {
     /// From the K × D rates. Those of exactly 0 stay so in a fit.
     pub fn new(rates: Mat<f64>) -> Result<Self> {
-        Self::from_field(&RATES.matrix(rates.as_ref()))
+        Self::from_matrices(&[rates])
     }
 
-    /// A family with this many states, to be fitted.
-    pub fn start(states: usize) -> Blueprint<Self> {
-        Blueprint::new(states, |states, data| Self::new(Mat::full(states, data.columns(), 1.0)))
-    }
-
-    /// The same family, with a field that a fit leaves alone.
+    /// The same family, with one more field that a fit leaves alone.
     #[must_use]
-    pub fn fix(self, PoissonField::Rates: PoissonField) -> Self {
-        Self { fixed: true, ..self }
+    pub fn fix(self, field: PoissonField) -> Self {
+        self.fix_field(field as usize)
     }
 
     /// The K × D rates.
     pub fn rates(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(&self.rates, self.states(), self.columns)
-    }
-
-    fn from_field(rates: &Field) -> Result<Self> {
-        let (columns, fixed, held_zeros) = (rates.shape[1], rates.fixed, rates.held_zeros());
-        Self { columns, rates: Vec::new(), log_rates: Vec::new(), fixed, held_zeros }
-            .with_rates(rates.values.clone())
-    }
-
-    fn with_rates(&self, rates: Vec<f64>) -> Result<Self> {
-        if rates.is_empty() {
-            return Err(Error::parameter("rates", "there are no values"));
-        }
-        if let Some(at) = rates.iter().position(|rate| !(0.0..=2.0 * LARGEST).contains(rate)) {
-            let reason = format!(
-                "the value {} of row {} is not a rate from 0 to 1.8e16",
-                rates[at],
-                at / self.columns
-            );
-            return Err(Error::parameter("rates", reason));
-        }
-        Ok(Self { log_rates: rates.iter().map(|rate| rate.ln()).collect(), rates, ..*self })
-    }
-
-    /// Replaces the rates that are neither fixed nor structural zeros.
-    fn map(&self, mut rate: impl FnMut(usize) -> Option<f64>) -> Result<Self> {
-        if self.fixed {
-            return Ok(self.clone());
-        }
-        let rates = self
-            .rates
-            .iter()
-            .enumerate()
-            .map(|(at, &old)| rate(at).filter(|_| old > 0.0).unwrap_or(old));
-        self.with_rates(rates.collect())
+        self.matrix(0)
     }
 }
 
-/// The prior of a family of counts is part of one more row: this count, with this weight.
-///
-/// It adds the pseudo-count α to the total of each state. The count is the largest in its column, so
-/// that the weight, α over that count, is slight beside the rows of a state of any size.
-pub fn pseudo_row(prior: &Prior, column: usize) -> (f64, f64) {
-    let largest = prior.columns()[column].range[1].max(1.0);
-    (largest, prior.pseudo_count() / largest)
+/// One column of one state of a [`Poisson`].
+#[derive(Clone, Debug)]
+pub struct PoissonCell {
+    rate: f64,
+    log_rate: f64,
 }
 
-impl Described for Poisson {
+impl Scalar for PoissonCell {
     const NAME: &'static str = "poisson";
-    const FIELDS: &'static [FieldSpec] = &[RATES];
-
-    fn to_parameters(&self) -> Parameters {
-        let rates = RATES.matrix(self.rates()).fixed_if(self.fixed);
-        Parameters::of_family(Self::NAME, vec![rates.with_held_zeros(self.held_zeros)])
-    }
-
-    fn from_parameters(parameters: &Parameters) -> Result<Self> {
-        Self::from_field(parameters.field(&RATES)?)
-    }
-}
-
-impl Registered for Poisson {
     const ABOUT: &'static str = "counts whose variance is their mean";
-
-    fn blueprint(sizes: &Sizes) -> Blueprint<Self> {
-        Self::start(sizes.states)
-    }
-}
-
-impl Family for Poisson {
-    type Statistics = PoissonStatistics;
-    /// Σⱼ ln xⱼ! for each row.
-    type Packed = Vec<f64>;
     const COLUMN_TYPE: ColumnType = ColumnType::Count;
+    const FIELDS: &'static [FieldSpec] = &[FieldSpec::new(
+        "rates",
+        &[State, Column],
+        Domain::Positive,
+        "The mean count in each state.",
+    )];
+    const RANGES: &'static [Range] =
+        &[Range { limits: [0.0, 2.0 * LARGEST], start: 1.0, scale: Scale::Root }];
+    const COST: [f64; 2] = [1.0, 60.0];
 
-    fn states(&self) -> usize {
-        self.rates.len() / self.columns
+    type Values = [f64; 1];
+    type Sums = (f64, f64);
+
+    fn new([rate]: [f64; 1]) -> Self {
+        Self { rate, log_rate: rate.ln() }
     }
 
-    fn columns(&self) -> usize {
-        self.columns
+    fn check<'a>(x: f64, _states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
+        check_count(x)
     }
 
-    fn parameters(&self) -> usize {
-        if self.fixed { 0 } else { self.rates.len() - self.held_zeros }
+    fn log_base(x: f64) -> f64 {
+        if x > HUGE { log_saturated(x) } else { -log_factorial(x) }
     }
 
-    fn pack(&self, data: Data<'_>, log_factorials: &mut Vec<f64>) -> Result<()> {
-        log_factorials.clear();
-        for row in 0..data.rows() {
-            let mut sum = 0.0;
-            for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
-                require_count(row, column, x)?;
-                sum += log_factorial(x);
-            }
-            log_factorials.push(sum);
-        }
-        Ok(())
+    fn add_log_densities(&self, cells: &Cells, out: &mut Strip) {
+        let kernel = if cells.range[1] > HUGE { add_terms::<true> } else { add_terms::<false> };
+        kernel(cells.rows, cells.values, self.rate, self.log_rate, out);
     }
 
-    fn log_densities(&self, block: &mut Block<Vec<f64>>, out: &mut [Strip]) {
-        let parameters = self.rates.chunks(self.columns).zip(self.log_rates.chunks(self.columns));
-        for (strip, (rates, log_rates)) in out.iter_mut().zip(parameters) {
-            if rates.iter().any(|&rate| rate > CANCELS) {
-                for (density, row) in strip.iter_mut().zip(block.rows()) {
-                    *density =
-                        row.iter().zip(rates).map(|(&x, &rate)| careful_log_density(x, rate)).sum();
-                }
-                continue;
-            }
-            for (density, &row) in strip.iter_mut().zip(block.indices()) {
-                *density = -block.packed()[row];
-            }
-            add_log_densities(block.len(), block.columns(), rates, log_rates, strip);
-        }
+    fn add(sums: &mut (f64, f64), cells: &Cells, weights: &Strip) {
+        add_sums(cells.rows, cells.values, weights, sums);
     }
 
-    fn zero(&self) -> PoissonStatistics {
-        PoissonStatistics {
-            counts: vec![0.0; self.rates.len()],
-            weights: vec![0.0; self.rates.len()],
-        }
-    }
-
-    fn accumulate(
+    fn maximise(
         &self,
-        block: &mut Block<Vec<f64>>,
-        weights: &[Strip],
-        statistics: &mut PoissonStatistics,
-    ) {
-        add_sums(block.len(), block.columns(), weights, statistics);
+        &(weight, total): &(f64, f64),
+        fixed: &[bool],
+        prior: Option<ColumnPrior>,
+    ) -> Option<[f64; 1]> {
+        let (x, extra) = prior.map_or((0.0, 0.0), |prior| prior.pseudo_row());
+        let is_learned = !fixed[0] && self.rate > 0.0 && weight > NO_WEIGHT;
+        Some([if is_learned { (total + extra * x) / (weight + extra) } else { self.rate }])
     }
 
-    fn update(&self, statistics: &PoissonStatistics, prior: Option<&Prior>) -> Result<Self> {
-        self.map(|at| {
-            let (count, weight) = (statistics.counts[at], statistics.weights[at]);
-            let (x, extra) = prior.map_or((0.0, 0.0), |prior| pseudo_row(prior, at % self.columns));
-            (weight > NO_WEIGHT).then(|| (count + extra * x) / (weight + extra))
-        })
+    fn log_prior(&self, _fixed: &[bool], prior: ColumnPrior) -> f64 {
+        let (x, weight) = prior.pseudo_row();
+        if self.rate > 0.0 { weight * (x * self.log_rate - self.rate) } else { 0.0 }
     }
 
-    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
-        for (value, &rate) in row.iter_mut().zip(&self.rates[state * self.columns..]) {
-            // The only valid rate that `rand_distr` refuses is 0.
-            *value = rand_distr::Poisson::new(rate).map_or(0.0, |counts| counts.sample(random));
-        }
+    fn gradient(&self, (weight, total): &(f64, f64)) -> [f64; 1] {
+        [total / self.rate.max(f64::MIN_POSITIVE) - weight]
     }
 
-    fn moments(&self, state: usize) -> Moments {
-        let rates = &self.rates[state * self.columns..][..self.columns];
-        Moments { means: rates.to_vec(), variances: rates.to_vec() }
+    fn moments(&self) -> (f64, f64) {
+        (self.rate, self.rate)
     }
 
-    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
-        unconditional(self, state, move |add| {
-            for (column, at) in (0..self.columns).zip(state * self.columns..) {
-                add(column, 1.0, Box::new(Count::poisson(self.rates[at])));
-            }
-        })
+    fn draw(&self, random: &mut Random) -> f64 {
+        Count::poisson(self.rate).draw(random)
     }
 
-    fn gradient(&self, sums: &PoissonStatistics, out: &mut Vec<f64>) {
-        let slope = |(at, &rate): (usize, &f64)| {
-            sums.counts[at] / rate.max(f64::MIN_POSITIVE) - sums.weights[at]
-        };
-        out.extend(self.rates.iter().enumerate().map(slope));
-    }
-
-    fn log_prior(&self, prior: &Prior) -> f64 {
-        let term = |at: usize| {
-            let (x, weight) = pseudo_row(prior, at % self.columns);
-            weight * (x * self.log_rates[at] - self.rates[at])
-        };
-        (0..self.rates.len()).filter(|&at| self.rates[at] > 0.0).map(term).sum()
-    }
-
-    fn coordinates(&self, out: &mut Coordinates) {
-        if !self.fixed {
-            out.extend(self.rates.iter().map(|rate| rate.sqrt()), 0.5);
-        }
-    }
-
-    fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
-        self.map(|_| values.next().map(|root| (root * root).max(1e-290)))
-    }
-
-    fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let rates = order.iter().flat_map(|&state| self.moments(state).means).collect();
-        self.with_rates(rates).ok()
-    }
-
-    fn cost(&self) -> Cost {
-        let cells = self.rates.len() as f64;
-        let careful = self.rates.iter().any(|&rate| rate > CANCELS);
-        Cost::new(
-            cells * if careful { 80.0 } else { 1.0 } + 2.0 * self.states() as f64,
-            60.0 * cells,
-        )
-    }
-}
-
-/// Refuses a cell that is not a whole number from 0 to 2⁵³.
-#[inline]
-pub fn require_count(row: usize, column: usize, x: f64) -> Result<()> {
-    if x as u64 as f64 == x && x <= LARGEST {
-        return Ok(());
-    }
-    Err(Error::cell(row, column, format!("{x} is not a count (a whole number from 0 to 9e15)")))
-}
-
-pub(super) fn log_factorial(x: f64) -> f64 {
-    static SMALL: LazyLock<[f64; 256]> =
-        LazyLock::new(|| std::array::from_fn(|x| libm::lgamma(x as f64 + 1.0)));
-    SMALL.get(x as usize).copied().unwrap_or_else(|| libm::lgamma(x + 1.0))
-}
-
-/// For large x, Stirling's series turns the density into x ln(λ/x) − (λ − x) − ½ ln 2πx − 1/12x,
-/// whose terms are no larger than the distance of x from λ.
-pub fn careful_log_density(x: f64, rate: f64) -> f64 {
-    match x {
-        _ if x.is_nan() => 0.0,
-        0.0 => -rate,
-        _ if x < 1e4 || rate < x / 2.0 => x * rate.ln() - rate - log_factorial(x),
-        _ => x * ((rate - x) / x).ln_1p() - (rate - x) - 0.5 * (TAU * x).ln() - 1.0 / (12.0 * x),
+    fn laws(&self, add: &mut dyn FnMut(f64, Box<dyn Law>)) {
+        add(1.0, Box::new(Count::poisson(self.rate)));
     }
 }
 
 kernel! {
-    /// out += Σⱼ xⱼ ln λⱼ − λⱼ. Comparisons are false for NaN, so missing cells add nothing.
-    fn add_log_densities(simd, rows: usize, columns: &[Strip], rates: &[f64], log_rates: &[f64], out: &mut Strip) {
+    /// out += x ln λ − λ, or the other form for a huge x. Comparisons are false for NaN, so missing cells
+    /// add nothing.
+    fn add_terms<const HAS_HUGE: bool>(simd, rows: usize, values: &Strip, rate: f64, log_rate: f64, out: &mut Strip) {
         let zero = Lanes::splat(simd, 0.0);
-        for ((column, &rate), &log_rate) in columns.iter().zip(rates).zip(log_rates) {
-            for v in 0..Strip::vectors::<S>(rows) {
-                let x = column.load(simd, v);
-                let term = zero.less_than(x).select(x * log_rate, 0.0) - x.less_than(f64::INFINITY).select(rate, 0.0);
-                out.store(v, out.load(simd, v) + term);
+        for v in 0..Strip::vectors::<S>(rows) {
+            let x = values.load(simd, v);
+            let mut term = zero.less_than(x).select(x * log_rate, 0.0) - x.less_than(f64::INFINITY).select(rate, 0.0);
+            if HAS_HUGE && rate > 0.0 {
+                let (is_huge, rates) = ((zero + HUGE).less_than(x), zero + rate.max(1e-290));
+                let x = is_huge.select(x, 1.0);
+                term = is_huge.select(x * log_near_one(rates / x, (rates - x) / x) - (rates - x), term);
             }
+            out.store(v, out.load(simd, v) + term);
         }
     }
 }
 
 kernel! {
-    /// Adds Σₙ wₖ xⱼ and Σₙ wₖ over the cells present.
-    fn add_sums(simd, rows: usize, columns: &[Strip], weights: &[Strip], sums: &mut PoissonStatistics) {
-        for (k, weights) in weights.iter().enumerate() {
-            for (j, column) in columns.iter().enumerate() {
-                let (mut count, mut weight) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
-                for v in 0..Strip::vectors::<S>(rows) {
-                    let (x, w) = (column.load(simd, v), weights.load(simd, v));
-                    let present = x.less_than(f64::INFINITY);
-                    count += present.select(w * x, 0.0);
-                    weight += present.select(w, 0.0);
-                }
-                sums.counts[k * columns.len() + j] += count.sum();
-                sums.weights[k * columns.len() + j] += weight.sum();
-            }
+    /// Adds Σw and Σw x over the cells that are present.
+    fn add_sums(simd, rows: usize, values: &Strip, weights: &Strip, sums: &mut (f64, f64)) {
+        let (mut weight, mut total) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
+        for v in 0..Strip::vectors::<S>(rows) {
+            let (x, w) = (values.load(simd, v), weights.load(simd, v));
+            let present = x.less_than(f64::INFINITY);
+            weight += present.select(w, 0.0);
+            total += present.select(w * x, 0.0);
         }
+        *sums = (sums.0 + weight.sum(), sums.1 + total.sum());
     }
 }

@@ -8,11 +8,12 @@ use crate::{BLOCK, Block, Data, Merge, Strip};
 
 const BITS: usize = 4;
 const CODES: usize = 1 << BITS;
-/// What an entry of their larger table costs each block, in additions that a shorter list saves.
+/// The table for nibbles is larger than that for single columns. Each of its entries costs a block about
+/// this many additions.
 const COST: usize = 3;
 
-/// Whether nibbles would save a block more than their table costs, to judge by
-/// a few rows. They have no code for a missing cell.
+/// Whether the shorter lists of nibbles save more additions than their table costs, to judge by a few
+/// rows. Nibbles have no code for a missing cell, so data with one never use them.
 pub(crate) fn pay_off(data: Data<'_>) -> bool {
     let rows = (0..data.rows()).step_by(data.rows().div_ceil(16));
     let spared = |cells: &[f64]| cells.iter().filter(|&&x| x == 1.0).count().saturating_sub(1);
@@ -61,18 +62,18 @@ impl Block<'_, Indicators> {
 }
 
 kernel! {
-    /// Moves the count of each code to each of its ones.
+    /// Adds the count of each code to every column in which the code has a 1, and sets it back to 0.
     fn empty(_simd, nibbles: &mut [Quad], quads: usize, sums: &mut [Quad]) {
         for (counts, sums) in nibbles.chunks_exact_mut(CODES * quads).zip(sums.chunks_exact_mut(BITS * quads)) {
             for quad in 0..quads {
-                let mut own = [Quad::default(); CODES];
+                let mut by_code = [Quad::default(); CODES];
                 for code in 1..CODES {
-                    own[code] = std::mem::take(&mut counts[code * quads + quad]);
+                    by_code[code] = std::mem::take(&mut counts[code * quads + quad]);
                 }
-                sums[3 * quads + quad].merge(drop_top_bit::<8>(&mut own));
-                sums[2 * quads + quad].merge(drop_top_bit::<4>(&mut own));
-                sums[quads + quad].merge(drop_top_bit::<2>(&mut own));
-                sums[quad].merge(own[1]);
+                sums[3 * quads + quad].merge(drop_top_bit::<8>(&mut by_code));
+                sums[2 * quads + quad].merge(drop_top_bit::<4>(&mut by_code));
+                sums[quads + quad].merge(drop_top_bit::<2>(&mut by_code));
+                sums[quad].merge(by_code[1]);
             }
         }
     }

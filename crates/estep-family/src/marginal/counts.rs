@@ -7,7 +7,7 @@ use rand_distr::{Distribution, Gamma, Poisson};
 use super::ratio::{self, BOUNDLESS, log_quotient};
 use super::{Law, Tail};
 use crate::Random;
-use crate::families::poisson::LARGEST;
+use crate::counts::LARGEST;
 
 /// Counts with the variance μ + μ²/θ: negative binomial.
 #[derive(Debug)]

@@ -4,7 +4,7 @@
 //! the posterior takes the shape (ν + p)/2 of the new ν, and every mean is multiplied by the best
 //! factor c. That is still a bound on the likelihood, and needs no further sums.
 
-use estep_family::parts::{log_minus_digamma, stirling_error, summit};
+use estep_family::scalar::{argmax, log_minus_digamma, stirling_error};
 use estep_family::{Merge, Strip};
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
@@ -73,7 +73,7 @@ impl Tail {
 
     /// The ν at which the bound is highest.
     pub(super) fn best_degrees(&self, old: f64) -> f64 {
-        summit(|new| self.slope(new, self.factor(old, new)), old, LIMITS)
+        argmax(|new| self.slope(new, self.factor(old, new)), old, LIMITS)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use estep_em::{Coordinates, check};
+use estep_model::estep_family::scalar::PackedCells;
 use estep_model::estep_family::{Block, Family, Moments, Poisson, PoissonStatistics, Strip};
 use estep_model::estep_mixture::Mixture;
 use estep_model::faer::mat;
@@ -29,7 +30,7 @@ impl<const FAULT: usize> Described for Faulty<FAULT> {
 
 impl<const FAULT: usize> Family for Faulty<FAULT> {
     type Statistics = PoissonStatistics;
-    type Packed = Vec<f64>;
+    type Packed = PackedCells;
 
     fn states(&self) -> usize {
         self.0.states()
@@ -40,10 +41,10 @@ impl<const FAULT: usize> Family for Faulty<FAULT> {
     fn parameters(&self) -> usize {
         self.0.parameters()
     }
-    fn pack(&self, data: Data<'_>, packed: &mut Vec<f64>) -> Result<()> {
+    fn pack(&self, data: Data<'_>, packed: &mut PackedCells) -> Result<()> {
         self.0.pack(data, packed)
     }
-    fn log_densities(&self, block: &mut Block<Vec<f64>>, out: &mut [Strip]) {
+    fn log_densities(&self, block: &mut Block<PackedCells>, out: &mut [Strip]) {
         self.0.log_densities(block, out);
     }
     fn zero(&self) -> PoissonStatistics {
@@ -51,7 +52,7 @@ impl<const FAULT: usize> Family for Faulty<FAULT> {
     }
     fn accumulate(
         &self,
-        block: &mut Block<Vec<f64>>,
+        block: &mut Block<PackedCells>,
         weights: &[Strip],
         sums: &mut PoissonStatistics,
     ) {

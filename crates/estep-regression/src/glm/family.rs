@@ -1,9 +1,7 @@
 //! [`Glm`] as a [`Family`].
 
 use estep_family::faer::MatRef;
-use estep_family::parts::{
-    Count, LARGEST, NO_WEIGHT, Packed, Point, careful_log_density, require_count,
-};
+use estep_family::parts::{Count, LARGEST, NO_WEIGHT, Packed, Point, check_count, log_saturated};
 use estep_family::rand::RngExt;
 use estep_family::{
     Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Laws, Moments, Prior,
@@ -60,8 +58,8 @@ impl Family for Glm {
             let mut sum = 0.0;
             for (column, &y) in data.row(row).iter().enumerate().filter(|(_, y)| !y.is_nan()) {
                 if self.response != Response::Bernoulli {
-                    require_count(row, column, y)?;
-                    sum += careful_log_density(y, y);
+                    check_count(y).map_err(|reason| Error::cell(row, column, reason))?;
+                    sum += log_saturated(y);
                 } else if y != 0.0 && y != 1.0 {
                     return Err(Error::cell(row, column, format!("{y} is neither 0 nor 1")));
                 }

@@ -4,6 +4,7 @@
 //! is far larger than the distance of y from μ. Comparisons are false for NaN, a missing cell.
 
 use estep_family::Strip;
+use estep_family::parts::lanes::{SHIFT, gamma_remainder, log_near_one, magnitude, series};
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
 
@@ -11,8 +12,6 @@ use super::Response;
 
 /// μ is at most exp of this, so that its square is finite.
 const MOST_LOG_MEAN: f64 = 300.0;
-/// From here on Stirling's series is good to 13 digits.
-const SHIFT: usize = 8;
 
 /// One column of one state, with its predictor.
 #[derive(Clone, Copy)]
@@ -28,48 +27,8 @@ pub(super) struct Cells<'a> {
 pub(super) type Totals = [f64; 4];
 
 #[inline(always)]
-fn magnitude<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    x.max(x * -1.0)
-}
-
-#[inline(always)]
 fn capped<S: Simd>(log_mean: Lanes<S>) -> Lanes<S> {
     log_mean.less_than(MOST_LOG_MEAN).select(log_mean, MOST_LOG_MEAN)
-}
-
-/// ln u, given x = u − 1 as well, which has the digits where u is near 1.
-#[inline(always)]
-fn log_near_one<S: Simd>(u: Lanes<S>, x: Lanes<S>) -> Lanes<S> {
-    u.ln_normal() + magnitude(x).less_than(0.5).select((x - (u - 1.0)) / u, 0.0)
-}
-
-#[inline(always)]
-fn series<S: Simd>(simd: S, x: Lanes<S>, terms: [f64; 5]) -> Lanes<S> {
-    let mut sum = Lanes::splat(simd, terms[4]);
-    for i in (0..4).rev() {
-        sum = sum.mul_add(x, terms[i]);
-    }
-    sum
-}
-
-/// R(z) = ln Γ(z) − z ln z + z − ½ ln 2π
-#[inline(always)]
-fn gamma_remainder<S: Simd>(simd: S, z: Lanes<S>) -> Lanes<S> {
-    let is_small = z.less_than(SHIFT as f64);
-    let (far, near) = (is_small.select(z + SHIFT as f64, z), is_small.select(z, 1.0));
-    let (inverse, log) = (Lanes::splat(simd, 1.0) / far, far.ln_normal());
-    let terms = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
-    let remainder = series(simd, inverse * inverse, terms) * inverse - log * 0.5;
-    if !is_small.any() {
-        return remainder;
-    }
-    // Γ(z) = Γ(z + n) / (z (z + 1) .. (z + n − 1))
-    let mut product = near;
-    for i in 1..SHIFT {
-        product = product * (near + i as f64);
-    }
-    let back = far * log - near * near.ln_normal() - product.ln_normal() - SHIFT as f64;
-    remainder + is_small.select(back, 0.0)
 }
 
 /// R′(z) and R″(z)

@@ -1,6 +1,6 @@
 //! The statistics and the M-step: a step in ln θ, and then one in the coefficients.
 
-use estep_family::parts::{NO_WEIGHT, pseudo_row};
+use estep_family::scalar::{ColumnPrior, NO_WEIGHT};
 use estep_family::{Diagnostic, Family, Merge, Prior, Strip};
 
 use super::kernels::{self, Cells};
@@ -89,7 +89,9 @@ impl Glm {
     pub(super) fn pseudo_cell(&self, column: usize, prior: &Prior) -> (f64, f64) {
         match self.response {
             Response::Bernoulli => (0.5, 2.0 * prior.pseudo_count()),
-            Response::Poisson | Response::NegativeBinomial => pseudo_row(prior, column),
+            Response::Poisson | Response::NegativeBinomial => {
+                ColumnPrior { prior, column }.pseudo_row()
+            }
         }
     }
 

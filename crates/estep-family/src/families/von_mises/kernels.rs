@@ -1,33 +1,19 @@
 //! The kernels of [`super::VonMises`], which sees each angle as a point e on the unit circle.
 //! 1 − cos(x − μ) is taken as ½ |e(x) − e(μ)|², which keeps the digits of close angles.
 
-use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, Simd};
-
-use crate::stochastic::NO_WEIGHT;
+use crate::scalar::{Lanes, NO_WEIGHT, Simd, kernel};
 use crate::{Merge, Strip};
 
-/// The statistics of [`super::VonMises`].
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct VonMisesStatistics(pub(super) Vec<Points>);
-
-impl Merge for VonMisesStatistics {
-    fn merge(&mut self, other: Self) {
-        self.0.merge(other.0);
-    }
-}
-
-/// One column of one state: Σw, the mean point ē and Σw |e − ē|².
+/// The sums of one column and state of a [`super::VonMises`]: Σw, the mean point ē and Σw |e − ē|².
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Points {
+pub struct AngleSums {
     pub(super) weight: f64,
     pub(super) mean: [f64; 2],
     scatter: f64,
 }
 
-impl Points {
+impl AngleSums {
     /// Σw |e − point|²
     pub(super) fn scatter_about(&self, point: [f64; 2]) -> f64 {
         let [x, y] = [0, 1].map(|axis| self.mean[axis] - point[axis]);
@@ -35,7 +21,7 @@ impl Points {
     }
 }
 
-impl Merge for Points {
+impl Merge for AngleSums {
     fn merge(&mut self, other: Self) {
         if other.weight > 0.0 {
             let weight = self.weight + other.weight;
@@ -49,14 +35,14 @@ impl Merge for Points {
 
 /// |e − point|², which is NaN for a missing angle.
 #[inline(always)]
-fn square<S: Simd>(simd: S, angles: &[Strip; 2], v: usize, point: [f64; 2]) -> Lanes<S> {
+fn square<S: Simd>(simd: S, angles: &[Strip], v: usize, point: [f64; 2]) -> Lanes<S> {
     let (x, y) = (angles[0].load(simd, v) - point[0], angles[1].load(simd, v) - point[1]);
     x.mul_add(x, y * y)
 }
 
 kernel! {
     /// out += c − κ/2 · |e − e(μ)|²
-    pub(super) fn add_log_densities(simd, rows: usize, angles: &[Strip; 2], centre: [f64; 2], concentration: f64, constant: f64, out: &mut Strip) {
+    pub(super) fn add_log_densities(simd, rows: usize, angles: &[Strip], centre: [f64; 2], concentration: f64, constant: f64, out: &mut Strip) {
         for v in 0..Strip::vectors::<S>(rows) {
             let square = square(simd, angles, v, centre);
             let term = square.less_than(f64::INFINITY).select(square.mul_add(-0.5 * concentration, constant), 0.0);
@@ -67,7 +53,7 @@ kernel! {
 
 kernel! {
     /// The sums of a block: first its mean, and then the scatter about that.
-    pub(super) fn points(simd, rows: usize, angles: &[Strip; 2], weights: &Strip) -> Points {
+    pub(super) fn sums(simd, rows: usize, angles: &[Strip], weights: &Strip) -> AngleSums {
         let zero = Lanes::splat(simd, 0.0);
         let (mut weight, mut totals, mut scatter) = (zero, [zero; 2], zero);
         for v in 0..Strip::vectors::<S>(rows) {
@@ -79,13 +65,13 @@ kernel! {
         }
         let weight = weight.sum();
         if weight <= NO_WEIGHT {
-            return Points::default();
+            return AngleSums::default();
         }
         let mean = [totals[0].sum() / weight, totals[1].sum() / weight];
         for v in 0..Strip::vectors::<S>(rows) {
             let square = square(simd, angles, v, mean);
             scatter += square.less_than(f64::INFINITY).select(square * weights.load(simd, v), 0.0);
         }
-        Points { weight, mean, scatter: scatter.sum() }
+        AngleSums { weight, mean, scatter: scatter.sum() }
     }
 }

@@ -9,15 +9,18 @@ use crate::{Law, Tail};
 /// The fall of the log-density past which an arc adds only rounding.
 const NEGLIGIBLE: f64 = 36.0;
 
-#[derive(Debug)]
-pub(super) struct Angle {
+/// One column of one state of a [`super::VonMises`].
+#[derive(Clone, Debug)]
+pub struct VonMisesCell {
     pub(super) direction: f64,
     pub(super) concentration: f64,
-    /// The log-density at the mode.
+    /// cos μ and sin μ
+    pub(super) centre: [f64; 2],
+    /// The log-density at the mode, −ln(2π I₀(κ) exp(−κ)).
     pub(super) constant: f64,
 }
 
-impl Angle {
+impl VonMisesCell {
     /// The log-density at this distance from the mode.
     fn log_density(&self, distance: f64) -> f64 {
         self.constant - 2.0 * self.concentration * (0.5 * distance).sin().powi(2)
@@ -40,7 +43,7 @@ impl Angle {
     }
 }
 
-impl Law for Angle {
+impl Law for VonMisesCell {
     fn mean(&self) -> f64 {
         self.direction
     }
@@ -49,7 +52,8 @@ impl Law for Angle {
         self.log_density(x - self.direction).exp()
     }
 
-    /// That of the arc from x to the cut which does not have the mode.
+    /// The circle is cut opposite the `centre`. Of the two arcs from x to the cut, this integrates the
+    /// one that does not contain the mode.
     fn tail(&self, x: f64, centre: f64) -> Tail {
         let (x, mode) = (x - centre, self.direction - centre);
         let mode = mode - TAU * (mode / TAU).round();

@@ -1,5 +1,7 @@
 //! Special functions with their leading terms taken out, so that large shapes cancel no digits, and
-//! the search for the shape at which a likelihood is level.
+//! the search for the shape that maximises a likelihood.
+
+pub mod lanes;
 
 use std::f64::consts::TAU;
 
@@ -55,11 +57,12 @@ pub(crate) fn bessel(x: f64) -> Bessel {
     Bessel { scaled: factor * sum, deficit: difference / sum }
 }
 
-/// The first x uphill from `start` at which `slope` is 0, or the limit that comes before it.
+/// The positive x that maximises a function with this `derivative`: the first zero of the derivative
+/// uphill from `start`, or the limit that comes before it.
 ///
 /// It is bracketed by steps that double in ln x, and then found by false position (Illinois).
-pub fn summit(slope: impl Fn(f64) -> f64, start: f64, [least, most]: [f64; 2]) -> f64 {
-    let point = |x: f64| (x, slope(x));
+pub fn argmax(derivative: impl Fn(f64) -> f64, start: f64, [least, most]: [f64; 2]) -> f64 {
+    let point = |x: f64| (x, derivative(x));
     let mut near = point(start.clamp(least, most));
     let mut factor: f64 = if near.1 > 0.0 { 1.25 } else { 0.8 };
     let mut far = loop {
@@ -122,12 +125,12 @@ mod tests {
     }
 
     #[test]
-    fn a_summit_is_found_from_either_side_or_at_a_limit() {
+    fn a_maximum_is_found_from_either_side_or_at_a_limit() {
         for start in [1e-9, 0.3, 7.0, 7.1, 1e9] {
-            let slope = |x: f64| (7.0 / x).ln() + 7.0 / x - 1.0;
-            assert!((summit(slope, start, [1e-3, 1e3]) - 7.0).abs() < 1e-12, "from {start}");
-            assert_eq!(summit(slope, start, [1e-3, 5.0]), 5.0);
-            assert_eq!(summit(slope, start, [9.0, 1e3]), 9.0);
+            let derivative = |x: f64| (7.0 / x).ln() + 7.0 / x - 1.0;
+            assert!((argmax(derivative, start, [1e-3, 1e3]) - 7.0).abs() < 1e-12, "from {start}");
+            assert_eq!(argmax(derivative, start, [1e-3, 5.0]), 5.0);
+            assert_eq!(argmax(derivative, start, [9.0, 1e3]), 9.0);
         }
     }
 }

@@ -1,0 +1,124 @@
+//! What a scalar family has to say.
+
+use std::fmt::Debug;
+
+use estep_numeric::floor::log_prior_of_ratio;
+
+use super::cells::Cells;
+use super::range::Range;
+use crate::{ColumnSummary, ColumnType, FieldSpec, Law, Merge, Prior, Random, Strip};
+
+/// The distribution of one column in one state.
+///
+/// Its first parameter says where the values lie, as a mean does, and any second how widely they spread.
+pub trait Scalar: Clone + Debug + Send + Sync + 'static {
+    /// Its name in model files and commands, such as `poisson`.
+    const NAME: &'static str;
+    /// The data that it is for, in a few words.
+    const ABOUT: &'static str;
+    /// What its columns hold.
+    const COLUMN_TYPE: ColumnType;
+    /// A field for each parameter, with the axes of states and of columns. An optional field is a
+    /// probability, which is 0 if the field is absent.
+    const FIELDS: &'static [FieldSpec];
+    /// The range of each parameter.
+    const RANGES: &'static [Range];
+    /// Rough numbers of CPU cycles: for one value in an E-step, and for an M-step.
+    const COST: [f64; 2];
+    /// The number of [`Self::features`].
+    const FEATURES: usize = 0;
+    /// Whether the values are counts, and [`Self::add`] needs a [`super::Histogram`] of them.
+    const HAS_HISTOGRAM: bool = false;
+
+    /// An array with a number for each parameter.
+    type Values: Copy + Default + AsRef<[f64]> + AsMut<[f64]>;
+    /// The weighted sums that [`Self::maximise`] needs. The default is those of no rows.
+    type Sums: Merge + Clone + Default + Send;
+
+    /// The distribution with these parameters, which are within their ranges.
+    fn new(values: Self::Values) -> Self;
+
+    /// Says why x cannot occur in a column that has these distributions in its `states`.
+    fn check<'a>(x: f64, states: impl Iterator<Item = &'a Self>) -> Result<(), String>;
+
+    /// Sets the functions of x that the formulas need, such as its logarithm. They are computed once
+    /// for a fit.
+    fn features(_x: f64, _out: &mut [f64]) {}
+
+    /// The term of ln p(x) that depends on no parameter, if [`Self::add_log_densities`] leaves it out.
+    fn log_base(_x: f64) -> f64 {
+        0.0
+    }
+
+    /// Adds ln p(x) to `out`, for each cell that is not missing.
+    fn add_log_densities(&self, cells: &Cells, out: &mut Strip);
+
+    /// Adds each cell that is not missing to the sums, with its weight.
+    fn add(sums: &mut Self::Sums, cells: &Cells, weights: &Strip);
+
+    /// The parameters that maximise the weighted log-likelihood plus [`Self::log_prior`], or `None` if
+    /// it has no maximum. With no weight they stay as they are, and so does each that is `fixed`.
+    fn maximise(
+        &self,
+        sums: &Self::Sums,
+        fixed: &[bool],
+        prior: Option<ColumnPrior>,
+    ) -> Option<Self::Values>;
+
+    /// The log density of the prior at these parameters.
+    fn log_prior(&self, fixed: &[bool], prior: ColumnPrior) -> f64;
+
+    /// The derivative of the weighted log-likelihood in each parameter, for standard errors.
+    fn gradient(&self, sums: &Self::Sums) -> Self::Values;
+
+    /// The mean and the variance, as [`crate::Moments`] defines them.
+    fn moments(&self) -> (f64, f64);
+
+    /// A random value.
+    fn draw(&self, random: &mut Random) -> f64;
+
+    /// Gives `add` the distribution as a mixture of laws, each with its weight.
+    fn laws(&self, add: &mut dyn FnMut(f64, Box<dyn Law>));
+
+    /// The weight, the mean and the variance of a density that can collapse onto one value. The search
+    /// judges such a collapse as it would a Gaussian's.
+    fn normal_approximation(&self, _sums: &Self::Sums) -> Option<[f64; 3]> {
+        None
+    }
+}
+
+/// The weak default prior, as it bears on one column.
+#[derive(Clone, Copy, Debug)]
+pub struct ColumnPrior<'a> {
+    /// That of all the columns.
+    pub prior: &'a Prior,
+    /// The column.
+    pub column: usize,
+}
+
+impl ColumnPrior<'_> {
+    /// The mean, the range and so on of the column's values.
+    pub fn summary(&self) -> &ColumnSummary {
+        &self.prior.columns()[self.column]
+    }
+
+    /// The least variance that the data can resolve about this mean.
+    pub fn variance_floor(&self, mean: f64) -> f64 {
+        self.summary().variance_floor().max(ColumnSummary::arithmetic_floor(mean))
+    }
+
+    /// The log prior of a precision that is `ratio` times the largest which the floor allows. It is 0
+    /// up to 1, and beyond that falls faster than a likelihood can rise.
+    pub fn log_density_of_floor(&self, ratio: f64) -> f64 {
+        log_prior_of_ratio(ratio, self.prior.observations())
+    }
+
+    /// The prior of a family of counts is one imaginary row. These are its count and its weight.
+    ///
+    /// It adds the pseudo-count α to the total of each state. The count is the largest in the column, so
+    /// that the weight, α over that count, is slight beside the rows of a state of any size.
+    pub fn pseudo_row(&self) -> (f64, f64) {
+        let largest = self.summary().range[1].max(1.0);
+        (largest, self.prior.pseudo_count() / largest)
+    }
+}

@@ -1,0 +1,211 @@
+//! [`Independent`] as a [`Family`].
+
+use super::cells::PackedCells;
+use super::contract::{ColumnPrior, Scalar};
+use super::independent::Independent;
+use crate::optimism::assess_independent;
+use crate::{
+    Assessment, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Error, Family, Moments,
+    Prior, Random, Registered, Result, Sizes, StateLaw, Strip, unconditional,
+};
+
+impl<S: Scalar> Independent<S> {
+    fn of_state(&self, state: usize) -> &[S] {
+        &self.cells[state * self.columns..][..self.columns]
+    }
+
+    fn of_column(&self, column: usize) -> impl Iterator<Item = &S> {
+        self.cells[column..].iter().step_by(self.columns)
+    }
+
+    fn free_fields(&self) -> impl Iterator<Item = usize> {
+        (0..S::FIELDS.len()).filter(|&index| !self.fixed[index])
+    }
+
+    /// Each distribution with the number of its column.
+    fn numbered(&self) -> impl Iterator<Item = (&S, usize)> {
+        self.cells.iter().zip((0..self.columns).cycle())
+    }
+}
+
+impl<S: Scalar> Registered for Independent<S> {
+    const ABOUT: &'static str = S::ABOUT;
+
+    fn blueprint(sizes: &Sizes) -> Blueprint<Self> {
+        Self::start(sizes.states)
+    }
+}
+
+impl<S: Scalar> Family for Independent<S> {
+    /// The sums of each state and column, row after row.
+    type Statistics = Vec<S::Sums>;
+    type Packed = PackedCells;
+    const COLUMN_TYPE: ColumnType = S::COLUMN_TYPE;
+
+    fn states(&self) -> usize {
+        self.cells.len() / self.columns
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Where a mean is held at 0, the other fields have no effect either.
+    fn parameters(&self) -> usize {
+        let held =
+            |index: usize| self.held_zeros[index].max(self.held_zeros[0]) + self.unused(index);
+        self.free_fields().map(|index| self.cells.len().saturating_sub(held(index))).sum()
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut PackedCells) -> Result<()> {
+        let PackedCells { features, log_bases, ranges, levels } = packed;
+        features.clear();
+        features.resize(data.values().len() * S::FEATURES, f64::NAN);
+        log_bases.clear();
+        ranges.clear();
+        ranges.resize(self.columns, [f64::INFINITY, f64::NEG_INFINITY]);
+        for (row, values) in data.values().chunks_exact(self.columns).enumerate() {
+            let mut log_base = 0.0;
+            for (column, (&x, [least, greatest])) in values.iter().zip(&mut *ranges).enumerate() {
+                if x.is_nan() {
+                    continue;
+                }
+                S::check(x, self.of_column(column))
+                    .map_err(|reason| Error::cell(row, column, reason))?;
+                S::features(
+                    x,
+                    &mut features[(row * self.columns + column) * S::FEATURES..][..S::FEATURES],
+                );
+                log_base += S::log_base(x);
+                *least = if x < *least { x } else { *least };
+                *greatest = if x > *greatest { x } else { *greatest };
+            }
+            log_bases.push(log_base);
+        }
+        levels.resize_with(self.columns, Default::default);
+        for (column, levels) in levels.iter_mut().enumerate().filter(|_| S::HAS_HISTOGRAM) {
+            let cells = data.values()[column..].iter().step_by(self.columns);
+            levels.refill(cells.copied(), ranges[column][1]);
+        }
+        Ok(())
+    }
+
+    fn log_densities(&self, block: &mut Block<PackedCells>, out: &mut [Strip]) {
+        let [first, others @ ..] = out else { return };
+        first
+            .iter_mut()
+            .zip(block.indices())
+            .for_each(|(sum, &row)| *sum = block.packed().log_bases[row]);
+        others
+            .iter_mut()
+            .for_each(|strip| strip[..block.len()].copy_from_slice(&first[..block.len()]));
+        block.for_each_column(S::FEATURES, |column, cells| {
+            for (distribution, strip) in self.of_column(column).zip(&mut *out) {
+                distribution.add_log_densities(cells, strip);
+            }
+        });
+    }
+
+    fn zero(&self) -> Vec<S::Sums> {
+        vec![S::Sums::default(); self.cells.len()]
+    }
+
+    fn accumulate(
+        &self,
+        block: &mut Block<PackedCells>,
+        weights: &[Strip],
+        sums: &mut Vec<S::Sums>,
+    ) {
+        block.for_each_column(S::FEATURES, |column, cells| {
+            for (state, weights) in weights.iter().enumerate() {
+                S::add(&mut sums[state * self.columns + column], cells, weights);
+            }
+        });
+    }
+
+    fn update(&self, sums: &Vec<S::Sums>, prior: Option<&Prior>) -> Result<Self> {
+        let mut values = Vec::with_capacity(sums.len());
+        for ((distribution, column), sums) in self.numbered().zip(sums) {
+            let prior = prior.map(|prior| ColumnPrior { prior, column });
+            values.push(distribution.maximise(sums, &self.fixed, prior).ok_or_else(|| {
+                let state = values.len() / self.columns;
+                Error::Collapsed { what: format!("the {} distribution of state {state}", S::NAME) }
+            })?);
+        }
+        Ok(self.with(&values))
+    }
+
+    fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
+        for (value, distribution) in row.iter_mut().zip(self.of_state(state)) {
+            *value = distribution.draw(random);
+        }
+    }
+
+    fn moments(&self, state: usize) -> Moments {
+        let (means, variances) = self.of_state(state).iter().map(S::moments).unzip();
+        Moments { means, variances }
+    }
+
+    fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
+        unconditional(self, state, move |add| {
+            for (column, distribution) in self.of_state(state).iter().enumerate() {
+                distribution.laws(&mut |weight, law| add(column, weight, law));
+            }
+        })
+    }
+
+    fn log_prior(&self, prior: &Prior) -> f64 {
+        let term = |(cell, column): (&S, usize)| {
+            cell.log_prior(&self.fixed, ColumnPrior { prior, column })
+        };
+        self.numbered().map(term).sum()
+    }
+
+    fn gradient(&self, sums: &Vec<S::Sums>, out: &mut Vec<f64>) {
+        let each: Vec<_> =
+            self.cells.iter().zip(sums).map(|(cell, sums)| cell.gradient(sums)).collect();
+        self.listed()
+            .for_each(|index| out.extend(each.iter().map(|gradient| gradient.as_ref()[index])));
+    }
+
+    /// The first field is measured in standard deviations of the values.
+    fn coordinates(&self, out: &mut Coordinates) {
+        for index in self.free_fields() {
+            for (&value, cell) in self.fields[index].iter().zip(&self.cells) {
+                S::RANGES[index].push(value, (index == 0).then(|| cell.moments().1.sqrt()), out);
+            }
+        }
+    }
+
+    fn with_coordinates(&self, coordinates: &mut dyn Iterator<Item = f64>) -> Result<Self> {
+        let mut values: Vec<_> = (0..self.cells.len()).map(|cell| self.values(cell)).collect();
+        for index in self.free_fields() {
+            for value in values.iter_mut().map(|values| &mut values.as_mut()[index]) {
+                *value = S::RANGES[index].take(*value, coordinates);
+            }
+        }
+        Ok(self.with(&values))
+    }
+
+    fn assess(&self, sums: &Vec<S::Sums>, prior: &Prior) -> Assessment {
+        let normals =
+            self.cells.iter().zip(sums).map(|(cell, sums)| cell.normal_approximation(sums));
+        match normals.collect::<Option<Vec<_>>>() {
+            Some(normals) if self.fixed.get(1) != Some(&true) => {
+                assess_independent(&normals, prior)
+            }
+            _ => Assessment::default(),
+        }
+    }
+
+    fn reordered(&self, order: &[usize]) -> Option<Self> {
+        let cells = order.iter().flat_map(|&state| (state * self.columns..).take(self.columns));
+        Some(self.with(&Vec::from_iter(cells.map(|cell| self.values(cell)))))
+    }
+
+    fn cost(&self) -> Cost {
+        let [per_value, per_update] = S::COST.map(|cycles| cycles * self.cells.len() as f64);
+        let overhead = 2 * self.states() + S::FEATURES * self.columns;
+        Cost::new(per_value + overhead as f64, per_update)
+    }
+}
