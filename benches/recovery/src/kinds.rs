@@ -165,7 +165,8 @@ fn forms(random: &mut Random) -> Problem {
         true => Mat::from_fn(columns, columns, |i, j| f64::from(i == j) * own[(i, 0)].sqrt()),
         false => cholesky(own.as_ref()).expect("a covariance"),
     };
-    let matrices = covariance.nearest(&Vec::from_iter((0..count).map(&mut matrix)));
+    let matrices =
+        estep_gaussian::parts::nearest(covariance, &Vec::from_iter((0..count).map(&mut matrix)));
     let (roots, mut noise) = (Vec::from_iter(matrices.into_iter().map(root)), vec![0.0; columns]);
     Problem::new(MIXTURE, sized(&vec![120; count]), columns, |k, j| {
         noise[j] = normal(random);

@@ -21,7 +21,7 @@ mod uncertainty;
 
 pub use accelerate::Coordinates;
 pub use chart::Chart;
-pub use covariance::{Covariance, Sharing};
+pub use covariance::{Covariance, Projection, Sharing};
 pub use diagnostic::{Assessment, Diagnostic};
 pub use em::{Em, Progress, Search, Settings};
 pub use estep_numeric::{Data, Error, Merge, Part, Result};

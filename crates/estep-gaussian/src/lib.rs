@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod forms;
 mod gaussian;
 mod law;
 mod scale_mixture;
@@ -11,6 +12,7 @@ pub use student::{Student, StudentField, StudentStatistics};
 
 /// What `estep-regression` builds on. Unlike the rest of the crate, it may change in any release.
 pub mod parts {
+    pub use crate::forms::{estimate, nearest};
     pub use crate::gaussian::MEANS;
     pub use crate::law::ShiftedLaw;
     pub use crate::scale_mixture::ScaleMixture;

@@ -99,6 +99,16 @@ pub fn principal_axes(matrix: MatRef<'_, f64>) -> (Vec<f64>, Mat<f64>) {
     is_even.then(|| symmetric_eigen(matrix).ok()).flatten().unwrap_or_else(|| jacobi(matrix))
 }
 
+/// The eigenvectors that some matrices share, as those of a weighted sum of them. The weights are irrational,
+/// so that matrices such as diag(1, 2) and diag(2, 1) do not add up to one with equal eigenvalues.
+pub fn common_axes(matrices: &[Mat<f64>]) -> Mat<f64> {
+    let term = |(k, matrix): (usize, &Mat<f64>)| {
+        matrix * (((k + 2) as f64).sqrt() / matrix.diagonal().column_vector().sum())
+    };
+    let sum = matrices.iter().enumerate().map(term).reduce(|sum, term| sum + term);
+    principal_axes(sum.unwrap_or_else(Mat::new).as_ref()).1
+}
+
 fn pairs(n: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..n).flat_map(move |i| (i + 1..n).map(move |j| (i, j)))
 }

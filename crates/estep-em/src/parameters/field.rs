@@ -142,7 +142,7 @@ impl Field {
     }
 
     /// The nearest covariances with this structure: averaged over the states (tied) or over the
-    /// columns (spherical), without their correlations, or as [`Covariance::nearest`] says.
+    /// columns (spherical), without their correlations, or as [`FieldSpec::projection`] says.
     pub(super) fn nearest(&self, structure: Covariance) -> Result<Self> {
         self.require_shape()?;
         let (matrices, side) = (self.stack().iter().product(), self.side());
@@ -164,7 +164,12 @@ impl Field {
                 true => Mat::from_fn(side, 1, |j, _| alone(k, j, j)),
                 false => Mat::from_fn(side, side, |i, j| alone(k, i, j)),
             };
-            let found = structure.nearest(&Vec::from_iter((0..matrices).map(matrix)));
+            let refusal =
+                || Error::parameter(self.spec.name, format!("it cannot be {}", structure.name()));
+            let found = self.spec.projection.ok_or_else(refusal)?.0(
+                structure,
+                &Vec::from_iter((0..matrices).map(matrix)),
+            );
             self.with_entries(is_diagonal, |k, i, j| found[k][(i, if is_diagonal { 0 } else { j })])
         } else if structure.simplest(matrices, side).is_tied() {
             self.with_entries(is_diagonal, |_, i, j| mean(matrices, &|k| alone(k, i, j)))

@@ -1,6 +1,6 @@
 //! What is known of a field before it has values.
 
-use crate::Covariance;
+use crate::{Covariance, Projection};
 
 /// What an index of a field runs over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,8 @@ pub struct FieldSpec {
     pub is_optional: bool,
     /// Whether it is a covariance that keeps the model's [`Covariance`] structure.
     pub is_structured: bool,
+    /// How it is given a structure in which the states share a part of their matrices, if it can be.
+    pub projection: Option<Projection>,
     /// The field that takes its place in a model where it depends on inputs or covariates.
     pub replacement: Option<&'static str>,
     /// Whether single entries of it can be held.
@@ -85,6 +87,7 @@ impl FieldSpec {
             about,
             is_optional: false,
             is_structured: false,
+            projection: None,
             replacement: None,
             has_ties: false,
         }
@@ -106,6 +109,12 @@ impl FieldSpec {
     #[must_use]
     pub const fn structured(self) -> Self {
         Self { is_structured: true, ..self }
+    }
+
+    /// The same field, which can also have the [coupled](Covariance::is_coupled) structures.
+    #[must_use]
+    pub const fn coupled_by(self, projection: Projection) -> Self {
+        Self { projection: Some(projection), ..self.structured() }
     }
 
     /// The same field, which a model lacks if it has the `other`.

@@ -6,11 +6,10 @@
 
 use std::ops::Range;
 
-use estep_numeric::axes::principal_axes;
+use estep_numeric::axes::{common_axes, principal_axes};
 use estep_numeric::linalg::{cholesky, outer_square, product};
 use faer::{Mat, MatRef};
 
-use crate::covariance::common_axes;
 use crate::{Domain, Field, Sharing};
 
 /// With less than this share of its variance to itself, a column moves by less than the rounding of

@@ -12,12 +12,13 @@ use estep_numeric::linalg::{cholesky, invert_lower, product, symmetric_eigen};
 
 use super::Gaussian;
 use super::factors::Covariances;
+use crate::forms;
 
 /// How often the samples are widened, each time by twice as much for the same shortfall.
 const WIDENINGS: i32 = 5;
 
 impl Gaussian {
-    /// The covariances as [`estep_family::Covariance::estimate`] takes them.
+    /// The covariances as [`forms::estimate`] takes them.
     pub(super) fn matrices(&self) -> Vec<Mat<f64>> {
         let matrix = |state| match self.sigmas {
             Covariances::Diagonal(_) => {
@@ -48,7 +49,8 @@ impl Gaussian {
         prior: Option<&Prior>,
     ) -> Result<Self> {
         let old = self.matrices();
-        let estimate = |samples: &[Mat<f64>]| self.structure.estimate(weights, samples, &old);
+        let estimate =
+            |samples: &[Mat<f64>]| forms::estimate(self.structure, weights, samples, &old);
         let matrices = match prior {
             Some(prior) => self.above(&self.floors(prior), samples, estimate),
             None => Some(estimate(samples)),

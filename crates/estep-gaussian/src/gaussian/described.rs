@@ -20,7 +20,7 @@ pub(crate) const COVARIANCES: FieldSpec = FieldSpec::new(
     Domain::Covariance,
     "The covariance of the columns in each state.",
 )
-.structured();
+.coupled_by(estep_em::Projection(crate::forms::nearest));
 
 impl Described for Gaussian {
     const NAME: &'static str = "gaussian";

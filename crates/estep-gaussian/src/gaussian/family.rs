@@ -154,9 +154,9 @@ impl Family for Gaussian {
         let moved = sigmas.ok().map(|sigmas| Self { means, sigmas, ..*self });
         // Coupled matrices lie on a curved surface, which a straight line leaves.
         let moved = match self.form().is_coupled() && !self.fixed_covariances {
-            true => {
-                moved.and_then(|own| own.with_matrices(self.structure.nearest(&own.matrices())))
-            }
+            true => moved.and_then(|own| {
+                own.with_matrices(crate::forms::nearest(self.structure, &own.matrices()))
+            }),
             false => moved,
         };
         moved.ok_or_else(|| Error::Collapsed { what: "an extrapolated covariance".into() })

@@ -105,7 +105,7 @@ impl Gaussian {
                 (0..nearest.ncols()).flat_map(|j| (0..self.columns).map(move |i| (i, j)));
             cells.all(|(i, j)| (nearest[(i, j)] - given[k][(i, j)]).abs() <= 0.01 * unit(i, j))
         };
-        if form.nearest(&given).iter().enumerate().all(is_near) {
+        if crate::forms::nearest(form, &given).iter().enumerate().all(is_near) {
             return Ok(self);
         }
         let reason = format!("the matrices do not share what {} says", self.structure.name());

@@ -26,7 +26,7 @@ const SCALES: FieldSpec = FieldSpec::new(
     Domain::Covariance,
     "The scale matrix in each state. The covariance is ν / (ν − 2) times that.",
 )
-.structured();
+.coupled_by(estep_em::Projection(crate::forms::nearest));
 const DEGREES: FieldSpec = FieldSpec::new(
     "degrees_of_freedom",
     &[Axis::State],

@@ -109,7 +109,8 @@ impl Plain {
                     |entries: &[f64]| Mat::from_fn(side, width, |i, j| entries[i * width + j]);
                 values.chunks(side * width).map(matrix).collect::<Vec<_>>()
             });
-            let found = form.estimate(&vec![1.0; given.len()], &given, &start);
+            let found =
+                estep_gaussian::parts::estimate(form, &vec![1.0; given.len()], &given, &start);
             field.values = found
                 .iter()
                 .flat_map(|matrix| (0..side * width).map(|at| matrix[(at / width, at % width)]))

@@ -1,9 +1,7 @@
 //! The structures that a learned covariance can have.
 
-mod estimate;
-
 use Sharing::{Equal, Identity, Variable};
-pub(crate) use estimate::common_axes;
+use faer::Mat;
 
 /// The structure that the covariances keep: one of the 14 forms of mclust.
 ///
@@ -53,6 +51,20 @@ pub enum Sharing {
     /// Each state has its own.
     Variable,
 }
+
+/// A function that gives the matrices with a [coupled](Covariance::is_coupled) structure that are nearest
+/// to some others. A diagonal structure takes and gives columns of variances.
+#[derive(Clone, Copy, Debug)]
+pub struct Projection(pub fn(Covariance, &[Mat<f64>]) -> Vec<Mat<f64>>);
+
+/// Functions cannot be compared, and a field is told from others by its name.
+impl PartialEq for Projection {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Projection {}
 
 impl Covariance {
     /// Every structure.
