@@ -1,13 +1,13 @@
 //! Sparse matrices, and dense ones that are padded with zeros to whole vectors.
 
 use estep_logspace::simd::{Lanes, MAX_LANES as LANES, Simd};
-use faer::MatRef;
 
+/// Eight numbers: a whole number of vectors on every instruction set.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
-pub(super) struct Chunk([f64; LANES]);
+pub(crate) struct Chunk(pub(crate) [f64; LANES]);
 
-const ZERO: Chunk = Chunk([0.0; LANES]);
+pub(crate) const ZERO: Chunk = Chunk([0.0; LANES]);
 
 /// The rows of the identity.
 static UNITS: [Chunk; LANES] = {
@@ -22,7 +22,7 @@ static UNITS: [Chunk; LANES] = {
 impl Chunk {
     /// self + weight · other
     #[inline(always)]
-    fn plus<S: Simd>(self, simd: S, weight: f64, other: Self) -> Self {
+    pub(crate) fn plus<S: Simd>(self, simd: S, weight: f64, other: Self) -> Self {
         let (mut sum, weight) = (ZERO, Lanes::splat(simd, weight));
         for index in 0..LANES / S::F64_LANES {
             let term = Lanes::load(simd, &other.0, index);
@@ -30,24 +30,34 @@ impl Chunk {
         }
         sum
     }
+
+    /// self + other², entry by entry.
+    #[inline(always)]
+    pub(crate) fn plus_square<S: Simd>(mut self, simd: S, other: Self) -> Self {
+        for index in 0..LANES / S::F64_LANES {
+            let term = Lanes::load(simd, &other.0, index);
+            term.mul_add(term, Lanes::load(simd, &self.0, index)).store(&mut self.0, index);
+        }
+        self
+    }
 }
 
 #[inline(always)]
-pub(super) fn get(vector: &[Chunk], j: usize) -> f64 {
+pub(crate) fn get(vector: &[Chunk], j: usize) -> f64 {
     vector[j / LANES].0[j % LANES]
 }
 
 #[inline(always)]
-pub(super) fn at(vector: &mut [Chunk], j: usize) -> &mut f64 {
+pub(crate) fn at(vector: &mut [Chunk], j: usize) -> &mut f64 {
     &mut vector[j / LANES].0[j % LANES]
 }
 
-pub(super) fn zeros(length: usize) -> Vec<Chunk> {
+pub(crate) fn zeros(length: usize) -> Vec<Chunk> {
     vec![ZERO; length.div_ceil(LANES)]
 }
 
 #[inline(always)]
-pub(super) fn scale<S: Simd>(simd: S, vector: &mut [Chunk], factor: f64) {
+pub(crate) fn scale<S: Simd>(simd: S, vector: &mut [Chunk], factor: f64) {
     for chunk in vector {
         *chunk = ZERO.plus(simd, factor, *chunk);
     }
@@ -55,14 +65,14 @@ pub(super) fn scale<S: Simd>(simd: S, vector: &mut [Chunk], factor: f64) {
 
 /// target += weight · source
 #[inline(always)]
-pub(super) fn add<S: Simd>(simd: S, target: &mut [Chunk], weight: f64, source: &[Chunk]) {
+pub(crate) fn add<S: Simd>(simd: S, target: &mut [Chunk], weight: f64, source: &[Chunk]) {
     for index in 0..target.len() {
         target[index] = target[index].plus(simd, weight, source[index]);
     }
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd>(simd: S, a: &[Chunk], b: &[Chunk]) -> f64 {
+pub(crate) fn dot<S: Simd>(simd: S, a: &[Chunk], b: &[Chunk]) -> f64 {
     let mut sum = Lanes::splat(simd, 0.0);
     for chunk in 0..a.len() {
         for index in 0..LANES / S::F64_LANES {
@@ -75,16 +85,16 @@ pub(super) fn dot<S: Simd>(simd: S, a: &[Chunk], b: &[Chunk]) -> f64 {
 
 /// A matrix in bands of eight columns, so that inner loops run down all the rows.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Dense {
+pub(crate) struct Dense {
     chunks: Vec<Chunk>,
-    pub(super) rows: usize,
+    pub(crate) rows: usize,
     /// The rows with their padding, and the number of bands.
     height: usize,
-    pub(super) bands: usize,
+    pub(crate) bands: usize,
 }
 
 impl Dense {
-    pub(super) fn zeros(rows: usize, columns: usize) -> Self {
+    pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
         let (height, bands) = (rows.next_multiple_of(LANES), columns.div_ceil(LANES));
         Self { chunks: vec![ZERO; height * bands], rows, height, bands }
     }
@@ -100,18 +110,18 @@ impl Dense {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, i: usize, j: usize) -> f64 {
+    pub(crate) fn get(&self, i: usize, j: usize) -> f64 {
         self.chunks[j / LANES * self.height + i].0[j % LANES]
     }
 
     #[inline(always)]
-    pub(super) fn at(&mut self, i: usize, j: usize) -> &mut f64 {
+    pub(crate) fn at(&mut self, i: usize, j: usize) -> &mut f64 {
         &mut self.chunks[j / LANES * self.height + i].0[j % LANES]
     }
 
     /// row i = weight · source
     #[inline(always)]
-    pub(super) fn set_row<S: Simd>(&mut self, simd: S, i: usize, weight: f64, source: &[Chunk]) {
+    pub(crate) fn set_row<S: Simd>(&mut self, simd: S, i: usize, weight: f64, source: &[Chunk]) {
         for band in 0..source.len() {
             self.chunks[band * self.height + i] = ZERO.plus(simd, weight, source[band]);
         }
@@ -119,7 +129,7 @@ impl Dense {
 
     /// row i += weight · source
     #[inline(always)]
-    pub(super) fn add_to_row<S: Simd>(&mut self, simd: S, i: usize, weight: f64, source: &[Chunk]) {
+    pub(crate) fn add_to_row<S: Simd>(&mut self, simd: S, i: usize, weight: f64, source: &[Chunk]) {
         for band in 0..source.len() {
             let chunk = &mut self.chunks[band * self.height + i];
             *chunk = chunk.plus(simd, weight, source[band]);
@@ -128,7 +138,7 @@ impl Dense {
 
     /// column j += weight · source
     #[inline(always)]
-    pub(super) fn add_to_column<S: Simd>(
+    pub(crate) fn add_to_column<S: Simd>(
         &mut self,
         simd: S,
         j: usize,
@@ -144,17 +154,9 @@ impl Dense {
         }
     }
 
-    /// target += weight · row i
-    #[inline(always)]
-    pub(super) fn add_row_to<S: Simd>(&self, simd: S, target: &mut [Chunk], weight: f64, i: usize) {
-        for band in 0..target.len() {
-            target[band] = target[band].plus(simd, weight, self.chunks[band * self.height + i]);
-        }
-    }
-
     /// Σⱼ maskⱼ selfₐⱼ self_bⱼ
     #[inline(always)]
-    pub(super) fn dot_rows<S: Simd>(&self, simd: S, a: usize, b: usize, mask: &[Chunk]) -> f64 {
+    pub(crate) fn dot_rows<S: Simd>(&self, simd: S, a: usize, b: usize, mask: &[Chunk]) -> f64 {
         let mut sum = Lanes::splat(simd, 0.0);
         for band in 0..mask.len() {
             let (a, b) = (&self.band(band)[a].0, &self.band(band)[b].0);
@@ -168,7 +170,7 @@ impl Dense {
 
     /// out = Σ weight · row, over the `terms`.
     #[inline(always)]
-    pub(super) fn combine<S: Simd>(&self, simd: S, terms: &[(usize, f64)], out: &mut [Chunk]) {
+    pub(crate) fn combine<S: Simd>(&self, simd: S, terms: &[(usize, f64)], out: &mut [Chunk]) {
         for band in 0..out.len() {
             let (rows, mut sum) = (self.band(band), ZERO);
             for &(i, weight) in terms {
@@ -180,7 +182,7 @@ impl Dense {
 
     /// out = Σᵢ weightsᵢ · row i
     #[inline(always)]
-    pub(super) fn weigh<S: Simd>(&self, simd: S, weights: &[Chunk], out: &mut [Chunk]) {
+    pub(crate) fn weigh<S: Simd>(&self, simd: S, weights: &[Chunk], out: &mut [Chunk]) {
         for band in 0..out.len() {
             let (blocks, mut even, mut odd) = (self.band(band).as_chunks::<LANES>().0, ZERO, ZERO);
             for block in 0..blocks.len() {
@@ -202,7 +204,7 @@ impl Dense {
 
     /// self += scale · a bᵀ
     #[inline(always)]
-    pub(super) fn add_outer<S: Simd>(&mut self, simd: S, scale: f64, a: &[Chunk], b: &[Chunk]) {
+    pub(crate) fn add_outer<S: Simd>(&mut self, simd: S, scale: f64, a: &[Chunk], b: &[Chunk]) {
         for band in 0..b.len() {
             let (blocks, term) =
                 (self.band_mut(band).as_chunks_mut::<LANES>().0, ZERO.plus(simd, scale, b[band]));
@@ -229,14 +231,14 @@ impl Dense {
 
     /// self = M self. `spare` has the same shape.
     #[inline(always)]
-    pub(super) fn multiply<S: Simd>(&mut self, simd: S, map: &Sparse, spare: &mut Self) {
+    pub(crate) fn multiply<S: Simd>(&mut self, simd: S, map: &Sparse, spare: &mut Self) {
         self.multiply_into(simd, map, spare);
         std::mem::swap(&mut self.chunks, &mut spare.chunks);
     }
 
     /// self = M self Mᵀ, for a symmetric matrix.
     #[inline(always)]
-    pub(super) fn sandwich<S: Simd>(&mut self, simd: S, map: &Sparse, spare: &mut Self) {
+    pub(crate) fn sandwich<S: Simd>(&mut self, simd: S, map: &Sparse, spare: &mut Self) {
         self.multiply_into(simd, map, spare);
         let (bands, from) = (self.bands, spare.chunks.as_chunks::<LANES>().0);
         let to = self.chunks.as_chunks_mut::<LANES>().0;
@@ -248,15 +250,16 @@ impl Dense {
         self.multiply(simd, map, spare);
     }
 
-    /// No update damps the part of the rounding that is not symmetric, so it is removed.
-    pub(super) fn symmetrise(&mut self) {
+    /// Copies the lower triangle to the upper one. Rounding errors that are not symmetric would
+    /// otherwise grow, since no update of the filter damps them.
+    pub(crate) fn symmetrise(&mut self) {
         for i in 0..self.rows {
             (0..i).for_each(|j| *self.at(j, i) = self.get(i, j));
         }
     }
 
     /// Zeroes what has decayed so far that it would soon be subnormal, and slow.
-    pub(super) fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         for chunk in &mut self.chunks {
             chunk.0 = chunk.0.map(|value| if value.abs() < 1e-145 { 0.0 } else { value });
         }
@@ -289,7 +292,7 @@ pub struct Sparse {
     /// Where each row's entries end.
     ends: Vec<usize>,
     entries: Vec<(usize, f64)>,
-    /// The same, as the work of a product.
+    /// The same entries in one flat list, which a product runs through without nested loops.
     steps: Vec<Step>,
 }
 
@@ -302,8 +305,9 @@ impl Sparse {
         for row in rows {
             matrix.entries.extend(row.into_iter().filter(|entry| entry.1 != 0.0));
             let (index, first) = (matrix.rows(), matrix.ends.last().copied().unwrap_or(0));
-            let own = Some(&matrix.entries[first..]).filter(|own| !own.is_empty());
-            matrix.steps.extend(own.unwrap_or(&[(0, 0.0)]).iter().enumerate().map(
+            // An empty row still needs a step, which writes its zero.
+            let entries = Some(&matrix.entries[first..]).filter(|entries| !entries.is_empty());
+            matrix.steps.extend(entries.unwrap_or(&[(0, 0.0)]).iter().enumerate().map(
                 |(place, &(column, value))| Step {
                     row: index as u16,
                     column: column as u16,
@@ -314,11 +318,6 @@ impl Sparse {
             matrix.ends.push(matrix.entries.len());
         }
         matrix
-    }
-
-    /// The entries of a dense matrix.
-    pub fn new(dense: MatRef<'_, f64>) -> Self {
-        Self::from_rows(dense.row_iter().map(|row| row.iter().copied().enumerate()))
     }
 
     /// The number of rows.
@@ -334,7 +333,7 @@ impl Sparse {
 
     /// Adds the entries to a dense matrix.
     #[inline(always)]
-    pub(super) fn add_to(&self, dense: &mut Dense) {
+    pub(crate) fn add_to(&self, dense: &mut Dense) {
         for step in self.steps.iter().filter(|step| step.value != 0.0) {
             *dense.at(step.row.into(), step.column.into()) += step.value;
         }
@@ -353,7 +352,7 @@ impl Sparse {
 
 /// Σ weight · vectorᵢ, over the `terms`.
 #[inline(always)]
-pub(super) fn pick(terms: &[(usize, f64)], vector: &[Chunk]) -> f64 {
+pub(crate) fn pick(terms: &[(usize, f64)], vector: &[Chunk]) -> f64 {
     let mut sum = 0.0;
     for &(i, weight) in terms {
         sum += weight * get(vector, i);

@@ -1,171 +1,226 @@
-//! The regression of the data's innovations on those of the diffuse states and the regressors.
+//! The regression of the data's innovations on those of the diffuse states δ and of any regressors.
 //!
 //! It is kept as the triangle R of a QR factorisation, and its rank is judged only when it is used.
 //! So a start that the first rows barely determine, such as a slow harmonic, costs no digits.
 
 use estep_logspace::kernel;
-use estep_logspace::simd::{Scalar, Simd};
+use estep_logspace::simd::{MAX_LANES as LANES, Scalar, Simd};
 
-use super::matrix::{Chunk, Dense, at, dot, get, zeros};
+use crate::chunks::{Chunk, ZERO, add, at, get, zeros};
 
 /// The rows that are folded into the triangle at once.
 const BLOCK: usize = 32;
-/// A column with less than this share of its length to itself depends on earlier ones.
+/// A column depends on earlier ones if they leave less than this share of its length unexplained.
 const DEPENDENT: f64 = 1e-11;
+/// If they leave less than this share, what is left is rounding, and is not even stored.
+const ROUNDING: f64 = 1e-15;
 /// A sum below this share of its terms is 0.
 const CANCELLED: f64 = 1e-8;
 
-#[derive(Clone, Debug)]
-pub(super) struct Triangle {
-    upper: Dense,
-    pending: Dense,
-    count: usize,
-    spare: Vec<Chunk>,
+/// R, and the rows that are still to be folded into it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Triangle {
+    width: usize,
+    /// The chunks in a row.
+    bands: usize,
+    /// Row after row.
+    upper: Vec<Chunk>,
+    pending: Vec<Chunk>,
+    /// The squared length of each column.
+    squares: Vec<Chunk>,
 }
 
 impl Triangle {
-    pub(super) fn new(width: usize) -> Self {
-        let (upper, pending) = (Dense::zeros(width, width), Dense::zeros(BLOCK, width));
-        Self { upper, pending, count: 0, spare: zeros(width) }
+    /// Makes this the triangle of no rows, with `width` columns.
+    pub(crate) fn reset(&mut self, width: usize) {
+        (self.width, self.bands) = (width, width.div_ceil(LANES));
+        for (chunks, rows) in
+            [(&mut self.upper, width), (&mut self.squares, 1), (&mut self.pending, 0)]
+        {
+            chunks.clear();
+            chunks.resize(rows * self.bands, ZERO);
+        }
+        self.pending.reserve(BLOCK * self.bands);
+    }
+
+    #[inline(always)]
+    fn row(&self, i: usize) -> &[Chunk] {
+        &self.upper[i * self.bands..][..self.bands]
+    }
+
+    fn row_mut(&mut self, i: usize) -> &mut [Chunk] {
+        &mut self.upper[i * self.bands..][..self.bands]
     }
 
     /// Adds the row `scale` · `values`.
     #[inline(always)]
-    pub(super) fn push<S: Simd>(&mut self, simd: S, scale: f64, values: &[Chunk]) {
-        self.pending.set_row(simd, self.count, scale, values);
-        self.count += 1;
-        if self.count == BLOCK {
-            fold(self);
+    pub(crate) fn push<S: Simd>(&mut self, simd: S, scale: f64, values: &[Chunk]) {
+        for band in 0..self.bands {
+            let chunk = ZERO.plus(simd, scale, values[band]);
+            self.squares[band] = self.squares[band].plus_square(simd, chunk);
+            self.pending.push(chunk);
+        }
+        if self.pending.len() == BLOCK * self.bands {
+            fold(self, 0);
         }
     }
 
-    /// The solution, with the first `unknowns` columns as δ. A column is measured by its own
-    /// length, or by that in `sizes` if that is more.
-    pub(super) fn solve(mut self, unknowns: usize, sizes: &[f64]) -> Solution {
-        fold(&mut self);
-        let width = self.upper.rows;
-        for j in 0..width - 1 {
-            let length = (0..=j).map(|i| self.upper.get(i, j).powi(2)).sum::<f64>().sqrt();
-            let least = DEPENDENT * length.max(sizes[j]);
+    /// Writes the `solution` for the rows so far, in its storage. The first `unknowns` columns are
+    /// those of δ, and the last is the data's. Column j is measured by its length, or by the root
+    /// of `least_squares[j]` if that is more.
+    pub(crate) fn solve(
+        &mut self,
+        unknowns: usize,
+        least_squares: &[f64],
+        solution: &mut Solution,
+    ) {
+        fold(self, 0);
+        let Solution { triangle, inverses } = solution;
+        (triangle.width, triangle.bands) = (self.width, self.bands);
+        triangle.upper.clone_from(&self.upper);
+        triangle.squares.clone_from(&self.squares);
+        inverses.clear();
+        for j in 0..self.width - 1 {
+            let square = get(&self.squares, j).max(least_squares.get(j).map_or(0.0, |x| *x));
+            let least = DEPENDENT * square.sqrt();
             for i in unknowns..j {
-                let entry = self.upper.at(i, j);
+                let entry = at(triangle.row_mut(i), j);
                 *entry = if entry.abs() > least { *entry } else { 0.0 };
             }
-            if self.upper.get(j, j).abs() <= least {
+            let pivot = get(triangle.row(j), j);
+            if pivot != 0.0 && pivot.abs() <= least {
                 // The rest of its row belongs to the later columns.
-                *self.upper.at(j, j) = 0.0;
-                self.upper.combine(Scalar, &[(j, 1.0)], &mut self.spare);
-                self.upper.set_row(Scalar, j, 0.0, &self.spare);
-                self.pending.set_row(Scalar, 0, 1.0, &self.spare);
-                self.count = 1;
-                fold(&mut self);
+                *at(triangle.row_mut(j), j) = 0.0;
+                let row = &mut triangle.upper[j * self.bands..][..self.bands];
+                triangle.pending.extend_from_slice(row);
+                row.fill(ZERO);
+                fold(triangle, j + 1);
             }
+            inverses.extend(
+                (j < unknowns).then(|| if pivot.abs() > least { 1.0 / pivot } else { 0.0 }),
+            );
         }
-        let inverse = |j| self.upper.get(j, j).recip();
-        let inverses = (0..unknowns).map(inverse).map(|x| if x.is_finite() { x } else { 0.0 });
-        Solution { inverses: inverses.collect(), upper: self.upper }
     }
 }
 
 kernel! {
-    /// Householder reflections of each row of R with the pending rows, which zero those.
-    fn fold(simd, triangle: &mut Triangle) {
-        let Triangle { upper, pending, count, spare } = triangle;
-        let mut column = [Chunk::default(); BLOCK / 8];
-        for j in 0..upper.rows {
-            for i in 0..*count {
-                *at(&mut column, i) = pending.get(i, j);
+    /// Householder reflections of each row of R with the pending rows, which zero those. They are
+    /// zero already in the columns before `first`.
+    fn fold(simd, triangle: &mut Triangle, first: usize) {
+        let Triangle { width, bands, upper, pending, squares } = triangle;
+        let (bands, mut column) = (*bands, [0.0; BLOCK]);
+        let column = &mut column[..pending.len() / bands];
+        for j in first..*width {
+            let mut square = 0.0;
+            for (i, entry) in column.iter_mut().enumerate() {
+                *entry = pending[i * bands + j / LANES].0[j % LANES];
+                square += *entry * *entry;
             }
-            let square = dot(simd, &column, &column);
-            if square < f64::MIN_POSITIVE {
+            let row = &mut upper[j * bands..][..bands];
+            let old = get(row, j);
+            let is_rounding = old == 0.0 && j + 1 < *width && square < ROUNDING * ROUNDING * get(squares, j);
+            if square < f64::MIN_POSITIVE || is_rounding {
                 continue;
             }
-            let old = upper.get(j, j);
             let new = -(old * old + square).sqrt().copysign(old);
             let (head, scale) = (old - new, 1.0 / (new * (old - new)));
-            pending.weigh(simd, &column, spare);
-            upper.add_row_to(simd, spare, head, j);
-            // Earlier columns hold only rounding, which stays out of R.
-            for earlier in 0..j {
-                *at(spare, earlier) = 0.0;
+            for band in j / LANES..bands {
+                let mut sum = ZERO.plus(simd, head, row[band]);
+                for (i, &entry) in column.iter().enumerate() {
+                    sum = sum.plus(simd, entry, pending[i * bands + band]);
+                }
+                row[band] = row[band].plus(simd, scale * head, sum);
+                for (i, &entry) in column.iter().enumerate() {
+                    pending[i * bands + band] = pending[i * bands + band].plus(simd, scale * entry, sum);
+                }
             }
-            upper.add_to_row(simd, j, scale * head, spare);
-            *upper.at(j, j) = new;
-            pending.add_outer(simd, scale, &column, spare);
+            // Earlier columns hold only rounding, which stays out of R.
+            row[j / LANES].0[..j % LANES].fill(0.0);
+            *at(row, j) = new;
         }
-        *count = 0;
+        pending.clear();
     }
 }
 
 /// R, with a row of zeros for each column that depends on earlier ones.
-#[derive(Clone, Debug)]
-pub(super) struct Solution {
-    upper: Dense,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Solution {
+    triangle: Triangle,
     /// 1 / Rⱼⱼ for each entry of δ, or 0.
     inverses: Vec<f64>,
 }
 
 impl Solution {
     /// The number of combinations of δ that the rows determine.
-    pub(super) fn rank(&self) -> usize {
+    pub(crate) fn rank(&self) -> usize {
         self.inverses.iter().filter(|&&inverse| inverse != 0.0).count()
     }
 
+    /// Whether they determine all of δ.
+    pub(crate) fn is_complete(&self) -> bool {
+        !self.inverses.contains(&0.0)
+    }
+
     /// The product of two of the columns that follow δ, once δ is regressed out of both.
-    pub(super) fn product(&self, a: usize, b: usize) -> f64 {
+    pub(crate) fn product(&self, a: usize, b: usize) -> f64 {
         let first = self.inverses.len();
-        let term = |i| self.upper.get(i, first + a) * self.upper.get(i, first + b);
-        (first..self.upper.rows).map(term).sum()
+        let rows = (first..self.triangle.width).map(|i| self.triangle.row(i));
+        rows.map(|row| get(row, first + a) * get(row, first + b)).sum()
     }
 
     /// The sum of the logarithms of the eigenvalues of δ's precision RᵀR that are not 0.
-    pub(super) fn log_determinant(&self) -> f64 {
+    pub(crate) fn log_determinant(&self) -> f64 {
         let (size, rank) = (self.inverses.len(), self.rank());
-        let of = |upper: &Dense, size| (0..size).map(|j| 2.0 * upper.get(j, j).abs().ln()).sum();
-        if rank == size {
-            return of(&self.upper, size);
+        let of = |triangle: &Triangle, size| {
+            (0..size).map(|j| 2.0 * get(triangle.row(j), j).abs().ln()).sum()
+        };
+        if rank == size || rank == 0 {
+            return of(&self.triangle, rank);
         }
-        if rank == 0 {
-            return 0.0;
-        }
-        // They are those of R Rᵀ, without the rows of zeros.
-        let (mut transposed, mut column) = (Triangle::new(rank), zeros(rank));
-        for j in 0..size {
-            for (place, i) in (0..size).filter(|&i| self.inverses[i] != 0.0).enumerate() {
-                *at(&mut column, place) = self.upper.get(i, j);
+        // They are those of R Rᵀ, without the rows of zeros. In reverse order, the columns of R that
+        // have a pivot form a triangle already, and only the others need folding in.
+        let kept: Vec<usize> = (0..size).rev().filter(|&i| self.inverses[i] != 0.0).collect();
+        let (mut transposed, mut column) = (Triangle::default(), zeros(rank));
+        transposed.reset(rank);
+        let copy_column = |j: usize, out: &mut [Chunk]| {
+            for (place, &i) in kept.iter().enumerate() {
+                *at(out, place) = get(self.triangle.row(i), j);
             }
+        };
+        kept.iter().enumerate().for_each(|(place, &j)| copy_column(j, transposed.row_mut(place)));
+        for j in (0..size).filter(|&j| self.inverses[j] == 0.0) {
+            copy_column(j, &mut column);
             transposed.push(Scalar, 1.0, &column);
         }
-        fold(&mut transposed);
-        of(&transposed.upper, rank)
+        fold(&mut transposed, 0);
+        of(&transposed, rank)
     }
 
-    /// The matrix by which [`Self::standardise`] multiplies.
-    pub(super) fn standardiser(&self) -> Dense {
-        let mut matrix = Dense::zeros(self.upper.rows, self.upper.rows);
-        for j in 0..matrix.rows {
-            let mut row = zeros(matrix.rows);
-            *at(&mut row, j) = 1.0;
-            self.standardise(&mut row, 0.0);
-            matrix.set_row(Scalar, j, 1.0, &row);
-        }
-        matrix
-    }
-
-    /// Rewrites the columns of a quantity that is linear in δ for δ = δ̂ + R⁻¹ε. The last is then its
-    /// posterior mean, and the first are its slopes on the standard normal ε.
+    /// Rewrites the coefficients of a quantity that is linear in δ, for δ = δ̂ + R⁻¹ε with ε standard
+    /// normal. The last becomes its posterior mean, and the first become its coefficients on ε.
     ///
-    /// Returns whether the rows determine it. `size` is that of its slopes at the start.
-    pub(super) fn standardise(&self, columns: &mut [Chunk], size: f64) -> bool {
-        let mut is_determined = true;
-        for (j, &inverse) in self.inverses.iter().enumerate() {
-            let left = get(columns, j);
-            if inverse == 0.0 {
-                let terms = (0..j).map(|i| (get(columns, i) * self.upper.get(i, j)).abs());
-                is_determined &= left.abs() <= CANCELLED * (terms.sum::<f64>() + 1e-6 * size);
+    /// Returns whether the rows determine it. `size` is that of its coefficients at the first row,
+    /// which sets the size of their rounding.
+    pub(crate) fn standardise(&self, coefficients: &mut [Chunk], size: f64) -> bool {
+        substitute(self, coefficients, size)
+    }
+}
+
+kernel! {
+    fn substitute(simd, solution: &Solution, coefficients: &mut [Chunk], size: f64) -> bool {
+        let (triangle, mut is_determined) = (&solution.triangle, true);
+        for (j, &inverse) in solution.inverses.iter().enumerate() {
+            let left = get(coefficients, j);
+            if left == 0.0 {
+                continue;
             }
-            self.upper.add_row_to(Scalar, columns, -left * inverse, j);
-            *at(columns, j) = left * inverse;
+            if inverse != 0.0 {
+                add(simd, &mut coefficients[j / LANES..], -left * inverse, &triangle.row(j)[j / LANES..]);
+            } else if is_determined {
+                let terms = (0..j).map(|i| (get(coefficients, i) * get(triangle.row(i), j)).abs());
+                is_determined = left.abs() <= CANCELLED * (terms.sum::<f64>() + 1e-6 * size);
+            }
+            *at(coefficients, j) = left * inverse;
         }
         is_determined
     }

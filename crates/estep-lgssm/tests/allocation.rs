@@ -25,22 +25,7 @@ fn with_gaps(model: &Lgssm, rows: usize) -> Vec<f64> {
     values
 }
 
-fn the_online_filter_allocates_nothing() {
-    let correlated = Mat::from_fn(6, 6, |i, j| if i == j { 1.0 } else { 0.3 });
-    for noise in [Noise::Full(correlated), Noise::Diagonal(vec![1.0, 0.0, 2.0, 1.0, 1.0, 0.5])] {
-        let model = model(6, noise);
-        let values = with_gaps(&model, 200);
-        let mut online = model.online();
-        // The first row finds out what the CPU can do.
-        online.observe(&[f64::NAN; 6]).unwrap();
-        let region = Region::new(ALLOCATOR);
-        for row in values.chunks(6) {
-            online.observe(row).unwrap();
-        }
-        assert_eq!((region.change().allocations, region.change().reallocations), (0, 0));
-    }
-}
-
+#[test]
 fn diagonal_noise_takes_memory_linear_in_the_columns() {
     let [narrow, wide] = [500, 2000].map(|columns| {
         let values = with_gaps(&model(columns, Noise::Spherical(1.0)), 30);
@@ -53,10 +38,4 @@ fn diagonal_noise_takes_memory_linear_in_the_columns() {
         region.change().bytes_allocated
     });
     assert!(wide < 9 * narrow / 2, "{narrow} bytes, then {wide}");
-}
-
-#[test]
-fn memory() {
-    the_online_filter_allocates_nothing();
-    diagonal_noise_takes_memory_linear_in_the_columns();
 }

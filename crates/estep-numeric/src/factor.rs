@@ -1,11 +1,11 @@
 //! Cholesky factors of covariances that may be singular.
 
-use crate::linalg::{invert_lower, product};
+#[cfg(feature = "faer")]
+mod matrices;
+
 use estep_logspace::kernel;
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
-use faer::{Mat, MatRef, Par};
+
+use crate::slices::{add_scaled, dot};
 
 /// Variables are eliminated in their own order, unless the next one has less than this share of
 /// the unexplained variance of the best. A stable order lets acceleration extrapolate factors.
@@ -29,44 +29,46 @@ impl Factor {
         16.0 * f64::EPSILON * size as f64
     }
 
-    /// Factors a covariance, and takes as 0 what rounding alone could leave of a variance.
-    pub fn new(covariance: MatRef<'_, f64>) -> Self {
-        Self::with_tolerance(covariance, Self::rounding(covariance.nrows()))
+    /// Factors the `size` × `size` covariance with these entries, and takes as 0 what rounding alone
+    /// could leave of a variance.
+    pub fn from_fn(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let mut factor = Self::default();
+        factor.refactor(size, entry);
+        factor
     }
 
-    /// Takes a variable as determined once less than `tolerance` of its variance is left.
-    pub fn with_tolerance(covariance: MatRef<'_, f64>, tolerance: f64) -> Self {
-        let size = covariance.nrows();
-        let mut factor = Self { order: (0..size).collect(), ..Self::default() };
-        factor.eliminate(covariance, size, 0, tolerance);
-        factor
+    /// [`Self::from_fn`] in the same storage.
+    pub fn refactor(&mut self, size: usize, entry: impl Fn(usize, usize) -> f64) {
+        self.order.clear();
+        self.order.extend(0..size);
+        self.eliminate(entry, size, 0, Self::rounding(size));
     }
 
     /// Factors anew, in the same storage, with pivots from the first `candidates` of `order` and
     /// at least `least_rank` of them. `order` becomes the pivots, the other candidates and the rest.
     pub fn select(
         &mut self,
-        covariance: MatRef<'_, f64>,
+        entry: impl Fn(usize, usize) -> f64,
         order: &mut [usize],
         candidates: usize,
         least_rank: usize,
     ) {
         self.order.clear();
         self.order.extend_from_slice(order);
-        self.eliminate(covariance, candidates, least_rank, Self::rounding(order.len()));
+        self.eliminate(entry, candidates, least_rank, Self::rounding(order.len()));
         order.copy_from_slice(&self.order);
     }
 
     fn eliminate(
         &mut self,
-        covariance: MatRef<'_, f64>,
+        entry: impl Fn(usize, usize) -> f64,
         candidates: usize,
         least_rank: usize,
         tolerance: f64,
     ) {
-        let size = covariance.nrows();
+        let size = self.order.len();
         self.unexplained.clear();
-        self.unexplained.extend((0..size).map(|i| f64::from(covariance[(i, i)] > 0.0)));
+        self.unexplained.extend((0..size).map(|i| f64::from(entry(i, i) > 0.0)));
         self.columns.clear();
         self.columns.reserve(size * size);
         self.rank = 0;
@@ -78,17 +80,16 @@ impl Factor {
             }
             let needed = (PIVOT_SHARE * best).max(tolerance);
             let next = open.iter().position(|&i| self.unexplained[i] > needed);
-            let Some(next) = next.or_else(|| open.iter().position(|&i| covariance[(i, i)] > 0.0))
-            else {
+            let Some(next) = next.or_else(|| open.iter().position(|&i| entry(i, i) > 0.0)) else {
                 break;
             };
             open[..=next].rotate_right(1);
             let pivot = open[0];
 
-            self.columns.extend(covariance.col(pivot).iter());
+            self.columns.extend((0..size).map(|i| entry(i, pivot)));
             let (earlier, column) = self.columns.split_at_mut(self.rank * size);
             remove_explained(column, earlier, pivot);
-            let deviation = column[pivot].max(tolerance * covariance[(pivot, pivot)]).sqrt();
+            let deviation = column[pivot].max(tolerance * entry(pivot, pivot)).sqrt();
             for &i in &self.order[..self.rank] {
                 column[i] = 0.0;
             }
@@ -96,8 +97,8 @@ impl Factor {
             self.rank += 1;
             for &i in &self.order[self.rank..] {
                 column[i] /= deviation;
-                if covariance[(i, i)] > 0.0 {
-                    self.unexplained[i] -= column[i] * column[i] / covariance[(i, i)];
+                if entry(i, i) > 0.0 {
+                    self.unexplained[i] -= column[i] * column[i] / entry(i, i);
                 }
             }
         }
@@ -121,54 +122,25 @@ impl Factor {
         &self.order[self.rank..]
     }
 
-    /// L, of size variables × rank.
+    /// Column `j` of L, with an entry for every variable.
     #[inline]
-    pub fn root(&self) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(&self.columns, self.order.len(), self.rank)
+    pub fn column(&self, j: usize) -> &[f64] {
+        &self.columns[j * self.order.len()..][..self.order.len()]
     }
 
-    /// The pivots' rows of L, which form a lower triangle.
-    pub fn triangle(&self) -> Mat<f64> {
-        let root = self.root();
-        Mat::from_fn(self.rank, self.rank, |i, j| root[(self.order[i], j)])
-    }
-
-    /// W, of size rank × variables, with W Σ Wᵀ = I.
-    pub fn whitener(&self) -> Mat<f64> {
-        let mut whitener = Mat::zeros(self.rank, self.order.len());
-        for (&pivot, column) in
-            self.pivots().iter().zip(invert_lower(self.triangle().as_ref()).col_iter())
-        {
-            whitener.col_mut(pivot).copy_from(column);
+    /// Replaces b by the solution of Σ x = b that is zero outside the pivots.
+    pub fn solve_in_place(&self, b: &mut [f64]) {
+        // A column of L is zero at the earlier pivots, so whole columns can be used both ways.
+        for (j, &pivot) in self.pivots().iter().enumerate() {
+            let whitened = b[pivot] / self.column(j)[pivot];
+            add_scaled(b, -whitened, self.column(j));
+            b[pivot] = whitened;
         }
-        whitener
-    }
-
-    /// Given the pivots' rows of a matrix whose columns lie in the range of Σ, all its rows.
-    pub fn extend(&self, pivot_rows: MatRef<'_, f64>) -> Mat<f64> {
-        let mut rows = Mat::zeros(self.order.len(), pivot_rows.ncols());
-        if !self.others().is_empty() {
-            let mut weights = pivot_rows.to_owned();
-            solve_lower_triangular_in_place(self.triangle().as_ref(), weights.as_mut(), Par::Seq);
-            rows = product(self.root(), weights.as_ref());
+        self.others().iter().for_each(|&other| b[other] = 0.0);
+        for (j, &pivot) in self.pivots().iter().enumerate().rev() {
+            let whitened = std::mem::take(&mut b[pivot]);
+            b[pivot] = (whitened - dot(self.column(j), b)) / self.column(j)[pivot];
         }
-        for (from, &to) in self.pivots().iter().enumerate() {
-            rows.row_mut(to).copy_from(pivot_rows.row(from));
-        }
-        rows
-    }
-
-    /// The solution of Σ x = b that is zero outside the pivots.
-    pub fn solve(&self, b: MatRef<'_, f64>) -> Mat<f64> {
-        let triangle = self.triangle();
-        let mut reduced = Mat::from_fn(self.rank, b.ncols(), |i, j| b[(self.order[i], j)]);
-        solve_lower_triangular_in_place(triangle.as_ref(), reduced.as_mut(), Par::Seq);
-        solve_upper_triangular_in_place(triangle.transpose(), reduced.as_mut(), Par::Seq);
-        let mut x = Mat::zeros(b.nrows(), b.ncols());
-        for (from, &to) in self.pivots().iter().enumerate() {
-            x.row_mut(to).copy_from(reduced.row(from));
-        }
-        x
     }
 }
 

@@ -4,7 +4,6 @@
 pub mod axes;
 mod data;
 mod error;
-#[cfg(feature = "faer")]
 pub mod factor;
 #[cfg(feature = "faer")]
 pub mod floor;
@@ -12,12 +11,11 @@ pub mod limits;
 #[cfg(feature = "faer")]
 pub mod linalg;
 mod merge;
-#[cfg(feature = "faer")]
 pub mod moments;
 pub mod parallel;
 #[cfg(feature = "faer")]
 pub mod regression;
-#[cfg(feature = "faer")]
+pub mod slices;
 pub mod strips;
 
 pub use data::Data;

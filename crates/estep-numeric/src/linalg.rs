@@ -7,6 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, Col, Mat, MatRef, Par};
 
+pub use crate::slices::dot;
 use crate::{Error, Result};
 
 /// The product a b.
@@ -65,17 +66,6 @@ pub fn symmetric_eigen(a: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     self_adjoint_evd(a, diagonal, Some(vectors.as_mut()), Par::Seq, stack, Default::default())
         .map_err(|_| Error::Overflow("an eigenvalue".into()))?;
     Ok((values.iter().map(|value| value * scale).collect(), vectors))
-}
-
-/// Σᵢ aᵢ bᵢ. Four running sums let the compiler vectorise this.
-#[inline]
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a
-        .iter()
-        .zip(b)
-        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 #[cfg(test)]

@@ -2,9 +2,7 @@
 
 use crate::Merge;
 use estep_logspace::strip::{BLOCK, Strip, add_lower_products};
-use faer::{Mat, MatRef};
 
-use crate::linalg::product;
 use crate::strips::{centre, centre_by_weights, sum_of_squares};
 
 /// The most rows that are added at once. One more slot of a strip is needed for the mean.
@@ -100,14 +98,6 @@ impl RegressionMoments {
         }
     }
 
-    /// Adds the covariance of M x, for x with the given covariance.
-    pub fn add_covariance(&mut self, map: MatRef<'_, f64>, covariance: MatRef<'_, f64>) {
-        let mapped = product(map, covariance);
-        let products = product(mapped.as_ref(), map.subrows(0, self.dense).transpose());
-        let variance = |i| mapped.row(i).iter().zip(map.row(i).iter()).map(|(a, b)| a * b).sum();
-        self.add_scatter(|i, j| if i == j { variance(i) } else { products[(i, j)] });
-    }
-
     /// Adds to one entry of the scatter that is kept.
     #[inline]
     pub fn add_entry(&mut self, i: usize, j: usize, term: f64) {
@@ -130,8 +120,9 @@ impl RegressionMoments {
     }
 
     /// The scatter among the first `size` variables, divided by the count.
-    pub fn covariance(&self, size: usize) -> Mat<f64> {
-        Mat::from_fn(size, size, |i, j| self.entry(i, j) / self.count)
+    #[cfg(feature = "faer")]
+    pub fn covariance(&self, size: usize) -> faer::Mat<f64> {
+        faer::Mat::from_fn(size, size, |i, j| self.entry(i, j) / self.count)
     }
 }
 

@@ -3,18 +3,17 @@
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
 use estep_logspace::strip::{BLOCK, Strip};
-use faer::RowRef;
 
 /// Makes a strip hold the entries of a row of a matrix.
 #[inline]
-pub fn load(strip: &mut Strip, values: RowRef<'_, f64>) {
-    strip.iter_mut().zip(values.iter()).for_each(|(slot, &value)| *slot = value);
-    strip.clear_tail(values.ncols());
+pub fn load(strip: &mut Strip, values: &[f64]) {
+    strip[..values.len()].copy_from_slice(values);
+    strip.clear_tail(values.len());
 }
 
 /// y ← Σⱼ weightⱼ xⱼ
 #[inline]
-pub fn combine(y: &mut Strip, weights: RowRef<'_, f64>, x: &[Strip], rows: usize) {
+pub fn combine(y: &mut Strip, weights: &[f64], x: &[Strip], rows: usize) {
     y[..rows].fill(0.0);
     y.clear_tail(rows);
     Residual { scale: -1.0, ..Residual::of(weights) }.apply(y, x, rows);
@@ -26,7 +25,7 @@ pub struct Residual<'a> {
     /// Subtracted from every row.
     pub offset: f64,
     /// One for each strip of x.
-    pub weights: RowRef<'a, f64>,
+    pub weights: &'a [f64],
     /// Multiplies the difference.
     pub scale: f64,
 }
@@ -34,7 +33,7 @@ pub struct Residual<'a> {
 impl<'a> Residual<'a> {
     /// y ← y − Σⱼ weightⱼ xⱼ
     #[inline]
-    pub fn of(weights: RowRef<'a, f64>) -> Self {
+    pub fn of(weights: &'a [f64]) -> Self {
         Self { offset: 0.0, weights, scale: 1.0 }
     }
 
@@ -72,7 +71,7 @@ fn subtract_vectors<S: Simd, const COUNT: usize>(
     for index in 0..COUNT {
         sums[index] = Lanes::load(simd, &y[span.clone()], index) - residual.offset;
     }
-    for (strip, &weight) in x.iter().zip(residual.weights.iter()) {
+    for (strip, &weight) in x.iter().zip(residual.weights) {
         for index in 0..COUNT {
             sums[index] =
                 Lanes::load(simd, &strip[span.clone()], index).mul_add(-weight, sums[index]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use estep_family::faer::{Mat, RowRef};
+use estep_family::faer::Mat;
 use estep_family::{Coordinates, Error, Field, FieldSpec, Result, Strip};
 use estep_numeric::limits::LARGEST;
 use estep_numeric::strips::Residual;
@@ -159,7 +159,7 @@ impl Predictors {
     /// What takes η from a strip.
     pub(crate) fn residual(&self, index: usize) -> Residual<'_> {
         let row = self.row(index);
-        Residual { offset: row[0], ..Residual::of(RowRef::from_slice(&row[1..])) }
+        Residual { offset: row[0], ..Residual::of(&row[1..]) }
     }
 
     /// The predictors with these indices.

@@ -40,7 +40,7 @@ impl Structural {
         let (terms, shape) = (&self.layout.terms, self.shape());
         [
             terms[..terms.len() - shape.drifting].iter().map(|term| term.name.clone()).collect(),
-            ["period", "damping"].iter().filter(|_| shape.cycle).map(|&own| own.into()).collect(),
+            ["period", "damping"].iter().filter(|_| shape.cycle).map(|&name| name.into()).collect(),
             (1..=shape.autoregression).map(|lag| format!("lag_{lag}")).collect(),
         ]
     }
@@ -54,7 +54,7 @@ impl Described for Structural {
     fn to_parameters(&self) -> Parameters {
         let (Self { values, held, .. }, shape) = (self, self.shape());
         let [variances, cycle, lags] = self.term_names();
-        let own = variances.len();
+        let not_drifting = variances.len();
         let named = |spec: FieldSpec, names: Vec<String>, values: &[f64]| {
             spec.named(names.into_iter().zip(values.iter().copied()))
         };
@@ -62,9 +62,11 @@ impl Described for Structural {
             spec.named(shape.seasons.iter().filter_map(|s| Some((shape.season_name(s), value(s)?))))
         };
         let fields = [
-            named(VARIANCES, variances, &values.variances).holding(&held.variances[..own]),
+            named(VARIANCES, variances, &values.variances).holding(&held.variances[..not_drifting]),
             COEFFICIENTS.vector(&values.coefficients).holding(&held.coefficients),
-            DRIFT_VARIANCES.vector(&values.variances[own..]).holding(&held.variances[own..]),
+            DRIFT_VARIANCES
+                .vector(&values.variances[not_drifting..])
+                .holding(&held.variances[not_drifting..]),
             named(CYCLE, cycle, &values.cycle).holding(&held.cycle),
             named(AUTOREGRESSION, lags, &values.autoregression).holding(&held.autoregression),
             of_seasons(PERIODS, |season| Some(season.period)),
@@ -81,7 +83,8 @@ impl Described for Structural {
         let named = |spec: &FieldSpec, names: &[String]| {
             let field = parameters.optional(spec)?;
             let places: Vec<usize> = names.iter().flat_map(|name| place(field, name)).collect();
-            if places.len() != names.len() || field.map_or(0, |own| own.values.len()) != names.len()
+            if places.len() != names.len()
+                || field.map_or(0, |field| field.values.len()) != names.len()
             {
                 let reason = format!("with a {shape}, it must have just {}", names.join(", "));
                 return Err(Error::parameter(spec.name, reason));
@@ -90,7 +93,10 @@ impl Described for Structural {
         };
         let listed = |spec: &FieldSpec| {
             let field = parameters.optional(spec)?;
-            Result::<_>::Ok(entries(field, (0..field.map_or(0, |own| own.values.len())).collect()))
+            Result::<_>::Ok(entries(
+                field,
+                (0..field.map_or(0, |field| field.values.len())).collect(),
+            ))
         };
         let (mut values, mut held) = (Each::default(), Each::default());
         (values.variances, held.variances) =
@@ -123,9 +129,14 @@ impl Shape {
         };
         let (periods, harmonics) =
             (parameters.optional(&PERIODS)?, parameters.optional(&HARMONICS)?);
-        let mut seasons: Vec<Season> =
-            periods.iter().flat_map(|own| &own.values).map(|&period| Season::new(period)).collect();
-        for (name, &count) in harmonics.iter().flat_map(|own| own.terms.iter().zip(&own.values)) {
+        let mut seasons: Vec<Season> = periods
+            .iter()
+            .flat_map(|field| &field.values)
+            .map(|&period| Season::new(period))
+            .collect();
+        for (name, &count) in
+            harmonics.iter().flat_map(|field| field.terms.iter().zip(&field.values))
+        {
             let season =
                 place(periods, name).filter(|_| count.fract() == 0.0).ok_or_else(|| {
                     Error::parameter(
@@ -135,7 +146,8 @@ impl Shape {
                 })?;
             seasons[season].harmonics = Some(count as usize);
         }
-        let length = |spec| parameters.optional(spec).map(|own| own.map_or(0, |f| f.values.len()));
+        let length =
+            |spec| parameters.optional(spec).map(|field| field.map_or(0, |f| f.values.len()));
         Ok(Self {
             trend,
             seasons,

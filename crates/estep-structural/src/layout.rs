@@ -7,14 +7,14 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use estep_em::{Error, Result};
-use estep_lgssm::diffuse::Sparse;
+use estep_kalman::sparse::Sparse;
 
 use crate::shape::{Season, Shape, Trend};
 
 /// Some states, each with a weight.
 pub(crate) type Weights = Vec<(usize, f64)>;
 
-/// Noise with a variance of its own.
+/// One source of noise, with one variance.
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
     pub(crate) name: String,
@@ -43,7 +43,7 @@ pub(crate) struct Layout {
     pub(crate) components: Sparse,
     /// Whether each is added to the series as it is.
     pub(crate) is_added: Vec<bool>,
-    /// z without the drifting inputs.
+    /// The weights of the states in the series, but for the drifting coefficients.
     pub(crate) loadings: Weights,
     pub(crate) drifting: Range<usize>,
     pub(crate) cycle: Option<Block>,
@@ -55,13 +55,13 @@ impl Layout {
         let shape = shape.settled()?;
         let mut layout = Self { shape: shape.clone(), ..Self::default() };
         let mut components = Vec::new();
-        let mut add = |own: &mut Self, name: &str, shocks: Option<_>, sum: Weights, is_added| {
-            own.terms.extend(shocks.map(|shocks| Term { name: name.to_owned(), shocks }));
-            own.loadings.extend(sum.iter().filter(|_| is_added));
-            own.names.push(name.to_owned());
-            own.is_added.push(is_added);
+        let mut add = |layout: &mut Self, name: &str, shocks: Option<_>, sum: Weights, is_added| {
+            layout.terms.extend(shocks.map(|shocks| Term { name: name.to_owned(), shocks }));
+            layout.loadings.extend(sum.iter().filter(|_| is_added));
+            layout.names.push(name.to_owned());
+            layout.is_added.push(is_added);
             components.push(sum);
-            own.terms.len() - 1
+            layout.terms.len() - 1
         };
         let only = |state: usize| vec![(state, 1.0)];
 
@@ -89,11 +89,11 @@ impl Layout {
             layout.states += 2;
         }
         if shape.autoregression > 0 {
-            let own = layout.states;
-            let term = add(&mut layout, "ar", Some(own..own + 1), only(own), true);
+            let state = layout.states;
+            let term = add(&mut layout, "ar", Some(state..state + 1), only(state), true);
             layout.states += shape.autoregression;
             layout.autoregression =
-                Some(Block { term, states: own - first..layout.states - first });
+                Some(Block { term, states: state - first..layout.states - first });
         }
         for (index, state) in layout.drifting.clone().enumerate() {
             add(&mut layout, &format!("drift_{index}"), Some(state..state + 1), only(state), false);
@@ -112,7 +112,7 @@ impl Layout {
 }
 
 /// Appends the rows of a season, and returns the states that get shocks and those that it is the
-/// sum of. A harmonic among the `frequencies` of earlier seasons is theirs, and is left out.
+/// sum of. A harmonic among the `frequencies` of earlier seasons is left out.
 fn add_season(
     &Season { period, harmonics }: &Season,
     frequencies: &mut Vec<f64>,
@@ -132,14 +132,14 @@ fn add_season(
             continue;
         }
         frequencies.push(turns);
-        let own = transition.len();
-        sum.push((own, 1.0));
+        let state = transition.len();
+        sum.push((state, 1.0));
         let (sin, cos) = if turns == 0.25 { (1.0, 0.0) } else { (TAU * turns).sin_cos() };
         if turns == 0.5 {
-            transition.push(vec![(own, -1.0)]);
+            transition.push(vec![(state, -1.0)]);
         } else {
-            transition.push(vec![(own, cos), (own + 1, sin)]);
-            transition.push(vec![(own, -sin), (own + 1, cos)]);
+            transition.push(vec![(state, cos), (state + 1, sin)]);
+            transition.push(vec![(state, -sin), (state + 1, cos)]);
         }
     }
     match sum.is_empty() {

@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 // Each module imports only those above it.
-mod season;
+pub mod season;
 mod shape;
 mod stationary;
 
@@ -11,20 +11,17 @@ mod model;
 
 mod described;
 mod learn;
-mod predict;
+pub mod predict;
 
-mod checks;
 mod sample;
 
 pub use estep_em::{
     Chunks, Data, Described, Diagnostic, Em, Error, Expectation, Fit, Merge, Model, Prior, Random,
     Result, Rows, Score, Search, Source, StandardErrors, Stop, Withheld, faer, seeded,
 };
-pub use estep_lgssm::{Forecast, Predictions, Signal};
 pub use learn::StructuralStatistics;
 pub use model::Structural;
-pub use predict::{Components, Online};
+pub use predict::{Components, Forecast, Online};
 pub use sample::Sampler;
-pub use season::clear_season;
 pub use shape::{Season, Shape, Trend};
 pub use stationary::Cycle;

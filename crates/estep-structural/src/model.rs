@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use estep_em::{Data, Error, Result};
-use estep_lgssm::diffuse::{Filter, Reading, Sparse};
+use estep_kalman::sparse::{Filter, Reading, Sparse};
 use estep_numeric::linalg::dot;
 use faer::Mat;
 
@@ -28,7 +28,7 @@ impl<T> Each<T> {
     }
 }
 
-/// One column as a sum of components, each of which has noise with a variance of its own:
+/// One column as a sum of components, each of which has noise with a separate variance:
 ///
 /// ```text
 /// yₜ = level + seasons + cycle + autoregression + Σⱼ βⱼ uⱼₜ + irregular
@@ -134,8 +134,8 @@ impl Structural {
     }
 
     fn term(&self, name: &str) -> Result<usize> {
-        self.variances().position(|own| own.0 == name).ok_or_else(|| {
-            let names: Vec<_> = self.variances().map(|own| own.0).collect();
+        self.variances().position(|(known, _)| known == name).ok_or_else(|| {
+            let names: Vec<_> = self.variances().map(|(known, _)| known).collect();
             Error::parameter("variances", format!("{name:?} is not one of {}", names.join(", ")))
         })
     }
@@ -225,7 +225,8 @@ impl Structural {
     pub(crate) fn start(&self, regressors: usize) -> Filter {
         let (layout, stationary) = (&self.layout, self.stationary_covariance());
         let first = layout.diffuse();
-        // Any finite part will do for a diffuse state. This one leaves the first row some variance.
+        // The finite part of a diffuse state's variance does not change the result. The level gets the
+        // sum of the variances, so that the first row has some even if the irregular has none.
         let total =
             self.values.variances[..layout.terms.len() - layout.drifting.len()].iter().sum();
         let row = |i: usize| match i {

@@ -1,56 +1,110 @@
-//! The components of a series, and its forecast.
+//! The components of a series, its forecast, and the prediction of each row.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use estep_em::{Data, Error, Result};
-use estep_lgssm::Forecast;
-use estep_lgssm::diffuse::{Filter, Moments, Sparse, Track};
+use estep_kalman::Marginals;
+use estep_kalman::sparse::{Filter, Moments, Sparse, Track};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
 use faer::{Mat, RowRef};
 
 use crate::Structural;
+use crate::layout::Weights;
 
-/// A row for each row of the data, and a column for each of [`Structural::component_names`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Components {
-    /// The means.
-    pub means: Mat<f64>,
-    /// The variances. One is infinite where the rows do not determine the component, as one row does
-    /// not a slope. Its mean is then one of many that fit equally well.
-    pub variances: Mat<f64>,
+/// The mean and the variance of the series, with a row for each step ahead.
+pub type Forecast = Marginals<Mat<f64>>;
+/// Those of each of [`Structural::component_names`], with a row for each row of the data. A variance
+/// is infinite where the rows do not determine the component, as one row does not determine a slope.
+pub type Components = Marginals<Mat<f64>>;
+/// Those of the sum of all components but the irregular.
+pub type Signal = Marginals<Mat<f64>>;
+/// The distribution of each row, given the earlier rows of its sequence.
+pub type Predictions = estep_kalman::Predictions<Mat<f64>>;
+
+fn zeros(rows: usize, columns: usize) -> Marginals<Mat<f64>> {
+    Marginals { means: Mat::zeros(rows, columns), variances: Mat::zeros(rows, columns) }
+}
+
+fn set_row(table: &mut Components, row: usize, [means, variances]: &[Vec<f64>; 2]) {
+    table.means.row_mut(row).copy_from(RowRef::from_slice(means));
+    table.variances.row_mut(row).copy_from(RowRef::from_slice(variances));
 }
 
 impl Structural {
     /// The components of each row, given its whole sequence.
     pub fn smooth(&self, data: Data<'_>) -> Result<Components> {
-        let (mut components, transposed) = (self.room_for(data)?, self.transition.transposed());
-        for rows in data.sequences() {
-            let mut smoother = self
-                .track(data, rows.clone(), &self.layout.components)?
-                .smoother(self.layout.states);
-            for row in rows.rev() {
-                smoother.retreat(&self.transition, &transposed);
-                components
-                    .set(row, &self.parts(smoother.moments(), data.row(row)[0], data.input(row))?);
-            }
-        }
+        let mut components = zeros(data.rows(), self.states());
+        self.visit_smoothed(data, &self.layout.components, &mut |row, moments| {
+            set_row(
+                &mut components,
+                row,
+                &self.components(moments, data.row(row)[0], data.input(row))?,
+            );
+            Ok(())
+        })?;
         Ok(components)
     }
 
     /// The components of each row, given the rows of its sequence up to and including its own.
     pub fn filter(&self, data: Data<'_>) -> Result<Components> {
-        let mut components = self.room_for(data)?;
+        self.require_data(data)?;
+        let mut components = zeros(data.rows(), self.states());
         for rows in data.sequences() {
-            let mut online = self.online();
-            for row in rows.clone() {
-                let seen = online.observe_with_inputs(data.row(row), data.input(row));
-                seen.map_err(|error| error.after_rows(rows.start))?;
-                components.set(row, &online.parts);
+            let mut progress = Progress::new(self, rows.start);
+            for row in rows {
+                let (value, inputs) = (data.row(row)[0], data.input(row));
+                progress.observe(self, value, inputs)?;
+                set_row(&mut components, row, &progress.components(self, value, inputs)?);
             }
         }
         Ok(components)
+    }
+
+    /// The sum of all components but the irregular, given the whole sequence.
+    pub fn smooth_signal(&self, data: Data<'_>) -> Result<Signal> {
+        let mut signal = zeros(data.rows(), 1);
+        // The sum of the states that are added as they are, and then each drifting coefficient.
+        let drifting = self.layout.drifting.clone().map(|state| vec![(state, 1.0)]);
+        let watched = Sparse::from_rows([self.layout.loadings.clone()].into_iter().chain(drifting));
+        self.visit_smoothed(data, &watched, &mut |row, moments| {
+            let inputs = data.input(row);
+            let weights = [1.0].iter().chain(&inputs[self.coefficients().len()..]);
+            let terms: Weights =
+                weights.copied().enumerate().filter(|term| term.1 != 0.0).collect();
+            let (mean, variance) = moments.sum(&terms);
+            let is_determined =
+                !data.is_blank(row) || terms.iter().all(|term| moments.is_determined[term.0]);
+            signal.means[(row, 0)] = require_finite(mean + self.fixed_effect(inputs), "the state")?;
+            signal.variances[(row, 0)] = if is_determined { variance } else { f64::INFINITY };
+            Ok(())
+        })?;
+        Ok(signal)
+    }
+
+    /// The series with the smoothed signal in each gap, where the rows determine it.
+    pub fn fill(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        let Signal { means, variances } = self.smooth_signal(data)?;
+        let is_filled = |row| data.is_blank(row) && variances[(row, 0)].is_finite();
+        Ok(Mat::from_fn(data.rows(), 1, |row, _| {
+            if is_filled(row) { means[(row, 0)] } else { data.row(row)[0] }
+        }))
+    }
+
+    /// The prediction of each row from the earlier rows of its sequence.
+    pub fn predictions(&self, data: Data<'_>) -> Result<Predictions> {
+        self.require_data(data)?;
+        let (mut cells, mut log_densities) = (zeros(data.rows(), 1), Vec::new());
+        for rows in data.sequences() {
+            let mut progress = Progress::new(self, rows.start);
+            for row in rows {
+                (cells.means[(row, 0)], cells.variances[(row, 0)]) =
+                    progress.predict(self, data.input(row))?;
+                progress.observe(self, data.row(row)[0], data.input(row))?;
+                log_densities.push(progress.log_density()?);
+            }
+        }
+        Ok(Predictions::new(log_densities, cells))
     }
 
     /// The `steps` rows that follow the last sequence of the data.
@@ -66,31 +120,21 @@ impl Structural {
         inputs: &[f64],
     ) -> Result<Forecast> {
         self.require_data(data)?;
-        let filter = self.run(data, data.sequences().last().unwrap_or_default())?;
-        self.forecast_from(filter, data.rows(), steps, inputs)
+        self.run(data, data.sequences().last().unwrap_or_default())?.forecast(self, steps, inputs)
     }
 
     /// A filter at the start of a sequence.
     pub fn online(&self) -> Online<'_> {
-        let filter = self.start(0);
-        let (start, inputs) = (filter.moments(&self.layout.components), self.input_columns());
-        let parts = self.parts(&start, f64::NAN, &vec![0.0; inputs]).unwrap_or_default();
-        Online { model: Cow::Borrowed(self), filter, rows: 0, log_likelihood: 0.0, parts }
+        let mut progress = Progress::new(self, 0);
+        let components = progress.components(self, f64::NAN, &vec![0.0; self.input_columns()]);
+        Online { model: Cow::Borrowed(self), progress, components: components.unwrap_or_default() }
     }
 
     /// The filter after the rows of one sequence.
-    pub(crate) fn run(&self, data: Data<'_>, rows: Range<usize>) -> Result<Filter> {
-        let (mut filter, mut loadings) = (self.start(0), Vec::new());
-        for row in rows.clone() {
-            if row > rows.start {
-                filter.predict(&self.transition, &self.noise);
-            }
-            if !data.is_blank(row) {
-                let reading = self.reading(data.row(row)[0], data.input(row), &mut loadings);
-                filter.observe(reading).map_err(|error| error.after_rows(row))?;
-            }
-        }
-        Ok(filter)
+    pub(crate) fn run(&self, data: Data<'_>, mut rows: Range<usize>) -> Result<Progress> {
+        let mut progress = Progress::new(self, rows.start);
+        rows.try_for_each(|row| progress.observe(self, data.row(row)[0], data.input(row)))?;
+        Ok(progress)
     }
 
     /// The same with what the smoother needs, and with the fixed inputs as regressors.
@@ -115,14 +159,28 @@ impl Structural {
         Ok(track)
     }
 
-    fn room_for(&self, data: Data<'_>) -> Result<Components> {
+    /// Shows `visit` each row, with the smoothed moments of the `watched` sums of states.
+    fn visit_smoothed(
+        &self,
+        data: Data<'_>,
+        watched: &Sparse,
+        visit: &mut dyn FnMut(usize, &Moments) -> Result<()>,
+    ) -> Result<()> {
         self.require_data(data)?;
-        let means = Mat::zeros(data.rows(), self.states());
-        Ok(Components { variances: means.clone(), means })
+        let transposed = self.transition.transposed();
+        for rows in data.sequences() {
+            let mut smoother =
+                self.track(data, rows.clone(), watched)?.smoother(self.layout.states);
+            for row in rows.rev() {
+                smoother.retreat(&self.transition, &transposed);
+                visit(row, smoother.moments())?;
+            }
+        }
+        Ok(())
     }
 
-    /// The means and the variances of the components, from those that are sums of states.
-    fn parts(&self, moments: &Moments, value: f64, inputs: &[f64]) -> Result<[Vec<f64>; 2]> {
+    /// The means and the variances of all components, from the `moments` of those that are sums of states.
+    fn components(&self, moments: &Moments, value: f64, inputs: &[f64]) -> Result<[Vec<f64>; 2]> {
         let (count, drifting) = (moments.means.len(), &inputs[self.coefficients().len()..]);
         let sum = |terms: &[(usize, f64)]| {
             let (mean, variance) = moments.sum(terms);
@@ -145,31 +203,85 @@ impl Structural {
         require_finite(parts.iter().map(|part| part.0).sum(), "the state")?;
         Ok(<(Vec<f64>, Vec<f64>)>::into(parts.into_iter().unzip()))
     }
+}
 
-    /// The forecast from a filter that has seen this many `rows`.
-    fn forecast_from(
-        &self,
-        mut filter: Filter,
-        rows: usize,
-        steps: usize,
+/// The filter partway through a sequence.
+#[derive(Clone, Debug)]
+pub(crate) struct Progress {
+    pub(crate) filter: Filter,
+    /// The number of the next row, and whether the filter has moved on to it already.
+    next_row: usize,
+    is_at_next_row: bool,
+    /// The log-likelihood as of the latest [`Self::log_density`].
+    log_likelihood: f64,
+    loadings: Weights,
+}
+
+impl Progress {
+    fn new(model: &Structural, first_row: usize) -> Self {
+        let (filter, loadings) = (model.start(0), Vec::new());
+        Self { filter, next_row: first_row, is_at_next_row: true, log_likelihood: 0.0, loadings }
+    }
+
+    fn move_on(&mut self, model: &Structural) {
+        if !std::mem::replace(&mut self.is_at_next_row, true) {
+            self.filter.predict(&model.transition, &model.noise);
+        }
+    }
+
+    /// The mean and the variance of the next row. The variance is infinite if the rows so far do not
+    /// determine the mean.
+    fn predict(&mut self, model: &Structural, inputs: &[f64]) -> Result<(f64, f64)> {
+        self.move_on(model);
+        let reading = model.reading(0.0, inputs, &mut self.loadings);
+        let signal = self.filter.moments(&[reading.loadings]);
+        require_finite(signal.covariance[(0, 0)], "the forecast")?;
+        let mean = require_finite(signal.means[0] + model.fixed_effect(inputs), "the forecast")?;
+        Ok((mean, signal.variance(0) + reading.variance))
+    }
+
+    /// Takes in the next row. If its value is refused, that row is still the next.
+    fn observe(&mut self, model: &Structural, value: f64, inputs: &[f64]) -> Result<()> {
+        self.move_on(model);
+        if !value.is_nan() {
+            let reading = model.reading(value, inputs, &mut self.loadings);
+            self.filter.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
+        }
+        (self.next_row, self.is_at_next_row) = (self.next_row + 1, false);
+        Ok(())
+    }
+
+    /// What the rows since the last call have added to the log-likelihood.
+    fn log_density(&mut self) -> Result<f64> {
+        let total = require_finite(self.filter.log_likelihood(), "the log-likelihood")?;
+        Ok(total - std::mem::replace(&mut self.log_likelihood, total))
+    }
+
+    /// The means and the variances of the components of the latest row, which had this value.
+    fn components(
+        &mut self,
+        model: &Structural,
+        value: f64,
         inputs: &[f64],
-    ) -> Result<Forecast> {
-        let each = self.input_columns();
+    ) -> Result<[Vec<f64>; 2]> {
+        let sums = &model.layout.components;
+        let moments = self.filter.moments(&Vec::from_iter((0..sums.rows()).map(|i| sums.row(i))));
+        model.components(&moments, value, inputs)
+    }
+
+    fn forecast(mut self, model: &Structural, steps: usize, inputs: &[f64]) -> Result<Forecast> {
+        let each = model.input_columns();
         require_room("steps", steps, 2)?;
-        require_inputs(inputs, steps, each).map_err(|error| error.after_rows(rows))?;
-        let (mut forecast, mut loadings) = (Forecast::zeros(steps, 1), Vec::new());
+        require_inputs(inputs, steps, each).map_err(|error| error.after_rows(self.next_row))?;
+        let mut forecast = zeros(steps, 1);
         for step in 0..steps {
-            filter.predict(&self.transition, &self.noise);
             let inputs = &inputs[step * each..][..each];
-            let reading = self.reading(0.0, inputs, &mut loadings);
-            let signal = filter.moments(&Sparse::from_rows([reading.loadings.iter().copied()]));
-            if !signal.is_determined[0] {
+            (forecast.means[(step, 0)], forecast.variances[(step, 0)]) =
+                self.predict(model, inputs)?;
+            if forecast.variances[(step, 0)].is_infinite() {
                 return Err(undetermined(&format!("step {} of the forecast", step + 1)));
             }
-            let mean = signal.means[0] + self.fixed_effect(inputs);
-            forecast.means[(step, 0)] = require_finite(mean, "the forecast")?;
-            forecast.variances[(step, 0)] =
-                require_finite(signal.variance(0) + reading.variance, "the forecast")?;
+            self.observe(model, f64::NAN, inputs)?;
         }
         Ok(forecast)
     }
@@ -182,28 +294,20 @@ pub(crate) fn undetermined(what: &str) -> Error {
     ))
 }
 
-impl Components {
-    fn set(&mut self, row: usize, [means, variances]: &[Vec<f64>; 2]) {
-        self.means.row_mut(row).copy_from(RowRef::from_slice(means));
-        self.variances.row_mut(row).copy_from(RowRef::from_slice(variances));
-    }
-}
-
 /// A filter that is fed one row at a time. A row that is refused leaves it as it was.
 #[derive(Clone, Debug)]
 pub struct Online<'a> {
     model: Cow<'a, Structural>,
-    filter: Filter,
-    rows: usize,
-    log_likelihood: f64,
-    parts: [Vec<f64>; 2],
+    progress: Progress,
+    /// The means and the variances of the latest row's components.
+    components: [Vec<f64>; 2],
 }
 
 impl Online<'_> {
     /// The same filter with its own copy of the model.
     pub fn into_owned(self) -> Online<'static> {
-        let Self { model, filter, rows, log_likelihood, parts } = self;
-        Online { model: Cow::Owned(model.into_owned()), filter, rows, log_likelihood, parts }
+        let Self { model, progress, components } = self;
+        Online { model: Cow::Owned(model.into_owned()), progress, components }
     }
 
     /// Takes in the next value, or NaN, and returns what it adds to the log-likelihood: its
@@ -214,38 +318,27 @@ impl Online<'_> {
 
     /// [`Self::observe`] for a row of one value, and its inputs.
     pub fn observe_with_inputs(&mut self, row: &[f64], inputs: &[f64]) -> Result<f64> {
-        let (model, mut filter) = (&*self.model, self.filter.clone());
-        let mut step = || {
-            model.require_data(
-                Data::from_rows(row, row.len())?.with_inputs(inputs, inputs.len())?,
-            )?;
-            if self.rows > 0 {
-                filter.predict(&model.transition, &model.noise);
-            }
-            if !row[0].is_nan() {
-                filter.observe(model.reading(row[0], inputs, &mut Vec::new()))?;
-            }
-            let parts = model.parts(&filter.moments(&model.layout.components), row[0], inputs)?;
-            Ok((parts, require_finite(filter.log_likelihood(), "the log-likelihood")?))
-        };
-        let before = self.log_likelihood;
-        (self.parts, self.log_likelihood) = step().map_err(|e: Error| e.after_rows(self.rows))?;
-        (self.filter, self.rows) = (filter, self.rows + 1);
-        Ok(self.log_likelihood - before)
+        let (model, progress) = (&*self.model, &mut self.progress);
+        let data =
+            Data::from_rows(row, row.len()).and_then(|data| data.with_inputs(inputs, inputs.len()));
+        model.require_data(data.map_err(|error| error.after_rows(progress.next_row))?)?;
+        progress.observe(model, row[0], inputs)?;
+        self.components = progress.components(model, row[0], inputs)?;
+        progress.log_density()
     }
 
-    /// A row of [`Components::means`] for the latest row, given those so far.
+    /// A row of the means in [`Components`], for the latest row given those so far.
     pub fn means(&self) -> &[f64] {
-        &self.parts[0]
+        &self.components[0]
     }
 
-    /// The same row of [`Components::variances`].
+    /// The same row of the variances.
     pub fn variances(&self) -> &[f64] {
-        &self.parts[1]
+        &self.components[1]
     }
 
     /// The next `steps` rows, given those so far and any inputs, one row after another.
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        self.model.forecast_from(self.filter.clone(), self.rows, steps, inputs)
+        self.progress.clone().forecast(&self.model, steps, inputs)
     }
 }

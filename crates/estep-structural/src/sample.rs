@@ -51,8 +51,8 @@ impl Structural {
             if !smoothed.variances.is_all_finite() {
                 return Err(undetermined("every component"));
             }
-            let mut own = path.get_mut(rows, ..);
-            own += smoothed.means;
+            let mut of_sequence = path.get_mut(rows, ..);
+            of_sequence += smoothed.means;
         }
         Ok(path)
     }
@@ -75,12 +75,19 @@ impl Sampler<'_> {
         };
         if self.rows == 0 {
             for column in Factor::new(model.stationary_covariance().as_ref()).root().col_iter() {
-                let (source, own) = (normal(), &mut self.latent[model.layout.diffuse()..]);
-                own.iter_mut().zip(column.iter()).for_each(|(x, weight)| *x += weight * source);
+                let (source, stationary) = (normal(), &mut self.latent[model.layout.diffuse()..]);
+                stationary
+                    .iter_mut()
+                    .zip(column.iter())
+                    .for_each(|(x, weight)| *x += weight * source);
             }
         } else {
             let next = |i: usize| {
-                let shock = model.noise.row(i).first().map_or(0.0, |own| own.1.sqrt() * normal());
+                let shock = model
+                    .noise
+                    .row(i)
+                    .first()
+                    .map_or(0.0, |(_, variance)| variance.sqrt() * normal());
                 sum(model.transition.row(i), &self.latent) + shock
             };
             self.latent = (0..self.latent.len()).map(next).collect();

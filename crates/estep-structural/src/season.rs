@@ -12,8 +12,8 @@ const LEAST_PERIODS: usize = 3;
 /// first sequence of one column, if there is such.
 ///
 /// The changes are regressed on their place in each period in turn, and BIC chooses. A cycle that
-/// drifts in phase may look like that over a few turns, but the two rows before foretell it as
-/// well, so the pattern must also earn its parameters beside those.
+/// drifts in phase may look like that over a few turns, but the two previous rows predict such a
+/// cycle just as well. So BIC must also prefer the pattern in a regression that includes those rows.
 pub fn clear_season(data: Data<'_>) -> Option<usize> {
     let rows = data.sequences().next().filter(|_| data.columns() == 1)?;
     let series = &data.values()[..rows.end.min(ROWS)];
@@ -31,8 +31,8 @@ pub fn clear_season(data: Data<'_>) -> Option<usize> {
     };
     // A pattern with no noise fits at each multiple of its period too, but for rounding.
     let (whole, n) = (misfit(1), count as f64);
-    let shares =
-        (1..=LONGEST.min(count / LEAST_PERIODS)).map(|own| (own, (misfit(own) / whole).max(1e-12)));
+    let shares = (1..=LONGEST.min(count / LEAST_PERIODS))
+        .map(|period| (period, (misfit(period) / whole).max(1e-12)));
     let bic = |&(period, share): &(usize, f64)| n * share.ln() + period as f64 * n.ln();
     let (period, share) = shares.min_by(|a, b| bic(a).total_cmp(&bic(b)))?;
     let is_clear = share * (n - 1.0) / (n - period as f64) < 0.5 && bic(&(period, share)) < -10.0;
@@ -60,8 +60,8 @@ fn innovations(series: &[f64], period: usize) -> f64 {
         rows.iter().map(|(_, y)| y[i] * y[j]).sum()
     };
     for (i, j) in [(0, 1), (0, 2), (1, 2)] {
-        let slope = dot(&rows, i, j) / dot(&rows, i, i).max(f64::MIN_POSITIVE);
-        rows.iter_mut().for_each(|(_, y)| y[j] -= slope * y[i]);
+        let coefficient = dot(&rows, i, j) / dot(&rows, i, i).max(f64::MIN_POSITIVE);
+        rows.iter_mut().for_each(|(_, y)| y[j] -= coefficient * y[i]);
     }
     dot(&rows, 2, 2)
 }

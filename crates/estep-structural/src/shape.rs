@@ -14,7 +14,7 @@ pub enum Trend {
     /// A random walk, with no slope.
     #[default]
     Level,
-    /// A level and a slope, each with noise of its own.
+    /// A level and a slope, each with noise.
     Linear,
     /// The same with no noise in the level.
     Smooth,

@@ -6,7 +6,7 @@ use estep_em::{Error, Result};
 use estep_numeric::linalg::product;
 use faer::{Mat, MatRef, mat};
 
-/// The least distance of a damping or a partial correlation from ±1, where there is no variance.
+/// The least distance of a damping or a partial correlation from ±1, where the variance would be infinite.
 pub(crate) const MARGIN: f64 = 1e-9;
 
 /// Two states that turn once in a period, and shrink at each row.
@@ -24,10 +24,11 @@ impl Cycle {
         TAU / self.period
     }
 
-    /// The slopes in the frequency and in the damping, given that in [`Self::transition`].
-    pub(crate) fn slopes(self, slope: MatRef<'_, f64>) -> [f64; 2] {
+    /// The derivatives in the frequency and in the damping, given the gradient in [`Self::transition`].
+    pub(crate) fn derivatives(self, gradient: MatRef<'_, f64>) -> [f64; 2] {
         let (sin, cos) = self.frequency().sin_cos();
-        let (along, across) = (slope[(0, 0)] + slope[(1, 1)], slope[(0, 1)] - slope[(1, 0)]);
+        let (along, across) =
+            (gradient[(0, 0)] + gradient[(1, 1)], gradient[(0, 1)] - gradient[(1, 0)]);
         [self.damping * (cos * across - sin * along), cos * along + sin * across]
     }
 
@@ -63,7 +64,8 @@ pub(crate) fn orders(partials: &[f64]) -> Vec<Vec<f64>> {
     let mut orders = vec![Vec::new()];
     for (k, &partial) in partials.iter().enumerate() {
         let pairs = orders[k].iter().zip(orders[k].iter().rev());
-        orders.push(pairs.map(|(own, mirror)| own - partial * mirror).chain([partial]).collect());
+        orders
+            .push(pairs.map(|(entry, mirror)| entry - partial * mirror).chain([partial]).collect());
     }
     orders
 }
@@ -73,22 +75,22 @@ pub(crate) fn partial_correlations(coefficients: &[f64]) -> Vec<f64> {
     let (mut current, mut partials) = (coefficients.to_vec(), Vec::new());
     while let Some(partial) = current.pop() {
         let lower =
-            |(own, mirror): (&f64, &f64)| (own + partial * mirror) / (1.0 - partial * partial);
+            |(entry, mirror): (&f64, &f64)| (entry + partial * mirror) / (1.0 - partial * partial);
         current = current.iter().zip(current.iter().rev()).map(lower).collect();
         partials.insert(0, partial);
     }
     partials
 }
 
-/// The slopes in the partial correlations, given those in the coefficients.
-pub(crate) fn partial_slopes(partials: &[f64], mut slopes: Vec<f64>) -> Vec<f64> {
+/// The gradient in the partial correlations, given that in the coefficients.
+pub(crate) fn partial_gradient(partials: &[f64], mut gradient: Vec<f64>) -> Vec<f64> {
     let (orders, mut found) = (orders(partials), partials.to_vec());
-    while let Some(last) = slopes.pop() {
-        let k = slopes.len();
+    while let Some(last) = gradient.pop() {
+        let k = gradient.len();
         found[k] =
-            last - slopes.iter().zip(orders[k].iter().rev()).map(|(g, f)| g * f).sum::<f64>();
-        let pairs = slopes.iter().zip(slopes.iter().rev());
-        slopes = pairs.map(|(own, mirror)| own - partials[k] * mirror).collect();
+            last - gradient.iter().zip(orders[k].iter().rev()).map(|(g, f)| g * f).sum::<f64>();
+        let pairs = gradient.iter().zip(gradient.iter().rev());
+        gradient = pairs.map(|(entry, mirror)| entry - partials[k] * mirror).collect();
     }
     found
 }

@@ -2,12 +2,13 @@
 
 use std::f64::consts::TAU;
 
+use estep_em::Domain;
 use estep_em::check::{self, close};
-use estep_model::estep_family::rand::RngExt;
-use estep_model::estep_structural::{Season, Shape, Structural, Trend, clear_season};
-use estep_model::faer::linalg::solvers::DenseSolveCore;
-use estep_model::faer::{Mat, Side};
-use estep_model::*;
+use estep_em::rand::RngExt;
+use estep_structural::faer::linalg::solvers::DenseSolveCore;
+use estep_structural::faer::{Mat, Side};
+use estep_structural::season::clear_season;
+use estep_structural::*;
 
 /// A model of the shape with this number, with random values, and with one fixed input.
 fn model(index: usize, random: &mut Random) -> Structural {
@@ -60,10 +61,15 @@ impl Part {
         shocks: &[(f64, &dyn Fn(usize) -> f64)],
     ) -> Self {
         let covariance = Mat::from_fn(n, n, |s, t| {
-            let of = |row| shocks.iter().map(move |(q, own)| q * own(s - row) * own(t - row));
+            let of = |row| {
+                shocks.iter().map(move |(q, response)| q * response(s - row) * response(t - row))
+            };
             (1..=s.min(t)).flat_map(of).sum()
         });
-        Self { fixed: starts.iter().map(|own| (0..n).map(own).collect()).collect(), covariance }
+        Self {
+            fixed: starts.iter().map(|response| (0..n).map(response).collect()).collect(),
+            covariance,
+        }
     }
 
     fn stationary(n: usize, autocovariance: impl Fn(usize) -> f64) -> Self {
@@ -75,7 +81,7 @@ impl Part {
 /// The parts that add up to the series, written from their responses and with no states.
 fn parts(model: &Structural, data: Data<'_>) -> Vec<(String, Part)> {
     let (n, shape) = (data.rows(), model.shape());
-    let q = |name: &str| model.variances().find(|own| own.0 == name).map_or(0.0, |own| own.1);
+    let q = |name: &str| model.variances().find(|term| term.0 == name).map_or(0.0, |term| term.1);
     let trend: [&dyn Fn(usize) -> f64; 2] = [&|_| 1.0, &|t| t as f64];
     let starts = &trend[..if shape.trend == Trend::Level { 1 } else { 2 }];
     let level = Part::new(n, starts, &[(q("level"), trend[0]), (q("slope"), trend[1])]);
@@ -84,7 +90,7 @@ fn parts(model: &Structural, data: Data<'_>) -> Vec<(String, Part)> {
         let name = model
             .component_names()
             .into_iter()
-            .filter(|own| own.starts_with("seasonal"))
+            .filter(|name| name.starts_with("seasonal"))
             .nth(index)
             .unwrap();
         let mut waves: Vec<Box<dyn Fn(usize) -> f64>> = Vec::new();
@@ -99,9 +105,9 @@ fn parts(model: &Structural, data: Data<'_>) -> Vec<(String, Part)> {
                 waves.push(Box::new(move |t| (TAU * (j * t) as f64 / period).sin()));
             }
         }
-        let waves: Vec<&dyn Fn(usize) -> f64> = waves.iter().map(|own| &**own).collect();
+        let waves: Vec<&dyn Fn(usize) -> f64> = waves.iter().map(|wave| &**wave).collect();
         let shocked = waves.iter().take(harmonics.map_or(1, |_| waves.len()));
-        let part = Part::new(n, &waves, &Vec::from_iter(shocked.map(|&own| (q(&name), own))));
+        let part = Part::new(n, &waves, &Vec::from_iter(shocked.map(|&wave| (q(&name), wave))));
         parts.push((name, part));
     }
     if let Some(cycle) = model.cycle() {
@@ -156,10 +162,11 @@ fn the_likelihood_components_and_forecast_are_those_of_the_dense_model() {
         let fixed: Vec<&Vec<f64>> = parts.iter().flat_map(|part| &part.1.fixed).collect();
         let x = Mat::from_fn(seen.len(), fixed.len(), |i, j| fixed[j][seen[i]]);
         let y = Mat::from_fn(seen.len(), 1, |i, _| data.row(seen[i])[0] - effect(seen[i]));
-        let own = |part: &Part, s: usize, t: usize| {
-            part.covariance[(s, t)] + part.fixed.iter().map(|own| own[s] * own[t]).sum::<f64>()
+        let covariance = |part: &Part, s: usize, t: usize| {
+            part.covariance[(s, t)]
+                + part.fixed.iter().map(|column| column[s] * column[t]).sum::<f64>()
         };
-        let total = |s, t| parts.iter().map(|part| own(&part.1, s, t)).sum::<f64>();
+        let total = |s, t| parts.iter().map(|part| covariance(&part.1, s, t)).sum::<f64>();
         let invert = |matrix: Mat<f64>| {
             let factor = matrix.llt(Side::Lower).unwrap();
             (
@@ -180,26 +187,29 @@ fn the_likelihood_components_and_forecast_are_those_of_the_dense_model() {
         let posterior = |wanted: &dyn Fn(&str) -> bool, t: usize| {
             let kept = || parts.iter().filter(|part| wanted(&part.0));
             let shared = Mat::from_fn(seen.len(), 1, |i, _| {
-                kept().map(|part| own(&part.1, seen[i], t)).sum::<f64>()
+                kept().map(|part| covariance(&part.1, seen[i], t)).sum::<f64>()
             });
-            let slopes = parts.iter().flat_map(|(name, part)| {
-                part.fixed.iter().map(move |own| own[t] * f64::from(wanted(name)))
+            let coefficients = parts.iter().flat_map(|(name, part)| {
+                part.fixed.iter().map(move |column| column[t] * f64::from(wanted(name)))
             });
-            let slopes = Vec::from_iter(slopes);
-            let slopes = Mat::from_fn(slopes.len(), 1, |j, _| slopes[j]);
-            let left = &slopes - x.transpose() * &precision * &shared;
-            let mean = slopes.transpose() * &start + shared.transpose() * &weights;
+            let coefficients = Vec::from_iter(coefficients);
+            let coefficients = Mat::from_fn(coefficients.len(), 1, |j, _| coefficients[j]);
+            let left = &coefficients - x.transpose() * &precision * &shared;
+            let mean = coefficients.transpose() * &start + shared.transpose() * &weights;
             let change =
                 left.transpose() * &spread * &left - shared.transpose() * &precision * &shared;
-            (mean[(0, 0)], kept().map(|part| own(&part.1, t, t)).sum::<f64>() + change[(0, 0)])
+            (
+                mean[(0, 0)],
+                kept().map(|part| covariance(&part.1, t, t)).sum::<f64>() + change[(0, 0)],
+            )
         };
         let (smoothed, names) = (model.smooth(data).unwrap(), model.component_names());
         for (t, name) in
             [0, 3, 35, 71].into_iter().flat_map(|t| parts.iter().map(move |part| (t, &part.0)))
         {
             let (column, (mean, variance)) = (
-                names.iter().position(|own| own == name).unwrap(),
-                posterior(&|own| own == name, t),
+                names.iter().position(|other| other == name).unwrap(),
+                posterior(&|other| other == name, t),
             );
             let mean = mean + if name == "regression" { effect(t) } else { 0.0 };
             close(smoothed.means[(t, column)], mean, 1e-6, name);
@@ -226,12 +236,10 @@ fn every_shape_passes_the_generic_suite_and_recovers_its_truth() {
         let rows = series(&truth, &[90, 3, 60], 0.1, random);
         let data = rows.data().unwrap();
         check::model(&truth, data);
-        check::model(&AnyModel::from(truth.clone()), data);
         let fit = Structural::fit(truth.shape(), data, &Em::default()).unwrap();
         check::recovers(&truth, &fit, data);
         assert!(fit.converged());
-        let text = ModelFile::unnamed(&fit.model).unwrap().to_json(None);
-        let saved: Structural = ModelFile::parse("m", text.as_bytes()).unwrap().model().unwrap();
+        let saved = Structural::from_parameters(&fit.model.to_parameters()).unwrap();
         assert_eq!(saved.to_parameters(), fit.model.to_parameters());
     }
 }
@@ -305,13 +313,10 @@ fn chunks_give_the_fit_of_the_whole() {
     whole.values.extend(&chunks[1].values);
     whole.inputs.extend(&chunks[1].inputs);
     whole.lengths.extend(&chunks[1].lengths);
-    let spec = Spec::of(&truth.to_parameters()).unwrap();
     let source = Chunks::new(2, |index| Ok(chunks[index].clone()));
-    let expected = spec.fit(whole.data().unwrap(), &Em::default()).unwrap().log_likelihood;
-    let dataset = Dataset::of(&source).unwrap();
-    close(spec.fit_on(&dataset, &Em::default()).unwrap().log_likelihood, expected, 1e-9, "chunks");
-    let refined = dataset.refine(truth.into(), &Em::default()).unwrap();
-    assert!(refined.converged() && refined.iterations() < 100);
+    let expected = Structural::fit(truth.shape(), whole.data().unwrap(), &Em::default()).unwrap();
+    let found = Structural::fit_from(truth.shape(), &source, &Em::default()).unwrap();
+    close(found.log_likelihood, expected.log_likelihood, 1e-9, "chunks");
 }
 
 #[test]
@@ -340,7 +345,7 @@ fn what_the_rows_cannot_show_is_said() {
     );
     let (model, data) = (fit(&gappy, &[]).unwrap().model, Data::from_rows(&gappy, 1).unwrap());
     let known = Vec::from_iter(
-        model.smooth(data).unwrap().variances.row(8).iter().map(|own| own.is_finite()),
+        model.smooth(data).unwrap().variances.row(8).iter().map(|variance| variance.is_finite()),
     );
     assert_eq!(known, [false, true, false, true]);
     assert!(model.forecast(data, 1).is_ok());

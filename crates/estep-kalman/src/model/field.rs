@@ -1,8 +1,8 @@
-//! Names for the parameters, and the three equations that they form.
+//! Names for the parameters.
 
-/// A field of [`crate::System`], for [`crate::Lgssm::fix`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LgssmField {
+/// One of the matrices or vectors of a `System`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Field {
     /// A
     Transition,
     /// Q
@@ -25,7 +25,7 @@ pub enum LgssmField {
     ObservationInput,
 }
 
-impl LgssmField {
+impl Field {
     /// Every field.
     pub const ALL: [Self; 10] = [
         Self::Transition,
@@ -40,43 +40,24 @@ impl LgssmField {
         Self::ObservationInput,
     ];
 
-    pub(crate) fn is_covariance(self) -> bool {
+    /// Whether it is Q, R or P.
+    pub fn is_covariance(self) -> bool {
         matches!(self, Self::TransitionNoise | Self::ObservationNoise | Self::InitialCovariance)
     }
 
-    /// The name in [`crate::System`] and in model files.
+    /// The name in a `System` and in model files.
     pub fn name(self) -> &'static str {
-        super::described::FIELDS[self as usize].name
+        match self {
+            Self::Transition => "transition",
+            Self::TransitionNoise => "transition_noise",
+            Self::Observation => "observation",
+            Self::ObservationNoise => "observation_noise",
+            Self::InitialMean => "initial_mean",
+            Self::InitialCovariance => "initial_covariance",
+            Self::TransitionOffset => "transition_offset",
+            Self::ObservationOffset => "observation_offset",
+            Self::TransitionInput => "transition_input",
+            Self::ObservationInput => "observation_input",
+        }
     }
-}
-
-/// The fields of one equation: target = state · x + input · u + offset + N(0, noise).
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Equation {
-    pub(crate) state: Option<LgssmField>,
-    pub(crate) input: Option<LgssmField>,
-    pub(crate) offset: LgssmField,
-    pub(crate) noise: LgssmField,
-}
-
-impl Equation {
-    pub(crate) const ALL: [Self; 3] = [Self::INITIAL, Self::TRANSITION, Self::OBSERVATION];
-    pub(crate) const INITIAL: Self = Self {
-        state: None,
-        input: None,
-        offset: LgssmField::InitialMean,
-        noise: LgssmField::InitialCovariance,
-    };
-    pub(crate) const TRANSITION: Self = Self {
-        state: Some(LgssmField::Transition),
-        input: Some(LgssmField::TransitionInput),
-        offset: LgssmField::TransitionOffset,
-        noise: LgssmField::TransitionNoise,
-    };
-    pub(crate) const OBSERVATION: Self = Self {
-        state: Some(LgssmField::Observation),
-        input: Some(LgssmField::ObservationInput),
-        offset: LgssmField::ObservationOffset,
-        noise: LgssmField::ObservationNoise,
-    };
 }

@@ -7,21 +7,22 @@
 use std::f64::consts::TAU;
 
 use estep_logspace::strip::Strip;
+use estep_numeric::Result;
 use estep_numeric::factor::Factor;
-use estep_numeric::linalg::dot;
-use estep_numeric::strips::{Residual, combine, load, sum_of_squares};
-use faer::{MatRef, RowRef};
+use estep_numeric::slices::{add_scaled, dot};
+use estep_numeric::strips::{Residual, combine, sum_of_squares};
 
-use super::noise::Noise;
-use super::system::System;
-use crate::tiles::{Tile, Tiling, ZERO_TILE};
+use super::field::Field;
+use super::system::{Noise, System};
+use super::validate;
+use crate::tiles::{Tile, Tiling};
 
 /// An exact combination of cells that is this much smaller than its terms is zero.
 const CANCELLED: f64 = 1e-10;
 
 /// The reduction for one set of observed cells. Choosing another set allocates nothing new.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reduction {
+pub struct Reduction {
     /// The columns: `noisy` ones, then those up to `observed` that add no noise, then missing ones.
     order: Vec<usize>,
     noisy: usize,
@@ -29,13 +30,17 @@ pub(crate) struct Reduction {
     /// Of a full R, with the noisy columns as pivots.
     factor: Factor,
     correlated: bool,
+    /// If R is full, the row of L for each observed column, in their order.
+    root_rows: Vec<f64>,
     /// 1 / Lᵢᵢ for the noisy columns.
     scales: Vec<f64>,
-    /// U by columns, each of length `noisy`.
+    /// U by columns, each of length `noisy`, and U by rows, each of length `rank`.
     basis: Vec<f64>,
+    basis_rows: Vec<f64>,
     rank: usize,
-    /// H by columns, with the exact readings after the `rank` noisy ones.
+    /// H by columns, each of length `height`, with the exact readings after the `rank` noisy ones.
     loadings: Vec<f64>,
+    height: usize,
     /// The log-density of the noisy cells at their mean.
     log_peak: f64,
 }
@@ -51,6 +56,17 @@ pub(crate) struct Readings {
 }
 
 impl Reduction {
+    /// Prepares for rows with every cell, and checks that R is positive semi-definite.
+    pub(super) fn select_complete(&mut self, system: &System) -> Result<()> {
+        self.select(system, usize::MAX, |_| true);
+        match &system.observation_noise {
+            Noise::Full(noise) => {
+                validate::semi_definite(Field::ObservationNoise, noise, &self.factor)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Prepares for rows in which the columns that pass `is_observed` are present. R is known to
     /// have at most `most_exact` directions without noise.
     pub(crate) fn select(
@@ -58,10 +74,8 @@ impl Reduction {
         system: &System,
         most_exact: usize,
         is_observed: impl Fn(usize) -> bool,
-        buffer: &mut Vec<Strip>,
     ) {
-        let (states, columns, _) = system.shape();
-        let noise = &system.observation_noise;
+        let (columns, noise) = (system.observation.rows(), &system.observation_noise);
         self.order.clear();
         self.order.reserve(columns);
         self.order.extend((0..columns).filter(|&i| is_observed(i) && noise.entry(i, i) > 0.0));
@@ -69,108 +83,118 @@ impl Reduction {
         self.order.extend((0..columns).filter(|&i| is_observed(i) && noise.entry(i, i) == 0.0));
         self.observed = self.order.len();
         self.order.extend((0..columns).filter(|&i| !is_observed(i)));
-
-        self.scales.clear();
-        self.correlated = matches!(noise, Noise::Full(_));
-        if let Noise::Full(matrix) = noise {
-            let least_rank = self.observed.saturating_sub(most_exact);
-            self.factor.select(matrix.as_ref(), &mut self.order, self.observed, least_rank);
-            self.noisy = self.factor.rank();
-            let root = self.factor.root();
-            self.scales.extend((0..self.noisy).map(|i| 1.0 / root[(self.order[i], i)]));
-        } else {
-            self.scales
-                .extend(self.order[..self.noisy].iter().map(|&i| 1.0 / noise.entry(i, i).sqrt()));
-        }
-        self.log_peak = self.scales.iter().copied().map(log_peak).sum();
-
-        let strips = Strip::reuse(buffer, self.observed);
-        for (strip, &column) in strips.iter_mut().zip(self.observed()) {
-            load(strip, system.observation.row(column));
-        }
-        self.whiten(strips, states);
-        self.orthonormalise(strips, states);
+        self.factor_noise(noise, most_exact);
+        self.orthonormalise(system);
     }
 
-    /// Finds U and H from the whitened rows of C, by Gram–Schmidt.
-    fn orthonormalise(&mut self, whitened: &[Strip], states: usize) {
-        let (noisy, exact) = whitened.split_at(self.noisy);
-        let most = states.min(self.noisy);
-        self.basis.clear();
+    fn factor_noise(&mut self, noise: &Noise, most_exact: usize) {
+        self.scales.clear();
+        self.root_rows.clear();
+        self.correlated = matches!(noise, Noise::Full(_));
+        if let Noise::Full(matrix) = noise {
+            let (factor, least_rank) = (&mut self.factor, self.observed.saturating_sub(most_exact));
+            factor.select(|i, j| matrix[(j, i)], &mut self.order, self.observed, least_rank);
+            self.noisy = factor.rank();
+            self.scales.extend((0..self.noisy).map(|i| 1.0 / factor.column(i)[self.order[i]]));
+            for &column in &self.order[..self.observed] {
+                self.root_rows.extend((0..self.noisy).map(|j| factor.column(j)[column]));
+            }
+        } else {
+            let noisy = self.order[..self.noisy].iter();
+            self.scales.extend(noisy.map(|&i| 1.0 / noise.entry(i, i).sqrt()));
+        }
+        self.log_peak = self.scales.iter().copied().map(log_peak).sum();
+    }
+
+    /// Finds U and H from the whitened columns of C, by Gram–Schmidt.
+    fn orthonormalise(&mut self, system: &System) {
+        let (states, noisy, exact) = (system.observation.columns(), self.noisy, self.exact());
+        let (most, mut basis) = (states.min(noisy), std::mem::take(&mut self.basis));
+        (self.rank, self.height) = (0, most + exact);
+        basis.clear();
+        basis.reserve(most * noisy + self.observed);
         self.loadings.clear();
-        self.loadings.resize((most + exact.len()) * states, 0.0);
-        self.rank = 0;
+        self.loadings.resize(self.height * states, 0.0);
         for state in 0..states {
-            let column = &mut self.loadings[state * (most + exact.len())..][..most + exact.len()];
-            self.basis.extend(noisy.iter().map(|strip| strip[state]));
-            let (basis, vector) = self.basis.split_at_mut(self.rank * self.noisy);
-            let length = orthogonalise(vector, basis, column);
+            basis.extend(self.observed().iter().map(|&i| system.observation[(i, state)]));
+            let (earlier, vector) = basis.split_at_mut(self.rank * noisy);
+            self.whiten_row(vector);
+            let column = &mut self.loadings[state * self.height..][..self.height];
+            column[most..].copy_from_slice(&vector[noisy..]);
+            let length = orthogonalise(&mut vector[..noisy], earlier, column);
             if length > 0.0 && self.rank < most {
                 vector.iter_mut().for_each(|value| *value /= length);
                 column[self.rank] = length;
                 self.rank += 1;
             }
-            self.basis.truncate(self.rank * self.noisy);
+            basis.truncate(self.rank * noisy);
         }
-        for (state, column) in
-            self.loadings.chunks_exact_mut((most + exact.len()).max(1)).enumerate()
-        {
-            column[self.rank..]
-                .iter_mut()
-                .zip(exact)
-                .for_each(|(slot, strip)| *slot = strip[state]);
+        if exact > 0 {
+            for column in self.loadings.chunks_exact_mut(self.height) {
+                column.copy_within(most.., self.rank);
+            }
         }
+        self.basis_rows.clear();
+        for i in 0..noisy {
+            self.basis_rows.extend((0..self.rank).map(|j| basis[j * noisy + i]));
+        }
+        self.basis = basis;
     }
 
-    /// The observed columns, in the order in which their strips are expected.
-    pub(crate) fn observed(&self) -> &[usize] {
+    /// The observed columns: those with noise, and then the others.
+    #[inline]
+    pub fn observed(&self) -> &[usize] {
         &self.order[..self.observed]
     }
 
-    /// Whether strips that hold all the columns are in the expected order already.
-    pub(crate) fn is_in_order(&self) -> bool {
-        self.observed().iter().copied().eq(0..self.observed)
-    }
-
-    /// Copies the observed ones among all the `columns` to `spare`, in the expected order.
-    pub(crate) fn arrange<'a>(
-        &self,
-        columns: &[Strip],
-        spare: &'a mut [Strip],
-        rows: usize,
-    ) -> &'a mut [Strip] {
-        for (strip, &column) in spare.iter_mut().zip(self.observed()) {
-            strip[..rows].copy_from_slice(&columns[column][..rows]);
-            strip.clear_tail(rows);
-        }
-        spare
-    }
-
-    pub(crate) fn missing(&self) -> &[usize] {
-        &self.order[self.observed..]
+    /// The number of noisy readings, which is the number of columns of U.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
     }
 
     /// The number of exact readings.
-    pub(crate) fn exact(&self) -> usize {
+    #[inline]
+    pub fn exact(&self) -> usize {
         self.observed - self.noisy
     }
 
-    pub(crate) fn is_correlated(&self) -> bool {
+    /// Whether R is full.
+    pub fn is_correlated(&self) -> bool {
         self.correlated
     }
 
-    pub(crate) fn scales(&self) -> &[f64] {
+    /// 1 / Lᵢᵢ for each observed column that has noise.
+    pub fn scales(&self) -> &[f64] {
         &self.scales
     }
 
-    /// U
-    pub(crate) fn basis(&self) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(&self.basis, self.noisy, self.rank)
+    /// Row `i` of U.
+    #[inline]
+    pub fn basis_row(&self, i: usize) -> &[f64] {
+        &self.basis_rows[i * self.rank..][..self.rank]
     }
 
-    /// The log-density of the noisy cells at their mean, but for these independent ones.
-    pub(crate) fn log_peak_without(&self, cells: &[usize]) -> f64 {
-        self.log_peak - cells.iter().map(|&cell| log_peak(self.scales[cell])).sum::<f64>()
+    /// Column `j` of U.
+    #[inline]
+    pub(crate) fn basis_column(&self, j: usize) -> &[f64] {
+        &self.basis[j * self.noisy..][..self.noisy]
+    }
+
+    /// An entry of H. The exact readings follow the noisy ones.
+    #[inline]
+    pub fn loading(&self, reading: usize, state: usize) -> f64 {
+        self.loadings[state * self.height + reading]
+    }
+
+    /// The weights of one state in the noisy readings.
+    pub(crate) fn noisy_loadings(&self, state: usize) -> &[f64] {
+        &self.loadings[state * self.height..][..self.rank]
+    }
+
+    /// The log-density of the noisy cells at their mean.
+    pub(crate) fn log_peak(&self) -> f64 {
+        self.log_peak
     }
 
     /// The factor of a full R.
@@ -178,76 +202,82 @@ impl Reduction {
         &self.factor
     }
 
-    /// The weights of the whitened noise in the noise of another column; none if R is diagonal.
-    pub(crate) fn correlations(&self, column: usize) -> RowRef<'_, f64> {
-        if self.correlated { self.factor.root().row(column) } else { RowRef::from_slice(&[]) }
-    }
-
-    /// The column behind each exact reading, and the weights of the state in that reading.
-    pub(crate) fn exact_readings(
-        &self,
-        states: usize,
-    ) -> impl Iterator<Item = (usize, RowRef<'_, f64>)> {
-        let loadings = self.loadings(states);
-        let columns = self.observed()[self.noisy..].iter().enumerate();
-        columns.map(move |(i, &column)| (column, loadings.row(self.rank + i)))
-    }
-
-    /// H, with rows of zeros after the last reading.
-    pub(crate) fn loadings(&self, states: usize) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(&self.loadings, self.loadings.len() / states, states)
+    /// The entries of L left of the diagonal, for observed cell `i`; none if R is diagonal.
+    #[inline]
+    pub(super) fn correlations(&self, i: usize) -> &[f64] {
+        if self.correlated { &self.root_rows[i * self.noisy..][..i.min(self.noisy)] } else { &[] }
     }
 
     pub(crate) fn describe(&self, states: usize, tiling: Tiling, readings: &mut Readings) {
         (readings.noisy, readings.count) = (self.rank, self.rank + self.exact());
-        readings.loadings.clear();
-        readings.loadings.resize(tiling.area(), ZERO_TILE);
-        let loadings = self.loadings(states);
-        for (i, j) in (0..states).flat_map(|j| (0..readings.count).map(move |i| (i, j))) {
-            *tiling.entry_mut(&mut readings.loadings, i, j) = loadings[(i, j)];
+        tiling.pack(&mut readings.loadings, [readings.count, states], |i, j| self.loading(i, j));
+    }
+
+    /// y ← L⁻¹ y, for the observed cells of one row. An exact cell loses the noise that it shares
+    /// with the others.
+    #[inline]
+    pub(crate) fn whiten_row(&self, cells: &mut [f64]) {
+        if !self.correlated {
+            return cells.iter_mut().zip(&self.scales).for_each(|(cell, scale)| *cell *= scale);
+        }
+        for i in 0..self.observed {
+            let weights = self.correlations(i);
+            let left = cells[i] - dot(weights, &cells[..weights.len()]);
+            cells[i] = match self.scales.get(i) {
+                Some(scale) => left * scale,
+                None => unless_cancelled(left, weights, |j| cells[j]),
+            };
         }
     }
 
-    /// y ← L⁻¹ y. An exact cell loses the noise that it shares with the others.
-    pub(crate) fn whiten(&self, cells: &mut [Strip], rows: usize) {
-        for (i, &column) in self.observed().iter().enumerate() {
-            let (earlier, rest) = cells.split_at_mut(i);
-            let (weights, scale) =
-                (self.correlations(column), self.scales.get(i).copied().unwrap_or(1.0));
-            Residual { offset: 0.0, weights, scale }.apply(&mut rest[0], earlier, rows);
-            if i >= self.noisy {
-                for (row, value) in rest[0][..rows].iter_mut().enumerate() {
-                    let terms: f64 = weights
-                        .iter()
-                        .zip(&*earlier)
-                        .map(|(w, strip)| (w * strip[row]).abs())
-                        .sum();
-                    if value.abs() <= CANCELLED * terms {
-                        *value = 0.0;
-                    }
-                }
+    /// Turns the observed `cells` of one row into `readings`, and returns the log-density of all
+    /// that is lost on the way. It includes the constant of the noisy readings.
+    #[inline]
+    pub(crate) fn reduce_row(&self, cells: &mut [f64], readings: &mut [f64]) -> f64 {
+        self.whiten_row(cells);
+        let (noisy, exact) = cells.split_at_mut(self.noisy);
+        (0..self.rank).for_each(|j| readings[j] = dot(self.basis_column(j), noisy));
+        readings[self.rank..].iter_mut().zip(exact).for_each(|(reading, cell)| *reading = *cell);
+        if self.rank == self.noisy {
+            return self.log_peak;
+        }
+        (0..self.rank).for_each(|j| add_scaled(noisy, -readings[j], self.basis_column(j)));
+        self.log_peak - 0.5 * dot(noisy, noisy)
+    }
+
+    /// [`Self::reduce_row`] for many rows, given as a strip for each of all the `columns`.
+    pub(crate) fn reduce(
+        &self,
+        columns: &mut [Strip],
+        spare: &mut [Strip],
+        readings: &mut [Strip],
+        rows: usize,
+    ) -> f64 {
+        let is_in_order = self.observed().iter().copied().eq(0..self.observed);
+        if !is_in_order {
+            for (strip, &column) in spare.iter_mut().zip(self.observed()) {
+                strip[..rows].copy_from_slice(&columns[column][..rows]);
+                strip.clear_tail(rows);
             }
         }
-    }
-
-    /// Turns `cells` into `readings`, and returns the log-density of all that is lost on the way.
-    /// It includes the constant of the noisy readings.
-    pub(crate) fn reduce(&self, cells: &mut [Strip], readings: &mut [Strip], rows: usize) -> f64 {
-        self.whiten(cells, rows);
-        let (noisy, exact) = cells[..self.observed].split_at_mut(self.noisy);
-        let basis = self.basis();
-        for (reading, direction) in readings.iter_mut().zip(basis.col_iter()) {
-            combine(reading, direction.transpose(), noisy, rows);
+        let cells = &mut if is_in_order { columns } else { spare }[..self.observed];
+        for i in 0..self.observed {
+            let (earlier, rest) = cells.split_at_mut(i);
+            let (weights, scale) = (self.correlations(i), self.scales.get(i).map_or(1.0, |x| *x));
+            Residual { offset: 0.0, weights, scale }.apply(&mut rest[0], earlier, rows);
+            for row in (0..rows).take_while(|_| i >= self.noisy) {
+                rest[0][row] = unless_cancelled(rest[0][row], weights, |j| earlier[j][row]);
+            }
         }
+
+        let (noisy, exact) = cells.split_at_mut(self.noisy);
+        (0..self.rank).for_each(|j| combine(&mut readings[j], self.basis_column(j), noisy, rows));
         for (reading, cell) in readings[self.rank..].iter_mut().zip(exact) {
             reading[..rows].copy_from_slice(&cell[..rows]);
         }
-        if self.rank == self.noisy {
-            return rows as f64 * self.log_peak;
-        }
         let mut squares = 0.0;
-        for (cell, weights) in noisy.iter_mut().zip(basis.row_iter()) {
-            Residual::of(weights).apply(cell, readings, rows);
+        for (i, cell) in noisy.iter_mut().enumerate().take_while(|_| self.rank < self.noisy) {
+            Residual::of(self.basis_row(i)).apply(cell, readings, rows);
             cell.clear_tail(rows);
             squares += sum_of_squares(cell, rows);
         }
@@ -255,8 +285,14 @@ impl Reduction {
     }
 }
 
+/// What is `left` of an exact cell after subtracting Σⱼ weightⱼ noise(j), or 0 if that is rounding.
+fn unless_cancelled(left: f64, weights: &[f64], noise: impl Fn(usize) -> f64) -> f64 {
+    let terms: f64 = weights.iter().enumerate().map(|(j, weight)| (weight * noise(j)).abs()).sum();
+    if left.abs() <= CANCELLED * terms { 0.0 } else { left }
+}
+
 /// The log-density at its mean of a normal variable whose deviation is 1 / `scale`.
-fn log_peak(scale: f64) -> f64 {
+pub(crate) fn log_peak(scale: f64) -> f64 {
     scale.ln() - 0.5 * TAU.ln()
 }
 
@@ -270,7 +306,7 @@ fn orthogonalise(vector: &mut [f64], basis: &[f64], parts: &mut [f64]) -> f64 {
         }
         for (direction, part) in basis.chunks_exact(vector.len()).zip(&mut *parts) {
             let along = dot(direction, vector);
-            vector.iter_mut().zip(direction).for_each(|(value, unit)| *value -= along * unit);
+            add_scaled(vector, -along, direction);
             *part += along;
         }
         let before = std::mem::replace(&mut square, dot(vector, vector));

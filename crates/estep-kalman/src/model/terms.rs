@@ -1,88 +1,94 @@
 //! The terms of the equations, in the forms that inference uses.
 
-use estep_em::{Random, Result};
 use estep_logspace::strip::Strip;
+use estep_numeric::Result;
 use estep_numeric::factor::Factor;
+use estep_numeric::slices::{add_scaled, dot};
 use estep_numeric::strips::Residual;
-use faer::{Mat, RowRef};
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
-use super::field::{Equation, LgssmField};
+use super::field::Field;
 use super::system::System;
 use super::validate;
+use crate::Matrix;
 use crate::tiles::{Tile, Tiling};
 
 /// Noise that enters the state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Disturbance {
     pub(crate) factor: Factor,
-    /// The covariance and the root of `factor`, in tiles.
+    /// The covariance and its factor, in tiles.
     pub(crate) covariance: Vec<Tile>,
     pub(crate) root: Vec<Tile>,
 }
 
 impl Disturbance {
-    pub(crate) fn new(field: LgssmField, covariance: &Mat<f64>, tiling: Tiling) -> Result<Self> {
-        let factor = Factor::new(covariance.as_ref());
-        validate::semi_definite(field, covariance.as_ref(), &factor)?;
-        let root = tiling.pack(covariance.nrows(), factor.rank(), |i, j| factor.root()[(i, j)]);
-        let covariance =
-            tiling.pack(covariance.nrows(), covariance.ncols(), |i, j| covariance[(i, j)]);
-        Ok(Self { factor, covariance, root })
+    /// Takes on the covariance that `field` holds, in the same storage.
+    pub(super) fn set(&mut self, field: Field, covariance: &Matrix, tiling: Tiling) -> Result<()> {
+        let (size, factor) = (covariance.rows(), &mut self.factor);
+        factor.refactor(size, |i, j| covariance[(j, i)]);
+        tiling.pack(&mut self.root, [size, factor.rank()], |i, j| factor.column(j)[i]);
+        tiling.pack(&mut self.covariance, [size, size], |i, j| covariance[(i, j)]);
+        validate::semi_definite(field, covariance, factor)
     }
 }
 
-/// The map (x, u) ↦ weights · (x, u) + offset, with absent fields filled in by zeros.
-#[derive(Clone, Debug)]
-pub(crate) struct Affine {
-    pub(crate) weights: Mat<f64>,
-    pub(crate) offset: Vec<f64>,
-    states: usize,
+/// The mean of the transition or of the observation, as a function of the state x and the inputs u.
+#[derive(Clone, Copy)]
+pub(crate) struct Affine<'a> {
+    pub(crate) state: &'a Matrix,
+    input: Option<&'a Matrix>,
+    offset: Option<&'a [f64]>,
 }
 
-impl Affine {
-    pub(crate) fn new(system: &System, equation: Equation, targets: usize) -> Self {
-        let (states, _, inputs) = system.shape();
-        let mut weights = Mat::zeros(targets, states + inputs);
-        for (field, first) in [(equation.state, 0), (equation.input, states)] {
-            if let Some(part) = field.and_then(|field| system.field(field)) {
-                weights.subcols_mut(first, part.ncols()).copy_from(part);
-            }
-        }
-        let offset = system.field(equation.offset);
-        Self {
-            weights,
-            offset: (0..targets).map(|i| offset.map_or(0.0, |o| o[(i, 0)])).collect(),
-            states,
-        }
-    }
-
-    /// Element `i` of the image of (0, `input`).
+impl System {
+    /// A x + B u + b
     #[inline]
-    pub(crate) fn intercept(&self, i: usize, input: &[f64]) -> f64 {
-        let own = input.iter().take(self.weights.ncols() - self.states);
-        let terms = own.enumerate().map(|(j, u)| self.weights[(i, self.states + j)] * u);
-        terms.fold(self.offset[i], |sum, term| sum + term)
+    pub(crate) fn transition_mean(&self) -> Affine<'_> {
+        let (input, offset) = (self.transition_input.as_ref(), self.transition_offset.as_deref());
+        Affine { state: &self.transition, input, offset }
     }
 
-    /// Element `i` of the image of (`state`, `input`).
-    pub(crate) fn image(&self, i: usize, state: RowRef<'_, f64>, input: &[f64]) -> f64 {
-        self.intercept(i, input)
-            + self.weights.row(i).iter().zip(state.iter()).map(|(w, x)| w * x).sum::<f64>()
-    }
-
-    /// Subtracts element `i` of the image of `regressors`, which are the last of (x, u).
-    pub(crate) fn subtract(&self, i: usize, target: &mut Strip, regressors: &[Strip], rows: usize) {
-        let weights = self.weights.row(i).get(self.weights.ncols() - regressors.len()..);
-        Residual { offset: self.offset[i], weights, scale: 1.0 }.apply(target, regressors, rows);
+    /// C x + E u + d
+    #[inline]
+    pub(crate) fn observation_mean(&self) -> Affine<'_> {
+        let (input, offset) = (self.observation_input.as_ref(), self.observation_offset.as_deref());
+        Affine { state: &self.observation, input, offset }
     }
 }
 
-/// Adds a draw from N(0, L Lᵀ).
-pub(crate) fn add_noise(values: &mut [f64], factor: &Factor, random: &mut Random) {
-    for column in factor.root().col_iter() {
-        let source: f64 = random.sample(StandardNormal);
-        values.iter_mut().zip(column.iter()).for_each(|(value, weight)| *value += weight * source);
+impl Affine<'_> {
+    /// Element `i` of the mean where x = 0.
+    #[inline]
+    pub(crate) fn intercept(self, i: usize, inputs: &[f64]) -> f64 {
+        let effect = |weights: &Matrix| dot(weights.row(i), &inputs[..weights.columns()]);
+        self.offset.map_or(0.0, |offset| offset[i]) + self.input.map_or(0.0, effect)
     }
+
+    /// Element `i` of the mean.
+    #[inline]
+    pub(crate) fn at(self, i: usize, state: &[f64], inputs: &[f64]) -> f64 {
+        self.intercept(i, inputs) + dot(self.state.row(i), &state[..self.state.columns()])
+    }
+
+    /// Subtracts element `i` of the mean from many rows. With no `states`, that is the intercept.
+    pub(crate) fn subtract(
+        self,
+        i: usize,
+        target: &mut Strip,
+        [states, inputs]: [&[Strip]; 2],
+        rows: usize,
+    ) {
+        let offset = self.offset.map_or(0.0, |offset| offset[i]);
+        if offset != 0.0 || !states.is_empty() {
+            Residual { offset, ..Residual::of(self.state.row(i)) }.apply(target, states, rows);
+        }
+        if let Some(weights) = self.input {
+            Residual::of(weights.row(i)).apply(target, inputs, rows);
+        }
+    }
+}
+
+/// Adds a draw from the normal distribution whose covariance has this factor.
+pub(crate) fn add_noise(values: &mut [f64], factor: &Factor, normal: &mut dyn FnMut() -> f64) {
+    (0..factor.rank()).for_each(|j| add_scaled(values, normal(), factor.column(j)));
 }

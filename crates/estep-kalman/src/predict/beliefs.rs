@@ -2,58 +2,60 @@
 
 use std::ops::Range;
 
-use estep_em::Random;
-use estep_em::{Data, Error, Result};
 use estep_numeric::factor::Factor;
-use estep_numeric::parallel;
-use faer::{Mat, MatRef};
+use estep_numeric::{Data, Result, parallel};
 
-use crate::diffuse::Moments;
-use crate::kalman::prepared::LgssmData;
-use crate::kalman::smoother::Smoothed;
-use crate::kalman::track::Track;
-use crate::model::Lgssm;
+use super::marginals::{require_finite_states, undetermined};
+use crate::Matrix;
+use crate::model::Kalman;
+use crate::recursion::diffuse::DiffuseStart;
+use crate::recursion::filter::{Filtered, Then};
+use crate::recursion::prepared::Prepared;
+use crate::recursion::track::Track;
 use crate::schedule::piece::Piece;
-use crate::tiles::Tile;
+use crate::tiles::{Tile, split_mut};
 
 /// A Gaussian belief about the state at each row. Rows in a steady state share one covariance.
 #[derive(Clone, Debug, Default)]
 pub struct Beliefs {
     states: usize,
-    /// Row after row.
-    means: Vec<f64>,
+    means: Matrix,
     /// For each row, where its covariance starts in `matrices`, and whether the lag-one covariance
     /// follows it.
     places: Vec<(usize, bool)>,
     matrices: Vec<f64>,
+    /// The places in `matrices` of the variances that are to be infinite.
+    undetermined: Vec<usize>,
     log_likelihood: f64,
 }
 
 impl Beliefs {
     /// The means, one row per row of the data.
-    pub fn means(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(&self.means, self.places.len(), self.states)
+    pub fn means(&self) -> &Matrix {
+        &self.means
     }
 
-    /// The covariance of the state at a row. A diffuse state that the rows do not determine has an
-    /// infinite variance.
-    pub fn covariance(&self, row: usize) -> MatRef<'_, f64> {
-        self.matrix(self.places[row].0)
+    /// The K × K covariance of the state at a row. A diffuse state that the rows do not determine has
+    /// an infinite variance.
+    #[inline]
+    pub fn covariance(&self, row: usize) -> &[f64] {
+        &self.matrices[self.places[row].0..][..self.states * self.states]
     }
 
-    /// Cov(xₜ, xₜ₋₁) for t = `row`. The first row of a sequence has none, and nor has a filter.
-    pub fn lag_covariance(&self, row: usize) -> Option<MatRef<'_, f64>> {
-        let (start, lagged) = self.places[row];
-        lagged.then(|| self.matrix(start + self.states * self.states))
+    /// Cov(xₜ, xₜ₋₁) for t = `row`, row after row. The first row of a sequence has none, and nor has
+    /// a filter.
+    pub fn lag_covariance(&self, row: usize) -> Option<&[f64]> {
+        let ((start, is_lagged), area) = (self.places[row], self.states * self.states);
+        is_lagged.then(|| &self.matrices[start + area..][..area])
     }
 
     /// ln det of [`Self::covariance`], which is −∞ if that is singular.
     pub fn log_determinant(&self, row: usize) -> f64 {
-        let factor = Factor::new(self.covariance(row));
+        let factor = Factor::from_fn(self.states, |i, j| self.covariance(row)[i * self.states + j]);
         if factor.rank() < self.states {
             return f64::NEG_INFINITY;
         }
-        factor.triangle().diagonal().column_vector().iter().map(|pivot| 2.0 * pivot.ln()).sum()
+        factor.pivots().iter().enumerate().map(|(j, &i)| 2.0 * factor.column(j)[i].ln()).sum()
     }
 
     /// ln p(data), in nats.
@@ -61,200 +63,128 @@ impl Beliefs {
         self.log_likelihood
     }
 
-    fn matrix(&self, start: usize) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(
-            &self.matrices[start..][..self.states * self.states],
-            self.states,
-            self.states,
-        )
-    }
-
+    /// Gives some rows their covariances. `start` is the diffuse start with its effect on them, if
+    /// it has any.
     fn record(
         &mut self,
-        model: &Lgssm,
+        model: &Kalman,
         rows: Range<usize>,
-        covariance: &[Tile],
-        lagged: Option<&[Tile]>,
+        (covariance, lagged): (&[Tile], Option<&[Tile]>),
+        start: Option<(&DiffuseStart, &[Tile])>,
     ) {
-        self.places[rows].fill((self.matrices.len(), lagged.is_some()));
-        let (t, states) = (model.tiling, self.states);
-        let entries = || (0..states).flat_map(|j| (0..states).map(move |i| (i, j)));
-        let variance = |i| t.entry(covariance, i, i).clamp(0.0, f64::INFINITY);
-        self.matrices.extend(entries().map(|(i, j)| {
-            if i == j { variance(i) } else { t.entry(covariance, i.max(j), i.min(j)) }
-        }));
+        let (t, states, at) = (model.tiling, self.states, self.matrices.len());
+        self.places[rows].fill((at, lagged.is_some()));
+        self.matrices.resize(at + states * states * (1 + usize::from(lagged.is_some())), 0.0);
+        let (symmetric, rest) = self.matrices[at..].split_at_mut(states * states);
+        t.write_symmetric(covariance, states, symmetric);
         if let Some(lagged) = lagged {
-            self.matrices.extend(entries().map(|(i, j)| t.entry(lagged, i, j)));
+            for (i, row) in rest.chunks_exact_mut(states).enumerate() {
+                row.iter_mut().enumerate().for_each(|(j, entry)| *entry = t.entry(lagged, i, j));
+            }
+        }
+        if let Some((start, effect)) = start {
+            let unknown =
+                (0..states).filter(|&i| !start.determines(t, effect, [(i, 1.0)].into_iter()));
+            self.undetermined.extend(unknown.map(|i| at + i * (states + 1)));
         }
     }
 
-    /// Sets a row from the filter of a model that is not constant.
-    fn set(&mut self, row: usize, moments: &Moments, lagged: Option<&Mat<f64>>) -> Result<()> {
-        self.means[row * self.states..][..self.states].copy_from_slice(&moments.means);
-        self.places[row] = (self.matrices.len(), lagged.is_some());
-        self.matrices.extend(moments.entries());
-        self.matrices
-            .extend(lagged.iter().flat_map(|own| own.col_iter()).flat_map(|own| own.iter()));
-        require_finite_states(&[moments.means.iter().sum(), moments.covariance.sum()])
-    }
-
     fn append(&mut self, other: Self) {
-        self.means.extend(other.means);
-        self.places.extend(
-            other.places.iter().map(|&(start, lagged)| (self.matrices.len() + start, lagged)),
-        );
+        let offset = self.matrices.len();
+        self.means.append(&other.means);
+        self.places.extend(other.places.iter().map(|&(at, is_lagged)| (offset + at, is_lagged)));
         self.matrices.extend(other.matrices);
         self.log_likelihood += other.log_likelihood;
     }
 }
 
-impl Lgssm {
+impl Kalman {
     /// The belief about each state, given the rows of its sequence up to and including its own.
     pub fn filter(&self, data: Data<'_>) -> Result<Beliefs> {
-        if !self.is_constant() {
-            let (mut beliefs, states, mut outcome) =
-                (self.no_beliefs(data)?, self.every_state(), Ok(()));
-            for rows in data.sequences() {
-                beliefs.log_likelihood += self.filter_by_row(data, rows, &mut |row, filter| {
-                    outcome = outcome.clone().and(beliefs.set(row, &filter.moments(&states), None));
-                })?;
-            }
-            return outcome.map(|()| beliefs);
-        }
-        self.infer(data, &|track, states| {
-            let mut covariance = self.tiling.zeros(1);
-            for run in track.step_runs.iter().rev() {
-                let (_, factor) = track.steps.link(self, &track.readings, run.step);
-                self.tiling.product_transposed(&mut covariance, factor, factor);
-                states.record(self, run.rows.clone(), &covariance, None);
-            }
+        self.infer(data, &|prepared, piece, track, beliefs| {
+            let (t, mut work) = (self.tiling, self.tiling.zeros(2));
+            let mut record = |Filtered { rows, slots, factor, start }: Filtered<'_>| {
+                let [covariance, spread] = split_mut(&mut work, t.area());
+                t.product_transposed(covariance, factor, factor);
+                let start = start.map(|start| {
+                    start.solve(t);
+                    start.apply(t, &start.effect, slots, spread);
+                    t.add_product_transposed(covariance, spread, spread);
+                    (&*start, &start.effect[..])
+                });
+                beliefs.record(self, rows, (covariance, None), start);
+            };
+            prepared.filter(self, piece, track, Then::Show(&mut record))
         })
     }
 
     /// The belief about each state, given its whole sequence.
     pub fn smooth(&self, data: Data<'_>) -> Result<Beliefs> {
-        if !self.is_constant() {
-            return self.smooth_varying(data);
-        }
-        self.infer(data, &|track, states| {
-            track.visit_smoothed(self, &mut |Smoothed {
-                                                 rows, first, covariance, lagged, ..
-                                             }| {
-                states.record(self, rows, covariance, (!first).then_some(lagged));
-            });
+        self.infer(data, &|prepared, piece, track, beliefs| {
+            let mut smooth = |track: &mut Track| {
+                track.visit_smoothed(self, data, &mut |smoothed| {
+                    let lagged = (!smoothed.first).then_some(smoothed.lagged);
+                    let start = smoothed
+                        .start
+                        .map(|(start, row)| (start, start.effect_at(self.tiling, row)));
+                    beliefs.record(self, smoothed.rows, (smoothed.covariance, lagged), start);
+                });
+            };
+            prepared.filter(self, piece, track, Then::LookBack(&mut smooth))
         })
     }
 
-    /// A path of states drawn from the posterior, one row per row of the data.
-    pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
-        if !self.is_constant() {
-            return self.simulate_posterior(data, random);
-        }
-        let prepared = LgssmData::new(self, data)?;
-        let (mut track, mut means) = (Track::default(), Vec::new());
-        for plan in &prepared.plans {
-            let piece = plan.whole(data);
-            prepared.filter(
-                self,
-                piece,
-                &mut track,
-                Some(&mut |track| track.draw_path(self, random)),
-            )?;
-            means.extend(self.means(piece, &track));
-        }
-        require_finite_states(&means)?;
-        Ok(MatRef::from_row_major_slice(&means, data.rows(), self.states()).to_owned())
-    }
-
-    fn no_beliefs(&self, data: Data<'_>) -> Result<Beliefs> {
-        self.require_data(data)?;
-        let (states, rows) = (self.states(), data.rows());
-        let (means, places) = (vec![0.0; rows * states], vec![(0, false); rows]);
-        Ok(Beliefs { states, means, places, ..Beliefs::default() })
-    }
-
-    fn smooth_varying(&self, data: Data<'_>) -> Result<Beliefs> {
-        let (mut beliefs, mut later) = (self.no_beliefs(data)?, Moments::new(0));
-        for rows in data.sequences() {
-            // A row's lag covariance comes with the row before it.
-            beliefs.log_likelihood +=
-                self.smooth_by_row(data, rows.clone(), &mut |row, state, lagged| {
-                    lagged.iter().try_for_each(|own| beliefs.set(row + 1, &later, Some(own)))?;
-                    later.clone_from(state);
-                    Ok(())
-                })?;
-            beliefs.set(rows.start, &later, None)?;
-        }
-        Ok(beliefs)
-    }
-
-    /// The error in smoothing a draw from the model is a draw of the error in smoothing the data
-    /// (Durbin and Koopman's simulation smoother).
-    fn simulate_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
-        let smoothed = self.smooth(data)?;
-        if smoothed.matrices.contains(&f64::INFINITY) {
-            return Err(Error::Data("the rows do not determine the diffuse states".into()));
-        }
-        let mut path = smoothed.means().to_owned();
-        for rows in data.sequences() {
-            let own = data.slice(rows.clone())?;
-            let mut draw = self.sample_with_inputs(own.rows(), own.inputs(), random)?;
-            let cells = draw.values.iter_mut().zip(own.values());
-            cells.filter(|cell| cell.1.is_nan()).for_each(|cell| *cell.0 = f64::NAN);
-            let mut part = path.get_mut(rows, ..);
-            part += &draw.states - self.smooth(draw.data()?)?.means();
-        }
-        Ok(path)
-    }
-
-    fn infer(
+    /// A path of states drawn from the posterior, one row per row of the data. `normal` must give
+    /// independent standard normal numbers.
+    pub fn sample_posterior(
         &self,
         data: Data<'_>,
-        look_back: &(dyn Fn(&mut Track, &mut Beliefs) + Sync),
-    ) -> Result<Beliefs> {
-        let prepared = LgssmData::new(self, data)?;
+        normal: &mut dyn FnMut() -> f64,
+    ) -> Result<Matrix> {
+        let (prepared, mut track) = (self.prepare(data)?, Track::default());
+        let (mut path, mut is_determined) = (Matrix::zeros(0, self.states()), true);
+        for piece in prepared.plans.iter().map(|plan| plan.whole(data)) {
+            let mut draw = |track: &mut Track| {
+                is_determined &= track.start.is_complete();
+                track.draw_path(self, data, normal);
+            };
+            prepared.filter(self, piece, &mut track, Then::LookBack(&mut draw))?;
+            path.append(&self.means(piece, &track));
+        }
+        require_finite_states(path.as_slice())?;
+        if is_determined { Ok(path) } else { Err(undetermined()) }
+    }
+
+    /// Joins the beliefs of all pieces. `run` records the covariances of one, leaves its means in the
+    /// track, and returns its log-likelihood.
+    fn infer(&self, data: Data<'_>, run: &Inference<'_>) -> Result<Beliefs> {
+        let prepared = self.prepare(data)?;
         let parts = parallel::map(prepared.plans.len(), |index| {
             let piece = prepared.plans[index].whole(data);
-            let mut part = Beliefs {
-                states: self.states(),
-                places: vec![(0, false); piece.rows.len()],
-                ..Beliefs::default()
-            };
+            let places = vec![(0, false); piece.rows.len()];
+            let mut part = Beliefs { states: self.states(), places, ..Beliefs::default() };
             prepared.tracks.with(|track| {
-                part.log_likelihood = prepared.filter(
-                    self,
-                    piece,
-                    track,
-                    Some(&mut |track| look_back(track, &mut part)),
-                )?;
+                part.log_likelihood = run(&prepared, piece, track, &mut part)?;
                 part.means = self.means(piece, track);
+                require_finite_states(part.means.as_slice())?;
+                require_finite_states(&part.matrices)?;
+                part.undetermined.iter().for_each(|&at| part.matrices[at] = f64::INFINITY);
                 Result::<_>::Ok(part)
             })
         });
         let mut parts = parts.into_iter();
-        let mut states = parts.next().expect("the data have rows")?;
+        let mut beliefs = parts.next().expect("the data have rows")?;
         for part in parts {
-            states.append(part?);
+            beliefs.append(part?);
         }
-        require_finite_states(&states.means)?;
-        require_finite_states(&states.matrices)?;
-        Ok(states)
+        Ok(beliefs)
     }
 
-    fn means(&self, piece: &Piece, track: &Track) -> Vec<f64> {
-        let mut means = Vec::with_capacity(piece.rows.len() * self.states());
-        for row in track.rows.chunks_exact(self.tiling.stride()).take(piece.rows.len()) {
-            means.extend(&row[..self.states()]);
-        }
-        means
+    fn means(&self, piece: &Piece, track: &Track) -> Matrix {
+        let stride = self.tiling.stride();
+        Matrix::from_fn(piece.rows.len(), self.states(), |row, i| track.rows[row * stride + i])
     }
 }
 
-/// Unstable dynamics overflow if they go unobserved for long enough.
-pub(crate) fn require_finite_states(values: &[f64]) -> Result<()> {
-    if values.iter().all(|value| value.is_finite()) {
-        Ok(())
-    } else {
-        Err(Error::Overflow("the state".into()))
-    }
-}
+type Inference<'a> =
+    dyn Fn(&Prepared<'_>, &Piece, &mut Track, &mut Beliefs) -> Result<f64> + Sync + 'a;

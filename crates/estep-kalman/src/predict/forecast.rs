@@ -1,95 +1,62 @@
-//! Forecasts: the filter carried on through rows with no values.
+//! The distributions of rows, given those before them.
 
-use estep_em::{Data, Error, Result};
-use estep_numeric::limits::{require_finite, require_room};
-use faer::{Mat, RowRef};
+use estep_numeric::limits::require_room;
+use estep_numeric::{Data, Result};
 
+use super::marginals::{Marginals, Predictions, undetermined};
 use super::online::Online;
-use crate::diffuse::Sparse;
-use crate::model::Lgssm;
+use crate::model::{Kalman, move_to};
+use crate::recursion::filter::Then;
+use crate::recursion::track::Track;
+use crate::schedule::piece::Piece;
 
-/// The distribution of the rows to come, one row per step ahead.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Forecast {
-    /// The mean of each column.
-    pub means: Mat<f64>,
-    /// The variance of each column, observation noise included.
-    pub variances: Mat<f64>,
-}
-
-impl Forecast {
-    /// One that is to be filled in.
-    pub fn zeros(steps: usize, columns: usize) -> Self {
-        Self { means: Mat::zeros(steps, columns), variances: Mat::zeros(steps, columns) }
-    }
-}
-
-impl Lgssm {
-    /// The `steps` rows that follow the last sequence of the data.
-    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
-        self.forecast_with_inputs(data, steps, &[])
-    }
-
-    /// [`Self::forecast`], given the inputs of those rows, one row after another.
-    pub fn forecast_with_inputs(
-        &self,
-        data: Data<'_>,
-        steps: usize,
-        inputs: &[f64],
-    ) -> Result<Forecast> {
-        self.require_data(data)?;
+impl Kalman {
+    /// The `steps` rows that follow the last sequence of the data, observation noise included.
+    /// `inputs` are those of these rows, one row after another, if the model has any.
+    pub fn forecast(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<Marginals> {
+        let (prepared, mut track) = (self.prepare(data)?, Track::default());
         self.require_inputs(inputs, data.rows(), steps)?;
-        let mut online = self.online();
         let last = data.sequences().last().unwrap_or_default();
-        for row in last.clone() {
-            online
-                .observe_with_inputs(data.row(row), data.input(row))
-                .map_err(|error| error.after_rows(last.start))?;
+        let piece = Piece::new(data, std::slice::from_ref(&last), last.clone());
+        prepared.filter(self, &piece, &mut track, Then::Nothing)?;
+        self.resume(data, track).forecast(steps, inputs)
+    }
+
+    /// The prediction of each row from the earlier rows of its sequence.
+    pub fn predictions(&self, data: Data<'_>) -> Result<Predictions> {
+        self.require_data(data)?;
+        let (mut cells, mut log_densities) =
+            (Marginals::zeros(data.rows(), self.columns()), Vec::new());
+        let Online { mut model, state: at_start } = self.online();
+        for rows in data.sequences() {
+            let mut state = at_start.clone();
+            for row in rows.clone() {
+                move_to(&mut model, row, data.input(row))?;
+                state.predict(&model, data.input(row), &mut cells, row)?;
+                let log_density = state.update(&model, data.row(row), data.input(row));
+                log_densities.push(log_density.map_err(|error| error.after_rows(rows.start))?);
+            }
         }
-        online.forecast_with_inputs(steps, inputs)
+        Ok(Predictions::new(log_densities, cells))
     }
 }
 
 impl Online<'_> {
-    /// The next `steps` rows, given those so far.
-    pub fn forecast(&self, steps: usize) -> Result<Forecast> {
-        self.forecast_with_inputs(steps, &[])
-    }
-
-    /// [`Self::forecast`], given the inputs of those rows, one row after another.
-    pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        let model = &*self.model;
-        let (states, columns, each) = (model.states(), model.columns(), model.input_columns());
-        require_room("steps", steps, 2 * columns)?;
-        model.require_inputs(inputs, self.rows, steps)?;
-
-        let (mut ahead, blank) = (self.clone(), vec![f64::NAN; columns]);
-        let mut forecast = Forecast::zeros(steps, columns);
+    /// [`Kalman::forecast`], given the rows so far. It is the filter carried on through blank rows.
+    pub fn forecast(&self, steps: usize, inputs: &[f64]) -> Result<Marginals> {
+        let Self { mut model, mut state } = self.clone();
+        let (blank, each) = (vec![f64::NAN; model.columns()], model.input_columns());
+        require_room("steps", steps, 2 * blank.len())?;
+        model.require_inputs(inputs, state.rows, steps)?;
+        let mut forecast = Marginals::zeros(steps, blank.len());
         for step in 0..steps {
-            let input = &inputs[step * each..][..each];
-            ahead.observe_with_inputs(&blank, input)?;
-            let model = model.at(input)?;
-            for (i, weights) in model.system.observation.row_iter().enumerate() {
-                let seen = |j| {
-                    (j..states)
-                        .map(|k| weights[k] * model.tiling.entry(&ahead.factor, k, j))
-                        .sum::<f64>()
-                };
-                let signal: f64 = match &ahead.by_row {
-                    Some(filter) => filter.moments(&Sparse::new(weights.as_mat())).variance(0),
-                    None => (0..states).map(|j| seen(j).powi(2)).sum(),
-                };
-                if signal == f64::INFINITY && ahead.by_row.is_some() {
-                    return Err(Error::Data("the rows do not determine the diffuse states".into()));
-                }
-                let variance = signal + model.system.observation_noise.entry(i, i);
-                forecast.means[(step, i)] = require_finite(
-                    model.signal(i, RowRef::from_slice(ahead.mean()), input),
-                    "the forecast",
-                )?;
-                forecast.variances[(step, i)] = require_finite(variance, "the forecast")?;
+            let inputs = &inputs[step * each..][..each];
+            move_to(&mut model, state.rows, inputs)?;
+            state.predict(&model, inputs, &mut forecast, step)?;
+            if forecast.variances.row(step).contains(&f64::INFINITY) {
+                return Err(undetermined());
             }
+            state.update(&model, &blank, inputs)?;
         }
         Ok(forecast)
     }

@@ -2,81 +2,90 @@
 
 use std::borrow::Cow;
 
-use estep_em::{Data, Error, Result};
-use estep_logspace::strip::Strip;
 use estep_numeric::limits::require_finite;
-use faer::MatRef;
+use estep_numeric::{Data, Error, Result};
 
-use super::beliefs::require_finite_states;
-use crate::diffuse::Filter;
-use crate::kalman::filter::{FILTER_VECTORS, filter_means};
-use crate::kalman::reduce::set_intercept;
-use crate::kalman::scratch::Scratch;
-use crate::kalman::step::{GAINS, Given, LINK, Step, Stepper};
-use crate::model::Lgssm;
-use crate::model::reduction::Readings;
-use crate::tiles::{Quad, Tile, ZERO, element, element_mut};
+use super::marginals::{Marginals, Spread, add_signal_variances, require_finite_states};
+use crate::model::{Kalman, move_to};
+use crate::recursion::diffuse::DiffuseStart;
+use crate::recursion::filter::{FILTER_VECTORS, filter_means};
+use crate::recursion::row_reader::RowReader;
+use crate::recursion::step::{GAINS, Given, LINK, Step, Stepper};
+use crate::recursion::track::Track;
+use crate::tiles::{Quad, Tile, ZERO, element, split_mut};
 
-/// A Kalman filter that is fed one row at a time. If the model [`Lgssm::is_constant`], it allocates
-/// nothing once it is made.
+/// A Kalman filter that is fed one row at a time. Once it has seen a row and any diffuse states are
+/// determined, it allocates nothing.
 ///
 /// A row that is refused leaves the belief as it was.
 #[derive(Clone, Debug)]
 pub struct Online<'a> {
-    pub(crate) model: Cow<'a, Lgssm>,
-    pub(crate) rows: usize,
-    /// The belief, as a mean, a covariance and its factor.
+    /// The model at the latest row that was observed or predicted.
+    pub(super) model: Cow<'a, Kalman>,
+    pub(super) state: Box<State>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct State {
+    pub(super) rows: usize,
+    /// The belief, as it is reported.
     mean: Vec<f64>,
     covariance: Vec<f64>,
-    pub(crate) factor: Vec<Tile>,
-    /// Which cells `scratch` and `readings` are set up for.
-    observed: Vec<bool>,
-    scratch: Scratch,
-    readings: Readings,
+    /// The filter's m and S. While the diffuse start is active, they are those for δ = 0.
+    filtered: Vec<Quad>,
+    factor: Vec<Tile>,
+    start: DiffuseStart,
+    /// What the start had added to the log-likelihood at the latest row.
+    start_log_density: f64,
+    /// Whether the latest row left the covariance as it was.
+    is_settled: bool,
+    reader: RowReader,
     /// The latest step, with its link and gains.
     step: Step,
     matrices: Vec<Tile>,
     stepper: Stepper,
-    /// A row of a track, and the vectors of the filter.
+    /// Room for a row of a track, for the vectors of the filter, and for three matrices.
     slot: Vec<f64>,
     vectors: Vec<Quad>,
-    /// What takes their place if the model is not constant.
-    pub(crate) by_row: Option<Box<Filter>>,
+    work: Vec<Tile>,
 }
 
-impl Lgssm {
+impl Kalman {
     /// A filter at the start of a sequence.
     pub fn online(&self) -> Online<'_> {
-        let (t, (states, columns, _)) = (self.tiling, self.system.shape());
-        let mut online = Online {
-            model: Cow::Borrowed(self),
-            rows: 0,
+        let t = self.tiling;
+        let mut state = State {
             mean: self.system.initial_mean.clone(),
-            covariance: self
-                .system
-                .initial_covariance
-                .col_iter()
-                .flat_map(|column| column.iter().copied())
-                .collect(),
+            covariance: self.system.initial_covariance.as_slice().to_vec(),
+            filtered: vec![ZERO; t.n],
             factor: t.zeros(1),
-            observed: vec![true; columns],
-            scratch: Scratch::default(),
-            readings: Readings::default(),
-            step: Step::default(),
+            reader: RowReader::with_room(self),
             matrices: t.zeros(LINK + GAINS),
-            stepper: Stepper::default(),
             slot: vec![0.0; t.stride()],
             vectors: vec![ZERO; FILTER_VECTORS * t.n],
-            by_row: (!self.is_constant()).then(|| Box::new(self.first_filter())),
+            work: t.zeros(3),
+            ..State::default()
         };
-        self.structure
+        state.stepper.resize(t);
+        state.start.reset(self, false);
+        if state.start.is_active {
+            state.start.solve(t);
+        }
+        self.system
             .diffuse
             .iter()
-            .for_each(|i| online.covariance[i * (states + 1)] = f64::INFINITY);
-        // A complete row needs the most room.
-        online.stepper.resize(t);
-        Strip::reuse(&mut online.scratch.buffer, columns + states + self.reduction.exact());
-        online.select();
+            .for_each(|i| state.covariance[i * (self.states() + 1)] = f64::INFINITY);
+        Online { model: Cow::Borrowed(self), state: Box::new(state) }
+    }
+
+    /// The filter after the last of the `data`, whose last sequence a `track` has just filtered.
+    pub(super) fn resume(&self, data: Data<'_>, mut track: Track) -> Online<'_> {
+        let (t, mut online) = (self.tiling, self.online());
+        let state = &mut *online.state;
+        state.filtered.copy_from_slice(&track.vectors[..t.n]);
+        state.factor.copy_from_slice(&track.steps.link(self, data, track.last_step).1[..t.area()]);
+        (state.rows, state.start) = (data.rows(), track.start);
+        state.report(self);
         online
     }
 }
@@ -84,140 +93,148 @@ impl Lgssm {
 impl Online<'_> {
     /// The same filter with its own copy of the model, to keep or to send to another thread.
     pub fn into_owned(self) -> Online<'static> {
-        let Self {
-            model,
-            rows,
-            mean,
-            covariance,
-            factor,
-            observed,
-            scratch,
-            readings,
-            step,
-            matrices,
-            stepper,
-            slot,
-            vectors,
-            by_row,
-        } = self;
-        let model = Cow::Owned(model.into_owned());
-        Online {
-            model,
-            rows,
-            mean,
-            covariance,
-            factor,
-            observed,
-            scratch,
-            readings,
-            step,
-            matrices,
-            stepper,
-            slot,
-            vectors,
-            by_row,
-        }
+        Online { model: Cow::Owned(self.model.into_owned()), state: self.state }
     }
 
-    /// Takes in the next row, with NaN for missing cells, and returns its log-density given the
-    /// rows before it.
-    pub fn observe(&mut self, row: &[f64]) -> Result<f64> {
-        self.observe_with_inputs(row, &[])
-    }
-
-    /// [`Self::observe`] for a model with inputs.
-    pub fn observe_with_inputs(&mut self, row: &[f64], inputs: &[f64]) -> Result<f64> {
-        let (model, t, first) = (&*self.model, self.model.tiling, self.rows == 0);
-        let data = Data::from_rows(row, row.len()).map_err(|error| error.after_rows(self.rows))?;
-        data.require_columns(model.columns())?;
-        model.require_inputs(inputs, self.rows, 1)?;
-        if let Some(before) = &self.by_row {
-            let mut filter = before.clone();
-            model.advance(&mut filter, first, row, inputs).map_err(|e| e.after_rows(self.rows))?;
-            let (moments, gain) = (
-                filter.moments(&model.every_state()),
-                filter.log_likelihood() - before.log_likelihood(),
-            );
-            require_finite_states(&[gain, moments.means.iter().sum(), moments.covariance.sum()])?;
-            self.covariance = moments.entries().collect();
-            (self.mean, self.by_row, self.rows) = (moments.means, Some(filter), self.rows + 1);
-            return Ok(gain);
-        }
-        if row.iter().zip(&self.observed).any(|(value, &observed)| value.is_nan() == observed) {
-            self.observed
-                .iter_mut()
-                .zip(row)
-                .for_each(|(observed, value)| *observed = !value.is_nan());
-            self.select();
-        }
-
-        let (model, slot, vectors) = (&*self.model, &mut self.slot, &mut self.vectors);
-        slot.fill(0.0);
-        vectors.fill(ZERO);
-        set_intercept(model, first, inputs, slot);
-        if !first {
-            self.mean.iter().enumerate().for_each(|(i, &value)| *element_mut(vectors, i) = value);
-        }
-        let Scratch { buffer, reduction } = &mut self.scratch;
-        let observed = reduction.observed();
-        let (cells, readings) =
-            Strip::reuse(buffer, observed.len() + self.readings.count).split_at_mut(observed.len());
-        for (cell, &column) in cells.iter_mut().zip(observed) {
-            cell[0] = row[column] - model.observation_mean.intercept(column, inputs);
-            cell.clear_tail(1);
-        }
-        let omitted = reduction.reduce(cells, readings, 1);
-        slot[4 * t.n..].iter_mut().zip(readings).for_each(|(value, reading)| *value = reading[0]);
-
-        let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
-        let is_new = !self.step.steady;
-        if is_new {
-            let given = Given { model, first, readings: &self.readings, previous: &self.factor };
-            self.step = self.stepper.step(&given, link, gains);
-        }
-        // Until the row is accepted, the step is not one that the belief has taken.
-        let step = std::mem::take(&mut self.step);
-        let log_density = filter_means(model, &self.readings, step, gains, slot, vectors)
-            .map_err(|_| Error::Impossible { row: self.rows })?;
-        let log_density = require_finite(omitted + log_density, "the log-likelihood")?;
-        let factor = &link[..t.area()];
-        for quad in vectors[..t.n].iter().chain(factor.as_flattened()) {
-            require_finite_states(&quad.0.map(|value| value * value))?;
-        }
-
-        (self.step, self.rows) = (step, self.rows + 1);
-        self.mean.iter_mut().enumerate().for_each(|(i, value)| *value = element(vectors, i));
-        if is_new {
-            self.factor.copy_from_slice(factor);
-            let states = model.states();
-            for (at, entry) in self.covariance.iter_mut().enumerate() {
-                *entry = (0..states)
-                    .map(|k| t.entry(factor, at % states, k) * t.entry(factor, at / states, k))
-                    .sum();
-            }
-        }
-        Ok(log_density)
-    }
-
-    fn select(&mut self) {
-        let (model, Scratch { buffer, reduction }) = (&*self.model, &mut self.scratch);
-        reduction.select(
-            &model.system,
-            model.reduction.exact(),
-            |column| self.observed[column],
-            buffer,
-        );
-        reduction.describe(model.states(), model.tiling, &mut self.readings);
-        self.step = Step::default();
+    /// Takes in the next row, with NaN for missing cells, and its inputs if the model has any.
+    /// Returns its log-density given the rows before it.
+    pub fn observe(&mut self, row: &[f64], inputs: &[f64]) -> Result<f64> {
+        let rows = self.state.rows;
+        let data = Data::from_rows(row, row.len()).map_err(|error| error.after_rows(rows))?;
+        data.require_columns(self.model.columns())?;
+        self.model.require_inputs(inputs, rows, 1)?;
+        move_to(&mut self.model, rows, inputs)?;
+        self.state.update(&self.model, row, inputs)
     }
 
     /// The mean of the latest state given the rows so far, or of the first state before any row.
     pub fn mean(&self) -> &[f64] {
-        &self.mean
+        &self.state.mean
     }
 
-    /// The covariance that goes with [`Self::mean`].
-    pub fn covariance(&self) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(&self.covariance, self.mean.len(), self.mean.len())
+    /// The K × K covariance that goes with [`Self::mean`].
+    pub fn covariance(&self) -> &[f64] {
+        &self.state.covariance
+    }
+}
+
+impl State {
+    /// Takes in the next row, for which `model` holds the matrices, and returns its log-density.
+    pub(super) fn update(&mut self, model: &Kalman, row: &[f64], inputs: &[f64]) -> Result<f64> {
+        let (t, first) = (model.tiling, self.rows == 0);
+        let is_new = self.reader.select(model, row) || !self.step.steady || model.is_varying();
+        let omitted = self.reader.reduce(model, first, [row, inputs], &mut self.slot);
+        let (readings, vectors) = (&self.reader.readings, &mut self.vectors);
+        let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
+        // Until the row is accepted, the step is not one that the belief has taken.
+        let mut step = std::mem::take(&mut self.step);
+        if is_new {
+            step = self.stepper.step(
+                &Given { model, first, readings, previous: &self.factor },
+                link,
+                gains,
+            );
+        }
+        vectors[..t.n].copy_from_slice(&self.filtered);
+        let of_readings = filter_means(model, readings, step, gains, &mut self.slot, vectors)
+            .map_err(|_| Error::Impossible { row: self.rows })?;
+        let mut log_density = require_finite(omitted + of_readings, "the log-likelihood")?;
+        let factor = &link[..t.area()];
+        for quad in vectors[..t.n].iter().chain(factor.as_flattened().iter().take_while(|_| is_new))
+        {
+            require_finite_states(&quad.0.map(|value| value * value))?;
+        }
+
+        (self.step, self.rows) = (step, self.rows + 1);
+        self.is_settled = !is_new && !self.start.is_active;
+        self.filtered.copy_from_slice(&vectors[..t.n]);
+        self.factor.copy_from_slice(factor);
+        if self.start.is_active {
+            self.start.update(model, readings, gains, &vectors[2 * t.n..]);
+            self.start.solve(t);
+            let before = std::mem::replace(&mut self.start_log_density, self.start.log_density());
+            log_density = omitted + step.log_peak + (self.start_log_density - before);
+            self.start.try_to_end(model, factor, &mut self.filtered);
+        }
+        self.report(model);
+        require_finite(log_density, "the log-likelihood")
+    }
+
+    /// Brings the reported belief up to date.
+    fn report(&mut self, model: &Kalman) {
+        let (t, states, start) = (model.tiling, model.states(), &self.start);
+        self.mean.iter_mut().enumerate().for_each(|(i, mean)| *mean = element(&self.filtered, i));
+        if self.is_settled {
+            return;
+        }
+        let [covariance, spread] = split_mut(&mut self.work, t.area());
+        t.product_transposed(covariance, &self.factor, &self.factor);
+        if start.is_active {
+            start.apply(t, &start.effect, &mut self.mean, spread);
+            t.add_product_transposed(covariance, spread, spread);
+        }
+        t.write_symmetric(covariance, states, &mut self.covariance);
+        for i in (0..states).take_while(|_| start.is_active) {
+            if !start.determines(t, &start.effect, [(i, 1.0)].into_iter()) {
+                self.covariance[i * (states + 1)] = f64::INFINITY;
+            }
+        }
+    }
+
+    /// Writes the distribution of the next row, for which `model` holds the matrices, to row `at` of
+    /// `out`. Any row before that must hold the distribution of the latest row.
+    ///
+    /// A column with the loadings c has the variance |c A S|² + |c √Q|² + r, and |c A M L|² more
+    /// while the diffuse start is active.
+    pub(super) fn predict(
+        &mut self,
+        model: &Kalman,
+        inputs: &[f64],
+        out: &mut Marginals,
+        at: usize,
+    ) -> Result<()> {
+        let (t, system, first, start) = (model.tiling, &model.system, self.rows == 0, &self.start);
+        let ([effect, root, transposed], state) =
+            (split_mut(&mut self.work, t.area()), &mut self.slot);
+        model.write_intercept(first, inputs, state);
+        t.add_image(state, &model.transition, &self.filtered);
+
+        let columns = model.columns();
+        let (earlier, variances) =
+            out.variances.entries[..(at + 1) * columns].split_at_mut(at * columns);
+        if self.is_settled && at > 0 {
+            variances.copy_from_slice(&earlier[(at - 1) * columns..]);
+        } else {
+            (0..columns).for_each(|i| variances[i] = system.observation_noise.entry(i, i));
+            let mut add = |root: &[Tile]| {
+                t.transpose(transposed, root);
+                add_signal_variances(model, Spread::Root(transposed), &mut self.vectors, variances);
+            };
+            add(&model.disturbance(first).root);
+            t.product(root, &model.transition, &self.factor);
+            add(root);
+            if start.is_active {
+                match first {
+                    true => effect.copy_from_slice(&start.effect),
+                    false => t.product(effect, &model.transition, &start.effect),
+                }
+                start.apply(t, effect, state, root);
+                add(root);
+            }
+            require_finite(variances.iter().sum(), "the forecast")?;
+            for i in (0..columns).take_while(|_| start.is_active) {
+                if !start.determines(
+                    t,
+                    effect,
+                    system.observation.row(i).iter().copied().enumerate(),
+                ) {
+                    variances[i] = f64::INFINITY;
+                }
+            }
+        }
+        for (i, mean) in out.means.row_mut(at).iter_mut().enumerate() {
+            *mean = require_finite(system.observation_mean().at(i, state, inputs), "the forecast")?;
+        }
+        Ok(())
     }
 }

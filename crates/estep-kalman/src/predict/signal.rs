@@ -1,108 +1,121 @@
 //! The rows without their noise, and the cells that are missing, given the whole sequence.
 
-use estep_em::{Data, Result};
-use estep_numeric::factor::Factor;
-use estep_numeric::linalg::product;
-use faer::{Mat, MatRef, RowRef};
+use std::borrow::Cow;
 
-use crate::model::{Lgssm, Noise};
+use estep_numeric::slices::dot;
+use estep_numeric::{Data, Result, parallel};
 
-/// The belief about C x + E u + d at each row, given its whole sequence.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Signal {
-    /// The rows × D means.
-    pub means: Mat<f64>,
-    /// Their variances. One is infinite where the rows do not determine the signal.
-    pub variances: Mat<f64>,
-}
+use super::marginals::{Marginals, Spread, add_signal_variances, require_finite_states};
+use crate::Matrix;
+use crate::model::{Field, Kalman, move_to};
+use crate::recursion::filter::Then;
+use crate::recursion::prepared::Prepared;
+use crate::recursion::smoother::Smoothed;
+use crate::recursion::track::Track;
+use crate::schedule::piece::Piece;
+use crate::tiles::ZERO;
 
-impl Signal {
-    /// One that is to be filled in.
-    pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { means: Mat::zeros(rows, columns), variances: Mat::zeros(rows, columns) }
+impl Kalman {
+    /// One column of C x + E u + d: the mean of a row, given its state and its inputs.
+    pub fn signal(&self, column: usize, state: &[f64], inputs: &[f64]) -> f64 {
+        let entries = self.varying(Field::Observation).filter(|entry| entry.position[0] == column);
+        let changes = entries.map(|entry| {
+            let j = entry.position[1];
+            (inputs[entry.input] - self.system.observation[(column, j)]) * state[j]
+        });
+        self.system.observation_mean().at(column, state, inputs) + changes.sum::<f64>()
     }
 
-    /// The data with the signal in each missing cell where it is determined.
-    pub fn fill(&self, data: Data<'_>) -> Mat<f64> {
-        Mat::from_fn(data.rows(), data.columns(), |row, j| match data.row(row)[j] {
-            x if x.is_nan() && self.variances[(row, j)].is_finite() => self.means[(row, j)],
-            x => x,
-        })
+    /// The belief about the signal C x + E u + d at each row, given its whole sequence.
+    pub fn smooth_signal(&self, data: Data<'_>) -> Result<Marginals> {
+        let prepared = self.prepare(data)?;
+        let parts = parallel::map(prepared.plans.len(), |index| {
+            let piece = prepared.plans[index].whole(data);
+            prepared.tracks.with(|track| self.signal_of_piece(&prepared, piece, track))
+        });
+        let mut parts = parts.into_iter();
+        let mut signal = parts.next().expect("the data have rows")?;
+        for part in parts {
+            let Marginals { means, variances } = part?;
+            signal.means.append(&means);
+            signal.variances.append(&variances);
+        }
+        Ok(signal)
     }
-}
 
-impl Lgssm {
-    /// The smoothed signal.
-    pub fn smooth_signal(&self, data: Data<'_>) -> Result<Signal> {
-        self.require_data(data)?;
-        let mut out = Signal::zeros(data.rows(), self.columns());
-        if self.is_constant() {
-            let (beliefs, mut variances) = (self.smooth(data)?, Vec::new());
-            for row in 0..data.rows() {
-                if row == 0 || beliefs.covariance(row) != beliefs.covariance(row - 1) {
-                    variances = self.signal_variances(beliefs.covariance(row));
-                }
-                for (j, &variance) in variances.iter().enumerate() {
-                    out.means[(row, j)] = self.signal(j, beliefs.means().row(row), data.input(row));
-                    out.variances[(row, j)] = variance;
+    fn signal_of_piece(
+        &self,
+        prepared: &Prepared<'_>,
+        piece: &Piece,
+        track: &mut Track,
+    ) -> Result<Marginals> {
+        let (t, data, columns) = (self.tiling, prepared.data, self.columns());
+        let (mut signal, mut at_row) =
+            (Marginals::zeros(piece.rows.len(), columns), Cow::Borrowed(self));
+        let (mut loadings, mut undetermined) = (vec![ZERO; t.n], Vec::new());
+        let mut record = |Smoothed { rows, covariance, start, .. }: Smoothed<'_>| {
+            let row = piece.rows.start + rows.start;
+            if self.varies(Field::Observation) {
+                move_to(&mut at_row, row, data.input(row))
+                    .expect("the filter has accepted these inputs");
+            }
+            let variances = &mut signal.variances.entries[rows.start * columns..rows.end * columns];
+            let (variances, others) = variances.split_at_mut(columns);
+            add_signal_variances(&at_row, Spread::Covariance(covariance), &mut loadings, variances);
+            others.chunks_exact_mut(columns).for_each(|other| other.copy_from_slice(variances));
+            let Some((start, place)) = start else { return };
+            // A cell that is observed determines its own signal, whatever it leaves of the states.
+            for j in (0..columns).filter(|&j| data.row(row)[j].is_nan()) {
+                let weights = at_row.system.observation.row(j).iter().copied().enumerate();
+                if !start.determines(t, start.effect_at(t, place), weights) {
+                    undetermined.push((rows.start, j));
                 }
             }
-            return Ok(out);
-        }
-        for rows in data.sequences() {
-            self.smooth_by_row(data, rows, &mut |row, state, _| {
-                let (own, mean) = (self.at(data.input(row))?, RowRef::from_slice(&state.means));
-                for (j, variance) in
-                    own.signal_variances(state.covariance.as_ref()).into_iter().enumerate()
-                {
-                    // A cell that is seen determines its own signal, whatever it leaves of the states.
-                    let mut loadings =
-                        own.system.observation.row(j).iter().zip(&state.is_determined);
-                    let is_determined = !data.row(row)[j].is_nan()
-                        || loadings.all(|(&weight, &is_determined)| weight == 0.0 || is_determined);
-                    out.means[(row, j)] = own.signal(j, mean, data.input(row));
-                    out.variances[(row, j)] = if is_determined { variance } else { f64::INFINITY };
-                }
-                Ok(())
-            })?;
-        }
-        Ok(out)
-    }
+        };
+        let mut smooth = |track: &mut Track| track.visit_smoothed(self, data, &mut record);
+        prepared.filter(self, piece, track, Then::LookBack(&mut smooth))?;
 
-    /// The diagonal of C V Cᵀ.
-    fn signal_variances(&self, covariance: MatRef<'_, f64>) -> Vec<f64> {
-        let (loadings, states) = (self.system.observation.as_ref(), 0..self.states());
-        let half = product(loadings, covariance);
-        let variance =
-            |j| states.clone().map(|k| half[(j, k)] * loadings[(j, k)]).sum::<f64>().max(0.0);
-        (0..self.columns()).map(variance).collect()
+        for (place, row) in piece.rows.clone().enumerate() {
+            let (state, inputs) = (&track.rows[place * t.stride()..], data.input(row));
+            if self.varies(Field::Observation) {
+                move_to(&mut at_row, row, inputs)?;
+            }
+            for (j, mean) in signal.means.row_mut(place).iter_mut().enumerate() {
+                *mean = at_row.system.observation_mean().at(j, state, inputs);
+            }
+        }
+        require_finite_states(signal.means.as_slice())?;
+        require_finite_states(signal.variances.as_slice())?;
+        undetermined.into_iter().for_each(|cell| signal.variances[cell] = f64::INFINITY);
+        Ok(signal)
     }
 
     /// The data with each missing cell at its posterior mean: its signal, and the regression of its
     /// noise on that of the row's other cells. One that the rows do not determine stays missing.
-    pub fn fill(&self, data: Data<'_>) -> Result<Mat<f64>> {
-        let signal = self.smooth_signal(data)?;
-        let mut filled = signal.fill(data);
-        if !matches!(self.system.observation_noise, Noise::Full(_)) {
-            return Ok(filled);
-        }
-        for row in (0..data.rows()).filter(|&row| !data.is_blank(row)) {
-            let cells = data.row(row);
-            let (missing, seen): (Vec<_>, Vec<_>) =
-                (0..cells.len()).partition(|&j| cells[j].is_nan());
-            if missing.is_empty() {
-                continue;
+    pub fn fill(&self, data: Data<'_>) -> Result<Matrix> {
+        let Marginals { means: mut filled, variances } = self.smooth_signal(data)?;
+        let (mut at_row, mut noise) = (Cow::Borrowed(self), vec![0.0; self.columns()]);
+        let (mut missing, mut missing_noise) = (Vec::new(), None);
+        for row in 0..data.rows() {
+            let (cells, signal) = (data.row(row), filled.row_mut(row));
+            let gaps = || (0..cells.len()).filter(|&j| cells[j].is_nan());
+            if gaps().next().is_some()
+                && (self.observation_varies() || !gaps().eq(missing.iter().copied()))
+            {
+                move_to(&mut at_row, row, data.input(row))?;
+                missing = gaps().collect();
+                missing_noise = at_row.missing_noise(&missing);
             }
-            let own = self.at(data.input(row))?;
-            let noise = |i: usize, j: usize| own.system.observation_noise.entry(i, j);
-            let errors =
-                Mat::from_fn(seen.len(), 1, |i, _| cells[seen[i]] - signal.means[(row, seen[i])]);
-            let covariance = Mat::from_fn(seen.len(), seen.len(), |i, j| noise(seen[i], seen[j]));
-            let weights = Factor::new(covariance.as_ref()).solve(errors.as_ref());
-            for j in missing {
-                let terms = seen.iter().enumerate().map(|(at, &i)| noise(j, i) * weights[(at, 0)]);
-                filled[(row, j)] += terms.sum::<f64>();
+            for (j, &cell) in cells.iter().enumerate() {
+                (noise[j], signal[j]) =
+                    if cell.is_nan() { (0.0, signal[j]) } else { (cell - signal[j], cell) };
+            }
+            for (index, j) in gaps().enumerate() {
+                signal[j] += match &missing_noise {
+                    _ if variances[(row, j)].is_infinite() => f64::NAN,
+                    Some(missing_noise) => dot(missing_noise.coefficients.row(index), &noise),
+                    None => 0.0,
+                };
             }
         }
         Ok(filled)

@@ -1,78 +1,103 @@
-//! A short cut for rows that miss a few of many columns, when R is diagonal.
+//! A short cut for rows that miss a few of many columns.
 //!
-//! Such rows seldom share their pattern, and [`Reduction::select`] would cost D K² for each. But the
-//! basis U of a complete row nearly serves. Without the missing rows uᵢ, its Gram matrix is
-//! G = I − Σ uᵢ uᵢᵀ = L Lᵀ, so U L⁻ᵀ is orthonormal, and the loadings become Lᵀ H.
+//! Such rows seldom share their pattern, and `Reduction::select` would cost D K² for each, or D³
+//! if R is full. But the basis U of a complete row nearly serves. A missing cell could have any
+//! value, so the direction in which it moves the whitened row carries no information. Let Π project
+//! those directions out: if R is diagonal, it just zeroes the missing cells. Then Π U has the Gram
+//! matrix G = Uᵀ Π U = M Mᵀ, so Π U M⁻ᵀ is orthonormal, and the loadings become Mᵀ H.
 
 use estep_numeric::factor::Factor;
-use estep_numeric::linalg::dot;
-use faer::Mat;
+use estep_numeric::slices::{add_scaled, dot};
 
-use crate::model::Lgssm;
-use crate::model::reduction::{Readings, Reduction};
+use crate::Matrix;
+use crate::model::Kalman;
+use crate::model::gaps::Precision;
+use crate::model::reduction::{Readings, log_peak};
 
 /// The least share of its information that the missing cells may leave in a direction. Below it,
 /// the subtraction would lose digits.
 const LEAST_LEFT: f64 = 0.01;
 
 pub(crate) struct Downdate<'a> {
-    model: &'a Lgssm,
-    complete: &'a Reduction,
+    model: &'a Kalman,
     missing: Vec<usize>,
+    /// If R is full, its inverse, and the factor of that among the missing columns.
+    precision: Option<(&'a Precision, Factor)>,
     gram: Factor,
 }
 
 impl<'a> Downdate<'a> {
     /// For rows with the same cells as `row`, if the short cut applies.
-    pub(crate) fn new(model: &'a Lgssm, row: &[f64]) -> Option<Self> {
-        let complete = &model.reduction;
-        if complete.is_correlated() || complete.exact() > 0 {
+    pub(crate) fn new(model: &'a Kalman, row: &[f64]) -> Option<Self> {
+        let (complete, size) = (&model.reduction, model.reduction.rank());
+        if complete.exact() > 0 {
             return None;
         }
         let missing: Vec<usize> = (0..row.len()).filter(|&column| row[column].is_nan()).collect();
-        let basis = complete.basis();
-        let size = basis.ncols();
-        let lost = |i: usize, j: usize| {
-            missing.iter().map(|&m| basis[(m, i)] * basis[(m, j)]).sum::<f64>()
+        let precision = match model.precision() {
+            Some(precision) => Some((precision, precision.among(&missing)?)),
+            None => None,
         };
-        let gram =
-            Factor::new(Mat::from_fn(size, size, |i, j| f64::from(i == j) - lost(i, j)).as_ref());
+        // G = I − X Λ⁻¹ Xᵀ, where X holds the missing cells' weights in the readings.
+        let weights = Matrix::from_fn(size, missing.len(), |j, i| match &precision {
+            Some((precision, _)) => precision.readings[(missing[i], j)],
+            None => complete.basis_column(j)[missing[i]],
+        });
+        let mut solved = weights.clone();
+        if let Some((_, factor)) = &precision {
+            (0..size).for_each(|j| factor.solve_in_place(solved.row_mut(j)));
+        }
+        let lost = weights.times(&solved.transposed());
+        let gram = Factor::from_fn(size, |i, j| f64::from(i == j) - lost[(j, i)]);
         let is_sound =
-            |i: usize| gram.pivots().get(i) == Some(&i) && gram.root()[(i, i)].powi(2) > LEAST_LEFT;
-        (0..size).all(is_sound).then_some(Self { model, complete, missing, gram })
+            |i: usize| gram.pivots().get(i) == Some(&i) && gram.column(i)[i].powi(2) > LEAST_LEFT;
+        (0..size).all(is_sound).then_some(Self { model, missing, precision, gram })
     }
 
     pub(crate) fn describe(&self, readings: &mut Readings) {
-        let (size, root, loadings) =
-            (self.gram.rank(), self.gram.root(), self.complete.loadings(self.model.states()));
-        let entry = |i: usize, j: usize| (i..size).map(|l| root[(l, i)] * loadings[(l, j)]).sum();
-        *readings = Readings {
-            loadings: self.model.tiling.pack(size, loadings.ncols(), entry),
-            noisy: size,
-            count: size,
-        };
+        let (size, complete) = (self.gram.rank(), &self.model.reduction);
+        let entry = |i: usize, j: usize| dot(self.gram.column(i), complete.noisy_loadings(j));
+        self.model.tiling.pack(&mut readings.loadings, [size, self.model.states()], entry);
+        (readings.noisy, readings.count) = (size, size);
     }
 
-    /// [`Reduction::reduce`] for one row.
-    pub(crate) fn reduce(&self, row: &[f64], input: &[f64], readings: &mut [f64]) -> f64 {
-        let (scales, basis, root) =
-            (self.complete.scales(), self.complete.basis(), self.gram.root());
-        let direction = |j: usize| {
-            basis.col(j).try_as_col_major().expect("the basis is stored by columns").as_slice()
-        };
-        let mut rest: Vec<f64> = (0..row.len())
-            .map(|i| scales[i] * (row[i] - self.model.observation_mean.intercept(i, input)))
-            .collect();
-        self.missing.iter().for_each(|&column| rest[column] = 0.0);
+    /// `Reduction::reduce_row`, for all the cells of a row.
+    pub(crate) fn reduce(&self, row: &[f64], inputs: &[f64], readings: &mut [f64]) -> f64 {
+        let (complete, mean) = (&self.model.reduction, self.model.system.observation_mean());
+        let cell =
+            |&i: &usize| if row[i].is_nan() { 0.0 } else { row[i] - mean.intercept(i, inputs) };
+        let mut rest: Vec<f64> = complete.observed().iter().map(cell).collect();
+        complete.whiten_row(&mut rest);
+        self.project(&mut rest);
 
-        let weights = self
-            .gram
-            .solve(Mat::from_fn(basis.ncols(), 1, |j, _| dot(direction(j), &rest)).as_ref());
-        for (j, &weight) in weights.col_as_slice(0).iter().enumerate() {
-            rest.iter_mut().zip(direction(j)).for_each(|(value, unit)| *value -= weight * unit);
-            (0..=j).for_each(|i| readings[i] += root[(j, i)] * weight);
+        let mut weights: Vec<f64> =
+            (0..complete.rank()).map(|j| dot(complete.basis_column(j), &rest)).collect();
+        self.gram.solve_in_place(&mut weights);
+        for (j, &weight) in weights.iter().enumerate() {
+            add_scaled(&mut rest, -weight, complete.basis_column(j));
+            readings[j] = dot(self.gram.column(j), &weights);
         }
-        self.missing.iter().for_each(|&column| rest[column] = 0.0);
-        self.complete.log_peak_without(&self.missing) - 0.5 * dot(&rest, &rest)
+        self.project(&mut rest);
+
+        // The density of the observed cells is that of all, over that of the missing ones given them.
+        let scale = |i: usize| match &self.precision {
+            Some((_, factor)) => factor.column(i)[factor.pivots()[i]],
+            None => complete.scales()[self.missing[i]],
+        };
+        let of_missing: f64 = (0..self.missing.len()).map(|i| log_peak(scale(i))).sum();
+        complete.log_peak() - of_missing - 0.5 * dot(&rest, &rest)
+    }
+
+    /// Multiplies a whitened row by Π.
+    fn project(&self, whitened: &mut [f64]) {
+        let Some((precision, factor)) = &self.precision else {
+            return self.missing.iter().for_each(|&column| whitened[column] = 0.0);
+        };
+        let directions = || self.missing.iter().map(|&i| precision.whitened_cells.row(i));
+        let mut parts: Vec<f64> = directions().map(|direction| dot(direction, whitened)).collect();
+        factor.solve_in_place(&mut parts);
+        directions()
+            .zip(parts)
+            .for_each(|(direction, part)| add_scaled(whitened, -part, direction));
     }
 }

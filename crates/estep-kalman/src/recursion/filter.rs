@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use estep_em::{Error, Result};
 use estep_numeric::limits::require_finite;
+use estep_numeric::{Data, Error, Result};
 
-use super::prepared::LgssmData;
+use super::diffuse::DiffuseStart;
+use super::prepared::Prepared;
 use super::seams::Seam;
 use super::step::{GAINS, Step};
 use super::track::{StepRun, Track};
-use crate::model::Lgssm;
+use crate::model::Kalman;
 use crate::model::reduction::Readings;
 use crate::schedule::piece::Piece;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
@@ -17,22 +18,54 @@ use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
 /// An exact reading agrees with its prediction if they differ by less than this share.
 pub(crate) const AGREEMENT: f64 = 1e-8;
 
-impl LgssmData<'_> {
-    /// Filters each sequence of a piece and shows it to `look_back`. Returns the log-likelihood
-    /// of the counted rows.
+/// Consecutive rows that have just been filtered, and that share a covariance.
+pub(crate) struct Filtered<'a> {
+    pub(crate) rows: Range<usize>,
+    /// Their slots in the track, and S. While there is a `start`, both are those for δ = 0.
+    pub(crate) slots: &'a mut [f64],
+    pub(crate) factor: &'a [Tile],
+    pub(crate) start: Option<&'a mut DiffuseStart>,
+}
+
+/// What is done with the filter's results, apart from adding up the log-likelihood.
+pub(crate) enum Then<'a> {
+    Nothing,
+    /// They are shown as they come.
+    Show(&'a mut dyn FnMut(Filtered<'_>)),
+    /// They are kept in the track, which is handed over at the end of each sequence.
+    LookBack(&'a mut dyn FnMut(&mut Track)),
+}
+
+impl Kalman {
+    /// ln p(data), in nats.
+    pub fn log_likelihood(&self, data: Data<'_>) -> Result<f64> {
+        self.log_likelihood_of(&self.prepare(data)?)
+    }
+
+    /// [`Self::log_likelihood`], for data that many models are tried on.
+    pub fn log_likelihood_of(&self, prepared: &Prepared<'_>) -> Result<f64> {
+        prepared.sum(self, |piece, track| prepared.filter(self, piece, track, Then::Nothing))
+    }
+}
+
+impl Prepared<'_> {
+    /// Filters each sequence of a piece, and returns the log-likelihood of the counted rows.
     pub(crate) fn filter(
         &self,
-        model: &Lgssm,
+        model: &Kalman,
         piece: &Piece,
         track: &mut Track,
-        mut look_back: Option<&mut dyn FnMut(&mut Track)>,
+        mut then: Then<'_>,
     ) -> Result<f64> {
-        let mut log_likelihood = self.reduce(model, piece, track);
-        track.steps.reset(model, piece.sequences.len(), look_back.is_some());
+        let length = piece.rows.len() * model.tiling.stride();
+        track.rows.resize(length.max(track.rows.len()), 0.0);
+        let mut log_likelihood =
+            if model.is_varying() { 0.0 } else { self.reduce(model, piece, track) };
+        track.steps.reset(model, piece.sequences.len(), matches!(then, Then::LookBack(_)));
         track.seams = Seam::around(piece.counted.clone(), piece.rows.len());
         for runs in &piece.sequences {
-            log_likelihood += track.filter(model, piece, runs.clone())?;
-            if let Some(look_back) = &mut look_back {
+            log_likelihood += track.filter(model, self.data, piece, runs.clone(), &mut then)?;
+            if let Then::LookBack(look_back) = &mut then {
                 look_back(track);
             }
         }
@@ -42,54 +75,88 @@ impl LgssmData<'_> {
 
 impl Track {
     /// Filters one sequence, and returns the log-density of its counted readings.
-    fn filter(&mut self, model: &Lgssm, piece: &Piece, runs: Range<usize>) -> Result<f64> {
-        let stride = model.tiling.stride();
+    fn filter(
+        &mut self,
+        model: &Kalman,
+        data: Data<'_>,
+        piece: &Piece,
+        runs: Range<usize>,
+        then: &mut Then<'_>,
+    ) -> Result<f64> {
+        let (t, first) = (model.tiling, piece.runs[runs.start].rows.start);
+        let (stride, look_back) = (t.stride(), matches!(then, Then::LookBack(_)));
+        let Self { steps, start, vectors, .. } = self;
         self.step_runs.clear();
-        self.vectors.clear();
-        self.vectors.resize(FILTER_VECTORS * model.tiling.n, ZERO);
+        vectors.clear();
+        vectors.resize(FILTER_VECTORS * t.n, ZERO);
+        start.reset(model, look_back);
         let (mut log_density, mut current) = (0.0, None);
         for run in &piece.runs[runs] {
-            let cells = (piece.groups[run.group].pattern, run.group);
             let mut row = run.rows.start;
             while row < run.rows.end {
-                let index = self.steps.advance(model, &self.readings, current, cells);
-                let (step, gains) = self.steps.gains(model, index);
-                let end = if step.steady { run.rows.end } else { row + 1 };
-                let rows = &mut self.rows[row * stride..end * stride];
-                let of_run = filter_means(
-                    model,
-                    &self.readings[run.group],
-                    step,
-                    gains,
-                    rows,
-                    &mut self.vectors,
-                )
-                .map_err(|offset| Error::Impossible { row: piece.rows.start + row + offset })?;
+                let (in_data, mut group) = (piece.rows.start + row, run.group);
+                if model.is_varying() {
+                    let slot = &mut self.rows[row * stride..][..stride];
+                    log_density += steps.enter_row(data, (in_data, row == first), slot)?;
+                    group = in_data;
+                }
+                let index = steps.advance(model, current, (piece.groups[run.group].pattern, group));
+                let (at_row, readings, step, gains) = steps.latest(model, index);
+                let end = if step.steady && !start.is_active { run.rows.end } else { row + 1 };
+                let slots = &mut self.rows[row * stride..end * stride];
+                let mut of_rows = filter_means(at_row, readings, step, gains, slots, vectors)
+                    .map_err(|offset| Error::Impossible { row: in_data + offset })?;
+                if start.is_active {
+                    // The regression on δ takes over the squares of the innovations.
+                    start.update(at_row, readings, gains, &vectors[2 * t.n..]);
+                    of_rows = step.log_peak;
+                }
                 if piece.counted.contains(&row) {
-                    log_density += of_run;
+                    log_density += of_rows;
                 }
-                if let Some(seam) = Seam::at(&mut self.seams, end) {
-                    seam.filtered(
-                        model,
-                        &self.vectors,
-                        self.steps.link(model, &self.readings, index).1,
-                    );
+
+                if let Then::Show(show) = then {
+                    let (factor, start) = (steps.link(model, data, index).1, &mut *start);
+                    show(Filtered {
+                        rows: row..end,
+                        slots,
+                        factor,
+                        start: start.is_active.then_some(start),
+                    });
                 }
-                self.step_runs.push(StepRun { rows: row..end, step: index, group: run.group });
-                (row, current) = (end, Some(index));
+                if start.is_active {
+                    start.try_to_end(model, steps.link(model, data, index).1, vectors);
+                }
+                match Seam::at(&mut self.seams, end) {
+                    Some(seam) if start.is_active => seam.spoil(),
+                    Some(seam) => seam.filtered(model, vectors, steps.link(model, data, index).1),
+                    None => {}
+                }
+                if look_back {
+                    self.step_runs.push(StepRun { rows: row..end, step: index, group: run.group });
+                }
+                (row, current, self.last_step) = (end, Some(index), index);
+            }
+        }
+        if start.rows > 0 {
+            start.solve(t);
+            start.shift_rows(t, &mut self.rows[first * stride..], None);
+            if piece.counted.contains(&first) {
+                log_density += start.log_density();
             }
         }
         Ok(log_density)
     }
 }
 
-/// The number of vectors that [`filter_means`] works in. The first is the latest mean.
+/// The number of vectors that [`filter_means`] works in. For the latest row they hold the filtered
+/// mean, the predicted mean, and minus the innovation.
 pub(crate) const FILTER_VECTORS: usize = 3;
 
 /// Filters rows that share a step, and returns the log-density of their readings, or the first of
 /// the rows that contradicts the model.
 pub(crate) fn filter_means(
-    model: &Lgssm,
+    model: &Kalman,
     readings: &Readings,
     step: Step,
     gains: &[Tile],
@@ -114,7 +181,7 @@ pub(crate) fn filter_means(
 /// a = A m + c, v = z − H a and m ← a + G v. A row comes as (c, z) and is left as (m, W v).
 /// Its log-density is the peak less ½ |F^(−1/2) v|².
 fn update_means(
-    model: &Lgssm,
+    model: &Kalman,
     readings: &Readings,
     step: Step,
     gains: &[Tile],

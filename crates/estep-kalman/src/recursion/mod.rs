@@ -11,17 +11,19 @@
 //! ```
 //!
 //! The right-hand column and the gain do not depend on the values: `step` computes them, and
-//! `steps` reuses them. `filter` computes the means, and `smoother` goes back over both. Where gaps
-//! are too close for a step to be reused, `lanes` does all three.
-//! `docs/derivations.md` derives the reduction, the smoother and the seams.
+//! `steps` reuses them. `filter` computes the means, and `smoother` goes back over both.
+//!
+//! Every model takes this route. If entries vary with time, each row gets a step of its own. If
+//! states are diffuse, `diffuse` follows the first rows until the filter has forgotten its start.
+//! `docs/derivations.md` derives the reduction, the smoother, the diffuse start and the seams.
 
-mod by_row;
+pub(crate) mod diffuse;
 mod downdate;
 pub(crate) mod filter;
-pub(crate) mod lanes;
+mod information;
 pub(crate) mod prepared;
-pub(crate) mod reduce;
-pub(crate) mod scratch;
+mod reduce;
+pub(crate) mod row_reader;
 mod seams;
 pub(crate) mod smoother;
 pub(crate) mod step;

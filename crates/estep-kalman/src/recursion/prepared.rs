@@ -1,49 +1,57 @@
 //! The data as inference takes them, and the passes over their pieces.
 
-use estep_em::{Data, Merge, Result};
+use estep_logspace::strip::Strip;
 use estep_numeric::parallel::{self, Pool};
+use estep_numeric::{Data, Merge, Result};
 
-use super::scratch::Scratch;
 use super::seams::{self, Joined};
 use super::track::Track;
-use crate::model::Lgssm;
+use crate::model::Kalman;
+use crate::model::reduction::Reduction;
 use crate::schedule::piece::Piece;
 use crate::schedule::plan::{Plan, plans};
 
-/// Data that are cut into pieces, with storage that is reused between updates.
+/// The working storage of a task, which a thread reuses for the next.
+#[derive(Debug, Default)]
+pub(crate) struct Scratch {
+    pub(crate) buffer: Vec<Strip>,
+    pub(crate) reduction: Reduction,
+}
+
+/// Data that are laid out for the filter, with storage that is reused from one model to the next.
 #[derive(Debug)]
-pub struct LgssmData<'a> {
+pub struct Prepared<'a> {
     pub(crate) data: Data<'a>,
     pub(crate) plans: Vec<Plan>,
     pub(crate) scratch: Pool<Scratch>,
     pub(crate) tracks: Pool<Track>,
 }
 
-impl<'a> LgssmData<'a> {
-    pub(crate) fn new(model: &Lgssm, data: Data<'a>) -> Result<Self> {
-        model.require_data(data)?;
+impl Kalman {
+    /// Checks that the data suit this model. The result serves every model of the same shape.
+    pub fn prepare<'a>(&self, data: Data<'a>) -> Result<Prepared<'a>> {
+        self.require_data(data)?;
         let (scratch, tracks) = Default::default();
-        Ok(Self { data, plans: plans(data), scratch, tracks })
+        Ok(Prepared { data, plans: plans(data), scratch, tracks })
     }
+}
 
-    /// Merges what `work` makes of each sequence.
-    pub(crate) fn sum_sequences<T: Merge + Send>(
-        &self,
-        work: impl Fn(std::ops::Range<usize>) -> Result<T> + Sync,
-    ) -> Result<T> {
-        let sequences: Vec<_> = self.data.sequences().collect();
-        parallel::sum(sequences.len(), |index| work(sequences[index].clone()))
+impl<'a> Prepared<'a> {
+    /// The rows.
+    pub fn data(&self) -> Data<'a> {
+        self.data
     }
 
     /// Merges what `work` makes of the counted rows of each piece. A long sequence goes in
     /// windows if their seams prove that exact, and otherwise whole.
     pub(crate) fn sum<T: Merge + Send>(
         &self,
-        model: &Lgssm,
+        model: &Kalman,
         work: impl Fn(&Piece, &mut Track) -> Result<T> + Sync,
     ) -> Result<T> {
+        model.require_data(self.data)?;
         let worth_trying = self.plans.iter().any(|plan| !plan.windows.is_empty())
-            && self.tracks.with(|track| seams::settling_rows(model, &mut track.steps).is_some());
+            && self.tracks.with(|track| seams::settles_soon(model, &mut track.steps));
         parallel::sum(self.plans.len(), |index| {
             let plan = &self.plans[index];
             let window = |index| {
@@ -64,72 +72,82 @@ impl<'a> LgssmData<'a> {
 
 #[cfg(test)]
 mod tests {
-    use estep_em::rand::RngExt;
-    use estep_em::{Model, check, seeded};
-    use faer::{Mat, mat};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::model::{Noise, System};
+    use crate::recursion::filter::Then;
+    use crate::{Field, Matrix, Noise, System};
 
     const ROWS: usize = 16_411;
 
     fn system(states: usize, noise: Noise) -> System {
-        let wave =
-            |rows| Mat::from_fn(rows, states, |i, j| ((1 + i * i + 3 * j * (i + 2)) as f64).sin());
-        let identity = Mat::<f64>::identity(states, states);
+        let wave = |i: usize, j: usize| ((1 + i * i + 3 * j * (i + 2)) as f64).sin();
+        let transition =
+            Matrix::from_fn(states, states, |i, j| 0.7 * f64::from(i == j) + 0.04 * wave(i, j));
         System {
             transition_offset: Some(vec![0.1; states]),
             observation_offset: Some(vec![1e4; 3]),
-            transition_input: Some(Mat::full(states, 1, 0.3)),
-            ..System::new(&identity * 0.7 + wave(states) * 0.04, identity, wave(3), noise)
+            transition_input: Some(Matrix::from_fn(states, 1, |_, _| 0.3)),
+            ..System::new(
+                transition,
+                Matrix::identity(states),
+                Matrix::from_fn(3, states, wave),
+                noise,
+            )
         }
     }
 
-    /// Asserts that an update gives what it does without windows, and returns the number of
-    /// pieces that its sums came from.
+    /// Asserts that the statistics are what they are without windows, and returns the number of
+    /// pieces that they came from.
     fn pieces_of_a_sound_update(system: System, is_lost: impl Fn(usize, f64) -> bool) -> usize {
-        let (model, mut random) = (Lgssm::new(system).unwrap(), seeded(0));
-        let inputs: Vec<f64> = (0..ROWS * model.input_columns()).map(|_| random.random()).collect();
-        let mut values = model.sample_with_inputs(ROWS, &inputs, &mut random).unwrap().values;
-        for (cell, value) in values.iter_mut().enumerate() {
-            if is_lost(cell / model.columns(), random.random()) {
-                *value = f64::NAN;
-            }
+        let model = Kalman::new(system).unwrap();
+        let (mut random, mut sampler) =
+            (rand_chacha::ChaCha8Rng::seed_from_u64(0), model.sampler());
+        let (mut values, mut inputs) = (Vec::new(), Vec::new());
+        for row in 0..ROWS {
+            let input: Vec<f64> = (0..model.input_columns()).map(|_| random.random()).collect();
+            let cells = sampler.draw(&input, &mut || random.sample(rand_distr::StandardNormal));
+            let with_gap =
+                |&cell: &f64| if is_lost(row, random.random()) { f64::NAN } else { cell };
+            values.extend(cells.unwrap().iter().map(with_gap));
+            inputs.extend(input);
         }
         let data = Data::from_rows(&values, model.columns()).unwrap();
         let data = data.with_inputs(&inputs, model.input_columns()).unwrap();
         let [windowed, mut whole] = [(); 2].map(|()| model.prepare(data).unwrap());
         whole.plans[0].windows.clear();
 
-        let [found, expected] = [&windowed, &whole].map(|data| model.e_step(data, 1.0).unwrap());
-        check::close(found.objective, expected.objective, 1e-12, "the E-step's objective");
-        check::close(
-            model.objective(&windowed, 1.0).unwrap(),
-            expected.objective,
-            1e-12,
-            "the score",
-        );
-        let [found, expected] =
-            [found, expected].map(|step| model.m_step(&step.statistics, None).unwrap());
-        for field in model.free_fields() {
-            let [found, expected] =
-                [&found, &expected].map(|model| model.system.field(field).unwrap());
-            assert!((found - expected).norm_max() < 1e-9 * expected.norm_max(), "{field:?}");
+        let [(found, of_windows), (expected, of_whole)] =
+            [&windowed, &whole].map(|data| model.statistics(data, &Field::ALL).unwrap());
+        for found in [found, model.log_likelihood_of(&windowed).unwrap()] {
+            assert!((found / expected - 1.0).abs() < 1e-12, "{found}, not {expected}");
+        }
+        for (found, expected) in [
+            (of_windows.initial, of_whole.initial),
+            (of_windows.transition, of_whole.transition),
+            (of_windows.observation, of_whole.observation),
+        ] {
+            for (i, j) in (0..found.mean.len()).flat_map(|i| [(i, i), (i, 0)]) {
+                let size = (expected.entry(i, i) * expected.entry(j, j)).sqrt();
+                assert!((found.entry(i, j) - expected.entry(i, j)).abs() <= 1e-9 * size);
+            }
         }
         let count = |piece: &Piece, track: &mut Track| {
-            let mut smooth = |track: &mut Track| track.visit_smoothed(&model, &mut |_| ());
-            windowed.filter(&model, piece, track, Some(&mut smooth)).map(|_| 1)
+            let mut smooth = |track: &mut Track| track.visit_smoothed(&model, data, &mut |_| ());
+            windowed.filter(&model, piece, track, Then::LookBack(&mut smooth)).map(|_| 1)
         };
         windowed.sum(&model, count).unwrap()
     }
 
     #[test]
     fn windows_give_what_the_whole_sequence_does() {
-        let correlated = Noise::Full(Mat::from_fn(3, 3, |i, j| if i == j { 1.0 } else { 0.3 }));
+        let correlated = Noise::Full(Matrix::from_fn(3, 3, |i, j| if i == j { 1.0 } else { 0.3 }));
         for (states, noise) in [(2, correlated), (5, Noise::Diagonal(vec![0.5, 1.0, 2.0]))] {
             for share in [0.0, 0.001, 0.3] {
                 let system = system(states, noise.clone());
+                let diffuse = System { diffuse: vec![0, 1], ..system.clone() };
                 assert_eq!(pieces_of_a_sound_update(system, |_, draw| draw < share), 4);
+                assert_eq!(pieces_of_a_sound_update(diffuse, |_, draw| draw < share), 4);
             }
         }
     }
@@ -137,17 +155,14 @@ mod tests {
     /// The sum of the two states is seen, and their difference is not.
     #[test]
     fn windows_can_add_up_square_roots() {
-        let identity = Mat::<f64>::identity(2, 2);
-        let vague =
-            System::new(&identity * 0.5, identity * 1e7, mat![[1.0, 1.0]], Noise::Spherical(1.0));
+        let (transition, noise) = ([[0.5, 0.0], [0.0, 0.5]], [[1e7, 0.0], [0.0, 1e7]]);
+        let vague = System::new(transition, noise, [[1.0, 1.0]], Noise::Spherical(1.0));
         assert_eq!(pieces_of_a_sound_update(vague, |_, _| false), 4);
     }
 
     #[test]
     fn a_model_that_remembers_is_taken_whole() {
-        let walk = |noise: f64| {
-            System::new(mat![[1.0]], mat![[noise]], mat![[1.0]], Noise::Spherical(1.0))
-        };
+        let walk = |noise: f64| System::new([[1.0]], [[noise]], [[1.0]], Noise::Spherical(1.0));
         assert_eq!(pieces_of_a_sound_update(walk(1.0), |_, _| false), 4);
         assert_eq!(pieces_of_a_sound_update(walk(1e-5), |_, _| false), 1);
         // Only the seams can tell that a margin is blank, whether before the cut or after it.
@@ -156,8 +171,8 @@ mod tests {
         }
         // Its covariance is steady at once, but its mean is never forgotten.
         let mut clock = system(2, Noise::Spherical(1.0));
-        clock.transition = mat![[0.5, 0.0], [0.0, 1.0]];
-        clock.transition_noise = mat![[1.0, 0.0], [0.0, 0.0]];
+        clock.transition = [[0.5, 0.0], [0.0, 1.0]].into();
+        clock.transition_noise = [[1.0, 0.0], [0.0, 0.0]].into();
         clock.initial_covariance = clock.transition_noise.clone();
         assert_eq!(pieces_of_a_sound_update(clock, |_, _| false), 1);
     }

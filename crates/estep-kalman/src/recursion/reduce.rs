@@ -7,27 +7,24 @@ use estep_numeric::moments::BLOCK_ROWS;
 use estep_numeric::parallel;
 
 use super::downdate::Downdate;
-use super::prepared::LgssmData;
-use super::scratch::Scratch;
+use super::prepared::{Prepared, Scratch};
 use super::track::Track;
-use crate::model::Lgssm;
+use crate::model::Kalman;
 use crate::model::reduction::Readings;
 use crate::schedule::gather::{gather_cells, gather_inputs};
 use crate::schedule::piece::{BLANK, COMPLETE, Piece, Task};
 
-/// A group with fewer rows than this is quicker to reduce one row at a time.
+/// A group with fewer rows than this is quicker to reduce one row at a time. If R is full, so is
+/// one with fewer rows than a quarter of the columns.
 const FEW_ROWS: usize = 8;
 
-impl LgssmData<'_> {
+impl Prepared<'_> {
     /// Fills the track's rows and readings, and returns the log-density of what the readings of
     /// the counted rows omit.
-    pub(crate) fn reduce(&self, model: &Lgssm, piece: &Piece, track: &mut Track) -> f64 {
+    pub(crate) fn reduce(&self, model: &Kalman, piece: &Piece, track: &mut Track) -> f64 {
         let stride = model.tiling.stride();
-        if track.rows.len() < piece.rows.len() * stride {
-            track.rows.resize(piece.rows.len() * stride, 0.0);
-        }
-        track.readings.resize_with(piece.groups.len(), Readings::default);
-        let (mut rows, mut readings) = (&mut track.rows[..], &mut track.readings[..]);
+        track.steps.readings.resize_with(piece.groups.len(), Readings::default);
+        let (mut rows, mut readings) = (&mut track.rows[..], &mut track.steps.readings[..]);
         let outputs: Vec<_> = (piece.tasks.iter())
             .map(|task| {
                 Mutex::new((
@@ -50,10 +47,10 @@ impl LgssmData<'_> {
     }
 
     /// Writes the intercept of each row of a task that begins at `start` in the data, and zero readings.
-    fn fill_intercepts(&self, model: &Lgssm, task: &Task, start: usize, rows: &mut [f64]) {
+    fn fill_intercepts(&self, model: &Kalman, task: &Task, start: usize, rows: &mut [f64]) {
         let stride = model.tiling.stride();
         rows[..stride].fill(0.0);
-        set_intercept(model, false, self.data.input(start), rows);
+        model.write_intercept(false, self.data.input(start), rows);
         let mut filled = stride;
         while filled < rows.len() {
             rows.copy_within(..filled.min(rows.len() - filled), filled);
@@ -61,17 +58,17 @@ impl LgssmData<'_> {
         }
         if model.system.transition_input.is_some() {
             for (row, intercept) in rows.chunks_exact_mut(stride).enumerate() {
-                set_intercept(model, false, self.data.input(start + row), intercept);
+                model.write_intercept(false, self.data.input(start + row), intercept);
             }
         }
         for row in task.first_rows.iter() {
-            set_intercept(model, true, &[], &mut rows[row * stride..]);
+            model.write_intercept(true, &[], &mut rows[row * stride..]);
         }
     }
 
     fn reduce_task(
         &self,
-        model: &Lgssm,
+        model: &Kalman,
         piece: &Piece,
         task: &Task,
         rows: &mut [f64],
@@ -80,13 +77,15 @@ impl LgssmData<'_> {
     ) -> f64 {
         let (data, start) = (self.data, piece.rows.start + task.rows.start);
         let stride = model.tiling.stride();
-        let (states, columns, inputs) = model.system.shape();
+        let (mean, (states, columns, inputs)) =
+            (model.system.observation_mean(), model.system.shape());
 
         self.fill_intercepts(model, task, start, rows);
+        let few_rows = FEW_ROWS.max(if model.reduction.is_correlated() { columns / 4 } else { 0 });
         let mut log_density = 0.0;
         for (group, readings) in piece.groups[task.groups.clone()].iter().zip(readings) {
             let example = data.row(start + group.rows.first());
-            let is_rare = !matches!(group.pattern, COMPLETE | BLANK) && group.rows.len() < FEW_ROWS;
+            let is_rare = !matches!(group.pattern, COMPLETE | BLANK) && group.rows.len() < few_rows;
             if let Some(downdate) = is_rare.then(|| Downdate::new(model, example)).flatten() {
                 downdate.describe(readings);
                 for row in group.rows.iter() {
@@ -98,7 +97,11 @@ impl LgssmData<'_> {
                 }
                 continue;
             }
-            let (reduction, buffer) = scratch.reduction(model, group, example);
+            let Scratch { buffer, reduction: partial } = scratch;
+            if group.pattern != COMPLETE {
+                partial.select(&model.system, model.reduction.exact(), |i| !example[i].is_nan());
+            }
+            let reduction = if group.pattern == COMPLETE { &model.reduction } else { partial };
             reduction.describe(states, model.tiling, readings);
             if group.pattern == BLANK {
                 continue;
@@ -111,37 +114,13 @@ impl LgssmData<'_> {
             group.rows.for_each_block(if columns > 16 { 64 } else { BLOCK_ROWS }, |block| {
                 gather_inputs(controls, data, start, block);
                 gather_cells(cells, data, start, block);
-                if inputs > 0 || model.system.observation_offset.is_some() {
-                    for &column in reduction.observed() {
-                        model.observation_mean.subtract(
-                            column,
-                            &mut cells[column],
-                            controls,
-                            block.len(),
-                        );
-                    }
+                for &column in reduction.observed() {
+                    mean.subtract(column, &mut cells[column], [&[], controls], block.len());
                 }
-                let cells = if reduction.is_in_order() {
-                    &mut *cells
-                } else {
-                    reduction.arrange(cells, spare, block.len())
-                };
-                log_density += reduction.reduce(cells, reduced, block.len());
+                log_density += reduction.reduce(cells, spare, reduced, block.len());
                 scatter(reduced, &mut rows[stride / 2..], stride, block);
             });
         }
         log_density
-    }
-}
-
-/// Writes the intercept B u + b, or μ at a first row: the part of a state's prediction that does not
-/// depend on the state before it.
-pub(crate) fn set_intercept(model: &Lgssm, first: bool, input: &[f64], intercept: &mut [f64]) {
-    for i in 0..model.states() {
-        intercept[i] = if first {
-            model.system.initial_mean[i]
-        } else {
-            model.transition_mean.intercept(i, input)
-        };
     }
 }

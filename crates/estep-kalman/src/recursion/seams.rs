@@ -7,12 +7,10 @@
 
 use std::ops::Range;
 
-use estep_em::Merge;
+use estep_numeric::Merge;
 
 use super::steps::Steps;
-use crate::model::Lgssm;
-use crate::model::reduction::Readings;
-use crate::schedule::piece::COMPLETE;
+use crate::model::Kalman;
 use crate::schedule::plan::MARGIN;
 use crate::tiles::{Quad, Tile, element};
 
@@ -21,22 +19,18 @@ const AGREEMENT: f64 = 1e-10;
 /// Or by less than this share of a mean, which is rounding.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
-/// The rows that the covariance takes to settle, if windows are likely to agree. After t rows, an
+/// Whether the covariance settles so soon that windows are likely to agree. After t rows, an
 /// error in the first mean has shrunk by Φᵗ, where Φ = (I − G H) A, and one in the first covariance
 /// by Φᵗ on both sides. So the covariance must settle within half a margin for the mean to settle
 /// within the whole.
-pub(crate) fn settling_rows(model: &Lgssm, steps: &mut Steps) -> Option<usize> {
+pub(crate) fn settles_soon(model: &Kalman, steps: &mut Steps) -> bool {
     // Exact readings leave deviations of 0, and so no tolerance for the seams.
-    if model.reduction.exact() > 0 {
-        return None;
+    if model.reduction.exact() > 0 || model.is_varying() {
+        return false;
     }
-    let mut readings = [Readings::default()];
-    model.reduction.describe(model.states(), model.tiling, &mut readings[0]);
-    steps.reset(model, 1, false);
-    (0..MARGIN / 2).find(|&index| {
-        let index = steps.advance(model, &readings, index.checked_sub(1), (COMPLETE, 0));
-        steps.gains(model, index).0.steady
-    })
+    let mut is_steady = false;
+    steps.of_complete_rows(model, MARGIN / 2, &mut |step, _| is_steady = step.steady);
+    is_steady
 }
 
 /// A window's beliefs about the last row before a cut.
@@ -56,12 +50,6 @@ impl Seam {
         [counted.start, counted.end % rows].map(|row| Self { row, ..Self::default() })
     }
 
-    /// The outer seams of some neighbours, if they agree at every cut between them.
-    pub(crate) fn join(neighbours: Vec<[Self; 2]>) -> Option<[Self; 2]> {
-        let agree = neighbours.windows(2).all(|pair| pair[0][1].agrees_with(&pair[1][0]));
-        neighbours.into_iter().reduce(|[first, _], [_, last]| [first, last]).filter(|_| agree)
-    }
-
     /// The one that follows a run that ends at `row`.
     #[inline]
     pub(crate) fn at(seams: &mut [Self; 2], row: usize) -> Option<&mut Self> {
@@ -69,7 +57,7 @@ impl Seam {
     }
 
     /// Records the filtered state, whose deviations are the pivots of its factor.
-    pub(crate) fn filtered(&mut self, model: &Lgssm, mean: &[Quad], factor: &[Tile]) {
+    pub(crate) fn filtered(&mut self, model: &Kalman, mean: &[Quad], factor: &[Tile]) {
         for i in 0..model.states() {
             let (mean, pivot) = (element(mean, i), model.tiling.entry(factor, i, i));
             self.numbers.push((mean, AGREEMENT * pivot + ROUNDING * mean.abs()));
@@ -81,8 +69,13 @@ impl Seam {
         }
     }
 
+    /// Makes the seam disagree with any neighbour.
+    pub(crate) fn spoil(&mut self) {
+        self.numbers.push((f64::NAN, 0.0));
+    }
+
     /// Records the smoothed mean and covariance of ξ.
-    pub(crate) fn smoothed(&mut self, model: &Lgssm, mean: &[Quad], covariance: &[Tile]) {
+    pub(crate) fn smoothed(&mut self, model: &Kalman, mean: &[Quad], covariance: &[Tile]) {
         let entry = |i, j| model.tiling.entry(covariance, i, j);
         let deviation = |i| entry(i, i).abs().sqrt();
         for i in 0..model.states() {

@@ -6,14 +6,14 @@
 
 use std::ops::Range;
 
-use estep_em::Random;
+use estep_numeric::Data;
 use estep_numeric::factor::Factor;
-use faer::Mat;
 
+use super::diffuse::DiffuseStart;
 use super::seams::Seam;
 use super::step::{LINK, SETTLED};
 use super::track::Track;
-use crate::model::Lgssm;
+use crate::model::Kalman;
 use crate::model::terms::add_noise;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element_mut};
 
@@ -32,24 +32,36 @@ pub(crate) struct Smoothed<'a> {
     pub(crate) error_covariance: &'a [Tile],
     pub(crate) link: &'a [Tile],
     pub(crate) previous: &'a [Tile],
+    /// If the diffuse start reaches this row, that start and the row's place in its sequence.
+    pub(crate) start: Option<(&'a DiffuseStart, usize)>,
 }
 
 impl Track {
     /// Smooths the sequence that was just filtered: its means in place, and its covariances through
     /// `visit`, last row first.
-    pub(crate) fn smooth(&mut self, model: &Lgssm, mut visit: impl FnMut(Tiling, Smoothed<'_>)) {
+    pub(crate) fn smooth(
+        &mut self,
+        model: &Kalman,
+        data: Data<'_>,
+        mut visit: impl FnMut(Tiling, Smoothed<'_>),
+    ) {
         let (tiling, states) = (model.tiling, model.states());
         self.vectors.fill(ZERO);
         self.matrices.clear();
         self.matrices.resize(6 * tiling.area(), ZERO_TILE);
         (0..states).for_each(|i| *tiling.entry_mut(&mut self.matrices, i, i) = 1.0);
 
-        let mut last = true;
+        let (mut last, first_row) = (true, self.step_runs[0].rows.start);
         for run in self.step_runs.iter().rev() {
             if let Some(seam) = Seam::at(&mut self.seams, run.rows.end) {
                 seam.smoothed(model, &self.vectors, &self.matrices);
             }
-            let (previous, link) = self.steps.link(model, &self.readings, run.step);
+            let (previous, link) = self.steps.link(model, data, run.step);
+            let place = run.rows.start - first_row;
+            if place < self.start.rows {
+                self.start.go_back(tiling, place, link, previous);
+            }
+            let start = (place < self.start.rows).then_some((&self.start, place));
             tiling.run(
                 #[inline(always)]
                 |t| {
@@ -62,25 +74,33 @@ impl Track {
                     let mut local = [ZERO_TILE; 5];
                     let [earlier, partial, carried, covariance, lagged] =
                         t.scratch(&mut local, rest);
-                    t.product(carried, previous, smoother_gain);
+                    t.times(previous, smoother_gain).left_lower().store(carried);
                     let mut end = run.rows.end;
                     while end > run.rows.start {
-                        t.product(partial, smoother_gain, error_covariance);
-                        t.product_transposed(earlier, partial, smoother_gain);
+                        t.times(smoother_gain, error_covariance).store(partial);
+                        t.times_transposed(partial, smoother_gain).symmetric().store(earlier);
                         t.accumulate(earlier, 1.0, backward_noise);
-                        t.product(partial, factor, error_covariance);
-                        t.product_transposed(covariance, partial, factor);
-                        t.product_transposed(lagged, partial, carried);
+                        t.times(factor, error_covariance).left_lower().store(partial);
+                        t.times_transposed(partial, factor)
+                            .right_lower()
+                            .symmetric()
+                            .store(covariance);
+                        t.times_transposed(partial, carried).store(lagged);
+                        if let Some((start, _)) = start {
+                            let [to_covariance, to_lagged] = start.covariances(t);
+                            t.accumulate(covariance, 1.0, to_covariance);
+                            t.accumulate(lagged, 1.0, to_lagged);
+                        }
 
                         let steady = !last
                             && end - run.rows.start > 1
                             && has_settled(t, earlier, error_covariance);
-                        let start = if steady { run.rows.start } else { end - 1 };
+                        let from = if steady { run.rows.start } else { end - 1 };
                         let (group, first) = (run.group, run.step == 0);
                         visit(
                             t,
                             Smoothed {
-                                rows: start..end,
+                                rows: from..end,
                                 group,
                                 first,
                                 last,
@@ -89,10 +109,11 @@ impl Track {
                                 error_covariance,
                                 link,
                                 previous,
+                                start,
                             },
                         );
                         error_covariance.copy_from_slice(earlier);
-                        (end, last) = (start, false);
+                        (end, last) = (from, false);
                     }
                 },
             );
@@ -100,24 +121,41 @@ impl Track {
     }
 
     /// [`Self::smooth`], compiled once for the callers whose `visit` is not worth inlining.
-    pub(crate) fn visit_smoothed(&mut self, model: &Lgssm, visit: &mut dyn FnMut(Smoothed<'_>)) {
-        self.smooth(model, |_, smoothed| visit(smoothed));
+    pub(crate) fn visit_smoothed(
+        &mut self,
+        model: &Kalman,
+        data: Data<'_>,
+        visit: &mut dyn FnMut(Smoothed<'_>),
+    ) {
+        self.smooth(model, data, |_, smoothed| visit(smoothed));
     }
 
     /// Replaces the means of the sequence that was just filtered by a path drawn from the posterior.
-    pub(crate) fn draw_path(&mut self, model: &Lgssm, random: &mut Random) {
+    pub(crate) fn draw_path(
+        &mut self,
+        model: &Kalman,
+        data: Data<'_>,
+        normal: &mut dyn FnMut() -> f64,
+    ) {
         let (tiling, states, stride) = (model.tiling, model.states(), model.tiling.stride());
-        let mut last = vec![0.0; states];
-        add_noise(&mut last, &Factor::new(Mat::identity(states, states).as_ref()), random);
-        self.vectors.fill(ZERO);
-        last.iter().enumerate().for_each(|(i, &value)| *element_mut(&mut self.vectors, i) = value);
+        let mut draw_errors = |errors: &mut [Quad], count: usize| {
+            errors.fill(ZERO);
+            (0..count).for_each(|i| *element_mut(errors, i) = normal());
+        };
+        if self.start.rows > 0 {
+            draw_errors(&mut self.vectors, model.system.diffuse.len());
+            let slots = &mut self.rows[self.step_runs[0].rows.start * stride..];
+            self.start.shift_rows(tiling, slots, Some(&self.vectors));
+        }
+        draw_errors(&mut self.vectors, states);
+        let mut noise = Factor::default();
         for run in self.step_runs.iter().rev() {
-            let (_, link) = self.steps.link(model, &self.readings, run.step);
+            let (_, link) = self.steps.link(model, data, run.step);
             let [_, _, backward_noise] = tiling.split::<LINK>(link);
-            let backward_noise = Factor::new(tiling.unpack(backward_noise, states).as_ref());
+            noise.refactor(states, |i, j| tiling.entry(backward_noise, i, j));
             let rows = &mut self.rows[run.rows.start * stride..run.rows.end * stride];
             for row in rows.chunks_exact_mut(stride) {
-                add_noise(&mut row[stride / 2..], &backward_noise, random);
+                add_noise(&mut row[stride / 2..], &noise, normal);
             }
             smooth_means(tiling, link, rows, &mut self.vectors);
         }
@@ -147,7 +185,7 @@ fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [f64], vectors: &mut [Quad]
 
 /// Whether no entry differs by more than a negligible share of the deviations of its row and column.
 #[inline(always)]
-fn has_settled(t: Tiling, a: &[Tile], b: &[Tile]) -> bool {
+pub(super) fn has_settled(t: Tiling, a: &[Tile], b: &[Tile]) -> bool {
     for j in 0..t.n {
         for i in 0..t.n {
             for lane in 0..4 {

@@ -2,10 +2,15 @@
 //!
 //! They depend on which cells are observed, but not on their values. So a steady step serves a
 //! whole run of rows, and a sequence that starts like the one before it reuses its steps.
+//! Neither holds if the model varies with time.
 
+use estep_numeric::{Data, Result};
+
+use super::row_reader::RowReader;
 use super::step::{GAINS, Given, LINK, Step, Stepper};
-use crate::model::Lgssm;
+use crate::model::Kalman;
 use crate::model::reduction::Readings;
+use crate::schedule::piece::COMPLETE;
 use crate::tiles::{Tile, ZERO_TILE};
 
 /// The most bytes of links that are held. Earlier ones are recomputed when the smoother gets there.
@@ -17,13 +22,18 @@ const SHARED_STEPS: usize = 512;
 struct Entry {
     /// Equal for rows with the same observed cells.
     pattern: usize,
-    /// Where to find their [`Readings`].
+    /// Where to find their [`Readings`]. If the model varies, this is the row of the data.
     group: usize,
     step: Step,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Steps {
+    /// One for each group of the piece, if the model is constant.
+    pub(crate) readings: Vec<Readings>,
+    /// If it varies, a copy that holds the matrices of the latest step, and that row's readings.
+    at_row: Option<Kalman>,
+    reader: RowReader,
     entries: Vec<Entry>,
     /// The gains of the first `shared` steps, and then of the latest one.
     gains: Vec<Tile>,
@@ -39,24 +49,70 @@ pub(crate) struct Steps {
 
 impl Steps {
     /// Forgets all steps. Few links are held unless a smoother will `look_back`.
-    pub(crate) fn reset(&mut self, model: &Lgssm, sequences: usize, look_back: bool) {
+    pub(crate) fn reset(&mut self, model: &Kalman, sequences: usize, look_back: bool) {
         let affordable = (LINK_BYTES / (LINK * model.tiling.area() * size_of::<Tile>())).max(2);
         self.segment_bits =
             if look_back { affordable } else { affordable.min(2 * SHARED_STEPS) }.ilog2();
-        self.shared =
-            if sequences > 1 { SHARED_STEPS.min(1 << (self.segment_bits - 1)) } else { 0 };
+        let is_shared = sequences > 1 && !model.is_varying();
+        self.shared = if is_shared { SHARED_STEPS.min(1 << (self.segment_bits - 1)) } else { 0 };
+        self.at_row = model.is_varying().then(|| model.clone());
+        self.reader.reset();
         self.entries.clear();
         self.checkpoints.clear();
         self.checkpoints.resize(model.tiling.area(), ZERO_TILE);
         self.stepper.resize(model.tiling);
     }
 
+    /// Shows `visit` the steps of a constant model over complete rows, each with its gains, until
+    /// one is steady or there are `most` of them.
+    pub(crate) fn of_complete_rows(
+        &mut self,
+        model: &Kalman,
+        most: usize,
+        visit: &mut dyn FnMut(Step, &[Tile]),
+    ) {
+        self.reset(model, 1, false);
+        self.at_row = None;
+        self.readings.resize_with(1, Readings::default);
+        model.reduction.describe(model.states(), model.tiling, &mut self.readings[0]);
+        for index in 0..most {
+            self.advance(model, index.checked_sub(1), (COMPLETE, 0));
+            let (_, _, step, gains) = self.latest(model, index);
+            visit(step, gains);
+            if step.steady {
+                break;
+            }
+        }
+    }
+
+    /// For a model that varies, takes on the matrices of a row, and reduces the row into its `slot`.
+    /// Returns the log-density of what the readings omit.
+    #[inline]
+    pub(crate) fn enter_row(
+        &mut self,
+        data: Data<'_>,
+        (row, first): (usize, bool),
+        slot: &mut [f64],
+    ) -> Result<f64> {
+        self.move_to(data, row).map_err(|error| error.after_rows(row))?;
+        let cells = [data.row(row), data.input(row)];
+        Ok(self.at_row.as_ref().map_or(0.0, |model| self.reader.reduce(model, first, cells, slot)))
+    }
+
+    #[inline]
+    fn move_to(&mut self, data: Data<'_>, row: usize) -> Result<()> {
+        if let Some(model) = &mut self.at_row {
+            model.set_inputs(data.input(row))?;
+            self.reader.select(model, data.row(row));
+        }
+        Ok(())
+    }
+
     /// The index of the step after `current`, or of the first step of a sequence.
     #[inline]
     pub(crate) fn advance(
         &mut self,
-        model: &Lgssm,
-        groups: &[Readings],
+        model: &Kalman,
         current: Option<usize>,
         (pattern, group): (usize, usize),
     ) -> usize {
@@ -84,7 +140,8 @@ impl Steps {
             self.checkpoints.truncate(self.loaded * area);
             self.checkpoints.extend_from_slice(&self.links[last..last + area]);
         }
-        let step = self.compute(model, &groups[group], index);
+        let mut step = self.compute(model, group, index);
+        step.steady &= self.at_row.is_none();
         self.entries.push(Entry { pattern, group, step });
         index
     }
@@ -93,7 +150,7 @@ impl Steps {
         index & ((1 << self.segment_bits) - 1)
     }
 
-    fn compute(&mut self, model: &Lgssm, readings: &Readings, index: usize) -> Step {
+    fn compute(&mut self, model: &Kalman, group: usize, index: usize) -> Step {
         let area = model.tiling.area();
         let (link_at, gains_at) =
             (self.slot(index) * LINK * area, index.min(self.shared) * GAINS * area);
@@ -104,6 +161,10 @@ impl Steps {
                 tiles.resize(end, ZERO_TILE);
             }
         }
+        let (model, readings) = match &self.at_row {
+            Some(at_row) => (at_row, &self.reader.readings),
+            None => (model, &self.readings[group]),
+        };
         let (earlier, link) = self.links.split_at_mut(link_at);
         let previous = factor_before(earlier, &self.checkpoints[self.loaded * area..], area);
         self.stepper.step(
@@ -113,21 +174,28 @@ impl Steps {
         )
     }
 
-    /// The step that [`Self::advance`] has just returned, and its gains.
+    /// For the step that [`Self::advance`] has just returned: the model at its rows, their
+    /// readings, the step and its gains.
     #[inline]
-    pub(crate) fn gains(&self, model: &Lgssm, index: usize) -> (Step, &[Tile]) {
-        (
-            self.entries[index].step,
-            &self.gains[index.min(self.shared) * GAINS * model.tiling.area()..],
-        )
+    pub(crate) fn latest<'a>(
+        &'a self,
+        model: &'a Kalman,
+        index: usize,
+    ) -> (&'a Kalman, &'a Readings, Step, &'a [Tile]) {
+        let Entry { group, step, .. } = self.entries[index];
+        let gains = &self.gains[index.min(self.shared) * GAINS * model.tiling.area()..];
+        match &self.at_row {
+            Some(at_row) => (at_row, &self.reader.readings, step, gains),
+            None => (model, &self.readings[group], step, gains),
+        }
     }
 
     /// The factor before a step, and the step's link.
     #[inline]
     pub(crate) fn link(
         &mut self,
-        model: &Lgssm,
-        groups: &[Readings],
+        model: &Kalman,
+        data: Data<'_>,
         index: usize,
     ) -> (&[Tile], &[Tile]) {
         if index >> self.segment_bits != self.loaded {
@@ -135,7 +203,9 @@ impl Steps {
             for index in self.loaded << self.segment_bits
                 ..self.entries.len().min((self.loaded + 1) << self.segment_bits)
             {
-                self.compute(model, &groups[self.entries[index].group], index);
+                let group = self.entries[index].group;
+                self.move_to(data, group).expect("the filter has accepted these inputs");
+                self.compute(model, group, index);
             }
         }
         let area = model.tiling.area();
@@ -152,32 +222,31 @@ fn factor_before<'a>(earlier: &'a [Tile], checkpoint: &'a [Tile], area: usize) -
 
 #[cfg(test)]
 mod tests {
-    use estep_em::{Data, seeded};
-    use faer::mat;
-
-    use crate::model::{Lgssm, Noise, System};
+    use crate::{Data, Field, Kalman, Noise, System, Varying};
 
     /// Under test a segment has 8 steps, so these sequences are recomputed many times.
     #[test]
     fn recomputed_steps_give_the_smoother_of_the_reversed_series() {
-        // A stationary chain with a symmetric transition looks the same in reverse.
-        let transition = mat![[0.8, 0.1], [0.1, 0.6]];
-        let noise = faer::Mat::<f64>::identity(2, 2) - &transition * &transition;
-        let model =
-            Lgssm::new(System::new(transition, noise, mat![[1.0, 0.4]], Noise::Spherical(0.3)))
-                .unwrap();
-        let mut values = model.sample(150, &mut seeded(0)).unwrap().values;
-        values.iter_mut().skip(5).step_by(7).for_each(|value| *value = f64::NAN);
-        let reversed: Vec<f64> = values.iter().rev().copied().collect();
-        let [forward, backward] =
-            [(values, [64, 3, 33, 50]), (reversed, [50, 33, 3, 64])].map(|(values, lengths)| {
-                model
-                    .smooth(Data::from_rows(&values, 1).unwrap().with_lengths(&lengths).unwrap())
-                    .unwrap()
-            });
-        assert!((forward.means() - backward.means().reverse_rows()).norm_max() < 1e-12);
-        assert!((0..150).all(|row| {
-            (forward.covariance(row) - backward.covariance(149 - row)).norm_max() < 1e-12
-        }));
+        // With a symmetric A and Q = I − A², the chain is stationary and looks the same in reverse.
+        let (transition, noise) = ([[0.8, 0.1], [0.1, 0.6]], [[0.35, -0.14], [-0.14, 0.63]]);
+        let system = System::new(transition, noise, [[1.0, 0.4]], Noise::Spherical(0.3));
+        let loading = Varying { field: Field::Observation, position: [0, 1], input: 0 };
+        for varying in [vec![], vec![loading]] {
+            let model = Kalman::new(System { varying, ..system.clone() }).unwrap();
+            let value = |t: usize| if t % 7 == 5 { f64::NAN } else { ((t * t) as f64).sin() };
+            let smooth = |rows: Vec<usize>, lengths: [usize; 4]| {
+                let values: Vec<f64> = rows.iter().map(|&t| value(t)).collect();
+                let inputs: Vec<f64> = rows.iter().map(|&t| (t as f64).cos()).collect();
+                let (data, each) = (Data::from_rows(&values, 1)?, model.input_columns());
+                model.smooth(data.with_lengths(&lengths)?.with_inputs(&inputs[..150 * each], each)?)
+            };
+            let forward = smooth((0..150).collect(), [64, 3, 33, 50]).unwrap();
+            let backward = smooth((0..150).rev().collect(), [50, 33, 3, 64]).unwrap();
+            let agree = |a: &[f64], b: &[f64]| a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-12);
+            for row in 0..150 {
+                assert!(agree(forward.means().row(row), backward.means().row(149 - row)));
+                assert!(agree(forward.covariance(row), backward.covariance(149 - row)));
+            }
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::diffuse::DiffuseStart;
 use super::seams::Seam;
 use super::steps::Steps;
-use crate::model::reduction::Readings;
 use crate::tiles::{Quad, Tile};
 
 /// The working storage of a piece.
@@ -14,15 +14,14 @@ pub(crate) struct Track {
     /// filtered mean, then the smoothed mean. The second holds the readings, then W v, which is
     /// what they say about the error ξ of the row before.
     pub(crate) rows: Vec<f64>,
-    /// One for each group of the piece.
-    pub(crate) readings: Vec<Readings>,
     pub(crate) steps: Steps,
-    /// Those of the sequence that was filtered last.
+    /// The runs of the sequence that was filtered last, if a smoother is to look back.
     pub(crate) step_runs: Vec<StepRun>,
+    /// The index of its last step.
+    pub(crate) last_step: usize,
     pub(crate) vectors: Vec<Quad>,
     pub(crate) matrices: Vec<Tile>,
-    /// What the filter leaves instead of steps if it runs in lanes.
-    pub(crate) lane_links: Vec<f64>,
+    pub(crate) start: DiffuseStart,
     pub(crate) seams: [Seam; 2],
 }
 

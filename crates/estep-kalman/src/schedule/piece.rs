@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use estep_em::Data;
+use estep_numeric::Data;
 use estep_numeric::moments::BLOCK_ROWS;
 
 use super::row_list::RowList;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use estep_em::Data;
+use estep_numeric::Data;
 
 use super::piece::Piece;
 

@@ -8,24 +8,21 @@
 
 use std::f64::consts::TAU;
 
-use estep_em::{Error, Result};
 use estep_logspace::kernel;
 use estep_logspace::simd::Scalar;
 use estep_numeric::limits::require_finite;
-use faer::Mat;
+use estep_numeric::{Error, Result};
 
-use super::least_squares::{Solution, Triangle};
-use super::matrix::{Chunk, Dense, Sparse, at, get, pick, scale, zeros};
-use crate::kalman::filter::AGREEMENT;
+use crate::Matrix;
+use crate::chunks::{Chunk, Dense, Sparse, at, dot, get, pick, scale, zeros};
+use crate::least_squares::{Solution, Triangle};
 
 /// The rows between two removals of rounding that would otherwise grow.
 pub(super) const TIDY_ROWS: usize = 32;
 /// A variance below this share of its terms is 0.
 const CANCELLED: f64 = 1e-14;
-/// A quantity is known exactly if readings with no noise leave less than this share of its variance.
-const DETERMINED: f64 = 1e-11;
 
-/// One number that is seen: `value` = `loadings` · x + N(0, `variance`).
+/// One observed number: `value` = `loadings` · x + N(0, `variance`).
 #[derive(Clone, Copy, Debug)]
 pub struct Reading<'a> {
     /// The states that it reads, with their weights.
@@ -39,21 +36,21 @@ pub struct Reading<'a> {
 }
 
 /// The belief about some combinations of the states.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Moments {
     /// Their means.
     pub means: Vec<f64>,
     /// Their covariance, without the infinite part that any which are not determined have.
-    pub covariance: Mat<f64>,
+    pub covariance: Matrix,
     /// Whether the rows determine each. If not, it depends on the diffuse start, and its mean is
     /// one of many that fit equally well.
     pub is_determined: Vec<bool>,
 }
 
 impl Moments {
-    pub(crate) fn new(count: usize) -> Self {
+    pub(super) fn new(count: usize) -> Self {
         let (means, is_determined) = (vec![0.0; count], vec![true; count]);
-        Self { means, covariance: Mat::zeros(count, count), is_determined }
+        Self { means, covariance: Matrix::zeros(count, count), is_determined }
     }
 
     /// The variance of one, which is infinite if it is not determined.
@@ -69,13 +66,6 @@ impl Moments {
         let pairs = terms.iter().flat_map(|a| terms.iter().map(move |b| (a, b)));
         let variance: f64 = pairs.map(|(a, b)| a.1 * b.1 * self.covariance[(a.0, b.0)]).sum();
         (terms.iter().map(|&(i, weight)| weight * self.means[i]).sum(), variance.max(0.0))
-    }
-
-    /// The entries of the covariance, with each [`Self::variance`] on its diagonal.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = f64> {
-        let side = self.means.len();
-        let places = (0..side).flat_map(move |j| (0..side).map(move |i| (i, j)));
-        places.map(|(i, j)| if i == j { self.variance(i) } else { self.covariance[(i, j)] })
     }
 }
 
@@ -94,14 +84,15 @@ pub struct Filter {
     pub(super) variance: f64,
     /// Of the rows v / √F.
     triangle: Triangle,
+    /// The regression of the data's column on the others, and whether it is that of all the readings.
+    solution: Solution,
+    is_solved: bool,
     /// Σ u² / F in the column of each regressor.
     squares: Vec<f64>,
     pub(super) readings: usize,
     /// Σ ln F
     log_variances: f64,
     steps: usize,
-    /// The variance of each state that this row's readings with no noise have removed, if it has any.
-    explained: Vec<f64>,
     spare: [Dense; 2],
 }
 
@@ -119,18 +110,20 @@ impl Filter {
             gain: zeros(states),
             innovations: zeros(last + 1),
             variance: 0.0,
-            triangle: Triangle::new(last + 1),
+            triangle: Triangle::default(),
+            solution: Solution::default(),
+            is_solved: false,
             squares: vec![0.0; last],
             readings: 0,
             log_variances: 0.0,
             steps: 0,
-            explained: Vec::new(),
             spare,
         };
         for (column, &state) in diffuse.iter().enumerate() {
             *filter.means.at(state, column) = 1.0;
         }
-        filter.shift(mean);
+        filter.triangle.reset(last + 1);
+        mean.iter().enumerate().for_each(|(state, &value)| *filter.means.at(state, last) = value);
         covariance.add_to(&mut filter.covariance);
         filter
     }
@@ -139,84 +132,38 @@ impl Filter {
     pub fn predict(&mut self, transition: &Sparse, noise: &Sparse) {
         advance(self, transition, noise);
         self.steps += 1;
-        self.explained.clear();
         if self.steps.is_multiple_of(TIDY_ROWS) {
             self.covariance.symmetrise();
             self.means.flush();
         }
     }
 
-    /// Adds a known vector to the state.
-    pub fn shift(&mut self, intercept: &[f64]) {
-        for (state, value) in intercept.iter().enumerate() {
-            *self.means.at(state, self.last) += value;
-        }
-    }
-
-    /// Takes in a reading of the present row. One whose value is known beforehand leaves the belief
-    /// as it was: it adds nothing if it has that value, and is refused, as row 0, if not.
+    /// Takes in the reading of the present row. One whose predicted variance is 0 is refused, as
+    /// row 0, and leaves the belief as it was.
     pub fn observe(&mut self, reading: Reading<'_>) -> Result<()> {
         let term = |&(i, weight): &(usize, f64)| weight * weight * self.covariance.get(i, i).abs();
         let terms: f64 = reading.loadings.iter().map(term).sum();
-        let mut least = CANCELLED * require_finite(terms, "the state")?;
-        if reading.variance == 0.0 && !self.explained.is_empty() {
-            let term = |&(i, weight): &(usize, f64)| weight * weight * self.explained[i];
-            least += DETERMINED * reading.loadings.iter().map(term).sum::<f64>();
-        }
-        if !update(self, reading, least) {
-            return if self.foresees(reading) { Ok(()) } else { Err(Error::Impossible { row: 0 }) };
-        }
-        if reading.variance == 0.0 {
-            self.clear_determined();
-        }
-        Ok(())
+        let least = CANCELLED * require_finite(terms, "the state")?;
+        if update(self, reading, least) { Ok(()) } else { Err(Error::Impossible { row: 0 }) }
     }
 
-    /// Whether the predicted mean is the value of the reading, whatever the diffuse states are.
-    fn foresees(&self, Reading { loadings, value, .. }: Reading<'_>) -> bool {
-        let weights: f64 = loadings.iter().map(|(_, weight)| weight.abs()).sum();
-        // `least` is the size that the column has at the start, which sets that of its rounding.
-        let predicts = |column: usize, target: f64, least: f64| {
-            let means = (0..self.means.rows).map(|i| self.means.get(i, column).abs());
-            let size = target.abs() + weights * means.fold(least, f64::max);
-            let terms = loadings.iter().map(|&(i, weight)| weight * self.means.get(i, column));
-            (terms.sum::<f64>() - target).abs() <= AGREEMENT * size
-        };
-        predicts(self.last, value, 0.0)
-            && (0..self.diffuse).all(|column| predicts(column, 0.0, 1.0))
-    }
-
-    /// Sets to 0 the variances that the latest reading has cancelled. What rounding leaves of them
-    /// would give the next reading of those states a huge density.
-    fn clear_determined(&mut self) {
-        let states = self.covariance.rows;
-        self.explained.resize(states, 0.0);
-        for (i, explained) in self.explained.iter_mut().enumerate() {
-            *explained += self.variance * get(&self.gain, i).powi(2);
-            if *explained > 0.0 && self.covariance.get(i, i) <= DETERMINED * *explained {
-                for j in 0..states {
-                    *self.covariance.at(i, j) = 0.0;
-                    *self.covariance.at(j, i) = 0.0;
-                }
-            }
+    pub(super) fn solution(&mut self) -> &Solution {
+        if !std::mem::replace(&mut self.is_solved, true) {
+            self.triangle.solve(self.diffuse, &self.squares, &mut self.solution);
         }
-    }
-
-    pub(super) fn solution(&self) -> Solution {
-        let sizes: Vec<f64> = self.squares.iter().map(|square| square.sqrt()).collect();
-        self.triangle.clone().solve(self.diffuse, &sizes)
+        &self.solution
     }
 
     /// The diffuse log-likelihood of the readings so far: the limit of ln p + (d / 2) ln κ, if the
     /// diffuse states have variance κ and the readings determine d combinations of them.
-    pub fn log_likelihood(&self) -> f64 {
-        let (solution, data) = (self.solution(), self.last - self.diffuse);
+    pub fn log_likelihood(&mut self) -> f64 {
         let scales = self.readings as f64 * TAU.ln() + self.log_variances;
+        let (data, solution) = (self.last - self.diffuse, self.solution());
         -0.5 * (scales + solution.product(data, data) + solution.log_determinant())
     }
 
     /// The number of readings, and how many of them the diffuse states use up.
-    pub fn counts(&self) -> (usize, usize) {
+    pub fn counts(&mut self) -> (usize, usize) {
         (self.readings, self.solution().rank())
     }
 
@@ -227,27 +174,28 @@ impl Filter {
 
     /// The products aᵀΣ⁻¹b among the regressors and then the values, where Σ is the covariance of
     /// the readings. They are the normal equations of generalised least squares.
-    pub fn products(&self) -> Mat<f64> {
-        let (solution, size) = (self.solution(), self.last + 1 - self.diffuse);
-        Mat::from_fn(size, size, |a, b| solution.product(a, b))
+    pub fn products(&mut self) -> Matrix {
+        let (size, solution) = (self.last + 1 - self.diffuse, self.solution());
+        Matrix::from_fn(size, size, |a, b| solution.product(a, b))
     }
 
-    /// The belief about the rows of `combinations` times the present state.
-    pub fn moments(&self, combinations: &Sparse) -> Moments {
-        let (solution, count) = (self.solution(), combinations.rows());
-        let (mut moments, mut slopes) = (Moments::new(count), Dense::zeros(count, self.last + 1));
-        let mut shared = zeros(self.covariance.rows);
-        for i in 0..count {
-            let (terms, own) = (combinations.row(i), &mut zeros(self.last + 1));
-            self.means.combine(Scalar, terms, own);
-            moments.is_determined[i] = solution.standardise(own, size(terms));
-            moments.means[i] = get(own, self.last);
-            slopes.set_row(Scalar, i, 1.0, own);
+    /// The belief about some weighted sums of the present states.
+    pub fn moments(&mut self, sums: &[&[(usize, f64)]]) -> Moments {
+        self.solution();
+        let (mut moments, mut shared) = (Moments::new(sums.len()), zeros(self.covariance.rows));
+        // The coefficients of each sum on the standardised errors of δ, and then its mean.
+        let (mut coefficients, bands) =
+            (zeros(8 * self.means.bands * sums.len()), self.means.bands);
+        for (i, &terms) in sums.iter().enumerate() {
+            let row = &mut coefficients[i * bands..][..bands];
+            self.means.combine(Scalar, terms, row);
+            moments.is_determined[i] = self.solution.standardise(row, size(terms));
+            moments.means[i] = get(row, self.last);
+            (self.diffuse..=self.last).for_each(|column| *at(row, column) = 0.0);
             self.covariance.combine(Scalar, terms, &mut shared);
             for j in 0..=i {
-                let start: f64 =
-                    (0..self.diffuse).map(|c| slopes.get(i, c) * slopes.get(j, c)).sum();
-                let covariance = pick(combinations.row(j), &shared) + start;
+                let [a, b] = [i, j].map(|index| &coefficients[index * bands..][..bands]);
+                let covariance = pick(sums[j], &shared) + dot(Scalar, a, b);
                 (moments.covariance[(i, j)], moments.covariance[(j, i)]) = (covariance, covariance);
             }
         }
@@ -293,6 +241,7 @@ kernel! {
         filter.variance = variance;
         filter.log_variances += variance.ln();
         filter.readings += 1;
+        filter.is_solved = false;
         true
     }
 }

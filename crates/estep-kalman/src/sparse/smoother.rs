@@ -6,16 +6,16 @@
 //! r = Aᵀr                N = AᵀN A
 //! ```
 //!
-//! Noise of variance s then has the mean s r and the variance s − s² N, so the slope of the
+//! Noise of variance s then has the mean s r and the variance s − s² N, so the derivative of the
 //! log-likelihood in s is (r² − N) / 2. That holds at s = 0 too.
 
-use estep_em::Result;
 use estep_logspace::kernel;
 use estep_logspace::simd::Scalar;
+use estep_numeric::Result;
 
 use super::filter::{Filter, Moments, Reading, TIDY_ROWS, size};
-use super::least_squares::Solution;
-use super::matrix::{Chunk, Dense, Sparse, add, at, dot, get, pick, zeros};
+use crate::chunks::{Chunk, Dense, Sparse, add, at, dot, get, pick, zeros};
+use crate::least_squares::Solution;
 
 /// A filter that keeps what the smoother needs.
 #[derive(Clone, Debug)]
@@ -50,11 +50,7 @@ impl<'a> Track<'a> {
 
     /// [`Filter::observe`]
     pub fn observe(&mut self, reading: Reading<'_>) -> Result<()> {
-        let before = self.filter.readings;
         self.filter.observe(reading)?;
-        if self.filter.readings == before {
-            return Ok(());
-        }
         self.vectors.extend_from_slice(&self.filter.gain);
         self.vectors.extend_from_slice(&self.filter.innovations);
         self.readings.push((self.filter.variance, self.loadings.len()));
@@ -75,26 +71,34 @@ impl<'a> Track<'a> {
         self.ends.push(self.readings.len());
     }
 
-    /// The smoother, after the last row. It gives [`Smoother::transition_slope`] for the states from
-    /// `first_sloped` on.
-    pub fn smoother(self, first_sloped: usize) -> Smoother<'a> {
+    /// The smoother, after the last row. It gives [`Smoother::transition_gradient`] for the states from
+    /// `first_learned` on.
+    pub fn smoother(mut self, first_learned: usize) -> Smoother<'a> {
         let (states, columns) = (self.filter.covariance.rows, self.filter.last + 1);
         let spare = [Dense::zeros(states, columns), Dense::zeros(states, states)];
         let count = self.watched.rows();
-        let (solution, mut is_slope) = (self.filter.solution(), zeros(columns));
-        (0..self.filter.diffuse).for_each(|column| *at(&mut is_slope, column) = 1.0);
+        let (solution, mut is_diffuse) = (self.filter.solution().clone(), zeros(columns));
+        // The matrix by which `Solution::standardise` multiplies.
+        let mut standardiser = Dense::zeros(columns, columns);
+        for j in 0..columns {
+            let mut row = zeros(columns);
+            *at(&mut row, j) = 1.0;
+            solution.standardise(&mut row, 0.0);
+            standardiser.set_row(Scalar, j, 1.0, &row);
+        }
+        (0..self.filter.diffuse).for_each(|column| *at(&mut is_diffuse, column) = 1.0);
         Smoother {
-            standardiser: solution.standardiser(),
+            standardiser,
             solution,
-            is_slope,
-            first_sloped,
+            is_diffuse,
+            first_learned,
             vectors: [zeros(columns), zeros(columns), zeros(states)],
             weights: spare[0].clone(),
             information: spare[1].clone(),
             moments: Moments::new(count),
-            transition_slopes: Dense::zeros(count, states),
+            transition_gradients: Dense::zeros(count, states),
             scores: Vec::new(),
-            slopes: Dense::zeros(count, columns),
+            coefficients: Dense::zeros(count, columns),
             carried: vec![zeros(states); count],
             spare,
             track: self,
@@ -102,7 +106,7 @@ impl<'a> Track<'a> {
     }
 }
 
-/// What the data say of some noise: the log-likelihood has the slope (`mean`² − `information`) / 2
+/// What the data say of some noise: the log-likelihood has the derivative (`mean`² − `information`) / 2
 /// in its variance.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
@@ -119,16 +123,16 @@ pub struct Smoother<'a> {
     solution: Solution,
     standardiser: Dense,
     /// 1 in the columns of the diffuse states.
-    is_slope: Vec<Chunk>,
+    is_diffuse: Vec<Chunk>,
     /// r and N, for the noise that entered the state at the present row.
     weights: Dense,
     information: Dense,
     moments: Moments,
-    transition_slopes: Dense,
-    first_sloped: usize,
+    transition_gradients: Dense,
+    first_learned: usize,
     scores: Vec<Score>,
-    /// For each watched combination, its slopes on the standardised start, and A P w.
-    slopes: Dense,
+    /// For each watched combination, its coefficients on the standardised errors of δ, and A P w.
+    coefficients: Dense,
     carried: Vec<Vec<Chunk>>,
     /// Room for two rows of r, and one of N.
     vectors: [Vec<Chunk>; 3],
@@ -140,7 +144,7 @@ impl Smoother<'_> {
     /// from there, and `transposed` is Aᵀ. For the last row, any will do.
     pub fn retreat(&mut self, transition: &Sparse, transposed: &Sparse) {
         if !self.carried.is_empty() {
-            look(self, transition);
+            smooth_watched(self, transition);
         }
         go_back(self, transposed);
     }
@@ -150,10 +154,10 @@ impl Smoother<'_> {
         &self.moments
     }
 
-    /// The slope of the log-likelihood in t, if t times a `watched` combination of the present
+    /// The derivative of the log-likelihood in t, if t times a `watched` combination of the present
     /// state were added to this `state` at the next row.
-    pub fn transition_slope(&self, state: usize, watched: usize) -> f64 {
-        self.transition_slopes.get(watched, state)
+    pub fn transition_gradient(&self, state: usize, watched: usize) -> f64 {
+        self.transition_gradients.get(watched, state)
     }
 
     /// The scores of the noise in the present row's readings, last to first.
@@ -176,37 +180,37 @@ impl Smoother<'_> {
 }
 
 kernel! {
-    /// With c = A P w: the columns of wᵀx are wᵀM + cᵀr, their own variance is wᵀP w − cᵀN c, and the
-    /// slope in A is E[r xᵀw] − N c.
-    fn look(simd, smoother: &mut Smoother<'_>, transition: &Sparse) {
-        let Smoother { track, weights, information, moments, slopes, carried, .. } = smoother;
+    /// With c = A P w: the columns of wᵀx are wᵀM + cᵀr, its variance given δ is wᵀP w − cᵀN c, and the
+    /// gradient in A is E[r xᵀw] − N c.
+    fn smooth_watched(simd, smoother: &mut Smoother<'_>, transition: &Sparse) {
+        let Smoother { track, weights, information, moments, coefficients, carried, .. } = smoother;
         let (diffuse, last, watched) = (track.filter.diffuse, track.filter.last, track.watched);
         let (tall, wide, [columns, row, pulled]) = (information.bands, weights.bands, &mut smoother.vectors);
-        let (start, is_whole) = (track.vectors.len() - watched.rows() * (tall + wide), smoother.solution.rank() == diffuse);
+        let (start, is_complete) = (track.vectors.len() - watched.rows() * (tall + wide), smoother.solution.is_complete());
         for i in 0..watched.rows() {
             let (shared, filtered) = track.vectors[start + i * (tall + wide)..][..tall + wide].split_at_mut(tall);
             for state in 0..weights.rows {
                 *at(&mut carried[i], state) = pick(transition.row(state), shared);
             }
             smoother.standardiser.weigh(simd, filtered, row);
-            moments.is_determined[i] = is_whole || smoother.solution.standardise(filtered, size(watched.row(i)));
+            moments.is_determined[i] = is_complete || smoother.solution.standardise(filtered, size(watched.row(i)));
             weights.weigh(simd, &carried[i], columns);
             add(simd, columns, 1.0, row);
             moments.means[i] = get(columns, last);
-            slopes.set_row(simd, i, 1.0, columns);
+            coefficients.set_row(simd, i, 1.0, columns);
 
             information.weigh(simd, &carried[i], pulled);
             for j in 0..=i {
-                let own = pick(watched.row(j), shared) - dot(simd, &carried[j], pulled);
-                let covariance = own + slopes.dot_rows(simd, i, j, &smoother.is_slope);
+                let given_start = pick(watched.row(j), shared) - dot(simd, &carried[j], pulled);
+                let covariance = given_start + coefficients.dot_rows(simd, i, j, &smoother.is_diffuse);
                 (moments.covariance[(i, j)], moments.covariance[(j, i)]) = (covariance, covariance);
             }
             for regressor in diffuse..last {
                 *at(columns, regressor) = 0.0;
             }
-            for state in smoother.first_sloped..weights.rows {
+            for state in smoother.first_learned..weights.rows {
                 weights.combine(simd, &[(state, 1.0)], row);
-                *smoother.transition_slopes.at(i, state) = dot(simd, row, columns) - get(pulled, state);
+                *smoother.transition_gradients.at(i, state) = dot(simd, row, columns) - get(pulled, state);
             }
         }
         track.vectors.truncate(start);
@@ -232,14 +236,14 @@ kernel! {
             weights.weigh(simd, gain, residuals);
             add(simd, residuals, -variance.recip(), standardised);
             information.weigh(simd, gain, pulled);
-            let own = variance.recip() + dot(simd, gain, pulled);
+            let precision = variance.recip() + dot(simd, gain, pulled);
 
             for &(i, weight) in terms {
                 weights.add_to_row(simd, i, -weight, residuals);
                 information.add_to_row(simd, i, -weight, pulled);
             }
             for &(i, weight) in terms {
-                *at(pulled, i) -= own * weight;
+                *at(pulled, i) -= precision * weight;
             }
             for &(j, weight) in terms {
                 information.add_to_column(simd, j, -weight, pulled);
@@ -249,7 +253,7 @@ kernel! {
             for column in filter.diffuse..filter.last + 1 {
                 *at(residuals, column) = 0.0;
             }
-            scores.push(Score { mean, information: own - dot(simd, residuals, residuals) });
+            scores.push(Score { mean, information: precision - dot(simd, residuals, residuals) });
             track.vectors.truncate(start);
             track.loadings.truncate(loadings);
         }
@@ -263,6 +267,6 @@ kernel! {
 kernel! {
     /// The part of rᵢ rⱼ that is owed to the uncertain start.
     fn start_product(simd, smoother: &Smoother<'_>, i: usize, j: usize) -> f64 {
-        smoother.weights.dot_rows(simd, i, j, &smoother.is_slope)
+        smoother.weights.dot_rows(simd, i, j, &smoother.is_diffuse)
     }
 }

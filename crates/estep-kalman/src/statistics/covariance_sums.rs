@@ -5,26 +5,27 @@
 
 use std::ops::Range;
 
+use estep_numeric::Data;
 use estep_numeric::factor::Factor;
-use estep_numeric::linalg::{outer_square, product};
-use faer::{Mat, concat};
+use estep_numeric::slices::{add_scaled, dot};
 
-use super::statistics::LgssmStatistics;
-use crate::kalman::lanes::Totals;
-use crate::kalman::smoother::Smoothed;
-use crate::kalman::step::LINK;
-use crate::model::{Lgssm, LgssmField};
+use super::Statistics;
+use crate::Matrix;
+use crate::model::{Field, Kalman};
+use crate::recursion::smoother::Smoothed;
+use crate::recursion::step::LINK;
 use crate::schedule::piece::Piece;
 use crate::tiles::{Tile, Tiling, split_mut};
 
 /// The most that the terms of a variance may exceed the noise that is left of them.
 const MOST_CANCELLED: f64 = 1e7;
 
-/// The covariance of the state over each group of rows.
+/// The covariance of the state over each group of rows, or at each row if C or R varies.
 #[derive(Clone, Copy)]
 pub(crate) enum ByGroup<'a> {
     Sums(&'a [Tile]),
-    Roots(&'a [Mat<f64>]),
+    /// Each is an X whose XᵀX is the sum.
+    Roots(&'a [Matrix]),
 }
 
 /// The number of rows that are in both.
@@ -35,138 +36,182 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> f64 {
 
 pub(crate) struct Sums {
     counted: Range<usize>,
-    pub(crate) totals: Totals,
+    /// Where the piece begins in the data.
+    first_row: usize,
+    /// Σ Vₜ over the first rows, the later rows and the rows before those, and then Σ Cov(xₜ, xₜ₋₁).
+    by_position: Vec<Tile>,
+    by_group: Vec<Tile>,
+    /// Σ A Vₜ₋₁, Σ A Vₜ₋₁ Aᵀ and Σ A Cov(xₜ₋₁, xₜ), and then room for one term.
+    moved: Vec<Tile>,
+    /// If A varies, the A that leads into the row that was added last.
+    transition: Vec<Tile>,
 }
 
 impl Sums {
-    pub(crate) fn new(model: &Lgssm, piece: &Piece) -> Self {
-        let [by_position, by_group] =
-            [4, piece.groups.len()].map(|count| model.tiling.zeros(count));
-        Self { counted: piece.counted.clone(), totals: Totals { by_position, by_group } }
+    pub(crate) fn new(model: &Kalman, piece: &Piece) -> Self {
+        let groups = if model.observation_varies() { piece.rows.len() } else { piece.groups.len() };
+        let [by_position, by_group, moved] = [4, groups, 4].map(|count| model.tiling.zeros(count));
+        let (counted, transition) = (piece.counted.clone(), model.transition.clone());
+        Self { counted, first_row: piece.rows.start, by_position, by_group, moved, transition }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, t: Tiling, smoothed: Smoothed<'_>) {
         let rows = overlap(&smoothed.rows, &self.counted);
-        let [first, later, earlier, lagged] = split_mut(&mut self.totals.by_position, t.area());
+        let [first, later, earlier, lagged] = split_mut(&mut self.by_position, t.area());
         t.accumulate(if smoothed.first { first } else { later }, rows, smoothed.covariance);
         if !smoothed.last {
             let next = smoothed.rows.start + 1..smoothed.rows.end + 1;
             t.accumulate(earlier, overlap(&next, &self.counted), smoothed.covariance);
         }
         t.accumulate(lagged, rows, smoothed.lagged);
-        t.accumulate(
-            &mut self.totals.by_group[smoothed.group * t.area()..],
-            rows,
-            smoothed.covariance,
-        );
+        t.accumulate(&mut self.by_group[smoothed.group * t.area()..], rows, smoothed.covariance);
     }
 
-    /// Whether a noise variance that is learned would lose its digits, as a difference of terms
-    /// of size (Σⱼ |Mᵢⱼ| sd(xⱼ))², for M = A or C.
-    pub(crate) fn swamp_the_noise(&self, model: &Lgssm) -> bool {
-        let (t, system, [first, later]) =
-            (model.tiling, &model.system, model.tiling.split(&self.totals.by_position));
+    /// [`Self::add`] for one row of a model that varies. Rows come last first, and all are counted.
+    pub(crate) fn add_varying(&mut self, model: &Kalman, data: Data<'_>, smoothed: Smoothed<'_>) {
+        let (t, row) = (model.tiling, smoothed.rows.start);
+        if model.varies(Field::Transition) {
+            if !smoothed.last {
+                add_moved(t, &mut self.moved, &self.transition, smoothed.covariance);
+            }
+            let inputs = data.input(self.first_row + row);
+            for entry in model.varying(Field::Transition) {
+                let [i, j] = entry.position;
+                *t.entry_mut(&mut self.transition, i, j) = inputs[entry.input];
+            }
+            t.add_product_transposed(
+                &mut self.moved[2 * t.area()..],
+                &self.transition,
+                smoothed.lagged,
+            );
+        }
+        let group = if model.observation_varies() { row } else { smoothed.group };
+        self.add(t, Smoothed { group, ..smoothed });
+    }
+
+    /// Whether the variance of `learned` noise would lose its digits, as a difference of terms of size
+    /// (Σⱼ |Mᵢⱼ| sd(xⱼ))², for M = A or C. That is not checked if the model varies.
+    pub(crate) fn swamp_the_noise(&self, model: &Kalman, learned: &[Field]) -> bool {
+        let (t, system) = (model.tiling, &model.system);
+        let [first, later] = t.split(&self.by_position);
         let deviation = |j| {
             ((t.entry(first, j, j) + t.entry(later, j, j)).abs() / self.counted.len() as f64).sqrt()
         };
         let deviations: Vec<f64> = (0..model.states()).map(deviation).collect();
-        let swamps = |weights: &Mat<f64>, noise: &dyn Fn(usize) -> f64| {
-            let terms = |i| {
-                weights
-                    .row(i)
-                    .iter()
-                    .zip(&deviations)
-                    .map(|(w, deviation)| w.abs() * deviation)
-                    .sum::<f64>()
-            };
-            (0..weights.nrows())
-                .any(|i| noise(i) > 0.0 && terms(i).powi(2) > MOST_CANCELLED * noise(i))
+        let swamps = |weights: &Matrix, noise: &dyn Fn(usize) -> f64| {
+            let terms = |i| weights.row(i).iter().zip(&deviations).map(|(w, sd)| w.abs() * sd);
+            (0..weights.rows()).any(|i| {
+                noise(i) > 0.0 && terms(i).sum::<f64>().powi(2) > MOST_CANCELLED * noise(i)
+            })
         };
-        model.is_free(LgssmField::TransitionNoise)
-            && swamps(&system.transition, &|i| system.transition_noise[(i, i)])
-            || model.is_free(LgssmField::ObservationNoise)
-                && swamps(&system.observation, &|i| system.observation_noise.entry(i, i))
+        !model.is_varying()
+            && (learned.contains(&Field::TransitionNoise)
+                && swamps(&system.transition, &|i| system.transition_noise[(i, i)])
+                || learned.contains(&Field::ObservationNoise)
+                    && swamps(&system.observation, &|i| system.observation_noise.entry(i, i)))
     }
 
     pub(crate) fn by_group(&self) -> ByGroup<'_> {
-        ByGroup::Sums(&self.totals.by_group)
+        ByGroup::Sums(&self.by_group)
     }
 
     /// Adds the covariances of the initial state and of the transitions, the latter from `roots`
     /// if there are any.
     pub(crate) fn add_to(
-        &self,
-        model: &Lgssm,
+        mut self,
+        model: &Kalman,
         roots: Option<&Roots>,
-        statistics: &mut LgssmStatistics,
+        statistics: &mut Statistics,
     ) {
-        let (k, _, u) = model.system.shape();
-        let [first, later, earlier, lagged] =
-            model.tiling.split(&self.totals.by_position).map(|sum| model.tiling.unpack(sum, k));
-        statistics.initial.add_scatter(|i, j| first[(i, j)]);
+        let (t, (k, _, u)) = (model.tiling, model.system.shape());
+        let [first, later, earlier, lagged] = t.split(&self.by_position);
+        statistics.initial.add_scatter(|i, j| t.entry(first, i, j));
+        if !model.varies(Field::Transition) {
+            add_moved(t, &mut self.moved, &model.transition, earlier);
+            t.add_product_transposed(&mut self.moved[2 * t.area()..], &model.transition, lagged);
+        }
 
-        // With w = xₜ − A xₜ₋₁, Cov(w, xₜ₋₁) and Cov(w).
-        let a = model.system.transition.as_ref();
-        let (cross, noise) = if let Some(Roots { transitions, .. }) = roots {
-            let (before, noise) = transitions.split_at_row(k);
-            (product(noise, before.transpose()), outer_square(noise))
-        } else {
-            let cross = &lagged - product(a, earlier.as_ref());
-            let noise =
-                later - product(a, lagged.transpose()) - product(cross.as_ref(), a.transpose());
-            (cross, noise)
+        // With w = xₜ − A xₜ₋₁: Cov(w, xₜ₋₁) and Cov(w).
+        let [moved, moved_twice, moved_lagged] = t.split(&self.moved);
+        let joint = roots.map(|roots| roots.transitions.transposed().times(&roots.transitions));
+        let cross = |i, j| match &joint {
+            Some(joint) => joint[(k + i, j)],
+            None => t.entry(lagged, i, j) - t.entry(moved, i, j),
+        };
+        let noise = |i, j| match &joint {
+            Some(joint) => joint[(k + i, k + j)],
+            None => {
+                (t.entry(later, i, j) - t.entry(moved_lagged, i, j))
+                    - (t.entry(moved_lagged, j, i) - t.entry(moved_twice, i, j))
+            }
         };
         statistics.transition.add_scatter(|i, j| {
             match (i.checked_sub(k + u), j.checked_sub(k + u)) {
-                (Some(i), Some(j)) => noise[(i, j)],
-                (Some(i), None) if j < k => cross[(i, j)],
-                (None, None) if i < k => earlier[(i, j)],
+                (Some(i), Some(j)) => noise(i, j),
+                (Some(i), None) if j < k => cross(i, j),
+                (None, None) if i < k => t.entry(earlier, i, j),
                 _ => 0.0,
             }
         });
     }
 }
 
-/// Lower-triangular roots of sums of covariances.
+/// Adds A V and A V Aᵀ to the first two of the [`Sums::moved`].
+fn add_moved(t: Tiling, sums: &mut [Tile], transition: &[Tile], covariance: &[Tile]) {
+    let [once, twice, _, term] = split_mut(sums, t.area());
+    t.product(term, transition, covariance);
+    t.accumulate(once, 1.0, term);
+    t.add_product_transposed(twice, term, transition);
+}
+
+/// Upper-triangular roots X of sums of covariances XᵀX. Each row of a root is an independent source
+/// of variation, and each column a variable.
 pub(crate) struct Roots {
     counted: Range<usize>,
-    /// Of xₜ₋₁ above xₜ − A xₜ₋₁.
-    transitions: Mat<f64>,
-    by_group: Vec<Mat<f64>>,
+    /// Of xₜ₋₁ beside xₜ − A xₜ₋₁.
+    transitions: Matrix,
+    by_group: Vec<Matrix>,
 }
 
 impl Roots {
-    pub(crate) fn new(model: &Lgssm, piece: &Piece) -> Self {
+    pub(crate) fn new(model: &Kalman, piece: &Piece) -> Self {
         let k = model.states();
         Self {
             counted: piece.counted.clone(),
-            transitions: Mat::zeros(2 * k, 2 * k),
-            by_group: vec![Mat::zeros(k, k); piece.groups.len()],
+            transitions: Matrix::zeros(2 * k, 2 * k),
+            by_group: vec![Matrix::zeros(k, k); piece.groups.len()],
         }
     }
 
-    pub(crate) fn add(&mut self, model: &Lgssm, smoothed: Smoothed<'_>) {
-        let (t, k, weight) =
-            (model.tiling, model.states(), overlap(&smoothed.rows, &self.counted).sqrt());
-        let [factor, smoother_gain, backward_noise] =
-            t.split::<LINK>(smoothed.link).map(|matrix| t.unpack(matrix, k));
-        let root = |covariance: &Mat<f64>| Factor::new(covariance.as_ref()).root() * weight;
-        let errors = root(&t.unpack(smoothed.error_covariance, k));
-        let state = product(factor.as_ref(), errors.as_ref());
+    pub(crate) fn add(&mut self, model: &Kalman, smoothed: Smoothed<'_>) {
+        let (t, k) = (model.tiling, model.states());
+        let weight = overlap(&smoothed.rows, &self.counted).sqrt();
+        let transposed = |tiles: &[Tile]| Matrix::from_fn(k, k, |i, j| t.entry(tiles, j, i));
+        let root = |covariance: &[Tile]| {
+            let factor = Factor::from_fn(k, |i, j| t.entry(covariance, i, j));
+            Matrix::from_fn(factor.rank(), k, |i, j| weight * factor.column(i)[j])
+        };
+        // The sources of xₜ and xₜ₋₁ are ξ and δ, and those of xₜ₋₁ also the backward noise.
+        let [factor, smoother_gain, backward_noise] = t.split::<LINK>(smoothed.link);
+        let (errors, previous) = (root(smoothed.error_covariance), transposed(smoothed.previous));
+        let mut state = errors.times(&transposed(factor));
+        let mut before = errors.times(&transposed(smoother_gain)).times(&previous);
+        if let Some((start, _)) = smoothed.start.filter(|_| weight > 0.0) {
+            let [spread, earlier_spread] = start.spreads(t);
+            state.append(&transposed(spread));
+            before.append(&transposed(earlier_spread));
+        }
         absorb(&mut self.by_group[smoothed.group], state.clone());
         if smoothed.first {
             return;
         }
-        let previous = t.unpack(smoothed.previous, k);
-        let rest = root(&backward_noise);
-        let errors = concat![[product(smoother_gain.as_ref(), errors.as_ref()), rest]];
-        let before = product(previous.as_ref(), errors.as_ref());
-        let moved = product(model.system.transition.as_ref(), before.as_ref());
-        let both = Mat::from_fn(2 * k, before.ncols(), |i, j| match i.checked_sub(k) {
+        before.append(&root(backward_noise).times(&previous));
+        let moved = |i: usize, j: usize| dot(model.system.transition.row(j), before.row(i));
+        let both = Matrix::from_fn(before.rows(), 2 * k, |i, j| match j.checked_sub(k) {
             None => before[(i, j)],
-            Some(i) if j < state.ncols() => state[(i, j)] - moved[(i, j)],
-            Some(i) => -moved[(i, j)],
+            Some(j) if i < state.rows() => state[(i, j)] - moved(i, j),
+            Some(j) => -moved(i, j),
         });
         absorb(&mut self.transitions, both);
     }
@@ -176,15 +221,14 @@ impl Roots {
     }
 }
 
-/// L Lᵀ += X Xᵀ. One reflection clears each row of X.
-fn absorb(root: &mut Mat<f64>, mut columns: Mat<f64>) {
-    let mut along = vec![0.0; root.nrows()];
-    for j in 0..root.nrows() {
-        let (kept, along) = (&mut root.col_as_slice_mut(j)[j..], &mut along[j..]);
+/// Updates the triangular `root` so that XᵀX grows by YᵀY, for Y the `sources`. One Householder
+/// reflection clears each column of Y.
+fn absorb(root: &mut Matrix, mut sources: Matrix) {
+    let mut along = vec![0.0; root.rows()];
+    for j in 0..root.rows() {
+        let (kept, along) = (&mut root.row_mut(j)[j..], &mut along[j..]);
         along.fill(0.0);
-        for column in (0..columns.ncols()).map(|column| &columns.col_as_slice(column)[j..]) {
-            along.iter_mut().zip(column).for_each(|(sum, value)| *sum += value * column[0]);
-        }
+        (0..sources.rows()).for_each(|i| add_scaled(along, sources[(i, j)], &sources.row(i)[j..]));
         let (pivot, length) = (kept[0], (kept[0] * kept[0] + along[0]).sqrt());
         if length == 0.0 {
             continue;
@@ -193,10 +237,9 @@ fn absorb(root: &mut Mat<f64>, mut columns: Mat<f64>) {
             let new = (pivot * *kept + *along) / length;
             (*along, *kept) = ((*kept + new) / (pivot + length), new);
         }
-        for column in 0..columns.ncols() {
-            let column = &mut columns.col_as_slice_mut(column)[j..];
-            let weight = column[0];
-            column.iter_mut().zip(&*along).for_each(|(value, along)| *value -= weight * along);
+        for i in 0..sources.rows() {
+            let weight = sources[(i, j)];
+            add_scaled(&mut sources.row_mut(i)[j..], -weight, along);
         }
     }
 }

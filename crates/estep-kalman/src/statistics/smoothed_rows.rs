@@ -3,27 +3,27 @@
 //! The missing cells of a row that has any value are hidden variables, like the state: their noise
 //! has the mean and the covariance that the noise of the observed cells implies.
 
-use estep_logspace::strip::{Strip, gather};
-use estep_numeric::linalg::product;
-use estep_numeric::moments::{BLOCK_ROWS, RegressionMoments};
-use estep_numeric::strips::{combine, load};
-use faer::Mat;
+use std::borrow::Cow;
 
+use estep_logspace::strip::{Strip, gather};
+use estep_numeric::Data;
+use estep_numeric::moments::{BLOCK_ROWS, RegressionMoments};
+use estep_numeric::slices::{add_scaled, dot};
+
+use super::Statistics;
 use super::covariance_sums::ByGroup;
-use super::statistics::LgssmStatistics;
-use crate::kalman::prepared::LgssmData;
-use crate::kalman::scratch::Scratch;
-use crate::model::Lgssm;
-use crate::model::reduction::Reduction;
+use crate::matrix::{Matrix, add_weighted_rows};
+use crate::model::gaps::MissingNoise;
+use crate::model::terms::Affine;
+use crate::model::{Field, Kalman, move_to};
 use crate::schedule::gather::{gather_cells, gather_inputs};
 use crate::schedule::piece::{BLANK, Piece, Task};
 use crate::schedule::row_list::RowList;
-use crate::tiles::Tile;
 
 /// A piece after smoothing.
 pub(crate) struct SmoothedRows<'a> {
-    pub(crate) model: &'a Lgssm,
-    pub(crate) prepared: &'a LgssmData<'a>,
+    pub(crate) model: &'a Kalman,
+    pub(crate) data: Data<'a>,
     pub(crate) piece: &'a Piece,
     pub(crate) means: &'a [f64],
     pub(crate) covariances: ByGroup<'a>,
@@ -31,14 +31,11 @@ pub(crate) struct SmoothedRows<'a> {
 
 impl SmoothedRows<'_> {
     /// All the moments of a task, but for the covariances of the initial state and the transitions.
-    pub(crate) fn statistics(&self, task: &Task, scratch: &mut Scratch) -> LgssmStatistics {
-        LgssmStatistics {
-            initial: self.initial(task, &mut scratch.buffer),
-            transition: self.transition(task, &mut scratch.buffer),
-            observation: match self.model.reduction.is_correlated() {
-                true => self.correlated_observation(task, scratch),
-                false => self.independent_observation(task, &mut scratch.buffer),
-            },
+    pub(crate) fn statistics(&self, task: &Task, buffer: &mut Vec<Strip>) -> Statistics {
+        Statistics {
+            initial: self.initial(task, buffer),
+            transition: self.transition(task, buffer),
+            observation: self.observation(task, buffer),
         }
     }
 
@@ -46,6 +43,29 @@ impl SmoothedRows<'_> {
     fn gather_means(&self, strips: &mut [Strip], start: usize, rows: &[usize]) {
         let stride = self.model.tiling.stride();
         gather(strips, &self.means[start * stride..], stride, rows);
+    }
+
+    /// Subtracts the `mean` of an equation from its `targets`, at the given rows of the data, which
+    /// count from `start`. The `regressors` hold x, and get u. `field` is A or C.
+    fn subtract_mean(
+        &self,
+        (mean, field): (Affine<'_>, Field),
+        regressors: &mut [Strip],
+        targets: &mut [Strip],
+        (start, rows): (usize, &[usize]),
+    ) {
+        let (states, inputs) = regressors.split_at_mut(self.model.states());
+        gather_inputs(inputs, self.data, start, rows);
+        for (i, target) in targets.iter_mut().enumerate() {
+            mean.subtract(i, target, [states, inputs], rows.len());
+        }
+        for entry in self.model.varying(field) {
+            let [i, j] = entry.position;
+            for (slot, row) in rows.iter().enumerate() {
+                let change = self.data.input(start + row)[entry.input] - mean.state[(i, j)];
+                targets[i][slot] -= change * states[j][slot];
+            }
+        }
     }
 
     fn initial(&self, task: &Task, buffer: &mut Vec<Strip>) -> RegressionMoments {
@@ -64,186 +84,206 @@ impl SmoothedRows<'_> {
 
     fn transition(&self, task: &Task, buffer: &mut Vec<Strip>) -> RegressionMoments {
         let (k, _, u) = self.model.system.shape();
+        let equation = (self.model.system.transition_mean(), Field::Transition);
         let mut moments = RegressionMoments::new(k + u, k, true);
         task.previous_rows.for_each_block(BLOCK_ROWS, |block| {
             let strips = Strip::reuse(buffer, k + u + k);
             let (regressors, targets) = strips.split_at_mut(k + u);
             self.gather_means(&mut regressors[..k], 0, block);
-            gather_inputs(
-                &mut regressors[k..],
-                self.prepared.data,
-                self.piece.rows.start + 1,
-                block,
-            );
             self.gather_means(targets, 1, block);
-            for (i, target) in targets.iter_mut().enumerate() {
-                self.model.transition_mean.subtract(i, target, regressors, block.len());
-            }
+            self.subtract_mean(equation, regressors, targets, (self.piece.rows.start + 1, block));
             moments.add_rows(strips, block.len());
         });
         moments
     }
 
-    /// With a full R, each group of rows has its own regression of missing noise on observed noise.
-    fn correlated_observation(&self, task: &Task, scratch: &mut Scratch) -> RegressionMoments {
-        let (system, (k, d, u)) = (&self.model.system, self.model.system.shape());
-        let mut moments = RegressionMoments::new(k + u, d, true);
-        for index in self.observed_groups(task) {
-            let group = &self.piece.groups[index];
-            let (reduction, buffer) =
-                scratch.reduction(self.model, group, self.example(task, index));
-            let (strips, spare) = Strip::reuse(buffer, k + u + 2 * d).split_at_mut(k + u + d);
-            group.rows.for_each_block(BLOCK_ROWS, |block| {
-                impute(reduction, self.residuals(task, block, strips), spare, block.len());
-                moments.add_rows(strips, block.len());
-            });
+    fn observation(&self, task: &Task, buffer: &mut Vec<Strip>) -> RegressionMoments {
+        let (model, (k, d, u)) = (self.model, self.model.system.shape());
+        let equation = (model.system.observation_mean(), Field::Observation);
+        let (start, groups) = (self.piece.rows.start + task.rows.start, &self.piece.groups);
+        let observed_groups =
+            || task.groups.clone().filter(|&index| groups[index].pattern != BLANK);
+        let mut rows = RowList::default();
+        observed_groups().for_each(|index| rows.append(&groups[index].rows));
 
-            strips
-                .iter_mut()
-                .zip(system.observation.row_iter())
-                .for_each(|(strip, row)| load(strip, row));
-            impute(reduction, strips, spare, k);
-            self.add_group_error(&mut moments, index, |i, j| strips[i][j]);
-            for (at, &i) in reduction.missing().iter().enumerate() {
-                for &j in &reduction.missing()[..=at] {
-                    let explained: f64 = reduction
-                        .correlations(i)
-                        .iter()
-                        .zip(reduction.correlations(j).iter())
-                        .map(|(a, b)| a * b)
-                        .sum();
-                    let left = system.observation_noise.entry(i, j) - explained;
-                    moments.add_entry(k + u + i, k + u + j, group.rows.len() as f64 * left);
-                }
-            }
-        }
-        moments
-    }
-
-    /// With a diagonal R, the sums are taken as if every cell were there. A missing cell's noise
-    /// is independent of the state, so it then gets back its share of C Σ, and has variance Rᵢᵢ.
-    fn independent_observation(&self, task: &Task, buffer: &mut Vec<Strip>) -> RegressionMoments {
-        let (system, (k, d, u)) = (&self.model.system, self.model.system.shape());
-        let mut moments = RegressionMoments::new(k + u, d, false);
-        let (mut rows, mut total) = (RowList::default(), Mat::zeros(k, k));
-        for index in self.observed_groups(task) {
-            let (group, example) = (&self.piece.groups[index], self.example(task, index));
-            rows.append(&group.rows);
-            let missing: Vec<usize> = (0..d).filter(|&i| example[i].is_nan()).collect();
-            for &i in &missing {
-                moments.add_entry(
-                    k + u + i,
-                    k + u + i,
-                    group.rows.len() as f64 * system.observation_noise.entry(i, i),
-                );
-            }
-            let ByGroup::Sums(sums) = self.covariances else {
-                self.add_group_error(&mut moments, index, |i, j| {
-                    if example[i].is_nan() { 0.0 } else { system.observation[(i, j)] }
-                });
-                continue;
-            };
-            let covariance = self.unpack(sums, index);
-            let loadings =
-                Mat::from_fn(missing.len(), k, |at, j| system.observation[(missing[at], j)]);
-            let shared = product(loadings.as_ref(), covariance.as_ref());
-            for (at, &i) in missing.iter().enumerate() {
-                (0..k).for_each(|j| moments.add_entry(k + u + i, j, shared[(at, j)]));
-                moments.add_entry(
-                    k + u + i,
-                    k + u + i,
-                    -(0..k).map(|j| shared[(at, j)] * loadings[(at, j)]).sum::<f64>(),
-                );
-            }
-            total += covariance;
-        }
-        moments.add_covariance(
-            self.error_map(|i, j| system.observation[(i, j)]).as_ref(),
-            total.as_ref(),
-        );
-
-        let strips = Strip::reuse(buffer, k + u + d);
+        // The rows come group by group, and those of a group are alike unless C or R varies.
+        let (mut errors, mut groups_left) = (Errors::new(model), observed_groups());
+        let (mut rows_alike, strips) = (0, Strip::reuse(buffer, k + u + d));
         rows.for_each_block(BLOCK_ROWS, |block| {
-            let residuals = self.residuals(task, block, strips);
-            if self.prepared.data.has_missing() {
-                for strip in residuals {
-                    strip[..block.len()]
-                        .iter_mut()
-                        .for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
+            let (regressors, residuals) = strips.split_at_mut(k + u);
+            self.gather_means(&mut regressors[..k], task.rows.start, block);
+            gather_cells(residuals, self.data, start, block);
+            self.subtract_mean(equation, regressors, residuals, (start, block));
+            let mut slot = 0;
+            while slot < block.len() {
+                if rows_alike == 0 {
+                    let index;
+                    (index, rows_alike) = match model.observation_varies() {
+                        true => (task.rows.start + block[slot], 1),
+                        false => groups_left.next().map_or((0, 0), |i| (i, groups[i].rows.len())),
+                    };
+                    errors.select(self.data, start + block[slot], rows_alike);
+                    errors.add(self.covariances, index);
                 }
+                let count = rows_alike.min(block.len() - slot);
+                errors.impute(residuals, slot..slot + count);
+                (slot, rows_alike) = (slot + count, rows_alike - count);
             }
-            moments.add_rows(strips, block.len());
+            errors.moments.add_rows(strips, block.len());
         });
-        moments
-    }
-
-    fn observed_groups(&self, task: &Task) -> impl Iterator<Item = usize> {
-        task.groups.clone().filter(|&index| self.piece.groups[index].pattern != BLANK)
-    }
-
-    /// One of the rows of a group.
-    fn example(&self, task: &Task, group: usize) -> &[f64] {
-        self.prepared
-            .data
-            .row(self.piece.rows.start + task.rows.start + self.piece.groups[group].rows.first())
-    }
-
-    fn unpack(&self, sums: &[Tile], group: usize) -> Mat<f64> {
-        self.model.tiling.unpack(&sums[group * self.model.tiling.area()..], self.model.states())
-    }
-
-    /// Fills `strips` with x, u and y − C x − E u − d, and returns the last, which is NaN where y is.
-    fn residuals<'a>(
-        &self,
-        task: &Task,
-        block: &[usize],
-        strips: &'a mut [Strip],
-    ) -> &'a mut [Strip] {
-        let (data, start) = (self.prepared.data, self.piece.rows.start + task.rows.start);
-        let (k, _, u) = self.model.system.shape();
-        let (regressors, residuals) = strips.split_at_mut(k + u);
-        self.gather_means(&mut regressors[..k], task.rows.start, block);
-        gather_inputs(&mut regressors[k..], data, start, block);
-        gather_cells(residuals, data, start, block);
-        for (column, residual) in residuals.iter_mut().enumerate() {
-            self.model.observation_mean.subtract(column, residual, regressors, block.len());
-        }
-        residuals
-    }
-
-    /// How an error in the state enters x, u and the residuals, which it lowers by `loading`.
-    fn error_map(&self, loading: impl Fn(usize, usize) -> f64) -> Mat<f64> {
-        let (k, d, u) = self.model.system.shape();
-        Mat::from_fn(k + u + d, k, |i, j| {
-            i.checked_sub(k + u).map_or(f64::from(i == j), |i| -loading(i, j))
-        })
-    }
-
-    fn add_group_error(
-        &self,
-        moments: &mut RegressionMoments,
-        group: usize,
-        loading: impl Fn(usize, usize) -> f64,
-    ) {
-        let (map, k) = (self.error_map(loading), self.model.states());
-        match self.covariances {
-            ByGroup::Sums(sums) => {
-                moments.add_covariance(map.as_ref(), self.unpack(sums, group).as_ref())
-            }
-            ByGroup::Roots(roots) => moments.add_covariance(
-                product(map.as_ref(), roots[group].as_ref()).as_ref(),
-                Mat::identity(k, k).as_ref(),
-            ),
-        }
+        errors.finish()
     }
 }
 
-/// Sets the noise in the missing columns to its expectation given the noise in the others.
-fn impute(reduction: &Reduction, noise: &mut [Strip], spare: &mut [Strip], rows: usize) {
-    if !reduction.missing().is_empty() {
-        reduction.whiten(reduction.arrange(noise, spare, rows), rows);
+/// The covariances of the state and the observation noise, added up over sets of rows that are alike.
+///
+/// An error in the state lowers the noise by C times that error. The noise of a missing cell follows
+/// that of the others instead, so its loadings fall short of C by some Δ. Most rows miss few cells.
+/// So the covariances V are first added up as if none were missing, and each set of rows corrects
+/// that through its Δ. If C varies there is no common C, and −Δ is the whole of a row's loadings.
+struct Errors<'a> {
+    /// The model at the selected rows.
+    model: Cow<'a, Kalman>,
+    moments: RegressionMoments,
+    /// The cells that the selected rows miss, and their noise if R is full.
+    missing: Vec<usize>,
+    missing_noise: Option<MissingNoise>,
+    /// The cells whose row of Δ is not 0, and those rows.
+    changed: Vec<usize>,
+    shortfalls: Vec<f64>,
+    /// Σ V and Σ Δ V.
+    total: Matrix,
+    corrections: Matrix,
+    /// Room for one V, and for one row of Δ V.
+    covariance: Matrix,
+    product: Vec<f64>,
+}
+
+impl<'a> Errors<'a> {
+    fn new(model: &'a Kalman) -> Self {
+        let (k, d, u) = model.system.shape();
+        Self {
+            model: Cow::Borrowed(model),
+            moments: RegressionMoments::new(k + u, d, model.reduction.is_correlated()),
+            missing: Vec::new(),
+            missing_noise: None,
+            changed: Vec::new(),
+            shortfalls: Vec::new(),
+            total: Matrix::zeros(k, k),
+            corrections: Matrix::zeros(d, k),
+            covariance: Matrix::zeros(k, k),
+            product: vec![0.0; k],
+        }
     }
-    for &column in reduction.missing() {
-        combine(&mut noise[column], reduction.correlations(column), spare, rows);
+
+    /// Selects `count` rows that are like this `row` of the data, and adds the variance that their
+    /// missing noise has even if the state is known.
+    fn select(&mut self, data: Data<'_>, row: usize, count: usize) {
+        if self.model.observation_varies() {
+            move_to(&mut self.model, row, data.input(row))
+                .expect("the filter has accepted these inputs");
+        }
+        let (model, cells, p) = (&*self.model, data.row(row), self.moments.regressors);
+        let (loadings, k) = (&model.system.observation, model.states());
+        self.missing.clear();
+        self.missing.extend((0..cells.len()).filter(|&i| cells[i].is_nan()));
+        self.missing_noise = model.missing_noise(&self.missing);
+        self.changed.clone_from(&self.missing);
+        self.shortfalls.clear();
+        self.shortfalls.resize(self.missing.len() * k, 0.0);
+        for (a, (&i, shortfall)) in
+            self.missing.iter().zip(self.shortfalls.chunks_mut(k)).enumerate()
+        {
+            if let Some(noise) = &self.missing_noise {
+                add_weighted_rows(shortfall, noise.coefficients.row(a), loadings.as_slice());
+                shortfall.iter_mut().for_each(|entry| *entry = -*entry);
+                for (b, &j) in self.missing[..=a].iter().enumerate() {
+                    self.moments.add_entry(p + i, p + j, count as f64 * noise.covariance[(a, b)]);
+                }
+            } else {
+                let variance = model.system.observation_noise.entry(i, i);
+                self.moments.add_entry(p + i, p + i, count as f64 * variance);
+            }
+            if !model.varies(Field::Observation) {
+                add_scaled(shortfall, 1.0, loadings.row(i));
+            }
+        }
+        for i in
+            (0..cells.len()).filter(|&i| model.varies(Field::Observation) && !cells[i].is_nan())
+        {
+            self.changed.push(i);
+            self.shortfalls.extend(loadings.row(i).iter().map(|loading| -loading));
+        }
+    }
+
+    /// Sets the missing `noise` in some `slots` to its expectation, given the noise in the other cells.
+    fn impute(&self, noise: &mut [Strip], slots: std::ops::Range<usize>) {
+        self.missing.iter().for_each(|&i| noise[i][slots.clone()].fill(0.0));
+        let Some(MissingNoise { coefficients, .. }) = &self.missing_noise else { return };
+        for (a, &i) in self.missing.iter().enumerate() {
+            for (j, &coefficient) in coefficients.row(a).iter().enumerate() {
+                if let Ok([target, source]) = noise.get_disjoint_mut([i, j]) {
+                    add_scaled(&mut target[slots.clone()], coefficient, &source[slots.clone()]);
+                }
+            }
+        }
+    }
+
+    /// Adds the state's covariance over the selected rows, which is at this `index`.
+    fn add(&mut self, covariances: ByGroup<'_>, index: usize) {
+        let (t, k, p) = (self.model.tiling, self.model.states(), self.moments.regressors);
+        let sums = match covariances {
+            ByGroup::Sums(sums) => &sums[index * t.area()..],
+            ByGroup::Roots(roots) => return self.add_root(&roots[index]),
+        };
+        for i in 0..k {
+            for (j, entry) in self.covariance.row_mut(i).iter_mut().enumerate() {
+                *entry = t.entry(sums, j, i);
+            }
+        }
+        add_scaled(&mut self.total.entries, 1.0, self.covariance.as_slice());
+        for (a, (&i, shortfall)) in self.changed.iter().zip(self.shortfalls.chunks(k)).enumerate() {
+            self.product.fill(0.0);
+            add_weighted_rows(&mut self.product, shortfall, self.covariance.as_slice());
+            add_scaled(self.corrections.row_mut(i), 1.0, &self.product);
+            for b in if self.model.reduction.is_correlated() { 0 } else { a }..=a {
+                let term = dot(&self.product, &self.shortfalls[b * k..][..k]);
+                self.moments.add_entry(p + i, p + self.changed[b], term);
+            }
+        }
+    }
+
+    /// The same from a root of the covariance, with no difference of large sums.
+    fn add_root(&mut self, root: &Matrix) {
+        let (k, p, sources) = (self.model.states(), self.moments.regressors, root.transposed());
+        let mut loadings = self.model.system.observation.clone();
+        for (&i, shortfall) in self.changed.iter().zip(self.shortfalls.chunks(k)) {
+            add_scaled(loadings.row_mut(i), -1.0, shortfall);
+        }
+        let noise = loadings.times(&sources);
+        self.moments.add_scatter(|i, j| match (i.checked_sub(p), j.checked_sub(p)) {
+            (Some(i), Some(j)) => dot(noise.row(i), noise.row(j)),
+            (Some(i), None) if j < k => -dot(noise.row(i), sources.row(j)),
+            (None, None) if i < k => dot(sources.row(i), sources.row(j)),
+            _ => 0.0,
+        });
+    }
+
+    /// Adds the terms in C: (C − Δ) V (C − Δ)ᵀ is C V Cᵀ − Δ V Cᵀ − C V Δᵀ + Δ V Δᵀ.
+    fn finish(mut self) -> RegressionMoments {
+        let ((k, d, _), p) = (self.model.system.shape(), self.moments.regressors);
+        let varying = self.model.varies(Field::Observation).then(|| Matrix::zeros(d, k));
+        let loadings = varying.as_ref().unwrap_or(&self.model.system.observation);
+        let mut shared = loadings.times(&self.total);
+        add_scaled(&mut shared.entries, -1.0, self.corrections.as_slice());
+        self.moments.add_scatter(|i, j| match (i.checked_sub(p), j.checked_sub(p)) {
+            (Some(i), Some(j)) => {
+                dot(shared.row(i), loadings.row(j)) - dot(loadings.row(i), self.corrections.row(j))
+            }
+            (Some(i), None) if j < k => -shared[(i, j)],
+            (None, None) if i < k => self.total[(i, j)],
+            _ => 0.0,
+        });
+        self.moments
     }
 }

@@ -6,7 +6,8 @@ mod algebra;
 
 #[cfg(target_arch = "x86_64")]
 use estep_logspace::simd::{Avx2, avx2, f64x4};
-use faer::Mat;
+
+use crate::Matrix;
 
 /// Four numbers: one AVX2 register.
 #[derive(Clone, Copy, Debug, Default)]
@@ -164,28 +165,43 @@ impl Tiling {
         Quad([a.0[0], b.0[1], c.0[2], d.0[3]])
     }
 
+    /// Storage for this many matrices, one after another.
     pub(crate) fn zeros(self, matrices: usize) -> Vec<Tile> {
         vec![ZERO_TILE; matrices * self.area()]
     }
 
+    /// Makes `matrix` hold these entries in its leading rows and columns, and zeros elsewhere.
     pub(crate) fn pack(
         self,
-        rows: usize,
-        columns: usize,
+        matrix: &mut Vec<Tile>,
+        [rows, columns]: [usize; 2],
         entry: impl Fn(usize, usize) -> f64,
-    ) -> Vec<Tile> {
-        let mut matrix = self.zeros(1);
+    ) {
+        matrix.clear();
+        matrix.resize(self.area(), ZERO_TILE);
         for j in 0..columns {
             for i in 0..rows {
-                *self.entry_mut(&mut matrix, i, j) = entry(i, j);
+                *self.entry_mut(matrix, i, j) = entry(i, j);
             }
         }
-        matrix
     }
 
     /// The leading `size` × `size` block.
-    pub(crate) fn unpack(self, matrix: &[Tile], size: usize) -> Mat<f64> {
-        Mat::from_fn(size, size, |i, j| self.entry(matrix, i, j))
+    pub(crate) fn unpack(self, matrix: &[Tile], size: usize) -> Matrix {
+        Matrix::from_fn(size, size, |i, j| self.entry(matrix, i, j))
+    }
+
+    /// Writes the leading block of a covariance to `out`, exactly symmetric and with no negative
+    /// variance.
+    #[inline]
+    pub(crate) fn write_symmetric(self, covariance: &[Tile], size: usize, out: &mut [f64]) {
+        for j in 0..size {
+            out[j * size + j] = self.entry(covariance, j, j).clamp(0.0, f64::INFINITY);
+            for i in j + 1..size {
+                let entry = self.entry(covariance, i, j);
+                (out[i * size + j], out[j * size + i]) = (entry, entry);
+            }
+        }
     }
 
     /// The first `COUNT` matrices that are stored one after another in `tiles`.

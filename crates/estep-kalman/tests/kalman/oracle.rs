@@ -3,8 +3,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use estep_lgssm::faer::Mat;
-use estep_lgssm::{Data, System};
+use estep_kalman::{Data, Matrix, System};
 
 use crate::wide::Wide;
 
@@ -23,19 +22,19 @@ impl Joint {
         Self::by_row(&|_| system, data, rows)
     }
 
-    /// The same where each row has a system of its own.
+    /// The same where each row has a different system.
     pub(crate) fn by_row<'a>(
         at: &dyn Fn(usize) -> &'a System,
         data: Data<'_>,
         rows: Range<usize>,
     ) -> Self {
-        let (columns, states) = at(0).observation.shape();
+        let (columns, states) = (at(0).observation.rows(), at(0).observation.columns());
         let mut joint =
             Self { states, columns, mean: Vec::new(), covariance: Vec::new(), log_likelihood: 0.0 };
         for (t, row) in rows.enumerate() {
             let system = at(t);
-            let drive = |offset: &Option<Vec<f64>>, weights: &Option<Mat<f64>>, i: usize| {
-                let effect = |weights: &Mat<f64>| {
+            let drive = |offset: &Option<Vec<f64>>, weights: &Option<Matrix>, i: usize| {
+                let effect = |weights: &Matrix| {
                     weights.row(i).iter().zip(data.input(row)).map(|(w, u)| w * u).sum()
                 };
                 offset.as_ref().map_or(0.0, |offset| offset[i])
@@ -43,7 +42,7 @@ impl Joint {
             };
             if t == 0 {
                 joint.push(
-                    &Mat::zeros(states, 0),
+                    &Matrix::zeros(states, 0),
                     0,
                     |i| system.initial_mean[i],
                     |i, j| system.initial_covariance[(i, j)],
@@ -72,15 +71,17 @@ impl Joint {
     /// Appends weights · (the variables from `parent` on) + offset + noise.
     fn push(
         &mut self,
-        weights: &Mat<f64>,
+        weights: &Matrix,
         parent: usize,
         offset: impl Fn(usize) -> f64,
         noise: impl Fn(usize, usize) -> f64,
     ) {
         let first = self.mean.len();
-        for i in 0..weights.nrows() {
+        for i in 0..weights.rows() {
             let image = |of: &[Wide]| {
-                (0..weights.ncols()).map(|j| of[parent + j] * weights[(i, j)].into()).sum::<Wide>()
+                (0..weights.columns())
+                    .map(|j| of[parent + j] * weights[(i, j)].into())
+                    .sum::<Wide>()
             };
             self.mean.push(image(&self.mean) + offset(i).into());
             let mut row: Vec<Wide> = self.covariance.iter().map(|other| image(other)).collect();

@@ -1,16 +1,16 @@
 //! The columns that a model fits without noise.
 //!
-//! R on its floor is no sign of that, since the noise may be in the state, as in an autoregression.
-//! But EM's estimate of R is then still about R, because the state is uncertain by as much. For an
+//! That R has reached its floor does not show this, since the column's noise may all be in the state,
+//! as in an autoregression. In that case EM's estimate of R stays close to the current R. For an
 //! innovation v of variance F, the estimate is R − (R² / F) (1 − v² / F). It is well below R only if
 //! F is near R and the innovations are smaller still.
 
 use estep_em::Prior;
+use estep_kalman::Statistics;
 use estep_numeric::linalg::{product, symmetric_eigen};
 use faer::{ColRef, Mat};
 
 use super::floors::Floors;
-use super::statistics::LgssmStatistics;
 use crate::model::{Lgssm, LgssmField, Noise};
 
 /// The share of its floor below which an estimate has collapsed. Two equal columns give ½, and noise
@@ -19,7 +19,7 @@ const COLLAPSED: f64 = 0.6;
 /// A column takes part in a combination if its term is above this share of the largest.
 const TAKES_PART: f64 = 1e-3;
 
-pub(super) fn columns(model: &Lgssm, statistics: &LgssmStatistics, prior: &Prior) -> Vec<usize> {
+pub(super) fn columns(model: &Lgssm, statistics: &Statistics, prior: &Prior) -> Vec<usize> {
     let (moments, d) = (&statistics.observation, model.columns());
     if !model.is_free(LgssmField::ObservationNoise) {
         return Vec::new();
@@ -37,10 +37,14 @@ pub(super) fn columns(model: &Lgssm, statistics: &LgssmStatistics, prior: &Prior
         Noise::Diagonal(_) => {
             (0..d).filter(|&i| estimate(i, i) < COLLAPSED * floors.variance(&[i])).collect()
         }
-        Noise::Full(_) if model.reduction.exact() == d => Vec::new(),
         Noise::Full(_) => {
+            let Some(factor) =
+                model.factor(LgssmField::ObservationNoise).filter(|factor| factor.rank() > 0)
+            else {
+                return Vec::new();
+            };
             // The combinations of columns whose noise is independent under both R and the estimate.
-            let whitener = model.reduction.factor().whitener();
+            let whitener = factor.whitener();
             let whitened = product(whitener.as_ref(), Mat::from_fn(d, d, estimate).as_ref());
             let Ok((ratios, rotation)) =
                 symmetric_eigen(product(whitened.as_ref(), whitener.transpose()).as_ref())
@@ -70,8 +74,8 @@ fn last_columns(mut combinations: Vec<Vec<f64>>) -> Vec<usize> {
             continue;
         };
         for other in &mut combinations {
-            let slope = other[last] / terms[last];
-            other.iter_mut().zip(&terms).for_each(|(entry, term)| *entry -= slope * term);
+            let multiple = other[last] / terms[last];
+            other.iter_mut().zip(&terms).for_each(|(entry, term)| *entry -= multiple * term);
             other[last] = 0.0;
         }
         columns.push(last);

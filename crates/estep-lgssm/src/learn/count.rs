@@ -23,9 +23,9 @@ use crate::model::LgssmField::{
 use crate::model::ties::Block;
 use crate::model::{Lgssm, LgssmField};
 
-/// Finding the changes that fixed fields allow costs K⁶. With more states, none is assumed.
+/// Finding the changes that fixed fields allow costs K⁶. With more states than this, none is taken off.
 const MOST_STATES: usize = 24;
-/// A change with less than this share of its square to itself is a combination of others.
+/// A change is a combination of others if they leave less than this share of its square unexplained.
 const DEPENDENT: f64 = 1e-10;
 
 fn triangle(size: usize) -> usize {
@@ -34,16 +34,19 @@ fn triangle(size: usize) -> usize {
 
 pub(super) fn parameters(model: &Lgssm) -> usize {
     let (k, d, _) = model.system.shape();
-    let diffuse = &model.structure.diffuse;
-    let in_block =
-        |block: &Block| if let Block::Matrix(own) = block { triangle(own.len()) } else { 1 };
+    let diffuse = model.diffuse_states();
+    let in_block = |block: &Block| {
+        if let Block::Matrix(variables) = block { triangle(variables.len()) } else { 1 }
+    };
     let numbers = |field| match field {
         // Only C P Cᵀ shows in a first row.
         InitialCovariance => triangle((k - diffuse.len()).min(d)),
         TransitionNoise | ObservationNoise => model.blocks(field).iter().map(in_block).sum(),
-        InitialMean => {
-            model.free_entries(field).iter().filter(|own| !diffuse.contains(&own[0][0])).count()
-        }
+        InitialMean => model
+            .free_entries(field)
+            .iter()
+            .filter(|positions| !diffuse.contains(&positions[0][0]))
+            .count(),
         _ if model.is_tied(field) => model.free_entries(field).len(),
         _ => model.sides(field).iter().product(),
     };
@@ -73,7 +76,8 @@ fn redundant(model: &Lgssm) -> usize {
 fn allowed_changes(model: &Lgssm) -> usize {
     let (k, d, u) = model.system.shape();
     let mut random = seeded(0);
-    // Entries that are learned or vary take values of no special kind. Others are scaled to about 1.
+    // Entries that are learned or vary get random values, so that no accident of their current values
+    // lowers the rank. The others are scaled to about 1.
     let mut values = |field: LgssmField, rows, columns| {
         let Some(values) = model.system.field(field) else { return Mat::zeros(rows, columns) };
         let size = |i: usize| match field {
@@ -81,23 +85,23 @@ fn allowed_changes(model: &Lgssm) -> usize {
             Observation if !model.is_tied(field) => values.row(i).norm_max(),
             _ => values.norm_max(),
         };
-        let mut own =
+        let mut generic =
             Mat::from_fn(rows, columns, |i, j| values[(i, j)] / size(i).max(f64::MIN_POSITIVE));
-        let varying = model.structure.varying.iter().filter(|own| own.field == field);
+        let varying = model.varying().iter().filter(|entry| entry.field == field);
         for positions in
-            model.free_entries(field).into_iter().chain(varying.map(|own| vec![own.position]))
+            model.free_entries(field).into_iter().chain(varying.map(|entry| vec![entry.position]))
         {
             let value = random.random_range(-1.0..1.0);
-            positions.iter().for_each(|&[i, j]| own[(i, j)] = value);
+            positions.iter().for_each(|&[i, j]| generic[(i, j)] = value);
         }
-        own
+        generic
     };
     let (a, q, c) =
         (values(Transition, k, k), values(TransitionNoise, k, k), values(Observation, d, k));
     let (input, offset, mean) =
         (values(TransitionInput, k, u), values(TransitionOffset, k, 1), values(InitialMean, k, 1));
     let q = &q + q.transpose();
-    // More rows of C than K say no more about X, o or Δ.
+    // C and CᵀC have the same null space, which is all that X, o and Δ depend on, and CᵀC is smaller.
     let is_tied = model.is_tied(Observation) || model.is_tied(ObservationOffset);
     let c = if d > k && !is_tied { product(c.transpose(), c.as_ref()) } else { c };
 
@@ -115,13 +119,14 @@ fn allowed_changes(model: &Lgssm) -> usize {
             (None, times(&c, delta)),
             (Some(InitialMean), times(x, &mean) + o),
         ];
-        // An entry that varies takes any value, so a change must also be blind to that entry alone.
-        for own in model.structure.varying.iter().filter(|own| own.field != ObservationNoise) {
-            let [i, j] = own.position;
-            let i = if own.field == Observation { 0 } else { i };
+        // An entry that varies takes any value, so a change must also keep a matrix that
+        // has only that entry as it is.
+        for entry in model.varying().iter().filter(|entry| entry.field != ObservationNoise) {
+            let [i, j] = entry.position;
+            let i = if entry.field == Observation { 0 } else { i };
             let alone = Mat::from_fn(k, k, |row, column| f64::from([row, column] == [i, j]));
             let half = times(x, &alone) + product(x.as_ref(), alone.transpose());
-            let effects = match own.field {
+            let effects = match entry.field {
                 Transition => vec![
                     times(x, &alone) - times(&alone, x),
                     times(&alone, o),
@@ -131,7 +136,7 @@ fn allowed_changes(model: &Lgssm) -> usize {
                 _ => vec![&half + half.transpose()],
             };
             let entries =
-                || effects.iter().flat_map(Mat::col_iter).flat_map(|own| own.iter().copied());
+                || effects.iter().flat_map(Mat::col_iter).flat_map(|column| column.iter().copied());
             on_all.extend(entries());
             on_held.extend(entries());
         }
@@ -141,17 +146,19 @@ fn allowed_changes(model: &Lgssm) -> usize {
                 let (Ties { fixed, shared }, at) =
                     (model.ties(field), |&[i, j]: &Position| effect[(i, j)]);
                 let counts = |&(i, _): &(usize, f64)| {
-                    field != InitialMean || !model.structure.diffuse.contains(&i)
+                    field != InitialMean || !model.diffuse_states().contains(&i)
                 };
                 on_all.extend(entries().enumerate().filter(counts).map(|entry| entry.1));
                 if field != InitialMean {
                     on_held.extend(fixed.iter().map(at));
                     on_held.extend(
-                        shared.iter().flat_map(|set| set.iter().map(|own| at(own) - at(&set[0]))),
+                        shared
+                            .iter()
+                            .flat_map(|set| set.iter().map(|position| at(position) - at(&set[0]))),
                     );
                 }
             } else if *field != Some(InitialMean) {
-                // A long series forgets a fixed μ, so that holds nothing.
+                // A long series forgets its start, so a fixed μ rules out no change.
                 on_all.extend(entries());
                 on_held.extend(entries());
             }

@@ -1,8 +1,9 @@
-//! The changes that a fit may make to the coefficients of an equation, and the slope along each.
+//! The changes that a fit may make to the coefficients of an equation, and the gradient along each.
 //!
 //! With regressors z and residuals w of covariance Σ, a change Δ gains n tr Σ⁻¹(Δ E[z wᵀ] − ½ Δ E[z zᵀ] Δᵀ)
-//! in the expected log joint. The directions make the second term ½ |step|², so under Σ itself the
-//! slopes are the M-step. With entries held or shared, that is the generalised least squares of MARSS.
+//! in the expected log joint. The directions are scaled so that the second term is ½ |step|². If Σ is
+//! the model's noise, the gradient is then also the M-step. With entries held or shared, that is the
+//! generalised least squares of MARSS.
 
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ use estep_numeric::moments::RegressionMoments;
 use estep_numeric::regression::{COLLINEAR, varies};
 use faer::{Mat, MatRef};
 
-use crate::model::field::Equation;
+use crate::model::equation::Equation;
 use crate::model::{Lgssm, LgssmField, System};
 
 /// A variable with less than this weight in each combination that has no noise can move alone.
@@ -26,7 +27,7 @@ pub(super) enum Metric {
 }
 
 impl Metric {
-    /// That of the model's own noise.
+    /// The model's noise itself.
     pub(super) fn of(model: &Lgssm, noise: LgssmField) -> Self {
         let side = model.sides(noise)[0];
         match model.factor(noise) {
@@ -42,7 +43,7 @@ impl Metric {
         }
     }
 
-    /// A root of the metric among some `variables`, within the range of their own noise.
+    /// A root of the metric among some `variables`, within the range of their `noise`.
     pub(super) fn root(&self, variables: &[usize], noise: &Factor) -> Mat<f64> {
         let pivots: Vec<usize> = noise.pivots().iter().map(|&pivot| variables[pivot]).collect();
         let among =
@@ -56,9 +57,9 @@ fn parts(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<(LgssmFiel
     let states = model.states().min(regressors);
     let fields = [equation.state, equation.input, Some(equation.offset)];
     let columns = [0..states, states..regressors, regressors..regressors + 1];
-    let own =
+    let present =
         fields.into_iter().zip(columns).filter_map(|(field, columns)| Some((field?, columns)));
-    own.filter(|(field, _)| model.is_free(*field)).collect()
+    present.filter(|(field, _)| model.is_free(*field)).collect()
 }
 
 /// Whether each regressor's coefficients are learned, and then the offset.
@@ -86,7 +87,8 @@ pub(super) fn apply(
     }
 }
 
-/// Numbers that depend on each other, each with its entries, and W with W Gram Wᵀ = I.
+/// Free parameters that must be solved for together, each with the entries that share it, and the W
+/// that whitens their Gram matrix: W Gram Wᵀ = I.
 struct Group {
     entries: Vec<Vec<Position>>,
     whitener: Mat<f64>,
@@ -104,7 +106,7 @@ enum Basis {
 pub(super) struct Directions {
     noise: LgssmField,
     basis: Basis,
-    /// The means of the regressors, and the targets whose own offset takes them up.
+    /// The means of the regressors, and the targets whose offset is learned, and so can absorb them.
     centre: Vec<f64>,
     is_centred: Vec<bool>,
 }
@@ -119,8 +121,8 @@ impl Directions {
         let (p, n, noise) = (moments.regressors, moments.count, equation.noise);
         let (targets, centre) = (model.sides(noise)[0], moments.mean[..p].to_vec());
         let mut is_centred = vec![false; targets];
-        for own in model.free_entries(equation.offset).iter().filter(|own| own.len() == 1) {
-            is_centred[own[0][0]] = true;
+        for positions in model.free_entries(equation.offset).iter().filter(|set| set.len() == 1) {
+            is_centred[positions[0][0]] = true;
         }
         // Σₜ zₐ z_b, for the regressors of two targets.
         let mean = |[i, a]: Position| {
@@ -138,10 +140,10 @@ impl Directions {
         let basis = match model.factor(noise) {
             Some(factor) if !has_ties(model, equation) => {
                 let free = free_columns(model, equation, p);
-                let own = |a: usize, b: usize| {
+                let among_free = |a: usize, b: usize| {
                     if free[a] && free[b] { gram([0, a], [0, b]) } else { 0.0 }
                 };
-                let right = whitener(Mat::from_fn(p + 1, p + 1, own));
+                let right = whitener(Mat::from_fn(p + 1, p + 1, among_free));
                 Basis::Whole { left: metric.root(&all, factor), right }
             }
             factor => {
@@ -180,9 +182,9 @@ impl Directions {
         }
     }
 
-    /// Appends the slope along each direction, at a model with these moments. `more` is added to
-    /// the slopes in the coefficients of the state.
-    pub(super) fn slopes(
+    /// Appends the derivative along each direction, at a model with these moments. `more` is added to
+    /// the gradient in the coefficients of the state.
+    pub(super) fn gradient(
         &self,
         model: &Lgssm,
         moments: &RegressionMoments,
@@ -207,20 +209,21 @@ impl Directions {
             sums[(i, a)] += sums[(i, p)] * (moments.mean[a] - centre);
         }
         if let Some(more) = more {
-            let mut own = sums.subcols_mut(0, more.ncols());
-            own += more;
+            let mut of_states = sums.subcols_mut(0, more.ncols());
+            of_states += more;
         }
         match &self.basis {
             Basis::Whole { left, right } => {
-                let slopes =
+                let gradient =
                     product(product(left.transpose(), sums.as_ref()).as_ref(), right.transpose());
-                out.extend(slopes.col_iter().flat_map(|column| column.iter()));
+                out.extend(gradient.col_iter().flat_map(|column| column.iter()));
             }
             Basis::Entries(groups) => {
                 for Group { entries, whitener } in groups {
-                    let own = |at: usize, _| entries[at].iter().map(|&[i, a]| sums[(i, a)]).sum();
-                    let own = Mat::from_fn(entries.len(), 1, own);
-                    out.extend(product(whitener.as_ref(), own.as_ref()).col(0).iter());
+                    let derivative =
+                        |at: usize, _| entries[at].iter().map(|&[i, a]| sums[(i, a)]).sum();
+                    let derivatives = Mat::from_fn(entries.len(), 1, derivative);
+                    out.extend(product(whitener.as_ref(), derivatives.as_ref()).col(0).iter());
                 }
             }
         }
@@ -237,10 +240,10 @@ impl Directions {
             }
             Basis::Entries(groups) => {
                 for Group { entries, whitener } in groups {
-                    let own = steps.split_off(..whitener.nrows()).unwrap_or_default();
+                    let of_group = steps.split_off(..whitener.nrows()).unwrap_or_default();
                     for (positions, weights) in entries.iter().zip(whitener.col_iter()) {
                         let change =
-                            weights.iter().zip(own).map(|(weight, step)| weight * step).sum();
+                            weights.iter().zip(of_group).map(|(weight, step)| weight * step).sum();
                         positions.iter().for_each(|&[i, a]| changes[(i, a)] = change);
                     }
                 }
@@ -253,8 +256,8 @@ impl Directions {
     }
 }
 
-/// The entries of each number that can move, in groups that do not depend on each other. EM cannot
-/// move a target that is part of a combination with no noise.
+/// The entries of each free parameter, in groups that can be solved for separately. EM cannot move
+/// the coefficients of a target that is part of a combination with no noise, so those are left out.
 fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<Position>>> {
     let (noise, targets) = (equation.noise, model.sides(equation.noise)[0]);
     let mut can_move: Vec<bool> = (0..targets).map(|i| model.entry(noise, [i, i]) > 0.0).collect();
@@ -283,7 +286,10 @@ fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<
     let mut leaders: Vec<usize> = (0..targets).map(|i| if is_correlated { 0 } else { i }).collect();
     for positions in entries.iter().filter(|positions| positions.len() > 1) {
         let merged: Vec<usize> = positions.iter().map(|position| leaders[position[0]]).collect();
-        leaders.iter_mut().filter(|own| merged.contains(own)).for_each(|own| *own = merged[0]);
+        leaders
+            .iter_mut()
+            .filter(|leader| merged.contains(leader))
+            .for_each(|leader| *leader = merged[0]);
     }
     let mut groups = vec![Vec::new(); targets];
     entries.into_iter().for_each(|positions| groups[leaders[positions[0][0]]].push(positions));

@@ -4,14 +4,12 @@ use estep_em::{
     Assessment, Chart, Coordinates, Data, Diagnostic, Error, Expectation, Model, Prior, Result,
     Ties,
 };
+use estep_kalman::{Prepared, Statistics};
 use estep_numeric::linalg::{outer_square, product};
 use faer::Mat;
 
 use super::chart::LgssmChart;
-use super::e_step::e_step;
-use super::statistics::LgssmStatistics;
 use super::{collapse, count, m_step, metrics};
-use crate::kalman::prepared::LgssmData;
 use crate::model::{Lgssm, LgssmField};
 
 fn require_untempered(temperature: f64) -> Result<()> {
@@ -25,34 +23,26 @@ fn require_untempered(temperature: f64) -> Result<()> {
 }
 
 impl Model for Lgssm {
-    type Prepared<'a> = LgssmData<'a>;
-    type Statistics = LgssmStatistics;
+    type Prepared<'a> = Prepared<'a>;
+    type Statistics = Statistics;
 
-    fn prepare<'a>(&self, data: Data<'a>) -> Result<LgssmData<'a>> {
-        LgssmData::new(self, data)
+    fn prepare<'a>(&self, data: Data<'a>) -> Result<Prepared<'a>> {
+        self.kalman.prepare(data)
     }
 
-    fn e_step(
-        &self,
-        data: &LgssmData<'_>,
-        temperature: f64,
-    ) -> Result<Expectation<LgssmStatistics>> {
+    fn e_step(&self, data: &Prepared<'_>, temperature: f64) -> Result<Expectation<Statistics>> {
         require_untempered(temperature)?;
-        e_step(self, data)
+        let (objective, statistics) =
+            self.kalman.statistics(data, &Vec::from_iter(self.free_fields()))?;
+        Ok(Expectation { objective, observations: data.data().observations(), statistics })
     }
 
-    fn objective(&self, data: &LgssmData<'_>, temperature: f64) -> Result<f64> {
+    fn objective(&self, data: &Prepared<'_>, temperature: f64) -> Result<f64> {
         require_untempered(temperature)?;
-        match self.is_constant() {
-            true => data.sum(self, |piece, track| match data.in_lanes(self, piece, track, None) {
-                Some(log_likelihood) => Ok(log_likelihood),
-                None => data.filter(self, piece, track, None),
-            }),
-            false => data.sum_sequences(|rows| self.filter_by_row(data.data, rows, &mut |_, _| ())),
-        }
+        self.kalman.log_likelihood_of(data)
     }
 
-    fn m_step(&self, statistics: &LgssmStatistics, prior: Option<&Prior>) -> Result<Self> {
+    fn m_step(&self, statistics: &Statistics, prior: Option<&Prior>) -> Result<Self> {
         m_step::m_step(self, statistics, prior)
     }
 
@@ -61,7 +51,7 @@ impl Model for Lgssm {
         count::parameters(self)
     }
 
-    fn assess(&self, statistics: &LgssmStatistics, prior: &Prior) -> Assessment {
+    fn assess(&self, statistics: &Statistics, prior: &Prior) -> Assessment {
         let mut assessment = Assessment::default();
         let columns = collapse::columns(self, statistics, prior);
         if !columns.is_empty() {
@@ -74,21 +64,22 @@ impl Model for Lgssm {
         self.states()
     }
 
-    fn balanced(&self, statistics: &LgssmStatistics) -> Option<Self> {
+    fn balanced(&self, statistics: &Statistics) -> Option<Self> {
         self.structure.has_any_basis.then(|| metrics::balanced(self, statistics))?
     }
 
     fn chart(
         &self,
-        statistics: &LgssmStatistics,
+        statistics: &Statistics,
         prior: Option<&Prior>,
     ) -> Option<Box<dyn Chart<Self>>> {
         self.require_learnable().ok()?;
         Some(Box::new(LgssmChart::new(self, statistics, prior).ok()?))
     }
 
-    /// Coefficients are measured by their effect against the noise, and covariances by their roots.
-    /// The initial state and the inputs move along, but have no say in the length of the step.
+    /// The unit of a coefficient is the change that moves its target by one deviation of the noise.
+    /// Covariances are listed as their Cholesky factors. The initial state and the input matrices have
+    /// the unit 0: they are extrapolated too, but do not count when the length of the step is chosen.
     fn coordinates(&self, out: &mut Coordinates) {
         let system = &self.system;
         let state_noise = |i: usize| system.transition_noise[(i, i)].sqrt();
@@ -132,20 +123,21 @@ impl Model for Lgssm {
             }
             target.copy_from(if factor.is_some() { outer_square(given.as_ref()) } else { given });
         }
-        // Squaring a root rounds it.
+        // Squaring a root rounds its entries, so held and shared ones are set to their exact values.
         for field in self.free_fields().filter(|field| field.is_covariance()) {
             let Ties { fixed, shared } = self.ties(field);
             fixed
                 .iter()
                 .for_each(|&position| system.set(field, position, self.entry(field, position)));
             for (&[first, _], set) in shared.iter().map(|set| (&set[0], set)) {
-                let value =
-                    system.field(field).map_or(0.0, |own| own[(first, first.min(own.ncols() - 1))]);
+                let value = system
+                    .field(field)
+                    .map_or(0.0, |values| values[(first, first.min(values.ncols() - 1))]);
                 set.iter().for_each(|&position| system.set(field, position, value));
             }
         }
         let mut model = self.with_system(system)?;
-        // EM never brings back noise that is lost.
+        // EM cannot raise the rank of a covariance again, so a step that lowers one is refused.
         if model.ranks() != self.ranks() {
             return Err(Error::Collapsed { what: "an extrapolated covariance".into() });
         }

@@ -1,23 +1,23 @@
 //! The default prior: flat, but with a floor under each covariance that could collapse.
 //!
-//! A floor gives way wherever the current covariance is already below it. The current parameters
+//! A floor is lowered wherever the current covariance is already below it. The current parameters
 //! are then always allowed, so an update cannot lower the likelihood.
 
 use estep_em::{ColumnSummary, Prior, Result};
+use estep_kalman::Statistics;
 use estep_numeric::factor::Factor;
 use estep_numeric::floor;
 use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
 use faer::Mat;
 
-use super::statistics::LgssmStatistics;
 use crate::model::ties::Block;
 use crate::model::{Lgssm, LgssmField, System};
 
 /// How far rounding may leave the initial covariance below the floor that it was raised to.
 const SLACK: f64 = 1e-6;
 
-// On a floor, rounding changes the log-likelihood of a row by its own size over the floor's. These
-// shares keep that near the fall that the loop puts down to rounding.
+// If a variance is on its floor, a rounding error e in it changes the log-likelihood of a row by about
+// e / floor. Each share below sets a floor high enough for that to pass as rounding in the EM loop.
 
 /// Of a column's noise variance, for each column of a full R.
 const LEAST_KEPT: f64 = 1e-11;
@@ -31,11 +31,11 @@ const SIGNAL: f64 = f64::EPSILON;
 const OFFSET: f64 = 1e-24;
 
 pub(crate) struct Floors<'a> {
-    /// The latest model on the trace.
+    /// The last model that EM accepted, rather than one that acceleration extrapolated.
     pub(super) current: &'a Lgssm,
     /// The least noise variance of each column.
     columns: Vec<f64>,
-    /// The part of that which is owed to arithmetic.
+    /// The least that floating-point rounding alone calls for.
     rounding: Vec<f64>,
     prior: &'a Prior,
     /// The numbers of first rows and of later rows.
@@ -43,7 +43,7 @@ pub(crate) struct Floors<'a> {
 }
 
 impl<'a> Floors<'a> {
-    pub(crate) fn new(model: &'a Lgssm, statistics: &LgssmStatistics, prior: &'a Prior) -> Self {
+    pub(crate) fn new(model: &'a Lgssm, statistics: &Statistics, prior: &'a Prior) -> Self {
         let current = model.extrapolated_from.as_deref().unwrap_or(model);
         let system = &current.system;
         let rounding = |(i, column): (usize, &ColumnSummary)| {
@@ -93,9 +93,9 @@ impl<'a> Floors<'a> {
         variance: f64,
     ) -> f64 {
         match (field, block) {
-            (LgssmField::ObservationNoise, Block::Variance(own)) => self.variance(own),
-            (LgssmField::ObservationNoise, Block::Matrix(own)) => {
-                self.column(variable, own.len(), variance)
+            (LgssmField::ObservationNoise, Block::Variance(columns)) => self.variance(columns),
+            (LgssmField::ObservationNoise, Block::Matrix(columns)) => {
+                self.column(variable, columns.len(), variance)
             }
             _ => self.state(variable).min(self.current.entry(field, [variable; 2])),
         }
@@ -114,7 +114,7 @@ impl<'a> Floors<'a> {
             LgssmField::ObservationNoise => {
                 (0..size).map(|i| self.column(variables[i], size, estimate[(i, i)])).collect()
             }
-            _ if self.current.reduction.exact() == 0 => return Ok(estimate),
+            _ if self.current.exact_readings() == 0 => return Ok(estimate),
             _ => variables.iter().map(|&state| self.state(state)).collect(),
         };
         let floor = Mat::from_fn(size, size, |i, j| if i == j { floors[i] } else { 0.0 });
@@ -132,17 +132,19 @@ impl<'a> Floors<'a> {
     /// Noise in every column bounds the likelihood. Where a column has none, its floor passes to
     /// the states that it reads.
     fn state(&self, state: usize) -> f64 {
-        let readings = self.current.reduction.exact_readings(self.current.states());
-        let floors = readings
-            .filter(|(_, weights)| weights[state] != 0.0)
-            .map(|(column, weights)| self.columns[column] / weights[state].powi(2));
+        let reduction = self.current.kalman.reduction();
+        let exact = &reduction.observed()[reduction.scales().len()..];
+        let loadings = (reduction.rank()..).map(|reading| reduction.loading(reading, state));
+        let floors = (exact.iter().zip(loadings).filter(|(_, loading)| *loading != 0.0))
+            .map(|(&column, loading)| self.columns[column] / loading.powi(2));
         floors.reduce(f64::min).unwrap_or(0.0)
     }
 
-    /// The n of P ⪰ `least` / n, if that applies. It gives way if P is already below.
+    /// The n of the floor P ⪰ `least` / n, if P has one. It is the number of sequences, or more if the
+    /// current P is already below that floor.
     pub(crate) fn divisor(&self, least: &Mat<f64>) -> Result<Option<f64>> {
         let (current, (first_rows, later_rows)) = (self.current, self.counts);
-        let initial = &current.initial_noise.factor;
+        let initial = current.initial_factor();
         if !current.is_free(LgssmField::InitialCovariance)
             || !initial.others().is_empty()
             || later_rows == 0.0
@@ -156,13 +158,13 @@ impl<'a> Floors<'a> {
     }
 
     /// Makes P ⪰ Q / n for n sequences, as if the first state followed an unknown one. Otherwise
-    /// P shrinks onto the first rows for ever, and drags R along to gain a spike there.
+    /// P shrinks towards 0 without end, and R follows, so that the density of the first row is unbounded.
     ///
     /// In a basis where both estimates are diagonal, the most likely pair with P ⪰ Q / `divisor`
     /// pools the two variances wherever they are in the wrong order.
     pub(crate) fn pool(&self, system: &mut System, divisor: f64) -> Result<()> {
         let (current, (first_rows, later_rows)) = (self.current, self.counts);
-        let (noise, floor) = (&current.transition_noise.factor, &system.transition_noise / divisor);
+        let (noise, floor) = (current.transition_factor(), &system.transition_noise / divisor);
         let sum = Factor::new((&floor + &system.initial_covariance).as_ref());
         if sum.rank() == 0 {
             return Ok(());
@@ -185,7 +187,7 @@ impl<'a> Floors<'a> {
     }
 }
 
-/// The most likely covariance above a floor, which gives way to the `current` one.
+/// The most likely covariance above a floor, which is lowered where it exceeds the `current` one.
 fn raise_above(estimate: &Mat<f64>, floor: &Mat<f64>, current: &Factor) -> Result<Mat<f64>> {
     // In a basis where the current covariance is I and the floor is diagonal, cap the floor at 1.
     let whitener = current.whitener();

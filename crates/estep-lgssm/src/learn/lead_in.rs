@@ -1,22 +1,23 @@
 //! The floor of P where there are fewer columns than states.
 //!
-//! There P ⪰ Q / n is not enough. A Q of low rank can delay the noise on its way to the columns, and
-//! a long series hardly tells that from no delay. But a learned μ then fits some combination of the
-//! first rows exactly, and the likelihood rises without bound. So P also keeps a share c of the
-//! noise of the m = K − D rows before, by which time that has reached every direction:
+//! There P ⪰ Q / n is not enough. If Q has low rank, its noise may take several rows to reach the
+//! observed columns, which costs a long series almost no likelihood. But some combination of the first
+//! rows then has no noise, a learned μ fits it exactly, and the likelihood rises without bound. So the
+//! floor Φ of P also holds a share c of the noise of the m = K − D rows before the first, which is
+//! enough rows for that noise to reach every direction:
 //!
 //! ```text
 //! Φ = (1 − c) Q + c Gₘ          G₀ = Q,  Gⱼ = Q + A Gⱼ₋₁ Aᵀ
 //! ```
 
 use estep_em::{Merge, Result};
+use estep_kalman::Statistics;
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
 use estep_numeric::moments::RegressionMoments;
 use faer::{Mat, MatRef};
 
 use super::floors::sandwich;
-use super::statistics::LgssmStatistics;
 use crate::model::{Lgssm, LgssmField, System};
 
 /// c
@@ -51,10 +52,11 @@ impl LeadIn {
         earlier.transpose() + &earlier + &system.transition_noise
     }
 
-    /// The slopes in A and in Q, given that in Φ, and then Σⱼ Gⱼ Γⱼ Gⱼ over j < m, for the slope Γⱼ in Gⱼ.
-    pub(super) fn pass_on(self, system: &System, slope: &Mat<f64>) -> [Mat<f64>; 3] {
-        let (a, mut carried) = (&system.transition, slope * SHARE);
-        let (mut in_a, mut in_q) = (Mat::zeros(a.nrows(), a.nrows()), slope.clone());
+    /// The chain rule: given the `gradient` in Φ, those in A and in Q, and then Σⱼ Gⱼ Γⱼ Gⱼ over j < m,
+    /// where Γⱼ is the gradient in Gⱼ.
+    pub(super) fn chain_rule(self, system: &System, gradient: &Mat<f64>) -> [Mat<f64>; 3] {
+        let (a, mut carried) = (&system.transition, gradient * SHARE);
+        let (mut in_a, mut in_q) = (Mat::zeros(a.nrows(), a.nrows()), gradient.clone());
         let mut in_states = in_a.clone();
         for sum in self.sums(system)[..self.0].iter().rev() {
             let pulled = product(carried.as_ref(), a.as_ref());
@@ -70,13 +72,13 @@ impl LeadIn {
     /// floor, given its `estimate`, and the moments to learn A and Q from.
     ///
     /// Φ is the sum of m + 2 shocks, which pass through A. Taken as hidden, they are more transitions
-    /// of each sequence. A variable of covariance Σ and slope Γ has the mean square Σ + 2 Σ Γ Σ.
+    /// of each sequence. A variable of covariance Σ and gradient Γ has the mean square Σ + 2 Σ Γ Σ.
     pub(super) fn impute(
         self,
         system: &System,
         estimate: &Mat<f64>,
         divisor: f64,
-        statistics: &LgssmStatistics,
+        statistics: &Statistics,
     ) -> Result<(Mat<f64>, RegressionMoments)> {
         // In this basis the floor has variances s, the estimate 1 − s, and P the larger of the two.
         let (floor, n) = (self.floor(system) / divisor, statistics.initial.count);
@@ -90,18 +92,19 @@ impl LeadIn {
             outer_square(axes.as_ref())
         };
         let excess = square(both.root(), |s| (1.0 - 2.0 * s).max(0.0));
-        let slope =
+        let gradient =
             square(both.whitener().transpose(), |s| (2.0 * s - 1.0).max(0.0) / s.max(0.5).powi(2));
-        let [in_a, in_q, in_states] = self.pass_on(system, &(slope * (-0.5 * n / divisor)));
+        let [in_a, in_q, in_states] = self.chain_rule(system, &(gradient * (-0.5 * n / divisor)));
 
         let (mut moments, q) = (statistics.transition.clone(), &system.transition_noise);
         let (k, p) = (q.nrows(), moments.regressors);
         let mut hidden = RegressionMoments::new(p, k, true);
         hidden.count = n * (self.0 + 2) as f64;
-        // Any mean gives a lower bound that touches, and this one holds the offset back least.
+        // EM stays valid whatever mean these hidden states are given. That of the real states
+        // constrains the offset least.
         hidden.mean[..p].copy_from_slice(&moments.mean[..p]);
         let states =
-            self.sums(system)[..self.0].iter().fold(in_states * 2.0, |all, own| all + own * n);
+            self.sums(system)[..self.0].iter().fold(in_states * 2.0, |all, sum| all + sum * n);
         let cross = product(q.as_ref(), in_a.as_ref());
         let shocks = q * hidden.count + sandwich(q, &in_q) * 2.0;
         hidden.add_scatter(|i, j| match (i.checked_sub(p), j.checked_sub(p)) {

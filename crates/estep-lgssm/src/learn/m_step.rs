@@ -4,6 +4,7 @@
 //! are left out, so that rounding does not move them either.
 
 use estep_em::{ColumnSummary, Error, Prior, Result};
+use estep_kalman::Statistics;
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::outer_square;
 use estep_numeric::moments::RegressionMoments;
@@ -13,8 +14,7 @@ use faer::{Mat, MatRef};
 use super::directions::{self, Directions, Metric};
 use super::floors::Floors;
 use super::lead_in::LeadIn;
-use super::statistics::LgssmStatistics;
-use crate::model::field::Equation;
+use crate::model::equation::Equation;
 use crate::model::ties::Block;
 use crate::model::{Lgssm, LgssmField, System};
 
@@ -23,14 +23,14 @@ const EXPLAINED: f64 = 1e-13;
 
 pub(crate) fn m_step(
     model: &Lgssm,
-    statistics: &LgssmStatistics,
+    statistics: &Statistics,
     prior: Option<&Prior>,
 ) -> Result<Lgssm> {
     model.require_learnable()?;
     let floors = prior.map(|prior| Floors::new(model, statistics, prior));
     let mut update = Update { model, statistics, floors, system: model.system.clone() };
     for equation in Equation::ALL {
-        update.equation(equation, statistics.of(equation))?;
+        update.equation(equation, equation.moments(statistics))?;
     }
     update.keep_initial_floor()?;
     model.with_system(update.system).map_err(|error| match error {
@@ -41,13 +41,13 @@ pub(crate) fn m_step(
 
 struct Update<'a> {
     model: &'a Lgssm,
-    statistics: &'a LgssmStatistics,
+    statistics: &'a Statistics,
     floors: Option<Floors<'a>>,
     system: System,
 }
 
 impl Update<'_> {
-    /// Raises P to its floor. That follows A and Q, which must then give way a little too.
+    /// Raises P to its floor. The floor depends on A and Q, so their estimates change a little too.
     fn keep_initial_floor(&mut self) -> Result<()> {
         let (model, lead_in) = (self.model, LeadIn::of(self.model));
         let Some(floors) = &self.floors else { return Ok(()) };
@@ -85,10 +85,10 @@ impl Update<'_> {
         let (model, p, noise) = (self.model, moments.regressors, equation.noise);
         let (regression, changes);
         if directions::has_ties(model, equation) {
-            let (own, mut steps) =
+            let (free, mut steps) =
                 (Directions::new(model, equation, moments, &Metric::of(model, noise))?, Vec::new());
-            own.slopes(model, moments, None, &mut steps);
-            changes = own.changes(&steps);
+            free.gradient(model, moments, None, &mut steps);
+            changes = free.changes(&steps);
             regression = Regression::with_changes(moments, changes.transpose().to_owned());
         } else {
             regression = Regression::new(moments, &directions::free_columns(model, equation, p));
@@ -108,15 +108,23 @@ impl Update<'_> {
 
         for block in model.blocks(noise) {
             match (&block, model.factor(noise).filter(|_| !model.is_tied(noise))) {
-                (Block::Variance(own), _) => self.variance(noise, &block, own, &regression)?,
-                (Block::Matrix(own), Some(whole)) => {
-                    self.covariance(noise, &block, own, whole, &regression)?
+                (Block::Variance(variables), _) => {
+                    self.variance(noise, &block, variables, &regression)?
                 }
-                (Block::Matrix(own), None) => {
-                    let old = Mat::from_fn(own.len(), own.len(), |i, j| {
-                        model.entry(noise, [own[i], own[j]])
+                (Block::Matrix(variables), Some(whole)) => {
+                    self.covariance(noise, &block, variables, whole, &regression)?
+                }
+                (Block::Matrix(variables), None) => {
+                    let old = Mat::from_fn(variables.len(), variables.len(), |i, j| {
+                        model.entry(noise, [variables[i], variables[j]])
                     });
-                    self.covariance(noise, &block, own, &Factor::new(old.as_ref()), &regression)?;
+                    self.covariance(
+                        noise,
+                        &block,
+                        variables,
+                        &Factor::new(old.as_ref()),
+                        &regression,
+                    )?;
                 }
             }
         }
@@ -148,7 +156,7 @@ impl Update<'_> {
         let is_whole = new.rank() == pivots.len() && new.pivots().iter().enumerate().all(is_left);
         if !is_whole
             && self.floors.is_none()
-            && (field == LgssmField::ObservationNoise || self.model.reduction.exact() > 0)
+            && (field == LgssmField::ObservationNoise || self.model.exact_readings() > 0)
         {
             return Err(Error::Collapsed { what: field.name().into() });
         }
@@ -157,12 +165,18 @@ impl Update<'_> {
         Ok(())
     }
 
-    /// The variance that rounding alone could leave in a column.
+    /// The variance that rounding alone could leave in a column. It follows from the root mean square
+    /// of the terms C x + E u + d that the column's mean is added up from.
     fn rounding(&self, column: usize) -> f64 {
-        let offset = self.model.observation_mean.offset[column];
-        ColumnSummary::arithmetic_floor(
-            offset.abs() + self.statistics.signal_size(self.model, column),
-        )
+        let (moments, system) = (&self.statistics.observation, self.model.kalman.system());
+        let size = |j: usize| {
+            (moments.mean[j].powi(2) + moments.entry(j, j) / moments.count.max(1.0)).sqrt()
+        };
+        let of_inputs = system.observation_input.iter().flat_map(|weights| weights.row(column));
+        let weights = system.observation.row(column).iter().chain(of_inputs);
+        let terms: f64 = weights.enumerate().map(|(j, weight)| weight.abs() * size(j)).sum();
+        let offset = system.observation_offset.as_ref().map_or(0.0, |offset| offset[column]);
+        ColumnSummary::arithmetic_floor(offset.abs() + terms)
     }
 
     fn is_rounding(
@@ -189,7 +203,7 @@ impl Update<'_> {
         }
         let total: f64 = variables.iter().map(|&i| regression.variance(i)).sum();
         let estimate = (total / variables.len() as f64).max(0.0);
-        let is_needed = field == LgssmField::ObservationNoise || self.model.reduction.exact() > 0;
+        let is_needed = field == LgssmField::ObservationNoise || self.model.exact_readings() > 0;
         let variance = match &self.floors {
             Some(floors) => estimate.max(floors.of(field, block, variables[0], estimate)),
             None if is_needed

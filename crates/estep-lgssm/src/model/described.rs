@@ -3,9 +3,10 @@
 use estep_em::Axis::{Column, Input, State, Term};
 use estep_em::Domain::{Covariance as Variance, Real};
 use estep_em::{Covariance, Described, Domain, Error, Field, FieldSpec, Parameters, Result};
+use estep_kalman::Varying;
 use faer::Mat;
 
-use crate::{Lgssm, LgssmField, Noise, System};
+use super::{Lgssm, LgssmField, Noise, System};
 
 /// Those of [`LgssmField::ALL`] in order, and then two that set the shape.
 pub(super) const FIELDS: [FieldSpec; LgssmField::ALL.len() + 2] = [
@@ -70,13 +71,12 @@ impl Described for Lgssm {
         };
         let mut fields: Vec<Field> =
             LgssmField::ALL.into_iter().zip(FIELDS).filter_map(field).collect();
-        let (diffuse, varying) = (&self.structure.diffuse, &self.structure.varying);
+        let (diffuse, varying) = (self.diffuse_states(), self.varying());
         let marks: Vec<f64> = (0..self.states()).map(|i| f64::from(diffuse.contains(&i))).collect();
-        // Only fields that are always there can vary, so each is at its own number.
-        let varying =
-            VARYING.named(varying.iter().map(|own| {
-                (fields[own.field as usize].position_name(own.position), own.input as f64)
-            }));
+        // Only fields that are always there can vary, so the number of each is its place in `fields`.
+        let varying = VARYING.named(varying.iter().map(|entry| {
+            (fields[entry.field as usize].position_name(entry.position), entry.input as f64)
+        }));
         fields.extend((!diffuse.is_empty()).then(|| DIFFUSE.vector(&marks)));
         fields.extend((!varying.values.is_empty()).then_some(varying));
         Parameters::default().in_model(Self::NAME, fields)
@@ -108,11 +108,11 @@ impl Described for Lgssm {
             model =
                 model.diffuse(&Vec::from_iter((0..marks.len()).filter(|&i| marks[i] == 1.0)))?;
         }
-        let varying = parameters.optional(&VARYING)?;
+        let (varying, mut entries) = (parameters.optional(&VARYING)?, Vec::new());
         for (entry, &input) in
             varying.iter().flat_map(|field| field.terms.iter().zip(&field.values))
         {
-            let is_named = |name: &LgssmField| matches!(optional(*name), Ok(Some(own)) if own.is_named_by(entry));
+            let is_named = |name: &LgssmField| matches!(optional(*name), Ok(Some(field)) if field.is_named_by(entry));
             let name = LgssmField::ALL
                 .into_iter()
                 .find(is_named)
@@ -123,7 +123,11 @@ impl Described for Lgssm {
                 );
                 Error::parameter(VARYING.name, reason)
             })?;
-            model = model.vary_entry(name, required(name)?.position(entry)?, input as usize)?;
+            let position = required(name)?.position(entry)?;
+            entries.push(Varying { field: name, position, input: input as usize });
+        }
+        if !entries.is_empty() {
+            model = model.with_more(&[], entries)?;
         }
         for name in LgssmField::ALL {
             match optional(name)? {

@@ -1,17 +1,15 @@
-//! The parameters, their checks, and the forms in which inference takes them.
+//! The parameters, and which of them are learned.
 
 mod described;
-pub(crate) mod field;
+pub(crate) mod equation;
 mod lgssm;
 pub(crate) mod noise;
-pub(crate) mod reduction;
 mod system;
-pub(crate) mod terms;
 pub(crate) mod ties;
-pub(crate) mod validate;
 mod varying;
 
-pub use field::LgssmField;
+pub(crate) use estep_kalman::Field as LgssmField;
 pub use lgssm::Lgssm;
 pub use noise::Noise;
 pub use system::System;
+pub(crate) use system::view;

@@ -1,8 +1,9 @@
 //! The parameters of a model.
 
+use estep_kalman::{Matrix, Varying};
 use faer::{Mat, MatMut, MatRef};
 
-use super::field::LgssmField;
+use super::LgssmField;
 use super::noise::Noise;
 
 /// The parameters of a model with K states, D observed columns and U inputs:
@@ -58,6 +59,35 @@ impl System {
             observation_offset: None,
             transition_input: None,
             observation_input: None,
+        }
+    }
+
+    /// The same parameters as the filter takes them, with these diffuse states and varying entries.
+    pub(super) fn for_filter(
+        &self,
+        diffuse: Vec<usize>,
+        varying: Vec<Varying>,
+    ) -> estep_kalman::System {
+        let plain = |matrix: &Mat<f64>| {
+            Matrix::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)])
+        };
+        estep_kalman::System {
+            transition: plain(&self.transition),
+            transition_noise: plain(&self.transition_noise),
+            observation: plain(&self.observation),
+            observation_noise: match &self.observation_noise {
+                Noise::Full(matrix) => estep_kalman::Noise::Full(plain(matrix)),
+                Noise::Diagonal(variances) => estep_kalman::Noise::Diagonal(variances.clone()),
+                Noise::Spherical(variance) => estep_kalman::Noise::Spherical(*variance),
+            },
+            initial_mean: self.initial_mean.clone(),
+            initial_covariance: plain(&self.initial_covariance),
+            transition_offset: self.transition_offset.clone(),
+            observation_offset: self.observation_offset.clone(),
+            transition_input: self.transition_input.as_ref().map(plain),
+            observation_input: self.observation_input.as_ref().map(plain),
+            diffuse,
+            varying,
         }
     }
 
@@ -120,4 +150,9 @@ impl System {
         let inputs = self.transition_input.as_ref().or(self.observation_input.as_ref());
         (self.transition.nrows(), self.observation.nrows(), inputs.map_or(0, Mat::ncols))
     }
+}
+
+/// One of the filter's matrices, as faer's.
+pub(crate) fn view(matrix: &Matrix) -> MatRef<'_, f64> {
+    MatRef::from_row_major_slice(matrix.as_slice(), matrix.rows(), matrix.columns())
 }

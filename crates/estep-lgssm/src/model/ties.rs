@@ -1,4 +1,4 @@
-//! Single entries that are held or shared, as in MARSS, and the parameters that are left.
+//! Single entries that are held or shared, as in MARSS, and the free parameters that remain.
 
 use estep_em::{Error, Position, Result, Ties};
 use faer::MatRef;
@@ -22,12 +22,12 @@ impl Block {
     /// Writes its covariance, which for a variance is 1 × 1.
     pub(crate) fn set(&self, system: &mut System, field: LgssmField, covariance: MatRef<'_, f64>) {
         match self {
-            Self::Variance(own) => {
-                own.iter().for_each(|&i| system.set(field, [i, i], covariance[(0, 0)]))
+            Self::Variance(variables) => {
+                variables.iter().for_each(|&i| system.set(field, [i, i], covariance[(0, 0)]))
             }
-            Self::Matrix(own) => {
-                for (a, b) in (0..own.len()).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-                    system.set(field, [own[a], own[b]], covariance[(a, b)]);
+            Self::Matrix(variables) => {
+                for (a, b) in (0..variables.len()).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                    system.set(field, [variables[a], variables[b]], covariance[(a, b)]);
                 }
             }
         }
@@ -104,11 +104,7 @@ impl Lgssm {
         Ok(self)
     }
 
-    pub(crate) fn require_positions(
-        &self,
-        field: LgssmField,
-        positions: &[Position],
-    ) -> Result<()> {
+    fn require_positions(&self, field: LgssmField, positions: &[Position]) -> Result<()> {
         let [rows, columns] = self.sides(field);
         match positions.iter().find(|&&[i, j]| i >= rows || j >= columns) {
             Some([i, j]) => {
@@ -139,12 +135,13 @@ impl Lgssm {
             return Vec::new();
         }
         let ([rows, columns], ties) = (self.sides(field), self.ties(field));
-        let mut is_own = vec![true; rows * columns];
+        let mut is_unshared = vec![true; rows * columns];
         for [i, j] in ties.fixed.iter().chain(ties.shared.iter().flatten()) {
-            is_own[i * columns + j] = false;
+            is_unshared[i * columns + j] = false;
         }
-        let own = (0..rows * columns).filter(|&at| is_own[at]);
-        own.map(|at| vec![[at / columns, at % columns]])
+        let unshared = (0..rows * columns).filter(|&at| is_unshared[at]);
+        unshared
+            .map(|at| vec![[at / columns, at % columns]])
             .chain(ties.shared.iter().cloned())
             .collect()
     }
@@ -188,28 +185,30 @@ impl Lgssm {
             if std::mem::replace(&mut is_placed[first], true) {
                 continue;
             }
-            let (mut own, mut next) = (vec![first], 0);
-            while let Some(&i) = own.get(next).filter(|_| is_dense) {
+            let (mut variables, mut next) = (vec![first], 0);
+            while let Some(&i) = variables.get(next).filter(|_| is_dense) {
                 for j in 0..side {
                     if !is_placed[j] && is_linked([i, j]) {
                         is_placed[j] = true;
-                        own.push(j);
+                        variables.push(j);
                     }
                 }
                 next += 1;
             }
-            own.sort_unstable();
-            is_alone[first] = own.len() == 1;
-            let held =
-                own.iter().flat_map(|&i| own.iter().filter(move |&&j| is_fixed([i, j]))).count();
-            match (held, own.len()) {
+            variables.sort_unstable();
+            is_alone[first] = variables.len() == 1;
+            let held = variables
+                .iter()
+                .flat_map(|&i| variables.iter().filter(move |&&j| is_fixed([i, j])))
+                .count();
+            match (held, variables.len()) {
                 (0, 1) if shared.iter().any(|set| set.contains(&[first; 2])) => {}
-                (0, 1) => blocks.push(Block::Variance(own)),
-                (0, _) => blocks.push(Block::Matrix(own)),
+                (0, 1) => blocks.push(Block::Variance(variables)),
+                (0, _) => blocks.push(Block::Matrix(variables)),
                 (held, size) if held == size * size => {}
                 _ => {
                     return refuse(format!(
-                        "the variables {own:?} may be correlated, so their entries are all held or \
+                        "the variables {variables:?} may be correlated, so their entries are all held or \
                          all learned; hold covariances at 0 to part them"
                     ));
                 }
@@ -222,7 +221,9 @@ impl Lgssm {
             ));
         }
         blocks.extend(
-            shared.iter().map(|set| Block::Variance(set.iter().map(|own| own[0]).collect())),
+            shared
+                .iter()
+                .map(|set| Block::Variance(set.iter().map(|position| position[0]).collect())),
         );
         Ok(blocks)
     }

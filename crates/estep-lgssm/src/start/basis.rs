@@ -53,7 +53,8 @@ impl Lgssm {
         let system = System {
             initial_mean: recentred(&|i| old.initial_mean[i]),
             transition_offset: Some(recentred(&|i| {
-                self.transition_mean.image(i, centre, &no_input)
+                let drift = old.transition_offset.as_ref().map_or(0.0, |offset| offset[i]);
+                drift + old.transition.row(i) * centre.transpose()
             })),
             observation_offset: Some(
                 (0..d).map(|column| self.signal(column, centre, &no_input)).collect(),

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use estep_em::tuning::SERIES_WINDOW;
 use estep_em::{Covariance, Data, Em, Fit, Model, Plan, Result, Rows, Source};
+use estep_kalman::parts::require_states;
 use estep_numeric::limits::require_room;
 use faer::Mat;
 
 use crate::model::noise::require_structure;
-use crate::model::{Lgssm, LgssmField, Noise, System, validate};
+use crate::model::{Lgssm, LgssmField, Noise, System};
 
 /// A log-likelihood that moves by fewer nats per observation than this is the same.
 const UNCHANGED: f64 = 1e-6;
@@ -48,7 +49,7 @@ impl Lgssm {
 
     fn template(start: Blueprint, shape: Data<'_>) -> Result<Self> {
         let (k, d, u) = (start.states, shape.columns(), shape.input_columns());
-        validate::states("states", k)?;
+        require_states("states", k)?;
         require_structure(start.structure)?;
         if start.structure == Covariance::Full {
             require_room(LgssmField::ObservationNoise.name(), d, d)?;

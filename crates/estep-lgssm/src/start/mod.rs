@@ -1,4 +1,4 @@
-//! Where EM starts, and the default fit.
+//! Where EM starts: subspace identification, and the shape of a default fit.
 
 mod basis;
 mod draw;

@@ -4,13 +4,14 @@
 //! Hankel matrix has rank K, and factors as [C; CA; CA²; ..] [G, AG, A²G, ..] with G = A P Cᵀ.
 
 use estep_em::{Covariance, Data, Error, Prior, Result};
+use estep_kalman::parts::{require_states, require_unannotated};
 use estep_numeric::linalg::{outer_square, product, symmetric_eigen};
 use faer::{Mat, MatRef};
 
 use super::matrices::{map_eigenvalues, map_singular_values, pseudo_inverse, symmetrised};
 use super::series::Series;
 use crate::model::noise::require_structure;
-use crate::model::{Lgssm, Noise, System, validate};
+use crate::model::{Lgssm, Noise, System};
 
 /// Sample moments need not be those of any model, so the eigenvalues of P, Q and R are kept above
 /// this share of their natural scale.
@@ -78,9 +79,9 @@ impl Ssid {
 
     /// Identifies a model of the data.
     pub fn identify(&self, data: Data<'_>) -> Result<Identified> {
-        validate::states("states", self.states)?;
+        require_states("states", self.states)?;
         require_structure(self.structure)?;
-        validate::unannotated(data)?;
+        require_unannotated(data)?;
         let series = self.series(data, &Prior::new(data))?;
         let (dynamics, singular_values) =
             self.realise(&series, self.lag.unwrap_or_else(|| self.usual_lag(data, &series)))?;

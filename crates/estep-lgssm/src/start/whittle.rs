@@ -97,7 +97,8 @@ impl<'a> Whittle<'a> {
         [states - 1, states].map(|k| self.split(best[k].clone(), k))
     }
 
-    /// What the highest of n chance peaks gains, which is about ln n. A mode must gain more.
+    /// The log-likelihood that the highest of n peaks of pure noise would gain, which is about ln n.
+    /// A mode is kept only if it gains more.
     fn chance(&self) -> f64 {
         (self.periodogram.weight * self.periodogram.powers.len() as f64).ln().max(1.0)
     }
@@ -178,7 +179,7 @@ impl<'a> Whittle<'a> {
         let frequency = match (kind, band.start) {
             (Kind::Decay, 0) => 0.0,
             (Kind::Decay, _) => PI,
-            // Squares put the centre of a sharp line on its summit, wherever the band ends.
+            // Weighting by squares puts the frequency at the top of a sharp line, wherever the band ends.
             _ => {
                 let squares: Vec<f64> = ratios[band.clone()].iter().map(|x| x * x).collect();
                 dot(&squares, &frequencies[band.clone()]) / squares.iter().sum::<f64>()
@@ -218,9 +219,10 @@ impl<'a> Whittle<'a> {
             let shares = shares(peak);
             let deviation = self.periodogram.variance(&shares).sqrt();
             let top = shares.iter().copied().fold(0.0, f64::max);
-            let summit: Vec<(usize, f64)> =
+            let near_top: Vec<(usize, f64)> =
                 shares.into_iter().enumerate().filter(|&(_, share)| share >= top / 2.0).collect();
-            let direction = self.periodogram.direction(&summit, states_at(peak.frequency) == 2)?;
+            let direction =
+                self.periodogram.direction(&near_top, states_at(peak.frequency) == 2)?;
             let loadings = direction.into_iter().map(|c| c * deviation).collect();
             Ok(Mode { frequency: peak.frequency, damping: peak.damping, drift: 0.0, loadings })
         };

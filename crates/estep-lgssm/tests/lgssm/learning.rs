@@ -57,7 +57,7 @@ fn assert_regression(
 ) {
     let (mut moments, mut count) = (None::<Mat<f64>>, 0.0);
     for rows in data.sequences() {
-        let joint = Joint::given(model.system(), data, rows.clone());
+        let joint = Joint::given(model.kalman().system(), data, rows.clone());
         for terms in rows.enumerate().filter_map(|(t, row)| terms(&joint, t, row)) {
             let mean = |term| match term {
                 Term::Variable(variable) => joint.mean(variable),

@@ -3,7 +3,7 @@
 use estep_family::{Family, normal_quantile};
 use estep_latent::{RowScores, StateMarginals};
 
-use estep_lgssm::Predictions;
+use estep_lgssm::predict::Predictions;
 
 use super::memory::require_memory;
 use crate::faer::Mat;

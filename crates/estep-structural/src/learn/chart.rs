@@ -1,8 +1,9 @@
 //! The coordinates of the quasi-Newton steps.
 //!
-//! With N the information about a variance q, the data see about q N of its shocks. So q counts by
-//! its logarithm above 1 / N and by its value below, and its coordinate is ln(q + 1 / N). A step
-//! past 0 stops there. A variance at 0 has no coordinate until its slope turns upward.
+//! Let N be the smoother's information about the shocks of a variance q. Then q N is about the number
+//! of those shocks that the data can resolve. Above 1 / N the likelihood is nearly quadratic in ln q,
+//! and below it in q itself, so the coordinate is ln(q + 1 / N). A step past 0 stops at 0. A variance
+//! at 0 has no coordinate until the derivative in it is positive.
 
 use std::f64::consts::{PI, TAU};
 
@@ -11,7 +12,7 @@ use estep_em::{Chart, Error, Prior, Result};
 use super::StructuralStatistics;
 use super::m_step::Regression;
 use crate::Structural;
-use crate::stationary::{MARGIN, orders, partial_correlations, partial_slopes};
+use crate::stationary::{MARGIN, orders, partial_correlations, partial_gradient};
 
 /// The most that a step may change a logarithm or a logit.
 const REACH: f64 = 6.0;
@@ -23,24 +24,31 @@ const MISSCALED: f64 = 8.0;
 struct Variance {
     term: usize,
     /// The variance below which the data can hardly tell it from 0.
-    knee: f64,
-    /// About one standard error of ln(q + knee).
+    resolution: f64,
+    /// About one standard error of ln(q + resolution).
     unit: f64,
 }
 
 impl Variance {
     fn new(model: &Structural, statistics: &StructuralStatistics, term: usize) -> Self {
         let (variance, information) = (model.values.variances[term], statistics.information[term]);
-        // White noise shows a little in every row, and other noise much in a few slow waves.
-        let (spread, knee) = match term {
+        // The irregular is estimated from every row. Any other variance is estimated from the q N
+        // shocks that the data resolve.
+        let (spread, resolution) = match term {
             0 => (statistics.residuals, statistics.residuals.sqrt() / information),
             _ => (1.0 + variance * information, 1.0 / information),
         };
-        Self { term, knee, unit: (2.0 * spread).sqrt() / (information * (variance + knee)) }
+        Self {
+            term,
+            resolution,
+            unit: (2.0 * spread).sqrt() / (information * (variance + resolution)),
+        }
     }
 
-    fn slope(&self, model: &Structural, statistics: &StructuralStatistics) -> f64 {
-        statistics.slope(self.term) * (model.values.variances[self.term] + self.knee) * self.unit
+    fn derivative(&self, model: &Structural, statistics: &StructuralStatistics) -> f64 {
+        statistics.derivative(self.term)
+            * (model.values.variances[self.term] + self.resolution)
+            * self.unit
     }
 }
 
@@ -60,21 +68,21 @@ impl Bounded {
         Self { low, width, logit: (below / above).ln(), unit }
     }
 
-    /// The number at a coordinate, and its slope there.
+    /// The number at a coordinate, and its derivative there.
     fn at(&self, step: f64) -> (f64, f64) {
         let most = -MARGIN.ln().min(-self.logit.abs());
         let logit = self.logit + self.unit * step;
         let share = 1.0 / (1.0 + (-logit.clamp(-most, most)).exp());
-        let slope = if logit.abs() <= most { share * (1.0 - share) * self.unit } else { 0.0 };
-        (self.low + self.width * share, self.width * slope)
+        let derivative = if logit.abs() <= most { share * (1.0 - share) * self.unit } else { 0.0 };
+        (self.low + self.width * share, self.width * derivative)
     }
 }
 
 /// The coordinates are those of the variances, the cycle, the autoregression and the coefficients.
 pub(super) struct StructuralChart {
     origin: Structural,
-    /// What the units were set by.
-    seen: Vec<f64>,
+    /// The [`effective_sizes`] that the units were set by.
+    sizes: Vec<f64>,
     variances: Vec<Variance>,
     /// The frequency and the damping, with their places among the cycle's parameters.
     cycle: Vec<(usize, Bounded)>,
@@ -83,8 +91,9 @@ pub(super) struct StructuralChart {
     prior: Option<Prior>,
 }
 
-/// The shocks that the data see of each noise, and then the rows over which a cycle keeps its phase.
-fn seen(model: &Structural, statistics: &StructuralStatistics) -> Vec<f64> {
+/// For each noise, the number of its shocks that the data resolve; and then the number of rows over
+/// which a cycle keeps its phase.
+fn effective_sizes(model: &Structural, statistics: &StructuralStatistics) -> Vec<f64> {
     let variances = model.values.variances.iter().zip(&statistics.information);
     let rows = statistics.readings / statistics.sequences;
     let memory = model.cycle().map(|cycle| 1.0 / (1.0 - cycle.damping + 1.0 / rows));
@@ -95,7 +104,9 @@ fn seen(model: &Structural, statistics: &StructuralStatistics) -> Vec<f64> {
 fn free_variances(model: &Structural, statistics: &StructuralStatistics) -> Vec<Variance> {
     let terms = (0..model.held.variances.len()).filter(|&term| !model.held.variances[term]);
     let variances = terms.map(|term| Variance::new(model, statistics, term));
-    variances.filter(|own| own.knee > 0.0 && own.knee.is_finite()).collect()
+    variances
+        .filter(|variance| variance.resolution > 0.0 && variance.resolution.is_finite())
+        .collect()
 }
 
 impl StructuralChart {
@@ -107,28 +118,28 @@ impl StructuralChart {
         if !is_scaled(model, statistics, prior) {
             return None;
         }
-        let (layout, seen) = (&model.layout, seen(model, statistics));
+        let (layout, sizes) = (&model.layout, effective_sizes(model, statistics));
         let mut variances = free_variances(model, statistics);
-        variances.retain(|own| {
-            model.values.variances[own.term] > 0.0 || statistics.slope(own.term) > 0.0
+        variances.retain(|free| {
+            model.values.variances[free.term] > 0.0 || statistics.derivative(free.term) > 0.0
         });
 
         let (mut cycle, mut partials) = (Vec::new(), Vec::new());
-        if let Some((own, block)) = model.cycle().zip(layout.cycle.as_ref()) {
-            let error = 1.0 / (seen[seen.len() - 1] * seen[block.term].sqrt());
-            cycle.push((0, Bounded::new(own.frequency(), [0.0, PI], error)));
-            cycle.push((1, Bounded::new(own.damping, [0.0, 1.0], error)));
+        if let Some((current, block)) = model.cycle().zip(layout.cycle.as_ref()) {
+            let error = 1.0 / (sizes[sizes.len() - 1] * sizes[block.term].sqrt());
+            cycle.push((0, Bounded::new(current.frequency(), [0.0, PI], error)));
+            cycle.push((1, Bounded::new(current.damping, [0.0, 1.0], error)));
             cycle.retain(|(place, _)| !model.held.cycle[*place]);
         }
         if let Some(block) =
             layout.autoregression.as_ref().filter(|_| !model.held.autoregression[0])
         {
-            let error = |partial: f64| ((1.0 - partial * partial) / seen[block.term]).sqrt();
+            let error = |partial: f64| ((1.0 - partial * partial) / sizes[block.term]).sqrt();
             let each = partial_correlations(model.autoregression()).into_iter();
             partials.extend(each.map(|partial| Bounded::new(partial, [-1.0, 1.0], error(partial))));
         }
         let (origin, regression) = (model.clone(), Regression::new(model, statistics));
-        Some(Self { origin, seen, variances, cycle, partials, regression, prior: prior.cloned() })
+        Some(Self { origin, sizes, variances, cycle, partials, regression, prior: prior.cloned() })
     }
 
     fn split<'a>(&self, at: &'a [f64]) -> [&'a [f64]; 4] {
@@ -153,22 +164,26 @@ impl Chart<Structural> for StructuralChart {
     }
 
     fn model(&self, at: &[f64]) -> Result<Structural> {
-        let bounded = self.cycle.iter().map(|own| &own.1).chain(&self.partials);
-        let units = self.variances.iter().map(|own| own.unit).chain(bounded.map(|own| own.unit));
+        let bounded = self.cycle.iter().map(|(_, bounded)| bounded).chain(&self.partials);
+        let units =
+            self.variances.iter().map(|free| free.unit).chain(bounded.map(|bounded| bounded.unit));
         if units.zip(at).any(|(unit, step)| (unit * step).abs() > REACH) {
             return Err(Error::Overflow("a step".into()));
         }
         let ([variances, cycle, partials, coefficients], mut values) =
             (self.split(at), self.origin.values.clone());
-        for (own, step) in self.variances.iter().zip(variances) {
-            let variance = &mut values.variances[own.term];
-            *variance = (*variance + (*variance + own.knee) * (own.unit * step).exp_m1()).max(0.0);
+        for (free, step) in self.variances.iter().zip(variances) {
+            let variance = &mut values.variances[free.term];
+            *variance =
+                (*variance + (*variance + free.resolution) * (free.unit * step).exp_m1()).max(0.0);
         }
-        for ((place, own), &step) in self.cycle.iter().zip(cycle) {
-            values.cycle[*place] = if *place == 0 { TAU / own.at(step).0 } else { own.at(step).0 };
+        for ((place, bounded), &step) in self.cycle.iter().zip(cycle) {
+            values.cycle[*place] =
+                if *place == 0 { TAU / bounded.at(step).0 } else { bounded.at(step).0 };
         }
         if !partials.is_empty() {
-            let each = self.partials.iter().zip(partials).map(|(own, &step)| own.at(step).0);
+            let each =
+                self.partials.iter().zip(partials).map(|(bounded, &step)| bounded.at(step).0);
             values.autoregression = orders(&Vec::from_iter(each)).swap_remove(partials.len());
         }
         self.regression.apply(coefficients, &mut values.coefficients);
@@ -182,36 +197,42 @@ impl Chart<Structural> for StructuralChart {
         statistics: &StructuralStatistics,
     ) -> Vec<f64> {
         let ([variances, cycle, partials, _], mut gradient) = (self.split(at), Vec::new());
-        for (own, &step) in self.variances.iter().zip(variances) {
-            let is_stopped = model.values.variances[own.term] == 0.0 && step < 0.0;
-            gradient.push(if is_stopped { 0.0 } else { own.slope(model, statistics) });
+        for (free, &step) in self.variances.iter().zip(variances) {
+            let is_stopped = model.values.variances[free.term] == 0.0 && step < 0.0;
+            gradient.push(if is_stopped { 0.0 } else { free.derivative(model, statistics) });
         }
-        let slope = model.dynamics_slope(statistics);
-        if let Some(slopes) = model.cycle().map(|own| own.slopes(slope.as_ref())) {
+        let in_dynamics = model.dynamics_gradient(statistics);
+        if let Some(derivatives) =
+            model.cycle().map(|cycle| cycle.derivatives(in_dynamics.as_ref()))
+        {
             let each = self.cycle.iter().zip(cycle);
-            gradient.extend(each.map(|((place, own), &step)| slopes[*place] * own.at(step).1));
+            gradient.extend(
+                each.map(|((place, bounded), &step)| derivatives[*place] * bounded.at(step).1),
+            );
         }
         if let Some(block) = model.layout.autoregression.as_ref().filter(|_| !partials.is_empty()) {
             let (values, scales): (Vec<f64>, Vec<f64>) =
-                self.partials.iter().zip(partials).map(|(own, &step)| own.at(step)).unzip();
-            let slopes = block.states.clone().map(|j| slope[(block.states.start, j)]).collect();
-            gradient.extend(partial_slopes(&values, slopes).iter().zip(scales).map(|(a, b)| a * b));
+                self.partials.iter().zip(partials).map(|(bounded, &step)| bounded.at(step)).unzip();
+            let in_lags =
+                block.states.clone().map(|j| in_dynamics[(block.states.start, j)]).collect();
+            gradient
+                .extend(partial_gradient(&values, in_lags).iter().zip(scales).map(|(a, b)| a * b));
         }
-        gradient.extend(self.regression.slopes(statistics));
+        gradient.extend(self.regression.gradient(statistics));
         gradient
     }
 
-    /// Not if a variance has reached 0, or one at 0 now has the steepest slope, or the units are
-    /// out of date, or half of the reach is used.
+    /// A chart stops serving if a variance has reached 0, or one at 0 now has the largest derivative,
+    /// or the units are out of date, or a coordinate has moved by half of [`REACH`].
     fn serves(&self, at: &[f64], model: &Structural, statistics: &StructuralStatistics) -> bool {
         let steepest = self.gradient(at, model, statistics).iter().fold(0.0, |a, b| b.abs().max(a));
         let is_rightly_placed =
-            |own: &Variance| match self.variances.iter().any(|v| v.term == own.term) {
-                true => model.values.variances[own.term] > 0.0,
-                false => own.slope(model, statistics) <= steepest,
+            |free: &Variance| match self.variances.iter().any(|v| v.term == free.term) {
+                true => model.values.variances[free.term] > 0.0,
+                false => free.derivative(model, statistics) <= steepest,
             };
-        let now = seen(model, statistics);
-        now.iter().zip(&self.seen).all(|(now, then)| (1.0 / STALE..STALE).contains(&(now / then)))
+        let now = effective_sizes(model, statistics);
+        now.iter().zip(&self.sizes).all(|(now, then)| (1.0 / STALE..STALE).contains(&(now / then)))
             && free_variances(model, statistics).iter().all(is_rightly_placed)
             && is_scaled(model, statistics, self.prior.as_ref())
             && self.model(&at.iter().map(|step| 2.0 * step).collect::<Vec<_>>()).is_ok()

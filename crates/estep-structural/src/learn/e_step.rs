@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use estep_em::{Data, Merge, Prior, Result};
-use estep_lgssm::diffuse::Sparse;
+use estep_kalman::sparse::Sparse;
 use faer::MatRef;
 
 use crate::Structural;
@@ -27,7 +27,7 @@ pub struct StructuralStatistics {
     pub(super) shocks: Vec<f64>,
     pub(super) squares: Vec<f64>,
     pub(super) information: Vec<f64>,
-    /// Among the stationary states: the slope in A, Σ E[x xᵀ] over rows that have a next one, and
+    /// Among the stationary states: the gradient in A, Σ E[x xᵀ] over rows that have a next one, and
     /// Σ (r rᵀ − N) over first rows.
     transition: Vec<f64>,
     moments: Vec<f64>,
@@ -71,8 +71,8 @@ impl StructuralStatistics {
         self.products[self.products.len() - 1]
     }
 
-    /// The slope of the log-likelihood in a variance.
-    pub(super) fn slope(&self, term: usize) -> f64 {
+    /// The derivative of the log-likelihood in a variance.
+    pub(super) fn derivative(&self, term: usize) -> f64 {
         0.5 * (self.squares[term] - self.information[term])
     }
 
@@ -106,7 +106,7 @@ pub(super) fn sequence(
     let (layout, size) = (&model.layout, model.dynamics.nrows());
     let first = layout.diffuse();
     let watched = Sparse::from_rows((first..layout.states).map(|state| [(state, 1.0)]));
-    let track = model.track(data, rows.clone(), &watched)?;
+    let mut track = model.track(data, rows.clone(), &watched)?;
     let (log_likelihood, (readings, used)) = (track.filter.log_likelihood(), track.filter.counts());
 
     let (per_term, per_pair) = (vec![0.0; layout.terms.len()], vec![0.0; size * size]);
@@ -116,7 +116,7 @@ pub(super) fn sequence(
         residuals: (readings - used) as f64,
         value_squares: values.map(|value| value * value).sum(),
         log_variances: track.filter.log_variances(),
-        products: track.filter.products().row_iter().flat_map(|row| row.iter().copied()).collect(),
+        products: track.filter.products().as_slice().to_vec(),
         shocks: per_term.clone(),
         squares: per_term.clone(),
         information: per_term,
@@ -136,9 +136,10 @@ pub(super) fn sequence(
             sums.add(0, 1.0, score.mean.powi(2), score.information);
         }
         for (i, j) in pairs(0..size).filter(|_| row + 1 < rows.end) {
-            let own = smoother.moments();
-            sums.transition[i * size + j] += smoother.transition_slope(first + i, j);
-            sums.moments[i * size + j] += own.covariance[(i, j)] + own.means[i] * own.means[j];
+            let states = smoother.moments();
+            sums.transition[i * size + j] += smoother.transition_gradient(first + i, j);
+            sums.moments[i * size + j] +=
+                states.covariance[(i, j)] + states.means[i] * states.means[j];
         }
         for (index, term) in layout.terms.iter().enumerate().filter(|_| row > rows.start) {
             for i in term.shocks.clone() {

@@ -1,4 +1,5 @@
-//! The M-step. Each of three changes is sure of some gain, and the one that is sure of most is made.
+//! The M-step. Each of three changes has a lower bound on its gain in log-likelihood, and the one
+//! with the highest bound is made.
 //!
 //! 1. The coefficients and a factor common to all variances, to their exact optimum.
 //! 2. Each variance, to the mean square of its smoothed shocks.
@@ -10,14 +11,14 @@ use estep_em::{Error, Prior, Result};
 use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
 use estep_numeric::regression::COLLINEAR;
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, RowRef};
 
 use super::StructuralStatistics;
 use crate::Structural;
 use crate::layout::Block;
 use crate::stationary::lyapunov;
 
-/// The least share of the misfit that a regression is believed to leave.
+/// A regression is taken to leave at least this share of the misfit, since less would be rounding.
 const LEAST_LEFT: f64 = 1e-10;
 
 /// A model, and the nats that it is sure to gain.
@@ -65,17 +66,21 @@ impl Regression {
         Self { whitener: Factor::with_tolerance(gram.as_ref(), COLLINEAR).whitener(), free }
     }
 
-    /// The slope along each row of W, which is also the step to the optimum.
-    pub(super) fn slopes(&self, statistics: &StructuralStatistics) -> Vec<f64> {
+    /// The derivative along each row of W, which is also the step to the optimum.
+    pub(super) fn gradient(&self, statistics: &StructuralStatistics) -> Vec<f64> {
         let residuals = statistics.products().col(statistics.products().ncols() - 1);
-        let slope = |i| self.free.iter().enumerate().map(move |(j, &own)| (i, j, own));
-        let term = |(i, j, own): (usize, usize, usize)| self.whitener[(i, j)] * residuals[own];
-        (0..self.whitener.nrows()).map(|i| slope(i).map(term).sum()).collect()
+        let along = |row: RowRef<'_, f64>| {
+            row.iter().zip(&self.free).map(|(w, &input)| w * residuals[input]).sum()
+        };
+        self.whitener.row_iter().map(along).collect()
     }
 
     pub(super) fn apply(&self, steps: &[f64], coefficients: &mut [f64]) {
         for (row, step) in self.whitener.row_iter().zip(steps) {
-            self.free.iter().zip(row.iter()).for_each(|(&own, w)| coefficients[own] += w * step);
+            self.free
+                .iter()
+                .zip(row.iter())
+                .for_each(|(&input, w)| coefficients[input] += w * step);
         }
     }
 }
@@ -87,7 +92,7 @@ impl Structural {
             .variances
             .iter()
             .zip(&self.held.variances)
-            .all(|(&own, &held)| !held || own == 0.0)
+            .all(|(&variance, &held)| !held || variance == 0.0)
     }
 
     /// The best such factor, once the coefficients have explained this much of the misfit.
@@ -96,9 +101,9 @@ impl Structural {
         if self.can_scale() { left / statistics.residuals } else { 1.0 }
     }
 
-    /// The slope of the log-likelihood in A among the stationary states. A also sets their start P,
-    /// whose slope G passes to it as 2 Λ A P, with Λ = AᵀΛ A + G.
-    pub(super) fn dynamics_slope(&self, statistics: &StructuralStatistics) -> Mat<f64> {
+    /// The gradient of the log-likelihood in A among the stationary states. A also sets their start P,
+    /// whose gradient G passes to it as 2 Λ A P, with Λ = AᵀΛ A + G.
+    pub(super) fn dynamics_gradient(&self, statistics: &StructuralStatistics) -> Mat<f64> {
         let [direct, _, start] = statistics.stationary();
         let carried = product(self.dynamics.as_ref(), self.stationary_covariance().as_ref());
         product(lyapunov(self.dynamics.transpose(), start).as_ref(), carried.as_ref()) + direct
@@ -111,7 +116,7 @@ fn rescaled(
     prior: Option<&Prior>,
 ) -> Result<Change> {
     let (regression, mut values) = (Regression::new(model, statistics), model.values.clone());
-    let steps = regression.slopes(statistics);
+    let steps = regression.gradient(statistics);
     regression.apply(&steps, &mut values.coefficients);
     let (misfit, explained) = (statistics.misfit(), steps.iter().map(|step| step * step).sum());
     let scale = model.best_scale(statistics, explained).max(statistics.least_scale(prior).min(1.0));
@@ -126,7 +131,8 @@ fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<C
     for (term, variance) in values.variances.iter_mut().enumerate() {
         let count = statistics.shocks[term];
         if !model.held.variances[term] && count > 0.0 {
-            let growth = (2.0 * *variance * statistics.slope(term) / count).max(LEAST_LEFT - 1.0);
+            let growth =
+                (2.0 * *variance * statistics.derivative(term) / count).max(LEAST_LEFT - 1.0);
             *variance *= 1.0 + growth;
             gain += 0.5 * count * (growth - growth.ln_1p());
         }
@@ -136,11 +142,13 @@ fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<C
 
 /// The stationary start leaves no closed form, so the regression's step is halved until it gains.
 fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -> Option<Change> {
-    let own =
+    let of_block =
         |matrix: MatRef<'_, f64>| matrix.get(block.states.clone(), block.states.clone()).to_owned();
-    let [direct, moments, start] = statistics.stationary().map(own);
-    let (slope, variance) =
-        (own(model.dynamics_slope(statistics).as_ref()), model.values.variances[block.term]);
+    let [direct, moments, start] = statistics.stationary().map(of_block);
+    let (gradient, variance) = (
+        of_block(model.dynamics_gradient(statistics).as_ref()),
+        model.values.variances[block.term],
+    );
     let is_cycle = model.layout.cycle.as_ref().is_some_and(|cycle| cycle.term == block.term);
     if variance == 0.0 || (!is_cycle && model.held.autoregression[0]) {
         return None;
@@ -149,13 +157,13 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
         let mut values = model.values.clone();
         if let Some(cycle) = model.cycle().filter(|_| is_cycle) {
             let step = length * variance / trace(&moments);
-            let [turn, shrink] = cycle.slopes(slope.as_ref());
+            let [turn, shrink] = cycle.derivatives(gradient.as_ref());
             if !model.held.cycle[0] {
                 values.cycle[0] = TAU / (cycle.frequency() + step * turn / cycle.damping.powi(2));
             }
             values.cycle[1] += if model.held.cycle[1] { 0.0 } else { step * shrink };
         } else {
-            let step = Factor::new(moments.as_ref()).solve(slope.subrows(0, 1).transpose());
+            let step = Factor::new(moments.as_ref()).solve(gradient.subrows(0, 1).transpose());
             for (lag, coefficient) in values.autoregression.iter_mut().enumerate() {
                 *coefficient += length * variance * step[(lag, 0)];
             }
@@ -164,7 +172,7 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
     };
 
     // Σ E[x₁ x₁ᵀ], and the expected log-density of the first states if they have the covariance P.
-    let before = own(model.stationary_covariance().as_ref());
+    let before = of_block(model.stationary_covariance().as_ref());
     let first = &before * statistics.sequences
         + product(product(before.as_ref(), start.as_ref()).as_ref(), before.as_ref());
     let of_start = |covariance: &Mat<f64>| {
@@ -174,10 +182,10 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
         (factor.rank() == covariance.nrows()).then_some(density)
     };
     (0..20).filter_map(|halvings| candidate(0.5f64.powi(halvings))).find_map(|new| {
-        let change = own((&new.dynamics - &model.dynamics).as_ref());
+        let change = of_block((&new.dynamics - &model.dynamics).as_ref());
         let net = &direct - product(change.as_ref(), moments.as_ref()) * (0.5 / variance);
         let gain = trace(&product(net.as_ref(), change.transpose()))
-            + of_start(&own(new.stationary_covariance().as_ref()))?
+            + of_start(&of_block(new.stationary_covariance().as_ref()))?
             - of_start(&before)?;
         (gain > 0.0).then_some((new, gain))
     })

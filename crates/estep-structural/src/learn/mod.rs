@@ -1,6 +1,6 @@
 //! The model as the EM loop sees it.
 //!
-//! The E-step gives the exact slope of the log-likelihood in every parameter. A default fit takes one
+//! The E-step gives the exact gradient of the log-likelihood in every parameter. A default fit takes one
 //! update by the `m_step`, which sets the scale and the coefficients, and goes on in the `chart`.
 
 mod chart;
@@ -78,7 +78,7 @@ impl Model for Structural {
     }
 
     fn objective(&self, prepared: &StructuralData<'_>, temperature: f64) -> Result<f64> {
-        prepared.sum(temperature, |rows| Ok(self.run(prepared.data, rows)?.log_likelihood()))
+        prepared.sum(temperature, |rows| Ok(self.run(prepared.data, rows)?.filter.log_likelihood()))
     }
 
     fn m_step(&self, statistics: &StructuralStatistics, prior: Option<&Prior>) -> Result<Self> {

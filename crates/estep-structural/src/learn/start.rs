@@ -17,7 +17,7 @@ const BANDWIDTH: f64 = 0.15;
 
 impl Structural {
     /// The most likely model of this shape. All the sequences share its parameters, and each has a
-    /// start of its own. The last [`Shape::drifting`] inputs of the data are those that drift.
+    /// separate initial state. The last [`Shape::drifting`] inputs of the data are those that drift.
     pub fn fit(shape: &Shape, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         em.fit(&Self::new(shape, data.input_columns())?, data)
     }
@@ -28,17 +28,20 @@ impl Structural {
         em.fit_from(&Self::new(shape, survey.outline().input_columns)?, source, &survey.prior())
     }
 
-    /// This template with those of `drawn` that it does not hold.
+    /// This template, with the `drawn` values for the parameters that it does not hold.
     fn with_free(&self, mut drawn: Each<f64>) -> Result<Self> {
         let Each { variances, coefficients, cycle, autoregression } = &mut drawn;
         let parts = [variances, coefficients, cycle, autoregression].into_iter().flatten();
-        let own = self.values.parts().concat().into_iter().zip(self.held.parts().concat());
-        parts.zip(own).filter(|(_, own)| own.1).for_each(|(value, own)| *value = own.0);
+        let template = self.values.parts().concat().into_iter().zip(self.held.parts().concat());
+        parts
+            .zip(template)
+            .filter(|(_, (_, held))| *held)
+            .for_each(|(value, (kept, _))| *value = kept);
         self.with_values(drawn)
     }
 
     /// The log-likelihood once the coefficients and the scale are at their best.
-    fn promise(&self, problem: &Problem<Self>) -> Result<f64> {
+    fn profile_likelihood(&self, problem: &Problem<Self>) -> Result<f64> {
         let statistics = self.e_step(problem.prepared, 1.0)?.statistics;
         self.m_step(&statistics, Some(problem.prior))?.objective(problem.prepared, 1.0)
     }
@@ -87,7 +90,7 @@ impl Start for Structural {
                 _ if index <= terms => [0.003, 1.0][usize::from(term == index % terms)],
                 _ => 10f64.powf(random.random_range(-5.0..0.0)),
             };
-            // The input's place from the end is that of its term.
+            // The drifting coefficients are the last terms, and their inputs are the last inputs.
             let input = data.input_columns().checked_sub(terms - term);
             let size = (input.filter(|_| terms - term <= layout.drifting.len()))
                 .and_then(|input| mean_square(&mut seen().map(|row| data.input(row)[input])));
@@ -115,8 +118,10 @@ impl Start for Structural {
             let period = 2.1 * (longest / 2.1).powf((step as f64 + offset) / count as f64);
             drawn.cycle = vec![period, (-BANDWIDTH * TAU / period).exp()];
             let start = self.with_free(drawn.clone())?;
-            let promise = start.promise(problem)?;
-            best = best.filter(|best| best.0 >= promise).or(Some((promise, start)));
+            let profile_likelihood = start.profile_likelihood(problem)?;
+            best = best
+                .filter(|best| best.0 >= profile_likelihood)
+                .or(Some((profile_likelihood, start)));
         }
         Ok(best.expect("a period was tried").1)
     }

@@ -1,13 +1,11 @@
 //! What both forms of a step start from, work in and return.
 
-use crate::model::Lgssm;
+use crate::model::Kalman;
 use crate::model::reduction::Readings;
 use crate::tiles::{Quad, Tile, Tiling};
 
 /// A factor that changes by less than this share has reached its steady state.
 pub(crate) const SETTLED: f64 = 1e-13;
-/// The least variance in V, if that is found as a difference from 1.
-pub(crate) const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 /// The number of matrices in a step's link, which is what the smoother needs of it: the factor S',
 /// the smoother gain J and the backward noise V.
@@ -20,7 +18,7 @@ pub(crate) const GAINS: usize = 4;
 /// What a step starts from.
 #[derive(Clone, Copy)]
 pub(crate) struct Given<'a> {
-    pub(crate) model: &'a Lgssm,
+    pub(crate) model: &'a Kalman,
     /// Whether this is the first row of a sequence, before which S is zero.
     pub(crate) first: bool,
     pub(crate) readings: &'a Readings,
@@ -31,8 +29,8 @@ pub(crate) struct Given<'a> {
 /// What a step finds apart from its matrices.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Step {
-    /// The log-density of the readings at their predicted values, but for the constant of the
-    /// noisy ones.
+    /// The log-density of the readings at their predicted values. It leaves out the −½ ln 2π of
+    /// each noisy one, which the reduction counts.
     pub(crate) log_peak: f64,
     /// Whether S' = S, so that the same step serves the next row with the same cells.
     pub(crate) steady: bool,

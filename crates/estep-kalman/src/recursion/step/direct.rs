@@ -1,6 +1,6 @@
 //! A step by the textbook's covariances, which gives up where their differences lose digits.
 
-use super::common::{GAINS, Given, LEAST_BACKWARD_VARIANCE, LINK, Step, Stepper, has_settled};
+use super::common::{GAINS, Given, LINK, Step, Stepper, has_settled};
 use crate::tiles::{Tile, Tiling, ZERO_TILE, element, split_mut};
 
 /// The number of matrices to work in.
@@ -8,6 +8,8 @@ pub(super) const MATRICES: usize = 9;
 /// The least share of its predicted variance that a state may keep, given the readings and the
 /// states before it.
 const LEAST_KEPT: f64 = 1e-4;
+/// The least variance in V, which is found as a difference from 1.
+const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 pub(super) fn step(
     given: &Given<'_>,
@@ -46,9 +48,9 @@ pub(super) fn step(
             );
 
             // P = A S (A S)ᵀ + Q, and Cov(ξ, x') = (A S)ᵀ.
-            t.product(moved, transition, previous);
+            t.times(transition, previous).right_lower().store(moved);
             predicted.copy_from_slice(noise);
-            t.add_product_transposed(predicted, moved, moved);
+            t.times_transposed(moved, moved).symmetric().add_to(predicted);
             filtered.copy_from_slice(predicted);
             t.transpose(cross, moved);
             t.identity(error_covariance);
@@ -58,11 +60,13 @@ pub(super) fn step(
             minus_gain.fill(ZERO_TILE);
             minus_error_gain.fill(ZERO_TILE);
             if readings.count > 0 {
+                // The columns of tiles that the readings take up. Small sizes keep their constant loops.
+                let r = if t.n <= 2 { t.n } else { readings.count.div_ceil(4) };
                 // With L Lᵀ = F = H P Hᵀ + I, the covariances of x' and ξ with L⁻¹ v, and L⁻ᵀ.
-                t.product_transposed(state_cross, predicted, h);
-                t.product_transposed(error_cross, cross, h);
+                t.times_transposed(predicted, h).columns(r).store(state_cross);
+                t.times_transposed(cross, h).columns(r).store(error_cross);
                 t.identity(innovation_covariance);
-                t.add_product(innovation_covariance, h, state_cross);
+                t.times(h, state_cross).columns(r).add_to(innovation_covariance);
                 t.identity(inverse_root);
                 cholesky(
                     t,
@@ -70,14 +74,26 @@ pub(super) fn step(
                     innovation_covariance,
                     [&mut *state_cross, &mut *error_cross, &mut *inverse_root],
                 );
-                t.subtract_product_transposed(filtered, state_cross, state_cross);
-                t.subtract_product_transposed(cross, error_cross, state_cross);
-                t.subtract_product_transposed(error_covariance, error_cross, error_cross);
+                t.times_transposed(state_cross, state_cross)
+                    .inner(r)
+                    .symmetric()
+                    .subtract_from(filtered);
+                t.times_transposed(error_cross, state_cross).inner(r).subtract_from(cross);
+                t.times_transposed(error_cross, error_cross)
+                    .inner(r)
+                    .symmetric()
+                    .subtract_from(error_covariance);
 
                 t.transpose(whitener, inverse_root);
-                t.subtract_product_transposed(minus_gain, state_cross, inverse_root);
-                t.subtract_product_transposed(minus_error_gain, error_cross, inverse_root);
-                for tile in 0..t.n {
+                t.times_transposed(state_cross, inverse_root)
+                    .inner(r)
+                    .columns(r)
+                    .subtract_from(minus_gain);
+                t.times_transposed(error_cross, inverse_root)
+                    .inner(r)
+                    .columns(r)
+                    .subtract_from(minus_error_gain);
+                for tile in 0..r {
                     log_peak -=
                         t.diagonal(innovation_covariance, tile).0.iter().product::<f64>().ln();
                 }
@@ -85,7 +101,7 @@ pub(super) fn step(
 
             // S' S'ᵀ = P − G F Gᵀ, J = Cov(ξ, x' | z) S'⁻ᵀ, and V = Cov(ξ | z) − J Jᵀ.
             cholesky(t, states, filtered, [&mut *cross]);
-            t.subtract_product_transposed(error_covariance, cross, cross);
+            t.times_transposed(cross, cross).symmetric().subtract_from(error_covariance);
             factor.copy_from_slice(filtered);
             smoother_gain.copy_from_slice(cross);
             backward_noise.copy_from_slice(error_covariance);
@@ -114,7 +130,10 @@ pub(super) fn step(
 }
 
 /// Replaces the leading `size` columns of `matrix` by its Cholesky factor L, and each X of
-/// `others` by X L⁻ᵀ. Entries above the diagonal are left as rounding. A pivot below 0 gives NaN.
+/// `others` by X L⁻ᵀ. Entries just above the diagonal are left as rounding. A negative pivot gives NaN.
+///
+/// It takes one column of tiles at a time: it subtracts what the earlier columns explain, and then
+/// eliminates within the column.
 #[inline(always)]
 fn cholesky<const COUNT: usize>(
     t: Tiling,
@@ -122,7 +141,21 @@ fn cholesky<const COUNT: usize>(
     matrix: &mut [Tile],
     mut others: [&mut [Tile]; COUNT],
 ) {
-    for tile in 0..t.n {
+    let n = t.n;
+    for tile in 0..n {
+        if tile > 0 && 4 * tile < size {
+            for q in 0..n {
+                let explained = t.times_transposed(matrix, matrix).inner(tile);
+                matrix[tile * n + q] = match q < tile {
+                    true => ZERO_TILE,
+                    false => t.difference(matrix[tile * n + q], explained.tile(q, tile)),
+                };
+                for other in &mut others {
+                    let explained = t.times_transposed(other, matrix).inner(tile).tile(q, tile);
+                    other[tile * n + q] = t.difference(other[tile * n + q], explained);
+                }
+            }
+        }
         eliminate::<COUNT, 0>(t, size, tile, matrix, &mut others);
         eliminate::<COUNT, 1>(t, size, tile, matrix, &mut others);
         eliminate::<COUNT, 2>(t, size, tile, matrix, &mut others);
@@ -130,7 +163,8 @@ fn cholesky<const COUNT: usize>(
     }
 }
 
-/// Subtracts column 4 `tile` + `LANE` from the later ones, so as to clear its row, and scales it.
+/// Subtracts column 4 `tile` + `LANE` from the later ones in its tiles, so as to clear its row, and
+/// scales it.
 #[inline(always)]
 fn eliminate<const COUNT: usize, const LANE: usize>(
     t: Tiling,
@@ -139,43 +173,25 @@ fn eliminate<const COUNT: usize, const LANE: usize>(
     matrix: &mut [Tile],
     others: &mut [&mut [Tile]; COUNT],
 ) {
-    let n = t.n;
     if 4 * tile + LANE >= size {
         return;
     }
-    let pivot = matrix[tile * n + tile][LANE].0[LANE];
-    let inverse = 1.0 / pivot;
-    for later in tile..n {
-        let weights = t.scale(matrix[tile * n + later][LANE], -inverse).0;
-        for q in 0..n {
-            clear::<LANE>(t, matrix, (tile, later, q), weights);
-            for other in &mut *others {
-                clear::<LANE>(t, other, (tile, later, q), weights);
-            }
-        }
-    }
-    let scale = pivot.sqrt() * inverse;
-    for q in tile * n..(tile + 1) * n {
-        matrix[q][LANE] = t.scale(matrix[q][LANE], scale);
+    let column = matrix[tile * t.n + tile][LANE];
+    let inverse = 1.0 / column.0[LANE];
+    let (weights, scale) = (t.scale(column, -inverse).0, column.0[LANE].sqrt() * inverse);
+    for q in tile * t.n..(tile + 1) * t.n {
+        clear::<LANE>(t, &mut matrix[q], weights, scale);
         for other in &mut *others {
-            other[q][LANE] = t.scale(other[q][LANE], scale);
+            clear::<LANE>(t, &mut other[q], weights, scale);
         }
     }
 }
 
-/// In tile row `q`, adds the pivot column, times `weights`, to the columns after it in tile column `later`.
+/// Adds the pivot column of a tile, times `weights`, to the columns after it, and scales it.
 #[inline(always)]
-fn clear<const LANE: usize>(
-    t: Tiling,
-    matrix: &mut [Tile],
-    (tile, later, q): (usize, usize, usize),
-    weights: [f64; 4],
-) {
-    let column = matrix[tile * t.n + q][LANE];
-    let target = &mut matrix[later * t.n + q];
-    for lane in 0..4 {
-        if lane > LANE || later > tile {
-            target[lane] = t.scale_add(column, weights[lane], target[lane]);
-        }
+fn clear<const LANE: usize>(t: Tiling, tile: &mut Tile, weights: [f64; 4], scale: f64) {
+    for lane in LANE + 1..4 {
+        tile[lane] = t.scale_add(tile[LANE], weights[lane], tile[lane]);
     }
+    tile[LANE] = t.scale(tile[LANE], scale);
 }

@@ -13,7 +13,7 @@ mod common;
 mod direct;
 mod square_root;
 
-pub(crate) use common::{GAINS, Given, LEAST_BACKWARD_VARIANCE, LINK, SETTLED, Step, Stepper};
+pub(crate) use common::{GAINS, Given, LINK, SETTLED, Step, Stepper};
 
 use crate::tiles::{Tile, Tiling, ZERO, ZERO_TILE};
 
@@ -39,30 +39,31 @@ impl Stepper {
 
 #[cfg(test)]
 mod tests {
-    use faer::Mat;
-
     use super::*;
     use crate::model::reduction::Readings;
-    use crate::model::{Lgssm, Noise, System};
+    use crate::{Kalman, Matrix, Noise, System};
 
     #[test]
     fn both_forms_give_the_same_matrices() {
-        for (k, d) in [(1, 1), (3, 2), (4, 6), (7, 7), (9, 5)] {
-            let wave = |rows, phase: f64| {
-                Mat::from_fn(rows, k, |i, j| (phase * (1 + i * i + 3 * j * (i + 2)) as f64).sin())
+        for (k, d) in [(1, 1), (3, 2), (4, 6), (7, 7), (9, 5), (18, 3)] {
+            let wave = |rows, phase: f64, size: f64| {
+                Matrix::from_fn(rows, k, |i, j| {
+                    size * (phase * (1 + i * i + 3 * j * (i + 2)) as f64).sin()
+                })
             };
             let system = System::new(
-                wave(k, 0.7) * 0.3,
-                Mat::identity(k, k),
-                wave(d, 1.9),
+                wave(k, 0.7, 0.3),
+                Matrix::identity(k),
+                wave(d, 1.9, 1.0),
                 Noise::Spherical(0.5),
             );
-            let model = Lgssm::new(system).unwrap();
+            let model = Kalman::new(system).unwrap();
             let (t, mut readings, mut stepper) =
                 (model.tiling, Readings::default(), Stepper::default());
             model.reduction.describe(k, t, &mut readings);
             stepper.resize(t);
-            let previous = t.pack(k, k, |i, j| f64::from(i >= j) / (1 + i - j.min(i)) as f64);
+            let mut previous = Vec::new();
+            t.pack(&mut previous, [k, k], |i, j| f64::from(i >= j) / (1 + i - j.min(i)) as f64);
             let given =
                 Given { model: &model, first: false, readings: &readings, previous: &previous };
 
@@ -81,7 +82,9 @@ mod tests {
                 .zip(t.split::<GAINS>(&careful.1))
                 .map(|pair| (pair, readings.count));
             for ((a, b), columns) in links.chain(gains) {
-                assert!((t.unpack(a, k) - t.unpack(b, k)).subcols(0, columns).norm_max() < 1e-12);
+                for (i, j) in (0..k).flat_map(|i| (0..columns).map(move |j| (i, j))) {
+                    assert!((t.entry(a, i, j) - t.entry(b, i, j)).abs() < 1e-12);
+                }
             }
         }
     }

@@ -74,9 +74,9 @@ impl Array<'_> {
         let (t, n, states) = (self.t, self.t.n, given.model.states());
         let (noise, h) = (&given.model.disturbance(given.first).root, &given.readings.loadings);
         let [moved, moved_seen, noise_seen] = split_mut(matrices, t.area());
-        t.product(moved, &given.model.transition, given.previous);
-        t.product(moved_seen, h, moved);
-        t.product(noise_seen, h, noise);
+        t.times(&given.model.transition, given.previous).right_lower().store(moved);
+        t.times(h, moved).store(moved_seen);
+        t.times(h, noise).store(noise_seen);
         for q in 0..n {
             let column = |matrix: &[Tile], j: usize| matrix[j / 4 * n + q][j % 4];
             let unit = |j: usize| if q == j / 4 { UNIT_TILE[j % 4] } else { ZERO };

@@ -2,14 +2,12 @@
 
 mod beliefs;
 mod forecast;
+mod marginals;
 mod online;
-mod predictions;
 mod sample;
 mod signal;
 
 pub use beliefs::Beliefs;
-pub use forecast::Forecast;
+pub use marginals::{Marginals, Predictions};
 pub use online::Online;
-pub use predictions::Predictions;
-pub use sample::{Sample, Sampler};
-pub use signal::Signal;
+pub use sample::Sampler;

@@ -1,0 +1,69 @@
+//! Reduces one row at a time, for the online filter and for models that vary with time.
+
+use crate::model::Kalman;
+use crate::model::reduction::{Readings, Reduction};
+
+/// The reduction of the latest row, in storage that serves every row.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RowReader {
+    /// Which cells the row has.
+    observed: Vec<bool>,
+    is_complete: bool,
+    /// The reduction of a row that is not complete.
+    partial: Reduction,
+    pub(crate) readings: Readings,
+    cells: Vec<f64>,
+}
+
+impl RowReader {
+    /// Forgets the latest row, which may have been of another model.
+    pub(crate) fn reset(&mut self) {
+        self.observed.clear();
+    }
+
+    /// A reader that has room for any row of this model, and so never allocates.
+    pub(crate) fn with_room(model: &Kalman) -> Self {
+        let mut reader = Self { cells: vec![0.0; model.columns()], ..Self::default() };
+        reader.partial.select(&model.system, model.reduction.exact(), |_| true);
+        reader.select(model, &vec![0.0; model.columns()]);
+        reader
+    }
+
+    /// Prepares the readings for a row of `model`, which holds that row's matrices. Returns whether
+    /// they may differ from those of the row before.
+    #[inline]
+    pub(crate) fn select(&mut self, model: &Kalman, row: &[f64]) -> bool {
+        let observed = || row.iter().map(|value| !value.is_nan());
+        if !model.observation_varies() && observed().eq(self.observed.iter().copied()) {
+            return false;
+        }
+        self.observed.clear();
+        self.observed.extend(observed());
+        self.is_complete = !self.observed.contains(&false);
+        if !self.is_complete {
+            self.partial.select(&model.system, model.reduction.exact(), |i| self.observed[i]);
+        }
+        let reduction = if self.is_complete { &model.reduction } else { &self.partial };
+        reduction.describe(model.states(), model.tiling, &mut self.readings);
+        true
+    }
+
+    /// Writes the intercept and the readings of the selected row to its `slot` in a track, and
+    /// returns the log-density of what the readings omit.
+    #[inline]
+    pub(crate) fn reduce(
+        &mut self,
+        model: &Kalman,
+        first: bool,
+        [row, inputs]: [&[f64]; 2],
+        slot: &mut [f64],
+    ) -> f64 {
+        slot.fill(0.0);
+        model.write_intercept(first, inputs, slot);
+        let reduction = if self.is_complete { &model.reduction } else { &self.partial };
+        let mean = model.system.observation_mean();
+        self.cells.clear();
+        self.cells.extend(reduction.observed().iter().map(|&i| row[i] - mean.intercept(i, inputs)));
+        reduction.reduce_row(&mut self.cells, &mut slot[4 * model.tiling.n..])
+    }
+}
