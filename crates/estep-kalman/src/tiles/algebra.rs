@@ -59,12 +59,13 @@ impl Product<'_> {
         for k in first..end {
             let a = &self.left[k * n + i];
             let b = &self.right[if transposed { k * n + j } else { j * n + k }];
-            for inner in 0..4 {
-                for column in 0..4 {
-                    let b = if transposed { b[inner].0[column] } else { b[column].0[inner] };
-                    sum[column] = t.scale_add(a[inner], b, sum[column]);
-                }
-            }
+            // Written out, because the compiler does not always unroll loops of this size.
+            sum = [
+                t.add_column::<0>(sum[0], a, b, transposed),
+                t.add_column::<1>(sum[1], a, b, transposed),
+                t.add_column::<2>(sum[2], a, b, transposed),
+                t.add_column::<3>(sum[3], a, b, transposed),
+            ];
         }
         sum
     }
@@ -120,6 +121,15 @@ fn transposed([Quad(w), Quad(x), Quad(y), Quad(z)]: Tile) -> Tile {
 }
 
 impl Tiling {
+    /// `sum` + column `J` of the product of tile a and tile b, or the transpose of b.
+    #[inline(always)]
+    fn add_column<const J: usize>(self, sum: Quad, a: &Tile, b: &Tile, transposed: bool) -> Quad {
+        let [w, x, y, z] =
+            if transposed { [b[0].0[J], b[1].0[J], b[2].0[J], b[3].0[J]] } else { b[J].0 };
+        let sum = self.scale_add(a[1], x, self.scale_add(a[0], w, sum));
+        self.scale_add(a[3], z, self.scale_add(a[2], y, sum))
+    }
+
     /// Quad `i` of M x + y, given that quad of y.
     #[inline(always)]
     pub(crate) fn apply(self, matrix: &[Tile], x: &[Quad], i: usize, y: Quad) -> Quad {

@@ -5,7 +5,10 @@
 mod algebra;
 
 #[cfg(target_arch = "x86_64")]
-use estep_logspace::simd::{Avx2, avx2, f64x4};
+use {
+    bytemuck::cast,
+    estep_logspace::simd::{Avx2, avx2, f64x4},
+};
 
 use crate::Matrix;
 
@@ -51,9 +54,7 @@ macro_rules! lanewise {
         pub(crate) fn $name(self, $($operand: Quad),+) -> Quad {
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = self.avx2 {
-                let register = |Quad([a, b, c, d])| f64x4(a, b, c, d);
-                let f64x4(a, b, c, d) = simd.$instruction($(register($operand)),+);
-                return Quad([a, b, c, d]);
+                return Quad(cast(simd.$instruction($(cast::<_, f64x4>($operand.0)),+)));
             }
             Quad(std::array::from_fn(|lane| {
                 $(let $operand = $operand.0[lane];)+

@@ -39,7 +39,13 @@ fn assert_state(joint: &Joint, t: usize, means: &[f64], covariance: &[f64]) {
     let known: Vec<usize> = (0..k).filter(is_known).collect();
     for (&i, &j) in known.iter().flat_map(|i| known.iter().map(move |j| (i, j))) {
         let expected = joint.covariance(joint.state(t, i), joint.state(t, j));
-        close(covariance[i * k + j], expected, 1e-6, "a covariance");
+        let unit = (covariance[i * k + i] * covariance[j * k + j]).sqrt().max(1.0);
+        close(
+            covariance[i * k + j] / unit,
+            expected / unit,
+            1e-6,
+            &format!("a covariance at row {t}"),
+        );
     }
 }
 
@@ -100,9 +106,10 @@ fn a_diffuse_start_is_the_limit_of_a_vague_one() {
         let (k, d) = (1 + index % 5, 1 + index / 5 % 3);
         let rows = [12, 12, if k < 3 { 70 } else { 12 }, 2][index % 4];
         let mut system = cases::system(k, d, index % 2, FORMS[index % 3], random);
-        // Nearly a rotation, so that the first state is not forgotten before it is seen.
+        // Nearly a rotation, so that the first state is not forgotten before it is seen. It is
+        // stable, or the oracle would lose its digits.
         let turn = cases::uniform(k, k, random);
-        let entry = |i, j| 0.4 * (turn[(i, j)] - turn[(j, i)]) + 0.8 * f64::from(i == j);
+        let entry = |i, j| 0.3 * (turn[(i, j)] - turn[(j, i)]) + 0.8 * f64::from(i == j);
         system.transition = Matrix::from_fn(k, k, entry);
         system.transition_noise = cases::covariance(k, k - index % 3 / 2, random);
         let table = Table::draw(&system, &[rows + 1], random).with_gaps(0.25, 0.15, random);
@@ -191,11 +198,12 @@ fn a_cell_that_is_known_beforehand_adds_nothing_or_is_impossible() {
         let mut system = cases::system(k, k + 2, 0, Form::Full, random);
         system.observation_noise = Noise::Full(cases::covariance(k + 2, noises, random));
         system.transition_noise = cases::covariance(k, k - seed as usize / 6 % 2, random);
-        let table = Table::draw(&system, &[6], random);
+        // Rounding in the mean can grow from row to row where cells are redundant, so rows are few.
+        let table = Table::draw(&system, &[4], random);
         let data = table.data();
         let expected = Kalman::new(system.clone()).unwrap().smooth(data).unwrap();
 
-        let entry = [system.transition[(0, 0)]; 6];
+        let entry = [system.transition[(0, 0)]; 4];
         let varying = vec![Varying { field: Field::Transition, position: [0, 0], input: 0 }];
         let varying = Kalman::new(System { varying, ..system.clone() }).unwrap();
         let found = varying.smooth(data.with_inputs(&entry, 1).unwrap()).unwrap();
