@@ -3,6 +3,7 @@
 
 mod kernels;
 mod models;
+mod state_space;
 mod updates;
 
 use std::time::Duration;
@@ -15,6 +16,7 @@ fn main() {
     kernels::elementary(&mut criterion);
     kernels::families(&mut criterion);
     kernels::inference(&mut criterion);
+    state_space::inference(&mut criterion);
     updates::workloads(&mut criterion);
     updates::variations(&mut criterion);
     criterion.final_summary();

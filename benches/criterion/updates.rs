@@ -110,6 +110,8 @@ pub(crate) fn variations(criterion: &mut Criterion) {
             (1, percent / 100.0),
         );
     }
+    of_lgssm(criterion, "vary/lgssm-k40-missing-10%", [300, 40, 10], (1, 0.1));
+    of_lgssm(criterion, "vary/lgssm-d200-missing-10%", [1000, 4, 200], (1, 0.1));
     // Every row lacks four cells, in one of ten ways.
     let model = mixture(gaussian(5, 16, Full));
     update(criterion, "vary/gmm-d16-ten-patterns", &model, &[ROWS], || {
