@@ -28,7 +28,7 @@ pub use estep_numeric::{Data, Error, Merge, Part, Result};
 pub use fit::{Fit, Score, Stop};
 pub use model::{Expectation, Model};
 pub use parameters::{
-    Axis, Described, Domain, Field, FieldSpec, Group, Parameters, Position, Sizes, Ties,
+    Axis, Described, Domain, Field, FieldSpec, Group, Parameters, Position, Role, Sizes, Ties,
 };
 pub use source::{Chunks, Interest, Plan, Rows, Source, Subsample};
 pub use start::{Effort, Moves, Problem, Start};

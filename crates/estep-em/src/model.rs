@@ -111,20 +111,21 @@ pub trait Model: Clone + Send + Sync {
         None
     }
 
-    /// Appends the slope of the log-likelihood in each entry of each [`crate::Described`] field, given
-    /// the `statistics` of this model. By Fisher's identity it is that of the expected log joint.
+    /// Appends the derivative of the log-likelihood in each entry of each [`crate::Described`] field,
+    /// given the `statistics` of this model. By Fisher's identity it equals that of the expected log joint.
     ///
-    /// Entries count as unconstrained: the slope in a probability p with the count n is n / p, and
+    /// Entries count as unconstrained: the derivative in a probability p with the count n is n / p, and
     /// those in a covariance are symmetric. An entry that is no parameter has NaN.
-    /// [`crate::StandardErrors`] need these slopes, or else a [`Self::chart`].
+    /// [`crate::StandardErrors`] need this gradient, or else a [`Self::chart`].
     fn gradient(&self, _statistics: &Self::Statistics, _out: &mut Vec<f64>) {}
 
-    /// The same distribution, with parameters about which a chart keeps more digits.
+    /// An equivalent model whose parameters are better conditioned for quasi-Newton steps, such as a
+    /// state-space model in another basis.
     fn balanced(&self, _statistics: &Self::Statistics) -> Option<Self> {
         None
     }
 
-    /// The updates that are left to EM, which is the surer guide far from an optimum.
+    /// The number of EM updates before quasi-Newton steps begin. Far from an optimum EM is more reliable.
     fn updates_before_chart(&self) -> usize {
         crate::tuning::UPDATES_BEFORE_CHART
     }

@@ -33,6 +33,7 @@ const INTERCEPTS: FieldSpec = FieldSpec::new(
     "The log odds of moving from the state of each row to that of each column, against staying, \
      where all covariates are 0.",
 )
+.with_role(estep_em::Role::Intercepts)
 .optional();
 const COEFFICIENTS: FieldSpec = FieldSpec::new(
     "transition_coefficients",

@@ -1,10 +1,14 @@
 //! The fields of [`Mixture`].
 
-use crate::Axis::{Covariate, State};
-use crate::{Described, Domain, Family, FieldSpec, Logits, Mixture, Parameters, Result};
+use estep_em::Role;
+
+use crate::{Described, Family, Logits, Mixture, Result};
+use estep_family::Axis::{Covariate, State};
+use estep_family::{Domain, FieldSpec, Parameters};
 
 const WEIGHTS: FieldSpec =
     FieldSpec::new("weights", &[State], Domain::Simplex, "The share of each component.")
+        .with_role(Role::MixtureWeights)
         .replaced_by(&INTERCEPTS);
 const INTERCEPTS: FieldSpec = FieldSpec::new(
     "weight_intercepts",
@@ -12,6 +16,7 @@ const INTERCEPTS: FieldSpec = FieldSpec::new(
     Domain::Real,
     "The log odds of each component against the first, where all covariates are 0.",
 )
+.with_role(Role::Intercepts)
 .optional();
 const COEFFICIENTS: FieldSpec = FieldSpec::new(
     "weight_coefficients",

@@ -9,6 +9,7 @@ pub(crate) const INTERCEPTS: FieldSpec = FieldSpec::new(
     Domain::Real,
     "Where all inputs are 0, the mean in each state: for counts its log, and for bits its logit.",
 )
+.with_role(estep_em::Role::Intercepts)
 .optional();
 pub(crate) const COEFFICIENTS: FieldSpec = FieldSpec::new(
     "coefficients",

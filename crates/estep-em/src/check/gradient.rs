@@ -9,29 +9,29 @@ use crate::{Data, Described, Domain, Em, Model, Prior, seeded};
 /// [`Model::gradient`], and in its [`chart`] if it has one. A model with neither fails.
 #[track_caller]
 pub fn gradient<M: Model + Described>(model: &M, data: Data<'_>) {
-    let (statistics, mut slopes) = (model.expectation(data, 1.0).unwrap().statistics, Vec::new());
-    model.gradient(&statistics, &mut slopes);
+    let (statistics, mut gradient) = (model.expectation(data, 1.0).unwrap().statistics, Vec::new());
+    model.gradient(&statistics, &mut gradient);
     let has_chart = model.chart(&statistics, Some(&Prior::new(data))).is_some();
-    assert!(has_chart || !slopes.is_empty(), "the model has neither slopes nor a chart");
+    assert!(has_chart || !gradient.is_empty(), "the model has neither a gradient nor a chart");
     chart(model, data);
-    if !slopes.is_empty() {
-        in_fields(model, data, &slopes);
+    if !gradient.is_empty() {
+        in_fields(model, data, &gradient);
     }
 }
 
-/// Each field in turn moves a little towards its next update, which keeps to the constraints. Only
-/// covariances of a curved form can leave them, and so cannot be compared.
+/// Each field in turn moves a little along the line to its next update, which keeps linear constraints.
+/// Covariances whose form is a nonlinear constraint, such as an equal volume, are passed over.
 #[track_caller]
-fn in_fields<M: Model + Described>(model: &M, data: Data<'_>, mut slopes: &[f64]) {
+fn in_fields<M: Model + Described>(model: &M, data: Data<'_>, mut gradient: &[f64]) {
     const STEP: f64 = 1e-5;
     let (origin, prepared) = (model.to_parameters(), model.prepare(data).unwrap());
     let entries: usize = origin.fields.iter().map(|field| field.values.len()).sum();
-    assert_eq!(slopes.len(), entries, "the number of slopes");
+    assert_eq!(gradient.len(), entries, "the length of the gradient");
     let next = Em::textbook(1).prior(true).refine(model.clone(), data).unwrap().model;
     for (number, (field, next)) in origin.fields.iter().zip(next.to_parameters().fields).enumerate()
     {
         let pairs = || next.values.iter().zip(&field.values);
-        // A shape may leap to its limit, and the step must stay small beside its value.
+        // A shape parameter may jump to its limit in one update, and the step must stay small beside its value.
         let growth =
             pairs().filter(|(_, old)| field.spec.domain == Domain::Positive && **old > 0.0);
         let growth = growth.map(|(new, old)| new / old).fold(1.0, f64::max);
@@ -42,7 +42,7 @@ fn in_fields<M: Model + Described>(model: &M, data: Data<'_>, mut slopes: &[f64]
             values.zip(changes()).for_each(|(value, change)| *value += step * change);
             M::from_parameters(&moved)?.objective(&prepared, 1.0)
         };
-        let terms = changes().zip(slopes.split_off(..field.values.len()).unwrap());
+        let terms = changes().zip(gradient.split_off(..field.values.len()).unwrap());
         let slope = terms.map(|(change, slope)| change * slope).filter(|term| !term.is_nan()).sum();
         match objective(STEP)
             .and_then(|near| Ok(4.0 * near - 3.0 * objective(0.0)? - objective(2.0 * STEP)?))

@@ -17,7 +17,7 @@ pub(super) fn becomes<M: Model>(model: &M, other: &M, data: Data<'_>) {
     let mut values = Coordinates::of(other).values.into_iter();
     let moved = model.with_coordinates(&mut values).unwrap();
     assert_eq!(values.len(), 0, "coordinates were left over");
-    let [found, expected] = [&moved, other].map(|own| own.log_likelihood(data).unwrap());
+    let [found, expected] = [&moved, other].map(|model| model.log_likelihood(data).unwrap());
     close(found, expected, 1e-10, "the likelihood at the coordinates");
 }
 

@@ -99,7 +99,11 @@ impl Field {
 
     /// The length of an axis, if the field has it.
     pub fn length(&self, axis: Axis) -> Option<usize> {
-        self.axes.iter().zip(&self.shape).find(|(own, _)| **own == axis).map(|(_, &length)| length)
+        self.axes
+            .iter()
+            .zip(&self.shape)
+            .find(|(other, _)| **other == axis)
+            .map(|(_, &length)| length)
     }
 
     /// The matrices of a stack, or the one matrix. A vector is a single row.

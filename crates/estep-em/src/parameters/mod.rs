@@ -7,7 +7,7 @@ mod ties;
 mod zeros;
 
 pub use field::Field;
-pub use spec::{Axis, Domain, FieldSpec, Sizes};
+pub use spec::{Axis, Domain, FieldSpec, Role, Sizes};
 pub use ties::{Position, Ties};
 
 use crate::{Covariance, Error, Result};
@@ -79,8 +79,8 @@ impl Parameters {
 
     /// A field that comes once for each column.
     pub fn each(&self, spec: &FieldSpec) -> impl Iterator<Item = Result<&Field>> {
-        let own = |field: &&Field| field.spec.name == spec.name && field.group.is_none();
-        self.fields.iter().filter(own).map(|field| field.require_shape().map(|()| field))
+        let is_it = |field: &&Field| field.spec.name == spec.name && field.group.is_none();
+        self.fields.iter().filter(is_it).map(|field| field.require_shape().map(|()| field))
     }
 
     /// The length of the first axis of this kind.
@@ -122,7 +122,7 @@ impl Parameters {
     /// may not change.
     pub fn with_covariance(mut self, structure: Covariance) -> Result<Self> {
         for field in &mut self.fields {
-            if field.structure.is_some_and(|own| own != structure) {
+            if field.structure.is_some_and(|present| present != structure) {
                 *field = field.nearest(structure)?;
             }
         }

@@ -48,6 +48,18 @@ pub enum Domain {
     Input,
 }
 
+/// What a field is for, where code that serves every model has to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// The probabilities with which each row chooses a component, whatever the other rows chose.
+    MixtureWeights,
+    /// The constant terms of regressions, whose coefficients are in later fields.
+    Intercepts,
+    /// Anything else.
+    Other,
+}
+
 /// One entry in a model's list of fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -58,6 +70,8 @@ pub struct FieldSpec {
     pub axes: &'static [Axis],
     /// The values that it may take.
     pub domain: Domain,
+    /// What it is for.
+    pub role: Role,
     /// A sentence on what it means.
     pub about: &'static str,
     /// Whether a model may lack it.
@@ -84,6 +98,7 @@ impl FieldSpec {
             name,
             axes,
             domain,
+            role: Role::Other,
             about,
             is_optional: false,
             is_structured: false,
@@ -91,6 +106,12 @@ impl FieldSpec {
             replacement: None,
             has_ties: false,
         }
+    }
+
+    /// The same field, which has this role.
+    #[must_use]
+    pub const fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     /// The same field, single entries of which can be held.

@@ -62,7 +62,7 @@ impl Field {
         let [rows, columns] = self.sides();
         let position = path.and_then(|path| match (self.spec.axes.len(), path.split_once('.')) {
             _ if !self.terms.is_empty() => {
-                Some([self.terms.iter().position(|own| own == path)?, 0])
+                Some([self.terms.iter().position(|term| term == path)?, 0])
             }
             (1, None) => Some([path.parse().ok()?, 0]),
             (2, Some((row, column))) => Some([row.parse().ok()?, column.parse().ok()?]),
@@ -70,7 +70,7 @@ impl Field {
         });
         position.filter(|&[i, j]| i < rows && j < columns).ok_or_else(|| {
             let [first, last] =
-                [[0, 0], [rows - 1, columns - 1]].map(|own| self.position_name(own));
+                [[0, 0], [rows - 1, columns - 1]].map(|corner| self.position_name(corner));
             Error::parameter(self.spec.name, format!("{name:?} is no entry from {first} to {last}"))
         })
     }
@@ -94,8 +94,9 @@ impl Field {
             } else if !self.spec.has_ties {
                 return Err(Error::parameter(self.spec.name, "it is held whole or not at all"));
             } else if name.contains('=') {
-                ties.shared
-                    .push(name.split('=').map(|own| self.position(own)).collect::<Result<_>>()?);
+                ties.shared.push(
+                    name.split('=').map(|entry| self.position(entry)).collect::<Result<_>>()?,
+                );
             } else if name[self.spec.name.len() + 1..] == *OFF_DIAGONAL && rows == columns {
                 ties.fixed.extend(Ties::off_diagonal(rows));
             } else {

@@ -1,19 +1,20 @@
 //! Standard errors from the observed information, for any model that lists its fields.
 //!
-//! An E-step gives the exact gradient in a [`Chart`]: the model's own, or that of its `fields`.
-//! Differences of gradients give the `information`, and the delta method takes it to each entry.
+//! An E-step gives the exact gradient in a [`Chart`], which the model either supplies or gets from the
+//! domains of its fields. Central differences of that gradient give the observed information, and the
+//! delta method turns its inverse into the standard error of each entry of each field.
 
-mod fields;
+mod covariances;
+mod field_chart;
 mod information;
 mod regressors;
-mod spread;
 mod withheld;
 
 use std::cell::RefCell;
 
-use fields::FieldChart;
+use field_chart::FieldChart;
 use information::{Information, Point};
-use withheld::Edge;
+use withheld::FlatOutcome;
 pub use withheld::Withheld;
 
 use crate::{
@@ -30,7 +31,7 @@ pub type ScoreProducts<'a, M> = &'a dyn Fn(&[[M; 2]]) -> Result<Vec<f64>>;
 pub struct StandardErrors {
     errors: Parameters,
     /// Where each field begins among all entries.
-    firsts: Vec<usize>,
+    offsets: Vec<usize>,
     withheld: Vec<Option<Withheld>>,
     information: Information,
 }
@@ -47,7 +48,7 @@ impl StandardErrors {
     /// The most free parameters. The information has their square, and costs their cube.
     pub const MAX_PARAMETERS: usize = 2000;
 
-    /// Those of a model that was fitted to `data`.
+    /// The standard errors of a model that was fitted to `data`.
     pub fn new<M: Model + Described>(model: &M, data: Data<'_>) -> Result<Self> {
         Self::require_room(model.parameters())?;
         let prepared = model.prepare(data)?;
@@ -55,7 +56,7 @@ impl StandardErrors {
     }
 
     /// [`Self::new`] with E-steps that the caller takes, such as [`crate::Source::expect`] at the
-    /// temperature 1. The `prior` is that of the data's survey, and only lends its scales. An error
+    /// temperature 1. The `prior` is that of the data's survey, and is used only for the scales of the columns. An error
     /// that is [`Error::Source`] ends the work.
     pub fn with<M: Model + Described>(
         model: &M,
@@ -89,11 +90,12 @@ impl StandardErrors {
         products: Option<ScoreProducts<'_, M>>,
     ) -> Result<Self> {
         Self::require_room(model.parameters())?;
-        let (origin, parameters, mut slopes) = (e_step(model)?, model.to_parameters(), Vec::new());
-        model.gradient(&origin.statistics, &mut slopes);
-        let mut found = Self::of_fixed(&parameters, &slopes)?;
+        let (origin, parameters, mut gradient) =
+            (e_step(model)?, model.to_parameters(), Vec::new());
+        model.gradient(&origin.statistics, &mut gradient);
+        let mut found = Self::of_fixed(&parameters, &gradient)?;
 
-        // Weights that are all small count as one row each here, as they do for the prior.
+        // If the mean weight of a row is below 1, the weights are scaled up to that, as in the prior.
         let scale = prior.row_weight().recip();
         let most_gain = scale.recip() * information::most_gain(scale * origin.observations);
         let e_step = RefCell::new(e_step);
@@ -109,28 +111,31 @@ impl StandardErrors {
             return Ok(found.withholding(Withheld::NoMaximum));
         }
 
-        let (chart, edges): (Option<Box<dyn Chart<M>>>, _) = if slopes.is_empty() {
+        let (chart, flat_outcomes): (Option<Box<dyn Chart<M>>>, _) = if gradient.is_empty() {
             (model.chart(&origin.statistics, Some(prior)), Vec::new())
         } else {
-            let (chart, edges) =
-                FieldChart::new(&parameters, &found.firsts, &mut found.withheld, prior);
-            (Some(Box::new(chart)), edges)
+            let (chart, flat_outcomes) =
+                FieldChart::new(&parameters, &found.offsets, &mut found.withheld, prior);
+            (Some(Box::new(chart)), flat_outcomes)
         };
         let Some(chart) = chart else {
             let diagnostics = model.assess(&origin.statistics, prior).diagnostics;
-            return match diagnostics.iter().any(|own| matches!(own, Diagnostic::Collapsed { .. })) {
+            return match diagnostics
+                .iter()
+                .any(|found| matches!(found, Diagnostic::Collapsed { .. }))
+            {
                 true => Ok(found.withholding(Withheld::Boundary)),
                 false => Err(no_gradient(&parameters)),
             };
         };
-        let look = |at: &[f64]| {
+        let evaluate = |at: &[f64]| {
             Ok(expect(chart.model(at))?.and_then(|(expectation, model)| {
                 let gradient = chart.gradient(at, &model, &expectation.statistics);
                 Point::new(at, expectation.objective, gradient, scale, &model.to_parameters())
             }))
         };
-        let is_natural = !edges.is_empty();
-        match Information::new(&look, chart.dimension(), is_natural, scale * most_gain)? {
+        let has_log_scales = !flat_outcomes.is_empty();
+        match Information::new(&evaluate, chart.dimension(), has_log_scales, scale * most_gain)? {
             Some(information) => found.information = information.weighted(scale),
             None => return Ok(found.withholding(Withheld::NoMaximum)),
         }
@@ -140,7 +145,7 @@ impl StandardErrors {
             let pairs = found.information.sides().map(pair).collect::<Result<Vec<_>>>()?;
             found.information.set_score_products(&products(&pairs)?);
         }
-        Ok(found.finished(&parameters, &edges, prior))
+        Ok(found.finished(&parameters, &flat_outcomes, prior))
     }
 
     /// Refuses more than [`Self::MAX_PARAMETERS`].
@@ -170,11 +175,11 @@ impl StandardErrors {
     /// If there is no such entry.
     pub fn entry(&self, field: usize, index: usize) -> Result<f64, Withheld> {
         let error = self.errors.fields[field].values[index];
-        self.withheld[self.firsts[field] + index].map_or(Ok(error), Err)
+        self.withheld[self.offsets[field] + index].map_or(Ok(error), Err)
     }
 
     /// The error of Σ weight × entry over some `(index, weight)` of one field, such as a difference.
-    /// With the slopes of a function as the weights, this is the delta method.
+    /// With the partial derivatives of a function as the weights, this is the delta method.
     ///
     /// # Panics
     /// If there is no such entry.
@@ -182,7 +187,7 @@ impl StandardErrors {
         let mut free = Vec::new();
         for &(index, weight) in terms {
             match self.entry(field, index) {
-                Ok(_) => free.push((self.firsts[field] + index, weight)),
+                Ok(_) => free.push((self.offsets[field] + index, weight)),
                 Err(Withheld::Fixed) => {}
                 Err(reason) => return Err(reason),
             }
@@ -197,6 +202,6 @@ impl StandardErrors {
 fn no_gradient(parameters: &Parameters) -> Error {
     let name = parameters.name();
     Error::Data(format!(
-        "standard errors need the slope in each parameter, and this {name} has none"
+        "standard errors need the gradient of the log-likelihood, and this {name} has none"
     ))
 }

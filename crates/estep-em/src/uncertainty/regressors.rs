@@ -4,7 +4,7 @@ use estep_numeric::factor::Factor;
 use estep_numeric::regression::COLLINEAR;
 use faer::Mat;
 
-use crate::{Axis, Domain, Field, Parameters, Prior};
+use crate::{Axis, Field, Parameters, Prior, Role};
 
 pub(super) struct Regressors {
     pub(super) means: Vec<f64>,
@@ -14,21 +14,19 @@ pub(super) struct Regressors {
 }
 
 impl Regressors {
-    /// Those of one of the fields. One that holds no coefficients multiplies a 1.
+    /// The regressors of field `number`. A field that holds no coefficients has the single regressor 1.
     pub(super) fn of(parameters: &Parameters, number: usize, prior: &Prior) -> Self {
         let field = &parameters.fields[number];
         let Some(axis) = regressor_axis(field) else {
             return Self { means: vec![1.0], covariance: Mat::zeros(1, 1), intercepts: None };
         };
-        let is_intercepts = |own: &Field| {
-            let is_real = own.spec.domain == Domain::Real;
-            is_real
-                && own.spec.is_optional
-                && own.group == field.group
-                && own.axes == field.axes[..axis]
+        let is_intercepts = |other: &Field| {
+            other.spec.role == Role::Intercepts
+                && other.group == field.group
+                && other.axes == field.axes[..axis]
         };
         let intercepts = parameters.fields[..number].iter().rposition(is_intercepts);
-        let intercepts = intercepts.filter(|&own| !parameters.fields[own].fixed);
+        let intercepts = intercepts.filter(|&number| !parameters.fields[number].fixed);
         let width: usize = field.shape[axis..].iter().product();
         if field.axes[axis] == Axis::Lag {
             let column = |term: usize| prior.columns()[field.columns[term % field.columns.len()]];
@@ -43,15 +41,16 @@ impl Regressors {
         Self { means: means[first..][..width].to_vec(), covariance, intercepts }
     }
 
-    /// A row for each combination that has a mean square of 1, about its mean if intercepts take
-    /// that up. A regressor that follows from the others is in none.
+    /// W, such that the entries of W u are uncorrelated and have a mean square of 1. If intercepts are
+    /// learned, u is centred first. A regressor that is a linear function of the others is left out.
     pub(super) fn whitener(&self) -> Mat<f64> {
         let (size, share) = (self.means.len(), f64::from(self.intercepts.is_none()));
         let square = |a, b| self.covariance[(a, b)] + share * self.means[a] * self.means[b];
         Factor::with_tolerance(Mat::from_fn(size, size, square).as_ref(), COLLINEAR).whitener()
     }
 
-    /// Each set of regressors with a combination that is constant, and whether that is other than 0.
+    /// Each set of regressors of which a linear combination is constant, and whether that constant is
+    /// other than 0, in which case it is confounded with the intercept.
     fn dependent(&self) -> Vec<(Vec<usize>, bool)> {
         let factor = Factor::with_tolerance(self.covariance.as_ref(), COLLINEAR);
         let weights = factor.extend(Mat::identity(factor.rank(), factor.rank()).as_ref());
@@ -71,7 +70,7 @@ impl Regressors {
     }
 }
 
-fn regressor_axis(field: &Field) -> Option<usize> {
+pub(super) fn regressor_axis(field: &Field) -> Option<usize> {
     field.axes.iter().position(|axis| matches!(axis, Axis::Input | Axis::Covariate | Axis::Lag))
 }
 
@@ -79,7 +78,7 @@ fn regressor_axis(field: &Field) -> Option<usize> {
 /// that could then take its place, and so are not identified either.
 pub(super) fn confounded(
     parameters: &Parameters,
-    firsts: &[usize],
+    offsets: &[usize],
     prior: &Prior,
     is_left_out: &dyn Fn(usize) -> bool,
 ) -> Vec<usize> {
@@ -92,11 +91,11 @@ pub(super) fn confounded(
         let width = regressors.means.len();
         for (set, has_constant) in regressors.dependent() {
             for cell in 0..field.values.len() / width {
-                let entries = set.iter().map(|term| firsts[number] + cell * width + term);
+                let entries = set.iter().map(|term| offsets[number] + cell * width + term);
                 if entries.clone().any(is_left_out) {
                     found.extend(entries);
                     let intercepts = regressors.intercepts.filter(|_| has_constant);
-                    found.extend(intercepts.map(|own| firsts[own] + cell));
+                    found.extend(intercepts.map(|number| offsets[number] + cell));
                 }
             }
         }

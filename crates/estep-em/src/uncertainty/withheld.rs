@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::information::Information;
 use super::{StandardErrors, no_gradient, regressors};
-use crate::{Axis, Domain, Field, Parameters, Prior, Result};
+use crate::{Axis, Domain, Field, Parameters, Prior, Result, Role};
 
 /// Why an entry has no standard error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,35 +39,43 @@ impl fmt::Display for Withheld {
 }
 
 impl StandardErrors {
-    /// Marks the entries that are not estimated. The `slopes` may be absent.
-    pub(super) fn of_fixed(parameters: &Parameters, slopes: &[f64]) -> Result<Self> {
-        let (mut errors, mut firsts, mut withheld) = (parameters.clone(), Vec::new(), Vec::new());
+    /// Marks the entries that are not estimated. The `gradient` marks some with NaN, and may be empty.
+    pub(super) fn of_fixed(parameters: &Parameters, gradient: &[f64]) -> Result<Self> {
+        let (mut errors, mut offsets, mut withheld) = (parameters.clone(), Vec::new(), Vec::new());
         for field in &mut errors.fields {
-            firsts.push(withheld.len());
+            offsets.push(withheld.len());
             for index in 0..field.values.len() {
-                let is_marked = slopes.get(withheld.len()).is_some_and(|slope| slope.is_nan());
+                let is_marked = gradient.get(withheld.len()).is_some_and(|entry| entry.is_nan());
                 withheld.push((is_marked || is_fixed(field, index)).then_some(Withheld::Fixed));
             }
             field.values.fill(f64::NAN);
         }
-        if ![0, withheld.len()].contains(&slopes.len()) {
+        if ![0, withheld.len()].contains(&gradient.len()) {
             return Err(no_gradient(parameters));
         }
-        Ok(Self { errors, firsts, withheld, information: Information::default() })
+        Ok(Self { errors, offsets, withheld, information: Information::default() })
     }
 
     pub(super) fn withholding(mut self, reason: Withheld) -> Self {
-        self.withheld.iter_mut().for_each(|own| *own = own.or(Some(reason)));
+        self.withheld.iter_mut().for_each(|why| *why = why.or(Some(reason)));
         self
     }
 
-    /// Gives each entry its error or its reason. `edges` has those of each coordinate, or is empty.
-    pub(super) fn finished(mut self, origin: &Parameters, edges: &[Edge], prior: &Prior) -> Self {
-        let Self { errors, firsts, withheld, information } = &mut self;
-        for Edge { entries, reason } in information.held().filter_map(|held| edges.get(held)) {
+    /// Gives each entry its error or its reason. `flat_outcomes` has one for each coordinate, or
+    /// is empty.
+    pub(super) fn finished(
+        mut self,
+        origin: &Parameters,
+        flat_outcomes: &[FlatOutcome],
+        prior: &Prior,
+    ) -> Self {
+        let Self { errors, offsets, withheld, information } = &mut self;
+        for FlatOutcome { entries, reason } in
+            information.held().filter_map(|held| flat_outcomes.get(held))
+        {
             entries.iter().for_each(|&entry| withheld[entry] = withheld[entry].or(Some(*reason)));
         }
-        for (field, &first) in errors.fields.iter_mut().zip(&*firsts) {
+        for (field, &first) in errors.fields.iter_mut().zip(&*offsets) {
             let (domain, side) = (field.spec.domain, field.shape.last().copied().unwrap_or(1));
             let is_matrix = domain == Domain::Covariance && !field.is_diagonal();
             for (index, error) in field.values.iter_mut().enumerate() {
@@ -75,11 +83,11 @@ impl StandardErrors {
                 let i = index / side % side;
                 let corner = entry - if is_matrix { i * side + j } else { 0 };
                 let variances = if is_matrix {
-                    [i, j].map(|own| corner + own * (side + 1))
+                    [i, j].map(|index| corner + index * (side + 1))
                 } else {
                     [entry; 2]
                 };
-                let is_at_zero = |&variance: &usize| information.is_at_least(variance);
+                let is_at_zero = |&variance: &usize| information.is_at_minimum(variance);
                 let reason = match information.error(&[(entry, 1.0)]) {
                     _ if withheld[entry].is_some() => continue,
                     _ if domain == Domain::Covariance && variances.iter().any(is_at_zero) => {
@@ -99,18 +107,21 @@ impl StandardErrors {
             withheld[entry] != Some(Withheld::Fixed)
                 && information.error(&[(entry, 1.0)]) == Some(0.0)
         };
-        let confounded = regressors::confounded(origin, firsts, prior, &is_left_out);
-        for entry in [confounded, of_spare_components(origin, firsts, withheld)].concat() {
+        let confounded = regressors::confounded(origin, offsets, prior, &is_left_out);
+        for entry in [confounded, of_spare_components(origin, offsets, withheld)].concat() {
             withheld[entry] = withheld[entry].or(Some(Withheld::Unidentified));
         }
         let values = errors.fields.iter_mut().flat_map(|field| &mut field.values);
-        values.zip(&*withheld).filter(|own| own.1.is_some()).for_each(|own| *own.0 = f64::NAN);
+        values
+            .zip(&*withheld)
+            .filter(|(_, why)| why.is_some())
+            .for_each(|(error, _)| *error = f64::NAN);
         self
     }
 }
 
-/// What follows if the data do not pin down a coordinate, even with all the others known.
-pub(super) struct Edge {
+/// The entries that get no error, and why, if the likelihood is flat along one coordinate by itself.
+pub(super) struct FlatOutcome {
     pub(super) entries: Vec<usize>,
     pub(super) reason: Withheld,
 }
@@ -119,24 +130,20 @@ pub(super) struct Edge {
 /// copy is. Their curvature may be positive, but it depends on a weight that could be anything.
 fn of_spare_components(
     parameters: &Parameters,
-    firsts: &[usize],
+    offsets: &[usize],
     withheld: &[Option<Withheld>],
 ) -> Vec<usize> {
-    let (fields, mut found) = (|| parameters.fields.iter().zip(firsts), Vec::new());
-    let is_chain = fields().any(|(field, _)| field.axes.starts_with(&[Axis::State; 2]));
-    for (weights, &first) in fields().filter(|own| own.0.spec.domain == Domain::Simplex) {
-        let axis = match weights.axes[..] {
-            [Axis::State] if !is_chain => Axis::State,
-            [Axis::State, Axis::Component] => Axis::StateComponent,
-            _ => continue,
-        };
-        let is_spare = |&k: &usize| withheld[first + k].is_some_and(|own| own != Withheld::Fixed);
+    let (fields, mut found) = (|| parameters.fields.iter().zip(offsets), Vec::new());
+    for (weights, &first) in fields().filter(|(field, _)| field.spec.role == Role::MixtureWeights) {
+        let is_within_states = weights.axes.contains(&Axis::Component);
+        let axis = if is_within_states { Axis::StateComponent } else { Axis::State };
+        let is_spare = |&k: &usize| withheld[first + k].is_some_and(|why| why != Withheld::Fixed);
         // A component that has all the weight is on the boundary too.
         for k in (0..weights.values.len()).filter(is_spare) {
             if withheld[first + k] == Some(Withheld::Boundary) && weights.values[k] > 0.5 {
                 continue;
             }
-            for (field, first) in fields().filter(|own| own.0.axes[0] == axis) {
+            for (field, first) in fields().filter(|(field, _)| field.axes[0] == axis) {
                 let width = field.values.len() / field.shape[0];
                 found.extend((first + k * width..).take(width));
             }

@@ -5,17 +5,17 @@
 //! | positive | ln x |
 //! | probability | ln p/(1 − p) |
 //! | simplex | ln pᵢ/p₀, against the largest |
-//! | covariance | see [`Spread`] |
-//! | real | in deviations of the noise, for each deviation of a regressor about its mean |
+//! | covariance | see [`Covariances`] |
+//! | real | in standard deviations of the noise; for a coefficient, per standard deviation of its regressor |
 //!
-//! None has units, and a step of 1 is a large one whatever the data.
+//! The coordinates do not depend on the units of the data, and a step of 1 in any of them is large.
 
 use std::ops::Range;
 
-use super::regressors::Regressors;
-use super::spread::{Spread, root, singular};
-use super::{Edge, Withheld};
-use crate::{Axis, Chart, Described, Domain, Field, Model, Parameters, Prior, Result};
+use super::covariances::{Covariances, root, singular};
+use super::regressors::{Regressors, regressor_axis};
+use super::{FlatOutcome, Withheld};
+use crate::{Axis, Chart, Described, Domain, Field, Model, Parameters, Prior, Result, Role};
 
 /// A probability that the data do not pin down is at its bound if it is nearer to it than this.
 const RARE: f64 = 0.1;
@@ -28,7 +28,7 @@ enum Block {
     Logit(usize),
     /// A row of probabilities, and those of its entries that have a coordinate.
     Simplex(Range<usize>, Vec<usize>),
-    Spread(Spread),
+    Covariances(Covariances),
 }
 
 pub(super) struct FieldChart {
@@ -37,46 +37,51 @@ pub(super) struct FieldChart {
 }
 
 impl FieldChart {
-    /// The chart in which the entries that are not `withheld` move, and an edge for each coordinate.
-    /// It withholds more where a covariance is singular. `firsts` has the first entry of each field.
+    /// The chart in which the entries that are not `withheld` move, and the outcome for each
+    /// coordinate if the likelihood is flat along it. Entries of singular covariances are added to
+    /// `withheld`. `offsets` has the place of each field's first entry.
     pub(super) fn new(
         origin: &Parameters,
-        firsts: &[usize],
+        offsets: &[usize],
         withheld: &mut [Option<Withheld>],
         prior: &Prior,
-    ) -> (Self, Vec<Edge>) {
-        for (field, &first) in origin.fields.iter().zip(firsts) {
-            for entry in singular(field).flat_map(|at| with_locations(origin, firsts, first + at)) {
+    ) -> (Self, Vec<FlatOutcome>) {
+        for (field, &first) in origin.fields.iter().zip(offsets) {
+            for entry in singular(field).flat_map(|at| with_locations(origin, offsets, first + at))
+            {
                 withheld[entry] = withheld[entry].or(Some(Withheld::Boundary));
             }
         }
-        let (mut blocks, mut edges) = (Vec::new(), Vec::new());
+        let (mut blocks, mut flat_outcomes) = (Vec::new(), Vec::new());
         for (number, field) in origin.fields.iter().enumerate() {
-            let first = firsts[number];
+            let first = offsets[number];
             let (value, is_free) =
                 (|entry| field.values[entry - first], |e: usize| withheld[e].is_none());
             let free = (first..first + field.values.len()).filter(|&entry| is_free(entry));
-            let mut edge = |entries, reason| edges.push(Edge { entries, reason });
+            let mut if_flat = |entries, reason| flat_outcomes.push(FlatOutcome { entries, reason });
             match field.spec.domain {
                 _ if field.fixed => {}
                 Domain::Real => {
-                    for terms in directions(origin, number, firsts, prior) {
+                    for terms in directions(origin, number, offsets, prior) {
                         if is_free(terms[0].0) {
-                            edge(terms.iter().map(|term| term.0).collect(), Withheld::Unidentified);
+                            if_flat(
+                                terms.iter().map(|term| term.0).collect(),
+                                Withheld::Unidentified,
+                            );
                             blocks.push(Block::Linear(terms));
                         }
                     }
                 }
                 Domain::Positive => {
                     for entry in free.filter(|&entry| value(entry) > 0.0) {
-                        edge(vec![entry], Withheld::Boundary);
+                        if_flat(vec![entry], Withheld::Boundary);
                         blocks.push(Block::Log(entry));
                     }
                 }
                 Domain::Probability => {
                     for entry in free.filter(|&entry| value(entry) > 0.0 && value(entry) < 1.0) {
                         let is_rare = value(entry).min(1.0 - value(entry)) < RARE;
-                        edge(
+                        if_flat(
                             vec![entry],
                             if is_rare { Withheld::Boundary } else { Withheld::Unidentified },
                         );
@@ -86,44 +91,49 @@ impl FieldChart {
                 Domain::Simplex => {
                     let width = field.shape[field.shape.len() - 1];
                     for row in free.step_by(width).map(|start| start..start + width) {
-                        let mut own: Vec<usize> = row.clone().filter(|&e| value(e) > 0.0).collect();
-                        own.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
-                        own.pop();
-                        for &entry in &own {
+                        let mut moving: Vec<usize> =
+                            row.clone().filter(|&e| value(e) > 0.0).collect();
+                        moving.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
+                        moving.pop();
+                        for &entry in &moving {
                             match value(entry) < RARE {
-                                true => edge(vec![entry], Withheld::Boundary),
-                                false => edge(row.clone().collect(), Withheld::Unidentified),
+                                true => if_flat(vec![entry], Withheld::Boundary),
+                                false => if_flat(row.clone().collect(), Withheld::Unidentified),
                             }
                         }
-                        blocks.push(Block::Simplex(row, own));
+                        blocks.push(Block::Simplex(row, moving));
                     }
                 }
                 Domain::Covariance => {
-                    let Some(spread) = Spread::new(field, first, &is_free) else { continue };
-                    for entries in spread.entries() {
-                        let all =
-                            entries.into_iter().flat_map(|own| with_locations(origin, firsts, own));
-                        edge(all.collect(), Withheld::Boundary);
+                    let Some(covariances) = Covariances::new(field, first, &is_free) else {
+                        continue;
+                    };
+                    for entries in covariances.entries() {
+                        let all = entries
+                            .into_iter()
+                            .flat_map(|entry| with_locations(origin, offsets, entry));
+                        if_flat(all.collect(), Withheld::Boundary);
                     }
-                    blocks.push(Block::Spread(spread));
+                    blocks.push(Block::Covariances(covariances));
                 }
                 Domain::Shape | Domain::Input => {}
             }
         }
-        (Self { origin: origin.clone(), blocks }, edges)
+        (Self { origin: origin.clone(), blocks }, flat_outcomes)
     }
 
-    /// Each block with its share of a point.
+    /// Each block with its coordinates at a point.
     fn at<'a>(&'a self, mut at: &'a [f64]) -> impl Iterator<Item = (&'a Block, &'a [f64])> {
         self.blocks
             .iter()
-            .map(move |own| (own, at.split_off(..own.dimension()).unwrap_or_default()))
+            .map(move |block| (block, at.split_off(..block.dimension()).unwrap_or_default()))
     }
 
     fn values(&self, at: &[f64]) -> Vec<f64> {
         let fields = self.origin.fields.iter();
         let mut values: Vec<f64> = fields.flat_map(|field| &field.values).copied().collect();
-        for (block, steps) in self.at(at).filter(|own| own.1.iter().any(|&step| step != 0.0)) {
+        for (block, steps) in self.at(at).filter(|(_, steps)| steps.iter().any(|&step| step != 0.0))
+        {
             match *block {
                 Block::Linear(ref terms) => {
                     terms.iter().for_each(|&(entry, weight)| values[entry] += weight * steps[0]);
@@ -133,12 +143,12 @@ impl FieldChart {
                     let odds = values[entry] * steps[0].exp();
                     values[entry] = odds / (odds + (1.0 - values[entry]));
                 }
-                Block::Simplex(ref row, ref own) => {
-                    own.iter().zip(steps).for_each(|(&entry, step)| values[entry] *= step.exp());
+                Block::Simplex(ref row, ref moving) => {
+                    moving.iter().zip(steps).for_each(|(&entry, step)| values[entry] *= step.exp());
                     let total: f64 = values[row.clone()].iter().sum();
                     values[row.clone()].iter_mut().for_each(|value| *value /= total);
                 }
-                Block::Spread(ref spread) => spread.set(steps, &mut values),
+                Block::Covariances(ref covariances) => covariances.set(steps, &mut values),
             }
         }
         values
@@ -151,23 +161,27 @@ impl FieldChart {
         moved
     }
 
-    /// The chain rule, from the `slopes` in the entries.
-    fn pull_back(&self, at: &[f64], slopes: &[f64]) -> Vec<f64> {
+    /// The gradient in the coordinates, by the chain rule from the gradient in the entries.
+    fn chain_rule(&self, at: &[f64], in_entries: &[f64]) -> Vec<f64> {
         let (values, mut gradient) = (self.values(at), Vec::with_capacity(at.len()));
-        let in_log = |entry: usize| values[entry] * slopes[entry];
+        let in_log = |entry: usize| values[entry] * in_entries[entry];
         for (block, steps) in self.at(at) {
             match *block {
                 Block::Linear(ref terms) => {
-                    gradient
-                        .push(terms.iter().map(|&(entry, weight)| weight * slopes[entry]).sum());
+                    gradient.push(
+                        terms.iter().map(|&(entry, weight)| weight * in_entries[entry]).sum(),
+                    );
                 }
                 Block::Log(entry) => gradient.push(in_log(entry)),
                 Block::Logit(entry) => gradient.push(in_log(entry) * (1.0 - values[entry])),
-                Block::Simplex(ref row, ref own) => {
+                Block::Simplex(ref row, ref moving) => {
                     let total: f64 = row.clone().map(in_log).sum();
-                    gradient.extend(own.iter().map(|&entry| in_log(entry) - values[entry] * total));
+                    gradient
+                        .extend(moving.iter().map(|&entry| in_log(entry) - values[entry] * total));
                 }
-                Block::Spread(ref spread) => spread.pull_back(steps, slopes, &mut gradient),
+                Block::Covariances(ref covariances) => {
+                    covariances.chain_rule(steps, in_entries, &mut gradient)
+                }
             }
         }
         gradient
@@ -177,24 +191,24 @@ impl FieldChart {
 impl Block {
     fn dimension(&self) -> usize {
         match self {
-            Self::Simplex(_, own) => own.len(),
-            Self::Spread(spread) => spread.dimension(),
+            Self::Simplex(_, moving) => moving.len(),
+            Self::Covariances(covariances) => covariances.dimension(),
             _ => 1,
         }
     }
 }
 
 /// An entry of a covariance. If it is a variance, also the means and the coefficients of its state and
-/// column, whose errors would only echo the floor that it has collapsed onto.
-fn with_locations(origin: &Parameters, firsts: &[usize], entry: usize) -> Vec<usize> {
-    let number = firsts.partition_point(|&first| first <= entry) - 1;
-    let (noise, at) = (&origin.fields[number], entry - firsts[number]);
+/// column, whose errors would reflect only the floor of a collapsed variance.
+fn with_locations(origin: &Parameters, offsets: &[usize], entry: usize) -> Vec<usize> {
+    let number = offsets.partition_point(|&first| first <= entry) - 1;
+    let (noise, at) = (&origin.fields[number], entry - offsets[number]);
     let side = noise.shape[noise.shape.len() - 1];
     let cell = if noise.is_diagonal() { at } else { at / side };
     let mut entries = vec![entry];
-    for (field, first) in origin.fields.iter().zip(firsts) {
+    for (field, first) in origin.fields.iter().zip(offsets) {
         if cell % side == at % side
-            && noise_of(origin, field).is_some_and(|own| std::ptr::eq(own, noise))
+            && noise_of(origin, field).is_some_and(|found| std::ptr::eq(found, noise))
         {
             let width: usize = field.shape[2..].iter().product();
             entries.extend((first + cell * width..).take(width));
@@ -205,9 +219,9 @@ fn with_locations(origin: &Parameters, firsts: &[usize], entry: usize) -> Vec<us
 
 /// The covariances of the columns that a field gives the means of.
 fn noise_of<'a>(origin: &'a Parameters, field: &Field) -> Option<&'a Field> {
-    let is_noise = |own: &&Field| {
-        let is_alike = own.group == field.group && own.axes.get(..2) == field.axes.get(..2);
-        own.spec.domain == Domain::Covariance && is_alike
+    let is_noise = |other: &&Field| {
+        let is_alike = other.group == field.group && other.axes.get(..2) == field.axes.get(..2);
+        other.spec.domain == Domain::Covariance && is_alike
     };
     origin.fields.iter().find(is_noise).filter(|_| field.spec.domain == Domain::Real)
 }
@@ -216,14 +230,15 @@ fn noise_of<'a>(origin: &'a Parameters, field: &Field) -> Option<&'a Field> {
 fn directions(
     origin: &Parameters,
     number: usize,
-    firsts: &[usize],
+    offsets: &[usize],
     prior: &Prior,
 ) -> Vec<Vec<(usize, f64)>> {
     let field = &origin.fields[number];
     let regressors = Regressors::of(origin, number, prior);
-    let (mixes, width) = (regressors.whitener(), regressors.means.len());
+    let (whitener, width) = (regressors.whitener(), regressors.means.len());
     let columns = if field.axes.get(1) == Some(&Axis::Column) { field.shape[1] } else { 1 };
     let noise = noise_of(origin, field);
+    let is_regression = field.spec.role == Role::Intercepts || regressor_axis(field).is_some();
 
     let mut all = Vec::new();
     for state in 0..field.values.len() / (width * columns) {
@@ -232,19 +247,23 @@ fn directions(
             let shifts: Vec<(usize, f64)> = match (&root, noise) {
                 (Some(root), _) => (j..columns).map(|i| (i, root[(i, j)])).collect(),
                 (None, Some(noise)) => vec![(j, noise.covariance(state, j, j).sqrt())],
-                // The terms of a regression with no noise are logarithms or logits.
-                _ if field.spec.is_optional || field.columns.is_empty() => vec![(j, 1.0)],
+                // A regression with no noise term predicts logarithms or logits, which have no units.
+                _ if is_regression || field.columns.is_empty() => vec![(j, 1.0)],
                 _ => vec![(j, prior.columns()[field.columns[j]].spread)],
             };
-            for mix in mixes.row_iter() {
+            for combination in whitener.row_iter() {
                 let mut terms = Vec::new();
                 for &(i, shift) in &shifts {
                     let (cell, mut level) = (state * columns + i, 0.0);
-                    for (term, &weight) in mix.iter().enumerate().filter(|own| *own.1 != 0.0) {
-                        terms.push((firsts[number] + cell * width + term, shift * weight));
+                    for (term, &weight) in
+                        combination.iter().enumerate().filter(|(_, weight)| **weight != 0.0)
+                    {
+                        terms.push((offsets[number] + cell * width + term, shift * weight));
                         level += shift * weight * regressors.means[term];
                     }
-                    terms.extend(regressors.intercepts.map(|own| (firsts[own] + cell, -level)));
+                    terms.extend(
+                        regressors.intercepts.map(|number| (offsets[number] + cell, -level)),
+                    );
                 }
                 all.push(terms);
             }
@@ -263,8 +282,8 @@ impl<M: Model + Described> Chart<M> for FieldChart {
     }
 
     fn gradient(&self, at: &[f64], model: &M, statistics: &M::Statistics) -> Vec<f64> {
-        let mut slopes = Vec::new();
-        model.gradient(statistics, &mut slopes);
-        self.pull_back(at, &slopes)
+        let mut in_entries = Vec::new();
+        model.gradient(statistics, &mut in_entries);
+        self.chain_rule(at, &in_entries)
     }
 }
