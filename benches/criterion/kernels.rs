@@ -5,7 +5,8 @@ use std::hint::black_box;
 use criterion::{Criterion, Throughput};
 use estep_family::parts::{Packed, Workspace, softmax};
 use estep_logspace::strip::add_products;
-use estep_mixture::{BLOCK, Covariance, Data, Family, Model, Strip, seeded};
+use estep_mixture::family::BLOCK;
+use estep_mixture::{Covariance, Data, Family, Model, Strip, seeded};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
 

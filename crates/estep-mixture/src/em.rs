@@ -8,9 +8,9 @@ use estep_logspace::strip::sum;
 
 use crate::pass::{MixtureData, Responsibilities};
 use crate::{
-    Assessment, Coordinates, Data, Diagnostic, Expectation, Family, Logits, Merge, Mixture, Model,
-    Prior, Result, Strip,
+    Data, Diagnostic, Expectation, Family, Logits, Merge, Mixture, Model, Prior, Result, Strip,
 };
+use estep_family::{Assessment, Coordinates};
 
 /// The statistics of [`Mixture`].
 #[derive(Clone, Debug)]
@@ -114,7 +114,7 @@ impl<F: Family> Model for Mixture<F> {
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         match self.logits().zip(sums.logits.as_ref()) {
-            Some((logits, own)) => logits.gradient(own, out),
+            Some((logits, of_logits)) => logits.gradient(of_logits, out),
             None => self.weights.gradient(|_, state| sums.counts[state], out),
         }
         self.family.gradient(&sums.family, out);

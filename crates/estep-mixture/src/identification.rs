@@ -9,7 +9,7 @@ const SAME: f64 = 1e-4;
 
 impl<F: Family> Mixture<F> {
     pub(crate) fn identification(&self, prior: &Prior) -> Vec<Diagnostic> {
-        // Regressions that cross at the typical inputs differ elsewhere.
+        // Two regressions may agree at the typical inputs only, so compare them at a second point too.
         let regressors = self.family.input_columns() + self.family.lags() * self.columns();
         let elsewhere: Vec<f64> = (0..regressors).map(|j| (j as f64).cos()).collect();
         let both =
@@ -19,8 +19,8 @@ impl<F: Family> Mixture<F> {
             let a = (0..b).find(|&a| (0..2).all(|at| alike(&moments[a][at], &moments[b][at])))?;
             Some(Diagnostic::Copies { states: [a, b] })
         });
-        // Rows of symbols are a table of counts, which has one free number fewer than cells.
-        // Labels are one more of its columns.
+        // Rows of symbols amount to a contingency table, which can identify at most one parameter fewer
+        // than it has cells. Labels add a dimension to that table.
         let labels = if prior.has_labels() { self.states() as f64 } else { 1.0 };
         let cells = prior.columns().iter().map(|column| column.range[1] - column.range[0] + 1.0);
         let (parameters, identifiable) =
@@ -37,7 +37,7 @@ fn alike(a: &Moments, b: &Moments) -> bool {
     (0..a.means.len()).all(|j| {
         let (deviation, other) = (a.variances[j].sqrt(), b.variances[j].sqrt());
         let gap = (a.means[j] - b.means[j]).abs().max((deviation - other).abs());
-        // Tails so heavy that there is no deviation say nothing of where a state is.
+        // With an infinite variance any gap would pass, so such states never count as copies.
         deviation.is_finite() && gap <= SAME * deviation
     })
 }

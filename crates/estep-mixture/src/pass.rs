@@ -10,7 +10,8 @@ use estep_regression::parts::LogitBlock;
 use estep_numeric::parallel::{Pieces, Pool};
 
 use crate::faer::Mat;
-use crate::{BLOCK, Data, Error, Family, Logits, Merge, Mixture, Result, Strip};
+use crate::{Data, Error, Family, Logits, Merge, Mixture, Result, Strip};
+use estep_family::BLOCK;
 
 /// The least work, in CPU cycles, that is worth handing to another thread.
 const PIECE_CYCLES: f64 = 3e5;
@@ -46,7 +47,7 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         if family.lags() > 0 && data.weights().is_some() {
             return Err(Error::Data("rows cannot have weights in a model with lags".into()));
         }
-        // A piece must also outweigh zeroing and merging its statistics.
+        // The work on a piece must also be large beside that of zeroing and merging its statistics.
         let per_row = family.cost().per_row;
         let least_rows = (PIECE_CYCLES + 200.0 * family.parameters() as f64)
             / (per_row + 4.0 * family.states() as f64);

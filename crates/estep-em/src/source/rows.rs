@@ -1,4 +1,6 @@
-//! Observations that own their memory.
+//! Observations that are held, rather than borrowed.
+
+use faer::mat::AsMatRef;
 
 use crate::{Data, Result};
 
@@ -26,6 +28,15 @@ impl Rows {
     /// One sequence of rows, with `columns` values each.
     pub fn new(values: Vec<f64>, columns: usize) -> Self {
         Self { values, columns, ..Self::default() }
+    }
+
+    /// One sequence with a copy of the rows of a matrix, which may be stored in any order.
+    pub fn from_matrix(matrix: impl AsMatRef<T = f64, Rows = usize, Cols = usize>) -> Self {
+        let matrix = matrix.as_mat_ref();
+        let mut values = vec![0.0; matrix.nrows() * matrix.ncols()];
+        faer::MatMut::from_row_major_slice_mut(&mut values, matrix.nrows(), matrix.ncols())
+            .copy_from(matrix);
+        Self::new(values, matrix.ncols())
     }
 
     /// The rows, checked and borrowed.

@@ -16,7 +16,7 @@ use crate::{Data, Merge, Result, Rows, Start};
 /// The rows that one thread looks at in one go, which bounds the memory of a draw.
 const PIECE: usize = 1 << 15;
 
-/// What a fitted model makes of one row.
+/// How much one row deserves a place in a subsample, according to a fitted model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interest {
     /// The nats by which it is less likely than the other rows of its state.
@@ -48,7 +48,7 @@ struct Window {
     size: f64,
     key: f64,
     surprise: f64,
-    /// Whether it is among the most surprising.
+    /// Whether it is among the most surprising, and so is kept with a weight of 1.
     certain: bool,
     /// The values, inputs and weight of each row in turn.
     cells: Vec<f64>,
@@ -103,18 +103,18 @@ impl<M: Start> Plan<'_, M> {
         };
 
         let (length, stream) = (self.model.window(), scramble(scramble(self.seed) ^ number as u64));
-        let window = |own: Range<usize>| {
+        let window = |span: Range<usize>| {
             let (mut size, mut surprise) = (0.0, 0.0);
-            for row in own.clone().filter(|&row| chunk.weight(row) > 0.0 && !chunk.is_blank(row)) {
+            for row in span.clone().filter(|&row| chunk.weight(row) > 0.0 && !chunk.is_blank(row)) {
                 let interest = interest[row - rows.start];
                 size += chunk.weight(row) * interest.rarity;
                 surprise += interest.surprise;
             }
-            let uniform = (scramble(stream.wrapping_add(own.start as u64)) >> 11) as f64 + 1.0;
+            let uniform = (scramble(stream.wrapping_add(span.start as u64)) >> 11) as f64 + 1.0;
             Window {
                 chunk: number,
-                opens_sequence: starts.binary_search(&own.start).is_ok(),
-                rows: own,
+                opens_sequence: starts.binary_search(&span.start).is_ok(),
+                rows: span,
                 size,
                 key: uniform / (1u64 << 53) as f64 / size,
                 surprise,
@@ -146,7 +146,8 @@ impl<M: Start> Plan<'_, M> {
         Ok(sample)
     }
 
-    /// With no fit to go by, the first rows with each label matter most: they number the states.
+    /// Before there is a fit, the first few rows with each label are kept for certain, so that every
+    /// labelled state has rows in the subsample.
     fn interest(&self, data: Data<'_>) -> Result<Vec<Interest>> {
         let prepared = self.model.prepare(data)?;
         if self.fitted {
@@ -158,7 +159,9 @@ impl<M: Start> Plan<'_, M> {
             Some(1.0 / *seen.entry(label).and_modify(|count| *count += 1.0).or_insert(1.0))
         };
         let surprises = (0..data.rows()).map(surprise);
-        Ok(surprises.map(|own| Interest { surprise: own.unwrap_or(0.0), rarity: 1.0 }).collect())
+        Ok(surprises
+            .map(|surprise| Interest { surprise: surprise.unwrap_or(0.0), rarity: 1.0 })
+            .collect())
     }
 }
 
@@ -202,7 +205,7 @@ impl Subsample {
         }
         let mut kept = kept.into_iter();
         self.windows.retain(|_| kept.next() == Some(true));
-        // Each level of a tree of merges holds a subsample, which must not keep the room of a piece.
+        // One subsample is alive at each level of the tree of merges, so give the spare memory back.
         self.windows.shrink_to_fit();
     }
 

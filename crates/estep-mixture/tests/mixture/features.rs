@@ -85,14 +85,14 @@ fn with_all_states_known_the_fit_is_counting() {
             .unwrap()
             .model;
     for state in 0..3 {
-        let own: Vec<f64> = (0..500)
+        let values: Vec<f64> = (0..500)
             .filter(|&row| sample.states[row] == state)
             .map(|row| data.row(row)[1])
             .collect();
-        close(model.weights()[state], own.len() as f64 / 500.0, 1e-13, "weight");
+        close(model.weights()[state], values.len() as f64 / 500.0, 1e-13, "weight");
         close(
             model.family().means()[(state, 1)],
-            own.iter().sum::<f64>() / own.len() as f64,
+            values.iter().sum::<f64>() / values.len() as f64,
             1e-13,
             "mean",
         );

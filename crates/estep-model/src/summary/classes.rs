@@ -1,6 +1,7 @@
 //! How a mixture divides the rows, and how well latent classes fit the table of answers.
 
-use estep_mixture::{BLOCK, Family, Mixture};
+use estep_mixture::family::BLOCK;
+use estep_mixture::{Family, Mixture};
 use estep_numeric::parallel;
 
 use super::grid::Side;

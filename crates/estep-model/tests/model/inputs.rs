@@ -3,8 +3,9 @@
 use estep_em::check;
 use estep_model::estep_family::rand::RngExt;
 use estep_model::estep_hmm::{Chain, Hmm};
+use estep_model::estep_mixture::family::{Laws, StateLaw};
 use estep_model::estep_mixture::{
-    Block, Blueprint, Family, Laws, MixtureOf, Moments, Poisson, Product, StateLaw, Strip,
+    Block, Blueprint, Family, MixtureOf, Moments, Poisson, Product, Strip,
 };
 use estep_model::faer::mat;
 use estep_model::*;
