@@ -7,8 +7,9 @@
 //! γ = argmin |f − Σ γᵢ (f − fᵢ)|² + λ |f|² |γ|²        guess = g − Σ γᵢ (g − gᵢ)
 //! ```
 //!
-//! The damping λ falls while guesses gain and rises when one fails. Near a saddle the fixed point
-//! lies behind, so there the guess goes on along the path instead, further each time.
+//! The damping λ falls while guesses gain and rises when one fails. Where EM is leaving a saddle,
+//! the nearest fixed point is that saddle, and the guess would point backwards. There the guess extends
+//! the latest steps instead, further each time.
 
 use std::collections::VecDeque;
 

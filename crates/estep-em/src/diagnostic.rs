@@ -197,16 +197,25 @@ impl fmt::Display for Diagnostic {
 /// How far a model's log-likelihood on its own data can be trusted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Assessment {
-    /// The nats that each state would lose on new data, beyond the usual one for each parameter.
-    /// The search ranks optima without them. It may be empty.
+    /// For each state, the nats by which its log-likelihood is expected to be lower on new data, beyond
+    /// the one nat for each parameter that AIC charges. The search subtracts them to rank optima. It
+    /// may be empty.
     pub optimism: Vec<f64>,
     /// The part of `optimism` that is owed to collapsed states.
     pub spike_credit: f64,
-    /// The further optimism that there would be if no state had more than an even share of the rows.
-    /// The search charges it too, or it would pay to starve one state so as to estimate the others well.
+    /// The further optimism that there would be if no state had more than 1/K of the rows. The search
+    /// subtracts it too. Otherwise a fit could raise its rank by leaving one state nearly empty, so
+    /// that the others have more rows and less optimism.
     pub uneven_credit: f64,
     /// The priors that would draw the states' covariances towards a common shape.
     pub shapes: Vec<ShapePrior>,
     /// What a user should be told.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Assessment {
+    /// The shape priors of the states that have too few rows to do without one.
+    pub(crate) fn needed_shapes(&self) -> impl Iterator<Item = &ShapePrior> {
+        self.shapes.iter().filter(|shape| shape.is_needed)
+    }
 }

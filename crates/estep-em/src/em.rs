@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use crate::climb::{Climber, Steps};
+use crate::run::{ESteps, Runner};
 use crate::{Data, Error, Expectation, Fit, Model, Prior, Problem, Result, Source, Start, search};
 
 /// What [`Em::on_update`] is told.
@@ -184,17 +184,13 @@ impl Em {
         let prepared = self.prepare(&model, data)?;
         let prior = self.prior.then(|| Prior::new(data));
         let objective = |model: &M, temperature| model.objective(&prepared, temperature);
-        let steps = Steps {
+        let steps = ESteps {
             e_step: &|model: &M, temperature| model.e_step(&prepared, temperature),
             // The diagnostics need the last statistics too.
             objective: prior.is_none().then_some(&objective),
             observations: model.observations(data),
         };
-        Climber::new(self, prior.as_ref()).climb(model, &steps)?.into_fit(
-            self,
-            prior.as_ref(),
-            &steps,
-        )
+        Runner::new(self, prior.as_ref()).run(model, &steps)?.into_fit(self, prior.as_ref(), &steps)
     }
 
     /// [`Self::refine`] for data that are elsewhere. The `prior` is that of [`Source::survey`].
@@ -220,13 +216,13 @@ impl Em {
     ) -> Result<Fit<M>, E> {
         self.validate()?;
         let e_step = std::cell::RefCell::new(e_step);
-        let steps = Steps {
+        let steps = ESteps {
             e_step: &|model: &M, temperature| e_step.borrow_mut()(model, temperature),
             objective: None,
             observations: prior.observations(),
         };
         let prior = self.prior.then_some(prior);
-        Climber::new(self, prior).climb(model, &steps)?.into_fit(self, prior, &steps)
+        Runner::new(self, prior).run(model, &steps)?.into_fit(self, prior, &steps)
     }
 
     fn prepare<'a, M: Model>(&self, model: &M, data: Data<'a>) -> Result<M::Prepared<'a>> {

@@ -3,14 +3,14 @@
 mod accelerate;
 mod chart;
 pub mod check;
-mod climb;
 mod covariance;
 mod diagnostic;
 mod em;
-mod finish;
 mod fit;
 mod model;
 mod parameters;
+mod quasi_newton;
+mod run;
 mod search;
 mod source;
 mod start;

@@ -14,7 +14,7 @@ pub struct Problem<'a, 'data, M: Model> {
 }
 
 impl<'a, 'data, M: Model> Problem<'a, 'data, M> {
-    /// The same problem for a model inside `M`, which has its own form of the rows.
+    /// The same problem for a model inside `M`, which prepares the rows in another way.
     pub fn for_inner<N: Model>(&self, prepared: &'a N::Prepared<'data>) -> Problem<'a, 'data, N> {
         Problem { data: self.data, prepared, prior: self.prior }
     }
@@ -34,12 +34,12 @@ pub struct Effort {
     pub patience: usize,
 }
 
-/// What a look at a fit suggests.
+/// The moves that might improve a fit.
 #[derive(Clone, Debug)]
 pub struct Moves<M> {
     /// Starts that differ from the fit in a few states, the most promising first.
     pub starts: Vec<M>,
-    /// Whether every state is worth far more than any other use of it would be. The search then
+    /// Whether removing any state would lose far more than splitting any other would gain. The search then
     /// ends unless one of these starts gains.
     pub settled: bool,
 }
@@ -68,7 +68,7 @@ pub trait Start: Model {
         Ok(Moves::default())
     }
 
-    /// What this fit makes of each row, from which a subsample for its moves is drawn.
+    /// How much each row deserves a place in the subsample from which this fit's moves are made.
     fn interest(&self, data: Data<'_>, _prepared: &Self::Prepared<'_>) -> Result<Vec<Interest>> {
         Ok(vec![Interest { surprise: 0.0, rarity: 1.0 }; data.rows()])
     }

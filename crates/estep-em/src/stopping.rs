@@ -7,7 +7,7 @@ pub(crate) const FEWEST_UPDATES: usize = 4;
 ///
 /// If the gains over the last two windows were g₀ and g₁, and go on shrinking by r = g₁ / g₀, then
 /// g₁ / (1 − r) covers the last window and all that is to come (Aitken). Gains that do not shrink
-/// never pass. The windows widen as the run goes on, to average over the bursts of acceleration.
+/// never count as convergence. The windows widen as the run goes on, to average over the bursts of acceleration.
 pub(crate) fn has_converged(trace: &[f64], tolerance: f64) -> bool {
     let last = trace.len() - 1;
     if last >= 1 && trace[last] <= trace[last - 1] {
@@ -22,10 +22,10 @@ pub(crate) fn has_converged(trace: &[f64], tolerance: f64) -> bool {
     recent < tolerance * (1.0 - recent / earlier)
 }
 
-/// Whether the objective would stay below `bar` even if it kept its recent pace for all the updates
+/// Whether the objective would stay below `target` even if it kept its recent pace for all the updates
 /// that are `left`.
-pub(crate) fn is_out_of_reach(trace: &[f64], bar: f64, left: usize) -> bool {
-    matches!(trace, [.., a, _, c] if c + 0.5 * (c - a) * (left as f64) < bar)
+pub(crate) fn is_out_of_reach(trace: &[f64], target: f64, left: usize) -> bool {
+    matches!(trace, [.., a, _, c] if c + 0.5 * (c - a) * (left as f64) < target)
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ pub mod parts {
     pub use crate::packed::{Packed, require_input_columns};
     pub use crate::product::ProductPacked;
     pub use crate::softmax::softmax;
-    pub use crate::space::{Member, SLACK, Space};
+    pub use crate::space::{BLUR, K_MEANS_E_STEPS, Member, SLACK, Space};
     pub use crate::special::lanes;
     pub use crate::stochastic::{NO_WEIGHT, Stochastic};
     pub use crate::within::require_within;

@@ -1,6 +1,6 @@
 //! States that each emit a mixture.
 
-use estep_em::tuning::{BLUR, K_MEANS_E_STEPS};
+use crate::space::{BLUR, K_MEANS_E_STEPS};
 use estep_logspace::strip::sum;
 
 use crate::faer::{Mat, MatRef};
@@ -21,6 +21,7 @@ const WEIGHTS: FieldSpec = FieldSpec::new(
     Domain::Simplex,
     "The share of each component within each state.",
 )
+.with_role(estep_em::Role::MixtureWeights)
 .optional();
 
 /// p(x | k) = Σₘ wₖₘ p(x | component k·M + m), with components from another family.

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use estep_em::Data;
 use estep_em::faer::MatRef;
-use estep_em::tuning::CONTEXT_MOVES;
+
+/// The number of these moves in a round, chosen on the benchmark's `grammar` problems.
+const CONTEXT_MOVES: usize = 3;
 
 /// A spell: consecutive rows in one state.
 struct Spell {

@@ -6,6 +6,7 @@ mod linkage;
 mod predictive;
 mod sample;
 mod search;
+mod tuning;
 
 pub use forecast::{Forecast, forecast};
 pub use lags::{left_out, observations, rows_after_gaps, window};

@@ -12,7 +12,7 @@ const LARGE: usize = 12;
 /// The ratio of diagonal entries up to which that leaves a small eigenvalue enough digits.
 const GRADED: f64 = 1e13;
 
-/// Axes D, and some symmetric matrices as they see them: Tₖ = Dᵀ Sₖ D.
+/// Axes D, and some symmetric matrices in that basis: Tₖ = Dᵀ Sₖ D.
 #[derive(Clone, Debug)]
 pub struct Frame {
     side: usize,
@@ -26,7 +26,8 @@ pub struct Frame {
 impl Frame {
     /// From orthonormal columns D and the Sₖ.
     pub fn new(axes: MatRef<'_, f64>, matrices: &[Mat<f64>]) -> Self {
-        let seen = |own: &Mat<f64>| product(axes.transpose(), product(own.as_ref(), axes).as_ref());
+        let seen =
+            |matrix: &Mat<f64>| product(axes.transpose(), product(matrix.as_ref(), axes).as_ref());
         Self::of(axes.to_owned(), &Vec::from_iter(matrices.iter().map(seen)))
     }
 
@@ -51,15 +52,15 @@ impl Frame {
         (0..self.count).map(|k| (0..self.side).map(|j| self.cell(j, j)[k]).collect()).collect()
     }
 
-    /// Turns each pair of axes to where Σₖ Σⱼ `pulls[k][j]` (Tₖ)ⱼⱼ is least.
-    pub fn sweep(&mut self, pulls: &[Vec<f64>]) {
+    /// Turns each pair of axes to where Σₖ Σⱼ `weights[k][j]` (Tₖ)ⱼⱼ is least.
+    pub fn sweep(&mut self, weights: &[Vec<f64>]) {
         for (i, j) in pairs(self.side) {
             // (Tₖ)ᵢᵢ + (Tₖ)ⱼⱼ stays, so axis i is the lesser eigenvector of one 2 × 2 matrix.
             let (first, second, between) = (self.cell(i, i), self.cell(j, j), self.cell(i, j));
             let (mut gap, mut off) = (0.0, 0.0);
-            for (k, pulls) in pulls.iter().enumerate() {
-                gap += (pulls[i] - pulls[j]) * (second[k] - first[k]);
-                off += (pulls[i] - pulls[j]) * between[k];
+            for (k, weights) in weights.iter().enumerate() {
+                gap += (weights[i] - weights[j]) * (second[k] - first[k]);
+                off += (weights[i] - weights[j]) * between[k];
             }
             if off.abs() > 0.0 {
                 let [cos, sin] = angle(gap, off);

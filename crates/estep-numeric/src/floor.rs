@@ -51,8 +51,9 @@ pub fn dependent_columns(rows: MatRef<'_, f64>) -> Vec<usize> {
 
 /// [`raise`] as an M-step from the covariance `old`.
 ///
-/// Where only [`resolvable`] holds the result up, that floor moves with the sample and the likelihood
-/// has few digits. There `old` stays unless it is clearly worse, so that no update falls.
+/// If the result rests on the floor of [`resolvable`], that floor changes from one update to the next,
+/// and the likelihood has few correct digits. Then `old` is kept unless it is clearly worse, so that no
+/// update lowers the objective.
 pub fn raise_from(
     old: MatRef<'_, f64>,
     sample: MatRef<'_, f64>,
@@ -87,7 +88,8 @@ pub fn raise(sample: MatRef<'_, f64>, floors: &[f64]) -> Result<Mat<f64>> {
     if shifted(-1.0, &floors).is_some() {
         return Ok(sample.to_owned());
     }
-    // Only rounding makes a variance negative, and then shows that it resolves less than the floors say.
+    // A sample covariance is indefinite only through rounding error. The floors are then smaller than
+    // that error, so raise them until they exceed it.
     while shifted(0.5, &floors).is_none() && floors.iter().all(|floor| floor.is_normal()) {
         floors.iter_mut().for_each(|floor| *floor *= 4.0);
     }

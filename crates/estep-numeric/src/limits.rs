@@ -19,7 +19,7 @@ pub fn require_finite(value: f64, what: &str) -> Result<f64> {
 pub fn has_memory(numbers: usize) -> bool {
     let mut trial = Vec::<f64>::new();
     let is_reserved = trial.try_reserve_exact(numbers).is_ok();
-    // Or the compiler may drop the allocation, and with it the test.
+    // Without this, the compiler may remove the allocation, and the test would always pass.
     std::hint::black_box(trial);
     is_reserved
 }

@@ -6,7 +6,7 @@ use faer::Mat;
 use crate::factor::Factor;
 use crate::moments::RegressionMoments;
 
-/// A regressor with less than this share of its variance to itself keeps its coefficient.
+/// If the other regressors explain all but this share of one's variance, it keeps its old coefficient.
 pub const COLLINEAR: f64 = 1e-12;
 /// A regressor whose deviation is below this share of its mean is a constant.
 const CONSTANT: f64 = 1e-14;
@@ -43,8 +43,8 @@ impl<'a> Regression<'a> {
             if varies[i] { moments.entry(i, p + j) / count } else { 0.0 }
         });
 
-        // Means far from 0 would make the regressors look collinear. So the steadiest one is
-        // subtracted from the others, in the amounts that make their means 0.
+        // Means far from 0 would make the regressors look collinear. So the one with the largest
+        // mean²/variance is subtracted from the others, in the amounts that make their means 0.
         let steadiness = |i: usize| mean(i).powi(2) / covariance[(i, i)].max(0.0);
         let candidates = (0..=p).filter(|&i| is_free[i] && mean(i) != 0.0);
         let anchor = candidates.max_by(|&i, &j| steadiness(i).total_cmp(&steadiness(j)));

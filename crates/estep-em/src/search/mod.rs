@@ -9,10 +9,10 @@ mod trial;
 mod trials;
 
 use rand::RngExt;
-use trial::Arena;
-use trials::Trials;
+use trial::TrialData;
+use trials::{Starts, Trials};
 
-use crate::climb::Climber;
+use crate::run::Runner;
 use crate::survey::Stage;
 use crate::tuning::{BATCH, SAMPLE_ROWS, STATE_ROWS};
 use crate::{
@@ -28,15 +28,15 @@ pub(crate) fn search<M: Start>(
     prior: &Prior,
     in_memory: Option<&Problem<M>>,
 ) -> Result<Fit<M>> {
-    // With fewer rows than parameters, each row holds its own state in place. A model needs a row for
-    // each of its states, so that counts them.
+    // With fewer rows than parameters, every assignment of the rows would be a local optimum.
+    // `fewest_rows` is the number of states.
     let for_states = STATE_ROWS * template.fewest_rows();
     let rows = SAMPLE_ROWS.max(for_states).max(2 * template.parameters()).max(template.window());
     let search = Searcher { em, template, source, prior };
     match in_memory {
-        _ if prior.observed_rows() > 2 * rows => search.on_part(rows),
-        Some(whole) => search.on_all(whole),
-        None => search.with_problem(&search.sample(None)?, |whole| search.on_all(whole)),
+        _ if prior.observed_rows() > 2 * rows => search.on_subsample(rows),
+        Some(whole) => search.on_all_rows(whole),
+        None => search.with_problem(&search.sample(None)?, |whole| search.on_all_rows(whole)),
     }
 }
 
@@ -48,39 +48,39 @@ struct Searcher<'a, M: Start> {
 }
 
 impl<M: Start> Searcher<'_, M> {
-    fn on_all(&self, whole: &Problem<M>) -> Result<Fit<M>> {
-        match self.is_single(whole) {
-            true => self.single(whole, &self.arena(whole)),
+    fn on_all_rows(&self, whole: &Problem<M>) -> Result<Fit<M>> {
+        match self.needs_one_run(whole) {
+            true => self.one_run(whole, &self.trial_data(whole)),
             false => self.explore(whole)?.finish(),
         }
     }
 
     /// Begins on a subsample of `rows` rows.
-    fn on_part(&self, rows: usize) -> Result<Fit<M>> {
+    fn on_subsample(&self, rows: usize) -> Result<Fit<M>> {
         let Self { source, prior, .. } = *self;
-        self.with_problem(&self.sample(Some(rows))?, |part| {
-            let effort = self.template.effort(part.data);
+        self.with_problem(&self.sample(Some(rows))?, |subsample| {
+            let effort = self.template.effort(subsample.data);
             let (cost, observations) =
                 (cycles(&effort, prior.observed_rows()), prior.observations());
             // An E-step on all the rows has threads of its own.
-            let whole = Arena { source, prior, observations, cost, batch: 1 };
-            if self.is_single(part) {
-                return self.single(part, &whole);
+            let whole = TrialData { source, prior, observations, cost, batch: 1 };
+            if self.needs_one_run(subsample) {
+                return self.one_run(subsample, &whole);
             }
             let mut trials = Trials::new(self.em, whole, &effort);
             trials.rule.shorten(rows as f64 / prior.observed_rows() as f64);
-            let look = |fit: &M, random: &mut Random| {
+            let suggest_moves = |fit: &M, random: &mut Random| {
                 let plan = Plan { model: fit, fitted: true, rows, seed: random.random() };
-                self.with_problem(&source.sample(&plan)?.into_rows(), |part| {
-                    fit.moves(part, random)
+                self.with_problem(&source.sample(&plan)?.into_rows(), |subsample| {
+                    fit.moves(subsample, random)
                 })
             };
             let first_moves = |fit: &M| match self.em.search {
                 Search::None => Ok(Vec::new()),
-                _ => Ok(look(fit, &mut self.stream(usize::MAX))?.starts),
+                _ => Ok(suggest_moves(fit, &mut self.stream(usize::MAX))?.starts),
             };
-            trials.take_over(self.explore(part)?, first_moves)?;
-            self.improve(&mut trials, None, look)?;
+            trials.continue_from(self.explore(subsample)?, first_moves)?;
+            self.improve(&mut trials, None, suggest_moves)?;
             trials.finish()
         })
     }
@@ -93,30 +93,31 @@ impl<M: Start> Searcher<'_, M> {
         if model.window() > 1 {
             sample.weights.clear();
         } else if let Some(rows) = rows {
-            // Each row is to count as one, or a few of them would pass for a well-founded state.
+            // Scale the weights to one for each row drawn. Otherwise a state with a few heavy rows would
+            // seem well estimated.
             let scale = prior.row_weight() * rows as f64 / prior.observations();
             sample.weights.iter_mut().for_each(|weight| *weight *= scale);
         }
         Ok(sample)
     }
 
-    fn is_single(&self, problem: &Problem<M>) -> bool {
+    fn needs_one_run(&self, problem: &Problem<M>) -> bool {
         let only_start = self.em.restarts == Some(1) && self.em.search == Search::None;
         only_start || self.template.effort(problem.data).patience == 0
     }
 
-    fn single(&self, problem: &Problem<M>, arena: &Arena<M>) -> Result<Fit<M>> {
+    fn one_run(&self, problem: &Problem<M>, data: &TrialData<M>) -> Result<Fit<M>> {
         let start = self.template.draw(problem, 0, &mut self.stream(0))?;
-        let climber = Climber::new(self.em, self.em.prior.then_some(self.prior));
-        arena.with_steps(|steps| {
-            climber.climb(start, steps)?.into_fit(self.em, Some(self.prior), steps)
+        let runner = Runner::new(self.em, self.em.prior.then_some(self.prior));
+        data.with_e_steps(|steps| {
+            runner.run(start, steps)?.into_fit(self.em, Some(self.prior), steps)
         })
     }
 
     /// Starts and moves on rows that are in memory.
     fn explore<'a>(&'a self, problem: &'a Problem<M>) -> Result<Trials<'a, M>> {
         let effort = self.template.effort(problem.data);
-        let mut trials = Trials::new(self.em, self.arena(problem), &effort);
+        let mut trials = Trials::new(self.em, self.trial_data(problem), &effort);
         // Starts that the caller asked for all run. Others make up for those that fail.
         let (asked, draw) = (self.em.restarts, |index| self.draw(problem, index));
         let first = asked.unwrap_or(BATCH);
@@ -127,8 +128,8 @@ impl<M: Start> Searcher<'_, M> {
             trials.run_starts(1, &draw)?;
         }
         trials.require_any()?;
-        let fresh = asked.is_none().then_some(problem);
-        self.improve(&mut trials, fresh, |fit, random| fit.moves(problem, random))?;
+        let draw = asked.is_none().then_some(&draw as &Starts<M>);
+        self.improve(&mut trials, draw, |fit, random| fit.moves(problem, random))?;
         Ok(trials)
     }
 
@@ -140,47 +141,47 @@ impl<M: Start> Searcher<'_, M> {
         Ok((self.template.draw(&problem, index, &mut self.stream(index))?, stage))
     }
 
-    /// Tries the moves that `look` suggests for the best fit so far, and new starts for any `problem`,
+    /// Tries the moves that are suggested for the best fit so far, and new starts if it can `draw` any,
     /// until that fit is settled or the rule ends the search.
     fn improve(
         &self,
         trials: &mut Trials<M>,
-        problem: Option<&Problem<M>>,
-        look: impl Fn(&M, &mut Random) -> Result<Moves<M>>,
+        draw: Option<&Starts<M>>,
+        suggest_moves: impl Fn(&M, &mut Random) -> Result<Moves<M>>,
     ) -> Result<()> {
-        let draw = |index| self.draw(problem.expect("starts are drawn only for a problem"), index);
         let (mut failures, mut walk) = (0, None);
         while trials.can_go_on() {
-            // The way to a better optimum may lead through worse ones, so every other look is at the
-            // head of a walk, which always steps to the best optimum that is new.
+            // The way to a better optimum may lead through worse ones. So every other round makes its
+            // moves from the head of a walk, which always steps to the best optimum not seen before.
             let walks = failures % 2 == 1 && walk.is_some();
             let Some(fit) = walk.as_ref().filter(|_| walks).or(trials.best()) else { break };
             let random = &mut self.stream(usize::MAX - trials.starts - trials.moves - failures);
-            let Moves { starts, settled } =
-                if self.em.search != Search::None { look(fit, random)? } else { Moves::default() };
-            // New starts fill the last batch.
-            let wants_starts = problem.is_some() && !(settled && failures == 0);
-            let fresh = if wants_starts { BATCH - starts.len() % BATCH } else { 0 };
-            if trials.run_round(&starts, fresh, &draw)? {
+            let Moves { starts, settled } = if self.em.search != Search::None {
+                suggest_moves(fit, random)?
+            } else {
+                Moves::default()
+            };
+            let draw = draw.filter(|_| !(settled && failures == 0));
+            if trials.run_round(&starts, draw)? {
                 (failures, walk) = (0, None);
                 continue;
             }
-            let done = starts.len() + fresh == 0 || (settled && trials.agree());
+            let done = (starts.is_empty() && draw.is_none()) || (settled && trials.agree());
             if done && !walks {
                 break;
             }
             if walks || walk.is_none() {
-                walk = trials.novel.take().map(|(_, model)| model);
+                walk = trials.best_new.take().map(|(_, model)| model);
             }
             failures += 1;
         }
         Ok(())
     }
 
-    fn arena<'a>(&'a self, problem: &'a Problem<M>) -> Arena<'a, M> {
+    fn trial_data<'a>(&'a self, problem: &'a Problem<M>) -> TrialData<'a, M> {
         let Problem { data, prior, .. } = *problem;
         let cost = cycles(&self.template.effort(data), data.rows());
-        Arena { source: problem, prior, observations: data.observations(), cost, batch: BATCH }
+        TrialData { source: problem, prior, observations: data.observations(), cost, batch: BATCH }
     }
 
     fn with_problem<R>(
@@ -194,7 +195,7 @@ impl<M: Start> Searcher<'_, M> {
         work(&Problem { data, prepared: &prepared, prior: self.prior })
     }
 
-    /// Each start and each look for moves has its own stream, whichever thread runs it.
+    /// Each start and each search for moves has its own stream, whichever thread runs it.
     fn stream(&self, index: usize) -> Random {
         let mut random = crate::seeded(self.em.seed);
         random.set_stream(index as u64);

@@ -1,104 +1,109 @@
 //! One trial run: from a start to an optimum, and what that optimum is worth.
 
 use super::rule::Rule;
-use crate::climb::{Climber, Run, Steps};
+use crate::run::{ESteps, Run, Runner};
 use crate::survey::Stage;
 use crate::{Assessment, Diagnostic, Em, Error, Prior, Result, Source, Start};
 
 /// Where a run ended.
 pub(super) struct Optimum<M: Start> {
     pub(super) run: Run<M>,
-    /// The log-likelihood less its optimism, by which optima are ranked.
-    pub(super) merit: f64,
-    /// The log-likelihood that it gained when the prior of the trial was taken away.
-    pub(super) release: f64,
-    /// The states that copy another, or have one row or none.
-    pub(super) wasted: usize,
+    /// The log-likelihood less the penalty for overfitting, by which optima are ranked.
+    pub(super) score: f64,
+    /// The log-likelihood that it gained when the stronger prior of the trial was taken away.
+    pub(super) gain_on_release: f64,
+    /// The number of states that copy another, or have one row or none.
+    pub(super) wasted_states: usize,
 }
 
-/// The rows that runs are made on: all the data, or a subsample.
-pub(super) struct Arena<'a, M> {
+/// The rows that trials are run on: all the data, or a subsample.
+pub(super) struct TrialData<'a, M> {
     pub(super) source: &'a dyn Source<M>,
     pub(super) prior: &'a Prior,
     pub(super) observations: f64,
-    /// The cycles of an E-step.
+    /// The CPU cycles of an E-step.
     pub(super) cost: f64,
-    /// The runs that are made side by side. It is fixed so that the thread count changes nothing.
+    /// The number of runs that are made side by side. It is fixed, so that the thread count changes
+    /// nothing.
     pub(super) batch: usize,
 }
 
-/// How a trial is run.
-#[derive(Clone, Copy)]
-pub(super) struct Course<'a> {
-    pub(super) em: &'a Em,
-    pub(super) rule: &'a Rule,
-    pub(super) rival: Option<Rival>,
-}
-
-/// The optimum that a trial has to beat.
+/// The best optimum so far, which a trial has to beat.
 #[derive(Clone, Copy)]
 pub(super) struct Rival {
-    pub(super) merit: f64,
+    pub(super) score: f64,
     pub(super) log_likelihood: f64,
-    /// See [`Optimum::release`].
-    pub(super) release: f64,
+    /// See [`Optimum::gain_on_release`].
+    pub(super) gain_on_release: f64,
+    /// A trial is given up if this many more updates at its latest pace would not beat the rival.
+    pub(super) horizon: usize,
 }
 
-impl<M: Start> Arena<'_, M> {
-    pub(super) fn with_steps<R>(&self, work: impl FnOnce(&Steps<M, Error>) -> R) -> R {
+impl<M: Start> TrialData<'_, M> {
+    pub(super) fn with_e_steps<R>(&self, work: impl FnOnce(&ESteps<M, Error>) -> R) -> R {
         let e_step = &|model: &M, temperature| self.source.expect(model, temperature);
-        work(&Steps { e_step, objective: None, observations: self.observations })
+        work(&ESteps { e_step, objective: None, observations: self.observations })
     }
 
-    /// Climbs from `start` under the prior of each stage in turn, from `first` on. The stronger
+    /// Runs EM from `start` under the prior of each stage in turn, from `first` on. The stronger
     /// priors smooth away many poor optima. A stage that would change nothing is left out.
-    pub(super) fn trial(&self, start: M, first: Stage, course: Course) -> Result<Optimum<M>> {
-        let Course { em, rule, rival } = course;
-        let (progress, horizon) = (rule.progress(), rule.horizon());
-        let (merit, release) =
-            rival.map_or((f64::NEG_INFINITY, 0.0), |rival| (rival.merit, rival.release));
-        self.with_steps(|steps| {
-            let climb = |run, prior: &Prior, bar| {
-                Climber::new(em, Some(prior))
-                    .on_trial(progress)
-                    .chasing(bar, horizon)
-                    .take_over(run, steps)
+    pub(super) fn trial(
+        &self,
+        (start, first): (M, Stage),
+        em: &Em,
+        rule: &Rule,
+        rival: Option<Rival>,
+    ) -> Result<Optimum<M>> {
+        let (to_beat, expected_gain, horizon) = rival
+            .map_or((f64::NEG_INFINITY, 0.0, 0), |rival| {
+                (rival.score, rival.gain_on_release, rival.horizon)
+            });
+        self.with_e_steps(|steps| {
+            let go_on = |run, em: &Em, prior: &Prior, to_beat| {
+                let runner = Runner::new(em, Some(prior)).on_trial(rule.progress());
+                runner.giving_up_below(to_beat, horizon).resume_under_new_prior(run, steps)
             };
-            let mut run = Climber::new(em, Some(self.prior)).begin(start, steps)?;
+            let mut run = Runner::new(em, Some(self.prior)).begin(start, steps)?;
+            // The log-likelihood under the stronger prior, if one was used.
             let mut before_release = None;
             if first != Stage::Final {
                 let mut shapes = run.assess(self.prior).shapes;
                 if first == Stage::Tied && !shapes.is_empty() {
-                    run = climb(run, &self.prior.at(Stage::Tied, Vec::new()), f64::NEG_INFINITY)?;
+                    let tied = self.prior.at(Stage::Tied, Vec::new());
+                    run = go_on(run, em, &tied, f64::NEG_INFINITY)?;
                     shapes = run.assess(self.prior).shapes;
                 }
                 let stronger = self.prior.at(Stage::Trial, shapes);
                 let model = &run.point.model;
                 if model.log_prior(&stronger) != model.log_prior(self.prior) {
-                    run = climb(run, &stronger, merit - release)?;
+                    run = go_on(run, em, &stronger, to_beat - expected_gain)?;
                     before_release = Some(run.point.data_term);
                 }
             }
             if let Some((before, rival)) = before_release.zip(rival)
-                && (before - (rival.log_likelihood - release)).abs() < rule.tolerance
+                && (before - (rival.log_likelihood - expected_gain)).abs() < rule.tolerance
             {
-                // It has come back to the rival, whose release need not be repeated.
-                return Ok(Optimum { merit: rival.merit, release, wasted: 0, run });
+                // It has come back to the rival, so the rest of the run would repeat the rival's.
+                let (score, gain_on_release) = (rival.score, expected_gain);
+                return Ok(Optimum { score, gain_on_release, wasted_states: 0, run });
             }
             let mut is_done = run.gave_up;
             if let Some(before) = before_release.filter(|_| !is_done) {
-                // Where the prior hardly mattered, one update takes it away.
-                let once = em.clone().iterations(em.iterations.min(1));
-                run = Climber::new(&once, Some(self.prior))
-                    .on_trial(progress)
-                    .take_over(run, steps)?;
-                is_done = run.point.data_term - before < rule.same();
+                // Where the stronger prior hardly mattered, one update is enough to undo it.
+                run = go_on(
+                    run,
+                    &em.clone().iterations(em.iterations.min(1)),
+                    self.prior,
+                    f64::NEG_INFINITY,
+                )?;
+                is_done = run.point.data_term - before < rule.same_optimum();
             }
             if !is_done {
-                run = climb(run, self.prior, merit)?;
+                run = go_on(run, em, self.prior, to_beat)?;
             }
-            let release = before_release.map_or(release, |before| run.point.data_term - before);
-            Ok(Optimum { release, ..self.rank(run) })
+            let gain_on_release =
+                before_release.map_or(expected_gain, |before| run.point.data_term - before);
+            Ok(Optimum { gain_on_release, ..self.rank(run) })
         })
     }
 
@@ -107,9 +112,9 @@ impl<M: Start> Arena<'_, M> {
         let is_wasted = |found: &&Diagnostic| {
             matches!(found, Diagnostic::Copies { .. } | Diagnostic::FewRows { rows: ..1.5, .. })
         };
-        let wasted =
+        let wasted_states =
             if optimism.is_empty() { 0 } else { diagnostics.iter().filter(is_wasted).count() };
-        let merit = run.point.data_term - optimism.iter().sum::<f64>() - uneven_credit;
-        Optimum { merit, release: 0.0, wasted, run }
+        let score = run.point.data_term - optimism.iter().sum::<f64>() - uneven_credit;
+        Optimum { score, gain_on_release: 0.0, wasted_states, run }
     }
 }

@@ -111,17 +111,17 @@ impl Survey {
     }
 
     fn require_columns(&self, columns: usize, inputs: usize) -> Result<()> {
-        let own = self.input_columns;
-        if own != inputs && self.rows > 0 {
+        let expected = self.input_columns;
+        if expected != inputs && self.rows > 0 {
             return Err(Error::Data(format!(
-                "a chunk has {inputs} inputs, but the survey has {own}"
+                "a chunk has {inputs} inputs, but the survey has {expected}"
             )));
         }
         match self.columns.len() {
-            own if own == columns => Ok(()),
-            own => {
-                Err(Error::Data(format!("a chunk has {columns} columns, but the survey has {own}")))
-            }
+            expected if expected == columns => Ok(()),
+            expected => Err(Error::Data(format!(
+                "a chunk has {columns} columns, but the survey has {expected}"
+            ))),
         }
     }
 
@@ -180,7 +180,8 @@ impl Survey {
         let columns: Vec<_> =
             (0..self.columns.len()).map(|column| self.summarise(column, row_weight)).collect();
 
-        // By hash, so that sorted data give a fair sample. A constant column has no telling gaps.
+        // Take rows in the order of their hashes, so that sorted data give a fair sample. A gap in a
+        // constant column does not disqualify a row.
         let fill =
             |(&x, column): (&f64, &ColumnSummary)| if column.variance > 0.0 { x } else { 0.0 };
         let mut sample: Vec<_> = self.sample.iter().collect();
@@ -215,12 +216,14 @@ impl Survey {
         let mut gaps: Vec<f64> =
             values.windows(2).filter(distinct).map(|pair| pair[1] - pair[0]).collect();
 
+        // The median gap times the number of levels is the range that the values would span if there
+        // were no outliers and no empty stretches between clusters.
         let levels = (gaps.len() + 1) as f64;
         let occupied = match gaps.len() {
             0 => f64::INFINITY,
             count => *gaps.select_nth_unstable_by((count - 1) / 2, f64::total_cmp).1 * levels,
         };
-        // Variation at the level of rounding is no width, and a constant column has only its size.
+        // Variation as small as rounding error does not count. A constant column's width is its value.
         let width = variance.sqrt().min(occupied);
         let varies = width > 8.0 * f64::EPSILON * mean.abs();
         let spread = if varies {

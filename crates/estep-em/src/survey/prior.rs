@@ -15,8 +15,8 @@ const PSEUDO_COUNT: f64 = 1e-3;
 /// Deviations below this share of a value, a few hundred units in its last place, are lost in the
 /// rounding of sums.
 const ARITHMETIC: f64 = 1e-13;
-/// A column with no noise of its own resolves nothing, so its floor is a convention: this share of
-/// its squared spread, which keeps a covariance well conditioned.
+/// For a column that the others determine exactly, the data give no lower limit for its variance. Its
+/// floor is then this share of its squared spread, which keeps a covariance well conditioned.
 const NOISELESS: f64 = 1e-8;
 /// The least variance whose inverse is safe.
 const TINY: f64 = 1e-290;
@@ -115,7 +115,7 @@ pub(super) struct Scales {
     pub(super) whole_rows: Vec<f64>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) joint_floors: OnceLock<Vec<f64>>,
-    /// Those that [`Prior::of_columns`] has made, so that their joint floors too are found once.
+    /// The results of [`Prior::of_columns`], cached so that their joint floors are computed once.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) subsets: Arc<Mutex<HashMap<Vec<usize>, Arc<Self>>>>,
 }
@@ -203,7 +203,7 @@ impl Prior {
     }
 
     /// The floors of a covariance between the columns. One that is a linear function of earlier
-    /// ones has no noise of its own, and gets its `ColumnSummary::noiseless_floor`.
+    /// ones has no independent noise, and gets its `ColumnSummary::noiseless_floor`.
     pub fn joint_floors(&self) -> &[f64] {
         self.scales.joint_floors.get_or_init(|| {
             let (mut floors, columns) = (self.variance_floors(), self.scales.columns.len());

@@ -17,6 +17,11 @@ pub type Member = (usize, f64);
 /// columns' units, decides nothing.
 pub const SLACK: f64 = 1e-6;
 
+/// A new state gets this many rows' worth of all the data besides its cluster, so that it is not singular.
+pub const BLUR: f64 = 0.1;
+/// The k-means of a start may take as long as this many E-steps.
+pub const K_MEANS_E_STEPS: f64 = 8.0;
+
 /// One way to compare rows.
 pub struct Space<'a> {
     points: Cow<'a, [f64]>,

@@ -6,13 +6,19 @@ use std::sync::Arc;
 
 use estep_em::ShapePrior;
 use estep_em::Sharing::Variable;
-use estep_em::tuning::{ENOUGH_ROWS, SHAPE_ROWS, THIN};
 use estep_family::Prior;
 use estep_family::faer::Mat;
 use estep_numeric::linalg::{cholesky, invert_lower, product};
 
 use super::factors::Covariances;
 use super::{Gaussian, GaussianStatistics};
+
+/// The weight of a shape prior, in rows.
+const SHAPE_ROWS: f64 = 2.0;
+/// With this many rows for each column, a covariance is always left to maximum likelihood.
+const ENOUGH_ROWS: f64 = 5.0;
+/// With fewer, it keeps its prior if it has less than this share of the pooled variance in some direction.
+const THIN: f64 = 0.01;
 
 /// The shape prior of each of these many states, where it has one.
 pub(super) fn by_state(prior: Option<&Prior>, states: usize) -> Vec<Option<&ShapePrior>> {

@@ -1,6 +1,5 @@
 //! Guesses at which rows of a state would be better off in a state of their own.
 
-use estep_em::tuning::{FEWEST, SEEDS};
 use estep_family::parts::{SLACK, Space, is_nominal};
 use estep_family::rand::RngExt;
 use estep_family::{Family, Random};
@@ -13,8 +12,8 @@ pub(super) enum Division {
     Half,
     /// The rows that are nearer to the one that is explained worst than to the state's centre.
     Worst,
-    /// The rows where they lie thickest.
-    Thickest,
+    /// The rows around the point where they are densest, which may be a tight cluster inside the state.
+    Densest,
     /// A stretch of time.
     Stretch,
 }
@@ -48,22 +47,24 @@ impl<F: Family> Assigner<'_, F> {
         if count < 2 {
             return vec![0.0; count];
         }
+        // The usual number of neighbours for an estimate of a density, ln n.
+        let neighbours = (count as f64).ln().ceil() as usize;
         let size = log_uniform(
-            if is_nominal(self.family) { 1.0 } else { FEWEST as f64 },
+            if is_nominal(self.family) { 1.0 } else { neighbours as f64 },
             count as f64 / 2.0,
             random,
         ) as usize;
         let distances = |seed: usize| -> Vec<f64> {
             members.iter().map(|&(row, _)| space.distance(row, space.point(seed))).collect()
         };
-        let reach = |mut distances: Vec<f64>, rank: usize| {
+        let radius = |mut distances: Vec<f64>, rank: usize| {
             *distances.select_nth_unstable_by(rank.min(count - 1), f64::total_cmp).1
         };
         // Tied rows go together.
         let around = |seed: usize| {
             let distances = distances(seed);
-            let reach = reach(distances.clone(), size.min(count / 2) - 1) * (1.0 + SLACK);
-            distances.into_iter().map(|distance| f64::from(distance <= reach)).collect()
+            let radius = radius(distances.clone(), size.min(count / 2) - 1) * (1.0 + SLACK);
+            distances.into_iter().map(|distance| f64::from(distance <= radius)).collect()
         };
         let within = |rows: std::ops::RangeInclusive<usize>| {
             members.iter().map(|(row, _)| f64::from(rows.contains(row))).collect()
@@ -97,12 +98,14 @@ impl<F: Family> Assigner<'_, F> {
                 };
                 members.iter().zip(distances(worst[0].0)).map(is_nearer).collect()
             }
-            Division::Thickest => {
-                let seeds = (0..SEEDS).map(|_| members[random.random_range(0..count)].0);
-                // Ties say nothing of how thickly rows lie.
+            Division::Densest => {
+                let seeds =
+                    (0..neighbours.pow(2)).map(|_| members[random.random_range(0..count)].0);
+                // The density is highest at the seed whose k-th neighbour is nearest. Ties are not counted,
+                // since they come from rounding.
                 let apart = |distance: f64| if distance > 0.0 { distance } else { f64::INFINITY };
                 let seeds = seeds.map(|seed| {
-                    (reach(distances(seed).into_iter().map(apart).collect(), FEWEST), seed)
+                    (radius(distances(seed).into_iter().map(apart).collect(), neighbours), seed)
                 });
                 around(
                     seeds

@@ -3,22 +3,24 @@
 //! Both compare two states with one on the same rows, while the other states stay as they are. A
 //! family holds K states, so one pass fits a candidate for every state at once.
 
-use estep_em::tuning::{MARGIN, MEMBER, SPLIT_UPDATES};
 use estep_family::faer::Mat;
+use estep_family::parts::BLUR;
 use estep_family::{Family, Random, Result};
 
 use super::divide::{Division, Parent};
 use super::{Assigner, Member};
+use crate::tuning::{MARGIN, MEMBER, SPLIT_UPDATES};
 
 /// A way to give some members of `parent` a state of their own.
 pub(super) struct Split {
     pub(super) gain: f64,
     pub(super) parent: usize,
+    pub(super) division: Division,
     /// The share of each member that leaves.
     pub(super) leaving: Vec<f64>,
 }
 
-/// A state whose rows could go to the others, most of them to `heir`.
+/// A state whose rows could go to the others. Its `heir` is the state that would get most of them.
 pub(super) struct Removal {
     pub(super) loss: f64,
     pub(super) state: usize,
@@ -37,8 +39,8 @@ pub(super) struct States<'a, F: Family> {
     assigner: &'a Assigner<'a, F>,
     pub(super) posterior: &'a Mat<f64>,
     pub(super) members: Vec<Vec<Member>>,
-    /// The states, fitted again to these rows, as their rivals are.
-    pub(super) own: Fitted,
+    /// The states, fitted again to their members, so that they compare fairly with splits and merges.
+    pub(super) refitted: Fitted,
 }
 
 impl<F: Family> Assigner<'_, F> {
@@ -58,8 +60,9 @@ impl<F: Family> Assigner<'_, F> {
                 sizes[state] += column[row] * data.weight(row);
             }
         }
-        // A row of a subsample may stand for many. A state then knows only as much as its effective
-        // number of rows, (Σw)² / Σw², and what it gains by chance counts that many times over.
+        // A row of a subsample may stand for many. A state is then fitted as if it had only its effective
+        // number of rows, (Σw)² / Σw². Its gain by chance is multiplied by `inflation`, the rows that each
+        // effective row stands for.
         let is_sample = data.observed_rows() < prior.observed_rows();
         let mean_weight = prior.observations() / prior.observed_rows() as f64;
         let mut inflation = vec![1.0; members.len()];
@@ -92,21 +95,22 @@ impl<'a, F: Family> States<'a, F> {
     pub(super) fn new(assigner: &'a Assigner<'a, F>, posterior: &'a Mat<f64>) -> Result<Self> {
         let members: Vec<_> =
             posterior.col_iter().map(|shares| assigner.members(shares.iter().copied())).collect();
-        Ok(Self { own: assigner.fit(&members, |_, _| 1.0)?, assigner, posterior, members })
+        Ok(Self { refitted: assigner.fit(&members, |_, _| 1.0)?, assigner, posterior, members })
     }
 
     pub(super) fn parent(&self, state: usize, spell: usize) -> Parent<'_> {
         Parent {
             members: &self.members[state],
-            log_densities: self.own.log_densities.col_as_slice(state),
+            log_densities: self.refitted.log_densities.col_as_slice(state),
             spell,
         }
     }
 
-    /// The most entropy that the shares of one state's members have, in nats.
-    pub(super) fn ambiguity(&self) -> f64 {
+    /// −Σ r ln r over the responsibilities r of a state's members, in nats. It is large if the state
+    /// shares many rows with others, and then the estimates here may be far out.
+    pub(super) fn ambiguity(&self, state: usize) -> f64 {
         let entropy = |&(row, share): &Member| -self.assigner.data.weight(row) * share * share.ln();
-        self.members.iter().map(|members| members.iter().map(entropy).sum()).fold(0.0, f64::max)
+        self.members[state].iter().map(entropy).sum()
     }
 
     /// A split of every state, by a few steps of EM on its own rows from one kind of division.
@@ -120,11 +124,11 @@ impl<'a, F: Family> States<'a, F> {
         let space = assigner.space(false);
         let guess = |parent: usize| {
             let leaving = assigner.divide(&self.parent(parent, spell), division, &space, random);
-            let blur =
-                (assigner.blur() * assigner.prior.row_weight() / self.own.sizes[parent]).min(0.5);
+            let blur = (BLUR * assigner.prior.row_weight() / self.refitted.sizes[parent]).min(0.5);
             Split {
                 gain: 0.0,
                 parent,
+                division,
                 leaving: leaving.into_iter().map(|share| share.clamp(blur, 1.0 - blur)).collect(),
             }
         };
@@ -139,22 +143,23 @@ impl<'a, F: Family> States<'a, F> {
                     [(&new, k), (&rest, k)],
                     &mut split.leaving,
                 );
-                split.gain = (gain + self.own.optimism[k]).max(f64::MIN);
+                split.gain = (gain + self.refitted.optimism[k]).max(f64::MIN);
             }
         }
         Ok(splits)
     }
 
-    /// The cheaper way to do without each state: to merge it with its heir, or to leave its rows to
-    /// the others as they are. Rows change state singly or in `spell`s, whichever tells more.
+    /// The loss from removing each state: by merging it with its heir, or by leaving its rows to the
+    /// other states as they are, whichever is less. The loss of a merger is estimated with rows
+    /// changing state singly and in spells, and the larger counts.
     pub(super) fn removals(&self, spell: usize) -> Result<Vec<Removal>> {
         let (assigner, posterior, states) = (self.assigner, self.posterior, self.members.len());
         let mut removals: Vec<Removal> =
             (0..states).map(|state| self.plain_removal(state)).collect();
         let pair = |removal: &Removal| {
-            let [own, heirs] =
+            let [removed, heirs] =
                 [removal.state, removal.heir].map(|state| posterior.col_as_slice(state));
-            assigner.members(own.iter().zip(heirs).map(|(a, b)| a + b))
+            assigner.members(removed.iter().zip(heirs).map(|(a, b)| a + b))
         };
         let pairs: Vec<_> = removals.iter().map(pair).collect();
         let merged = assigner.fit(&pairs, |_, _| 1.0)?;
@@ -162,14 +167,14 @@ impl<'a, F: Family> States<'a, F> {
             let (k, log_densities) =
                 (removal.state, merged.log_densities.col_as_slice(removal.state));
             let loss = |spell| {
-                let parts = [(&self.own, k), (&self.own, removal.heir)];
+                let parts = [(&self.refitted, k), (&self.refitted, removal.heir)];
                 self.compare(&Parent { members, log_densities, spell }, parts, &mut Vec::new())
             };
             let loss = if spell > 1 { loss(1).max(loss(spell)) } else { loss(1) };
             if loss + merged.optimism[k] < removal.loss {
                 // Either state of a merged pair could go. The larger stays, since it may be worth a split.
                 let (mut state, mut heir) = (k, removal.heir);
-                if self.own.sizes[state] > self.own.sizes[heir] {
+                if self.refitted.sizes[state] > self.refitted.sizes[heir] {
                     (state, heir) = (heir, state);
                 }
                 *removal = Removal { loss: loss + merged.optimism[k], state, heir };
@@ -178,10 +183,11 @@ impl<'a, F: Family> States<'a, F> {
         Ok(removals)
     }
 
-    /// Without a state, a row is less likely by the factor 1 − r, and the other weights grow.
+    /// Without a state, a row in which it had the responsibility r is less likely by the factor 1 − r.
+    /// Sharing its weight among the others gains back about a nat for each of its rows.
     fn plain_removal(&self, state: usize) -> Removal {
         let mut inherited = vec![0.0; self.members.len()];
-        let mut loss = -self.own.sizes[state] - self.own.optimism[state];
+        let mut loss = -self.refitted.sizes[state] - self.refitted.optimism[state];
         for &(row, share) in &self.members[state] {
             let others = self.posterior.row(row).iter().enumerate().filter(|(k, _)| *k != state);
             let others: f64 = others.map(|(_, share)| share).sum();
@@ -195,7 +201,7 @@ impl<'a, F: Family> States<'a, F> {
 
     /// The other state that explains a row best.
     pub(super) fn heir(&self, state: usize, row: usize) -> usize {
-        let densities = self.own.log_densities.row(row);
+        let densities = self.refitted.log_densities.row(row);
         let others = densities.iter().enumerate().filter(|(other, _)| *other != state);
         others.max_by(|a, b| a.1.total_cmp(b.1)).map_or(state, |(heir, _)| heir)
     }
@@ -209,7 +215,7 @@ impl<'a, F: Family> States<'a, F> {
         let mut gain = -parts.iter().map(|(fitted, state)| fitted.optimism[*state]).sum::<f64>();
         first.clear();
         for spell in parent.spells() {
-            // A spell is in the parent as surely as its surest row is.
+            // A spell's weight is the largest responsibility among its rows.
             let presence = spell.iter().map(|member| member.1).fold(0.0, f64::max);
             let [a, b] = [0, 1].map(|part| {
                 let ratio = |&(row, share): &Member| {

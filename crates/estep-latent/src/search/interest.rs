@@ -1,4 +1,4 @@
-//! Which rows a fit explains badly.
+//! Which rows a fit explains badly, and so should be in the subsample for its moves.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -12,9 +12,8 @@ mod segments;
 mod starts;
 
 use estep_em::Effort;
-use estep_em::tuning::{BLUR, NOMINAL_BLUR};
 use estep_family::faer::Mat;
-use estep_family::parts::{Member, Packed, Space, is_nominal};
+use estep_family::parts::{Member, Packed, Space};
 use estep_family::rand::RngExt;
 use estep_family::{ColumnType, Data, Family, Prior, Random};
 
@@ -68,11 +67,6 @@ impl<'a, F: Family> Assigner<'a, F> {
     /// How much a row counts.
     fn mass(&self, row: usize) -> f64 {
         if self.data.is_blank(row) { 0.0 } else { self.data.weight(row) }
-    }
-
-    /// The rows' worth of the data with which each state begins after a move.
-    fn blur(&self) -> f64 {
-        if is_nominal(self.family) { NOMINAL_BLUR } else { BLUR }
     }
 
     /// Gives each labelled row to its state, and every state `rows` rows' worth of all the data, so

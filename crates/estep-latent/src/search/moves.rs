@@ -3,8 +3,8 @@
 //! A move takes a state that is hardly needed, and gives it part of another that gains from a split.
 
 use estep_em::Moves;
-use estep_em::tuning::{FREED, MARGIN, WINDOW};
 use estep_family::faer::Mat;
+use estep_family::parts::BLUR;
 use estep_family::rand::RngExt;
 use estep_family::{Family, Random, Result, seeded};
 use estep_numeric::parallel;
@@ -12,35 +12,38 @@ use estep_numeric::parallel;
 use super::divide::{Division, Parent};
 use super::estimate::{Removal, Split, States};
 use super::{Assigner, Member, log_uniform};
+use crate::tuning::{FREED, MARGIN, WINDOW};
 
 /// The kinds of move.
 #[derive(Clone, Copy)]
 enum Kind {
-    /// The best split takes the place of the cheapest removal, and so does every further pair that
-    /// should pay.
+    /// The state that is cheapest to remove is used for the best split. So is every further such pair
+    /// whose gain exceeds its loss.
     BestSwaps,
-    /// A good split takes the place of a cheap removal.
+    /// One of the cheaper states is used for one of the better splits.
     GoodSwap,
-    /// The same with a removal that the model suggests, if it suggests any.
+    /// The same with a removal that the model suggests. If it suggests none, the state that shares most
+    /// rows with others is halved. That finds a wide state which lies across several clusters, whose
+    /// split gains only once its neighbours have moved too.
     SuggestedSwap,
-    /// The best split takes the place of the smallest state, whose rows the others may learn to take.
-    /// If the split is of that state, it keeps one part.
+    /// The smallest state is removed, whatever that seems to lose, and used for the best split. If the
+    /// best split is of the smallest state itself, that state keeps only one of the two parts.
     SmallestSwap,
-    /// A random part of a state takes the place of a cheap removal.
-    BlindSwap,
-    /// Each state lets go of the rows that it explains worst.
+    /// One of the cheaper states is used for a random part of another.
+    RandomSwap,
+    /// Each state is fitted again without the rows that it explains worst.
     FreeWorst,
-    /// Each state lets go of random rows.
+    /// Each state is fitted again without some random rows.
     FreeAny,
 }
 
-/// The estimates are rough, so after the best moves come good ones, and then blind ones.
+/// The estimates are rough, so the best moves are followed by good ones, and then by random ones.
 const ROUND: [Kind; 7] = {
     use Kind::*;
-    [BestSwaps, SuggestedSwap, GoodSwap, FreeWorst, FreeAny, SmallestSwap, BlindSwap]
+    [BestSwaps, SuggestedSwap, GoodSwap, FreeWorst, FreeAny, SmallestSwap, RandomSwap]
 };
-/// A settled fit gets only the first two of these, unless a state has few rows. Such a state can bend to
-/// keep rows that are not its own.
+/// A settled fit gets only the first two of these, unless a state has few rows. Such a state can
+/// stretch to fit a few rows of another cluster, and EM then never takes them away.
 const SETTLED_ROUND: [Kind; 4] =
     [Kind::BestSwaps, Kind::SmallestSwap, Kind::FreeWorst, Kind::FreeAny];
 
@@ -67,15 +70,23 @@ impl<F: Family> Assigner<'_, F> {
         // states still, which they would not be where rows are shared.
         let chance =
             self.prior.row_weight() * self.family.parameters() as f64 / removals.len() as f64;
-        let settled = removals[0].loss > MARGIN * (splits[0].gain.max(chance) + states.ambiguity());
-        let has_small = states.own.optimism.iter().any(|&nats| nats > self.prior.row_weight())
-            || states.own.sizes.iter().any(|&size| size < chance);
+        let ambiguities: Vec<f64> = (0..removals.len()).map(|k| states.ambiguity(k)).collect();
+        let most_shared = (0..removals.len())
+            .max_by(|&a, &b| ambiguities[a].total_cmp(&ambiguities[b]))
+            .unwrap_or(0);
+        let settled =
+            removals[0].loss > MARGIN * (splits[0].gain.max(chance) + ambiguities[most_shared]);
+        let halving = (splits.iter())
+            .find(|split| split.parent == most_shared && split.division == Division::Half)
+            .zip(removals.iter().find(|removal| removal.state != most_shared));
+        let has_small = states.refitted.optimism.iter().any(|&nats| nats > self.prior.row_weight())
+            || states.refitted.sizes.iter().any(|&size| size < chance);
         let mut round = match (settled, has_small) {
             (false, _) => ROUND.to_vec(),
             (true, true) => SETTLED_ROUND.to_vec(),
             (true, false) => SETTLED_ROUND[..2].to_vec(),
         };
-        let size = |state: &usize| states.own.sizes[*state];
+        let size = |state: &usize| states.refitted.sizes[*state];
         let smallest = (0..removals.len()).min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
         // If the smallest state is the one that most needs a split, it probably holds stray rows.
         if splits[0].parent == smallest {
@@ -91,6 +102,9 @@ impl<F: Family> Assigner<'_, F> {
                 log_uniform(if settled { FREED / 2.0 } else { FREED / 10.0 }, FREED, random);
             let merge = (!merges.is_empty()).then(|| *by_rank(merges, random));
             match (kind, merge) {
+                (Kind::SuggestedSwap, None) if let Some((split, removal)) = halving => {
+                    next.swap(&states, removal.state, split)
+                }
                 (Kind::BestSwaps, _) => best_pairs(&splits, &removals)
                     .into_iter()
                     .for_each(|(split, removal)| next.swap(&states, removal.state, split)),
@@ -105,18 +119,17 @@ impl<F: Family> Assigner<'_, F> {
                     next.trim(&states, &splits[0])
                 }
                 (Kind::SmallestSwap, _) => next.swap(&states, smallest, &splits[0]),
-                (Kind::FreeWorst, _) => {
-                    next.free(&states, freed, |state, row| states.own.log_densities[(row, state)])
-                }
+                (Kind::FreeWorst, _) => next
+                    .free(&states, freed, |state, row| states.refitted.log_densities[(row, state)]),
                 (Kind::FreeAny, _) => next.free(&states, freed, |_, _| random.random()),
                 _ => {
                     let parent =
                         if is_same_state || random.random() { removal.heir } else { split.parent };
-                    self.swap_blindly(&mut next, &states, vacant, parent, random);
+                    self.swap_at_random(&mut next, &states, vacant, parent, random);
                 }
             }
             let Move { shares, changed } = next;
-            let shares = self.blurred(shares, self.blur());
+            let shares = self.blurred(shares, BLUR);
             // A state with no weight keeps its parameters, which a subsample would only make worse.
             let mut weights = shares.clone();
             (0..changed.len()).filter(|&k| !changed[k]).for_each(|k| weights.col_mut(k).fill(0.0));
@@ -140,7 +153,7 @@ impl<F: Family> Assigner<'_, F> {
         } else {
             1
         };
-        let mut kinds = vec![(Division::Half, 1), (Division::Worst, 1), (Division::Thickest, 1)];
+        let mut kinds = vec![(Division::Half, 1), (Division::Worst, 1), (Division::Densest, 1)];
         if self.sequential {
             kinds.extend([
                 (Division::Half, spell),
@@ -161,7 +174,7 @@ impl<F: Family> Assigner<'_, F> {
     }
 
     /// Gives `vacant` a random part of `parent`, which may just have inherited its rows.
-    fn swap_blindly(
+    fn swap_at_random(
         &self,
         next: &mut Move,
         states: &States<F>,
@@ -171,13 +184,8 @@ impl<F: Family> Assigner<'_, F> {
     ) {
         next.vacate(states, vacant, |row| states.heir(vacant, row));
         let members = self.members(next.shares.col(parent).iter().copied());
-        let divisions = [
-            Division::Half,
-            Division::Half,
-            Division::Worst,
-            Division::Thickest,
-            Division::Stretch,
-        ];
+        let divisions =
+            [Division::Half, Division::Half, Division::Worst, Division::Densest, Division::Stretch];
         let division =
             divisions[random.random_range(0..divisions.len() - usize::from(!self.sequential))];
         let rows = Parent { members: &members, ..states.parent(parent, 1) };
@@ -191,7 +199,7 @@ fn by_rank<'a, T>(ranked: &'a [T], random: &mut Random) -> &'a T {
     &ranked[(log_uniform(1.0, ranked.len() as f64 + 1.0, random) as usize).min(ranked.len()) - 1]
 }
 
-/// The best split with the cheapest removal, and every further pair that should pay. No state is in two.
+/// The best split with the cheapest removal, and every further pair whose gain exceeds its loss. No state is in two.
 fn best_pairs<'a>(splits: &'a [Split], removals: &'a [Removal]) -> Vec<(&'a Split, &'a Removal)> {
     let (mut pairs, mut busy) = (Vec::new(), vec![false; removals.len()]);
     for removal in removals {
@@ -228,7 +236,7 @@ impl Move {
             let terms = members.iter().enumerate().map(|(index, &(row, _))| {
                 (
                     part(index, is_leaving),
-                    states.own.log_densities[(row, states.heir(state, row))].max(f64::MIN),
+                    states.refitted.log_densities[(row, states.heir(state, row))].max(f64::MIN),
                 )
             });
             let (sum, total) = terms

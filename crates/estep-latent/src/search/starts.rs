@@ -1,8 +1,8 @@
 //! Independent starts.
 
-use estep_em::tuning::{BLUR, K_MEANS_E_STEPS};
 use estep_family::faer::Mat;
 use estep_family::parts::is_nominal;
+use estep_family::parts::{BLUR, K_MEANS_E_STEPS};
 use estep_family::rand::RngExt;
 use estep_family::{Family, Random, Result};
 
@@ -116,8 +116,8 @@ impl<F: Family> Assigner<'_, F> {
         let careful = Seeding::of(index) != Seeding::Even;
         let tries = if careful { 2 + states.ilog2() as usize / 2 } else { 0 };
         let mut groups = space.seed(&members, &space.means(known, states), tries, random);
-        // Large covariances fit whatever partition they are given, so EM hardly mends a rough one.
-        // Beside their E-steps k-means is cheap.
+        // In many columns, full covariances adapt to any partition, so EM hardly improves a poor one. So
+        // k-means gets more rounds where an E-step costs more.
         let rounds =
             K_MEANS_E_STEPS * self.family.cost().per_row / (states * self.data.columns()) as f64;
         space.refine(
@@ -129,7 +129,8 @@ impl<F: Family> Assigner<'_, F> {
         for (&(row, _), state) in members.iter().zip(groups) {
             weights[(row, state)] = 1.0;
         }
-        // One row is a poor centre for symbols, so they start far from certain.
+        // With symbols, a cluster around one row is a poor guess. So each state also gets up to its own
+        // weight again in rows from all the data.
         let each = self.data.observations() / self.prior.row_weight() / states as f64;
         let most = if is_nominal(self.family) { each } else { 0.0 };
         self.blurred(weights, log_uniform(BLUR.max(most / 10.0), most, random))

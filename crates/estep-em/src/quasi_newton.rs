@@ -2,21 +2,30 @@
 
 use estep_numeric::linalg::dot;
 
-use crate::climb::Point;
-use crate::{Chart, Model, Prior};
+use crate::{Chart, Expectation, Model, Prior};
 
 /// The steps after which a chart is out of date, and the curvature is measured afresh in a new one.
 const MEMORY: usize = 200;
 /// There are fewer if they would hold more numbers than this.
 const MAX_NUMBERS: usize = 1 << 24;
-/// Wolfe's conditions: a step gains this share of what its first slope promises, and leaves at most
-/// the other share of that slope.
+/// Wolfe's conditions: a step must gain `LEAST_GAIN` of what the slope at its start predicts, and the
+/// slope at its end should be at most `MOST_SLOPE` of that at its start.
 const LEAST_GAIN: f64 = 1e-4;
 const MOST_SLOPE: f64 = 0.9;
 /// The most E-steps in one line search.
 const TRIES: usize = 12;
 
-pub(crate) struct Finish<M: Model> {
+/// A model with its E-step done.
+pub(crate) struct Point<M: Model> {
+    pub(crate) model: M,
+    /// Absent only after the last update.
+    pub(crate) expectation: Option<Expectation<M::Statistics>>,
+    /// The objective without the log prior.
+    pub(crate) data_term: f64,
+    pub(crate) objective: f64,
+}
+
+pub(crate) struct QuasiNewton<M: Model> {
     chart: Box<dyn Chart<M>>,
     at: Vec<f64>,
     gradient: Vec<f64>,
@@ -27,7 +36,7 @@ pub(crate) struct Finish<M: Model> {
 /// A move s, the fall y in the gradient along it, and sᵀ y.
 struct Step {
     moved: Vec<f64>,
-    fall: Vec<f64>,
+    gradient_fall: Vec<f64>,
     curvature: f64,
 }
 
@@ -35,25 +44,26 @@ fn add(sum: &mut [f64], weight: f64, term: &[f64]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += weight * term);
 }
 
-/// Turns a gradient into a step, by Nocedal's two loops.
+/// Turns a gradient into a step, by the two-loop recursion of L-BFGS (Nocedal, 1980).
 ///
-/// The curvature that no step has measured is the chart's, 1. It is usual to take that of the latest
-/// step instead, but in a narrow valley that is the steepest, and every other direction then crawls.
+/// The initial Hessian is the identity, since a chart's units are about one standard error. It is usual
+/// to scale it by the curvature along the latest step. But in a narrow valley that is the largest
+/// curvature, and steps in every other direction would be far too short.
 fn direction(steps: &[Step], gradient: &[f64]) -> Vec<f64> {
     let (mut direction, mut weights) = (gradient.to_vec(), Vec::new());
     for step in steps.iter().rev() {
         let weight = dot(&step.moved, &direction) / step.curvature;
-        add(&mut direction, -weight, &step.fall);
+        add(&mut direction, -weight, &step.gradient_fall);
         weights.push(weight);
     }
     for (step, weight) in steps.iter().zip(weights.iter().rev()) {
-        let weight = weight - dot(&step.fall, &direction) / step.curvature;
+        let weight = weight - dot(&step.gradient_fall, &direction) / step.curvature;
         add(&mut direction, weight, &step.moved);
     }
     direction
 }
 
-impl<M: Model> Finish<M> {
+impl<M: Model> QuasiNewton<M> {
     /// Starts at this point, if its model has a chart.
     pub(crate) fn new(point: &Point<M>, prior: Option<&Prior>) -> Option<Self> {
         let statistics = &point.expectation.as_ref()?.statistics;
@@ -68,16 +78,16 @@ impl<M: Model> Finish<M> {
         self.steps.len() < MEMORY.min(MAX_NUMBERS / self.at.len()).max(3)
             && expectation
                 .as_ref()
-                .is_some_and(|own| self.chart.serves(&self.at, model, &own.statistics))
+                .is_some_and(|expected| self.chart.serves(&self.at, model, &expected.statistics))
     }
 
-    /// About the nats that are left to gain, if the chart is new.
-    pub(crate) fn promise(&self) -> f64 {
+    /// |g|²/2, the gain that a quadratic with unit curvature predicts. It holds in a new chart.
+    pub(crate) fn predicted_gain(&self) -> f64 {
         0.5 * dot(&self.gradient, &self.gradient)
     }
 
-    /// A point above the latest, which had this `objective`. There is none if no more than
-    /// `negligible` nats are in sight.
+    /// A point above the latest, which had this `objective`. There is none if the
+    /// gradient predicts a gain of no more than `negligible` nats.
     pub(crate) fn step(
         &mut self,
         objective: f64,
@@ -96,9 +106,9 @@ impl<M: Model> Finish<M> {
             tries += usize::from(model.is_ok());
             let point = model.ok().and_then(&mut *evaluate);
             let gain = point.as_ref().map(|point| point.objective - objective);
-            let bar =
+            let least_gain =
                 best.as_ref().map_or(LEAST_GAIN * length * slope, |b| b.0.objective - objective);
-            match point.filter(|_| gain > Some(bar)) {
+            match point.filter(|_| gain > Some(least_gain)) {
                 Some(point) => {
                     let statistics = &point.expectation.as_ref()?.statistics;
                     let gradient = self.chart.gradient(&at, &point.model, statistics);
@@ -119,12 +129,13 @@ impl<M: Model> Finish<M> {
             }
         }
         let (point, at, gradient) = best?;
-        let (mut moved, mut fall) = (at.clone(), std::mem::replace(&mut self.gradient, gradient));
+        let (mut moved, mut gradient_fall) =
+            (at.clone(), std::mem::replace(&mut self.gradient, gradient));
         add(&mut moved, -1.0, &std::mem::replace(&mut self.at, at));
-        add(&mut fall, -1.0, &self.gradient);
-        let curvature = dot(&moved, &fall);
+        add(&mut gradient_fall, -1.0, &self.gradient);
+        let curvature = dot(&moved, &gradient_fall);
         if curvature > f64::MIN_POSITIVE {
-            self.steps.push(Step { moved, fall, curvature });
+            self.steps.push(Step { moved, gradient_fall, curvature });
         }
         Some(point)
     }

@@ -3,8 +3,9 @@
 use estep_numeric::limits::require_finite;
 
 use crate::accelerate::Anderson;
-use crate::finish::Finish;
+use crate::quasi_newton::{Point, QuasiNewton};
 use crate::survey::Stage;
+use crate::tuning::THIN_STATE_INTERVAL;
 use crate::{
     Assessment, Diagnostic, Em, Error, Expectation, Fit, Model, Prior, Progress, Result, Stop,
     stopping,
@@ -18,63 +19,62 @@ const NEGLIGIBLE: f64 = 1e-3;
 type AtTemperature<'a, M, T, E> = &'a dyn Fn(&M, f64) -> Result<T, E>;
 
 /// Where the loop gets its E-steps.
-pub(crate) struct Steps<'a, M: Model, E> {
+pub(crate) struct ESteps<'a, M: Model, E> {
     pub(crate) e_step: AtTemperature<'a, M, Expectation<M::Statistics>, E>,
     /// A cheaper pass, for when the statistics will not be used.
     pub(crate) objective: Option<AtTemperature<'a, M, f64, E>>,
     pub(crate) observations: f64,
 }
 
-/// A model with its E-step done.
-pub(crate) struct Point<M: Model> {
-    pub(crate) model: M,
-    /// Absent only after the last update.
-    pub(crate) expectation: Option<Expectation<M::Statistics>>,
-    /// The objective without the log prior.
-    pub(crate) data_term: f64,
-    pub(crate) objective: f64,
-}
-
+/// A run of EM, as far as it has come.
 pub(crate) struct Run<M: Model> {
     pub(crate) point: Point<M>,
     pub(crate) trace: Vec<f64>,
     pub(crate) stop: Stop,
     pub(crate) e_steps: usize,
-    /// Whether it ended because it could not reach its bar.
+    /// Whether it ended because it could not reach the objective that it had to beat.
     pub(crate) gave_up: bool,
     largest_fall: f64,
 }
 
+/// The settings of one run.
 #[derive(Clone, Copy)]
-pub(crate) struct Climber<'a> {
+pub(crate) struct Runner<'a> {
     em: &'a Em,
     prior: Option<&'a Prior>,
     search_progress: Option<f64>,
     /// The objective, without the log prior, that the run has to beat.
-    bar: f64,
+    to_beat: f64,
     /// The most updates for which it is expected to keep its pace.
     horizon: usize,
     e_steps: usize,
 }
 
-impl<'a> Climber<'a> {
+impl<'a> Runner<'a> {
     pub(crate) fn new(em: &'a Em, prior: Option<&'a Prior>) -> Self {
-        Self { em, prior, search_progress: None, bar: f64::NEG_INFINITY, horizon: 0, e_steps: 0 }
+        Self {
+            em,
+            prior,
+            search_progress: None,
+            to_beat: f64::NEG_INFINITY,
+            horizon: 0,
+            e_steps: 0,
+        }
     }
 
     pub(crate) fn on_trial(self, search_progress: f64) -> Self {
         Self { search_progress: Some(search_progress), ..self }
     }
 
-    /// Gives up once `horizon` more updates at the latest pace would not reach `bar`.
-    pub(crate) fn chasing(self, bar: f64, horizon: usize) -> Self {
-        Self { bar, horizon, ..self }
+    /// Gives up once `horizon` more updates at the latest pace would not reach `to_beat`.
+    pub(crate) fn giving_up_below(self, to_beat: f64, horizon: usize) -> Self {
+        Self { to_beat, horizon, ..self }
     }
 
-    pub(crate) fn climb<M: Model, E: From<Error>>(
+    pub(crate) fn run<M: Model, E: From<Error>>(
         self,
         start: M,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<Run<M>, E> {
         self.resume(self.begin(start, steps)?, steps)
     }
@@ -83,7 +83,7 @@ impl<'a> Climber<'a> {
     pub(crate) fn begin<M: Model, E: From<Error>>(
         mut self,
         start: M,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<Run<M>, E> {
         let point = self.evaluate(start, steps, self.em.iterations == 0)?;
         let (trace, stop) = (vec![point.objective], Stop::OutOfUpdates);
@@ -91,10 +91,10 @@ impl<'a> Climber<'a> {
     }
 
     /// Goes on from the end of a run that had another prior. The trace begins again.
-    pub(crate) fn take_over<M: Model, E: From<Error>>(
+    pub(crate) fn resume_under_new_prior<M: Model, E: From<Error>>(
         self,
         mut run: Run<M>,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<Run<M>, E> {
         if run.stop == Stop::Interrupted {
             return Ok(run);
@@ -108,33 +108,34 @@ impl<'a> Climber<'a> {
     pub(crate) fn resume<M: Model, E: From<Error>>(
         mut self,
         run: Run<M>,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<Run<M>, E> {
         let em = self.em;
         let Run { mut point, mut trace, mut largest_fall, .. } = run;
         self.e_steps = run.e_steps;
-        let (mut anderson, mut finish, mut gave_up) = (None, None, false);
-        let (mut stop, mut left_to_em) = (Stop::OutOfUpdates, point.model.updates_before_chart());
+        let (mut anderson, mut bfgs, mut gave_up) = (None, None, false);
+        let (mut stop, mut em_only_until) =
+            (Stop::OutOfUpdates, point.model.updates_before_chart());
 
         for iteration in trace.len()..=em.iterations {
             let Some(expectation) = &point.expectation else { break };
             let observations = expectation.observations;
-            let enough = em.tolerance * observations;
-            let mut newton = None;
-            if em.accelerate && em.temperature == 1.0 && iteration > left_to_em {
-                newton = self.newton(&mut finish, &point, enough, steps);
-                // Not even a new chart showed a way up. If it promised one, its gradient was lost in
-                // rounding, and EM has another turn.
-                match finish.take_if(|_| newton.is_none()) {
-                    Some(new) if new.promise() < enough => {
+            let tolerance = em.tolerance * observations;
+            let mut quasi_newton = None;
+            if em.accelerate && em.temperature == 1.0 && iteration > em_only_until {
+                quasi_newton = self.quasi_newton(&mut bfgs, &point, tolerance, steps);
+                // No step gained, even in a new chart. If the gradient is small, the run has converged.
+                // If it is not, it must be rounding error, and plain EM takes over for a while.
+                match bfgs.take_if(|_| quasi_newton.is_none()) {
+                    Some(new) if new.predicted_gain() < tolerance => {
                         stop = Stop::Converged;
                         break;
                     }
-                    Some(_) => left_to_em = iteration + point.model.updates_before_chart(),
+                    Some(_) => em_only_until = iteration + point.model.updates_before_chart(),
                     None => {}
                 }
             }
-            let next = match newton {
+            let next = match quasi_newton {
                 Some(next) => {
                     anderson = None;
                     next
@@ -145,7 +146,10 @@ impl<'a> Climber<'a> {
                     if em.accelerate && em.temperature > 0.0 && is_slow(&trace) {
                         anderson.get_or_insert_with(Anderson::default);
                     }
-                    match anderson.as_mut().and_then(|own| self.leap(own, &point, &plain, steps)) {
+                    match anderson
+                        .as_mut()
+                        .and_then(|history| self.extrapolate(history, &point, &plain, steps))
+                    {
                         Some(next) => next,
                         None => self.evaluate(plain, steps, iteration == em.iterations)?,
                     }
@@ -155,7 +159,7 @@ impl<'a> Climber<'a> {
             // An EM step falls only by rounding. Textbook runs report it; others stay where they are.
             let fall = point.objective - next.objective;
             largest_fall = largest_fall.max(fall);
-            let is_within_tolerance = fall <= enough.max(ROUNDING * point.objective.abs());
+            let is_within_tolerance = fall <= tolerance.max(ROUNDING * point.objective.abs());
             if fall <= 0.0 || (em.tolerance == 0.0 && !em.accelerate) {
                 point = next;
             } else if !is_within_tolerance && em.tolerance > 0.0 {
@@ -170,28 +174,23 @@ impl<'a> Climber<'a> {
                 stop = Stop::Interrupted;
                 break;
             }
-            if em.tolerance > 0.0 && stopping::has_converged(&trace, enough) {
+            if em.tolerance > 0.0 && stopping::has_converged(&trace, tolerance) {
                 stop = Stop::Converged;
                 break;
             }
-            // A collapse must be caught while the statistics still have digits. Looking at 16, 24, ..
-            // updates costs little, and passes over a state that is thin only on its way.
-            let is_due = may_shrink(em) && iteration >= 16 && iteration.is_multiple_of(8);
-            if let Some((prior, last)) =
-                self.prior.zip(point.expectation.as_ref()).filter(|_| is_due)
-                && point
-                    .model
-                    .assess(&last.statistics, prior)
-                    .shapes
-                    .iter()
-                    .any(|shape| shape.is_needed)
+            // Stop a collapsing state while its statistics are still accurate: `shrink` then gives it a
+            // prior. Not after every update, which would be slow, and would catch passing phases.
+            if iteration.is_multiple_of(THIN_STATE_INTERVAL)
+                && may_shrink(em)
+                && let Some((prior, last)) = self.prior.zip(point.expectation.as_ref())
+                && point.model.assess(&last.statistics, prior).needed_shapes().next().is_some()
             {
                 break;
             }
-            let bar = self.bar + (point.objective - point.data_term);
+            let to_beat = self.to_beat + (point.objective - point.data_term);
             gave_up = stopping::is_out_of_reach(
                 &trace,
-                bar,
+                to_beat,
                 (em.iterations - iteration).min(self.horizon),
             );
             if gave_up {
@@ -202,36 +201,36 @@ impl<'a> Climber<'a> {
     }
 
     /// A quasi-Newton step if one gains, in the present chart or else in a new one.
-    /// A run ends when less than `enough` nats are left to gain.
-    fn newton<M: Model, E: From<Error>>(
+    /// A run ends when less than `tolerance` nats are left to gain.
+    fn quasi_newton<M: Model, E: From<Error>>(
         &mut self,
-        finish: &mut Option<Finish<M>>,
+        bfgs: &mut Option<QuasiNewton<M>>,
         point: &Point<M>,
-        enough: f64,
-        steps: &Steps<M, E>,
+        tolerance: f64,
+        steps: &ESteps<M, E>,
     ) -> Option<Point<M>> {
         let prior = self.prior;
-        let negligible = (NEGLIGIBLE * enough).max(8.0 * f64::EPSILON * point.objective.abs());
+        let negligible = (NEGLIGIBLE * tolerance).max(8.0 * f64::EPSILON * point.objective.abs());
         let mut evaluate = |model| self.evaluate(model, steps, false).ok();
-        let serving = finish.as_mut().filter(|own| own.serves(point));
+        let serving = bfgs.as_mut().filter(|bfgs| bfgs.serves(point));
         if let Some(next) =
-            serving.and_then(|own| own.step(point.objective, negligible, &mut evaluate))
+            serving.and_then(|bfgs| bfgs.step(point.objective, negligible, &mut evaluate))
         {
             return Some(next);
         }
         let balanced = point.model.balanced(&point.expectation.as_ref()?.statistics);
-        *finish = Finish::new(balanced.and_then(&mut evaluate).as_ref().unwrap_or(point), prior);
-        finish.as_mut()?.step(point.objective, negligible, &mut evaluate)
+        *bfgs = QuasiNewton::new(balanced.and_then(&mut evaluate).as_ref().unwrap_or(point), prior);
+        bfgs.as_mut()?.step(point.objective, negligible, &mut evaluate)
     }
 
     /// An extrapolated step followed by a plain one, if together they gain. The plain step makes
     /// the result the output of an M-step, so it meets every constraint.
-    fn leap<M: Model, E: From<Error>>(
+    fn extrapolate<M: Model, E: From<Error>>(
         &mut self,
         anderson: &mut Anderson,
         point: &Point<M>,
         plain: &M,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Option<Point<M>> {
         anderson.learn(&point.model, plain);
         let values = anderson.guess()?;
@@ -246,15 +245,15 @@ impl<'a> Climber<'a> {
             anderson.learn(&guess, &settled);
             self.evaluate(settled, steps, false).ok()
         };
-        let landed = attempt().filter(|next| next.objective >= point.objective);
-        anderson.record(landed.is_some());
-        landed
+        let gained = attempt().filter(|next| next.objective >= point.objective);
+        anderson.record(gained.is_some());
+        gained
     }
 
     fn evaluate<M: Model, E: From<Error>>(
         &mut self,
         model: M,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
         last: bool,
     ) -> Result<Point<M>, E> {
         self.e_steps += 1;
@@ -281,27 +280,29 @@ impl<M: Model> Run<M> {
         expectation.as_ref().map(|last| model.assess(&last.statistics, prior)).unwrap_or_default()
     }
 
-    /// Gives a shape prior to each state that needs one, and climbs on until no further state does.
+    /// Gives a shape prior to each state that needs one, and runs on until no further state does.
     fn shrink<E: From<Error>>(
         mut self,
         em: &Em,
         prior: &Prior,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<(Self, Assessment), E> {
         let may_go_on = may_shrink(em);
         let mut prior = prior.clone();
         loop {
             let assessment = self.assess(&prior);
-            let needed = assessment.shapes.iter().filter(|shape| shape.is_needed);
-            let shapes: Vec<_> = prior.shapes().iter().chain(needed).cloned().collect();
-            let is_wanted = shapes.len() > prior.shapes().len() && self.stop != Stop::Interrupted;
-            let Some(last) = self.point.expectation.as_ref().filter(|_| may_go_on && is_wanted)
+            let shapes: Vec<_> =
+                prior.shapes().iter().chain(assessment.needed_shapes()).cloned().collect();
+            let has_new_shapes =
+                shapes.len() > prior.shapes().len() && self.stop != Stop::Interrupted;
+            let Some(last) =
+                self.point.expectation.as_ref().filter(|_| may_go_on && has_new_shapes)
             else {
                 return Ok((self, assessment));
             };
             prior = prior.at(Stage::Final, shapes);
             let start = self.point.model.m_step(&last.statistics, Some(&prior))?;
-            let run = Climber::new(em, Some(&prior)).climb(start, steps)?;
+            let run = Runner::new(em, Some(&prior)).run(start, steps)?;
             self = Self { e_steps: self.e_steps + run.e_steps, ..run };
         }
     }
@@ -310,7 +311,7 @@ impl<M: Model> Run<M> {
         self,
         em: &Em,
         prior: Option<&Prior>,
-        steps: &Steps<M, E>,
+        steps: &ESteps<M, E>,
     ) -> Result<Fit<M>, E> {
         let (run, Assessment { spike_credit, mut diagnostics, .. }) = match prior {
             Some(prior) => self.shrink(em, prior, steps)?,
@@ -318,8 +319,9 @@ impl<M: Model> Run<M> {
         };
         let parameters = run.point.model.parameters();
         let values = prior.map(|prior| prior.observed_rows().saturating_mul(prior.columns().len()));
-        let told = diagnostics.iter().any(|found| matches!(found, Diagnostic::Unidentified { .. }));
-        if let Some(identifiable) = values.filter(|&values| values < parameters && !told) {
+        let is_reported =
+            diagnostics.iter().any(|found| matches!(found, Diagnostic::Unidentified { .. }));
+        if let Some(identifiable) = values.filter(|&values| values < parameters && !is_reported) {
             diagnostics.push(Diagnostic::Unidentified { parameters, identifiable });
         }
         let Point { model, data_term, expectation, .. } = run.point;
@@ -358,7 +360,7 @@ fn may_shrink(em: &Em) -> bool {
     em.prior && em.tolerance > 0.0 && em.iterations > 0
 }
 
-/// Whether the gains shrink too slowly for plain steps to finish soon.
+/// Whether the gains shrink too slowly for plain steps to bfgs soon.
 fn is_slow(trace: &[f64]) -> bool {
     matches!(trace, [.., a, b, c] if c - b > 0.25 * (b - a))
 }
