@@ -156,8 +156,8 @@ pub trait StateLaw: Sync {
     /// them; a symbol's is a point for each code. Without them, fitted values, residuals and quantiles
     /// are NaN.
     ///
-    /// The `row` is for a density that is conditional on a part of it, such as its total. It is all NaN
-    /// in a forecast.
+    /// Only counts may depend on the `row`, as those do whose density is conditional on their total.
+    /// It is all NaN in a forecast.
     fn marginals(&self, row: &[f64], add: &mut Laws);
 
     /// Gives `add` laws whose means are those of the row's missing cells, given its other cells.

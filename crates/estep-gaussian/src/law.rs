@@ -1,10 +1,8 @@
 //! The law of one Gaussian or Student state.
 
-use estep_family::faer::Mat;
 use estep_family::parts::{Bell, Point};
 use estep_family::{Laws, Moments, Random, StateLaw};
-use estep_numeric::factor::Factor;
-use estep_numeric::linalg::{outer_square, product};
+use estep_numeric::linalg::dot;
 
 use crate::scale_mixture::ScaleMixture;
 
@@ -49,19 +47,42 @@ impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
         }
     }
 
-    /// Whatever the tails, the conditional means are the values that minimise |W (x − μ)|².
+    /// Whatever the tails, the conditional means are the values that minimise |W (x − μ)|², for the
+    /// whitener W. That is a least-squares problem in the columns of W that belong to the missing cells.
     fn imputations(&self, row: &[f64], add: &mut Laws) {
         let missing: Vec<usize> = (0..row.len()).filter(|&j| row[j].is_nan()).collect();
-        let mut offsets = Mat::zeros(missing.len(), 1);
+        let mut offsets = vec![0.0; missing.len()];
         if let Some(whitener) = self.family.normal().whitener(self.state) {
-            let gap = |j: usize, _| if row[j].is_nan() { 0.0 } else { self.centre(j) - row[j] };
-            let target = product(whitener, Mat::from_fn(row.len(), 1, gap).as_ref());
-            let design = Mat::from_fn(missing.len(), row.len(), |i, j| whitener[(j, missing[i])]);
-            offsets = Factor::new(outer_square(design.as_ref()).as_ref())
-                .solve(product(design.as_ref(), target.as_ref()).as_ref());
+            // The columns of W for the missing cells, and then the target W (μ − x) of the others.
+            let mut columns = Vec::with_capacity((missing.len() + 1) * row.len());
+            missing.iter().for_each(|&j| columns.extend(whitener.col(j).iter()));
+            columns.resize((missing.len() + 1) * row.len(), 0.0);
+            let target = &mut columns[missing.len() * row.len()..];
+            for (j, x) in row.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                let gap = self.centre(j) - x;
+                (j..row.len()).for_each(|i| target[i] += whitener[(i, j)] * gap);
+            }
+            least_squares(&mut columns, &mut offsets);
         }
-        for (index, &column) in missing.iter().enumerate() {
-            add(column, 1.0, Box::new(Point(self.centre(column) + offsets[(index, 0)])));
+        for (&column, offset) in missing.iter().zip(offsets) {
+            add(column, 1.0, Box::new(Point(self.centre(column) + offset)));
         }
     }
+}
+
+/// Sets `solution` to the b that minimises |A b − y|², by modified Gram-Schmidt. `columns` has the
+/// independent columns of A and then y, and is overwritten. The problem is small and comes once for each
+/// row and state, so a library's factorisation would spend most of its time in allocation.
+fn least_squares(columns: &mut [f64], solution: &mut [f64]) {
+    let Some((first, rest)) = solution.split_first_mut() else { return };
+    let (pivot, others) = columns.split_at_mut(columns.len() / (rest.len() + 2));
+    let square = dot(pivot, pivot);
+    let mut projections = Vec::with_capacity(rest.len() + 1);
+    for other in others.chunks_exact_mut(pivot.len()) {
+        let projection = dot(pivot, other) / square;
+        other.iter_mut().zip(&*pivot).for_each(|(entry, along)| *entry -= projection * along);
+        projections.push(projection);
+    }
+    least_squares(others, rest);
+    *first = projections[rest.len()] - dot(&projections[..rest.len()], rest);
 }

@@ -2,7 +2,7 @@
 
 use estep_family::faer::{Mat, RowRef};
 use estep_family::parts::Past;
-use estep_family::{Family, Moments, Result};
+use estep_family::{Autoregression, Family, Moments, Result};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
 
 use crate::lags::Lagged;
@@ -32,19 +32,20 @@ pub fn forecast<F: Family>(
     let mut parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
     let (count, columns) = (parts.len(), parts[0].means.len());
     require_room("steps", steps, count + 2 * columns)?;
-    let (own, each) = (family.input_columns(), family.input_columns() + linkage.covariates());
-    require_inputs(inputs, steps, each)?;
+    let (family_inputs, width) =
+        (family.input_columns(), family.input_columns() + linkage.covariates());
+    require_inputs(inputs, steps, width)?;
     let [mut means, mut variances, mut states] =
-        [columns, columns, count].map(|width| Mat::zeros(steps, width));
+        [columns, columns, count].map(|columns| Mat::zeros(steps, columns));
     let mut probabilities = belief.map_or(vec![1.0], <[f64]>::to_vec);
     let mut lagged = match family.lags() {
         0 => Vec::new(),
         _ => vec![Lagged::known(past)?; probabilities.len()],
     };
-    let (types, mut is_unbounded) = (Moments::types(family), false);
+    let (types, mut has_infinite_variance) = (Moments::types(family), false);
 
     for step in 0..steps {
-        let inputs = &inputs[step * each..][..each];
+        let inputs = &inputs[step * width..][..width];
         let next = linkage.next(step == 0 && belief.is_none(), inputs);
         // p(the state before, this state)
         let joint = |state: usize| {
@@ -52,25 +53,29 @@ pub fn forecast<F: Family>(
             probabilities.iter().zip(moves).map(|(before, moving)| before * moving)
         };
         if !lagged.is_empty() {
-            // Given the state before, this one says nothing of the earlier rows.
+            // The new state is independent of the earlier rows, given the previous state. So their
+            // moments in the new state are a mixture of those in width previous state.
             let advance = |state: usize| {
-                let before = Lagged::pooled(&Vec::from_iter(joint(state)), &lagged);
-                let steps = family.law(state, &inputs[..own]).autoregression();
-                is_unbounded |= joint(state).sum::<f64>() > 0.0
+                let before = Lagged::pooled(&Vec::from_iter(joint(state).zip(&lagged)));
+                let steps = family.law(state, &inputs[..family_inputs]).autoregression();
+                has_infinite_variance |= joint(state).sum::<f64>() > 0.0
                     && steps.iter().any(|step| step.inflation().is_none());
-                let weights: Vec<f64> = steps.iter().map(|step| step.weight).collect();
-                let later = |step| before.advanced(step, step.inflation().unwrap_or(0.0));
-                Lagged::pooled(&weights, &Vec::from_iter(steps.iter().map(later)))
+                let later = |step: &Autoregression| {
+                    before.predicted(step).with_noise(step, step.inflation().unwrap_or(0.0))
+                };
+                let later: Vec<Lagged> = steps.iter().map(later).collect();
+                Lagged::pooled(&Vec::from_iter(steps.iter().map(|step| step.weight).zip(&later)))
             };
             lagged = (0..count).map(advance).collect();
         }
         for (state, part) in parts.iter_mut().enumerate() {
             if let Some(Lagged { mean, covariance }) = lagged.get(state) {
-                let variance = |j| if is_unbounded { f64::INFINITY } else { covariance[(j, j)] };
+                let variance =
+                    |j| if has_infinite_variance { f64::INFINITY } else { covariance[(j, j)] };
                 (part.means, part.variances) = (0..columns).map(|j| (mean[j], variance(j))).unzip();
                 require_finite(mean.norm_l1() + covariance.norm_l1(), "the forecast")?;
-            } else if own > 0 {
-                *part = family.law(state, &inputs[..own]).moments();
+            } else if family_inputs > 0 {
+                *part = family.law(state, &inputs[..family_inputs]).moments();
             }
         }
         probabilities = match next.len() == count {

@@ -28,9 +28,10 @@ pub fn left_out(rows: usize, prior: &Prior) -> Option<Diagnostic> {
     (rows > 0).then(|| Diagnostic::RowsAfterGaps { rows, total: prior.observed_rows() })
 }
 
-/// The consecutive rows that a subsample keeps together. Most of them have their lags with them.
+/// The consecutive rows that a subsample keeps together. The first P rows of a window serve only as
+/// lags, so the window grows with P.
 pub fn window(family: &impl Family) -> usize {
-    estep_em::tuning::WINDOW + 4 * family.lags()
+    crate::tuning::WINDOW + 4 * family.lags()
 }
 
 /// The mean and the covariance of the latest P rows, the latest first.
@@ -55,10 +56,10 @@ impl Lagged {
         })
     }
 
-    /// Those of a mixture, whose weights need not add up to 1. With no weight, those of the first part.
-    pub(crate) fn pooled(weights: &[f64], parts: &[Self]) -> Self {
-        let (total, mut pooled) = (weights.iter().sum::<f64>(), parts[0].clone());
-        let possible = || weights.iter().zip(parts).filter(|(weight, _)| **weight > 0.0);
+    /// The moments of a mixture, whose weights need not add up to 1. If they are all 0, the first part.
+    pub(crate) fn pooled(parts: &[(f64, &Self)]) -> Self {
+        let (total, mut pooled) = (parts.iter().map(|(w, _)| w).sum::<f64>(), parts[0].1.clone());
+        let possible = || parts.iter().filter(|(weight, _)| *weight > 0.0);
         if total > 0.0 {
             let mean = |i: usize| possible().map(|(w, part)| w / total * part.mean[i]).sum();
             pooled.mean = Col::from_fn(pooled.mean.nrows(), mean);
@@ -72,12 +73,12 @@ impl Lagged {
         pooled
     }
 
-    /// One row later. The noise has the covariance `stretch` times its scale.
-    pub(crate) fn advanced(&self, step: &Autoregression, stretch: f64) -> Self {
+    /// The moments one row later, without that row's noise.
+    pub(crate) fn predicted(&self, step: &Autoregression) -> Self {
         let (a, columns, size) =
             (step.coefficients.as_ref(), step.constant.len(), self.mean.nrows());
         let (mean, cross) = (product(a, self.mean.as_mat()), product(a, self.covariance.as_ref()));
-        let own = product(cross.as_ref(), a.transpose());
+        let latest = product(cross.as_ref(), a.transpose());
         Self {
             mean: Col::from_fn(size, |i| match i.checked_sub(columns) {
                 None => step.constant[i] + mean[(i, 0)],
@@ -85,12 +86,21 @@ impl Lagged {
             }),
             covariance: Mat::from_fn(size, size, |i, j| {
                 match [i, j].map(|index| index.checked_sub(columns)) {
-                    [None, None] => own[(i, j)] + stretch * step.scale[(i, j)],
+                    [None, None] => latest[(i, j)],
                     [None, Some(j)] => cross[(i, j)],
                     [Some(i), None] => cross[(j, i)],
                     [Some(i), Some(j)] => self.covariance[(i, j)],
                 }
             }),
         }
+    }
+
+    /// Adds noise to the latest row, whose covariance is `inflation` times its scale matrix.
+    pub(crate) fn with_noise(mut self, step: &Autoregression, inflation: f64) -> Self {
+        for (j, scales) in step.scale.col_iter().enumerate() {
+            let entries = self.covariance.col_as_slice_mut(j).iter_mut().zip(scales.iter());
+            entries.for_each(|(entry, scale)| *entry += inflation * scale);
+        }
+        self
     }
 }

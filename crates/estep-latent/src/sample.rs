@@ -48,7 +48,7 @@ impl<'a, F: Family> Sampler<'a, F> {
         Self { family: Cow::Borrowed(family), linkage, past, rows: 0, state: 0, row }
     }
 
-    /// The same sampler with its own copy of the model.
+    /// The same sampler with a copy of the model.
     pub fn into_owned<'b>(self) -> Sampler<'b, F> {
         let Self { family, linkage, past, rows, state, row } = self;
         let (family, linkage) = (Cow::Owned(family.into_owned()), linkage.into_owned());

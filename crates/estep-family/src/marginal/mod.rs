@@ -37,6 +37,12 @@ pub trait Law: Debug + Send + Sync {
     /// half a turn of it, and the circle is cut opposite it.
     fn tail(&self, x: f64, centre: f64) -> Tail;
 
+    /// The probabilities below and above x, without logarithms. They may underflow where
+    /// [`Self::tail`] does not.
+    fn probabilities(&self, x: f64, centre: f64) -> [f64; 2] {
+        self.tail(x, centre).probabilities()
+    }
+
     /// E\[cos(x − mean)\] of an angle.
     fn resultant(&self) -> f64 {
         1.0
@@ -74,6 +80,12 @@ impl Marginal {
     /// Whether it has no parts.
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    /// Gives the laws other weights, in the order in which they were added.
+    #[doc(hidden)]
+    pub fn set_weights(&mut self, weights: impl Iterator<Item = f64>) {
+        self.parts.iter_mut().zip(weights).for_each(|((old, _), new)| *old = new);
     }
 
     fn average(&self, value: impl Fn(&dyn Law) -> f64) -> f64 {
@@ -136,8 +148,8 @@ impl Marginal {
         }
         let (mut below, mut above) = (0.0, 0.0);
         for (weight, law) in &self.parts {
-            let own = law.tail(x, centre).probabilities();
-            (below, above) = (below + weight * own[0], above + weight * own[1]);
+            let [lower, upper] = law.probabilities(x, centre);
+            (below, above) = (below + weight * lower, above + weight * upper);
         }
         let (is_upper, smaller) = (above < below, below.min(above));
         if smaller > UNRELIABLE {
@@ -182,12 +194,13 @@ impl Marginal {
     /// Newton's method on the residual, which is linear in x for a normal, inside a bracket.
     fn root(&self, score: f64, mut x: f64, [mut low, mut high]: [f64; 2]) -> f64 {
         for step in 0.. {
-            let own = self.residual(x);
-            if (own - score).abs() < SAME_SCORE {
+            let residual = self.residual(x);
+            if (residual - score).abs() < SAME_SCORE {
                 return x;
             }
-            *(if own < score { &mut low } else { &mut high }) = x;
-            x -= (own - score) * (-0.5 * own * own).exp() / (TAU.sqrt() * self.density(x));
+            *(if residual < score { &mut low } else { &mut high }) = x;
+            x -= (residual - score) * (-0.5 * residual * residual).exp()
+                / (TAU.sqrt() * self.density(x));
             if !(low < x && x < high && step < NEWTON_STEPS) {
                 x = middle_number(low, high);
             }
@@ -195,12 +208,12 @@ impl Marginal {
                 break;
             }
         }
-        // The number next to a mass at 0 stands for it.
+        // If the quantile is a point mass at 0, the search ends at the float next to it.
         if high.abs() < f64::MIN_POSITIVE { 0.0 } else { high }
     }
 }
 
-/// The number that has as many others between it and `low` as between it and `high`.
+/// The float halfway between two others by rank, so that bisection needs at most 64 steps.
 fn middle_number(low: f64, high: f64) -> f64 {
     let rank = |x: f64| x.abs().to_bits() as i64 * if x < 0.0 { -1 } else { 1 };
     let middle = i64::midpoint(rank(low), rank(high));

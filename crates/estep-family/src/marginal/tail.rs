@@ -25,7 +25,7 @@ impl Tail {
         Self { is_upper, log: if log > 0.0 { 0.0 } else { log } }
     }
 
-    /// That of a standard normal at z.
+    /// The tail of a standard normal at z.
     pub(super) fn normal(z: f64) -> Self {
         Self { is_upper: z > 0.0, log: normal_tail(z.abs()).0 }
     }
@@ -39,7 +39,7 @@ impl Tail {
         }
     }
 
-    /// That of −X at −x.
+    /// The tail of −X at −x.
     pub(super) fn mirrored(self) -> Self {
         Self { is_upper: !self.is_upper, ..self }
     }
@@ -52,11 +52,11 @@ impl Tail {
         }
     }
 
-    /// The lower and the upper one.
+    /// The probabilities below and above.
     pub(super) fn probabilities(self) -> [f64; 2] {
-        let own = self.log.exp();
-        let other = if own > 0.75 { -self.log.exp_m1() } else { 1.0 - own };
-        if self.is_upper { [other, own] } else { [own, other] }
+        let held = self.log.exp();
+        let other = if held > 0.75 { -self.log.exp_m1() } else { 1.0 - held };
+        if self.is_upper { [other, held] } else { [held, other] }
     }
 
     /// The z at which a standard normal has this tail. It is finite even if the tail is 0.
@@ -69,8 +69,8 @@ impl Tail {
             - (2.515517 + t * (0.802853 + t * 0.010328))
                 / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
         for _ in 0..2 {
-            let (own, mills_ratio) = normal_tail(z);
-            z += (own - log) * mills_ratio();
+            let (log_tail, mills_ratio) = normal_tail(z);
+            z += (log_tail - log) * mills_ratio();
         }
         match log == -LN_2 {
             true => 0.0,

@@ -6,7 +6,7 @@ use estep_family::{Family, Result};
 use estep_numeric::limits::require_room;
 
 use super::paths::Paths;
-use super::{Emissions, Of, mix};
+use super::{Emissions, Mixed, Of};
 use crate::forecast::forecast;
 use crate::linkage::Linkage;
 
@@ -29,25 +29,26 @@ fn quantiles(
     (states, inputs): (&Mat<f64>, &[f64]),
     probabilities: &[f64],
 ) -> Result<Vec<Mat<f64>>> {
-    let (steps, mut marginals) = (states.nrows(), family.empty_marginals());
-    require_room("steps", steps, probabilities.len() * marginals.len())?;
-    let mut quantiles = vec![Mat::zeros(steps, marginals.len()); probabilities.len()];
-    let (own, blank) = (family.input_columns(), vec![f64::NAN; marginals.len()]);
-    let each = own + linkage.covariates();
+    let (steps, mut mixed) = (states.nrows(), Mixed::new(family));
+    let columns = mixed.marginals.len();
+    require_room("steps", steps, probabilities.len() * columns)?;
+    let mut quantiles = vec![Mat::zeros(steps, columns); probabilities.len()];
+    let (family_inputs, blank) = (family.input_columns(), vec![f64::NAN; columns]);
+    let width = family_inputs + linkage.covariates();
     let mut paths = (family.lags() > 0).then(|| Paths::new(belief, past)).transpose()?;
     for step in 0..steps {
-        let inputs = &inputs[step * each..][..each];
+        let inputs = &inputs[step * width..][..width];
         match &mut paths {
             Some(paths) => {
                 let next = linkage.next(step == 0 && belief.is_none(), inputs);
-                paths.advance(family, &next, &inputs[..own], &mut marginals)?;
+                paths.advance(family, &next, &inputs[..family_inputs], &mut mixed.marginals)?;
             }
-            None => mix(&mut marginals, states.row(step).iter().copied(), |state, add| {
-                family.law(state, &inputs[..own]).marginals(&blank, add)
+            None => mixed.set(states.row(step).iter().copied(), |state, add| {
+                family.law(state, &inputs[..family_inputs]).marginals(&blank, add)
             }),
         }
         for (table, &probability) in quantiles.iter_mut().zip(probabilities) {
-            for (column, marginal) in marginals.iter().enumerate() {
+            for (column, marginal) in mixed.marginals.iter().enumerate() {
                 table[(step, column)] = marginal.quantile(probability);
             }
         }

@@ -60,14 +60,37 @@ impl dyn Emissions + '_ {
     }
 }
 
-/// Makes `marginals` the mixture, with these `weights`, of the laws that `give` has for each state.
-fn mix(
-    marginals: &mut [Marginal],
-    weights: impl IntoIterator<Item = f64>,
-    give: impl Fn(usize, &mut Laws),
-) {
-    marginals.iter_mut().for_each(Marginal::clear);
-    for (state, weight) in weights.into_iter().enumerate().filter(|own| own.1 > 0.0) {
-        give(state, &mut |column, share, law| marginals[column].add(weight * share, law));
+/// The distribution of each column, as a mixture over the states.
+struct Mixed {
+    marginals: Vec<Marginal>,
+    /// For each law in each marginal, its state and its weight within that state.
+    sources: Vec<Vec<(usize, f64)>>,
+}
+
+impl Mixed {
+    fn new(family: &dyn Emissions) -> Self {
+        let marginals = family.empty_marginals();
+        Self { sources: vec![Vec::new(); marginals.len()], marginals }
+    }
+
+    /// Mixes the laws that `laws_of` gives for each state, with these `weights`.
+    fn set(&mut self, weights: impl IntoIterator<Item = f64>, laws_of: impl Fn(usize, &mut Laws)) {
+        self.marginals.iter_mut().for_each(Marginal::clear);
+        self.sources.iter_mut().for_each(Vec::clear);
+        for (state, weight) in weights.into_iter().enumerate().filter(|&(_, weight)| weight > 0.0) {
+            laws_of(state, &mut |column, share, law| {
+                if weight * share > 0.0 {
+                    self.marginals[column].add(weight * share, law);
+                    self.sources[column].push((state, share));
+                }
+            });
+        }
+    }
+
+    /// Keeps the laws, and gives the states other weights.
+    fn reweight(&mut self, weights: &[f64]) {
+        for (marginal, sources) in self.marginals.iter_mut().zip(&self.sources) {
+            marginal.set_weights(sources.iter().map(|&(state, share)| weights[state] * share));
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The forecast of a model with lags, as a mixture of normals: one for each path of states.
 //!
-//! Student's noise is normal given its gamma weight, so a path also picks that, from a quadrature.
-//! Paths multiply at each step. Once there are too many, those that are most alike are merged, which
-//! keeps their mean and covariance.
+//! Student's t is a normal whose variance is divided by a gamma variate, so a path also picks that
+//! variate, from the nodes of a quadrature. Paths multiply at each step. Once there would be too many,
+//! those that are most alike are merged into one that has their mean and covariance.
 
 use std::collections::BinaryHeap;
 
@@ -13,22 +13,37 @@ use estep_numeric::limits::require_finite;
 use super::Emissions;
 use crate::lags::Lagged;
 
-/// The paths that a step may make without any having been merged.
-const EXACT_PATHS: usize = 4096;
-/// The paths that each state keeps all the same, unless they would need more than `MOST_NUMBERS`.
-const LEAST_KEPT: usize = 128;
+/// How finely a step is computed.
+#[derive(Clone, Copy, PartialEq)]
+struct Accuracy {
+    /// The most paths after the step, unless each state would then have fewer than [`LEAST_KEPT`] before it.
+    paths: usize,
+    /// The spacing of the quadrature, and the least weight of a node relative to the largest.
+    spacing: f64,
+    least_weight: f64,
+}
+
+/// Until the first merger, which is good to about 10⁻⁹.
+const EXACT: Accuracy = Accuracy { paths: 8192, spacing: 0.6, least_weight: 1e-10 };
+/// After it, when a finer quadrature would only be merged away again.
+const MERGED: Accuracy = Accuracy { paths: 1024, spacing: 1.1, least_weight: 1e-5 };
+const LEAST_KEPT: usize = 16;
+/// Fewer paths are kept if their covariances would hold more numbers than this.
 const MOST_NUMBERS: usize = 1 << 24;
 
-/// The probability of a path, and the latest P rows given it.
-type Path = (f64, Lagged);
-
-/// The paths that end in each state.
-pub(super) struct Paths(Vec<Vec<Path>>);
+/// The paths so far.
+pub(super) struct Paths {
+    /// The probability of each path, and the state that it ends in.
+    ends: Vec<(f64, usize)>,
+    /// The latest P rows, given each path.
+    rows: Vec<Lagged>,
+    accuracy: Accuracy,
+}
 
 impl Paths {
     pub(super) fn new(belief: Option<&[f64]>, past: &Past) -> Result<Self> {
-        let known = Lagged::known(past)?;
-        Ok(Self(belief.unwrap_or(&[1.0]).iter().map(|&p| vec![(p, known.clone())]).collect()))
+        let ends: Vec<_> = belief.unwrap_or(&[1.0]).iter().copied().zip(0..).collect();
+        Ok(Self { rows: vec![Lagged::known(past)?; ends.len()], ends, accuracy: EXACT })
     }
 
     /// Moves on a row with the probabilities that [`crate::linkage::Linkage::next`] gives, and sets
@@ -40,110 +55,122 @@ impl Paths {
         inputs: &[f64],
         marginals: &mut [Marginal],
     ) -> Result<()> {
-        let states = family.states();
-        let parts_of = |state| {
-            let parts = family.law(state, inputs).autoregression().into_iter();
-            Vec::from_iter(parts.map(|part| (stretches(part.degrees_of_freedom), part)))
+        let (states, accuracy) = (family.states(), self.accuracy);
+        let components_of = |state| {
+            let components = family.law(state, inputs).autoregression().into_iter();
+            Vec::from_iter(components.map(|ar| (nodes(ar.degrees_of_freedom, accuracy), ar)))
         };
-        let parts: Vec<_> = (0..states).map(parts_of).collect();
-        let branches = parts.iter().flatten().map(|part| part.0.len()).sum::<usize>() * states;
+        let components: Vec<_> = (0..states).map(components_of).collect();
+        let branches: usize = components.iter().flatten().map(|(nodes, _)| nodes.len()).sum();
         let numbers = branches * (family.lags() * marginals.len()).pow(2);
-        let kept = (EXACT_PATHS / branches).max(LEAST_KEPT).min(MOST_NUMBERS / numbers).max(1);
+        let kept = (accuracy.paths / branches).max(LEAST_KEPT).min(MOST_NUMBERS / numbers).max(1);
 
-        marginals.iter_mut().for_each(Marginal::clear);
-        let mut later = Vec::new();
-        for (state, parts) in parts.iter().enumerate() {
-            let mut own = Vec::new();
-            for (paths, moves) in self.0.iter().zip(next.chunks(states).cycle()) {
-                for ((before, lagged), (stretches, part)) in pairs(paths, parts) {
-                    let weight = before * moves[state] * part.weight;
-                    let possible = stretches.iter().filter(|(share, _)| weight * share > 0.0);
-                    own.extend(
-                        possible.map(|&(share, by)| (weight * share, lagged.advanced(part, by))),
-                    );
+        let (mut ends, mut rows) = (Vec::new(), Vec::new());
+        for (state, components) in components.iter().enumerate() {
+            // In a mixture, `next` has only one row.
+            let arrives =
+                |&(p, from): &(f64, usize)| p * next[(from * states + state) % next.len()];
+            let arriving = self.ends.iter().map(arrives).zip(&self.rows);
+            let arriving: Vec<_> = arriving.filter(|&(weight, _)| weight > 0.0).collect();
+            if arriving.len() > kept {
+                self.accuracy = MERGED;
+            }
+            for (weight, before) in merged(&arriving, kept) {
+                for (nodes, component) in components {
+                    let predicted = before.predicted(component);
+                    for &(share, inflation) in nodes {
+                        ends.push((weight * component.weight * share, state));
+                        rows.push(predicted.clone().with_noise(component, inflation));
+                    }
                 }
             }
-            for (weight, Lagged { mean, covariance }) in &own {
-                for (j, marginal) in marginals.iter_mut().enumerate() {
-                    let scale = require_finite(covariance[(j, j)].sqrt(), "the forecast")?;
-                    let law = Bell { centre: mean[j], scale, degrees: f64::INFINITY };
-                    marginal.add(*weight, Box::new(law));
-                }
-            }
-            later.push(merged(own, kept));
         }
-        self.0 = later;
+        for (j, marginal) in marginals.iter_mut().enumerate() {
+            marginal.clear();
+            for (&(weight, _), Lagged { mean, covariance }) in ends.iter().zip(&rows) {
+                let scale = require_finite(covariance[(j, j)].sqrt(), "the forecast")?;
+                let law = Bell { centre: mean[j], scale, degrees: f64::INFINITY };
+                marginal.add(weight, Box::new(law));
+            }
+        }
+        (self.ends, self.rows) = (ends, rows);
         Ok(())
     }
 }
 
-fn pairs<'a, A, B>(a: &'a [A], b: &'a [B]) -> impl Iterator<Item = (&'a A, &'a B)> {
-    a.iter().flat_map(move |a| b.iter().map(move |b| (a, b)))
-}
-
-/// The probabilities and the values of 1/u, for u a gamma variate of mean 1 and shape ν/2. The
-/// trapezoid rule in ln u gives them, to about 1e-9.
-fn stretches(degrees: f64) -> Vec<(f64, f64)> {
+/// The weights and the values of 1/u, for a gamma variate u with mean 1 and shape ν/2, by the trapezoid
+/// rule in ln u.
+fn nodes(degrees: f64, Accuracy { spacing, least_weight, .. }: Accuracy) -> Vec<(f64, f64)> {
     if degrees.is_infinite() {
         return vec![(1.0, 1.0)];
     }
-    let step = 0.6 / (1.0 + 0.25 * degrees).sqrt();
+    let step = spacing / (1.0 + 0.25 * degrees).sqrt();
     let node = |log: f64| ((0.5 * degrees * (log - log.exp_m1())).exp(), (-log).exp());
     let side = |first: u32, step: f64| {
-        (first..).map(move |index| node(f64::from(index) * step)).take_while(|own| own.0 > 1e-10)
+        let nodes = (first..).map(move |index| node(f64::from(index) * step));
+        nodes.take_while(move |&(weight, _)| weight > least_weight)
     };
     let nodes: Vec<_> = side(0, step).chain(side(1, -step)).collect();
-    let total: f64 = nodes.iter().map(|node| node.0).sum();
-    nodes.into_iter().map(|(weight, stretch)| (weight / total, stretch)).collect()
+    let total: f64 = nodes.iter().map(|(weight, _)| weight).sum();
+    nodes.into_iter().map(|(weight, inflation)| (weight / total, inflation)).collect()
 }
 
-/// At most `most` paths. From one cell of them all, the least uniform cell is cut in two until there
-/// are that many, and each cell is then pooled.
-fn merged(paths: Vec<Path>, most: usize) -> Vec<Path> {
+/// At most `most` paths, with their weights. All the paths begin in one group. The group whose members
+/// differ most is cut in two until there are that many, and each group is then pooled.
+fn merged(paths: &[(f64, &Lagged)], most: usize) -> Vec<(f64, Lagged)> {
     if paths.len() <= most {
-        return paths;
+        return paths.iter().map(|&(weight, rows)| (weight, rows.clone())).collect();
     }
-    let features = |(_, own): &Path| {
-        let variance = |i: usize| own.covariance[(i, i)].max(f64::MIN_POSITIVE);
-        (0..own.mean.nrows()).map(|i| [own.mean[i], 0.5 * variance(i).ln()]).collect()
+    // For each variable, the mean and the log standard deviation of every path.
+    let of_variable = |i: usize| {
+        let log_deviation =
+            |rows: &Lagged| 0.5 * rows.covariance[(i, i)].max(f64::MIN_POSITIVE).ln();
+        Vec::from_iter(paths.iter().map(|(_, rows)| [rows.mean[i], log_deviation(rows)]))
     };
-    let features: Vec<Vec<[f64; 2]>> = paths.iter().map(features).collect();
-    // A cell's members, ordered so that it is cut after the first few, behind the gain of that cut.
-    let cell = |mut members: Vec<usize>| {
+    let features: Vec<_> = (0..paths[0].1.mean.nrows()).map(of_variable).collect();
+    // The priority of a group's best cut, the number of members below that cut, and the members.
+    let group = |mut members: Vec<usize>| {
         let weight: f64 = members.iter().map(|&path| paths[path].0).sum();
-        let average = |value: &dyn Fn(&[[f64; 2]]) -> f64| -> f64 {
-            members.iter().map(|&path| paths[path].0 / weight * value(&features[path])).sum()
-        };
-        let mut widest = (0.0, (0, 0), 0.0);
-        for i in 0..features[0].len() {
-            // Means differ in units of the cell's typical deviation.
-            let centre = [0, 1].map(|kind| average(&|own| own[i][kind]));
-            for (kind, unit) in [centre[1].exp(), 1.0].into_iter().enumerate() {
-                let spread = average(&|own| ((own[i][kind] - centre[kind]) / unit).powi(2));
-                let is_cut = |above: bool| {
-                    members.iter().any(|&path| (features[path][i][kind] > centre[kind]) == above)
+        let (mut widest, mut cut) = (0.0, None);
+        for values in &features {
+            let average = |term: &dyn Fn([f64; 2]) -> [f64; 2]| {
+                members.iter().fold([0.0; 2], |sums, &path| {
+                    let (share, terms) = (paths[path].0 / weight, term(values[path]));
+                    [sums[0] + share * terms[0], sums[1] + share * terms[1]]
+                })
+            };
+            // Means are compared in units of the group's typical standard deviation.
+            let centre = average(&|pair| pair);
+            let unit = centre[1].exp();
+            let variances = average(&|[mean, log_deviation]| {
+                [((mean - centre[0]) / unit).powi(2), (log_deviation - centre[1]).powi(2)]
+            });
+            for kind in 0..2 {
+                let has_side = |above: bool| {
+                    members.iter().any(|&path| (values[path][kind] > centre[kind]) == above)
                 };
-                if spread > widest.0 && is_cut(true) && is_cut(false) {
-                    widest = (spread, (i, kind), centre[kind]);
+                if variances[kind] > widest && has_side(true) && has_side(false) {
+                    (widest, cut) = (variances[kind], Some((values, kind, centre[kind])));
                 }
             }
         }
-        let (spread, (i, kind), centre) = widest;
-        let is_above = |path: &usize| features[*path][i][kind] > centre;
-        members.sort_by_key(is_above);
-        let below = members.partition_point(|path| !is_above(path));
-        // Pooling is right to second order, so its error goes as weight × spread². The bits of
-        // positive numbers are in their order.
-        ((weight.sqrt() * spread).to_bits(), below, members)
+        let is_above =
+            |&path: &usize| cut.is_some_and(|(values, kind, at)| values[path][kind] > at);
+        let above: Vec<usize> = members.extract_if(.., |path| is_above(path)).collect();
+        let below = members.len();
+        members.extend(above);
+        // Pooling keeps the first two moments, so its error grows as weight × variance². Positive
+        // floats sort as their bits do.
+        ((weight.sqrt() * widest).to_bits(), below, members)
     };
-    let mut cells = BinaryHeap::from([cell((0..paths.len()).collect())]);
-    while cells.len() < most && cells.peek().is_some_and(|worst| worst.0 > 0) {
-        let Some((_, below, mut members)) = cells.pop() else { break };
-        cells.extend([cell(members.split_off(below)), cell(members)]);
+    let mut groups = BinaryHeap::from([group((0..paths.len()).collect())]);
+    while groups.len() < most && groups.peek().is_some_and(|(priority, ..)| *priority > 0) {
+        let Some((_, below, mut members)) = groups.pop() else { break };
+        groups.extend([group(members.split_off(below)), group(members)]);
     }
     let pool = |(.., members): (u64, usize, Vec<usize>)| {
-        let (weights, parts): (Vec<_>, Vec<_>) = members.iter().map(|&i| paths[i].clone()).unzip();
-        (weights.iter().sum(), Lagged::pooled(&weights, &parts))
+        let members: Vec<_> = members.into_iter().map(|path| paths[path]).collect();
+        (members.iter().map(|(weight, _)| weight).sum(), Lagged::pooled(&members))
     };
-    cells.into_iter().map(pool).collect()
+    groups.into_iter().map(pool).collect()
 }

@@ -4,9 +4,9 @@ use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::conditioned;
 use estep_family::{Data, Family, Marginal};
 
-use super::{Emissions, Of, mix};
+use super::{Emissions, Mixed, Of};
 
-/// The rows over which a state that depends on its row is averaged.
+/// The size of the sample of rows in [`state_marginals`].
 const TYPICAL_ROWS: usize = 200;
 
 /// What one state emits in some data.
@@ -29,7 +29,7 @@ pub fn fill<F: Family>(family: &F, data: Data<'_>, posterior: MatRef<'_, f64>) -
 
 fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) -> Mat<f64> {
     let (mut values, columns) = (data.values().to_vec(), family.columns());
-    let mut marginals = family.empty_marginals();
+    let mut mixed = Mixed::new(family);
     for row in data.sequences().flat_map(|rows| rows.skip(family.lags())) {
         let cells = data.row(row);
         if !cells.iter().any(|x| x.is_nan()) {
@@ -39,9 +39,10 @@ fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) ->
         if inputs.iter().any(|x| x.is_nan()) {
             continue;
         }
-        mix(&mut marginals, posterior.row(row).iter().copied(), |state, add| {
-            family.law(state, &inputs).imputations(cells, add)
-        });
+        // A state that is less probable than this changes a mean only by rounding error.
+        let weights = posterior.row(row).iter().map(|&p| if p < f64::EPSILON { 0.0 } else { p });
+        mixed.set(weights, |state, add| family.law(state, &inputs).imputations(cells, add));
+        let marginals = &mixed.marginals;
         for column in (0..cells.len()).filter(|&j| cells[j].is_nan() && !marginals[j].is_empty()) {
             let chances = match columns[column].1 {
                 0 => Vec::new(),
@@ -57,7 +58,7 @@ fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) ->
 }
 
 /// The marginals of each state. One that depends on a row's inputs, lags or total is averaged over
-/// rows of its own, which are evenly spaced in its posterior weight.
+/// a systematic sample of the rows, weighted by their probability of that state.
 pub fn state_marginals<F: Family>(
     family: &F,
     data: Data<'_>,
@@ -72,8 +73,10 @@ fn averaged(
     posterior: MatRef<'_, f64>,
 ) -> Vec<StateMarginals> {
     let rows = conditioned(data, family.lags()).enumerate();
-    let rows: Vec<usize> =
-        rows.filter(|&(row, is_given)| !is_given && !data.is_blank(row)).map(|own| own.0).collect();
+    let rows: Vec<usize> = rows
+        .filter(|&(row, is_given)| !is_given && !data.is_blank(row))
+        .map(|(row, _)| row)
+        .collect();
     let all: f64 = rows.iter().map(|&row| data.weight(row)).sum();
     let of_state = |state: usize| {
         let running = rows.iter().scan(0.0, |sum, &row| {

@@ -7,17 +7,17 @@ use estep_family::{ColumnType, Data, Family, Random, Result, Tail};
 use estep_numeric::limits::require_room;
 use estep_numeric::parallel::Pieces;
 
-use super::{Emissions, Of, mix};
+use super::{Emissions, Mixed, Of};
 use crate::linkage::Linkage;
 
 /// The fewest rows that are worth a thread.
 const PIECE_ROWS: usize = 256;
 
-/// How well a model foresees each row from the earlier rows of its sequence.
+/// How well a model predicts each row from the earlier rows of its sequence.
 ///
 /// NaN marks what does not exist. A symbol has no mean and no residual, and a missing cell no
 /// residual. A row has neither if the likelihood is conditional on it: it lacks its lags, or it
-/// goes to determine a diffuse start.
+/// is used to determine a diffuse start.
 #[derive(Clone, Debug)]
 pub struct RowScores {
     /// ln p(row | the earlier rows). Times any weights, they add up to the log-likelihood.
@@ -69,18 +69,28 @@ fn score(
 ) -> Result<RowScores> {
     let (columns, states) = (family.columns(), family.states());
     let symbols: usize = columns.iter().map(|column| column.1).sum();
-    let has_jumps = columns
-        .iter()
-        .any(|own| !matches!(own.0, ColumnType::Real | ColumnType::Angle | ColumnType::Symbol));
-    let each = 2 + usize::from(has_jumps);
-    let width = each * columns.len() + symbols;
+    let has_jumps = columns.iter().any(|(kind, _)| {
+        !matches!(kind, ColumnType::Real | ColumnType::Angle | ColumnType::Symbol)
+    });
+    let per_column = 2 + usize::from(has_jumps);
+    let width = per_column * columns.len() + symbols;
     require_room("rows", data.rows(), width)?;
     let is_first: Vec<bool> =
         data.sequences().flat_map(|rows| (0..rows.len()).map(|step| step == 0)).collect();
     let is_given: Vec<bool> = conditioned(data, family.lags()).collect();
 
+    // Otherwise each row has laws of its own: see `StateLaw::marginals` for counts.
+    let has_counts = columns.iter().any(|&(kind, _)| kind == ColumnType::Count);
+    let rows_share_laws = family.input_columns() + family.lags() == 0 && !has_counts;
+
     let pieces = Pieces::new(data.rows(), PIECE_ROWS).map(|rows| {
-        let mut marginals = family.empty_marginals();
+        let (mut mixed, mut predicted) = (Mixed::new(family), Vec::with_capacity(states));
+        if rows_share_laws {
+            let any_row = data.row(rows.start);
+            mixed.set(vec![1.0; states], |state, add| {
+                family.law(state, &[]).marginals(any_row, add)
+            });
+        }
         let mut cells = Vec::with_capacity(rows.len() * width);
         for row in rows {
             if is_given[row] {
@@ -88,16 +98,23 @@ fn score(
                 continue;
             }
             let next = linkage.next(is_first[row], data.input(row));
-            let predicted = (0..states).map(|state| match next.len() == states {
+            predicted.clear();
+            predicted.extend((0..states).map(|state| match next.len() == states {
                 true => next[state],
                 false => {
                     (0..states).map(|k| filtered[(row - 1, k)] * next[k * states + state]).sum()
                 }
-            });
-            let (inputs, values) = (family.regressors(data, data.values(), row), data.row(row));
-            mix(&mut marginals, predicted, |state, add| {
-                family.law(state, &inputs).marginals(values, add)
-            });
+            }));
+            let values = data.row(row);
+            if rows_share_laws {
+                mixed.reweight(&predicted);
+            } else {
+                let inputs = family.regressors(data, data.values(), row);
+                mixed.set(predicted.iter().copied(), |state, add| {
+                    family.law(state, &inputs).marginals(values, add)
+                });
+            }
+            let marginals = &mixed.marginals;
             for ((marginal, &(_, symbols)), &x) in marginals.iter().zip(&columns).zip(values) {
                 cells.extend(match symbols {
                     0 => [marginal.mean(), marginal.residual(x)],
@@ -105,7 +122,9 @@ fn score(
                 });
                 cells.extend(has_jumps.then(|| marginal.jump(x)));
             }
-            for (marginal, column) in marginals.iter().zip(&columns).filter(|own| own.1.1 > 0) {
+            for (marginal, column) in
+                marginals.iter().zip(&columns).filter(|(_, column)| column.1 > 0)
+            {
                 cells.extend(marginal.symbol_probabilities(column.1));
             }
         }
@@ -113,23 +132,23 @@ fn score(
     });
 
     let [mut fitted, mut residuals, mut jumps, mut probabilities] =
-        [columns.len(), columns.len(), (each - 2) * columns.len(), symbols]
+        [columns.len(), columns.len(), (per_column - 2) * columns.len(), symbols]
             .map(|width| Mat::zeros(data.rows(), width));
     for (row, cells) in pieces.iter().flat_map(|piece| piece.chunks(width)).enumerate() {
-        let (features, rest) = cells.split_at(each * columns.len());
-        for (column, own) in features.chunks(each).enumerate() {
-            (fitted[(row, column)], residuals[(row, column)]) = (own[0], own[1]);
+        let (features, rest) = cells.split_at(per_column * columns.len());
+        for (column, scores) in features.chunks(per_column).enumerate() {
+            (fitted[(row, column)], residuals[(row, column)]) = (scores[0], scores[1]);
             if has_jumps {
-                jumps[(row, column)] = own[2];
+                jumps[(row, column)] = scores[2];
             }
         }
         rest.iter().enumerate().for_each(|(symbol, &p)| probabilities[(row, symbol)] = p);
         let has_label = data.labels().is_some_and(|labels| labels[row].is_some());
         if (is_given[row] || data.is_blank(row)) && !has_label {
-            // It is ln 1 but for rounding.
+            // The row has probability 1, and anything else is rounding error.
             log_densities[row] = 0.0;
         } else if data.weight(row) == 0.0 && log_densities[row] == 0.0 {
-            // A mixture excuses an impossible row that has no weight.
+            // A mixture reports 0 for an impossible row that has no weight.
             log_densities[row] = f64::NAN;
         }
     }
