@@ -55,12 +55,13 @@ impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
         if let Some(whitener) = self.family.normal().whitener(self.state) {
             // The columns of W for the missing cells, and then the target W (μ − x) of the others.
             let mut columns = Vec::with_capacity((missing.len() + 1) * row.len());
-            missing.iter().for_each(|&j| columns.extend(whitener.col(j).iter()));
+            missing.iter().for_each(|&j| columns.extend_from_slice(whitener.col_as_slice(j)));
             columns.resize((missing.len() + 1) * row.len(), 0.0);
             let target = &mut columns[missing.len() * row.len()..];
             for (j, x) in row.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
                 let gap = self.centre(j) - x;
-                (j..row.len()).for_each(|i| target[i] += whitener[(i, j)] * gap);
+                let entries = target[j..].iter_mut().zip(&whitener.col_as_slice(j)[j..]);
+                entries.for_each(|(entry, weight)| *entry += weight * gap);
             }
             least_squares(&mut columns, &mut offsets);
         }

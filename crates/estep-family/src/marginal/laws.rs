@@ -1,7 +1,7 @@
 //! The laws of real numbers.
 
 use std::cmp::Ordering;
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, PI, TAU};
+use std::f64::consts::{LN_2, PI, TAU};
 
 use super::ratio::{self, BOUNDLESS, log_quotient};
 use super::{Law, Tail};
@@ -64,13 +64,8 @@ impl Law for Bell {
         Tail::on_side(offset > 0.0, both - LN_2)
     }
 
-    fn probabilities(&self, x: f64, centre: f64) -> [f64; 2] {
-        if self.degrees.is_finite() {
-            return self.tail(x, centre).probabilities();
-        }
-        let z = (x - self.centre) / self.scale;
-        let lesser = 0.5 * libm::erfc(z.abs() * FRAC_1_SQRT_2);
-        if z > 0.0 { [1.0 - lesser, lesser] } else { [lesser, 1.0 - lesser] }
+    fn as_normal(&self) -> Option<[f64; 2]> {
+        self.degrees.is_infinite().then_some([self.centre, self.scale])
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod counts;
 mod laws;
+mod normals;
 mod ratio;
 mod tail;
 
@@ -15,6 +16,7 @@ pub use laws::{Bell, Point};
 pub use tail::{Tail, normal_quantile};
 
 use crate::ColumnType;
+use normals::Normals;
 
 /// A tail below this may have lost terms to underflow.
 const UNRELIABLE: f64 = 1e-280;
@@ -37,10 +39,9 @@ pub trait Law: Debug + Send + Sync {
     /// half a turn of it, and the circle is cut opposite it.
     fn tail(&self, x: f64, centre: f64) -> Tail;
 
-    /// The probabilities below and above x, without logarithms. They may underflow where
-    /// [`Self::tail`] does not.
-    fn probabilities(&self, x: f64, centre: f64) -> [f64; 2] {
-        self.tail(x, centre).probabilities()
+    /// The mean and the standard deviation, if it is normal. Mixtures of normals are evaluated faster.
+    fn as_normal(&self) -> Option<[f64; 2]> {
+        None
     }
 
     /// E\[cos(x − mean)\] of an angle.
@@ -57,17 +58,20 @@ pub type Laws<'a> = dyn FnMut(usize, f64, Box<dyn Law>) + 'a;
 pub struct Marginal {
     column_type: ColumnType,
     parts: Vec<(f64, Box<dyn Law>)>,
+    /// A copy of the parts, which is used if all are normal.
+    normals: Normals,
 }
 
 impl Marginal {
     /// A mixture with no parts yet.
     pub fn new(column_type: ColumnType) -> Self {
-        Self { column_type, parts: Vec::new() }
+        Self { column_type, parts: Vec::new(), normals: Normals::default() }
     }
 
     /// Adds a part, unless it has no weight.
     pub fn add(&mut self, weight: f64, law: Box<dyn Law>) {
         if weight > 0.0 {
+            law.as_normal().into_iter().for_each(|normal| self.normals.add(weight, normal));
             self.parts.push((weight, law));
         }
     }
@@ -75,6 +79,7 @@ impl Marginal {
     /// Removes every part.
     pub fn clear(&mut self) {
         self.parts.clear();
+        self.normals.clear();
     }
 
     /// Whether it has no parts.
@@ -86,6 +91,7 @@ impl Marginal {
     #[doc(hidden)]
     pub fn set_weights(&mut self, weights: impl Iterator<Item = f64>) {
         self.parts.iter_mut().zip(weights).for_each(|((old, _), new)| *old = new);
+        self.normals.weights.iter_mut().zip(&self.parts).for_each(|(old, (new, _))| *old = *new);
     }
 
     fn average(&self, value: impl Fn(&dyn Law) -> f64) -> f64 {
@@ -146,11 +152,13 @@ impl Marginal {
             centre = self.mean();
             x -= TAU * ((x - centre) / TAU).round();
         }
-        let (mut below, mut above) = (0.0, 0.0);
-        for (weight, law) in &self.parts {
-            let [lower, upper] = law.probabilities(x, centre);
-            (below, above) = (below + weight * lower, above + weight * upper);
-        }
+        let [below, above] = match self.normals.count == self.parts.len() {
+            true => normals::probabilities(&self.normals, x),
+            false => self.parts.iter().fold([0.0; 2], |[below, above], (weight, law)| {
+                let [lower, upper] = law.tail(x, centre).probabilities();
+                [below + weight * lower, above + weight * upper]
+            }),
+        };
         let (is_upper, smaller) = (above < below, below.min(above));
         if smaller > UNRELIABLE {
             return Tail::on_side(is_upper, smaller.ln());

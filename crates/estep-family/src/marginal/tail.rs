@@ -63,15 +63,19 @@ impl Tail {
     pub(super) fn score(self) -> f64 {
         let is_upper = self.is_upper == (self.log <= -LN_2);
         let log = self.log_of_side(is_upper).clamp(-1e300, 0.0);
-        // Abramowitz and Stegun 26.2.23 is within 5e-4, and each Newton step squares that.
+        // Abramowitz and Stegun 26.2.23 is within 5e-4.
         let t = (-2.0 * log).sqrt();
         let mut z = t
             - (2.515517 + t * (0.802853 + t * 0.010328))
                 / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
-        for _ in 0..2 {
-            let (log_tail, mills_ratio) = normal_tail(z);
-            z += (log_tail - log) * mills_ratio();
-        }
+        // The rest, δ, solves δ + aδ² + bδ³ = u, where u is Newton's step on ln P(Z > z), and a and b
+        // follow from the hazard h, since h′ = h (h − z). The limits only hold back rounding error.
+        let (log_tail, mills_ratio) = normal_tail(z);
+        let hazard = mills_ratio().recip();
+        let u = (log_tail - log) / hazard;
+        let (excess, small) = ((hazard - z).clamp(0.0, 1.0), u.clamp(-1e-3, 1e-3));
+        let (a, b) = (0.5 * excess, (excess * excess + (hazard * excess).min(1.0) - 1.0) / 6.0);
+        z += u * (1.0 - a * small + (2.0 * a * a - b) * small * small);
         match log == -LN_2 {
             true => 0.0,
             false if is_upper => z,

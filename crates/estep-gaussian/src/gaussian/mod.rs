@@ -190,9 +190,9 @@ impl Gaussian {
     }
 
     /// W with W Σ Wᵀ = I, unless the columns are uncorrelated.
-    pub(crate) fn whitener(&self, state: usize) -> Option<MatRef<'_, f64>> {
+    pub(crate) fn whitener(&self, state: usize) -> Option<&Mat<f64>> {
         match &self.sigmas {
-            Covariances::Dense(matrices) => Some(matrices[state].whitener.as_ref()),
+            Covariances::Dense(matrices) => Some(&matrices[state].whitener),
             Covariances::Diagonal(_) => None,
         }
     }
