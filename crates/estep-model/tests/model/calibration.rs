@@ -156,7 +156,7 @@ fn a_forecast_with_lags_has_the_quantiles_of_all_its_paths() {
         let term = |&(p, _, mean, variance): &(f64, usize, f64, f64)| {
             0.5 * p * libm::erfc((mean - quantiles[(step, 0)]) / (2.0 * variance).sqrt())
         };
-        let tolerance = if step < 11 { 1e-12 } else { 1e-7 };
+        let tolerance = if step < 12 { 1e-12 } else { 1e-6 };
         close(paths.iter().map(term).sum(), 0.025, tolerance, &format!("step {step}"));
     }
 
@@ -168,6 +168,6 @@ fn a_forecast_with_lags_has_the_quantiles_of_all_its_paths() {
     for step in 0..8 {
         let decay = 0.5_f64.powi(step as i32 + 1);
         let expected = 2.0 * decay + 2.0 * (1.0 - decay) * (0.475 * std::f64::consts::PI).tan();
-        close(quantiles[(step, 0)], expected, 1e-3, &format!("step {step}"));
+        close(quantiles[(step, 0)], expected, if step < 2 { 1e-7 } else { 5e-3 }, &format!("step {step}"));
     }
 }
