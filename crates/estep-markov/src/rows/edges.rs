@@ -129,7 +129,8 @@ impl Edges {
         places.map(move |(index, place)| (self.source(to, index), place, self.logs[place]))
     }
 
-    /// Calls `visit(edge, ln αᵢ + ln Aᵢⱼ)` for each edge into vector `v` of the states.
+    /// Calls `visit(index, ln αᵢ + ln Aᵢⱼ)` for each edge into vector `v` of the states. The index
+    /// counts from the first such edge. `log_alpha` has exactly K entries.
     #[inline(always)]
     pub(super) fn for_each_term<S: Simd>(
         &self,
@@ -138,20 +139,23 @@ impl Edges {
         log_alpha: &[f64],
         mut visit: impl FnMut(usize, Lanes<S>),
     ) {
-        let Range { start, end } = self.into[v];
-        let logs = self.logs[start * S::F64_LANES..end * S::F64_LANES].chunks_exact(S::F64_LANES);
         if self.is_dense() {
-            for (index, (logs, &log_alpha)) in logs.zip(log_alpha).enumerate() {
-                visit(start + index, Lanes::load(simd, logs, 0) + log_alpha);
+            let size = log_alpha.len() * S::F64_LANES;
+            let logs = &self.logs[v * size..][..size];
+            for from in 0..log_alpha.len() {
+                visit(from, Lanes::load(simd, logs, from) + log_alpha[from]);
             }
             return;
         }
-        for (index, (logs, sources)) in logs.zip(&self.sources[start..]).enumerate() {
+        let Range { start, end } = self.into[v];
+        let sources = &self.sources[start..end];
+        let logs = &self.logs[start * S::F64_LANES..][..sources.len() * S::F64_LANES];
+        for index in 0..sources.len() {
             let mut gathered = [0.0; MAX_LANES];
             for lane in 0..S::F64_LANES {
-                gathered[lane] = log_alpha[usize::from(sources[lane])];
+                gathered[lane] = log_alpha[usize::from(sources[index][lane])];
             }
-            visit(start + index, Lanes::load(simd, logs, 0) + Lanes::load(simd, &gathered, 0));
+            visit(index, Lanes::load(simd, logs, index) + Lanes::load(simd, &gathered, 0));
         }
     }
 

@@ -68,13 +68,14 @@ fn predict_by_logs<S: Simd>(
 ) {
     for v in 0..edges.into.len() {
         let mut top = Lanes::splat(simd, f64::NEG_INFINITY);
+        let others = &mut others[edges.into[v].start * S::F64_LANES..];
         edges.for_each_term(
             simd,
             v,
-            log_alpha,
+            &log_alpha[..edges.states],
             #[inline(always)]
-            |edge, term| {
-                term.less_than(top).select(term, top).store(others, edge);
+            |index, term| {
+                term.less_than(top).select(term, top).store(others, index);
                 top = top.max(term);
             },
         );

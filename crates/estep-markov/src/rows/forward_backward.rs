@@ -202,8 +202,8 @@ kernel! {
                 continue;
             }
             let (mut top, mut sum) = (Lanes::splat(simd, f64::MIN), Lanes::splat(simd, 0.0));
-            edges.for_each_term(simd, v, before, #[inline(always)] |edge, term| {
-                term.store(terms, edge);
+            edges.for_each_term(simd, v, &before[..edges.states], #[inline(always)] |index, term| {
+                term.store(terms, into.start + index);
                 top = top.max(term);
             });
             for edge in into.clone() {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES};
+use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
 use estep_logspace::strip::{BLOCK, Strip};
 use estep_numeric::limits::require_room;
 use estep_numeric::parallel::{self, Pieces};
@@ -51,24 +51,20 @@ pub(crate) fn viterbi(trellis: Trellis<'_>) -> Result<Path> {
 
 /// The forward pass over some whole sequences.
 struct Decoder {
-    /// δ less `offset`, and room for the next δ with and without its densities. All are padded.
+    /// δ less `offset`, and room for the next δ before its densities are added. Both are padded.
     delta: Vec<f64>,
     predicted: Vec<f64>,
-    next: Vec<f64>,
     offset: f64,
     /// For each row and state, the number of the transition by which the best path arrives.
     arrivals: Vec<u16>,
-    /// The best last state of each sequence that has ended, with the row after it.
+    /// The best last state of each sequence that has ended, with the row after it. The first entry
+    /// only marks where the first sequence starts.
     ends: Vec<(usize, usize)>,
 }
 
-impl Decoder {
-    fn end_sequence(&mut self, states: usize, next_row: usize) {
-        let delta = &self.delta[..states];
-        let best = (1..states).fold(0, |best, k| if delta[k] > delta[best] { k } else { best });
-        self.offset += delta[best];
-        self.ends.push((best, next_row));
-    }
+/// The first state with the largest δ.
+fn best_state(delta: &[f64]) -> usize {
+    (1..delta.len()).fold(0, |best, k| if delta[k] > delta[best] { k } else { best })
 }
 
 /// The best path through some whole sequences, and its ln p(x, s).
@@ -77,8 +73,7 @@ fn decode(mut reader: Reader<'_>, rows: Range<usize>) -> Result<(Vec<u16>, f64)>
     let zeros = vec![0.0; padded(states)];
     let mut decoder = Decoder {
         delta: zeros.clone(),
-        predicted: zeros.clone(),
-        next: zeros,
+        predicted: zeros,
         offset: 0.0,
         arrivals: vec![0; rows.len() * states + MAX_LANES],
         ends: Vec::new(),
@@ -88,26 +83,25 @@ fn decode(mut reader: Reader<'_>, rows: Range<usize>) -> Result<(Vec<u16>, f64)>
         advance(&mut decoder, &mut reader, block.start - rows.start, block.len())
             .map_err(|slot| Error::Impossible { row: block.start + slot })?;
     }
-    decoder.end_sequence(states, rows.len());
+    let last = best_state(&decoder.delta[..states]);
+    decoder.ends.push((last, rows.len()));
 
     let (mut path, edges) = (vec![0; rows.len()], &*reader.edges);
     for pair in decoder.ends.windows(2) {
         let (first, (mut state, end)) = (pair[0].1, pair[1]);
-        let arrivals = decoder.arrivals[first * states..end * states].chunks_exact(states);
-        for (step, arrivals) in path[first..end].iter_mut().zip(arrivals).rev() {
-            (*step, state) = (state as u16, edges.source(state, usize::from(arrivals[state])));
+        for row in (first..end).rev() {
+            path[row] = state as u16;
+            state = edges.source(state, usize::from(decoder.arrivals[row * states + state]));
         }
     }
-    Ok((path, decoder.offset))
+    Ok((path, decoder.offset + decoder.delta[last]))
 }
 
 kernel! {
     /// Takes in the `count` rows of a block, which follow `done` others, or gives the slot of an
     /// impossible one.
     fn advance(simd, decoder: &mut Decoder, reader: &mut Reader<'_>, done: usize, count: usize) -> Result<(), usize> {
-        let (states, never) = (reader.trellis.states, Lanes::splat(simd, f64::NEG_INFINITY));
-        // Each row's densities are taken relative to their largest.
-        let mut densest = Strip::default();
+        let (states, mut densest) = (reader.trellis.states, Strip::default());
         for v in 0..Strip::vectors::<S>(count) {
             let mut top = Lanes::splat(simd, f64::MIN);
             for strip in &reader.buffers.states[..states] {
@@ -115,51 +109,82 @@ kernel! {
             }
             densest.store(v, top);
         }
-        for slot in 0..count.min(BLOCK) {
-            reader.enter(slot);
-            let (edges, is_start, densities) = (&*reader.edges, reader.starts[slot], reader.log_densities(slot));
-            if is_start {
-                decoder.end_sequence(states, done + slot);
-            }
-            let Decoder { delta, predicted, next, offset, arrivals, .. } = decoder;
-            let mut top = never;
-            for v in 0..edges.into.len() {
+        // A known K unrolls the loops, which for a few states cost more than the arithmetic.
+        match states {
+            2 => advance_rows(simd, 2, decoder, reader, done, &densest[..count]),
+            3 => advance_rows(simd, 3, decoder, reader, done, &densest[..count]),
+            4 => advance_rows(simd, 4, decoder, reader, done, &densest[..count]),
+            _ => advance_rows(simd, states, decoder, reader, done, &densest[..count]),
+        }
+    }
+}
+
+/// `densest` has the largest log-density of each row, which is taken out of the others.
+#[inline(always)]
+fn advance_rows<S: Simd>(
+    simd: S,
+    states: usize,
+    decoder: &mut Decoder,
+    reader: &mut Reader<'_>,
+    done: usize,
+    densest: &[f64],
+) -> Result<(), usize> {
+    let (vectors, width) = (states.div_ceil(S::F64_LANES), padded(states));
+    let (delta, predicted) = (&mut decoder.delta[..width], &mut decoder.predicted[..width]);
+    let (arrivals, mut offset) = (&mut decoder.arrivals[done * states..], decoder.offset);
+    let never = Lanes::splat(simd, f64::NEG_INFINITY);
+    for slot in 0..densest.len() {
+        reader.enter(slot);
+        let edges = &*reader.edges;
+        let densities = &reader.buffers.log_densities[slot * width..][..width];
+        if reader.starts[slot] {
+            let best = best_state(&delta[..states]);
+            offset += delta[best];
+            decoder.ends.push((best, done + slot));
+            predicted[..edges.initial.len()].copy_from_slice(&edges.initial);
+        } else {
+            // The lanes past the last state run into the next row, which overwrites them.
+            let arrivals = &mut arrivals[slot * states..][..vectors * S::F64_LANES];
+            for v in 0..vectors {
                 let mut index = Lanes::splat(simd, INTEGER_BITS);
-                let (mut best, mut arrival) = (never, index);
-                if is_start {
-                    best = Lanes::load(simd, &edges.initial, v);
-                } else {
-                    edges.for_each_term(simd, v, delta, #[inline(always)] |_, term| {
+                let (mut best, mut arrival, mut lanes) = (never, index, [0.0; MAX_LANES]);
+                edges.for_each_term(
+                    simd,
+                    v,
+                    &delta[..states],
+                    #[inline(always)]
+                    |_, term| {
                         arrival = best.less_than(term).select(index, arrival);
                         best = best.max(term);
                         index += 1.0;
-                    });
-                }
-                let joint = best + (Lanes::load(simd, densities, v) - densest[slot]);
+                    },
+                );
                 best.store(predicted, v);
-                joint.store(next, v);
-                top = top.max(joint);
-                // The lanes past the last state run into the next row, which overwrites them.
-                let mut lanes = [0.0; MAX_LANES];
                 arrival.store(&mut lanes, 0);
-                let out = &mut arrivals[(done + slot) * states + v * S::F64_LANES..][..S::F64_LANES];
-                for lane in 0..S::F64_LANES {
-                    out[lane] = lanes[lane].to_bits() as u16;
+                for lane in 0..S::F64_LANES.min(states) {
+                    arrivals[v * S::F64_LANES + lane] = lanes[lane].to_bits() as u16;
                 }
-            }
-            if top.largest() > LOWEST {
-                *offset += densest[slot];
-                std::mem::swap(delta, next);
-                continue;
-            }
-            *offset += add_densities(simd, edges, densities, predicted);
-            std::mem::swap(delta, predicted);
-            if !offset.is_finite() {
-                return Err(slot);
             }
         }
-        Ok(())
+        let mut top = never;
+        for v in 0..vectors {
+            let density = Lanes::load(simd, densities, v) - densest[slot];
+            let joint = Lanes::load(simd, predicted, v) + density;
+            joint.store(delta, v);
+            top = top.max(joint);
+        }
+        if top.largest() > LOWEST {
+            offset += densest[slot];
+            continue;
+        }
+        offset += add_densities(simd, edges, densities, predicted);
+        delta.copy_from_slice(predicted);
+        if !offset.is_finite() {
+            return Err(slot);
+        }
     }
+    decoder.offset = offset;
+    Ok(())
 }
 
 /// Forward-backward at temperature 0, where the posterior is certain of the best path.
