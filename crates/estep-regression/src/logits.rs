@@ -11,7 +11,7 @@ use estep_logspace::strip::{gather, sum};
 
 use crate::newton::{Contest, SlopePrior};
 use crate::predictors::Predictors;
-use crate::tangent::{Design, Tangent, single_row};
+use crate::tangent::{BATCH, Design, Tangent, single_row};
 
 /// Multinomial logits: p(j | i, z) ∝ exp(aᵢⱼ + bᵢⱼᵀ z), for covariates z.
 ///
@@ -276,20 +276,24 @@ impl Logits {
     ) {
         let (states, rows, tangent) = (self.states, block.rows, &mut sums.tangent);
         let room =
-            Strip::reuse(&mut block.room, 2 * states + 1 + Design::strips(self.covariates()));
-        let (terms, room) = room.split_at_mut(2 * states + 1);
+            Strip::reuse(&mut block.room, 2 * states + BATCH + Design::strips(self.covariates()));
+        let (terms, room) = room.split_at_mut(2 * states + BATCH);
         let Some(mut design) = tangent.begin(&block.covariates, counts, rows, room) else { return };
         sums.counts.iter_mut().zip(counts).for_each(|(total, strip)| *total += sum(strip, rows));
-        let [curvature, terms @ ..] = terms else { return };
+        let (batch, terms) = terms.split_at_mut(BATCH);
         let (expected, gradients) = terms.split_at_mut(states);
         let sources = counts.chunks(states).zip(probabilities.chunks(states));
         for (source, (counts, probabilities)) in sources.enumerate() {
             compare(counts, probabilities, rows, expected, gradients);
             tangent.add_gradients(&design, source * states, gradients);
-            let pairs = (0..states).flat_map(|k| (0..k).map(move |l| (k, l)));
-            for (index, (k, l)) in (source * self.pairs()..).zip(pairs) {
-                multiply(&expected[k], &probabilities[l], rows, curvature);
-                tangent.add_curvature(&mut design, index, curvature);
+            // The second derivative in the predictors k and l is −n pₖ pₗ.
+            let mut pairs = (0..states).flat_map(|k| (0..k).map(move |l| (k, l)));
+            for first in (0..self.pairs()).step_by(BATCH) {
+                let batch = &mut batch[..BATCH.min(self.pairs() - first)];
+                for (curvature, (k, l)) in batch.iter_mut().zip(&mut pairs) {
+                    multiply(&expected[k], &probabilities[l], rows, curvature);
+                }
+                tangent.add_curvatures(&mut design, source * self.pairs() + first, batch);
             }
         }
     }

@@ -8,6 +8,10 @@ use estep_logspace::strip::{add_lower_products, add_products};
 
 /// The rows whose medians are the origin.
 const ORIGIN_ROWS: usize = 15;
+/// The most products of two regressors that a block keeps: those of 10 inputs and an intercept.
+const MOST_PRODUCTS: usize = 66;
+/// The curvatures that [`Tangent::add_curvatures`] sums together, in registers.
+pub(crate) const BATCH: usize = 4;
 
 /// Sums over rows with the regressors z = (1, u − origin), of which there are `size`.
 #[derive(Clone, Debug)]
@@ -29,12 +33,20 @@ pub(crate) struct Design<'a> {
     rows: usize,
     regressors: &'a [Strip],
     multiples: &'a mut [Strip],
+    /// zᵢ zⱼ for j ≤ i, once [`Tangent::add_curvatures`] has needed them.
+    products: &'a mut [Strip],
+    has_products: bool,
 }
 
 impl Design<'_> {
     /// The strips that [`Tangent::begin`] needs.
     pub(crate) fn strips(inputs: usize) -> usize {
-        2 * (1 + inputs)
+        2 * (1 + inputs) + Self::products(1 + inputs)
+    }
+
+    /// The number of products zᵢ zⱼ that are kept: all, or none if they would not stay in cache.
+    fn products(size: usize) -> usize {
+        Some(size * (size + 1) / 2).filter(|&count| count <= MOST_PRODUCTS).unwrap_or(0)
     }
 }
 
@@ -58,7 +70,9 @@ impl Tangent {
         rows: usize,
         room: &'a mut [Strip],
     ) -> Option<Design<'a>> {
-        let (regressors, multiples) = room.split_at_mut(self.size);
+        let (regressors, room) = room.split_at_mut(self.size);
+        let (multiples, room) = room.split_at_mut(self.size);
+        let products = &mut room[..Design::products(self.size)];
         let (live, centred) = regressors.split_first_mut()?;
         mark_live(weights, rows, live);
         let slots = || (0..rows).filter(|&slot| live[slot] > 0.0);
@@ -76,7 +90,7 @@ impl Tangent {
         }
         let last = self.curvatures.len() - self.size * self.size;
         add_lower_products(regressors, regressors, rows, &mut self.curvatures[last..]);
-        Some(Design { rows, regressors, multiples })
+        Some(Design { rows, regressors, multiples, products, has_products: false })
     }
 
     /// The strips must be finite to the end of their last vector.
@@ -86,10 +100,34 @@ impl Tangent {
     }
 
     pub(crate) fn add_curvature(&mut self, design: &mut Design, index: usize, terms: &Strip) {
-        let Design { rows, regressors, multiples } = design;
+        let Design { rows, regressors, multiples, .. } = design;
         multiply(regressors, terms, *rows, multiples);
         let sums = &mut self.curvatures[index * self.size * self.size..];
-        add_lower_products(&multiples[..self.size], regressors, *rows, sums);
+        add_lower_products(multiples, regressors, *rows, sums);
+    }
+
+    /// [`Self::add_curvature`] for up to [`BATCH`] in a row. A whole batch shares the products zᵢ zⱼ,
+    /// and so costs one multiplication for each sum.
+    pub(crate) fn add_curvatures(&mut self, design: &mut Design, first: usize, terms: &[Strip]) {
+        if terms.len() < BATCH || design.products.is_empty() {
+            return (first..).zip(terms).for_each(|(at, terms)| self.add_curvature(design, at, terms));
+        }
+        let (Design { rows, regressors, products, has_products, .. }, size) = (design, self.size);
+        for i in (0..size).filter(|_| !*has_products) {
+            multiply(&regressors[..=i], &regressors[i], *rows, &mut products[i * (i + 1) / 2..]);
+        }
+        *has_products = true;
+        let mut found = [0.0; BATCH * MOST_PRODUCTS];
+        add_products(terms, products, *rows, &mut found);
+        let mut at = 0;
+        for sums in self.curvatures[first * size * size..].chunks_mut(size * size).take(BATCH) {
+            for i in 0..size {
+                for j in 0..i + 1 {
+                    sums[i * size + j] += found[at];
+                    at += 1;
+                }
+            }
+        }
     }
 
     pub(crate) fn gradient(&self, index: usize) -> &[f64] {
