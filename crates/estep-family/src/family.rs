@@ -267,26 +267,34 @@ impl Moments {
 
     /// The moments of a mixture of `parts`, which include the spread between their means.
     pub fn of_mixture(types: &[ColumnType], weights: &[f64], parts: &[Self]) -> Self {
-        let average = |value: &dyn Fn(&Self) -> f64| -> f64 {
-            // An impossible state adds nothing, even if its variance is infinite.
-            let possible = weights.iter().zip(parts).filter(|(w, _)| **w > 0.0);
-            possible.map(|(w, part)| w * value(part)).sum()
-        };
         let entry = |j: usize| {
-            if types.get(j) != Some(&ColumnType::Angle) {
-                let mean = average(&|part| part.means[j]);
-                return (mean, average(&|part| part.variances[j] + (part.means[j] - mean).powi(2)));
-            }
-            // A part's mean point on the unit circle has the length E[cos(x − μ)].
-            let length = |part: &Self| 1.0 - 0.5 * part.variances[j];
-            let along = |axis: fn(f64) -> f64| average(&|part| length(part) * axis(part.means[j]));
-            let mean = f64::atan2(along(f64::sin), along(f64::cos));
-            let chord = |part: &Self| 2.0 * (0.5 * (part.means[j] - mean)).sin();
-            (mean, average(&|part| part.variances[j] + length(part) * chord(part).powi(2)))
+            let kind = types.get(j).copied().unwrap_or(ColumnType::Real);
+            Self::entry_of_mixture(j, kind, weights, parts)
         };
         let entries = parts.first().map_or(0, |part| part.means.len());
         let (means, variances) = (0..entries).map(entry).unzip();
         Self { means, variances }
+    }
+
+    /// Entry `j` of the means and of the variances of [`Self::of_mixture`], for a column of this type.
+    pub fn entry_of_mixture(j: usize, kind: ColumnType, weights: &[f64], parts: &[Self]) -> (f64, f64) {
+        /// An impossible part adds nothing, even if its variance is infinite.
+        #[inline(always)]
+        fn average(weights: &[f64], parts: &[Moments], value: impl Fn(&Moments) -> f64) -> f64 {
+            let possible = (0..parts.len()).filter(|&k| weights[k] > 0.0);
+            possible.fold(0.0, |sum, k| sum + weights[k] * value(&parts[k]))
+        }
+        if kind != ColumnType::Angle {
+            let mean = average(weights, parts, |part| part.means[j]);
+            let variance = |part: &Self| part.variances[j] + (part.means[j] - mean).powi(2);
+            return (mean, average(weights, parts, variance));
+        }
+        // A part's mean point on the unit circle has the length E[cos(x − μ)].
+        let length = |part: &Self| 1.0 - 0.5 * part.variances[j];
+        let along = |axis: fn(f64) -> f64| average(weights, parts, |part| length(part) * axis(part.means[j]));
+        let mean = f64::atan2(along(f64::sin), along(f64::cos));
+        let chord = |part: &Self| 2.0 * (0.5 * (part.means[j] - mean)).sin();
+        (mean, average(weights, parts, |part| part.variances[j] + length(part) * chord(part).powi(2)))
     }
 
     /// Those of columns that are 1 with these probabilities, and otherwise 0.

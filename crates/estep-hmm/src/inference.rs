@@ -2,10 +2,10 @@
 
 use estep_em::faer::Mat;
 use estep_em::rand::RngExt;
-use estep_em::{Data, Model, Random, Result};
+use estep_em::{Data, Error, Model, Random, Result};
 use estep_family::Family;
 use estep_family::parts::Past;
-use estep_latent::{Forecast, Sample, Sampler, forecast};
+use estep_latent::{Forecast, Origin, Sample, Sampler, forecast, forecast_each};
 use estep_markov::{Evidence, Path};
 
 use crate::chain;
@@ -64,6 +64,25 @@ impl<F: Family> Hmm<F> {
         let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
         let start = (last_states.rows().last(), &Past::after(&self.family, data));
         forecast(&self.family, &self.transitions.linkage(), start, steps, inputs)
+    }
+
+    /// The rows that follow each sequence in turn, in one table. `futures` gives each sequence its
+    /// number of steps, and their inputs.
+    pub fn forecast_each(&self, data: Data<'_>, futures: &[(usize, &[f64])]) -> Result<Forecast> {
+        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
+        let (given, sequences) = (futures.len(), last_states.rows().len());
+        if given != sequences {
+            return Err(Error::Data(format!("there are {given} futures for {sequences} sequences")));
+        }
+        let past = |rows| match self.family.lags() {
+            0 => Ok(Past::new(&self.family)),
+            _ => Ok(Past::after(&self.family, data.slice(rows)?)),
+        };
+        let pasts: Vec<Past> = data.sequences().map(past).collect::<Result<_>>()?;
+        let origins = last_states.rows().zip(&pasts).zip(futures).map(
+            |((belief, past), &(steps, inputs))| Origin { belief: Some(belief), past, steps, inputs },
+        );
+        forecast_each(&self.family, &self.transitions.linkage(), &Vec::from_iter(origins))
     }
 
     /// Draws a sequence of `rows` rows.

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use estep_model::faer::MatRef;
+use estep_model::faer::{MatMut, MatRef};
 use estep_model::{Data, Error, Result, Rows};
 use numpy::ndarray::{ArrayD, IxDyn};
 use numpy::{
@@ -128,7 +128,9 @@ impl Array {
     }
 
     pub(crate) fn append(&mut self, matrix: MatRef<'_, f64>) {
-        matrix.row_iter().for_each(|row| self.values.extend(row.iter()));
+        let (first, (rows, columns)) = (self.values.len(), matrix.shape());
+        self.values.resize(first + rows * columns, 0.0);
+        MatMut::from_row_major_slice_mut(&mut self.values[first..], rows, columns).copy_from(matrix);
     }
 }
 

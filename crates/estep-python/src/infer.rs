@@ -1,7 +1,7 @@
 //! What a model says of some data.
 
 use estep_model::faer::Mat;
-use estep_model::{AnyModel, Beliefs, Error, Forecast, Model as _, Result, Score, central, seeded};
+use estep_model::{AnyModel, Beliefs, Error, Forecast, Given, Model as _, Result, Score, central, seeded};
 use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -65,31 +65,62 @@ pub(crate) fn states<'py>(
         AnyModel::Hmm(hmm) => hmm.viterbi(data),
         AnyModel::Lgssm(_) | AnyModel::Structural(_) => Err(not_for("discrete states", model)),
     })?;
-    Ok(Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py))
+    Ok(integers(py, states))
 }
 
-/// The probabilities of the states, or their means and, if asked for, their covariances. The
-/// components of a structural model have variances in their place.
+/// The largest ln p(data, states) of an HMM, and those states.
+#[pyfunction]
+pub(crate) fn decode<'py>(
+    py: Python<'py>,
+    model: &Model,
+    table: Table<'_>,
+    threads: usize,
+) -> PyResult<(f64, Bound<'py, PyArray1<i64>>)> {
+    let path = table.run(threads, |data| match &model.model {
+        AnyModel::Hmm(hmm) => hmm.decode(data),
+        _ => Err(not_for("path of discrete states", model)),
+    })?;
+    Ok((path.log_joint, integers(py, path.states)))
+}
+
+fn integers(py: Python<'_>, states: Vec<usize>) -> Bound<'_, PyArray1<i64>> {
+    Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py)
+}
+
+/// The probability of each discrete state at each row.
+#[pyfunction]
+pub(crate) fn probabilities(
+    model: &Model,
+    table: Table<'_>,
+    threads: usize,
+    filter: bool,
+) -> PyResult<Array> {
+    let (model, given) = (&model.model, if filter { Given::RowsSoFar } else { Given::Sequence });
+    table.run(threads, |data| {
+        Ok(Array::new(&[data.rows(), model.states()], model.probabilities(data, given)?))
+    })
+}
+
+/// The means and the covariances of continuous states. The components of a structural model have
+/// variances in place of covariances.
 #[pyfunction]
 pub(crate) fn beliefs(
     model: &Model,
     table: Table<'_>,
     threads: usize,
     filter: bool,
-    with_covariances: bool,
-) -> PyResult<(Array, Option<Array>)> {
-    let (model, states) = (&model.model, model.model.states());
+) -> PyResult<(Array, Array)> {
+    let (named, model, states) = (model, &model.model, model.model.states());
     table.run(threads, |data| match if filter { model.filter(data) } else { model.smooth(data) }? {
-        Beliefs::Discrete { probabilities, .. } => Ok((Array::of(probabilities.as_ref())?, None)),
+        Beliefs::Discrete { .. } => Err(not_for("continuous states", named)),
         Beliefs::Components(parts) => {
-            Ok((Array::of(parts.means.as_ref())?, Some(Array::of(parts.variances.as_ref())?)))
+            Ok((Array::of(parts.means.as_ref())?, Array::of(parts.variances.as_ref())?))
         }
-        Beliefs::Gaussian(beliefs) if with_covariances => {
+        Beliefs::Gaussian(beliefs) => {
             let mut covariances = Array::reserve(&[data.rows(), states, states])?;
             (0..data.rows()).for_each(|row| covariances.append(beliefs.covariance(row)));
-            Ok((Array::of(beliefs.means())?, Some(covariances)))
+            Ok((Array::of(beliefs.means())?, covariances))
         }
-        Beliefs::Gaussian(beliefs) => Ok((Array::of(beliefs.means())?, None)),
     })
 }
 
@@ -109,8 +140,8 @@ pub(crate) fn sample_posterior(
     let (model, mut random) = (&model.model, seeded(seed));
     table.run(threads, |data| {
         let mut paths = Array::reserve(&[draws, data.rows(), state_width(model)])?;
-        for _ in 0..draws {
-            paths.append(model.sample_posterior(data, &mut random)?.as_ref());
+        for some in model.sample_posteriors(data, draws, &mut random) {
+            paths.values.extend_from_slice(&some?);
         }
         Ok(paths)
     })
@@ -141,7 +172,7 @@ pub(crate) fn ahead(
         .collect()
 }
 
-/// The forecast after each sequence.
+/// The forecast after each sequence in turn.
 #[pyfunction]
 pub(crate) fn forecast(
     model: &Model,
@@ -149,18 +180,12 @@ pub(crate) fn forecast(
     threads: usize,
     coming: &Coming,
     level: Option<f64>,
-) -> PyResult<Vec<Ahead>> {
+) -> PyResult<Ahead> {
     table.run(threads, |data| {
-        let after = |(rows, next): (std::ops::Range<usize>, &estep_model::Ahead)| {
-            let (steps, future) = (next.steps, &next.inputs);
-            let (model, sequence) = (&model.model, data.slice(rows.clone())?);
-            let quantiles = |ends: &[f64]| model.forecast_quantiles(sequence, steps, future, ends);
-            let all = model
-                .forecast(sequence, steps, future)
-                .and_then(|rows| ahead(rows, level, quantiles));
-            all.map_err(|error| error.after_rows(rows.start))
-        };
-        data.sequences().zip(coming.each.iter().cycle()).map(after).collect()
+        let each = data.sequences().zip(coming.each.iter().cycle());
+        let futures = Vec::from_iter(each.map(|(_, next)| (next.steps, &next.inputs[..])));
+        let quantiles = |ends: &[f64]| model.model.forecast_quantiles_each(data, &futures, ends);
+        ahead(model.model.forecast_each(data, &futures)?, level, quantiles)
     })
 }
 

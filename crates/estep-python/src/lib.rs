@@ -28,7 +28,7 @@ mod _core {
         error::{Fault, Impossible},
         fit::{Selection, fit, select},
         infer::{
-            beliefs, criteria, forecast, page, row_log_likelihoods, sample, sample_posterior,
+            beliefs, criteria, decode, forecast, page, probabilities, row_log_likelihoods, sample, sample_posterior,
             score, states,
         },
         model::{Model, parse, unpickle, write},

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::{AnyModel, Data, Result};
 
 /// The numbers that inference holds for a batch, unless one sequence needs more: 8 MB.
-const BATCH_NUMBERS: usize = 1 << 20;
+pub(super) const BATCH_NUMBERS: usize = 1 << 20;
 
 /// Any rows of a mixture's data, or whole sequences.
 #[derive(Debug)]

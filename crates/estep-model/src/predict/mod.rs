@@ -7,15 +7,17 @@ mod online;
 mod sampler;
 mod stream;
 
+use batches::BATCH_NUMBERS;
 pub use checks::{Signal, central};
+use estep_numeric::limits::require_room;
 use memory::require_memory;
 pub use online::{Belief, Online};
 pub use sampler::Sampler;
 pub use stream::Stream;
 
-use crate::faer::Mat;
+use crate::faer::{Mat, MatMut, MatRef};
 use crate::model::each;
-use crate::{AnyModel, Data, Random, Result};
+use crate::{AnyModel, Data, Error, Random, Result};
 
 /// What the state of a row is conditioned on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +127,22 @@ impl AnyModel {
         })
     }
 
+    /// The K probabilities of the state of each row, row after row. Unlike [`Self::smooth`], it does
+    /// not look for an HMM's most probable path too.
+    pub fn probabilities(&self, data: Data<'_>, given: Given) -> Result<Vec<f64>> {
+        require_memory(data.rows(), self.most_numbers(data))?;
+        match self {
+            Self::Mixture(model) => Ok(row_after_row(model.posterior(data)?.as_ref())),
+            Self::Hmm(model) => model.infer(data, |chain, evidence| match given {
+                Given::Sequence => Ok(chain.smooth(evidence)?.into_vec()),
+                Given::RowsSoFar => Ok(chain.filter(evidence)?.into_vec()),
+            }),
+            Self::Lgssm(_) | Self::Structural(_) => {
+                Err(Error::Data("only mixtures and HMMs have discrete states".into()))
+            }
+        }
+    }
+
     /// A hidden state for each row, drawn from the posterior: one column with the state's number,
     /// or the K latent dimensions.
     pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
@@ -148,10 +166,98 @@ impl AnyModel {
         Ok(path)
     }
 
+    /// So many draws like that of [`Self::sample_posterior`], a few at a time: each item has some whole
+    /// draws one after another, and each draw is row after row. An HMM filters once for each item.
+    pub fn sample_posteriors<'a>(
+        &'a self,
+        data: Data<'a>,
+        draws: usize,
+        random: &'a mut Random,
+    ) -> impl Iterator<Item = Result<Vec<f64>>> + 'a {
+        let together = match self {
+            Self::Hmm(_) => (BATCH_NUMBERS / data.rows()).max(2 * self.states()),
+            _ => 1,
+        };
+        (0..draws).step_by(together).map(move |first| match (self, together.min(draws - first)) {
+            (Self::Hmm(model), count @ 2..) => {
+                require_memory(data.rows(), self.most_numbers(data))?;
+                let states = model.sample_paths(data, count, random)?;
+                Ok(states.into_iter().map(|state| f64::from(state as u16)).collect())
+            }
+            _ => Ok(row_after_row(self.sample_posterior(data, random)?.as_ref())),
+        })
+    }
+
+    /// The rows that follow each sequence in turn, in one table. `futures` gives each sequence its
+    /// number of steps, and their inputs.
+    pub fn forecast_each(&self, data: Data<'_>, futures: &[(usize, &[f64])]) -> Result<Forecast> {
+        if let Self::Hmm(model) = self {
+            return model.forecast_each(data, futures).map(Forecast::from);
+        }
+        let each = for_each_future(data, futures, |sequence, steps, inputs| {
+            self.forecast(sequence, steps, inputs)
+        })?;
+        let states: Option<Vec<_>> = each.iter().map(|part| part.states.as_ref()).collect();
+        Ok(Forecast {
+            means: stacked(&Vec::from_iter(each.iter().map(|part| &part.means))),
+            variances: stacked(&Vec::from_iter(each.iter().map(|part| &part.variances))),
+            states: states.as_deref().map(stacked),
+        })
+    }
+
+    /// For each probability, the quantiles of the rows of [`Self::forecast_each`].
+    pub fn forecast_quantiles_each(
+        &self,
+        data: Data<'_>,
+        futures: &[(usize, &[f64])],
+        probabilities: &[f64],
+    ) -> Result<Vec<Mat<f64>>> {
+        let each = for_each_future(data, futures, |sequence, steps, inputs| {
+            self.forecast_quantiles(sequence, steps, inputs, probabilities)
+        })?;
+        let table = |index| stacked(&Vec::from_iter(each.iter().map(|tables| &tables[index])));
+        Ok((0..probabilities.len()).map(table).collect())
+    }
+
     /// The `steps` rows that follow the last sequence, given any `inputs`, row after row.
     pub fn forecast(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<Forecast> {
         each!(self, model => model.forecast_with_inputs(data, steps, inputs).map(Forecast::from))
     }
+}
+
+/// `work(sequence, steps, inputs)` for each sequence and its future.
+fn for_each_future<T>(
+    data: Data<'_>,
+    futures: &[(usize, &[f64])],
+    work: impl Fn(Data<'_>, usize, &[f64]) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (given, sequences) = (futures.len(), data.sequences().count());
+    if given != sequences {
+        return Err(Error::Data(format!("there are {given} futures for {sequences} sequences")));
+    }
+    let steps = futures.iter().fold(0, |steps: usize, future| steps.saturating_add(future.0));
+    require_room("steps", steps, 4 * data.columns())?;
+    let each = data.sequences().zip(futures).map(|(rows, &(steps, inputs))| {
+        work(data.slice(rows.clone())?, steps, inputs).map_err(|error| error.after_rows(rows.start))
+    });
+    each.collect()
+}
+
+/// The rows of one table after another.
+fn stacked(tables: &[&Mat<f64>]) -> Mat<f64> {
+    let mut all = Mat::zeros(tables.iter().map(|table| table.nrows()).sum(), tables[0].ncols());
+    let mut first = 0;
+    for table in tables {
+        all.subrows_mut(first, table.nrows()).copy_from(table);
+        first += table.nrows();
+    }
+    all
+}
+
+fn row_after_row(table: MatRef<'_, f64>) -> Vec<f64> {
+    let mut values = vec![0.0; table.nrows() * table.ncols()];
+    MatMut::from_row_major_slice_mut(&mut values, table.nrows(), table.ncols()).copy_from(table);
+    values
 }
 
 /// The first of the largest.

@@ -419,9 +419,9 @@ class Estimator(DensityMixin, BaseEstimator):
         output = Output(_results.numbered(stem, model.sizes[0]), framed)
         return data.per_row(work, model, _threads.threads(self.n_jobs), output)
 
-    def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
+    def _score(self, X: Any, roles: Roles) -> tuple[float, float]:
         model, data = self._read(X, roles, weighted=True)
-        return data.score(model, _threads.threads(self.n_jobs), best_path)
+        return data.score(model, _threads.threads(self.n_jobs))
 
     def _criteria(self, X: Any, roles: Roles) -> tuple[float, float]:
         return _core.criteria(self._current().model, *self._score(X, roles))

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _core
+from . import _core, _threads
 from ._cells import Array
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
@@ -18,7 +18,7 @@ from ._table import Table
 
 
 def filtered(model: _core.Model, table: Table, threads: int) -> Array:
-    return _core.beliefs(model, table, threads, True, False)[0]
+    return _core.probabilities(model, table, threads, True)
 
 
 class HMM(SequenceModel):
@@ -100,8 +100,12 @@ class HMM(SequenceModel):
         **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """The log of the joint density of X and the most probable path, and that path."""
-        joint = self._score(X, Roles(lengths, groups, labels, **timing), best_path=True)[0]
-        return joint, HMM.predict(self, X, lengths, groups=groups, labels=labels, **timing)
+        return self._decode(X, Roles(lengths, groups, labels, **timing))
+
+    def _decode(self, X: Any, roles: Roles) -> tuple[float, Any]:
+        model, data = self._read(X, roles)
+        output = Output("state", not self._is_peer, np.int64)
+        return data.decode(model, _threads.threads(self.n_jobs), output)
 
     def predict_proba(
         self,

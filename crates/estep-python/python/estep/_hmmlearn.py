@@ -114,10 +114,10 @@ class _Peer(HMM):
         """Fits the model, from any assigned parameters whose letters `init_params` lacks."""
         return self._fit(X, Roles(lengths, groups, labels, **timing))
 
-    def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
+    def _score(self, X: Any, roles: Roles) -> tuple[float, float]:
         """Classifiers compare the scores of several models, of which some may rule X out."""
         try:
-            return super()._score(X, roles, best_path)
+            return super()._score(X, roles)
         except ImpossibleError:
             return -np.inf, 1.0
 
@@ -162,13 +162,14 @@ class _Peer(HMM):
         the number of rows for which that is expected to be right. If X is impossible, the number
         is minus infinity and the states are -1."""
         roles, is_viterbi = Roles(lengths, groups, labels, **timing), self._is_viterbi(algorithm)
-        score = self._score(X, roles, best_path=is_viterbi)[0]
-        if score == -np.inf:
-            return score, np.full(len(X), -1)
-        if not is_viterbi:
+        try:
+            if is_viterbi:
+                return self._decode(X, roles)
             probabilities = self.predict_proba(X, lengths, groups=groups, labels=labels, **timing)
-            score = float(np.asarray(probabilities.max(axis=1)).sum())
-        return score, self._states(X, roles, is_viterbi)
+            states = probabilities.argmax(axis=1)
+            return float(np.asarray(probabilities.max(axis=1)).sum()), states
+        except ImpossibleError:
+            return -np.inf, np.full(len(X), -1)
 
     def predict(
         self,

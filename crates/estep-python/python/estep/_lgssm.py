@@ -135,8 +135,7 @@ class LGSSM(StateSpaceModel):
 
     def _states(self, X: Any, roles: Roles, filter: bool) -> States:
         model, table, threads = self._table(X, roles)
-        means, covariances = table.ask(_core.beliefs, model, threads, filter, True)
-        assert covariances is not None
+        means, covariances = table.ask(_core.beliefs, model, threads, filter)
         names = _results.numbered("mean", model.sizes[0])
         framed = _results.beside(table.frame, table.restore(means), names)
         return States(framed, table.restore(covariances))

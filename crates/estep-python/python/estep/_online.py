@@ -99,7 +99,8 @@ class Online:
             lambda inputs: self._filter.coming(inputs, count), future, self._layout, None, is_timed
         )
         ahead = call(self._filter.forecast, coming, None if level is None else confidence(level))
-        return _results.forecast([ahead], self._layout, None, "", None)
+        parts = [None if part is None else part[None] for part in ahead]
+        return _results.forecast(parts, self._layout, None, "", None)
 
 
 def _by_name(row: Any) -> tuple[Mapping[Any, Any], Any]:

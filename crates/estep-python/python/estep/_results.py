@@ -1,7 +1,7 @@
 """Results as arrays, or as frames of the library that the data came from."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -11,9 +11,6 @@ from . import _core, _symbols
 from ._cells import Array
 from ._layout import Layout
 from ._registry import FAMILIES, family_of
-
-if TYPE_CHECKING:
-    from ._core import _Ahead
 
 
 class States(NamedTuple):
@@ -122,20 +119,21 @@ def entries(layout: Layout) -> list[str]:
 
 
 def forecast(
-    each: Sequence["_Ahead"],
+    parts: Sequence[Array | None],
     layout: Layout,
     ids: Sequence[Any] | None,
     key: str,
     backend: Any,
     times: Any = None,
 ) -> Forecast:
-    """`ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
+    """`parts` has each field of the result as an array [sequence, step, column].
+
+    `ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
     `times` of all rows become the index of a frame, or a column where frames have none."""
 
     def part(which: int) -> Any:
-        if each[0][which] is None:
+        if (stack := parts[which]) is None:
             return None
-        stack = np.array([ahead[which] for ahead in each])
         if backend is None:
             return stack[0] if ids is None else stack
         _, steps, width = stack.shape
@@ -152,7 +150,7 @@ def forecast(
         frame.index = times
         return frame.rename_axis(layout.roles.get("time"))
 
-    return Forecast(*map(part, range(len(each[0]))))
+    return Forecast(*map(part, range(len(parts))))
 
 
 def sampled(values: Array, model: _core.Model, layout: Layout, framed: bool) -> Any:

@@ -132,17 +132,21 @@ class SequenceModel(Estimator):
         ids = table.ids or (None if table.lengths is None else range(numbers.max() + 1))
         name = getattr(groups, "name", None)
         key = layout.roles.get("groups", name if isinstance(name, str) else "sequence")
-        names = list(map(str, _symbols.spellings(ids or ())))
+        # Only a table of the future is matched by name.
+        names = list(map(str, _symbols.spellings(ids))) if ids and future is not None else []
         match = partial(_core.Coming, layout.core_names(), order, names)
         is_timed = table.later is not None and layout.step not in (None, "row")
         coming = coming_rows(lambda inputs: match(inputs, count), future, layout, key, is_timed)
         ask = partial(table.ask, _core.forecast, model, threads, coming, level)
-        each = ask() if level is None else interruptible(ask)
+        ahead = ask() if level is None else interruptible(ask)
         backend = None if table.frame is None else table.frame.implementation
         times = table.later(coming) if table.later and backend else None
         turns = np.argsort(numbers)
-        shown = ids and [ids[number] for number in numbers[turns]]
-        return _results.forecast([each[at] for at in turns], layout, shown, key, backend, times)
+        parts = [None if part is None else part.reshape(len(turns), count, -1) for part in ahead]
+        if (np.diff(numbers) < 0).any():
+            parts = [None if part is None else part[turns] for part in parts]
+        shown = ids and [ids[number] for number in numbers[turns].tolist()]
+        return _results.forecast(parts, layout, shown, key, backend, times)
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None

@@ -171,8 +171,7 @@ class Structural(StateSpaceModel):
 
     def _parts(self, X: Any, roles: Roles, filter: bool) -> Components:
         model, table, threads = self._table(X, roles)
-        means, variances = table.ask(_core.beliefs, model, threads, filter, True)
-        assert variances is not None
+        means, variances = table.ask(_core.beliefs, model, threads, filter)
         names = model.component_names
         both = (table.restore(moments) for moments in (means, variances))
         return Components(*(_results.beside(table.frame, moments, names) for moments in both))

@@ -129,8 +129,14 @@ class Table:
         """Waking more threads would take longer than the work on a few rows."""
         return most if self.values.size > 1000 else 1
 
-    def score(self, model: _core.Model, threads: int, best_path: bool) -> tuple[float, float]:
+    def score(self, model: _core.Model, threads: int, best_path: bool = False) -> tuple[float, float]:
         return self.ask(_core.score, model, self.threads(threads), best_path)
+
+    def decode(
+        self, model: _core.Model, threads: int, output: _results.Output
+    ) -> tuple[float, Any]:
+        log_joint, states = self.ask(_core.decode, model, self.threads(threads))
+        return log_joint, output.of(self.restore(states), self.frame)
 
     def restore(self, result: NDArray[Any]) -> NDArray[Any]:
         """A result for each row of X. A blank row with no time has NaN, or -1 for a state."""

@@ -47,22 +47,23 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     });
     let leading = Vec::from_iter(key.into_iter().chain(table.kept_names().to_vec()));
     let (mut csv, data) = (with_header(job.output, &leading, names), table.data()?);
+    let futures = Vec::from_iter(each.iter().map(|ahead| (ahead.steps, &ahead.inputs[..])));
+    let explain = |error| table.explain(error);
+    let estep_model::Forecast { means, variances, .. } =
+        job.model.forecast_each(data, &futures).map_err(explain)?;
+    let bounds = ends.map(|ends| job.model.forecast_quantiles_each(data, &futures, &ends));
+    let bounds = bounds.transpose().map_err(explain)?;
+    // The first row of each sequence's forecast.
+    let firsts = each.iter().scan(0, |end, ahead| Some(std::mem::replace(end, *end + ahead.steps)));
     let mut sequences: Vec<_> = order
         .sequences
         .iter()
-        .zip(data.sequences())
+        .zip(data.sequences().zip(firsts))
         .zip(each.iter().zip(table.sequence_names()))
         .collect();
     sequences.sort_by_key(|((number, _), _)| **number);
-    for ((_, rows), (ahead, name)) in sequences {
-        let (steps, inputs) = (ahead.steps, &ahead.inputs);
-        let sequence = data.slice(rows.clone())?;
-        let explain = |error: estep_model::Error| table.explain(error.after_rows(rows.start));
-        let estep_model::Forecast { means, variances, .. } =
-            job.model.forecast(sequence, steps, inputs).map_err(explain)?;
-        let bounds = ends.map(|ends| job.model.forecast_quantiles(sequence, steps, inputs, &ends));
-        let bounds = bounds.transpose().map_err(explain)?;
-        for step in 0..steps {
+    for ((_, (rows, first)), (ahead, name)) in sequences {
+        for (step, row) in (first..first + ahead.steps).enumerate() {
             if several {
                 csv.text(name);
             }
@@ -71,13 +72,13 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
                 .iter()
                 .for_each(|time| csv.text(time));
             csv.numbers(args.names.then_some(step as f64 + 1.0));
-            csv.numbers(numbers.iter().map(|&entry| means[(step, entry)]));
+            csv.numbers(numbers.iter().map(|&entry| means[(row, entry)]));
             // Heavy tails may have no variance.
             let variance = if job.model.family().is_some() { Csv::unbounded } else { Csv::number };
-            numbers.iter().for_each(|&entry| variance(&mut csv, variances[(step, entry)]));
-            csv.numbers(symbols.iter().map(|&entry| means[(step, entry)]));
+            numbers.iter().for_each(|&entry| variance(&mut csv, variances[(row, entry)]));
+            csv.numbers(symbols.iter().map(|&entry| means[(row, entry)]));
             for bound in bounds.iter().flatten() {
-                csv.numbers(columns.iter().map(|&column| bound[(step, column)]));
+                csv.numbers(columns.iter().map(|&column| bound[(row, column)]));
             }
             csv.end_row()?;
         }

@@ -35,12 +35,16 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         let header = [vec!["draw".to_owned()], super::sample::state_names(&job.model)].concat();
         let (width, mut random) = (header.len(), seeded(args.seed));
         let mut csv = with_header(job.output, table.kept_names(), header);
-        for draw in 0..args.draws.map_or(1, NonZeroUsize::get) {
-            let path = job.model.sample_posterior(data, &mut random).map_err(explain)?;
-            write_rows(&mut csv, &table, width, &mut |csv, row| {
-                csv.beliefs([draw as f64].iter().chain(path.row(row).iter()).copied());
-                Ok(())
-            })?;
+        let (draws, mut draw) = (args.draws.map_or(1, NonZeroUsize::get), 0.0);
+        for paths in job.model.sample_posteriors(data, draws, &mut random) {
+            for path in paths.map_err(explain)?.chunks(data.rows() * (width - 1)) {
+                write_rows(&mut csv, &table, width, &mut |csv, row| {
+                    let state = &path[row * (width - 1)..][..width - 1];
+                    csv.beliefs([draw].iter().chain(state).copied());
+                    Ok(())
+                })?;
+                draw += 1.0;
+            }
         }
         return csv.finish();
     }

@@ -175,10 +175,15 @@ class Partitioned:
 
     # Applying a model.
 
-    def score(self, model: _core.Model, threads: int, best_path: bool) -> tuple[float, float]:
+    def score(self, model: _core.Model, threads: int, best_path: bool = False) -> tuple[float, float]:
         each = self._collection.compute(self._each(partial(self._tasks.score, model, best_path)))
         totals, observations = zip(*each, strict=True)
         return math.fsum(totals), math.fsum(observations)
+
+    def decode(self, model: _core.Model, threads: int, output: Output) -> tuple[float, Any]:
+        """The density is computed now, and the path only when the caller asks for it."""
+        log_joint = self.score(model, threads, best_path=True)[0]
+        return log_joint, self.per_row(_core.states, model, threads, output)
 
     def per_row(self, work: RowWork, model: _core.Model, threads: int, output: Output) -> Any:
         """A frame gives a series or a frame, since Dask cannot keep an array in line with it."""
