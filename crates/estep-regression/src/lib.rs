@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod derivatives;
 mod fields;
 mod glm;
 mod linear;
@@ -7,7 +8,6 @@ mod logits;
 mod newton;
 mod predictors;
 mod redundant;
-mod tangent;
 
 pub use glm::{Glm, Response};
 pub use linear::{Linear, LinearNoise};

@@ -9,9 +9,9 @@ use estep_logspace::kernel;
 use estep_logspace::simd::Lanes;
 use estep_logspace::strip::{gather, sum};
 
-use crate::newton::{Contest, SlopePrior};
+use crate::derivatives::{BATCH, Derivatives, Design, single_row};
+use crate::newton::{CoefficientPrior, LogitStep};
 use crate::predictors::Predictors;
-use crate::tangent::{BATCH, Design, Tangent, single_row};
 
 /// Multinomial logits: p(j | i, z) ∝ exp(aᵢⱼ + bᵢⱼᵀ z), for covariates z.
 ///
@@ -28,13 +28,13 @@ pub struct Logits {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct LogitStatistics {
     counts: Vec<f64>,
-    tangent: Tangent,
+    derivatives: Derivatives,
 }
 
 impl Merge for LogitStatistics {
     fn merge(&mut self, other: Self) {
         self.counts.merge(other.counts);
-        self.tangent.merge(other.tangent);
+        self.derivatives.merge(other.derivatives);
     }
 }
 
@@ -95,44 +95,45 @@ impl Logits {
         (0..self.states).map(|j| self.predictors.row(source * self.states + j).to_vec()).collect()
     }
 
-    fn slope_prior(&self, prior: &Prior) -> SlopePrior {
+    fn coefficient_prior(&self, prior: &Prior) -> CoefficientPrior {
         let first = prior.inputs().means().len().saturating_sub(self.covariates());
-        SlopePrior::new(prior, first, self.covariates())
+        CoefficientPrior::new(prior, first, self.covariates())
     }
 
-    /// Takes the predictor of each source's own state from all of that source's.
-    fn against_own_state(mut self) -> Self {
+    /// Subtracts the predictor of staying in each source from all of that source's predictors, which
+    /// changes no probability.
+    fn relative_to_staying(mut self) -> Self {
         for source in 0..self.sources() {
-            let own = self.predictors.row(source * self.states + source).to_vec();
+            let staying = self.predictors.row(source * self.states + source).to_vec();
             for index in (source * self.states..).take(self.states) {
-                self.predictors.change(index, |term, value| value - own[term]);
+                self.predictors.change(index, |term, value| value - staying[term]);
             }
         }
         self
     }
 
-    /// A row at the mean of the covariates, in which every outcome has the pseudo-count.
+    /// Adds the row of the prior: it is at the mean of the covariates, and in it every outcome has the pseudo-count.
     fn add_pseudo_row(&self, prior: &Prior, statistics: &mut LogitStatistics) {
-        let covariates = single_row(&self.slope_prior(prior).means);
+        let covariates = single_row(&self.coefficient_prior(prior).means);
         let mut block = LogitBlock { rows: 1, covariates, ..LogitBlock::default() };
         self.complete(&mut block);
         let counts = single_row(&vec![prior.pseudo_count(); self.predictors.len()]);
         self.accumulate(&mut block, &counts, statistics);
     }
 
-    /// The contest for the rows of one source, with the gradients of other statistics.
-    fn contest<'a>(
+    /// The Newton step for one source, with the curvatures of `sums` and the gradients of `gradients`.
+    fn logit_step<'a>(
         &'a self,
         source: usize,
         sums: &'a LogitStatistics,
-        of: &Tangent,
-    ) -> Contest<'a> {
-        let own = source * self.states..(source + 1) * self.states;
-        let counts = &sums.counts[own.clone()];
-        Contest {
-            tangent: &sums.tangent,
+        gradients: &Derivatives,
+    ) -> LogitStep<'a> {
+        let outcomes = source * self.states..(source + 1) * self.states;
+        let counts = &sums.counts[outcomes.clone()];
+        LogitStep {
+            derivatives: &sums.derivatives,
             rows: self.rows(source),
-            gradients: own.map(|index| of.gradient(index).to_vec()).collect(),
+            gradients: outcomes.map(|index| gradients.gradient(index).to_vec()).collect(),
             first_pair: source * self.pairs(),
             reference: (0..self.states)
                 .max_by(|&a, &b| counts[a].total_cmp(&counts[b]))
@@ -153,8 +154,10 @@ impl Logits {
             probability.clone_from(log);
         }
         let totals = &mut Strip::reuse(room, 1)[0];
-        for (logs, own) in logs.chunks_mut(self.states).zip(probabilities.chunks_mut(self.states)) {
-            softmax(own, zeros, 1.0, *rows, totals);
+        for (logs, shares) in
+            logs.chunks_mut(self.states).zip(probabilities.chunks_mut(self.states))
+        {
+            softmax(shares, zeros, 1.0, *rows, totals);
             subtract(logs, totals, *rows);
         }
     }
@@ -191,6 +194,7 @@ impl Logits {
         Ok(Some(Self { states, predictors }))
     }
 
+    /// The fields of the intercepts and of the coefficients.
     pub fn to_fields(&self, [intercepts, coefficients]: [FieldSpec; 2]) -> Vec<Field> {
         let shape = &[self.sources(), self.states, self.covariates()][2 - intercepts.axes.len()..];
         vec![
@@ -215,8 +219,10 @@ impl Logits {
         logs.clear();
         logs.extend((0..self.predictors.len()).map(|index| self.predictors.at(index, covariates)));
         probabilities.copy_from_slice(logs);
-        for (logs, own) in logs.chunks_mut(self.states).zip(probabilities.chunks_mut(self.states)) {
-            let total = estep_logspace::softmax(own);
+        for (logs, shares) in
+            logs.chunks_mut(self.states).zip(probabilities.chunks_mut(self.states))
+        {
+            let total = estep_logspace::softmax(shares);
             logs.iter_mut().for_each(|log| *log -= total);
         }
     }
@@ -255,8 +261,8 @@ impl Logits {
 
     pub fn zero(&self) -> LogitStatistics {
         let (count, curvatures) = (self.predictors.len(), self.sources() * self.pairs());
-        let tangent = Tangent::zero(self.covariates(), count, curvatures);
-        LogitStatistics { counts: vec![0.0; count], tangent }
+        let derivatives = Derivatives::zero(self.covariates(), count, curvatures);
+        LogitStatistics { counts: vec![0.0; count], derivatives }
     }
 
     /// Adds the rows of a block, given their weight for each source and state, with clear tails.
@@ -274,18 +280,20 @@ impl Logits {
         counts: &[Strip],
         sums: &mut LogitStatistics,
     ) {
-        let (states, rows, tangent) = (self.states, block.rows, &mut sums.tangent);
+        let (states, rows, derivatives) = (self.states, block.rows, &mut sums.derivatives);
         let room =
             Strip::reuse(&mut block.room, 2 * states + BATCH + Design::strips(self.covariates()));
         let (terms, room) = room.split_at_mut(2 * states + BATCH);
-        let Some(mut design) = tangent.begin(&block.covariates, counts, rows, room) else { return };
+        let Some(mut design) = derivatives.begin(&block.covariates, counts, rows, room) else {
+            return;
+        };
         sums.counts.iter_mut().zip(counts).for_each(|(total, strip)| *total += sum(strip, rows));
         let (batch, terms) = terms.split_at_mut(BATCH);
         let (expected, gradients) = terms.split_at_mut(states);
         let sources = counts.chunks(states).zip(probabilities.chunks(states));
         for (source, (counts, probabilities)) in sources.enumerate() {
             compare(counts, probabilities, rows, expected, gradients);
-            tangent.add_gradients(&design, source * states, gradients);
+            derivatives.add_gradients(&design, source * states, gradients);
             // The second derivative in the predictors k and l is −n pₖ pₗ.
             let mut pairs = (0..states).flat_map(|k| (0..k).map(move |l| (k, l)));
             for first in (0..self.pairs()).step_by(BATCH) {
@@ -293,70 +301,74 @@ impl Logits {
                 for (curvature, (k, l)) in batch.iter_mut().zip(&mut pairs) {
                     multiply(&expected[k], &probabilities[l], rows, curvature);
                 }
-                tangent.add_curvatures(&mut design, source * self.pairs() + first, batch);
+                derivatives.add_curvatures(&mut design, source * self.pairs() + first, batch);
             }
         }
     }
 
-    /// An M-step that gains. A source with no counts stays as it is.
+    /// An M-step that raises the likelihood, without maximising it. A source with no counts stays as it is.
     #[must_use]
     pub fn update(&self, statistics: &LogitStatistics, prior: Option<&Prior>) -> Self {
         let (mut next, mut sums) = (self.clone(), statistics.clone());
-        if statistics.tangent.origin.is_empty() {
+        if statistics.derivatives.origin.is_empty() {
             return next;
         }
-        (next.predictors.centre, next.predictors.spread) = statistics.tangent.scales();
+        (next.predictors.centre, next.predictors.spread) = statistics.derivatives.scales();
         prior.into_iter().for_each(|prior| self.add_pseudo_row(prior, &mut sums));
-        let slopes = prior.map(|prior| self.slope_prior(prior));
+        let coefficient_prior = prior.map(|prior| self.coefficient_prior(prior));
         for (source, counts) in statistics.counts.chunks(self.states).enumerate() {
             if counts.iter().sum::<f64>() > NO_WEIGHT {
-                let step = self.contest(source, &sums, &sums.tangent).step(slopes.as_ref(), 1.0);
+                let step = self
+                    .logit_step(source, &sums, &sums.derivatives)
+                    .step(coefficient_prior.as_ref(), 1.0);
                 for (index, changes) in (source * self.states..).zip(step) {
                     next.predictors.change(index, |term, value| value + changes[term]);
                 }
             }
         }
-        next.against_own_state()
+        next.relative_to_staying()
     }
 
-    /// See [`estep_em::Model::gradient`]. A source's own state is the reference, and no parameter.
+    /// See [`estep_em::Model::gradient`]. The predictor of staying is 0, and is not a parameter.
     pub fn gradient(&self, sums: &LogitStatistics, out: &mut Vec<f64>) {
-        let slope = |index: usize, term| match index / self.states == index % self.states {
+        let derivative = |index: usize, term| match index / self.states == index % self.states {
             true => f64::NAN,
-            false => sums.tangent.slope(index, term),
+            false => sums.derivatives.partial_derivative(index, term),
         };
-        self.predictors.list(self.covariates(), &slope, out);
+        self.predictors.list(self.covariates(), &derivative, out);
     }
 
     /// The start that has these probabilities, whatever the covariates.
     #[must_use]
     pub fn flattened(&self, probabilities: &Stochastic, prior: &Prior) -> Self {
-        let (mut flat, means) = (self.clone(), self.slope_prior(prior).means);
+        let (mut flat, means) = (self.clone(), self.coefficient_prior(prior).means);
         for (index, &log) in probabilities.logs().iter().enumerate() {
             flat.predictors.flatten(index, log, &means);
         }
         flat.predictors.centre = means;
-        flat.against_own_state()
+        flat.relative_to_staying()
     }
 
     pub fn log_prior(&self, prior: &Prior) -> f64 {
-        let (slopes, mut logs) = (self.slope_prior(prior), Vec::new());
-        self.fill(&slopes.means, &mut vec![0.0; self.predictors.len()], &mut logs);
-        let sources = (0..self.sources()).map(|source| slopes.log_density(&self.rows(source)));
+        let (coefficient_prior, mut logs) = (self.coefficient_prior(prior), Vec::new());
+        self.fill(&coefficient_prior.means, &mut vec![0.0; self.predictors.len()], &mut logs);
+        let sources =
+            (0..self.sources()).map(|source| coefficient_prior.log_density(&self.rows(source)));
         prior.pseudo_count() * logs.iter().sum::<f64>() + sources.sum::<f64>()
     }
 
     /// The sources whose outcomes the covariates separate.
     pub fn separated(&self, statistics: &LogitStatistics, prior: &Prior) -> Vec<usize> {
-        if statistics.tangent.origin.is_empty() {
+        if statistics.derivatives.origin.is_empty() {
             return Vec::new();
         }
-        let (slopes, mut pseudo) = (self.slope_prior(prior), self.zero());
-        pseudo.tangent.origin.clone_from(&statistics.tangent.origin);
+        let (coefficient_prior, mut pseudo) = (self.coefficient_prior(prior), self.zero());
+        pseudo.derivatives.origin.clone_from(&statistics.derivatives.origin);
         self.add_pseudo_row(prior, &mut pseudo);
         let is_separated = |&source: &usize| {
             let counts = &statistics.counts[source * self.states..][..self.states];
-            self.contest(source, statistics, &pseudo.tangent).is_separated(counts, &slopes)
+            self.logit_step(source, statistics, &pseudo.derivatives)
+                .is_separated(counts, &coefficient_prior)
         };
         (0..self.sources()).filter(is_separated).collect()
     }
@@ -375,10 +387,10 @@ impl Logits {
     pub fn reordered(&self, order: &[usize]) -> Self {
         let sources = if self.sources() == 1 { &[0] } else { order };
         let cells = sources.iter().flat_map(|i| order.iter().map(move |j| i * self.states + j));
-        Self { predictors: self.predictors.selected(cells), ..*self }.against_own_state()
+        Self { predictors: self.predictors.selected(cells), ..*self }.relative_to_staying()
     }
 
-    /// The cycles for a row, and for the rest of an update.
+    /// The CPU cycles for a row, and for the rest of an update.
     pub fn cost(&self) -> [f64; 2] {
         let (size, count) = ((1 + self.covariates()) as f64, self.predictors.len() as f64);
         let curvatures = (self.sources() * self.pairs()) as f64 * size * size;

@@ -1,18 +1,21 @@
-//! A Newton step that cannot lose, and the weak prior that keeps it finite.
+//! A Newton step that is shortened so that it cannot lower the likelihood, and the weak prior that
+//! keeps the coefficients finite.
 //!
 //! The log-likelihood of a row is Σₖ nₖ ηₖ − n ln Σₖ exp ηₖ, or y η − exp η for a Poisson count.
 //! Along a step δ its curvature grows no faster than exp(t s), where t is the most that δ changes any
-//! difference of the η (Bach, 2010). So the share s of a Newton step gains at least
+//! difference of the η (Bach, 2010). So the fraction s of a Newton step gains at least
 //!
 //! ```text
 //! δᵀHδ · (s − (exp(t s) − 1 − t s) / t²)
 //! ```
 //!
 //! Multiplying all η by 1 + a raises no probability by more than the factor Kᵃ, however far out its
-//! row lies. That part of a step is charged a ln K, so separation and outliers do not slow it.
+//! row lies. So the part of a step that only scales the η adds just a ln K to t, and separation and
+//! outliers do not shorten the step.
 //!
 //! The log prior of the coefficients is −α ln(1 + q), where q is the variance of the η over the data
-//! and α the pseudo-count. It ignores units, and costs a steep slope little more than a gentle one.
+//! and α the pseudo-count. It does not depend on the units of the inputs, and penalises a large
+//! coefficient little more than a moderate one.
 
 use estep_family::Prior;
 use estep_family::faer::{Mat, MatRef};
@@ -20,27 +23,29 @@ use estep_numeric::factor::Factor;
 use estep_numeric::linalg::product;
 use estep_numeric::regression::COLLINEAR;
 
+use crate::derivatives::Derivatives;
 use crate::predictors::Predictors;
-use crate::tangent::Tangent;
 
-/// The most that one step changes any η. Probabilities that underflowed have no part in H.
-const LONGEST: f64 = 30.0;
-/// An outcome with less than this share of a row has no coefficients to speak of.
+/// The most that one step changes any η. The bound above may fail beyond it, since H leaves out
+/// the probabilities that underflowed.
+const LONGEST_STEP: f64 = 30.0;
+/// An outcome whose total weight is less than this many rows is left out of the test for separation.
 const UNSEEN: f64 = 0.5;
-/// Where the data set no bound, a Newton step without the prior adds about 1 to a margin of 10 or 20.
-/// Where they do, it is of the order of α. A coefficient is held by the prior if the step changes it
-/// by more than this share, and changes some η by more than this amount.
+/// The test for separation asks what a Newton step would do if the prior were dropped. With separation
+/// it adds about 1 to log-odds that are 10 or 20 already. Otherwise it is of the order of α. So a
+/// coefficient is held only by the prior if the step changes it by more than the first number as a
+/// fraction, and changes some η by more than the second.
 const HELD_BY_PRIOR: [f64; 2] = [0.01, 0.5];
 
 /// The prior on the coefficients of some of the data's inputs.
-pub(crate) struct SlopePrior {
+pub(crate) struct CoefficientPrior {
     pub(crate) means: Vec<f64>,
     covariance: Mat<f64>,
     pseudo_count: f64,
     row_weight: f64,
 }
 
-impl SlopePrior {
+impl CoefficientPrior {
     /// For the `count` inputs from the `first` on.
     pub(crate) fn new(prior: &Prior, first: usize, count: usize) -> Self {
         let (means, covariance) = (prior.inputs().means(), prior.inputs().covariance());
@@ -55,7 +60,7 @@ impl SlopePrior {
         }
     }
 
-    /// For outcomes with these rows of an intercept and slopes.
+    /// For outcomes that each have a row of an intercept and coefficients.
     pub(crate) fn log_density(&self, rows: &[Vec<f64>]) -> f64 {
         -self.pseudo_count * self.variance(rows).0.ln_1p()
     }
@@ -64,22 +69,22 @@ impl SlopePrior {
     fn variance(&self, rows: &[Vec<f64>]) -> (f64, Mat<f64>) {
         let mean = |j: usize| rows.iter().map(|row| row[j]).sum::<f64>() / rows.len() as f64;
         let means: Vec<f64> = (1..=self.means.len()).map(mean).collect();
-        let slopes = Mat::from_fn(means.len(), rows.len(), |j, k| rows[k][1 + j] - means[j]);
-        let half = product(self.covariance.as_ref(), slopes.as_ref());
-        let terms = (0..rows.len()).map(|k| slopes.col(k).transpose() * half.col(k));
+        let deviations = Mat::from_fn(means.len(), rows.len(), |j, k| rows[k][1 + j] - means[j]);
+        let half = product(self.covariance.as_ref(), deviations.as_ref());
+        let terms = (0..rows.len()).map(|k| deviations.col(k).transpose() * half.col(k));
         (terms.sum::<f64>().max(0.0), half)
     }
 }
 
-/// Outcomes that compete for some rows, each with a linear predictor. A regression for one column
-/// has two, of which the first has a predictor of 0.
-pub(crate) struct Contest<'a> {
-    pub(crate) tangent: &'a Tangent,
-    /// The intercept and the slopes of each outcome.
+/// What a Newton step needs to know of a multinomial logit, whose outcomes each have a linear
+/// predictor. A regression for one column has two outcomes, of which the first has a predictor of 0.
+pub(crate) struct LogitStep<'a> {
+    pub(crate) derivatives: &'a Derivatives,
+    /// The intercept and the coefficients of each outcome.
     pub(crate) rows: Vec<Vec<f64>>,
-    /// The gradient for each, in the regressors of the tangent. That of the reference is not read.
+    /// The gradient for each, in the centred regressors. That of the reference is not read.
     pub(crate) gradients: Vec<Vec<f64>>,
-    /// Which of the tangent's curvatures is Σ n p₁ p₀ z zᵀ. The pairs (2, 0), (2, 1), (3, 0), .. follow.
+    /// The index of the curvature that is Σ n p₁ p₀ z zᵀ. The pairs (2, 0), (2, 1), (3, 0), .. follow.
     pub(crate) first_pair: usize,
     /// The outcome whose predictor stays as it is.
     pub(crate) reference: usize,
@@ -87,25 +92,26 @@ pub(crate) struct Contest<'a> {
     pub(crate) predictors: &'a Predictors,
 }
 
-impl Contest<'_> {
-    /// The change to each row, times `caution`.
-    pub(crate) fn step(&self, prior: Option<&SlopePrior>, caution: f64) -> Vec<Vec<f64>> {
+impl LogitStep<'_> {
+    /// The change to each outcome's intercept and coefficients, times `damping`.
+    pub(crate) fn step(&self, prior: Option<&CoefficientPrior>, damping: f64) -> Vec<Vec<f64>> {
         let outcomes: Vec<usize> = (0..self.rows.len()).collect();
         let mut step = self.solve(&outcomes, prior);
         let t = self.growth(&step);
         // exp(t s) = 1 + (t + 1) ln(1 + t) keeps the bound above 0.
-        let share = if t > 0.0 { ((t + 1.0) * t.ln_1p()).ln_1p().min(LONGEST) / t } else { 1.0 };
-        let is_sound = step.iter().flatten().all(|change| (change * share).is_finite());
+        let fraction =
+            if t > 0.0 { ((t + 1.0) * t.ln_1p()).ln_1p().min(LONGEST_STEP) / t } else { 1.0 };
+        let is_sound = step.iter().flatten().all(|change| (change * fraction).is_finite());
         for row in &mut step {
-            row.iter_mut().for_each(|x| *x = if is_sound { *x * share * caution } else { 0.0 });
+            row.iter_mut().for_each(|x| *x = if is_sound { *x * fraction * damping } else { 0.0 });
             row[0] -= self.at_origin(row) - row[0];
         }
         step
     }
 
-    /// Whether only the prior holds the coefficients. `gradients` must be those of its pseudo-row, and
+    /// Whether only the prior keeps the coefficients finite. `gradients` must be those of its pseudo-row, and
     /// `counts` the weight that each outcome has in the data.
-    pub(crate) fn is_separated(&self, counts: &[f64], prior: &SlopePrior) -> bool {
+    pub(crate) fn is_separated(&self, counts: &[f64], prior: &CoefficientPrior) -> bool {
         let is_seen = |&k: &usize| counts[k] >= UNSEEN * prior.row_weight;
         let seen: Vec<usize> = (0..counts.len()).filter(is_seen).collect();
         if !seen.contains(&self.reference) {
@@ -113,21 +119,22 @@ impl Contest<'_> {
         }
         let step = self.solve(&seen, Some(prior));
         let is_held = |k: usize, term: usize| {
-            let (change, slope) =
+            let (change, coefficient) =
                 (step[k][term].abs(), self.rows[k][term] - self.rows[self.reference][term]);
-            change > HELD_BY_PRIOR[0] * slope.abs()
-                && change * self.tangent.width(term - 1) > HELD_BY_PRIOR[1]
+            change > HELD_BY_PRIOR[0] * coefficient.abs()
+                && change * self.derivatives.width(term - 1) > HELD_BY_PRIOR[1]
         };
-        seen.iter().any(|&k| (1..self.tangent.size).any(|term| is_held(k, term)))
+        seen.iter().any(|&k| (1..self.derivatives.size).any(|term| is_held(k, term)))
     }
 
+    /// The predictor η of a row of coefficients, where the inputs are at their origin.
     fn at_origin(&self, row: &[f64]) -> f64 {
-        row[1..].iter().zip(&self.tangent.origin).fold(row[0], |sum, (b, u)| sum + b * u)
+        row[1..].iter().zip(&self.derivatives.origin).fold(row[0], |sum, (b, u)| sum + b * u)
     }
 
-    /// The Newton step δ among some outcomes, in the regressors of the tangent.
-    fn solve(&self, outcomes: &[usize], prior: Option<&SlopePrior>) -> Vec<Vec<f64>> {
-        let (size, basis) = (self.tangent.size, self.basis());
+    /// The Newton step δ among some outcomes, in the centred regressors.
+    fn solve(&self, outcomes: &[usize], prior: Option<&CoefficientPrior>) -> Vec<Vec<f64>> {
+        let (size, basis) = (self.derivatives.size, self.basis());
         let moving = || outcomes.iter().copied().enumerate().filter(|&(_, k)| k != self.reference);
         let (free, count) = (basis.ncols(), moving().count());
         let reduced = |entry: &dyn Fn(usize, usize) -> f64| {
@@ -141,9 +148,9 @@ impl Contest<'_> {
         };
         let pair = |k: usize, l: usize, i, j| {
             let (high, low) = (k.max(l), k.min(l));
-            self.tangent.curvature(self.first_pair + high * (high - 1) / 2 + low, i, j)
+            self.derivatives.curvature(self.first_pair + high * (high - 1) / 2 + low, i, j)
         };
-        // ln(1 + q) lies below its tangent in q, which is a ridge.
+        // ln(1 + q) lies below its tangent in q. Using the tangent makes the prior a ridge penalty.
         let rows: Vec<_> = outcomes.iter().map(|&k| self.rows[k].clone()).collect();
         let ridge = prior.map(|prior| {
             let (q, half) = prior.variance(&rows);
@@ -152,12 +159,12 @@ impl Contest<'_> {
 
         let (mut hessian, mut right) = (Mat::zeros(count * free, count * free), Vec::new());
         for (a, (place, k)) in moving().enumerate() {
-            let pull = |i: usize| match &ridge {
+            let penalty = |i: usize| match &ridge {
                 Some((strength, _, half)) if i > 0 => strength * half[(i - 1, place)],
                 _ => 0.0,
             };
             let along = |f: usize| {
-                (0..size).map(|i| basis[(i, f)] * (self.gradients[k][i] - pull(i))).sum::<f64>()
+                (0..size).map(|i| basis[(i, f)] * (self.gradients[k][i] - penalty(i))).sum::<f64>()
             };
             right.extend((0..free).map(along));
             for (b, (_, l)) in moving().enumerate() {
@@ -180,26 +187,28 @@ impl Contest<'_> {
 
         let mut step = vec![vec![0.0; size]; self.rows.len()];
         for (a, (_, k)) in moving().enumerate() {
-            let own = &solution.col_as_slice(0)[a * free..][..free];
-            step[k] = (0..size).map(|i| (0..free).map(|f| basis[(i, f)] * own[f]).sum()).collect();
+            let found = &solution.col_as_slice(0)[a * free..][..free];
+            step[k] =
+                (0..size).map(|i| (0..free).map(|f| basis[(i, f)] * found[f]).sum()).collect();
         }
         step
     }
 
-    /// The directions in which a row may move. With its intercept held, it turns about u = 0.
+    /// The directions in which an outcome's coefficients may move, as columns. If the intercept is
+    /// held, η at u = 0 must stay, so η at the origin moves with each coefficient.
     fn basis(&self) -> Mat<f64> {
         let fixed = &self.predictors.fixed;
         let free: Vec<usize> = (0..fixed.len()).filter(|&term| !fixed[term]).collect();
         Mat::from_fn(fixed.len(), free.len(), |i, f| match i {
-            0 if fixed[0] => self.tangent.origin[free[f] - 1],
+            0 if fixed[0] => self.derivatives.origin[free[f] - 1],
             _ => f64::from(i == free[f]),
         })
     }
 
-    /// t
+    /// t, the rate at which the curvature can grow along a step. See the top of this file.
     fn growth(&self, step: &[Vec<f64>]) -> f64 {
         if self.is_poisson {
-            return self.tangent.reach(&step[1])[1].max(0.0);
+            return self.derivatives.bounds(&step[1])[1].max(0.0);
         }
         let mut rows = self.rows.clone();
         rows.iter_mut().for_each(|row| row[0] = self.at_origin(row));
@@ -209,18 +218,19 @@ impl Contest<'_> {
         let pairs = (0..rows.len()).flat_map(|k| (0..k).map(move |l| (k, l)));
         let differences: Vec<[Vec<f64>; 2]> =
             pairs.map(|(k, l)| [step, &rows].map(|of| minus(&of[k], &of[l], 1.0))).collect();
-        let charge = |a: f64| {
-            let ends =
-                differences.iter().flat_map(|[step, row]| self.tangent.reach(&minus(step, row, a)));
+        let rate = |a: f64| {
+            let ends = differences
+                .iter()
+                .flat_map(|[step, row]| self.derivatives.bounds(&minus(step, row, a)));
             a * (rows.len() as f64).ln() + ends.fold(0.0, |most: f64, end| most.max(end.abs()))
         };
+        // The least-squares estimate of a, the amount by which the step only scales the η.
         let [along, whole] = [0, 1].map(|which| {
-            differences.iter().map(|pair| self.tangent.scatter(&pair[which], &pair[1])).sum::<f64>()
+            differences
+                .iter()
+                .map(|pair| self.derivatives.scatter(&pair[which], &pair[1]))
+                .sum::<f64>()
         });
-        if along > 0.0 && whole > 0.0 {
-            charge(0.0).min(charge(along / whole))
-        } else {
-            charge(0.0)
-        }
+        if along > 0.0 && whole > 0.0 { rate(0.0).min(rate(along / whole)) } else { rate(0.0) }
     }
 }

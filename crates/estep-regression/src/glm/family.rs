@@ -113,7 +113,7 @@ impl Family for Glm {
     fn gradient(&self, sums: &GlmStatistics, out: &mut Vec<f64>) {
         self.predictors.list(
             self.regressors(),
-            &|index, term| sums.tangent.slope(2 * index, term),
+            &|index, term| sums.derivatives.partial_derivative(2 * index, term),
             out,
         );
         out.extend(
@@ -166,7 +166,7 @@ impl Family for Glm {
         prior: &Prior,
         _random: &mut Random,
     ) -> Result<Self> {
-        let (mut flat, centre) = (self.clone(), self.slope_prior(prior).means);
+        let (mut flat, centre) = (self.clone(), self.coefficient_prior(prior).means);
         let sums = packed.statistics(self, data, weights);
         for index in (0..self.predictors.len()).filter(|&index| sums.totals(index)[0] > NO_WEIGHT) {
             let ([weight, total, ..], (value, extra)) =

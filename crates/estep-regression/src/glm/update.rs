@@ -5,8 +5,8 @@ use estep_family::{Diagnostic, Family, Merge, Prior, Strip};
 
 use super::kernels::{self, Cells};
 use super::{Glm, Response, SHAPE_LIMITS};
-use crate::newton::{Contest, SlopePrior};
-use crate::tangent::{Design, Tangent, single_row};
+use crate::derivatives::{Derivatives, Design, single_row};
+use crate::newton::{CoefficientPrior, LogitStep};
 
 /// θ stops at this multiple of the mean count. Counts are then Poisson to a millionth of their
 /// variance, and the way back is still in sight.
@@ -19,13 +19,13 @@ pub struct GlmStatistics {
     /// The [`kernels::Totals`] of each predictor in turn.
     totals: Vec<f64>,
     /// For each predictor two gradients, the second being the first's derivative in ln θ.
-    pub(super) tangent: Tangent,
+    pub(super) derivatives: Derivatives,
 }
 
 impl Merge for GlmStatistics {
     fn merge(&mut self, other: Self) {
         self.totals.merge(other.totals);
-        self.tangent.merge(other.tangent);
+        self.derivatives.merge(other.derivatives);
     }
 }
 
@@ -46,8 +46,8 @@ pub(super) struct Rows<'a> {
 impl Glm {
     pub(super) fn empty(&self) -> GlmStatistics {
         let count = self.predictors.len();
-        let tangent = Tangent::zero(self.input_columns(), 2 * count, count);
-        GlmStatistics { totals: vec![0.0; 4 * count], tangent }
+        let derivatives = Derivatives::zero(self.input_columns(), 2 * count, count);
+        GlmStatistics { totals: vec![0.0; 4 * count], derivatives }
     }
 
     /// The cells of one predictor, whose values are left in `room`.
@@ -71,7 +71,8 @@ impl Glm {
     ) {
         let [predictor, room @ ..] = room else { return };
         let Some((terms, room)) = room.split_first_chunk_mut() else { return };
-        let Some(mut design) = sums.tangent.begin(rows.inputs, weights, rows.count, room) else {
+        let Some(mut design) = sums.derivatives.begin(rows.inputs, weights, rows.count, room)
+        else {
             return;
         };
         for (index, totals) in sums.totals.chunks_exact_mut(4).enumerate() {
@@ -79,8 +80,8 @@ impl Glm {
             let found = kernels::derivatives(self.cells(index, rows, predictor), own, terms);
             totals.iter_mut().zip(found).for_each(|(total, term)| *total += term);
             let gradients = &terms[..if self.shapes.is_empty() { 1 } else { 2 }];
-            sums.tangent.add_gradients(&design, 2 * index, gradients);
-            sums.tangent.add_curvature(&mut design, index, &terms[2]);
+            sums.derivatives.add_gradients(&design, 2 * index, gradients);
+            sums.derivatives.add_curvature(&mut design, index, &terms[2]);
         }
     }
 
@@ -99,7 +100,7 @@ impl Glm {
     fn with_pseudo_row<T>(&self, prior: &Prior, work: impl FnOnce(Rows, &[Strip]) -> T) -> T {
         let (values, weights): (Vec<_>, Vec<_>) =
             (0..self.columns).map(|column| self.pseudo_cell(column, prior)).unzip();
-        let inputs = single_row(&self.slope_prior(prior).means);
+        let inputs = single_row(&self.coefficient_prior(prior).means);
         work(
             Rows { count: 1, inputs: &inputs, columns: &single_row(&values) },
             &single_row(&weights),
@@ -112,12 +113,12 @@ impl Glm {
         });
     }
 
-    pub(super) fn slope_prior(&self, prior: &Prior) -> SlopePrior {
-        SlopePrior::new(prior, 0, self.input_columns())
+    pub(super) fn coefficient_prior(&self, prior: &Prior) -> CoefficientPrior {
+        CoefficientPrior::new(prior, 0, self.input_columns())
     }
 
     pub(super) fn log_prior_density(&self, prior: &Prior) -> f64 {
-        let slopes = self.slope_prior(prior);
+        let slopes = self.coefficient_prior(prior);
         self.with_pseudo_row(prior, |row, weights| {
             let term = |index: usize| {
                 let (mut predictor, mut density) = (Strip::default(), Strip::default());
@@ -137,14 +138,14 @@ impl Glm {
         vec![failure, self.predictors.row(index).to_vec()]
     }
 
-    fn contest<'a>(
+    fn logit_step<'a>(
         &'a self,
         index: usize,
-        tangent: &'a Tangent,
+        derivatives: &'a Derivatives,
         gradient: Vec<f64>,
-    ) -> Contest<'a> {
-        Contest {
-            tangent,
+    ) -> LogitStep<'a> {
+        LogitStep {
+            derivatives,
             rows: self.rivals(index),
             gradients: vec![Vec::new(), gradient],
             first_pair: index,
@@ -156,40 +157,45 @@ impl Glm {
 
     pub(super) fn improved(&self, statistics: &GlmStatistics, prior: Option<&Prior>) -> Self {
         let (mut next, mut sums) = (self.clone(), statistics.clone());
-        if statistics.tangent.origin.is_empty() {
+        if statistics.derivatives.origin.is_empty() {
             return next;
         }
-        (next.predictors.centre, next.predictors.spread) = statistics.tangent.scales();
+        (next.predictors.centre, next.predictors.spread) = statistics.derivatives.scales();
         prior.into_iter().for_each(|prior| self.add_pseudo_row(prior, &mut sums));
-        let slopes = prior.map(|prior| self.slope_prior(prior));
+        let slopes = prior.map(|prior| self.coefficient_prior(prior));
         for index in (0..self.predictors.len()).filter(|&i| statistics.totals(i)[0] > NO_WEIGHT) {
             if let Some(shape) = next.shapes.get_mut(index).filter(|_| !self.fixed_shapes) {
                 *shape = next_shape(*shape, sums.totals(index));
             }
             // The gradient follows θ, and the curvature changes by no more than θ does.
             let moved = (next.shape(index) / self.shape(index)).ln();
-            let [gradient, drift] = [0, 1].map(|which| sums.tangent.gradient(2 * index + which));
+            let [gradient, drift] =
+                [0, 1].map(|which| sums.derivatives.gradient(2 * index + which));
             let gradient = gradient.iter().zip(drift).map(|(g, drift)| g + moved * drift).collect();
-            let contest = next.contest(index, &sums.tangent, gradient);
-            let changes = contest.step(slopes.as_ref(), (-moved.abs()).exp()).swap_remove(1);
+            let logit_step = next.logit_step(index, &sums.derivatives, gradient);
+            let changes = logit_step.step(slopes.as_ref(), (-moved.abs()).exp()).swap_remove(1);
             next.predictors.change(index, |term, value| value + changes[term]);
         }
         next
     }
 
     pub(super) fn separated(&self, statistics: &GlmStatistics, prior: &Prior) -> Vec<Diagnostic> {
-        if statistics.tangent.origin.is_empty() {
+        if statistics.derivatives.origin.is_empty() {
             return Vec::new();
         }
-        let (slopes, mut pseudo) = (self.slope_prior(prior), self.empty());
-        pseudo.tangent.origin.clone_from(&statistics.tangent.origin);
+        let (slopes, mut pseudo) = (self.coefficient_prior(prior), self.empty());
+        pseudo.derivatives.origin.clone_from(&statistics.derivatives.origin);
         self.add_pseudo_row(prior, &mut pseudo);
         let is_separated = |&index: &usize| {
             let [weight, successes, ..] = statistics.totals(index);
             let failures =
                 weight - if self.response == Response::Bernoulli { successes } else { 0.0 };
-            self.contest(index, &statistics.tangent, pseudo.tangent.gradient(2 * index).to_vec())
-                .is_separated(&[failures, successes], &slopes)
+            self.logit_step(
+                index,
+                &statistics.derivatives,
+                pseudo.derivatives.gradient(2 * index).to_vec(),
+            )
+            .is_separated(&[failures, successes], &slopes)
         };
         let found = (0..self.predictors.len()).filter(is_separated);
         let place = |index: usize| (Some(index / self.columns), Some(index % self.columns));

@@ -1,24 +1,26 @@
-//! The statistics of a likelihood that no fixed sums are sufficient for: its gradient and curvature
-//! at the current coefficients, and how far the rows reach, which bounds what those can miss.
+//! The statistics of a logit or a generalised linear model, which has no sufficient statistics. They
+//! are the gradient and the curvature (minus the Hessian) of the log-likelihood at the current
+//! coefficients, and the range of the inputs, which bounds how much the curvature changes in a step.
 
 use estep_family::{Merge, Strip};
 use estep_logspace::kernel;
 use estep_logspace::simd::Lanes;
 use estep_logspace::strip::{add_lower_products, add_products};
 
-/// The rows whose medians are the origin.
+/// The origin is the median of each input over this many first rows.
 const ORIGIN_ROWS: usize = 15;
 /// The most products of two regressors that a block keeps: those of 10 inputs and an intercept.
 const MOST_PRODUCTS: usize = 66;
-/// The curvatures that [`Tangent::add_curvatures`] sums together, in registers.
+/// The curvatures that [`Derivatives::add_curvatures`] sums together, in registers.
 pub(crate) const BATCH: usize = 4;
 
 /// Sums over rows with the regressors z = (1, u − origin), of which there are `size`.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Tangent {
+pub(crate) struct Derivatives {
     pub(crate) size: usize,
-    /// The medians of the first rows, so that offsets cancel no digits. It is empty until then.
+    /// What the inputs u are centred on, so that a large offset costs no digits. It is empty until
+    /// a row has been added.
     pub(crate) origin: Vec<f64>,
     /// The least and the greatest of each input.
     ranges: Vec<[f64; 2]>,
@@ -33,13 +35,13 @@ pub(crate) struct Design<'a> {
     rows: usize,
     regressors: &'a [Strip],
     multiples: &'a mut [Strip],
-    /// zᵢ zⱼ for j ≤ i, once [`Tangent::add_curvatures`] has needed them.
+    /// zᵢ zⱼ for j ≤ i, once [`Derivatives::add_curvatures`] has needed them.
     products: &'a mut [Strip],
     has_products: bool,
 }
 
 impl Design<'_> {
-    /// The strips that [`Tangent::begin`] needs.
+    /// The strips that [`Derivatives::begin`] needs.
     pub(crate) fn strips(inputs: usize) -> usize {
         2 * (1 + inputs) + Self::products(1 + inputs)
     }
@@ -50,7 +52,7 @@ impl Design<'_> {
     }
 }
 
-impl Tangent {
+impl Derivatives {
     pub(crate) fn zero(inputs: usize, gradients: usize, curvatures: usize) -> Self {
         let size = 1 + inputs;
         Self {
@@ -62,7 +64,8 @@ impl Tangent {
         }
     }
 
-    /// Notes the rows that have any of these `weights`, if there are some.
+    /// Starts on a block: adds its rows to the ranges and to Σ z zᵀ, and returns its regressors. Rows
+    /// whose `weights` are all 0 are left out, and a block of only such rows gives `None`.
     pub(crate) fn begin<'a>(
         &mut self,
         inputs: &[Strip],
@@ -73,9 +76,9 @@ impl Tangent {
         let (regressors, room) = room.split_at_mut(self.size);
         let (multiples, room) = room.split_at_mut(self.size);
         let products = &mut room[..Design::products(self.size)];
-        let (live, centred) = regressors.split_first_mut()?;
-        mark_live(weights, rows, live);
-        let slots = || (0..rows).filter(|&slot| live[slot] > 0.0);
+        let (has_weight, centred) = regressors.split_first_mut()?;
+        mark_weighted(weights, rows, has_weight);
+        let slots = || (0..rows).filter(|&slot| has_weight[slot] > 0.0);
         slots().next()?;
         if self.origin.is_empty() {
             self.origin.extend(inputs.iter().map(|input| {
@@ -86,19 +89,21 @@ impl Tangent {
             }));
         }
         for (j, centred) in centred.iter_mut().enumerate() {
-            centre(&inputs[j], self.origin[j], live, rows, centred, &mut self.ranges[j]);
+            centre(&inputs[j], self.origin[j], has_weight, rows, centred, &mut self.ranges[j]);
         }
         let last = self.curvatures.len() - self.size * self.size;
         add_lower_products(regressors, regressors, rows, &mut self.curvatures[last..]);
         Some(Design { rows, regressors, multiples, products, has_products: false })
     }
 
-    /// The strips must be finite to the end of their last vector.
+    /// Adds Σ g z for each strip g of `terms`, to the gradients from number `first` on. The strips
+    /// must be finite to the end of their last vector.
     pub(crate) fn add_gradients(&mut self, design: &Design, first: usize, terms: &[Strip]) {
         let sums = &mut self.gradients[first * self.size..];
         add_products(terms, design.regressors, design.rows, sums);
     }
 
+    /// Adds Σ h z zᵀ to one curvature, for the strip h of `terms`.
     pub(crate) fn add_curvature(&mut self, design: &mut Design, index: usize, terms: &Strip) {
         let Design { rows, regressors, multiples, .. } = design;
         multiply(regressors, terms, *rows, multiples);
@@ -110,7 +115,9 @@ impl Tangent {
     /// and so costs one multiplication for each sum.
     pub(crate) fn add_curvatures(&mut self, design: &mut Design, first: usize, terms: &[Strip]) {
         if terms.len() < BATCH || design.products.is_empty() {
-            return (first..).zip(terms).for_each(|(at, terms)| self.add_curvature(design, at, terms));
+            return (first..)
+                .zip(terms)
+                .for_each(|(at, terms)| self.add_curvature(design, at, terms));
         }
         let (Design { rows, regressors, products, has_products, .. }, size) = (design, self.size);
         for i in (0..size).filter(|_| !*has_products) {
@@ -134,8 +141,8 @@ impl Tangent {
         &self.gradients[index * self.size..][..self.size]
     }
 
-    /// The part of a gradient in one term, for the regressors (1, u).
-    pub(crate) fn slope(&self, index: usize, term: usize) -> f64 {
+    /// One entry of a gradient, for the uncentred regressors (1, u). Term 0 is the intercept.
+    pub(crate) fn partial_derivative(&self, index: usize, term: usize) -> f64 {
         let origin = term.checked_sub(1).and_then(|input| self.origin.get(input));
         self.gradient(index)[term] + origin.map_or(0.0, |origin| origin * self.gradient(index)[0])
     }
@@ -154,14 +161,14 @@ impl Tangent {
         (0..self.size).map(|i| a[i] * self.gram(i, 0)).sum::<f64>() / self.gram(0, 0)
     }
 
-    /// The sum over the rows of the product of aᵀz and bᵀz, each less its mean.
+    /// Σ (aᵀz − its mean) (bᵀz − its mean), over the rows.
     pub(crate) fn scatter(&self, a: &[f64], b: &[f64]) -> f64 {
         let entry = |i, j| self.gram(i, j) - self.gram(i, 0) * self.gram(j, 0) / self.gram(0, 0);
         let row = |i: usize| a[i] * (1..self.size).map(|j| entry(i, j) * b[j]).sum::<f64>();
         (1..self.size).map(row).sum()
     }
 
-    /// The mean and the deviation of each input.
+    /// The mean and the standard deviation of each input.
     pub(crate) fn scales(&self) -> (Vec<f64>, Vec<f64>) {
         let scale = |j: usize| {
             let [first, second] = [0, j].map(|i| self.gram(j, i) / self.gram(0, 0));
@@ -175,12 +182,13 @@ impl Tangent {
         self.ranges[input][1] - self.ranges[input][0]
     }
 
-    /// Bounds on aᵀz over the rows. They lie in a box, and no row has more than all their scatter,
-    /// which says more where inputs are correlated.
-    pub(crate) fn reach(&self, a: &[f64]) -> [f64; 2] {
+    /// A lower and an upper bound on aᵀz over the rows. One comes from the range of each input. The
+    /// other is that no row's squared deviation exceeds the sum of all, and is the tighter of the two
+    /// where inputs are correlated.
+    pub(crate) fn bounds(&self, a: &[f64]) -> [f64; 2] {
         let (mut low, mut high) = (a[0], a[0]);
-        for ((slope, range), origin) in a[1..].iter().zip(&self.ranges).zip(&self.origin) {
-            let [first, second] = range.map(|end| slope * (end - origin));
+        for ((coefficient, range), origin) in a[1..].iter().zip(&self.ranges).zip(&self.origin) {
+            let [first, second] = range.map(|end| coefficient * (end - origin));
             (low, high) = (low + first.min(second), high + first.max(second));
         }
         let (mean, radius) = (self.mean(a), self.scatter(a, a).abs().sqrt());
@@ -205,14 +213,14 @@ impl Tangent {
     }
 }
 
-impl Merge for Tangent {
+impl Merge for Derivatives {
     fn merge(&mut self, mut other: Self) {
         if self.origin.is_empty() {
             *self = other;
         } else if !other.origin.is_empty() {
             other.move_to(&self.origin);
-            for (own, other) in self.ranges.iter_mut().zip(other.ranges) {
-                *own = [own[0].min(other[0]), own[1].max(other[1])];
+            for (range, other) in self.ranges.iter_mut().zip(other.ranges) {
+                *range = [range[0].min(other[0]), range[1].max(other[1])];
             }
             self.gradients.merge(other.gradients);
             self.curvatures.merge(other.curvatures);
@@ -229,24 +237,24 @@ pub(crate) fn single_row(values: &[f64]) -> Vec<Strip> {
 
 kernel! {
     /// 1 where a row has any weight, and 0 elsewhere.
-    fn mark_live(simd, weights: &[Strip], rows: usize, live: &mut Strip) {
+    fn mark_weighted(simd, weights: &[Strip], rows: usize, has_weight: &mut Strip) {
         for v in 0..Strip::vectors::<S>(rows) {
             let mut total = Lanes::splat(simd, 0.0);
             for weights in weights {
                 total += weights.load(simd, v);
             }
-            live.store(v, Lanes::splat(simd, 0.0).less_than(total).select(1.0, 0.0));
+            has_weight.store(v, Lanes::splat(simd, 0.0).less_than(total).select(1.0, 0.0));
         }
-        live.clear_tail(rows);
+        has_weight.clear_tail(rows);
     }
 }
 
 kernel! {
-    /// u − origin for the live rows, and 0 for others. Widens the `range` to hold the live rows.
-    fn centre(simd, input: &Strip, origin: f64, live: &Strip, rows: usize, out: &mut Strip, range: &mut [f64; 2]) {
+    /// u − origin for the rows that have weight, and 0 for others. Widens the `range` to hold the former.
+    fn centre(simd, input: &Strip, origin: f64, has_weight: &Strip, rows: usize, out: &mut Strip, range: &mut [f64; 2]) {
         let (mut negated, mut greatest) = (Lanes::splat(simd, -origin), Lanes::splat(simd, origin));
         for v in 0..Strip::vectors::<S>(rows) {
-            let u = live.load(simd, v).less_than(0.5).select(origin, input.load(simd, v));
+            let u = has_weight.load(simd, v).less_than(0.5).select(origin, input.load(simd, v));
             (negated, greatest) = (negated.max(u * -1.0), greatest.max(u));
             out.store(v, u - origin);
         }
