@@ -1,6 +1,6 @@
 //! The rows to come, from the probabilities of their states.
 
-use estep_family::faer::{Mat, RowRef};
+use estep_family::faer::Mat;
 use estep_family::parts::Past;
 use estep_family::{Autoregression, Family, Moments, Result};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
@@ -20,6 +20,19 @@ pub struct Forecast {
     pub states: Mat<f64>,
 }
 
+/// What one forecast starts from, and how far it goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// The probabilities of the state of the latest row, if there is one and it matters.
+    pub belief: Option<&'a [f64]>,
+    /// The latest rows, if the family has lags.
+    pub past: &'a Past,
+    /// The number of rows to come.
+    pub steps: usize,
+    /// Their inputs and covariates, row after row.
+    pub inputs: &'a [f64],
+}
+
 /// The `steps` rows with these `inputs` that follow the `past`. `belief` is about the state of the
 /// latest row, if there is one.
 pub fn forecast<F: Family>(
@@ -29,63 +42,116 @@ pub fn forecast<F: Family>(
     steps: usize,
     inputs: &[f64],
 ) -> Result<Forecast> {
-    let mut parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
-    let (count, columns) = (parts.len(), parts[0].means.len());
-    require_room("steps", steps, count + 2 * columns)?;
-    let (family_inputs, width) =
-        (family.input_columns(), family.input_columns() + linkage.covariates());
-    require_inputs(inputs, steps, width)?;
-    let [mut means, mut variances, mut states] =
-        [columns, columns, count].map(|columns| Mat::zeros(steps, columns));
-    let mut probabilities = belief.map_or(vec![1.0], <[f64]>::to_vec);
-    let mut lagged = match family.lags() {
-        0 => Vec::new(),
-        _ => vec![Lagged::known(past)?; probabilities.len()],
-    };
-    let (types, mut has_infinite_variance) = (Moments::types(family), false);
+    forecast_each(family, linkage, &[Origin { belief, past, steps, inputs }])
+}
 
-    for step in 0..steps {
-        let inputs = &inputs[step * width..][..width];
-        let next = linkage.next(step == 0 && belief.is_none(), inputs);
-        // p(the state before, this state)
-        let joint = |state: usize| {
-            let moves = next.chunks(count).cycle().map(move |row| row[state]);
-            probabilities.iter().zip(moves).map(|(before, moving)| before * moving)
-        };
-        if !lagged.is_empty() {
-            // The new state is independent of the earlier rows, given the previous state. So their
-            // moments in the new state are a mixture of those in width previous state.
-            let advance = |state: usize| {
-                let before = Lagged::pooled(&Vec::from_iter(joint(state).zip(&lagged)));
-                let steps = family.law(state, &inputs[..family_inputs]).autoregression();
-                has_infinite_variance |= joint(state).sum::<f64>() > 0.0
-                    && steps.iter().any(|step| step.inflation().is_none());
-                let later = |step: &Autoregression| {
-                    before.predicted(step).with_noise(step, step.inflation().unwrap_or(0.0))
-                };
-                let later: Vec<Lagged> = steps.iter().map(later).collect();
-                Lagged::pooled(&Vec::from_iter(steps.iter().map(|step| step.weight).zip(&later)))
-            };
-            lagged = (0..count).map(advance).collect();
-        }
-        for (state, part) in parts.iter_mut().enumerate() {
-            if let Some(Lagged { mean, covariance }) = lagged.get(state) {
-                let variance =
-                    |j| if has_infinite_variance { f64::INFINITY } else { covariance[(j, j)] };
-                (part.means, part.variances) = (0..columns).map(|j| (mean[j], variance(j))).unzip();
-                require_finite(mean.norm_l1() + covariance.norm_l1(), "the forecast")?;
+/// The rows that follow each origin in turn, in one table.
+pub fn forecast_each<F: Family>(
+    family: &F,
+    linkage: &Linkage<'_>,
+    origins: &[Origin<'_>],
+) -> Result<Forecast> {
+    let mut parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
+    let (count, types) = (parts.len(), Moments::types(family));
+    let rows = origins.iter().fold(0, |rows: usize, origin| rows.saturating_add(origin.steps));
+    require_room("steps", rows, count + 2 * types.len())?;
+    let (family_inputs, has_lags) = (family.input_columns(), family.lags() > 0);
+    let width = family_inputs + linkage.covariates();
+    let mut tables = [types.len(), types.len(), count].map(|columns| Mat::zeros(rows, columns));
+    let [mut means, mut variances, mut states] = tables.each_mut().map(columns);
+
+    let (mut before, mut now, mut row) = (Vec::new(), vec![0.0; count], 0);
+    for &Origin { belief, past, steps, inputs } in origins {
+        require_inputs(inputs, steps, width)?;
+        before.clear();
+        before.extend(belief.unwrap_or(&[1.0]));
+        let mut lags = has_lags.then(|| LagsByState::new(past, before.len())).transpose()?;
+        for step in 0..steps {
+            let inputs = &inputs[step * width..][..width];
+            let next = linkage.next(step == 0 && belief.is_none(), inputs);
+            if let Some(lags) = &mut lags {
+                lags.advance(family, (&before, &next), &inputs[..family_inputs], &mut parts)?;
             } else if family_inputs > 0 {
-                *part = family.law(state, &inputs[..family_inputs]).moments();
+                let moments = |state| family.law(state, &inputs[..family_inputs]).moments();
+                parts = (0..count).map(moments).collect();
+            }
+            predict(&before, &next, &mut now);
+            for entry in 0..types.len() {
+                (means[entry][row], variances[entry][row]) =
+                    Moments::entry_of_mixture(entry, types[entry], &now, &parts);
+            }
+            for state in 0..count {
+                states[state][row] = now[state];
+            }
+            before.clone_from(&now);
+            row += 1;
+        }
+    }
+    let [means, variances, states] = tables;
+    Ok(Forecast { means, variances, states })
+}
+
+fn columns(table: &mut Mat<f64>) -> Vec<&mut [f64]> {
+    let columns = table.col_iter_mut().filter_map(|column| column.try_as_col_major_mut());
+    columns.map(|column| column.as_slice_mut()).collect()
+}
+
+/// The probabilities of the state `now`, from those of the one `before` and [`Linkage::next`].
+fn predict(before: &[f64], next: &[f64], now: &mut [f64]) {
+    let count = now.len();
+    if next.len() == count {
+        return now.copy_from_slice(next);
+    }
+    for to in 0..count {
+        now[to] = (0..count).fold(0.0, |sum, from| sum + before[from] * next[from * count + to]);
+    }
+}
+
+/// The moments of the latest P rows, given each state that the latest one may be in.
+struct LagsByState {
+    lagged: Vec<Lagged>,
+    /// Whether a state whose noise has no variance may have occurred.
+    has_infinite_variance: bool,
+}
+
+impl LagsByState {
+    fn new(past: &Past, states: usize) -> Result<Self> {
+        Ok(Self { lagged: vec![Lagged::known(past)?; states], has_infinite_variance: false })
+    }
+
+    /// Moves on by one row, and sets `parts` to the moments of that row in each state.
+    fn advance(
+        &mut self,
+        family: &impl Family,
+        (before, next): (&[f64], &[f64]),
+        inputs: &[f64],
+        parts: &mut [Moments],
+    ) -> Result<()> {
+        let count = parts.len();
+        // The new state is independent of the earlier rows, given the previous state. So their
+        // moments in the new state are a mixture of those in each previous state.
+        let advance = |state: usize| {
+            let moves = next.chunks(count).cycle().map(move |row| row[state]);
+            let joint = before.iter().zip(moves).map(|(before, moving)| before * moving);
+            let earlier = Lagged::pooled(&Vec::from_iter(joint.clone()), &self.lagged);
+            let components = family.law(state, inputs).autoregression();
+            self.has_infinite_variance |= joint.sum::<f64>() > 0.0
+                && components.iter().any(|component| component.inflation().is_none());
+            let later = |step: &Autoregression| {
+                earlier.advanced(step, step.inflation().unwrap_or(0.0))
+            };
+            let later: Vec<Lagged> = components.iter().map(later).collect();
+            Lagged::pooled(&Vec::from_iter(components.iter().map(|step| step.weight)), &later)
+        };
+        self.lagged = (0..count).map(advance).collect();
+        for (part, Lagged { mean, covariance }) in parts.iter_mut().zip(&self.lagged) {
+            require_finite(mean.norm_l1() + covariance.norm_l1(), "the forecast")?;
+            for j in 0..part.means.len() {
+                part.means[j] = mean[j];
+                part.variances[j] =
+                    if self.has_infinite_variance { f64::INFINITY } else { covariance[(j, j)] };
             }
         }
-        probabilities = match next.len() == count {
-            true => next.to_vec(),
-            false => (0..count).map(|state| joint(state).sum()).collect(),
-        };
-        let moments = Moments::of_mixture(&types, &probabilities, &parts);
-        means.row_mut(step).copy_from(RowRef::from_slice(&moments.means));
-        variances.row_mut(step).copy_from(RowRef::from_slice(&moments.variances));
-        states.row_mut(step).copy_from(RowRef::from_slice(&probabilities));
+        Ok(())
     }
-    Ok(Forecast { means, variances, states })
 }
