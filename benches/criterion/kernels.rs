@@ -85,6 +85,24 @@ pub(crate) fn inference(criterion: &mut Criterion) {
     group.bench_function("hmm-smooth", |bencher| bencher.iter(|| model.smooth(data).unwrap()));
     group.bench_function("hmm-filter", |bencher| bencher.iter(|| model.filter(data).unwrap()));
     group.bench_function("hmm-viterbi", |bencher| bencher.iter(|| model.viterbi(data).unwrap()));
+    let short = data.slice(0..1000).unwrap();
+    group.bench_function("hmm-1000-paths", |bencher| {
+        bencher.iter(|| model.sample_paths(short, 1000, &mut seeded(3)).unwrap())
+    });
+    let (lengths, futures) = ([20; 5000], [(12, &[][..]); 5000]);
+    group.bench_function("hmm-5000-forecasts", |bencher| {
+        bencher
+            .iter(|| model.forecast_each(data.with_lengths(&lengths).unwrap(), &futures).unwrap())
+    });
+    group.bench_function("hmm-online", |bencher| {
+        let mut filter = model.online();
+        bencher.iter(|| filter.observe(&[0.5]).unwrap())
+    });
+    for states in [2, 64] {
+        let model = hmm(gaussian(states, 1, Covariance::Full));
+        let name = format!("hmm-viterbi-k{states}");
+        group.bench_function(name, |bencher| bencher.iter(|| model.viterbi(data).unwrap()));
+    }
     for states in [4, 64] {
         let model = hmm_with(gaussian(states, 1, Covariance::Full), |from, to| {
             match to.checked_sub(from) {
@@ -95,6 +113,8 @@ pub(crate) fn inference(criterion: &mut Criterion) {
         let sample = model.sample(100_000, &mut seeded(2)).unwrap();
         let (data, name) = (sample.data().unwrap(), format!("left-to-right-k{states}"));
         group.bench_function(format!("{name}-smooth"), |b| b.iter(|| model.smooth(data).unwrap()));
+        group
+            .bench_function(format!("{name}-viterbi"), |b| b.iter(|| model.viterbi(data).unwrap()));
         group.bench_function(format!("{name}-filter"), |b| b.iter(|| model.filter(data).unwrap()));
     }
 

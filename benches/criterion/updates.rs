@@ -5,7 +5,7 @@ use estep_hmm::Hmm;
 use estep_mixture::Covariance::{Diagonal, Full};
 use estep_mixture::faer::Mat;
 use estep_mixture::rand::RngExt;
-use estep_mixture::{Bernoulli, Data, Family, Model, seeded};
+use estep_mixture::{Bernoulli, Data, Em, Family, Gaussian, Model, seeded};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
 
@@ -52,6 +52,20 @@ fn of_hmm<F: Family>(criterion: &mut Criterion, name: &str, model: &Hmm<F>, leng
     update(criterion, name, model, lengths, || {
         let mut random = seeded(2);
         lengths.iter().flat_map(|&rows| model.sample(rows, &mut random).unwrap().values).collect()
+    });
+}
+
+/// An HMM whose transitions are logits in two covariates.
+fn of_covariates(criterion: &mut Criterion, states: usize, rows: usize) {
+    criterion.bench_function(&format!("vary/hmm-k{states}-covariates"), |bencher| {
+        let mut random = seeded(2);
+        let values = hmm(gaussian(states, 1, Full)).sample(rows, &mut random).unwrap().values;
+        let covariates: Vec<f64> = (0..2 * rows).map(|_| random.random()).collect();
+        let data = Data::from_rows(&values, 1).unwrap().with_inputs(&covariates, 2).unwrap();
+        let blueprint = Gaussian::start(states, Full).with_covariates(2);
+        let model = Hmm::fit(blueprint, data, &Em::textbook(1)).unwrap().model;
+        let prepared = model.prepare(data).unwrap();
+        bencher.iter(|| model.m_step(&model.e_step(&prepared, 1.0).unwrap().statistics, None));
     });
 }
 
@@ -147,6 +161,9 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         ] {
             of_hmm(criterion, &format!("vary/chain-k{states}-t{rows}-{name}"), &model, &lengths);
         }
+    }
+    for states in [2, 8] {
+        of_covariates(criterion, states, ROWS);
     }
     for reach in [1, 4, 16, 512] {
         let model = hmm_with(gaussian(512, 1, Full), |from, to| match from.abs_diff(to) {

@@ -277,7 +277,12 @@ impl Moments {
     }
 
     /// Entry `j` of the means and of the variances of [`Self::of_mixture`], for a column of this type.
-    pub fn entry_of_mixture(j: usize, kind: ColumnType, weights: &[f64], parts: &[Self]) -> (f64, f64) {
+    pub fn entry_of_mixture(
+        j: usize,
+        kind: ColumnType,
+        weights: &[f64],
+        parts: &[Self],
+    ) -> (f64, f64) {
         /// An impossible part adds nothing, even if its variance is infinite.
         #[inline(always)]
         fn average(weights: &[f64], parts: &[Moments], value: impl Fn(&Moments) -> f64) -> f64 {
@@ -291,10 +296,15 @@ impl Moments {
         }
         // A part's mean point on the unit circle has the length E[cos(x − μ)].
         let length = |part: &Self| 1.0 - 0.5 * part.variances[j];
-        let along = |axis: fn(f64) -> f64| average(weights, parts, |part| length(part) * axis(part.means[j]));
+        let along = |axis: fn(f64) -> f64| {
+            average(weights, parts, |part| length(part) * axis(part.means[j]))
+        };
         let mean = f64::atan2(along(f64::sin), along(f64::cos));
         let chord = |part: &Self| 2.0 * (0.5 * (part.means[j] - mean)).sin();
-        (mean, average(weights, parts, |part| part.variances[j] + length(part) * chord(part).powi(2)))
+        (
+            mean,
+            average(weights, parts, |part| part.variances[j] + length(part) * chord(part).powi(2)),
+        )
     }
 
     /// Those of columns that are 1 with these probabilities, and otherwise 0.

@@ -1,7 +1,8 @@
 //! The Markov chain of the states, and its inference on a table of log-densities.
 
 use estep_em::faer::{Mat, MatRef};
-use estep_em::{Error, Result};
+use estep_em::rand::RngExt;
+use estep_em::{Error, Random, Result};
 use estep_family::parts::Stochastic;
 use estep_markov::{Evidence, Table, Transitions};
 
@@ -89,6 +90,15 @@ fn evidence(table: MatRef<'_, f64>) -> Result<Table<'_>> {
 pub(crate) fn filter(chain: estep_markov::Chain<'_>, evidence: &dyn Evidence) -> Result<Mat<f64>> {
     let mut table = Mat::zeros(evidence.sequences().rows(), chain.states());
     chain.filter_into(evidence, &mut table.as_mut()).map(|_| table)
+}
+
+pub(crate) fn sample_paths(
+    chain: estep_markov::Chain<'_>,
+    evidence: &dyn Evidence,
+    draws: usize,
+    random: &mut Random,
+) -> Result<Vec<usize>> {
+    chain.sample_paths(evidence, draws, &mut || random.random())
 }
 
 pub(crate) fn smooth(chain: estep_markov::Chain<'_>, evidence: &dyn Evidence) -> Result<Mat<f64>> {

@@ -1,7 +1,6 @@
 //! The hidden states behind some data, the rows that will follow them, and new samples.
 
 use estep_em::faer::Mat;
-use estep_em::rand::RngExt;
 use estep_em::{Data, Error, Model, Random, Result};
 use estep_family::Family;
 use estep_family::parts::Past;
@@ -44,9 +43,7 @@ impl<F: Family> Hmm<F> {
         draws: usize,
         random: &mut Random,
     ) -> Result<Vec<usize>> {
-        self.infer(data, |chain, evidence| {
-            chain.sample_paths(evidence, draws, &mut || random.random())
-        })
+        self.infer(data, |chain, evidence| chain::sample_paths(chain, evidence, draws, random))
     }
 
     /// The `steps` rows that follow the last sequence.
@@ -72,7 +69,9 @@ impl<F: Family> Hmm<F> {
         let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
         let (given, sequences) = (futures.len(), last_states.rows().len());
         if given != sequences {
-            return Err(Error::Data(format!("there are {given} futures for {sequences} sequences")));
+            return Err(Error::Data(format!(
+                "there are {given} futures for {sequences} sequences"
+            )));
         }
         let past = |rows| match self.family.lags() {
             0 => Ok(Past::new(&self.family)),
@@ -80,7 +79,12 @@ impl<F: Family> Hmm<F> {
         };
         let pasts: Vec<Past> = data.sequences().map(past).collect::<Result<_>>()?;
         let origins = last_states.rows().zip(&pasts).zip(futures).map(
-            |((belief, past), &(steps, inputs))| Origin { belief: Some(belief), past, steps, inputs },
+            |((belief, past), &(steps, inputs))| Origin {
+                belief: Some(belief),
+                past,
+                steps,
+                inputs,
+            },
         );
         forecast_each(&self.family, &self.transitions.linkage(), &Vec::from_iter(origins))
     }

@@ -213,7 +213,7 @@ impl Transitions {
             Kind::Logit(logits) => logits.cost(),
         };
         [
-            40.0 + 12.0 * states + 0.6 * states * states + 2.0 * per_row,
+            40.0 + 12.0 * states + 0.6 * states * states + per_row,
             5000.0 + 50.0 * states * states + per_update,
         ]
     }

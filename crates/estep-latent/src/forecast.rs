@@ -2,7 +2,7 @@
 
 use estep_family::faer::Mat;
 use estep_family::parts::Past;
-use estep_family::{Autoregression, Family, Moments, Result};
+use estep_family::{Autoregression, ColumnType, Family, Moments, Result, StateLaw};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
 
 use crate::lags::Lagged;
@@ -51,11 +51,25 @@ pub fn forecast_each<F: Family>(
     linkage: &Linkage<'_>,
     origins: &[Origin<'_>],
 ) -> Result<Forecast> {
-    let mut parts: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
-    let (count, types) = (parts.len(), Moments::types(family));
+    let parts = (0..family.states()).map(|state| family.moments(state)).collect();
+    let sizes = (&Moments::types(family)[..], family.input_columns(), family.lags() > 0);
+    tabulate(&|state, inputs| family.law(state, inputs), parts, sizes, linkage, origins)
+}
+
+/// [`Family::law`], in a form that is the same for every family.
+type Laws<'a> = dyn Fn(usize, &[f64]) -> Box<dyn StateLaw + 'a> + 'a;
+
+/// `parts` has the moments in each state, for rows with no inputs and no lags.
+fn tabulate(
+    law: &Laws<'_>,
+    mut parts: Vec<Moments>,
+    (types, family_inputs, has_lags): (&[ColumnType], usize, bool),
+    linkage: &Linkage<'_>,
+    origins: &[Origin<'_>],
+) -> Result<Forecast> {
+    let count = parts.len();
     let rows = origins.iter().fold(0, |rows: usize, origin| rows.saturating_add(origin.steps));
     require_room("steps", rows, count + 2 * types.len())?;
-    let (family_inputs, has_lags) = (family.input_columns(), family.lags() > 0);
     let width = family_inputs + linkage.covariates();
     let mut tables = [types.len(), types.len(), count].map(|columns| Mat::zeros(rows, columns));
     let [mut means, mut variances, mut states] = tables.each_mut().map(columns);
@@ -70,9 +84,9 @@ pub fn forecast_each<F: Family>(
             let inputs = &inputs[step * width..][..width];
             let next = linkage.next(step == 0 && belief.is_none(), inputs);
             if let Some(lags) = &mut lags {
-                lags.advance(family, (&before, &next), &inputs[..family_inputs], &mut parts)?;
+                lags.advance(law, (&before, &next), &inputs[..family_inputs], &mut parts)?;
             } else if family_inputs > 0 {
-                let moments = |state| family.law(state, &inputs[..family_inputs]).moments();
+                let moments = |state| law(state, &inputs[..family_inputs]).moments();
                 parts = (0..count).map(moments).collect();
             }
             predict(&before, &next, &mut now);
@@ -122,7 +136,7 @@ impl LagsByState {
     /// Moves on by one row, and sets `parts` to the moments of that row in each state.
     fn advance(
         &mut self,
-        family: &impl Family,
+        law: &Laws<'_>,
         (before, next): (&[f64], &[f64]),
         inputs: &[f64],
         parts: &mut [Moments],
@@ -134,12 +148,11 @@ impl LagsByState {
             let moves = next.chunks(count).cycle().map(move |row| row[state]);
             let joint = before.iter().zip(moves).map(|(before, moving)| before * moving);
             let earlier = Lagged::pooled(&Vec::from_iter(joint.clone()), &self.lagged);
-            let components = family.law(state, inputs).autoregression();
+            let components = law(state, inputs).autoregression();
             self.has_infinite_variance |= joint.sum::<f64>() > 0.0
                 && components.iter().any(|component| component.inflation().is_none());
-            let later = |step: &Autoregression| {
-                earlier.advanced(step, step.inflation().unwrap_or(0.0))
-            };
+            let later =
+                |step: &Autoregression| earlier.advanced(step, step.inflation().unwrap_or(0.0));
             let later: Vec<Lagged> = components.iter().map(later).collect();
             Lagged::pooled(&Vec::from_iter(components.iter().map(|step| step.weight)), &later)
         };

@@ -62,6 +62,7 @@ pub(crate) struct Buffers {
     pub(crate) moves: Vec<Strip>,
     /// What the recursions on segments keep for their backward pass.
     pub(crate) frames: Vec<Strip>,
+    pub(crate) kept_transitions: Vec<Vec<Strip>>,
     /// For the recursions on rows: a block's log-densities, row after row.
     pub(crate) log_densities: Vec<f64>,
     /// What those keep for their backward pass.

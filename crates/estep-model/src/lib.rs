@@ -40,7 +40,9 @@ pub use estep_registry::{AnyFamily, Entry, FAMILIES};
 pub use file::{AtomicFile, FileError, FitRecord, ModelFile, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
-pub use predict::{Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central};
+pub use predict::{
+    Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central, row_after_row,
+};
 pub use schema::{Positions, Schema};
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;

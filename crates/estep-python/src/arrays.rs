@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use estep_model::faer::{MatMut, MatRef};
-use estep_model::{Data, Error, Result, Rows};
+use estep_model::faer::MatRef;
+use estep_model::{Data, Error, Result, Rows, row_after_row};
 use numpy::ndarray::{ArrayD, IxDyn};
 use numpy::{
     IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
@@ -122,15 +122,13 @@ impl Array {
     }
 
     pub(crate) fn of(matrix: MatRef<'_, f64>) -> Result<Self> {
-        let mut array = Self::reserve(&[matrix.nrows(), matrix.ncols()])?;
-        array.append(matrix);
-        Ok(array)
+        let shape = [matrix.nrows(), matrix.ncols()];
+        drop(Self::reserve(&shape)?);
+        Ok(Self::new(&shape, row_after_row(matrix)))
     }
 
     pub(crate) fn append(&mut self, matrix: MatRef<'_, f64>) {
-        let (first, (rows, columns)) = (self.values.len(), matrix.shape());
-        self.values.resize(first + rows * columns, 0.0);
-        MatMut::from_row_major_slice_mut(&mut self.values[first..], rows, columns).copy_from(matrix);
+        matrix.row_iter().for_each(|row| self.values.extend(row.iter()));
     }
 }
 

@@ -1,7 +1,9 @@
 //! What a model says of some data.
 
 use estep_model::faer::Mat;
-use estep_model::{AnyModel, Beliefs, Error, Forecast, Given, Model as _, Result, Score, central, seeded};
+use estep_model::{
+    AnyModel, Beliefs, Error, Forecast, Given, Model as _, Result, Score, central, seeded,
+};
 use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -145,6 +147,23 @@ pub(crate) fn sample_posterior(
         }
         Ok(paths)
     })
+}
+
+/// The same for an HMM, as the states of one path after another.
+#[pyfunction]
+pub(crate) fn sample_paths<'py>(
+    py: Python<'py>,
+    model: &Model,
+    table: Table<'_>,
+    threads: usize,
+    draws: usize,
+    seed: u64,
+) -> PyResult<Bound<'py, PyArray1<usize>>> {
+    let states = table.run(threads, |data| match &model.model {
+        AnyModel::Hmm(hmm) => hmm.sample_paths(data, draws, &mut seeded(seed)),
+        _ => Err(not_for("path of discrete states", model)),
+    })?;
+    Ok(states.into_pyarray(py))
 }
 
 /// The means, the variances, any probabilities of states, and any lower and upper ends of intervals,

@@ -27,10 +27,11 @@ impl Cumulative {
         }
     }
 
+    #[inline]
     fn draw(&self, uniform: f64) -> usize {
         // The target is below the total, so the first sum above it belongs to a possible outcome.
         let target = uniform.clamp(0.0, 1.0 - f64::EPSILON) * self.0[self.0.len() - 1];
-        self.0.iter().filter(|&&sum| sum <= target).count()
+        (0..self.0.len() - 1).fold(0, |below, at| below + usize::from(self.0[at] <= target))
     }
 }
 
@@ -58,7 +59,9 @@ pub(crate) fn sample_paths(
                     last.set(log_alphas[row * states..][..states].iter().copied());
                     current.fill_with(|| last.draw(uniform()));
                 }
-                (0..draws).for_each(|draw| paths[draw * rows + row] = current[draw]);
+                for (path, &state) in paths.chunks_exact_mut(rows).zip(&current) {
+                    path[row] = state;
+                }
                 if reader.starts[slot] {
                     continue;
                 }

@@ -37,7 +37,7 @@ pub(super) struct Frame<'a> {
     pub(super) before: &'a mut [Strip],
     /// 1 / cₜ, where cₜ is the sum of αₜ before it was normalised.
     pub(super) scales: &'a mut Strip,
-    /// A strip for each pair of states, if the transitions vary. These are not kept between passes.
+    /// A strip for each pair of states, if the transitions vary.
     pub(super) transitions: &'a [Strip],
 }
 

@@ -10,6 +10,10 @@ use crate::block::Buffers;
 use crate::chain::Trellis;
 use crate::posterior::{Goal, Posterior, Visit};
 
+/// Varying transitions are kept for the backward pass if they take at most this many strips, 19 MB.
+/// Otherwise they are worked out again.
+const MOST_KEPT_STRIPS: usize = 8192;
+
 pub(super) struct Pass<'a> {
     pub(super) trellis: Trellis<'a>,
     pub(super) layout: &'a Layout,
@@ -77,10 +81,14 @@ impl<'a> Pass<'a> {
         objective
     }
 
-    /// Selects a block's rows, and works out their transitions if those vary.
-    fn select(&self, block: Bundle, buffers: &mut Buffers) {
-        let Trellis { chain, sequences, states, .. } = self.trellis;
-        block.select(sequences, &mut buffers.block);
+    fn keeps_transitions(&self, bundle: Bundle) -> bool {
+        self.trellis.chain.transitions.constant().is_none()
+            && bundle.blocks().len() * self.trellis.states.pow(2) <= MOST_KEPT_STRIPS
+    }
+
+    /// Works out the transitions of the selected rows, if those vary.
+    fn load_transitions(&self, buffers: &mut Buffers) {
+        let Trellis { chain, states, .. } = self.trellis;
         chain.transitions.load::<false>(states, &mut buffers.block, &mut buffers.transitions);
     }
 
@@ -94,7 +102,8 @@ impl<'a> Pass<'a> {
         totals: &mut Strip,
     ) -> Frame<'b> {
         let Trellis { evidence, sequences, states, .. } = self.trellis;
-        self.select(block, buffers);
+        block.select(sequences, &mut buffers.block);
+        self.load_transitions(buffers);
         let size = Frame::strips(states);
         let strips = &mut Strip::reuse(&mut buffers.frames, (index + 1) * size)[index * size..];
         let mut frame = Frame::new(block, strips, &buffers.transitions);
@@ -125,6 +134,11 @@ impl<'a> Pass<'a> {
             block.fill_padding(self.trellis.sequences, &mut totals, 0.0);
             totals[0].clear_tail(block.slots());
             objective += sum(&totals[0], block.slots());
+            if keep && self.keeps_transitions(bundle) {
+                let kept = &mut buffers.kept_transitions;
+                kept.resize_with(kept.len().max(index + 1), Vec::new);
+                std::mem::swap(&mut kept[index], &mut buffers.transitions);
+            }
         }
         objective
     }
@@ -142,7 +156,13 @@ impl<'a> Pass<'a> {
         let (states, size) = (self.trellis.states, Frame::strips(self.trellis.states));
         let (mut alpha, mut is_real) = (messages.alpha.clone(), [Strip::default()]);
         for (index, block) in bundle.blocks().enumerate().rev() {
-            self.select(block, buffers);
+            block.select(self.trellis.sequences, &mut buffers.block);
+            match self.keeps_transitions(bundle) {
+                true => {
+                    std::mem::swap(&mut buffers.kept_transitions[index], &mut buffers.transitions)
+                }
+                false => self.load_transitions(buffers),
+            }
             is_real[0].fill(1.0);
             block.fill_padding(self.trellis.sequences, &mut is_real, 0.0);
             let Buffers { frames, transitions, moves, .. } = buffers;

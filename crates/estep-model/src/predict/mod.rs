@@ -254,7 +254,8 @@ fn stacked(tables: &[&Mat<f64>]) -> Mat<f64> {
     all
 }
 
-fn row_after_row(table: MatRef<'_, f64>) -> Vec<f64> {
+/// The numbers in a table, row after row.
+pub fn row_after_row(table: MatRef<'_, f64>) -> Vec<f64> {
     let mut values = vec![0.0; table.nrows() * table.ncols()];
     MatMut::from_row_major_slice_mut(&mut values, table.nrows(), table.ncols()).copy_from(table);
     values

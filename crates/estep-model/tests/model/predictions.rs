@@ -2,7 +2,9 @@ use estep_em::check::close;
 use estep_model::estep_hmm::{Chain, Hmm, Poisson};
 use estep_model::estep_mixture::Mixture;
 use estep_model::faer::Mat;
-use estep_model::{AnyFamily, AnyModel, Data, Error, Given, Kind, Model, seeded};
+use estep_model::{
+    AnyFamily, AnyModel, Beliefs, Data, Error, Given, Kind, Model, row_after_row, seeded,
+};
 
 use crate::support::Case;
 
@@ -91,4 +93,51 @@ fn paths_drawn_in_batches_are_those_of_the_whole() {
     let whole = mixture.sample_posterior(data, &mut seeded(1)).unwrap();
     let path = AnyModel::from(mixture).sample_posterior(data, &mut seeded(1)).unwrap();
     assert!(path.col(0).iter().map(|&state| state as usize).eq(whole));
+}
+
+#[test]
+fn the_forecasts_of_all_sequences_are_those_of_each() {
+    for case in Kind::all().map(Case::new).chain(Case::regressions()) {
+        // Lags need whole rows at the end.
+        let is_whole = |row: usize| case.data().row(row).iter().all(|x| !x.is_nan());
+        let end = |least| (least..).find(|&end| (end - case.spec.lags..end).all(is_whole)).unwrap();
+        let (model, cut) = (case.start(), end(20));
+        let lengths = [cut, end(cut + 20) - cut];
+        let data = case.data().slice(0..cut + lengths[1]).unwrap().with_lengths(&lengths).unwrap();
+        let inputs = |rows: usize| {
+            &case.inputs[rows * data.input_columns()..][..rows * data.input_columns()]
+        };
+        let futures = [(2, inputs(2)), (3, inputs(3))];
+        let all = model.forecast_each(data, &futures).unwrap();
+        for ((rows, (steps, inputs)), first) in data.sequences().zip(futures).zip([0, 2]) {
+            let one = model.forecast(data.slice(rows).unwrap(), steps, inputs).unwrap();
+            for (all, one) in [(&all.means, &one.means), (&all.variances, &one.variances)] {
+                assert_same(
+                    &row_after_row(all.subrows(first, steps)),
+                    &row_after_row(one.as_ref()),
+                );
+            }
+        }
+        assert!(model.forecast_each(data, &futures[..1]).is_err());
+    }
+}
+
+#[test]
+fn many_paths_and_bare_probabilities_agree_with_the_smoother() {
+    let case = Case::new("poisson-hmm".parse().unwrap());
+    let (model, data, draws) = (case.start(), case.data().slice(0..300).unwrap(), 4001);
+    let Ok(Beliefs::Discrete { probabilities, .. }) = model.smooth(data) else { panic!() };
+    assert_eq!(
+        model.probabilities(data, Given::Sequence).unwrap(),
+        row_after_row(probabilities.as_ref())
+    );
+    // So many draws come in two batches.
+    let batches =
+        Vec::from_iter(model.sample_posteriors(data, draws, &mut seeded(1)).map(Result::unwrap));
+    let paths = batches.concat();
+    assert_eq!((batches.len(), paths.len()), (2, draws * 300));
+    for row in 0..300 {
+        let first = paths.chunks(300).filter(|path| path[row] == 0.0).count();
+        close(first as f64 / draws as f64, probabilities[(row, 0)], 0.04, "share of state 0");
+    }
 }

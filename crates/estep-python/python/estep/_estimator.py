@@ -440,9 +440,11 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _sample_posterior(self, X: Any, roles: Roles, draws: int, state: RandomState) -> Any:
         model, table, threads = self._table(X, roles)
-        more = threads, whole("n_draws", draws, 1), self._seed(state)
-        paths = self._hidden(table.ask(_core.sample_posterior, model, *more))
+        paths = self._paths(model, table, threads, whole("n_draws", draws, 1), self._seed(state))
         return table.restore(paths.swapaxes(0, 1)).swapaxes(0, 1)
+
+    def _paths(self, model: _core.Model, table: Table, threads: int, draws: int, seed: int) -> Any:
+        return self._hidden(table.ask(_core.sample_posterior, model, threads, draws, seed))
 
     def _hidden(self, states: Array) -> Any:
         return states[..., 0].astype(np.int64)

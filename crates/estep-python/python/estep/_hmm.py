@@ -102,6 +102,10 @@ class HMM(SequenceModel):
         """The log of the joint density of X and the most probable path, and that path."""
         return self._decode(X, Roles(lengths, groups, labels, **timing))
 
+    def _paths(self, model: _core.Model, table: Table, threads: int, draws: int, seed: int) -> Any:
+        states = table.ask(_core.sample_paths, model, threads, draws, seed)
+        return states.view(np.intp).astype(np.int64, copy=False).reshape(draws, -1)
+
     def _decode(self, X: Any, roles: Roles) -> tuple[float, Any]:
         model, data = self._read(X, roles)
         output = Output("state", not self._is_peer, np.int64)
