@@ -89,9 +89,9 @@ fn integers(py: Python<'_>, states: Vec<usize>) -> Bound<'_, PyArray1<i64>> {
     Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py)
 }
 
-/// The probability of each discrete state at each row.
+/// The mean of the state at each row. For discrete states, that is the probability of each.
 #[pyfunction]
-pub(crate) fn probabilities(
+pub(crate) fn state_means(
     model: &Model,
     table: Table<'_>,
     threads: usize,
@@ -99,7 +99,7 @@ pub(crate) fn probabilities(
 ) -> PyResult<Array> {
     let (model, given) = (&model.model, if filter { Given::RowsSoFar } else { Given::Sequence });
     table.run(threads, |data| {
-        Ok(Array::new(&[data.rows(), model.states()], model.probabilities(data, given)?))
+        Ok(Array::new(&[data.rows(), model.states()], model.state_means(data, given)?))
     })
 }
 

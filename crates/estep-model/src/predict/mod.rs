@@ -127,9 +127,9 @@ impl AnyModel {
         })
     }
 
-    /// The K probabilities of the state of each row, row after row. Unlike [`Self::smooth`], it does
-    /// not look for an HMM's most probable path too.
-    pub fn probabilities(&self, data: Data<'_>, given: Given) -> Result<Vec<f64>> {
+    /// The mean of the state of each row, row after row. For discrete states, that is the probability of
+    /// each. Unlike [`Self::smooth`], it does not look for an HMM's most probable path too.
+    pub fn state_means(&self, data: Data<'_>, given: Given) -> Result<Vec<f64>> {
         require_memory(data.rows(), self.most_numbers(data))?;
         match self {
             Self::Mixture(model) => Ok(row_after_row(model.posterior(data)?.as_ref())),
@@ -137,9 +137,11 @@ impl AnyModel {
                 Given::Sequence => Ok(chain.smooth(evidence)?.into_vec()),
                 Given::RowsSoFar => Ok(chain.filter(evidence)?.into_vec()),
             }),
-            Self::Lgssm(_) | Self::Structural(_) => {
-                Err(Error::Data("only mixtures and HMMs have discrete states".into()))
-            }
+            Self::Lgssm(_) | Self::Structural(_) => Ok(match self.beliefs(data, given)? {
+                Beliefs::Discrete { probabilities, .. } => row_after_row(probabilities.as_ref()),
+                Beliefs::Gaussian(states) => row_after_row(states.means()),
+                Beliefs::Components(parts) => row_after_row(parts.means.as_ref()),
+            }),
         }
     }
 

@@ -128,7 +128,7 @@ fn many_paths_and_bare_probabilities_agree_with_the_smoother() {
     let (model, data, draws) = (case.start(), case.data().slice(0..300).unwrap(), 4001);
     let Ok(Beliefs::Discrete { probabilities, .. }) = model.smooth(data) else { panic!() };
     assert_eq!(
-        model.probabilities(data, Given::Sequence).unwrap(),
+        model.state_means(data, Given::Sequence).unwrap(),
         row_after_row(probabilities.as_ref())
     );
     // So many draws come in two batches.

@@ -18,7 +18,7 @@ from ._table import Table
 
 
 def filtered(model: _core.Model, table: Table, threads: int) -> Array:
-    return _core.probabilities(model, table, threads, True)
+    return _core.state_means(model, table, threads, True)
 
 
 class HMM(SequenceModel):

@@ -17,7 +17,7 @@ from ._table import Table
 
 
 def smoothed(model: _core.Model, table: Table, threads: int) -> Array:
-    return _core.probabilities(model, table, threads, False)
+    return _core.state_means(model, table, threads, False)
 
 
 def _weighted(counts: Any, sampling_weights: Any, labels: Any, timing: Timing) -> Roles:

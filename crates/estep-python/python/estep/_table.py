@@ -129,7 +129,9 @@ class Table:
         """Waking more threads would take longer than the work on a few rows."""
         return most if self.values.size > 1000 else 1
 
-    def score(self, model: _core.Model, threads: int, best_path: bool = False) -> tuple[float, float]:
+    def score(
+        self, model: _core.Model, threads: int, best_path: bool = False
+    ) -> tuple[float, float]:
         return self.ask(_core.score, model, self.threads(threads), best_path)
 
     def decode(

@@ -175,7 +175,9 @@ class Partitioned:
 
     # Applying a model.
 
-    def score(self, model: _core.Model, threads: int, best_path: bool = False) -> tuple[float, float]:
+    def score(
+        self, model: _core.Model, threads: int, best_path: bool = False
+    ) -> tuple[float, float]:
         each = self._collection.compute(self._each(partial(self._tasks.score, model, best_path)))
         totals, observations = zip(*each, strict=True)
         return math.fsum(totals), math.fsum(observations)
