@@ -147,14 +147,14 @@ impl LagsByState {
         let advance = |state: usize| {
             let moves = next.chunks(count).cycle().map(move |row| row[state]);
             let joint = before.iter().zip(moves).map(|(before, moving)| before * moving);
-            let earlier = Lagged::pooled(&Vec::from_iter(joint.clone()), &self.lagged);
+            let earlier = Lagged::pooled(&Vec::from_iter(joint.clone().zip(&self.lagged)));
             let components = law(state, inputs).autoregression();
             self.has_infinite_variance |= joint.sum::<f64>() > 0.0
                 && components.iter().any(|component| component.inflation().is_none());
             let later =
-                |step: &Autoregression| earlier.advanced(step, step.inflation().unwrap_or(0.0));
+                |step: &Autoregression| earlier.predicted(step).with_noise(step, step.inflation().unwrap_or(0.0));
             let later: Vec<Lagged> = components.iter().map(later).collect();
-            Lagged::pooled(&Vec::from_iter(components.iter().map(|step| step.weight)), &later)
+            Lagged::pooled(&Vec::from_iter(components.iter().map(|step| step.weight).zip(&later)))
         };
         self.lagged = (0..count).map(advance).collect();
         for (part, Lagged { mean, covariance }) in parts.iter_mut().zip(&self.lagged) {

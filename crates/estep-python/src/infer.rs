@@ -99,7 +99,8 @@ pub(crate) fn state_means(
 ) -> PyResult<Array> {
     let (model, given) = (&model.model, if filter { Given::RowsSoFar } else { Given::Sequence });
     table.run(threads, |data| {
-        Ok(Array::new(&[data.rows(), model.states()], model.state_means(data, given)?))
+        let means = model.state_means(data, given)?;
+        Ok(Array::new(&[data.rows(), means.len() / data.rows()], means))
     })
 }
 
