@@ -14,15 +14,16 @@ mod transitions;
 
 pub use chain::Chain;
 pub use em::HmmStatistics;
+/// All else that a family of your own may need, and the types in a model's list of fields.
+pub use estep_family as family;
 pub use estep_family::{
-    Assessment, Autoregression, Axis, BLOCK, Block, Blueprint, Chunks, ColumnSummary, ColumnType,
-    Coordinates, Cost, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Family, Field,
-    FieldSpec, Fit, Law, Laws, Marginal, Merge, MixtureOf, MixtureOfField, MixtureOfStatistics,
-    Model, Moments, Parameters, Part, Prior, Progress, Random, Result, Rows, Score, Search, Sizes,
-    Source, StandardErrors, StateLaw, Stop, Strip, Survey, Tail, Withheld, faer, log_densities,
-    rand, seeded,
+    Block, Blueprint, Chunks, Data, Described, Diagnostic, Em, Error, Expectation, Family, Fit,
+    Marginal, Merge, MixtureOf, MixtureOfField, Model, Moments, Part, Prior, Progress, Random,
+    Result, Rows, Score, Search, Source, StandardErrors, Stop, Strip, Survey, Withheld, faer,
+    log_densities, rand, seeded,
 };
 pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
+/// Inference on log-densities, which [`Hmm::infer`] gives access to.
 pub use estep_markov as markov;
 pub use estep_registry::families::*;
 pub use hmm::{Hmm, HmmField};

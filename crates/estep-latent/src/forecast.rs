@@ -151,8 +151,9 @@ impl LagsByState {
             let components = law(state, inputs).autoregression();
             self.has_infinite_variance |= joint.sum::<f64>() > 0.0
                 && components.iter().any(|component| component.inflation().is_none());
-            let later =
-                |step: &Autoregression| earlier.predicted(step).with_noise(step, step.inflation().unwrap_or(0.0));
+            let later = |step: &Autoregression| {
+                earlier.predicted(step).with_noise(step, step.inflation().unwrap_or(0.0))
+            };
             let later: Vec<Lagged> = components.iter().map(later).collect();
             Lagged::pooled(&Vec::from_iter(components.iter().map(|step| step.weight).zip(&later)))
         };
