@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use estep_logspace::kernel;
-use estep_numeric::slices::add_scaled;
+use estep_logspace::simd::{Lanes, Scalar, Simd};
 
 /// A dense matrix, stored row after row. It is indexed by `(row, column)`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,6 +87,13 @@ impl Matrix {
         product
     }
 
+    /// The rows with these numbers.
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        let mut entries = Vec::with_capacity(rows.len() * self.columns);
+        rows.iter().for_each(|&i| entries.extend_from_slice(self.row(i)));
+        Self { rows: rows.len(), columns: self.columns, entries }
+    }
+
     /// Adds the rows of `other` at the bottom.
     pub(crate) fn append(&mut self, other: &Self) {
         self.entries.extend_from_slice(&other.entries);
@@ -96,13 +103,37 @@ impl Matrix {
 
 kernel! {
     /// sum += Σᵢ weightᵢ · row i, for `rows` that are as long as `sum` and stored one after another.
-    pub(crate) fn add_weighted_rows(_simd, sum: &mut [f64], weights: &[f64], rows: &[f64]) {
-        for (&weight, row) in weights.iter().zip(rows.chunks_exact(sum.len().max(1))) {
-            if weight != 0.0 {
-                add_scaled(sum, weight, row);
+    pub(crate) fn add_weighted_rows(simd, sum: &mut [f64], weights: &[f64], rows: &[f64]) {
+        let done = add_in_registers::<S, 8>(simd, sum, 0, weights, rows);
+        let done = add_in_registers::<S, 1>(simd, sum, done, weights, rows);
+        add_in_registers::<Scalar, 1>(Scalar, sum, done, weights, rows);
+    }
+}
+
+/// The columns from `first` on, as many as fill whole sets of `VECTORS`. Returns where they end.
+#[inline(always)]
+fn add_in_registers<S: Simd, const VECTORS: usize>(
+    simd: S,
+    sum: &mut [f64],
+    mut first: usize,
+    weights: &[f64],
+    rows: &[f64],
+) -> usize {
+    let (columns, width) = (sum.len(), VECTORS * S::F64_LANES);
+    for part in sum[first..].chunks_exact_mut(width) {
+        let mut sums = [Lanes::splat(simd, 0.0); VECTORS];
+        for (&weight, row) in weights.iter().zip(rows.chunks_exact(columns)) {
+            let row = &row[first..][..width];
+            for index in 0..VECTORS {
+                sums[index] = Lanes::load(simd, row, index).mul_add(weight, sums[index]);
             }
         }
+        for index in 0..VECTORS {
+            (sums[index] + Lanes::load(simd, part, index)).store(part, index);
+        }
+        first += width;
     }
+    first
 }
 
 impl<const ROWS: usize, const COLUMNS: usize> From<[[f64; COLUMNS]; ROWS]> for Matrix {

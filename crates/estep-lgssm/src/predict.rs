@@ -119,6 +119,11 @@ impl Lgssm {
 pub struct Beliefs(estep_kalman::Beliefs);
 
 impl Beliefs {
+    /// The same as plain slices, which are quicker to copy.
+    pub fn plain(&self) -> &estep_kalman::Beliefs {
+        &self.0
+    }
+
     /// The means, one row per row of the data.
     pub fn means(&self) -> MatRef<'_, f64> {
         view(self.0.means())

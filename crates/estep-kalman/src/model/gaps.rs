@@ -52,7 +52,9 @@ impl Precision {
         {
             return None;
         }
-        let factor = Factor::from_fn(missing.len(), |i, j| self.inverse[(missing[j], missing[i])]);
+        let count = missing.len();
+        let among = Matrix::from_fn(count, count, |i, j| self.inverse[(missing[i], missing[j])]);
+        let factor = Factor::from_fn(count, |i, j| among[(j, i)]);
         factor.others().is_empty().then_some(factor)
     }
 }
@@ -74,14 +76,12 @@ impl MissingNoise {
         missing: &[usize],
     ) -> Self {
         let (count, columns) = (missing.len(), noise.rows());
-        let rows_of =
-            |matrix: &Matrix| Matrix::from_fn(count, columns, |i, j| matrix[(missing[i], j)]);
         if let Some(precision) = precision
             && let Some(factor) = precision.among(missing)
         {
             let mut covariance = Matrix::identity(count);
             (0..count).for_each(|i| factor.solve_in_place(covariance.row_mut(i)));
-            let mut coefficients = covariance.times(&rows_of(&precision.inverse));
+            let mut coefficients = covariance.times(&precision.inverse.select_rows(missing));
             coefficients.entries.iter_mut().for_each(|entry| *entry = -*entry);
             for i in 0..count {
                 missing.iter().for_each(|&j| coefficients[(i, j)] = 0.0);
@@ -97,7 +97,7 @@ impl MissingNoise {
             observed,
             observed.saturating_sub(most_exact),
         );
-        let mut coefficients = rows_of(noise);
+        let mut coefficients = noise.select_rows(missing);
         (0..count).for_each(|i| factor.solve_in_place(coefficients.row_mut(i)));
         let roots = Matrix::from_fn(count, factor.rank(), |i, j| factor.column(j)[missing[i]]);
         let unexplained = |i, j| noise[(missing[i], missing[j])] - dot(roots.row(i), roots.row(j));

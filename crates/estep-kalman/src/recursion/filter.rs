@@ -16,7 +16,9 @@ use crate::schedule::piece::Piece;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, element, split_mut};
 
 /// An exact reading agrees with its prediction if they differ by less than this share.
-pub(crate) const AGREEMENT: f64 = 1e-8;
+const AGREEMENT: f64 = 1e-8;
+/// Most filters settle within this many rows of a change in the cells that are observed.
+const SETTLING_ROWS: usize = 64;
 
 /// Consecutive rows that have just been filtered, and that share a covariance.
 pub(crate) struct Filtered<'a> {
@@ -90,6 +92,8 @@ impl Track {
         vectors.clear();
         vectors.resize(FILTER_VECTORS * t.n, ZERO);
         start.reset(model, look_back);
+        let settling = if model.is_varying() { usize::MAX } else { SETTLING_ROWS };
+        steps.reserve(model, piece.runs[runs.clone()].iter().map(|run| run.rows.len().min(settling)).sum());
         let (mut log_density, mut current) = (0.0, None);
         for run in &piece.runs[runs] {
             let mut row = run.rows.start;

@@ -63,6 +63,12 @@ impl Steps {
         self.stepper.resize(model.tiling);
     }
 
+    /// Makes room for the links of about this many steps. Growing bit by bit would copy them often.
+    pub(crate) fn reserve(&mut self, model: &Kalman, steps: usize) {
+        let tiles = steps.min(1 << self.segment_bits) * LINK * model.tiling.area();
+        self.links.reserve(tiles.saturating_sub(self.links.len()));
+    }
+
     /// Shows `visit` the steps of a constant model over complete rows, each with its gains, until
     /// one is steady or there are `most` of them.
     pub(crate) fn of_complete_rows(

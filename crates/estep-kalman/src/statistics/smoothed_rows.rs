@@ -154,9 +154,10 @@ struct Errors<'a> {
     /// Σ V and Σ Δ V.
     total: Matrix,
     corrections: Matrix,
-    /// Room for one V, and for one row of Δ V.
+    /// Room for one V, for one row of Δ V, and for the noise of one row.
     covariance: Matrix,
     product: Vec<f64>,
+    row: Vec<f64>,
 }
 
 impl<'a> Errors<'a> {
@@ -173,6 +174,7 @@ impl<'a> Errors<'a> {
             corrections: Matrix::zeros(d, k),
             covariance: Matrix::zeros(k, k),
             product: vec![0.0; k],
+            row: Vec::new(),
         }
     }
 
@@ -217,9 +219,18 @@ impl<'a> Errors<'a> {
     }
 
     /// Sets the missing `noise` in some `slots` to its expectation, given the noise in the other cells.
-    fn impute(&self, noise: &mut [Strip], slots: std::ops::Range<usize>) {
+    fn impute(&mut self, noise: &mut [Strip], slots: std::ops::Range<usize>) {
         self.missing.iter().for_each(|&i| noise[i][slots.clone()].fill(0.0));
         let Some(MissingNoise { coefficients, .. }) = &self.missing_noise else { return };
+        // Vectors run along the row if there is only one, and otherwise down the rows.
+        if slots.len() == 1 {
+            self.row.clear();
+            self.row.extend(noise.iter().map(|strip| strip[slots.start]));
+            for (a, &i) in self.missing.iter().enumerate() {
+                noise[i][slots.start] = dot(coefficients.row(a), &self.row);
+            }
+            return;
+        }
         for (a, &i) in self.missing.iter().enumerate() {
             for (j, &coefficient) in coefficients.row(a).iter().enumerate() {
                 if let Ok([target, source]) = noise.get_disjoint_mut([i, j]) {

@@ -55,19 +55,21 @@ impl Product<'_> {
         let first = if self.is_right_lower && !transposed { j } else { 0 };
         let end = if self.is_left_lower { self.inner.min(i + 1) } else { self.inner };
         let end = if self.is_right_lower && transposed { end.min(j + 1) } else { end };
-        let mut sum = ZERO_TILE;
+        // Two sums for each column, so that neither waits long for the other's result.
+        let mut sums = [[ZERO; 2]; 4];
         for k in first..end {
             let a = &self.left[k * n + i];
             let b = &self.right[if transposed { k * n + j } else { j * n + k }];
             // Written out, because the compiler does not always unroll loops of this size.
-            sum = [
-                t.add_column::<0>(sum[0], a, b, transposed),
-                t.add_column::<1>(sum[1], a, b, transposed),
-                t.add_column::<2>(sum[2], a, b, transposed),
-                t.add_column::<3>(sum[3], a, b, transposed),
+            sums = [
+                t.add_column::<0>(sums[0], a, b, transposed),
+                t.add_column::<1>(sums[1], a, b, transposed),
+                t.add_column::<2>(sums[2], a, b, transposed),
+                t.add_column::<3>(sums[3], a, b, transposed),
             ];
         }
-        sum
+        let [w, x, y, z] = sums;
+        [t.add(w[0], w[1]), t.add(x[0], x[1]), t.add(y[0], y[1]), t.add(z[0], z[1])]
     }
 
     /// out = the product
@@ -121,13 +123,13 @@ fn transposed([Quad(w), Quad(x), Quad(y), Quad(z)]: Tile) -> Tile {
 }
 
 impl Tiling {
-    /// `sum` + column `J` of the product of tile a and tile b, or the transpose of b.
+    /// Adds column `J` of the product of tile a and tile b, or the transpose of b, half to each sum.
     #[inline(always)]
-    fn add_column<const J: usize>(self, sum: Quad, a: &Tile, b: &Tile, transposed: bool) -> Quad {
+    fn add_column<const J: usize>(self, [even, odd]: [Quad; 2], a: &Tile, b: &Tile, transposed: bool) -> [Quad; 2] {
         let [w, x, y, z] =
             if transposed { [b[0].0[J], b[1].0[J], b[2].0[J], b[3].0[J]] } else { b[J].0 };
-        let sum = self.scale_add(a[1], x, self.scale_add(a[0], w, sum));
-        self.scale_add(a[3], z, self.scale_add(a[2], y, sum))
+        let even = self.scale_add(a[2], y, self.scale_add(a[0], w, even));
+        [even, self.scale_add(a[3], z, self.scale_add(a[1], x, odd))]
     }
 
     /// Quad `i` of M x + y, given that quad of y.
