@@ -9,7 +9,7 @@ use estep_structural::Structural;
 use crate::chart::AnyChart;
 use crate::model::each;
 use crate::statistics::{Statistics, Sums, foreign_statistics};
-use crate::{AnyFamily, AnyModel, Data, Error, Expectation, Model, Prior, Result};
+use crate::{AnyFamily, AnyModel, Data, Error, Expectation, Model, Prior, Result, Score};
 
 /// Data that are ready for the E-steps of an [`AnyModel`].
 pub struct Prepared<'a>(pub(crate) Ready<'a>);
@@ -126,6 +126,10 @@ impl Model for AnyModel {
 
     fn log_prior(&self, prior: &Prior) -> f64 {
         each!(self, model => model.log_prior(prior))
+    }
+
+    fn score(&self, data: Data<'_>) -> Result<Score> {
+        each!(self, model => model.score(data))
     }
 
     fn observations(&self, data: Data<'_>) -> f64 {

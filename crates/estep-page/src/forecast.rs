@@ -1,6 +1,6 @@
 //! The rows that may follow the last sequence.
 
-use estep_model::{ColumnType, Result};
+use estep_model::{ColumnType, Error, Result};
 use estep_report::{Document, Figure, Plot, Style};
 
 use crate::timeline::{dots, place};
@@ -37,6 +37,10 @@ fn figure(page: &mut Document, subject: &Subject, columns: &[usize]) -> Result<(
     let mut plots: Vec<Plot> = Vec::new();
     let what = if !shown.is_empty() {
         let quantiles = model.forecast_quantiles(data, steps, &inputs, &PROBABILITIES)?;
+        let is_empty = |step: &usize| shown.iter().any(|&&j| quantiles[0][(*step, j)].is_nan());
+        if let Some(step) = (0..steps).find(is_empty) {
+            return Err(Error::Data(format!("the rows do not determine step {}", step + 1)));
+        }
         plots.extend(shown.into_iter().map(|&column| {
             let (value, colour) = (|row| subject.data.row(row)[column], Style::series(6));
             let at = |index: usize, step: usize| quantiles[index][(step, column)];

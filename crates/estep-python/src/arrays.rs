@@ -126,10 +126,6 @@ impl Array {
         drop(Self::reserve(&shape)?);
         Ok(Self::new(&shape, row_after_row(matrix)))
     }
-
-    pub(crate) fn append(&mut self, matrix: MatRef<'_, f64>) {
-        matrix.row_iter().for_each(|row| self.values.extend(row.iter()));
-    }
 }
 
 impl<'py> IntoPyObject<'py> for Array {

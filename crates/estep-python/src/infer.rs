@@ -33,6 +33,13 @@ pub(crate) fn score(
     })
 }
 
+/// Refuses rows that the diffuse start of a structural model uses up.
+#[pyfunction]
+pub(crate) fn require_rows_to_score(model: &Model, table: Table<'_>) -> PyResult<()> {
+    let AnyModel::Structural(model) = &model.model else { return Ok(()) };
+    table.run(1, |data| model.require_rows_to_score(data))
+}
+
 /// AIC and BIC.
 #[pyfunction]
 pub(crate) fn criteria(model: &Model, log_likelihood: f64, observations: f64) -> (f64, f64) {
@@ -121,8 +128,12 @@ pub(crate) fn beliefs(
         }
         Beliefs::Gaussian(beliefs) => {
             let mut covariances = Array::reserve(&[data.rows(), states, states])?;
-            (0..data.rows()).for_each(|row| covariances.append(beliefs.covariance(row)));
-            Ok((Array::of(beliefs.means())?, covariances))
+            let (mut means, beliefs) = (Array::reserve(&[data.rows(), states])?, beliefs.plain());
+            means.values.extend_from_slice(beliefs.means().as_slice());
+            for row in 0..data.rows() {
+                covariances.values.extend_from_slice(beliefs.covariance(row));
+            }
+            Ok((means, covariances))
         }
     })
 }

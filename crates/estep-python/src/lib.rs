@@ -28,8 +28,8 @@ mod _core {
         error::{Fault, Impossible},
         fit::{Selection, fit, select},
         infer::{
-            beliefs, criteria, decode, forecast, page, row_log_likelihoods, sample, sample_paths,
-            sample_posterior, score, state_means, states,
+            beliefs, criteria, decode, forecast, page, require_rows_to_score, row_log_likelihoods,
+            sample, sample_paths, sample_posterior, score, state_means, states,
         },
         model::{Model, parse, unpickle, write},
         names::needs,

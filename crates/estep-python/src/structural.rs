@@ -17,16 +17,16 @@ pub(crate) fn parts(shape: &Shape) -> Parts {
     (shape.trend.name().to_owned(), seasons, shape.cycle, shape.autoregression, shape.drifting)
 }
 
-/// A template for a search. Its shape counts a factor that drifts as one input.
+/// A template for a search on sequences of about so many `rows`. Its shape counts a factor that drifts as one input.
 #[pyfunction]
-pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names) -> PyResult<Model> {
+pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names, rows: f64) -> PyResult<Model> {
     let (trend, seasons, cycle, autoregression, drifting) = shape;
     run(py, 1, || {
         let schema = names.schema()?;
         let (inputs, drifting) = (schema.coded_inputs(), schema.coded_last(drifting));
         let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
         let shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
-        let model = AnyModel::from(Structural::new(&shape, inputs)?);
+        let model = AnyModel::from(Structural::new(&shape.supported_by(rows)?, inputs)?);
         let summary = Summary::of_model(&model);
         Model::named(model, summary, Some(&names))
     })

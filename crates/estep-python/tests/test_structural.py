@@ -63,3 +63,25 @@ def test_a_state_space_model_by_hand_is_the_structural_one(tmp_path: Path) -> No
     model.save(tmp_path / "m.json")
     expected = named.predict(frame)[["level", "drift_0"]]
     np.testing.assert_allclose(estep.load(tmp_path / "m.json").predict(frame), expected, atol=0.01)
+
+
+def test_what_the_rows_do_not_determine_is_said() -> None:
+    week = np.random.default_rng(0).normal(100, 1, 70)
+    week[5::7] = np.nan
+    model = Structural(season=7).fit(week)
+    with pytest.warns(estep.FitWarning, match="do not determine step 6,"):
+        means = model.forecast(week, 7).means
+    assert np.isnan(means[:, 0]).tolist() == [step == 5 for step in range(7)]
+    with pytest.raises(ValueError, match="no value is left to score"):
+        model.score(week[:7])
+
+
+def test_a_season_that_the_data_do_not_cover_has_few_harmonics() -> None:
+    days = np.random.default_rng(0).normal(100, 1, 400)
+    model = Structural(season=365.25, warm_start=True)
+    with pytest.warns(estep.FitWarning, match="245 rows do not cover the season of 365.25"):
+        model.fit(days[:245])
+    assert model.harmonics_ == {"seasonal": 1}
+    assert abs(model.forecast(days[:245], 30).means[-1, 0] - 100) < 5
+    assert model.fit(days).harmonics_ == {"seasonal": 1}
+    assert clone(model).fit(days).harmonics_ == {"seasonal": 12}

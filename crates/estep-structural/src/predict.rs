@@ -1,9 +1,10 @@
 //! The components of a series, its forecast, and the prediction of each row.
 
 use std::borrow::Cow;
+use std::f64::consts::TAU;
 use std::ops::Range;
 
-use estep_em::{Data, Error, Result};
+use estep_em::{Data, Result};
 use estep_kalman::Marginals;
 use estep_kalman::sparse::{Filter, Moments, Sparse, Track};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
@@ -12,7 +13,8 @@ use faer::{Mat, RowRef};
 use crate::Structural;
 use crate::layout::Weights;
 
-/// The mean and the variance of the series, with a row for each step ahead.
+/// The mean and the variance of the series, with a row for each step ahead. Where the rows do not
+/// determine a step, as if its month has never been seen, the mean is NaN and the variance infinite.
 pub type Forecast = Marginals<Mat<f64>>;
 /// Those of each of [`Structural::component_names`], with a row for each row of the data. A variance
 /// is infinite where the rows do not determine the component, as one row does not determine a slope.
@@ -97,12 +99,18 @@ impl Structural {
         let (mut cells, mut log_densities) = (zeros(data.rows(), 1), Vec::new());
         for rows in data.sequences() {
             let mut progress = Progress::new(self, rows.start);
-            for row in rows {
-                (cells.means[(row, 0)], cells.variances[(row, 0)]) =
-                    progress.predict(self, data.input(row))?;
-                progress.observe(self, data.row(row)[0], data.input(row))?;
-                log_densities.push(progress.log_density()?);
+            for row in rows.clone() {
+                let (value, inputs) = (data.row(row)[0], data.input(row));
+                let prediction = progress.predict(self, inputs)?;
+                (cells.means[(row, 0)], cells.variances[(row, 0)]) = prediction;
+                log_densities.push(progress.score(self, prediction, value, inputs)?);
             }
+            // In exact arithmetic, all that `score` holds back belongs to the first values.
+            let total = require_finite(progress.filter.log_likelihood(), "the log-likelihood")?;
+            let held_back = total - log_densities[rows.clone()].iter().sum::<f64>();
+            let first =
+                Vec::from_iter(rows.filter(|&row| !data.is_blank(row)).take(self.layout.diffuse()));
+            first.iter().for_each(|&row| log_densities[row] += held_back / first.len() as f64);
         }
         Ok(Predictions::new(log_densities, cells))
     }
@@ -212,15 +220,21 @@ pub(crate) struct Progress {
     /// The number of the next row, and whether the filter has moved on to it already.
     next_row: usize,
     is_at_next_row: bool,
-    /// The log-likelihood as of the latest [`Self::log_density`].
-    log_likelihood: f64,
+    /// The log-likelihood so far, if it has been computed since the latest value.
+    log_likelihood: Option<f64>,
     loadings: Weights,
 }
 
 impl Progress {
     fn new(model: &Structural, first_row: usize) -> Self {
         let (filter, loadings) = (model.start(0), Vec::new());
-        Self { filter, next_row: first_row, is_at_next_row: true, log_likelihood: 0.0, loadings }
+        Self {
+            filter,
+            next_row: first_row,
+            is_at_next_row: true,
+            log_likelihood: Some(0.0),
+            loadings,
+        }
     }
 
     fn move_on(&mut self, model: &Structural) {
@@ -246,15 +260,39 @@ impl Progress {
         if !value.is_nan() {
             let reading = model.reading(value, inputs, &mut self.loadings);
             self.filter.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
+            self.log_likelihood = None;
         }
         (self.next_row, self.is_at_next_row) = (self.next_row + 1, false);
         Ok(())
     }
 
-    /// What the rows since the last call have added to the log-likelihood.
-    fn log_density(&mut self) -> Result<f64> {
-        let total = require_finite(self.filter.log_likelihood(), "the log-likelihood")?;
-        Ok(total - std::mem::replace(&mut self.log_likelihood, total))
+    /// [`Self::observe`], which returns the row's log-density under its prediction.
+    ///
+    /// A row that determines a part of the diffuse start has no density, and gets what it adds to the
+    /// log-likelihood instead. In exact arithmetic, d values determine d slow harmonics. In floating
+    /// point it takes many more, and each new combination would be credited to a later row, with a
+    /// value that no density can have. So after the first d values, such a row gets at most 0.
+    fn score(
+        &mut self,
+        model: &Structural,
+        (mean, variance): (f64, f64),
+        value: f64,
+        inputs: &[f64],
+    ) -> Result<f64> {
+        let log_density = if value.is_nan() || variance.is_finite() {
+            self.observe(model, value, inputs)?;
+            if value.is_nan() {
+                0.0
+            } else {
+                -0.5 * ((TAU * variance).ln() + (value - mean).powi(2) / variance)
+            }
+        } else {
+            let before = self.log_likelihood.unwrap_or_else(|| self.filter.log_likelihood());
+            self.observe(model, value, inputs)?;
+            let added = *self.log_likelihood.insert(self.filter.log_likelihood()) - before;
+            if self.filter.counts().0 > model.layout.diffuse() { added.min(0.0) } else { added }
+        };
+        require_finite(log_density, "the log-likelihood")
     }
 
     /// The means and the variances of the components of the latest row, which had this value.
@@ -279,19 +317,12 @@ impl Progress {
             (forecast.means[(step, 0)], forecast.variances[(step, 0)]) =
                 self.predict(model, inputs)?;
             if forecast.variances[(step, 0)].is_infinite() {
-                return Err(undetermined(&format!("step {} of the forecast", step + 1)));
+                forecast.means[(step, 0)] = f64::NAN;
             }
             self.observe(model, f64::NAN, inputs)?;
         }
         Ok(forecast)
     }
-}
-
-pub(crate) fn undetermined(what: &str) -> Error {
-    Error::Data(format!(
-        "the rows do not determine {what}: they are too few for the trend, or a part of the season \
-         or a drifting input has never been seen"
-    ))
 }
 
 /// A filter that is fed one row at a time. A row that is refused leaves it as it was.
@@ -322,9 +353,10 @@ impl Online<'_> {
         let data =
             Data::from_rows(row, row.len()).and_then(|data| data.with_inputs(inputs, inputs.len()));
         model.require_data(data.map_err(|error| error.after_rows(progress.next_row))?)?;
-        progress.observe(model, row[0], inputs)?;
+        let prediction = progress.predict(model, inputs)?;
+        let log_density = progress.score(model, prediction, row[0], inputs)?;
         self.components = progress.components(model, row[0], inputs)?;
-        progress.log_density()
+        Ok(log_density)
     }
 
     /// A row of the means in [`Components`], for the latest row given those so far.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use estep_em::{Data, Random, Result};
+use estep_em::{Data, Error, Random, Result};
 use estep_numeric::factor::Factor;
 use estep_numeric::limits::{require_finite, require_inputs};
 use faer::{Mat, RowRef};
@@ -10,7 +10,6 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::Structural;
-use crate::predict::undetermined;
 
 /// Draws one row after another. A diffuse state has no distribution, and starts at 0.
 #[derive(Clone, Debug)]
@@ -49,7 +48,11 @@ impl Structural {
             let rest = Data::from_rows(&rest, 1)?.with_inputs(inputs, self.input_columns())?;
             let smoothed = self.smooth(rest).map_err(|error| error.after_rows(rows.start))?;
             if !smoothed.variances.is_all_finite() {
-                return Err(undetermined("every component"));
+                return Err(Error::Data(
+                    "the rows do not determine every component: they are too few for the trend, or \
+                     a part of the season or a drifting input has never been seen"
+                        .into(),
+                ));
             }
             let mut of_sequence = path.get_mut(rows, ..);
             of_sequence += smoothed.means;

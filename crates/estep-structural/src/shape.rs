@@ -50,7 +50,7 @@ pub struct Season {
     /// The rows after which it repeats: 2 or more.
     pub period: f64,
     /// The number of sine waves that it is made of. With none given, a model's only season is the
-    /// dummy seasonal if its period is whole, and any other has up to 12.
+    /// dummy seasonal if its period is whole, and any other has up to 12, as far as the data support them.
     pub harmonics: Option<usize>,
 }
 
@@ -145,6 +145,33 @@ impl Shape {
             ));
         }
         Ok(Self { seasons, ..self.clone() })
+    }
+
+    /// [`Self::settled`] for sequences of this mean length. A season that does not say how many
+    /// harmonics it has gets no more than such a sequence supports, but at least one.
+    ///
+    /// H harmonics of a period P are a stable fit only if no gap in its phases exceeds P / 2H
+    /// (Gröchenig's condition). Beyond that, their values in the gap grow exponentially with H.
+    pub fn supported_by(&self, rows: f64) -> Result<Self> {
+        let mut settled = self.settled()?;
+        for Season { period, harmonics } in &mut settled.seasons {
+            if self.seasons.contains(&Season::new(*period)) && rows < *period {
+                let most = (*period / (2.0 * (*period - rows + 1.0))) as usize;
+                *harmonics = harmonics.map(|usual| usual.min(most.max(1)));
+            }
+        }
+        Ok(settled)
+    }
+
+    /// Whether a fit that asked for this shape can have ended with the `fitted` one.
+    pub fn allows(&self, fitted: &Self) -> Result<bool> {
+        let mut settled = self.settled()?;
+        for (season, found) in settled.seasons.iter_mut().zip(&fitted.seasons) {
+            if self.seasons.contains(&Season::new(season.period)) && found.harmonics.is_some() {
+                season.harmonics = season.harmonics.min(found.harmonics);
+            }
+        }
+        Ok(settled == *fitted)
     }
 
     /// What a season of a settled shape is called.

@@ -348,8 +348,14 @@ fn what_the_rows_cannot_show_is_said() {
         model.smooth(data).unwrap().variances.row(8).iter().map(|variance| variance.is_finite()),
     );
     assert_eq!(known, [false, true, false, true]);
-    assert!(model.forecast(data, 1).is_ok());
-    assert!(model.forecast(data, 2).unwrap_err().to_string().contains("step 2"));
+    let Forecast { means, variances } = model.forecast(data, 3).unwrap();
+    let is_empty = |step| (means[(step, 0)].is_nan(), variances[(step, 0)].is_infinite());
+    assert_eq!([0, 1, 2].map(is_empty), [(false, false), (true, true), (false, false)]);
+
+    // Five values determine the start and nothing more, unless a quarter is seen twice.
+    let refusal = model.score(Data::from_rows(&noisy[..5], 1).unwrap()).unwrap_err();
+    assert!(refusal.to_string().starts_with("no value is left to score"), "{refusal}");
+    assert!(model.score(Data::from_rows(&gappy[..7], 1).unwrap()).is_ok());
 }
 
 #[test]
@@ -395,4 +401,67 @@ fn a_few_turns_of_a_drifting_cycle_are_seldom_taken_for_a_season() {
     };
     let taken = (0..100).filter(is_taken).count();
     assert!(taken <= 3, "{taken}");
+}
+
+/// Days of a level that wanders, a yearly wave, and noise of deviation 8.
+fn days(count: usize, random: &mut Random) -> Vec<f64> {
+    let mut level = 300.0;
+    Vec::from_iter((0..count).map(|day| {
+        level += random.random_range(-1.0..1.0);
+        level + 40.0 * (TAU * day as f64 / 365.25).sin() + random.random_range(-14.0..14.0)
+    }))
+}
+
+#[test]
+fn no_row_after_the_start_of_a_slow_season_has_an_impossible_density() {
+    let shape = Shape { seasons: vec![Season::new(365.25)], ..Shape::default() };
+    let model = Structural::new(&shape, 0).unwrap().with_variance("irregular", 64.0).unwrap();
+    let values = days(500, &mut seeded(0));
+    let data = Data::from_rows(&values, 1).unwrap();
+    let (rows, mut online) = (model.predictions(data).unwrap(), model.online());
+    close(rows.log_densities.iter().sum(), model.log_likelihood(data).unwrap(), 1e-12, "the sum");
+    for (row, &value) in values.iter().enumerate() {
+        let (found, is_determined) =
+            (online.observe(value).unwrap(), rows.variances[(row, 0)].is_finite());
+        let most = if is_determined { -0.5 * (TAU * 64.0).ln() } else { 0.0 };
+        assert!(
+            row < 25 || (found <= most && found == rows.log_densities[row]),
+            "row {row}: {found}"
+        );
+    }
+}
+
+#[test]
+fn a_season_that_the_data_do_not_cover_has_few_harmonics() {
+    let shape = Shape { seasons: vec![Season::new(365.25)], ..Shape::default() };
+    for (count, harmonics) in [(90, 1), (245, 1), (300, 2), (340, 6), (366, 12)] {
+        let values = days(count + 30, &mut seeded(count as u64));
+        let data = Data::from_rows(&values[..count], 1).unwrap();
+        let model = Structural::fit(&shape, data, &Em::default()).unwrap().model;
+        assert_eq!(model.shape().seasons[0].harmonics, Some(harmonics));
+        assert!(shape.allows(model.shape()).unwrap());
+        let error = model.forecast(data, 30).unwrap().means[(29, 0)] - values[count + 29];
+        assert!(error.abs() < 60.0, "{error} after {count} days");
+    }
+    let rows = Rows::new(days(245, &mut seeded(0)), 1);
+    let source = Chunks::new(1, |_| Ok(rows.clone()));
+    let fitted = Structural::fit_from(&shape, &source, &Em::default()).unwrap().model;
+    assert_eq!(fitted.shape().seasons[0].harmonics, Some(1));
+    let given = Shape { seasons: vec!["365.25:4".parse().unwrap()], ..Shape::default() };
+    assert!(given.supported_by(245.0).unwrap() == given && !given.allows(fitted.shape()).unwrap());
+}
+
+#[test]
+fn the_search_finds_a_slow_autoregression_under_a_trend() {
+    let shape = Shape { autoregression: 2, ..Shape::new(Trend::Linear) };
+    for seed in 0..6 {
+        let mut parameters = Structural::new(&shape, 0).unwrap().to_parameters();
+        let turn = TAU / (25.0 + 8.0 * seed as f64);
+        parameters.fields[0].values = vec![1.0, 0.01, 1e-5, 0.1];
+        parameters.fields[1].values = vec![2.0 * 0.98 * turn.cos(), -0.98 * 0.98];
+        let truth = Structural::from_parameters(&parameters).unwrap();
+        let rows = series(&truth, &[300], 0.0, &mut seeded(seed));
+        let fit = Structural::fit(&shape, rows.data().unwrap(), &Em::default()).unwrap();
+        assert!(fit.log_likelihood > truth.log_likelihood(rows.data().unwrap()).unwrap(), "{seed}");
+    }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use estep_numeric::factor::Factor;
-use estep_numeric::{Data, Result, parallel};
+use estep_numeric::{Data, Error, Result, parallel};
 
-use super::marginals::{require_finite_states, undetermined};
+use super::marginals::require_finite_states;
 use crate::Matrix;
 use crate::model::Kalman;
 use crate::recursion::diffuse::DiffuseStart;
@@ -152,7 +152,8 @@ impl Kalman {
             path.append(&self.means(piece, &track));
         }
         require_finite_states(path.as_slice())?;
-        if is_determined { Ok(path) } else { Err(undetermined()) }
+        let refusal = || Error::Data("the rows do not determine the diffuse states".into());
+        is_determined.then_some(path).ok_or_else(refusal)
     }
 
     /// Joins the beliefs of all pieces. `run` records the covariances of one, leaves its means in the

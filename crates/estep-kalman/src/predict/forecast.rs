@@ -3,7 +3,7 @@
 use estep_numeric::limits::require_room;
 use estep_numeric::{Data, Result};
 
-use super::marginals::{Marginals, Predictions, undetermined};
+use super::marginals::{Marginals, Predictions};
 use super::online::Online;
 use crate::model::{Kalman, move_to};
 use crate::recursion::filter::Then;
@@ -12,7 +12,8 @@ use crate::schedule::piece::Piece;
 
 impl Kalman {
     /// The `steps` rows that follow the last sequence of the data, observation noise included.
-    /// `inputs` are those of these rows, one row after another, if the model has any.
+    /// `inputs` are those of these rows, one row after another, if the model has any. A cell that
+    /// depends on diffuse states which the rows do not determine has the mean NaN.
     pub fn forecast(&self, data: Data<'_>, steps: usize, inputs: &[f64]) -> Result<Marginals> {
         let (prepared, mut track) = (self.prepare(data)?, Track::default());
         self.require_inputs(inputs, data.rows(), steps)?;
@@ -53,8 +54,9 @@ impl Online<'_> {
             let inputs = &inputs[step * each..][..each];
             move_to(&mut model, state.rows, inputs)?;
             state.predict(&model, inputs, &mut forecast, step)?;
-            if forecast.variances.row(step).contains(&f64::INFINITY) {
-                return Err(undetermined());
+            for column in (0..blank.len()).filter(|&j| forecast.variances[(step, j)].is_infinite())
+            {
+                forecast.means[(step, column)] = f64::NAN;
             }
             state.update(&model, &blank, inputs)?;
         }

@@ -92,7 +92,3 @@ pub(super) fn require_finite_states(values: &[f64]) -> Result<()> {
         false => Err(Error::Overflow("the state".into())),
     }
 }
-
-pub(super) fn undetermined() -> Error {
-    Error::Data("the rows do not determine the diffuse states".into())
-}

@@ -93,7 +93,10 @@ impl Track {
         vectors.resize(FILTER_VECTORS * t.n, ZERO);
         start.reset(model, look_back);
         let settling = if model.is_varying() { usize::MAX } else { SETTLING_ROWS };
-        steps.reserve(model, piece.runs[runs.clone()].iter().map(|run| run.rows.len().min(settling)).sum());
+        steps.reserve(
+            model,
+            piece.runs[runs.clone()].iter().map(|run| run.rows.len().min(settling)).sum(),
+        );
         let (mut log_density, mut current) = (0.0, None);
         for run in &piece.runs[runs] {
             let mut row = run.rows.start;

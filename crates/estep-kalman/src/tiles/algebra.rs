@@ -125,7 +125,13 @@ fn transposed([Quad(w), Quad(x), Quad(y), Quad(z)]: Tile) -> Tile {
 impl Tiling {
     /// Adds column `J` of the product of tile a and tile b, or the transpose of b, half to each sum.
     #[inline(always)]
-    fn add_column<const J: usize>(self, [even, odd]: [Quad; 2], a: &Tile, b: &Tile, transposed: bool) -> [Quad; 2] {
+    fn add_column<const J: usize>(
+        self,
+        [even, odd]: [Quad; 2],
+        a: &Tile,
+        b: &Tile,
+        transposed: bool,
+    ) -> [Quad; 2] {
         let [w, x, y, z] =
             if transposed { [b[0].0[J], b[1].0[J], b[2].0[J], b[3].0[J]] } else { b[J].0 };
         let even = self.scale_add(a[2], y, self.scale_add(a[0], w, even));

@@ -86,15 +86,14 @@ fn assert_agrees(model: &Kalman, all: Data<'_>, mut joint: Joint) {
             }
         }
     }
-    let Ok(ahead) = model.forecast(data, 1, all.input(rows)) else {
-        return assert!(joint.covariance(joint.cell(rows, 0), joint.cell(rows, 0)) > 1e-8 * VAGUE);
-    };
-    for (t, i, j) in (1..rows).map(|t| (t, t % k, t / 2 % k)) {
+    let ahead = model.forecast(data, 1, all.input(rows)).unwrap();
+    for j in 0..model.columns() {
+        let (mean, variance) = (ahead.means[(0, j)], ahead.variances[(0, j)]);
+        assert_eq!(assert_marginal(&joint, joint.cell(rows, j), mean, variance), !mean.is_nan());
+    }
+    for (t, i, j) in (1..rows).filter(|_| cells >= k).map(|t| (t, t % k, t / 2 % k)) {
         let expected = joint.covariance(joint.state(t, i), joint.state(t - 1, j));
         close(smoothed.lag_covariance(t).unwrap()[i * k + j], expected, 1e-6, "a lag covariance");
-    }
-    for j in 0..model.columns() {
-        assert_marginal(&joint, joint.cell(rows, j), ahead.means[(0, j)], ahead.variances[(0, j)]);
     }
 }
 

@@ -12,8 +12,8 @@ use std::fmt;
 pub use classes::{Classes, TableFit};
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
-use estep_structural::Shape;
 use estep_structural::season::clear_season;
+use estep_structural::{Season, Shape};
 pub use grid::Grid;
 pub use margin::Margin;
 use margin::Margins;
@@ -43,6 +43,8 @@ pub struct Summary {
     /// The period of a clear season in data that a plain state-space model was fitted to, for a
     /// warning.
     season: Option<usize>,
+    /// The mean length of the sequences, for a warning about seasons that are longer.
+    length: f64,
     classes: Option<Classes>,
     /// The transition matrix at the means of the covariates, if there are any.
     transitions: Option<Mat<f64>>,
@@ -69,6 +71,7 @@ impl Summary {
             rows: None,
             seconds: None,
             season: None,
+            length: f64::INFINITY,
             classes: None,
             transitions: None,
             margins: None,
@@ -107,14 +110,14 @@ impl Summary {
     /// The same with the numbers of rows, sequences and missing cells of data that are elsewhere.
     #[must_use]
     pub fn with_size(self, rows: usize, sequences: usize, missing: usize) -> Self {
-        let mut rows = rows.to_string();
+        let (length, mut rows) = (rows as f64 / sequences as f64, rows.to_string());
         if sequences > 1 && (!self.is_mixture() || self.sizes.lags > 0) {
             rows += &format!(" in {sequences} sequences");
         }
         if missing > 0 {
             rows += &format!(", with {}", counted(missing, "missing cell"));
         }
-        Self { rows: Some(rows), ..self }
+        Self { rows: Some(rows), length, ..self }
     }
 
     /// The same with the time that the fit took.
@@ -198,7 +201,7 @@ impl Summary {
     }
 
     /// One text about all of [`Fit::diagnostics`], which also says if a structural model would suit
-    /// the data better.
+    /// the data better, or has a season that they do not cover.
     pub fn warning(&self) -> Option<String> {
         let names = [self.schema.headings(), self.schema.input_headings()].concat();
         let found = self.fit.as_ref().and_then(|fit| Diagnostic::summary(&fit.diagnostics, &names));
@@ -208,7 +211,22 @@ impl Summary {
                  {period} describes that with few parameters, and usually forecasts better"
             )
         });
-        found.into_iter().chain(season).reduce(|first, second| format!("{first}. Also, {second}"))
+        let seasons = Shape::of(&self.parameters).map(|shape| shape.seasons).unwrap_or_default();
+        let uncovered =
+            seasons.into_iter().filter(|season| self.fit.is_some() && self.length < season.period);
+        let uncovered = uncovered.filter_map(|Season { period, harmonics }| {
+            Some(format!(
+                "{:.0} rows do not cover the season of {period}, so it has {}, and the rest of its \
+                 period is extrapolated",
+                self.length,
+                counted(harmonics?, "harmonic")
+            ))
+        });
+        found
+            .into_iter()
+            .chain(season)
+            .chain(uncovered)
+            .reduce(|first, second| format!("{first}. Also, {second}"))
     }
 
     fn fit_facts(&self, fit: &Fit<()>) -> Vec<Vec<String>> {

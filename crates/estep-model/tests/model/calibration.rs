@@ -168,6 +168,11 @@ fn a_forecast_with_lags_has_the_quantiles_of_all_its_paths() {
     for step in 0..8 {
         let decay = 0.5_f64.powi(step as i32 + 1);
         let expected = 2.0 * decay + 2.0 * (1.0 - decay) * (0.475 * std::f64::consts::PI).tan();
-        close(quantiles[(step, 0)], expected, if step < 2 { 1e-7 } else { 5e-3 }, &format!("step {step}"));
+        close(
+            quantiles[(step, 0)],
+            expected,
+            if step < 2 { 1e-7 } else { 5e-3 },
+            &format!("step {step}"),
+        );
     }
 }

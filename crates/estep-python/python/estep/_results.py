@@ -11,6 +11,7 @@ from . import _core, _symbols
 from ._cells import Array
 from ._layout import Layout
 from ._registry import FAMILIES, family_of
+from ._warnings import FitWarning, warn
 
 
 class States(NamedTuple):
@@ -118,6 +119,14 @@ def entries(layout: Layout) -> list[str]:
     ]
 
 
+def _warn_of_empty_steps(is_empty: NDArray[np.bool_], ids: Sequence[Any] | None) -> None:
+    places = np.argwhere(is_empty.any(axis=2))
+    named = [f"step {j + 1}" + ("" if ids is None else f" of {ids[i]}") for i, j in places[:5]]
+    more = f" and {len(places) - len(named)} more" if len(places) > len(named) else ""
+    if named:
+        warn(f"the rows do not determine {', '.join(named)}{more}, so those are NaN", FitWarning)
+
+
 def forecast(
     parts: Sequence[Array | None],
     layout: Layout,
@@ -130,6 +139,9 @@ def forecast(
 
     `ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
     `times` of all rows become the index of a frame, or a column where frames have none."""
+    means, variances = parts[:2]
+    if means is not None and variances is not None and np.isinf(variances).any():
+        _warn_of_empty_steps(np.isnan(means) & np.isinf(variances), ids)
 
     def part(which: int) -> Any:
         if (stack := parts[which]) is None:

@@ -5,7 +5,8 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from . import _core, _plans, _results, _starts
+from . import _core, _plans, _results, _starts, _threads
+from ._data import Dataset
 from ._estimator import Estimator, Path
 from ._fields import Values, fields_from, values_of
 from ._fitted import Fitted
@@ -16,10 +17,15 @@ from ._registry import fields_of
 from ._results import Components, Output
 from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
-from ._table import call
+from ._table import Table, call
 
 #: A period, or a period and its number of harmonics.
 Season = float | str
+
+
+def _period(season: str) -> float:
+    """NaN, unless the text is a period alone."""
+    return float(season) if season.replace(".", "", 1).isdecimal() else np.nan
 
 
 class Structural(StateSpaceModel):
@@ -100,7 +106,7 @@ class Structural(StateSpaceModel):
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)
-        options, template = self._options(data), self._template(data.layout)
+        options, template = self._options(data), self._template(data, start)
         if isinstance(start, Fitted):
             is_alike = _plans.has_shape_of(data.layout, start.layout)
             # The last part of a shape is about the inputs.
@@ -126,15 +132,27 @@ class Structural(StateSpaceModel):
             max(records, key=lambda record: record["log_likelihood"]), data, options
         )
 
+    def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
+        model, data = self._read(X, roles, weighted=True)
+        if isinstance(data, Table):
+            data.ask(_core.require_rows_to_score, model)
+        return data.score(model, _threads.threads(self.n_jobs))
+
     def _seasons(self) -> list[str]:
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]
 
-    def _template(self, layout: Layout) -> _core.Model:
+    def _template(self, data: Dataset, start: object) -> _core.Model:
+        """A season that does not say how many harmonics it has takes those of a fitted start, or
+        else those that the data support."""
+        layout, seasons = data.layout, self._seasons()
+        if isinstance(start, Fitted) and start.model.shape:
+            fitted = {float(season.split(":")[0]): season for season in start.model.shape[1]}
+            seasons = [fitted.get(_period(season), season) for season in seasons]
         parts = flag("cycle", self.cycle), whole("ar", self.ar, 0), len(listed(self.drifting))
         if len(layout.features) != 1:
             raise ValueError(f"X has {len(layout.features)} features, but Structural takes one")
-        shape = str(self.trend), self._seasons(), *parts
-        return call(_core.structural, shape, layout.core_names())
+        shape = str(self.trend), seasons, *parts
+        return call(_core.structural, shape, layout.core_names(), data.rows / data.sequences)
 
     def _changed(self, template: _core.Model, given: Values, layout: Layout) -> _core.Model:
         values = values_of(template, None)

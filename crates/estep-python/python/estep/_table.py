@@ -84,6 +84,10 @@ class Table:
     def rows(self) -> int:
         return len(self.values)
 
+    @property
+    def sequences(self) -> int:
+        return 1 if self.lengths is None else len(self.lengths)
+
     def excerpt(self, in_order: bool, share: float = 1) -> "Table":
         """A copy of the first rows of sequences, or of rows from all over."""
         most = max(EXCERPT_CELLS // self.values.shape[1], 100)

@@ -33,6 +33,7 @@ pub struct StructuralStatistics {
     moments: Vec<f64>,
     start: Vec<f64>,
     pub(super) sequences: f64,
+    pub(super) rows: f64,
 }
 
 impl Merge for StructuralStatistics {
@@ -49,6 +50,7 @@ impl Merge for StructuralStatistics {
         self.moments.merge(other.moments);
         self.start.merge(other.start);
         self.sequences += other.sequences;
+        self.rows += other.rows;
     }
 }
 
@@ -124,6 +126,7 @@ pub(super) fn sequence(
         moments: per_pair.clone(),
         start: per_pair,
         sequences: 1.0,
+        rows: rows.len() as f64,
     };
 
     let pairs = |states: Range<usize>| {

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use e_step::StructuralStatistics;
 use estep_em::{
-    Assessment, Chart, Data, Diagnostic, Error, Expectation, Merge, Model, Prior, Result,
+    Assessment, Chart, Data, Diagnostic, Error, Expectation, Merge, Model, Prior, Result, Score,
 };
 use estep_numeric::limits::require_room;
 use estep_numeric::parallel::Pieces;
@@ -51,6 +51,26 @@ impl StructuralData<'_> {
     }
 }
 
+impl Structural {
+    /// Refuses data all of whose values are used up by the diffuse start. Their log-likelihood does not
+    /// depend on the values, so it cannot score the model.
+    pub fn require_rows_to_score(&self, data: Data<'_>) -> Result<()> {
+        self.require_data(data)?;
+        let diffuse = self.layout.diffuse();
+        for rows in data.sequences() {
+            let values = rows.clone().filter(|&row| !data.is_blank(row)).count();
+            if values > diffuse || values > self.run(data, rows)?.filter.counts().1 {
+                return Ok(());
+            }
+        }
+        Err(Error::Data(format!(
+            "no value is left to score: the start of a {} takes up all of them, and up to {diffuse} \
+             in each sequence; score these rows together with those before them",
+            self.shape()
+        )))
+    }
+}
+
 impl Model for Structural {
     type Prepared<'a> = StructuralData<'a>;
     type Statistics = StructuralStatistics;
@@ -79,6 +99,12 @@ impl Model for Structural {
 
     fn objective(&self, prepared: &StructuralData<'_>, temperature: f64) -> Result<f64> {
         prepared.sum(temperature, |rows| Ok(self.run(prepared.data, rows)?.filter.log_likelihood()))
+    }
+
+    fn score(&self, data: Data<'_>) -> Result<Score> {
+        self.require_rows_to_score(data)?;
+        let (observations, parameters) = (data.observations(), self.parameters());
+        Ok(Score { log_likelihood: self.log_likelihood(data)?, observations, parameters })
     }
 
     fn m_step(&self, statistics: &StructuralStatistics, prior: Option<&Prior>) -> Result<Self> {

@@ -7,25 +7,36 @@ use estep_em::{Data, Effort, Em, Fit, Model, Moves, Problem, Random, Result, Sou
 use rand::RngExt;
 
 use crate::model::Each;
-use crate::stationary::orders;
+use crate::stationary::{Cycle, orders};
 use crate::{Shape, Structural};
 
-/// The periods that are tried for a cycle, evenly in their logarithm.
+/// The periods that are tried for a cycle, or for an autoregression that swings, evenly in their logarithm.
 const PERIODS: usize = 24;
 /// A start's cycle loses this share of its size in one radian, so that its peak is broad.
 const BANDWIDTH: f64 = 0.15;
+/// Where an autoregression is to start as a slow swing, the trend's variances are shrunk by this
+/// factor. They would otherwise take up the swing, and the search would not leave them.
+const STIFFENING: f64 = 1e-4;
 
 impl Structural {
     /// The most likely model of this shape. All the sequences share its parameters, and each has a
     /// separate initial state. The last [`Shape::drifting`] inputs of the data are those that drift.
     pub fn fit(shape: &Shape, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
-        em.fit(&Self::new(shape, data.input_columns())?, data)
+        let shape = shape.supported_by(data.rows() as f64 / data.sequences().count() as f64)?;
+        em.fit(&Self::new(&shape, data.input_columns())?, data)
     }
 
     /// [`Self::fit`] for data that are elsewhere, such as in [`Chunks`](crate::Chunks).
     pub fn fit_from(shape: &Shape, source: &dyn Source<Self>, em: &Em) -> Result<Fit<Self>> {
         let survey = source.survey()?;
-        em.fit_from(&Self::new(shape, survey.outline().input_columns)?, source, &survey.prior())
+        let inputs = survey.outline().input_columns;
+        let mut template = Self::new(shape, inputs)?;
+        if shape.supported_by(1.0)? != *template.shape() {
+            // The harmonics depend on the length of the sequences, which a survey does not give.
+            let sizes = source.expect(&template, 1.0)?.statistics;
+            template = Self::new(&shape.supported_by(sizes.rows / sizes.sequences)?, inputs)?;
+        }
+        em.fit_from(&template, source, &survey.prior())
     }
 
     /// This template, with the `drawn` values for the parameters that it does not hold.
@@ -38,6 +49,24 @@ impl Structural {
             .filter(|(_, (_, held))| *held)
             .for_each(|(value, (kept, _))| *value = kept);
         self.with_values(drawn)
+    }
+
+    /// Makes the autoregression an AR(2) that swings like `cycle`. It and the irregular share the
+    /// mean square of the series' changes, which is `scale`, and the trend is nearly fixed.
+    fn set_swing(&self, drawn: &mut Each<f64>, cycle: Cycle, scale: f64) {
+        let Some(block) = &self.layout.autoregression else { return };
+        let [first, second] =
+            [2.0 * cycle.damping * cycle.frequency().cos(), -cycle.damping.powi(2)];
+        drawn.autoregression.fill(0.0);
+        drawn.autoregression[..2].copy_from_slice(&[first, second]);
+        // Shocks of variance 1 give this AR(2) changes of variance 2 / ((1 + φ₂) (1 + φ₁ − φ₂)).
+        drawn.variances[block.term] = 0.25 * scale * (1.0 + second) * (1.0 + first - second);
+        drawn.variances[0] = 0.25 * scale;
+        for (term, variance) in self.layout.terms.iter().zip(&mut drawn.variances) {
+            if let Some(power) = ["level", "slope"].iter().position(|&name| name == term.name) {
+                *variance = scale * STIFFENING.powi(power as i32 + 1);
+            }
+        }
     }
 
     /// The log-likelihood once the coefficients and the scale are at their best.
@@ -105,23 +134,34 @@ impl Start for Structural {
         };
         let partials: Vec<f64> = (0..drawn.autoregression.len()).map(partial).collect();
         drawn.autoregression = orders(&partials).swap_remove(partials.len());
-        if drawn.cycle.is_empty() {
+        // A cycle takes the best period of a grid in every other start, and else one at random. An
+        // autoregression of order 2 or more does so in every third, as a pair of complex roots.
+        let swings = drawn.autoregression.len() >= 2 && index % 3 == 1;
+        if drawn.cycle.is_empty() && !swings {
             return self.with_free(drawn);
         }
-
-        // Every other start takes the best period of a grid, and the others one at random.
         let longest = data.sequences().map(|rows| rows.len()).max().unwrap_or(0).max(8) as f64;
+        let period = |share: f64| 2.1 * (longest / 2.1).powf(share);
+        let damping = |period: f64| (-BANDWIDTH * TAU / period).exp();
         let (count, offset) =
-            (if index.is_multiple_of(2) { PERIODS } else { 1 }, random.random::<f64>());
+            (if swings || index.is_multiple_of(2) { PERIODS } else { 1 }, random.random::<f64>());
+        if swings && !drawn.cycle.is_empty() {
+            let period = period(random.random());
+            drawn.cycle = vec![period, damping(period)];
+        }
         let mut best: Option<(f64, Self)> = None;
         for step in 0..count {
-            let period = 2.1 * (longest / 2.1).powf((step as f64 + offset) / count as f64);
-            drawn.cycle = vec![period, (-BANDWIDTH * TAU / period).exp()];
-            let start = self.with_free(drawn.clone())?;
-            let profile_likelihood = start.profile_likelihood(problem)?;
-            best = best
-                .filter(|best| best.0 >= profile_likelihood)
-                .or(Some((profile_likelihood, start)));
+            let (period, mut drawn) =
+                (period((step as f64 + offset) / count as f64), drawn.clone());
+            match swings {
+                true => {
+                    self.set_swing(&mut drawn, Cycle { period, damping: damping(period) }, scale)
+                }
+                false => drawn.cycle = vec![period, damping(period)],
+            }
+            let start = self.with_free(drawn)?;
+            let likelihood = start.profile_likelihood(problem)?;
+            best = best.filter(|best| best.0 >= likelihood).or(Some((likelihood, start)));
         }
         Ok(best.expect("a period was tried").1)
     }

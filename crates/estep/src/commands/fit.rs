@@ -108,11 +108,12 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
         ensure!(given == found, "{option} is {given}, but the model in {path} has {found}");
     }
     if args.structural.is_given() {
-        let mut given = args.structural.shape().settled()?;
+        let mut given = args.structural.shape();
         given.drifting = spec.shape.drifting;
         ensure!(
-            given == spec.shape,
-            "the options ask for a {given}, but {path} has a {}",
+            given.allows(&spec.shape)?,
+            "the options ask for a {}, but {path} has a {}",
+            given.settled()?,
             spec.shape
         );
     }

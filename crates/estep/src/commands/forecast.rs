@@ -12,6 +12,9 @@ use crate::{
     progress,
 };
 
+/// The empty steps that a warning names before it counts the rest.
+const NAMED_STEPS: usize = 5;
+
 pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let (applied, future) = (&args.applied, args.future.as_ref());
     let (job, steps) = (Job::new(applied, future)?.unweighted(), args.steps.map(NonZeroUsize::get));
@@ -62,6 +65,7 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
         .zip(each.iter().zip(table.sequence_names()))
         .collect();
     sequences.sort_by_key(|((number, _), _)| **number);
+    let (has_family, mut undetermined) = (job.model.family().is_some(), Vec::new());
     for ((_, (rows, first)), (ahead, name)) in sequences {
         for (step, row) in (first..first + ahead.steps).enumerate() {
             if several {
@@ -72,16 +76,34 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
                 .iter()
                 .for_each(|time| csv.text(time));
             csv.numbers(args.names.then_some(step as f64 + 1.0));
-            csv.numbers(numbers.iter().map(|&entry| means[(row, entry)]));
+            // In a state-space model, an infinite variance marks what the rows do not determine.
+            let is_empty = |entry: usize| !has_family && variances[(row, entry)].is_infinite();
+            let cell =
+                |entry: usize, value: f64| if is_empty(entry) { f64::INFINITY } else { value };
+            let write = if has_family { Csv::number } else { |csv: &mut Csv, x| csv.beliefs([x]) };
+            if numbers.iter().any(|&entry| is_empty(entry)) {
+                let of = if several { format!(" of {name}") } else { String::new() };
+                undetermined.push(format!("step {}{of}", step + 1));
+            }
+            numbers.iter().for_each(|&entry| write(&mut csv, cell(entry, means[(row, entry)])));
             // Heavy tails may have no variance.
-            let variance = if job.model.family().is_some() { Csv::unbounded } else { Csv::number };
+            let variance = if has_family { Csv::unbounded } else { write };
             numbers.iter().for_each(|&entry| variance(&mut csv, variances[(row, entry)]));
             csv.numbers(symbols.iter().map(|&entry| means[(row, entry)]));
             for bound in bounds.iter().flatten() {
-                csv.numbers(columns.iter().map(|&column| bound[(row, column)]));
+                columns.iter().for_each(|&j| write(&mut csv, cell(j, bound[(row, j)])));
             }
             csv.end_row()?;
         }
+    }
+    if !undetermined.is_empty() {
+        let rest = undetermined.split_off(undetermined.len().min(NAMED_STEPS)).len();
+        let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+        progress::warn(&format!(
+            "the rows do not determine {}{more}, so those cells are empty: the rows are too few \
+             for the diffuse start, or a part of the season or an input has never been seen",
+            undetermined.join(", ")
+        ));
     }
     csv.finish()
 }

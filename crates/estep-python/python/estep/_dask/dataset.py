@@ -132,6 +132,10 @@ class Partitioned:
     def rows(self) -> int:
         return self.size.rows
 
+    @property
+    def sequences(self) -> int:
+        return self.size.sequences
+
     def ask(self, question: bytes) -> bytes:
         """One pass. The question is a task's input, so that it travels once to each worker."""
         shared, answer = delayed(question), delayed(worker.answer)
