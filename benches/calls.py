@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from hmmlearn.hmm import GaussianHMM
+from scipy import sparse
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -119,6 +120,26 @@ def groups() -> Race:
     return "hmmlearn", lambda: ours.score(frame, groups="id"), by_lengths
 
 
+def sparse_updates(family: str) -> Race:
+    """One start and ten updates, on 10,000 documents of 50 words out of 10,000."""
+    rows, words, states = 10_000, 10_000, 10
+    cells = np.ones(50 * rows), RANDOM.integers(words, size=50 * rows), 50 * np.arange(rows + 1)
+    X = sparse.csr_array(sparse.csr_array(cells, shape=(rows, words)) > 0, dtype=float)
+    model = estep.Mixture(
+        states, family, max_iter=10, tol=0, n_init=1, search=False, accelerate=False
+    )
+
+    def by_hand() -> None:
+        shares = RANDOM.dirichlet(np.ones(states), rows)
+        for _ in range(11):
+            counts = X.T @ shares + 1e-3
+            logs = X @ np.log(counts / counts.sum(axis=0)) + np.log(shares.mean(axis=0))
+            shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+            shares /= shares.sum(axis=1, keepdims=True)
+
+    return "a multinomial in SciPy", lambda: model.fit(X), by_hand
+
+
 def pickles() -> Race:
     ours, theirs = mixtures(128, 16)
     return (
@@ -179,6 +200,9 @@ RACES: dict[str, Callable[[], Race]] = {
     "text-polars": lambda: text_columns(pl),
     "wide-frame": wide_frame,
     "groups": groups,
+    "sparse-multinomial": lambda: sparse_updates("multinomial"),
+    "sparse-bernoulli": lambda: sparse_updates("bernoulli"),
+    "sparse-poisson": lambda: sparse_updates("poisson"),
     "pickle": pickles,
     "save-load": files,
     "select": select,

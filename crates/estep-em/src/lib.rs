@@ -24,7 +24,7 @@ pub use chart::Chart;
 pub use covariance::{Covariance, Projection, Sharing};
 pub use diagnostic::{Assessment, Diagnostic};
 pub use em::{Em, Progress, Search, Settings};
-pub use estep_numeric::{Data, Error, Merge, Part, Result};
+pub use estep_numeric::{Data, Error, Merge, Part, Result, SparseRows};
 pub use fit::{Fit, Score, Stop};
 pub use model::{Expectation, Model};
 pub use parameters::{

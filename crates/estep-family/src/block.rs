@@ -65,7 +65,9 @@ impl Workspace {
 /// The columns and inputs that a family sees, row after row.
 #[derive(Clone, Copy)]
 pub(crate) struct Cells<'a> {
+    /// Empty if the data are `sparse`.
     pub(crate) values: &'a [f64],
+    pub(crate) sparse: Option<&'a Data<'a>>,
     pub(crate) columns: usize,
     pub(crate) inputs: &'a [f64],
     /// The inputs that the family takes, and those that a row has.
@@ -75,9 +77,10 @@ pub(crate) struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     #[inline]
-    pub(crate) fn of(data: Data<'a>, input_columns: usize) -> Self {
+    pub(crate) fn of(data: &'a Data<'a>, input_columns: usize) -> Self {
         Self {
-            values: data.values(),
+            values: if data.is_sparse() { &[] } else { data.values() },
+            sparse: data.is_sparse().then_some(data),
             columns: data.columns(),
             inputs: data.inputs(),
             input_columns,
@@ -85,9 +88,15 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// All values. Sparse data become dense only if a family asks for this.
+    #[inline]
+    fn values(&self) -> &'a [f64] {
+        self.sparse.map_or(self.values, Data::values)
+    }
+
     #[inline]
     pub(crate) fn row(&self, row: usize) -> &'a [f64] {
-        &self.values[row * self.columns..][..self.columns]
+        &self.values()[row * self.columns..][..self.columns]
     }
 }
 
@@ -137,6 +146,16 @@ impl<'a, P> Block<'a, P> {
         self.data.row(self.indices()[slot])
     }
 
+    /// One value of the row in a slot. Unlike [`Self::row`], it leaves sparse data sparse.
+    pub fn value(&self, slot: usize, column: usize) -> f64 {
+        match self.data.sparse.and_then(|data| data.sparse_row(self.indices()[slot])) {
+            Some((columns, values)) => {
+                columns.binary_search(&(column as u32)).map_or(0.0, |at| values[at])
+            }
+            None => self.row(slot)[column],
+        }
+    }
+
     /// The number of values in a row.
     #[inline]
     pub fn width(&self) -> usize {
@@ -145,7 +164,7 @@ impl<'a, P> Block<'a, P> {
 
     /// Fills a strip for each column from any `rows` of the data, such as those before the block's.
     pub fn gather_rows(&self, rows: &[usize], strips: &mut [Strip]) {
-        gather(strips, self.data.values, self.data.columns, rows);
+        gather(strips, self.data.values(), self.data.columns, rows);
     }
 
     /// The slots of the rows that have some cells missing, but not all.
@@ -185,7 +204,7 @@ impl<'a, P> Block<'a, P> {
         let Workspace { indices, columns, gathered, blank, .. } = &mut *self.workspace;
         let columns = Strip::reuse(columns, self.data.columns);
         if !std::mem::replace(gathered, true) {
-            gather(columns, self.data.values, self.data.columns, indices);
+            gather(columns, self.data.values(), self.data.columns, indices);
             for column in columns.iter_mut() {
                 blank.iter().for_each(|&slot| column[slot] = 0.0);
             }
@@ -232,7 +251,14 @@ impl Derived {
                 table[slot * columns + column] = if x.is_nan() { f64::NAN } else { strip[slot] };
             }
         }
-        let data = Cells { values: table, columns, inputs: &[], input_columns: 0, input_stride: 0 };
+        let data = Cells {
+            values: table,
+            sparse: None,
+            columns,
+            inputs: &[],
+            input_columns: 0,
+            input_stride: 0,
+        };
         Block { data, packed: &(), workspace }
     }
 }

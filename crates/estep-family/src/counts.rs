@@ -18,6 +18,7 @@ pub fn check_count(x: f64) -> Result<(), String> {
 }
 
 /// ln x!
+#[inline]
 pub(crate) fn log_factorial(x: f64) -> f64 {
     static SMALL: LazyLock<[f64; 256]> =
         LazyLock::new(|| std::array::from_fn(|x| libm::lgamma(x as f64 + 1.0)));

@@ -89,6 +89,12 @@ pub trait Family: Clone + Send + Sync {
         unconditional(self, state, |_| ())
     }
 
+    /// Whether it works on the [stored](Data::stored) cells of sparse data alone. Any other family is
+    /// shown a dense copy.
+    fn reads_sparse(&self) -> bool {
+        false
+    }
+
     /// Refuses values that the family cannot emit, and overwrites `packed`.
     fn pack(&self, _data: Data<'_>, _packed: &mut Self::Packed) -> Result<()> {
         Ok(())

@@ -18,6 +18,7 @@ mod registered;
 pub mod scalar;
 mod softmax;
 mod space;
+mod sparse_counts;
 mod special;
 mod stochastic;
 mod within;
@@ -27,8 +28,8 @@ pub use blueprint::{Blueprint, Holds};
 pub use estep_em::{
     Assessment, Axis, Chunks, ColumnSummary, Coordinates, Covariance, Data, Described, Diagnostic,
     Domain, Em, Error, Expectation, Field, FieldSpec, Fit, Group, Merge, Model, Parameters, Part,
-    Prior, Progress, Random, Result, Rows, Score, Search, Sizes, Source, StandardErrors, Stop,
-    Survey, Withheld, faer, rand, seeded,
+    Prior, Progress, Random, Result, Rows, Score, Search, Sizes, Source, SparseRows,
+    StandardErrors, Stop, Survey, Withheld, faer, rand, seeded,
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;

@@ -192,6 +192,10 @@ impl<F: Family> Family for MixtureOf<F> {
         self.components.input_columns()
     }
 
+    fn reads_sparse(&self) -> bool {
+        self.components.reads_sparse()
+    }
+
     fn component_count(&self) -> usize {
         self.per_state()
     }

@@ -35,6 +35,9 @@ impl<P: Default> Packed<P> {
     /// [`Self::new`] for other data, in the same memory.
     pub fn refill<F: Family<Packed = P>>(&mut self, family: &F, data: Data<'_>) -> Result<()> {
         data.require_columns(family.columns())?;
+        if !family.reads_sparse() {
+            data.require_dense("this family")?;
+        }
         // Any further inputs are the model's covariates.
         if data.input_columns() < family.input_columns() {
             require_input_columns(family, 0, data)?;
@@ -92,7 +95,7 @@ impl<P: Default> Packed<P> {
         workspace: &mut Workspace,
         out: &mut [Strip],
     ) {
-        let cells = Cells::of(data, family.input_columns());
+        let cells = Cells::of(&data, family.input_columns());
         family.log_densities(&mut self.block(cells, workspace), out);
         for (state, strip) in out.iter_mut().enumerate() {
             workspace.clear_blank_rows(strip);
@@ -114,7 +117,7 @@ impl<P: Default> Packed<P> {
         weights: &mut [Strip],
         statistics: &mut F::Statistics,
     ) {
-        let mut block = self.block(Cells::of(data, family.input_columns()), workspace);
+        let mut block = self.block(Cells::of(&data, family.input_columns()), workspace);
         weights.iter_mut().for_each(|strip| block.workspace.clear_blank_rows(strip));
         family.accumulate(&mut block, weights, statistics);
     }

@@ -48,7 +48,8 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
             return Err(Error::Data("rows cannot have weights in a model with lags".into()));
         }
         // The work on a piece must also be large beside that of zeroing and merging its statistics.
-        let per_row = family.cost().per_row;
+        let stored = data.stored_cells() as f64 / (data.rows() as f64 * data.columns() as f64);
+        let per_row = family.cost().per_row * if family.reads_sparse() { stored } else { 1.0 };
         let least_rows = (PIECE_CYCLES + 200.0 * family.parameters() as f64)
             / (per_row + 4.0 * family.states() as f64);
         let pieces =

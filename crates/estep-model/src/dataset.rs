@@ -140,6 +140,10 @@ impl<'a> Dataset<'a> {
             Location::Elsewhere(surveyed) => surveyed.outline.data()?,
         };
         spec.check_for(shape.rows(), shape.columns(), shape.input_columns())?;
+        // A family checks this when it packs the rows, but these read them before that.
+        if spec.kind.has_symbols() || spec.kind.family().is_none() {
+            shape.require_dense(&format!("a {}", spec.kind))?;
+        }
         Ok(shape)
     }
 

@@ -31,8 +31,8 @@ pub use em::Prepared;
 pub use estep_em::{
     Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
     FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
-    Score, ScoreProducts, Search, Sizes, Source, StandardErrors, Stop, Survey, Withheld, faer,
-    seeded,
+    Score, ScoreProducts, Search, Sizes, Source, SparseRows, StandardErrors, Stop, Survey,
+    Withheld, faer, seeded,
 };
 pub use estep_family::{ColumnType, Marginal, normal_quantile};
 pub use estep_latent::{RowScores, StateMarginals};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::limits::{LARGEST, require_inputs, too_large};
+use crate::limits::{LARGEST, require_inputs, require_room, too_large};
+use crate::sparse::SparseRows;
 use crate::{Error, Part, Result, parallel};
 
 /// Observations in rows, with what else is known about each row. NaN is a missing value.
@@ -16,7 +17,8 @@ use crate::{Error, Part, Result, parallel};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
-    values: &'a [f64],
+    cells: Cells<'a>,
+    rows: usize,
     columns: usize,
     /// Empty for a single sequence.
     lengths: &'a [usize],
@@ -27,6 +29,14 @@ pub struct Data<'a> {
     has_missing: bool,
     observed_rows: usize,
     observations: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cells<'a> {
+    /// Row after row.
+    Dense(&'a [f64]),
+    /// The rows of a matrix from this one on.
+    Sparse(&'a SparseRows<'a>, usize),
 }
 
 impl<'a> Data<'a> {
@@ -44,18 +54,39 @@ impl<'a> Data<'a> {
         let rows = values.len() / columns;
         let pieces = parallel::Pieces::new(rows, (1 << 17) / columns);
         let (missing_cells, blank_rows) = pieces.sum(|rows| count_gaps(values, columns, rows))?;
+        let observed_rows = rows - blank_rows;
         Ok(Self {
-            values,
+            has_missing: missing_cells > 0,
+            observed_rows,
+            observations: observed_rows as f64,
+            ..Self::complete(Cells::Dense(values), rows, columns)
+        })
+    }
+
+    /// One sequence of the rows of a sparse matrix.
+    ///
+    /// The Bernoulli, Poisson and multinomial families visit only the cells that are stored. Anything
+    /// else gives the same results as on dense rows, from a dense copy that it makes once.
+    pub fn from_sparse(matrix: &'a SparseRows<'a>) -> Result<Self> {
+        matrix.check()?;
+        Ok(Self::complete(Cells::Sparse(matrix, 0), matrix.rows(), matrix.columns()))
+    }
+
+    /// Rows with no missing cell.
+    fn complete(cells: Cells<'a>, rows: usize, columns: usize) -> Self {
+        Self {
+            cells,
+            rows,
             columns,
             lengths: &[],
             weights: None,
             labels: None,
             inputs: &[],
             input_columns: 0,
-            has_missing: missing_cells > 0,
-            observed_rows: rows - blank_rows,
-            observations: (rows - blank_rows) as f64,
-        })
+            has_missing: false,
+            observed_rows: rows,
+            observations: rows as f64,
+        }
     }
 
     /// Splits the rows into independent sequences of these lengths.
@@ -109,7 +140,12 @@ impl<'a> Data<'a> {
             return Err(Error::Data(format!("{rows:?} is no range within {} rows", self.rows())));
         }
         let cells = |width: usize| rows.start * width..rows.end * width;
-        let mut slice = Self::from_rows(&self.values[cells(self.columns)], self.columns)?;
+        let mut slice = match self.cells {
+            Cells::Dense(values) => Self::from_rows(&values[cells(self.columns)], self.columns)?,
+            Cells::Sparse(matrix, first) => {
+                Self::complete(Cells::Sparse(matrix, first + rows.start), rows.len(), self.columns)
+            }
+        };
         if let Some(weights) = self.weights {
             slice = slice.with_weights(&weights[rows.clone()])?;
         }
@@ -142,7 +178,7 @@ impl<'a> Data<'a> {
     /// The number of rows, blank ones included.
     #[inline]
     pub fn rows(&self) -> usize {
-        self.values.len() / self.columns
+        self.rows
     }
 
     /// The number of values in a row.
@@ -151,22 +187,84 @@ impl<'a> Data<'a> {
         self.columns
     }
 
-    /// All values, row after row.
+    /// All values, row after row. Sparse data make a dense copy for this: see [`Self::require_dense`].
     #[inline]
     pub fn values(&self) -> &'a [f64] {
-        self.values
+        match self.cells {
+            Cells::Dense(values) => values,
+            Cells::Sparse(matrix, first) => {
+                &matrix.dense()[first * self.columns..][..self.rows * self.columns]
+            }
+        }
+    }
+
+    /// Whether the data come from a sparse matrix.
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.cells, Cells::Sparse(..))
+    }
+
+    /// The columns and the values that one row stores, if the data are sparse.
+    #[inline]
+    pub fn sparse_row(&self, row: usize) -> Option<(&'a [u32], &'a [f64])> {
+        let Cells::Sparse(matrix, first) = self.cells else { return None };
+        Some(matrix.row(first + row))
+    }
+
+    /// The column and the value of each cell that a row stores, in order. That is every cell of dense
+    /// data. The others are 0.
+    #[inline]
+    pub fn stored(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + use<'a> {
+        let (columns, values) = self.sparse_row(row).unwrap_or_default();
+        let dense = if self.is_sparse() { &[][..] } else { self.row(row) };
+        let sparse = columns.iter().zip(values).map(|(&column, &value)| (column as usize, value));
+        dense.iter().copied().enumerate().chain(sparse)
+    }
+
+    /// The values of one row. Unlike [`Self::row`], it fills in the zeros of that row alone.
+    pub fn dense_row(&self, row: usize) -> Vec<f64> {
+        let mut values = vec![0.0; self.columns];
+        self.stored(row).for_each(|(column, x)| values[column] = x);
+        values
+    }
+
+    /// The number of [stored](Self::stored) cells in all rows.
+    pub fn stored_cells(&self) -> usize {
+        match self.cells {
+            Cells::Dense(values) => values.len(),
+            Cells::Sparse(matrix, first) => matrix.start(first + self.rows) - matrix.start(first),
+        }
+    }
+
+    /// Refuses sparse data whose dense copy would not fit in memory. Code that reads
+    /// [`Self::values`] or [`Self::row`] asks this first, and says `what` needs them.
+    pub fn require_dense(&self, what: &str) -> Result<()> {
+        match self.cells {
+            Cells::Sparse(matrix, _)
+                if !matrix.has_dense_copy()
+                    && require_room("data", matrix.rows(), self.columns).is_err() =>
+            {
+                let (rows, columns) = (matrix.rows(), self.columns);
+                Err(Error::Data(format!(
+                    "{what} needs dense rows, and the sparse {rows} × {columns} matrix would then \
+                     take {:.1} GB",
+                    8e-9 * rows as f64 * columns as f64
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The values as a rows × columns matrix.
     #[cfg(feature = "faer")]
     pub fn matrix(&self) -> faer::MatRef<'a, f64> {
-        faer::MatRef::from_row_major_slice(self.values, self.rows(), self.columns)
+        faer::MatRef::from_row_major_slice(self.values(), self.rows(), self.columns)
     }
 
     /// The values of one row.
     #[inline]
     pub fn row(&self, row: usize) -> &'a [f64] {
-        &self.values[row * self.columns..][..self.columns]
+        &self.values()[row * self.columns..][..self.columns]
     }
 
     /// The rows of each sequence, in order.

@@ -16,8 +16,10 @@ pub mod parallel;
 #[cfg(feature = "faer")]
 pub mod regression;
 pub mod slices;
+mod sparse;
 pub mod strips;
 
 pub use data::Data;
 pub use error::{Error, Part, Result};
 pub use merge::Merge;
+pub use sparse::SparseRows;

@@ -93,6 +93,7 @@ impl<'a> Page<'a> {
     /// The text of the page, which has no scripts and loads nothing.
     pub fn html(&self) -> Result<String> {
         let Self { summary, data, times, .. } = *self;
+        data.require_dense("the page")?;
         let (parameters, schema) = (summary.parameters(), summary.schema());
         let subject = Subject {
             model: AnyModel::from_parameters(parameters)?,

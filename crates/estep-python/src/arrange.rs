@@ -122,7 +122,13 @@ pub(crate) fn arrange_rows(
     times_may_be_labels: bool,
 ) -> PyResult<Arranged> {
     let (names, needs) = model;
-    let (schema, slices) = (names.schema().map_err(fault)?, table.slices()?);
+    let (mut schema, slices) = (names.schema().map_err(fault)?, table.slices()?);
+    // Python moves sparse rows itself. Here one column of zeros stands in for them.
+    let is_sparse = slices.sparse.is_some();
+    let values = slices.sparse.as_ref().map_or(slices.values.into(), |sparse| {
+        schema.columns = 1;
+        vec![0.0; sparse.rows()].into()
+    });
     let times = match times.map_or(Ok(None), |times| times.parse(&schema)) {
         Err(_) if times_may_be_labels || schema.step == Some(Step::Row) => None,
         times => times?,
@@ -135,7 +141,7 @@ pub(crate) fn arrange_rows(
         None => (slices.lengths.iter().copied().enumerate().collect(), Vec::new()),
     };
     let records = Records {
-        values: slices.values.into(),
+        values,
         inputs: slices.inputs.into(),
         weights: slices.weights.into(),
         labels: slices.labels,
@@ -153,7 +159,7 @@ pub(crate) fn arrange_rows(
         };
         let labels = arranged.labels.iter().map(|label| label.map_or(-1, |label| label as i64));
         Ok(Arranged {
-            values: changed(arranged.values, &[rows, schema.columns]),
+            values: changed(arranged.values, &[rows, schema.columns]).filter(|_| !is_sparse),
             inputs: changed(arranged.inputs, &[rows, schema.coded_inputs()]),
             weights: changed(arranged.weights, &[rows]),
             labels: (arranged.order.has_moved() && !arranged.labels.is_empty())

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use estep_model::faer::MatRef;
-use estep_model::{Data, Error, Result, Rows, row_after_row};
+use estep_model::{Data, Error, Result, Rows, SparseRows, row_after_row};
 use numpy::ndarray::{ArrayD, IxDyn};
 use numpy::{
     IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 /// A `Table` of the Python package. Its arrays are C-ordered, and borrowed rather than copied.
 #[derive(FromPyObject)]
 pub(crate) struct Table<'py> {
-    values: PyReadonlyArray2<'py, f64>,
+    values: Values<'py>,
     inputs: Option<PyReadonlyArray2<'py, f64>>,
     lengths: Option<PyReadonlyArray1<'py, usize>>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
@@ -22,9 +22,37 @@ pub(crate) struct Table<'py> {
     pub(crate) has_sampling_weights: bool,
 }
 
+#[derive(FromPyObject)]
+enum Values<'py> {
+    Dense(PyReadonlyArray2<'py, f64>),
+    /// SciPy's `csr_array`.
+    Sparse {
+        shape: (usize, usize),
+        #[pyo3(from_py_with = converted)]
+        indptr: PyReadonlyArray1<'py, usize>,
+        #[pyo3(from_py_with = converted)]
+        indices: PyReadonlyArray1<'py, i32>,
+        #[pyo3(from_py_with = converted)]
+        data: PyReadonlyArray1<'py, f64>,
+    },
+}
+
+/// A contiguous vector of this type. It is a copy only if the array is not one already.
+fn converted<'py, T: numpy::Element>(
+    array: &Bound<'py, PyAny>,
+) -> PyResult<PyReadonlyArray1<'py, T>> {
+    let py = array.py();
+    Ok(py
+        .import("numpy")?
+        .call_method1("require", (array, numpy::dtype::<T>(py), "CA"))?
+        .extract()?)
+}
+
 /// A [`Table`] that needs no GIL. What is absent is empty.
 pub(crate) struct Slices<'a> {
+    /// Empty if the values are `sparse`.
     pub(crate) values: &'a [f64],
+    pub(crate) sparse: Option<SparseRows<'a>>,
     pub(crate) columns: usize,
     pub(crate) inputs: &'a [f64],
     pub(crate) input_columns: usize,
@@ -41,9 +69,18 @@ pub(crate) fn slice<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(
 
 impl Table<'_> {
     pub(crate) fn slices(&self) -> PyResult<Slices<'_>> {
+        let (values, sparse, columns) = match &self.values {
+            Values::Dense(values) => (values.as_slice()?, None, values.shape()[1]),
+            Values::Sparse { shape: (_, columns), indptr, indices, data } => {
+                let indices: &[u32] = bytemuck::cast_slice(indices.as_slice()?);
+                let (starts, values) = (indptr.as_slice()?, data.as_slice()?);
+                (&[][..], Some(SparseRows::from_csr(*columns, starts, indices, values)), *columns)
+            }
+        };
         Ok(Slices {
-            values: self.values.as_slice()?,
-            columns: self.values.shape()[1],
+            values,
+            sparse,
+            columns,
             inputs: slice(&self.inputs)?,
             input_columns: self.inputs.as_ref().map_or(0, |inputs| inputs.shape()[1]),
             lengths: slice(&self.lengths)?,
@@ -59,11 +96,16 @@ impl Table<'_> {
         work: impl FnOnce(Data<'_>) -> Result<T> + Send,
     ) -> PyResult<T> {
         let slices = self.slices()?;
-        crate::threads::run(self.values.py(), threads, || work(slices.data()?))
+        let py = match &self.values {
+            Values::Dense(array) => array.py(),
+            Values::Sparse { data, .. } => data.py(),
+        };
+        crate::threads::run(py, threads, || work(slices.data()?))
     }
 }
 
 impl Slices<'_> {
+    /// A copy of dense rows.
     pub(crate) fn into_rows(self) -> Rows {
         Rows {
             values: self.values.to_vec(),
@@ -73,12 +115,14 @@ impl Slices<'_> {
             labels: self.labels,
             inputs: self.inputs.to_vec(),
             input_columns: self.input_columns,
+            sparse: None,
         }
     }
 
     pub(crate) fn data(&self) -> Result<Data<'_>> {
-        let mut data = Data::from_rows(self.values, self.columns)?
-            .with_inputs(self.inputs, self.input_columns)?;
+        let dense = || Data::from_rows(self.values, self.columns);
+        let data = self.sparse.as_ref().map_or_else(dense, Data::from_sparse)?;
+        let mut data = data.with_inputs(self.inputs, self.input_columns)?;
         if !self.lengths.is_empty() {
             data = data.with_lengths(self.lengths)?;
         }

@@ -59,12 +59,12 @@ impl<F: Fn(usize) -> Result<Rows>> Chunks<F> {
         let (mut sum, mut first) = (None, 0);
         for number in 0..self.count {
             let rows = (self.read)(number)?;
-            if rows.values.is_empty() {
+            if rows.is_empty() {
                 continue;
             }
-            let answer = rows.data().and_then(|data| ask(data, number));
-            let answer = answer.map_err(|error| error.after_rows(first))?;
-            first += rows.values.len() / rows.columns;
+            let answer = rows.data().and_then(|data| Ok((ask(data, number)?, data.rows())));
+            let (answer, count) = answer.map_err(|error| error.after_rows(first))?;
+            first += count;
             match &mut sum {
                 Some(sum) => merge(sum, answer)?,
                 None => sum = Some(answer),

@@ -2,7 +2,7 @@
 
 use faer::mat::AsMatRef;
 
-use crate::{Data, Result};
+use crate::{Data, Result, SparseRows};
 
 /// What a [`Data`] borrows. A field that is left empty is absent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +10,8 @@ use crate::{Data, Result};
 pub struct Rows {
     /// The values, row after row.
     pub values: Vec<f64>,
+    /// The values as a sparse matrix, in place of `values`.
+    pub sparse: Option<SparseRows<'static>>,
     /// The number of values in a row.
     pub columns: usize,
     /// See [`Data::with_lengths`].
@@ -39,10 +41,21 @@ impl Rows {
         Self::new(values, matrix.ncols())
     }
 
+    /// One sequence of the rows of a sparse matrix.
+    pub fn from_sparse(matrix: SparseRows<'static>) -> Self {
+        Self { columns: matrix.columns(), sparse: Some(matrix), ..Self::default() }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.sparse.as_ref().map_or(self.values.is_empty(), |matrix| matrix.rows() == 0)
+    }
+
     /// The rows, checked and borrowed.
     pub fn data(&self) -> Result<Data<'_>> {
-        let mut data = Data::from_rows(&self.values, self.columns)?
-            .with_inputs(&self.inputs, self.input_columns)?;
+        let dense = || Data::from_rows(&self.values, self.columns);
+        let data = self.sparse.as_ref().map_or_else(dense, Data::from_sparse)?;
+        let mut data = data.with_inputs(&self.inputs, self.input_columns)?;
         if !self.lengths.is_empty() {
             data = data.with_lengths(&self.lengths)?;
         }

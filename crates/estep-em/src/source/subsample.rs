@@ -11,7 +11,7 @@ use std::ops::Range;
 use estep_numeric::parallel;
 
 use crate::survey::scramble;
-use crate::{Data, Merge, Result, Rows, Start};
+use crate::{Data, Merge, Result, Rows, SparseRows, Start};
 
 /// The rows that one thread looks at in one go, which bounds the memory of a draw.
 const PIECE: usize = 1 << 15;
@@ -50,8 +50,10 @@ struct Window {
     surprise: f64,
     /// Whether it is among the most surprising, and so is kept with a weight of 1.
     certain: bool,
-    /// The values, inputs and weight of each row in turn.
+    /// The values, inputs and weight of each row in turn. The values of sparse data are not here.
     cells: Vec<f64>,
+    /// The stored cells of each row, if the data are sparse.
+    sparse: Vec<Vec<(u32, f64)>>,
     labels: Vec<Option<usize>>,
 }
 
@@ -120,6 +122,7 @@ impl<M: Start> Plan<'_, M> {
                 surprise,
                 certain: false,
                 cells: Vec::new(),
+                sparse: Vec::new(),
                 labels: Vec::new(),
             }
         };
@@ -134,12 +137,17 @@ impl<M: Start> Plan<'_, M> {
             threshold: f64::INFINITY,
         };
         sample.thin();
-        for Window { rows, cells, labels, .. } in &mut sample.windows {
-            cells.reserve_exact(rows.len() * (chunk.columns() + chunk.input_columns() + 1));
+        let width = if chunk.is_sparse() { 0 } else { chunk.columns() };
+        for Window { rows, cells, sparse, labels, .. } in &mut sample.windows {
+            cells.reserve_exact(rows.len() * (width + chunk.input_columns() + 1));
             for row in rows.clone() {
-                cells.extend(
-                    chunk.row(row).iter().chain(chunk.input(row)).chain([&chunk.weight(row)]),
-                );
+                match chunk.sparse_row(row) {
+                    Some((columns, values)) => {
+                        sparse.push(columns.iter().copied().zip(values.iter().copied()).collect());
+                    }
+                    None => cells.extend(chunk.row(row)),
+                }
+                cells.extend(chunk.input(row).iter().chain([&chunk.weight(row)]));
             }
             labels.extend(chunk.labels().map_or(&[][..], |all| &all[rows.clone()]));
         }
@@ -214,6 +222,8 @@ impl Subsample {
         self.windows.sort_unstable_by_key(|window| (window.chunk, window.rows.start));
         let Self { columns, input_columns, .. } = self;
         let mut rows = Rows { columns, input_columns, ..Rows::default() };
+        let is_sparse = self.windows.iter().all(|window| !window.sparse.is_empty());
+        rows.sparse = is_sparse.then(|| SparseRows::new(columns));
         let labelled = self.windows.iter().any(|window| !window.labels.is_empty());
         let mut end = None;
         for window in self.windows {
@@ -225,10 +235,21 @@ impl Subsample {
             end = Some((window.chunk, window.rows.end));
             let sure = window.certain || window.size == 0.0;
             let scale = if sure { 1.0 } else { (self.threshold * window.size).recip().max(1.0) };
-            for cells in window.cells.chunks_exact(columns + input_columns + 1) {
-                rows.values.extend(&cells[..columns]);
-                rows.inputs.extend(&cells[columns..][..input_columns]);
-                rows.weights.push(scale * cells[columns + input_columns]);
+            let width = if window.sparse.is_empty() { columns } else { 0 };
+            for cells in window.cells.chunks_exact(width + input_columns + 1) {
+                rows.values.extend(&cells[..width]);
+                rows.inputs.extend(&cells[width..][..input_columns]);
+                rows.weights.push(scale * cells[width + input_columns]);
+            }
+            for cells in window.sparse {
+                if let Some(matrix) = &mut rows.sparse {
+                    matrix.push(cells);
+                } else {
+                    // Some other chunk was dense.
+                    let first = rows.values.len();
+                    rows.values.resize(first + columns, 0.0);
+                    cells.into_iter().for_each(|(j, x)| rows.values[first + j as usize] = x);
+                }
             }
             rows.labels.extend(window.labels);
             if labelled {

@@ -2,11 +2,13 @@
 
 mod inputs;
 mod prior;
+mod row;
 mod shape;
 
 pub use inputs::InputSummary;
 pub(crate) use prior::Stage;
 pub use prior::{ColumnSummary, Prior};
+use row::SampledRow;
 pub use shape::ShapePrior;
 
 use crate::{Data, Error, Merge, Result, Rows};
@@ -30,7 +32,7 @@ pub struct Survey {
     /// What the next row's hash is made from.
     counter: u64,
     /// Each sampled row with its hash and weight. A row is kept if `level` bits of its hash are 0.
-    sample: Vec<(u64, f64, Vec<f64>)>,
+    sample: Vec<(u64, f64, SampledRow)>,
     level: u32,
 }
 
@@ -44,6 +46,24 @@ struct Sums {
     second: f64,
     least: f64,
     greatest: f64,
+}
+
+impl Sums {
+    /// Those of one value.
+    #[inline]
+    fn of(x: f64, weight: f64) -> Self {
+        Self { origin: x, weight, least: x, greatest: x, ..Self::default() }
+    }
+}
+
+/// What the sample has in one column.
+#[derive(Clone, Default)]
+struct SampledColumn {
+    /// The values that are stored, and not missing.
+    values: Vec<f64>,
+    /// The number of the missing cells, and their total weight.
+    missing: usize,
+    missing_weight: f64,
 }
 
 impl Merge for Sums {
@@ -128,11 +148,13 @@ impl Survey {
     fn add_rows(&mut self, data: Data<'_>) {
         self.input_columns = data.input_columns();
         self.labelled |= data.has_labels();
+        if data.is_sparse() {
+            self.add_implicit_zeros(data);
+        }
         for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0 && !data.is_blank(row)) {
-            let (values, weight) = (data.row(row), data.weight(row));
-            for (sums, &x) in self.columns.iter_mut().zip(values).filter(|(_, x)| !x.is_nan()) {
-                sums.merge(Sums { origin: x, weight, least: x, greatest: x, ..Sums::default() });
-            }
+            let weight = data.weight(row);
+            let present = data.stored(row).filter(|(_, x)| !x.is_nan());
+            present.for_each(|(column, x)| self.columns[column].merge(Sums::of(x, weight)));
             self.inputs.add(data.input(row), weight);
             self.rows += 1;
             self.observations += weight;
@@ -141,11 +163,25 @@ impl Survey {
             self.counter = self.counter.wrapping_add(1);
             let hash = scramble(self.counter);
             if hash.leading_zeros() >= self.level {
-                self.sample.push((hash, weight, values.to_vec()));
+                self.sample.push((hash, weight, SampledRow::of(data, row)));
             }
             if self.sample.len() > SAMPLE_ROWS {
                 self.thin();
             }
+        }
+    }
+
+    /// Takes in all the cells of each column that sparse data do not store, in one step.
+    fn add_implicit_zeros(&mut self, data: Data<'_>) {
+        let mut zeros = vec![(data.observed_rows(), data.observations()); data.columns()];
+        for row in (0..data.rows()).filter(|&row| data.weight(row) > 0.0) {
+            data.stored(row).for_each(|(column, _)| {
+                zeros[column] = (zeros[column].0 - 1, zeros[column].1 - data.weight(row));
+            });
+        }
+        // The count decides, since the weight of no rows may be left as a rounding error.
+        for (sums, (_, weight)) in self.columns.iter_mut().zip(zeros).filter(|x| x.1.0 > 0) {
+            sums.merge(Sums::of(0.0, weight.max(f64::MIN_POSITIVE)));
         }
     }
 
@@ -177,19 +213,30 @@ impl Survey {
     /// The prior for the rows so far.
     pub fn prior(&self) -> Prior {
         let row_weight = (self.observations / self.rows as f64).min(1.0);
-        let columns: Vec<_> =
-            (0..self.columns.len()).map(|column| self.summarise(column, row_weight)).collect();
+        let mut sampled = vec![SampledColumn::default(); self.columns.len()];
+        for (_, weight, row) in &self.sample {
+            for (column, x) in row.stored() {
+                let SampledColumn { values, missing, missing_weight } = &mut sampled[column];
+                match x.is_nan() {
+                    true => (*missing, *missing_weight) = (*missing + 1, *missing_weight + weight),
+                    false => values.push(x),
+                }
+            }
+        }
+        let sample_weight = self.sample.iter().map(|(_, weight, _)| weight).sum();
+        let summary = |(&sums, column)| self.summarise(sums, column, sample_weight, row_weight);
+        let columns: Vec<_> = self.columns.iter().zip(sampled).map(summary).collect();
 
         // Take rows in the order of their hashes, so that sorted data give a fair sample. A gap in a
         // constant column does not disqualify a row.
-        let fill =
-            |(&x, column): (&f64, &ColumnSummary)| if column.variance > 0.0 { x } else { 0.0 };
+        let is_whole = |row: &&SampledRow| {
+            row.stored().all(|(j, x)| !x.is_nan() || columns[j].variance == 0.0)
+        };
         let mut sample: Vec<_> = self.sample.iter().collect();
         sample.sort_unstable_by_key(|(hash, ..)| hash);
-        let filled = sample.iter().map(|(.., row)| row.iter().zip(&columns).map(fill));
-        let whole = filled.filter(|row| !row.clone().any(f64::is_nan));
+        let whole = sample.iter().map(|(.., row)| row).filter(is_whole);
         Prior::from(prior::Scales {
-            whole_rows: whole.take(2 * columns.len() + 64).flatten().collect(),
+            whole_rows: whole.take(2 * columns.len() + 64).cloned().collect(),
             columns,
             inputs: self.inputs.clone(),
             rows: self.rows,
@@ -201,16 +248,25 @@ impl Survey {
         })
     }
 
-    fn summarise(&self, column: usize, row_weight: f64) -> ColumnSummary {
-        let sums = self.columns[column];
+    fn summarise(
+        &self,
+        sums: Sums,
+        SampledColumn { mut values, missing, missing_weight }: SampledColumn,
+        sample_weight: f64,
+        row_weight: f64,
+    ) -> ColumnSummary {
         let weight = sums.weight.max(f64::MIN_POSITIVE);
         let shift = sums.first / weight;
         let (mean, variance) =
             (sums.origin + shift, (sums.second / weight - shift * shift).max(0.0));
 
-        let seen = || self.sample.iter().filter(|(.., row)| !row[column].is_nan());
-        let mut values: Vec<f64> = seen().map(|(.., row)| row[column]).collect();
+        // One 0 stands for all the cells that sparse rows do not store.
+        let present = self.sample.len() - missing;
+        let other_zeros = (present - values.len()).saturating_sub(1);
+        values.extend((present > values.len()).then_some(0.0));
         values.sort_unstable_by(f64::total_cmp);
+        let (middle, negative) = (present / 2, values.partition_point(|&x| x < 0.0));
+        let median = values.get(middle.saturating_sub(other_zeros).max(middle.min(negative)));
         // Values a few units in the last place apart are the same level, reached by other arithmetic.
         let distinct = |pair: &&[f64]| pair[1] - pair[0] > 8.0 * f64::EPSILON * pair[0].abs();
         let mut gaps: Vec<f64> =
@@ -233,9 +289,9 @@ impl Survey {
         } else {
             1.0
         };
-        let tied = seen().map(|(_, weight, _)| weight).sum::<f64>() >= TIED * levels * row_weight;
+        let tied = sample_weight - missing_weight >= TIED * levels * row_weight;
         let resolution = gaps.into_iter().reduce(f64::min).filter(|_| tied).unwrap_or(0.0);
-        let magnitude = values.get(values.len() / 2).unwrap_or(&mean).abs().max(spread);
+        let magnitude = median.unwrap_or(&mean).abs().max(spread);
         let range = [sums.least, sums.greatest];
         ColumnSummary { mean, variance, spread, resolution, magnitude, range }
     }

@@ -5,8 +5,9 @@ use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use estep_numeric::floor::dependent_columns;
-use faer::MatRef;
+use faer::Mat;
 
+use super::row::SampledRow;
 use crate::tuning::TRIAL_PSEUDO_COUNT;
 use crate::{Data, InputSummary, ShapePrior, Survey};
 
@@ -111,8 +112,8 @@ pub(super) struct Scales {
     pub(super) observations: f64,
     pub(super) row_weight: f64,
     pub(super) labelled: bool,
-    /// A few rows with no gap, one after another, which show the columns that others determine.
-    pub(super) whole_rows: Vec<f64>,
+    /// A few rows with no gap, which show the columns that others determine.
+    pub(super) whole_rows: Vec<SampledRow>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) joint_floors: OnceLock<Vec<f64>>,
     /// The results of [`Prior::of_columns`], cached so that their joint floors are computed once.
@@ -162,12 +163,10 @@ impl Prior {
     pub fn of_columns(&self, columns: &[usize]) -> Self {
         let mut subsets = self.scales.subsets.lock().unwrap_or_else(PoisonError::into_inner);
         let subset = subsets.entry(columns.to_vec()).or_insert_with(|| {
-            let rows = self.scales.whole_rows.chunks(self.scales.columns.len());
+            let rows = self.scales.whole_rows.iter();
             Arc::new(Scales {
                 columns: columns.iter().map(|&column| self.scales.columns[column]).collect(),
-                whole_rows: rows
-                    .flat_map(|row| columns.iter().map(|&column| row[column]))
-                    .collect(),
+                whole_rows: rows.map(|row| row.of_columns(columns)).collect(),
                 inputs: self.scales.inputs.clone(),
                 joint_floors: OnceLock::new(),
                 subsets: Arc::default(),
@@ -206,13 +205,13 @@ impl Prior {
     /// ones has no independent noise, and gets its `ColumnSummary::noiseless_floor`.
     pub fn joint_floors(&self) -> &[f64] {
         self.scales.joint_floors.get_or_init(|| {
-            let (mut floors, columns) = (self.variance_floors(), self.scales.columns.len());
-            let rows = self.scales.whole_rows.len() / columns;
-            for j in dependent_columns(MatRef::from_row_major_slice(
-                &self.scales.whole_rows,
-                rows,
-                columns,
-            )) {
+            let Scales { whole_rows, columns, .. } = &*self.scales;
+            let cell = |row: usize, j: usize| {
+                if columns[j].variance > 0.0 { whole_rows[row].get(j) } else { 0.0 }
+            };
+            let mut floors = self.variance_floors();
+            for j in dependent_columns(Mat::from_fn(whole_rows.len(), columns.len(), cell).as_ref())
+            {
                 floors[j] = floors[j].max(self.scales.columns[j].noiseless_floor());
             }
             floors

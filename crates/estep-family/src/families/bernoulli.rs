@@ -199,15 +199,20 @@ impl Family for Bernoulli {
         self.outcomes.parameters()
     }
 
+    fn reads_sparse(&self) -> bool {
+        true
+    }
+
     fn pack(&self, data: Data<'_>, packed: &mut Indicators) -> Result<()> {
-        let as_nibbles = nibbles::pay_off(data);
+        let as_nibbles = !data.is_sparse() && nibbles::pay_off(data);
         packed.has_nibbles = as_nibbles;
         packed.refill(data, |row, on| {
-            let values = data.row(row);
-            if list_ones(values, as_nibbles, on) {
+            if data.is_sparse() {
+                on.extend(data.stored(row).filter(|cell| cell.1 == 1.0).map(|cell| cell.0 as u32));
+            } else if list_ones(data.row(row), as_nibbles, on) {
                 return Ok(());
             }
-            for (column, &x) in values.iter().enumerate().filter(|&(_, &x)| x != 0.0 && x != 1.0) {
+            for (column, x) in data.stored(row).filter(|&(_, x)| x != 0.0 && x != 1.0) {
                 if !x.is_nan() {
                     return Err(Error::cell(row, column, format!("{x} is neither 0 nor 1")));
                 }
@@ -229,8 +234,8 @@ impl Family for Bernoulli {
             if certain.is_empty() {
                 continue;
             }
-            for (density, row) in strip.iter_mut().zip(block.rows()) {
-                if density.is_finite() && certain.iter().any(|&column| row[column] == 0.0) {
+            for (slot, density) in strip[..block.len()].iter_mut().enumerate() {
+                if density.is_finite() && certain.iter().any(|&j| block.value(slot, j) == 0.0) {
                     *density = f64::NEG_INFINITY;
                 }
             }

@@ -4,19 +4,18 @@
 //! multinomial in pⱼ / P, where P is the probability of those cells. EM fills each gap with the
 //! count n pⱼ / P that it would have had. Most counts are usually 0, and only the others are visited.
 
-use estep_logspace::kernel;
-use estep_logspace::simd::{Lanes, MAX_LANES};
 use rand_distr::{Binomial, Distribution};
 
-use crate::counts::{LARGEST, check_count, log_factorial};
+use crate::counts::{LARGEST, log_factorial};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::{Binomial as Successes, Count};
+use crate::sparse_counts::{SparseCounts, WeightedCounts, table};
 use crate::stochastic::{NO_WEIGHT, Stochastic};
 use crate::within::require_within;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes,
-    StateLaw, Strip,
+    FieldSpec, Laws, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
+    Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -36,44 +35,14 @@ const TOTALS: FieldSpec = FieldSpec::new(
 #[derive(Clone, Debug)]
 pub struct Multinomial {
     probabilities: Stochastic,
-    /// ln p, column after column, with the states padded to whole vectors.
+    /// ln p, as a [`table`].
     logs: Vec<f64>,
     totals: Vec<f64>,
     fixed_totals: bool,
 }
 
-/// The data as [`Multinomial`] packs them.
-#[derive(Debug, Default)]
-pub struct SparseCounts {
-    /// The column and the count of each cell that is neither 0 nor missing.
-    cells: Vec<(usize, f64)>,
-    rows: Vec<SparseRow>,
-}
-
-#[derive(Debug)]
-struct SparseRow {
-    cells: std::ops::Range<usize>,
-    total: f64,
-    /// ln(n! / Πⱼ xⱼ!)
-    log_coefficient: f64,
-}
-
 /// The statistics of [`Multinomial`].
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct MultinomialStatistics {
-    /// Σw x, laid out as the logarithms are.
-    counts: Vec<f64>,
-    /// Σw for each state.
-    weights: Vec<f64>,
-}
-
-impl Merge for MultinomialStatistics {
-    fn merge(&mut self, other: Self) {
-        self.counts.merge(other.counts);
-        self.weights.merge(other.weights);
-    }
-}
+pub type MultinomialStatistics = WeightedCounts;
 
 /// A field of [`Multinomial`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,11 +99,8 @@ impl Multinomial {
     }
 
     fn from_parts(probabilities: Stochastic, totals: Vec<f64>, fixed_totals: bool) -> Self {
-        let (columns, stride) = (probabilities.matrix().ncols(), stride(totals.len()));
-        let mut logs = vec![0.0; columns * stride];
-        for (state, row) in probabilities.logs().chunks(columns).enumerate() {
-            row.iter().enumerate().for_each(|(column, &log)| logs[column * stride + state] = log);
-        }
+        let (columns, by_state) = (probabilities.matrix().ncols(), probabilities.logs());
+        let logs = table(totals.len(), columns, |state, j| by_state[state * columns + j]);
         Self { probabilities, logs, totals, fixed_totals }
     }
 
@@ -162,7 +128,7 @@ impl Multinomial {
     ) {
         for &slot in &block.workspace.partial {
             let row = block.indices()[slot];
-            let (cells, total) = (block.data.row(row), block.packed.rows[row].total);
+            let (cells, total) = (block.data.row(row), block.packed.total(row));
             for state in (0..self.states()).filter(|_| total > 0.0) {
                 let present = self.probabilities.row(state).iter().zip(cells);
                 let share: f64 = present.filter(|(_, x)| !x.is_nan()).map(|(p, _)| p).sum();
@@ -172,11 +138,6 @@ impl Multinomial {
             }
         }
     }
-}
-
-/// The number of states, padded to whole vectors.
-fn stride(states: usize) -> usize {
-    states.next_multiple_of(MAX_LANES)
 }
 
 impl Described for Multinomial {
@@ -194,7 +155,8 @@ impl Described for Multinomial {
             return Err(Error::parameter(TOTALS.name, "there must be one for each state"));
         }
         require_within(totals, [0.0, LARGEST])?;
-        let probabilities = Stochastic::new(PROBABILITIES.name, shares.to_matrix().as_ref())?;
+        let matrix = MatRef::from_row_major_slice(&shares.values, shares.shape[0], shares.shape[1]);
+        let probabilities = Stochastic::new(PROBABILITIES.name, matrix)?;
         Ok(Self::from_parts(probabilities.held_like(shares), totals.values.clone(), totals.fixed))
     }
 }
@@ -224,32 +186,23 @@ impl Family for Multinomial {
         self.probabilities.parameters()
     }
 
-    fn pack(&self, data: Data<'_>, SparseCounts { cells, rows }: &mut SparseCounts) -> Result<()> {
-        cells.clear();
-        rows.clear();
-        for row in 0..data.rows() {
-            let (first, mut total, mut logs) = (cells.len(), 0.0, 0.0);
-            for (column, &x) in data.row(row).iter().enumerate().filter(|(_, x)| x.abs() > 0.0) {
-                check_count(x).map_err(|reason| Error::cell(row, column, reason))?;
-                cells.push((column, x));
-                (total, logs) = (total + x, logs + log_factorial(x));
-            }
-            let log_coefficient = log_factorial(total) - logs;
-            rows.push(SparseRow { cells: first..cells.len(), total, log_coefficient });
-        }
-        Ok(())
+    fn reads_sparse(&self) -> bool {
+        true
+    }
+
+    fn pack(&self, data: Data<'_>, packed: &mut SparseCounts) -> Result<()> {
+        packed.refill(data, log_factorial)
     }
 
     fn log_densities(&self, block: &mut Block<SparseCounts>, out: &mut [Strip]) {
-        log_densities(block.indices(), block.packed, &self.logs, out);
+        block.linear_log_densities(&self.logs, out);
         self.for_each_gap(block, |slot, _, total, state, share| {
             out[state][slot] -= total * share.ln()
         });
     }
 
     fn zero(&self) -> MultinomialStatistics {
-        let (counts, weights) = (vec![0.0; self.logs.len()], vec![0.0; self.states()]);
-        MultinomialStatistics { counts, weights }
+        WeightedCounts::zeros(self.states(), self.columns())
     }
 
     fn accumulate(
@@ -258,33 +211,22 @@ impl Family for Multinomial {
         weights: &[Strip],
         sums: &mut Self::Statistics,
     ) {
-        let stride = stride(self.states());
-        block.with_scratch(|block, numbers: &mut Vec<f64>| {
-            numbers.clear();
-            numbers.resize(stride, 0.0);
-            add_counts(block.indices(), block.packed, weights, numbers, &mut sums.counts);
-        });
-        for (sum, weights) in sums.weights.iter_mut().zip(weights) {
-            *sum += estep_logspace::strip::sum(weights, block.len());
-        }
+        block.add_counts(weights, sums);
         self.for_each_gap(block, |slot, cells, total, state, share| {
             for column in (0..cells.len()).filter(|&column| cells[column].is_nan()) {
                 let odds = self.probabilities.row(state)[column] / share;
-                sums.counts[column * stride + state] += weights[state][slot] * total * odds;
+                *sums.count_mut(state, column) += weights[state][slot] * total * odds;
             }
         });
     }
 
     fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
-        let stride = stride(self.states());
-        let count = |state: usize, column: usize| sums.counts[column * stride + state];
-        let total =
-            |(state, &weight): (usize, &f64)| match self.fixed_totals || weight <= NO_WEIGHT {
-                true => self.totals[state],
-                false => ((0..self.columns()).map(|j| count(state, j)).sum::<f64>() / weight)
-                    .min(LARGEST),
-            };
-        let totals = sums.weights.iter().enumerate().map(total).collect();
+        let count = |state: usize, column: usize| sums.count(state, column);
+        let mut totals = sums.totals();
+        for ((total, &weight), &old) in totals.iter_mut().zip(&sums.weights).zip(&self.totals) {
+            let is_kept = self.fixed_totals || weight <= NO_WEIGHT;
+            *total = if is_kept { old } else { (*total / weight).min(LARGEST) };
+        }
         let probabilities =
             self.probabilities.update(count, prior.map(Prior::for_symbols).as_ref());
         Ok(Self::from_parts(probabilities, totals, self.fixed_totals))
@@ -306,8 +248,7 @@ impl Family for Multinomial {
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
-        let stride = stride(self.states());
-        self.probabilities.gradient(|state, column| sums.counts[column * stride + state], out);
+        self.probabilities.gradient(|state, column| sums.count(state, column), out);
         out.extend(self.totals.iter().map(|_| f64::NAN));
     }
 
@@ -372,40 +313,6 @@ impl StateLaw for State<'_> {
             match x.is_nan() && !is_blank {
                 true => add(column, 1.0, Box::new(Count { mean: trials * odds, shape: trials })),
                 false => add(column, 1.0, Box::new(Successes { trials, probability: odds })),
-            }
-        }
-    }
-}
-
-kernel! {
-    /// ln(n! / Πⱼ xⱼ!) + Σⱼ xⱼ ln pⱼ, with the states side by side.
-    fn log_densities(simd, rows: &[usize], counts: &SparseCounts, logs: &[f64], out: &mut [Strip]) {
-        let (vectors, mut lanes) = (stride(out.len()) / S::F64_LANES, [0.0; MAX_LANES]);
-        for (slot, row) in rows.iter().map(|&row| &counts.rows[row]).enumerate() {
-            for (v, states) in out.chunks_mut(S::F64_LANES).enumerate() {
-                let mut sum = Lanes::splat(simd, row.log_coefficient);
-                for &(column, x) in &counts.cells[row.cells.clone()] {
-                    sum = Lanes::load(simd, logs, column * vectors + v).mul_add(x, sum);
-                }
-                sum.store(&mut lanes, 0);
-                states.iter_mut().zip(lanes).for_each(|(strip, sum)| strip[slot] = sum);
-            }
-        }
-    }
-}
-
-kernel! {
-    /// Adds Σₙ wₖ xⱼ. `of_row` is room for the weights of one row, padded with zeros.
-    fn add_counts(simd, rows: &[usize], counts: &SparseCounts, weights: &[Strip], of_row: &mut [f64], sums: &mut [f64]) {
-        let vectors = of_row.len() / S::F64_LANES;
-        for (slot, row) in rows.iter().map(|&row| &counts.rows[row]).enumerate() {
-            of_row.iter_mut().zip(weights).for_each(|(weight, strip)| *weight = strip[slot]);
-            for v in 0..weights.len().div_ceil(S::F64_LANES) {
-                let w = Lanes::load(simd, of_row, v);
-                for &(column, x) in &counts.cells[row.cells.clone()] {
-                    let at = column * vectors + v;
-                    w.mul_add(x, Lanes::load(simd, sums, at)).store(sums, at);
-                }
             }
         }
     }

@@ -5,7 +5,8 @@ use crate::counts::{LARGEST, check_count, log_factorial, log_saturated};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::Count;
 use crate::scalar::{
-    Cells, ColumnPrior, Independent, Lanes, NO_WEIGHT, Range, Scalar, Scale, kernel,
+    CellSums, Cells, ColumnPrior, Independent, Lanes, LogLinear, NO_WEIGHT, Range, Scalar, Scale,
+    kernel,
 };
 use crate::special::lanes::log_near_one;
 use crate::{ColumnType, Domain, FieldSpec, Law, Random, Result, Strip};
@@ -18,7 +19,7 @@ const HUGE: f64 = 1e6;
 pub type Poisson = Independent<PoissonCell>;
 
 /// The statistics of [`Poisson`]: for each state and column, Σw and Σw x over the cells that are present.
-pub type PoissonStatistics = Vec<(f64, f64)>;
+pub type PoissonStatistics = CellSums<(f64, f64)>;
 
 /// A field of [`Poisson`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,11 @@ impl Scalar for PoissonCell {
     const RANGES: &'static [Range] =
         &[Range { limits: [0.0, 2.0 * LARGEST], start: 1.0, scale: Scale::Root }];
     const COST: [f64; 2] = [1.0, 60.0];
+    const LOG_LINEAR: Option<LogLinear<Self>> = Some(LogLinear {
+        up_to: HUGE,
+        terms: |cell| [-cell.rate, cell.log_rate],
+        sums: |weight, total| (weight, total),
+    });
 
     type Values = [f64; 1];
     type Sums = (f64, f64);

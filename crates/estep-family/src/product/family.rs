@@ -55,6 +55,7 @@ impl<F: Family + Described> Product<F> {
             let Factor { columns, family } = &self.factors[index];
             let cells = Cells {
                 values: &share.values,
+                sparse: None,
                 columns: columns.len(),
                 input_columns: family.input_columns(),
                 ..block.data
@@ -79,6 +80,10 @@ impl<F: Family + Described> Family for Product<F> {
 
     fn input_columns(&self) -> usize {
         self.factors.iter().map(|factor| factor.family.input_columns()).max().unwrap_or(0)
+    }
+
+    fn reads_sparse(&self) -> bool {
+        false
     }
 
     fn component_count(&self) -> usize {

@@ -3,6 +3,7 @@
 use estep_logspace::strip::gather;
 
 use super::histogram::{Histogram, Levels};
+use crate::sparse_counts::SparseCounts;
 use crate::{Block, Strip};
 
 /// One column of a block of rows. Missing cells are NaN. A row with every cell missing may hold 0
@@ -47,6 +48,8 @@ pub struct PackedCells {
     /// For each column, the least and the greatest value, and the distinct counts.
     pub(super) ranges: Vec<[f64; 2]>,
     pub(super) levels: Vec<Levels>,
+    /// The nonzero counts, in place of all that, if the family reads these data as sparse.
+    pub(super) sparse: Option<SparseCounts>,
 }
 
 /// The features of the selected rows, which the statistics need again after the densities.

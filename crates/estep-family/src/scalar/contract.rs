@@ -29,6 +29,8 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     const FEATURES: usize = 0;
     /// Whether the values are counts, and [`Self::add`] needs a [`super::Histogram`] of them.
     const HAS_HISTOGRAM: bool = false;
+    /// The form that lets a distribution of counts skip the zeros of sparse data, if it has it.
+    const LOG_LINEAR: Option<LogLinear<Self>> = None;
 
     /// An array with a number for each parameter.
     type Values: Copy + Default + AsRef<[f64]> + AsMut<[f64]>;
@@ -85,6 +87,17 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     fn normal_approximation(&self, _sums: &Self::Sums) -> Option<[f64; 3]> {
         None
     }
+}
+
+/// A distribution of counts with ln p(x) = a + b x − ln x!.
+#[derive(Debug)]
+pub struct LogLinear<S: Scalar> {
+    /// The largest count at which that formula is accurate.
+    pub up_to: f64,
+    /// Gives a and b.
+    pub terms: fn(&S) -> [f64; 2],
+    /// Gives the sums of some cells, from their Σw and Σw x.
+    pub sums: fn(f64, f64) -> S::Sums,
 }
 
 /// The weak default prior, as it bears on one column.

@@ -3,7 +3,9 @@
 use super::cells::PackedCells;
 use super::contract::{ColumnPrior, Scalar};
 use super::independent::Independent;
+use super::sparse::CellSums;
 use crate::optimism::assess_independent;
+use crate::sparse_counts::WeightedCounts;
 use crate::{
     Assessment, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Error, Family, Moments,
     Prior, Random, Registered, Result, Sizes, StateLaw, Strip, unconditional,
@@ -37,8 +39,7 @@ impl<S: Scalar> Registered for Independent<S> {
 }
 
 impl<S: Scalar> Family for Independent<S> {
-    /// The sums of each state and column, row after row.
-    type Statistics = Vec<S::Sums>;
+    type Statistics = CellSums<S::Sums>;
     type Packed = PackedCells;
     const COLUMN_TYPE: ColumnType = S::COLUMN_TYPE;
 
@@ -57,8 +58,17 @@ impl<S: Scalar> Family for Independent<S> {
         self.free_fields().map(|index| self.cells.len().saturating_sub(held(index))).sum()
     }
 
+    fn reads_sparse(&self) -> bool {
+        S::LOG_LINEAR.is_some()
+    }
+
     fn pack(&self, data: Data<'_>, packed: &mut PackedCells) -> Result<()> {
-        let PackedCells { features, log_bases, ranges, levels } = packed;
+        let PackedCells { features, log_bases, ranges, levels, sparse } = packed;
+        if Self::is_linear_in(data) {
+            return sparse.get_or_insert_default().refill(data, |_| 0.0);
+        }
+        *sparse = None;
+        data.require_dense("a very large count")?;
         features.clear();
         features.resize(data.values().len() * S::FEATURES, f64::NAN);
         log_bases.clear();
@@ -91,6 +101,9 @@ impl<S: Scalar> Family for Independent<S> {
     }
 
     fn log_densities(&self, block: &mut Block<PackedCells>, out: &mut [Strip]) {
+        if let Some(counts) = &block.packed().sparse {
+            return self.sparse_log_densities(&block.with_packed(counts), out);
+        }
         let [first, others @ ..] = out else { return };
         first
             .iter_mut()
@@ -106,16 +119,22 @@ impl<S: Scalar> Family for Independent<S> {
         });
     }
 
-    fn zero(&self) -> Vec<S::Sums> {
-        vec![S::Sums::default(); self.cells.len()]
+    fn zero(&self) -> Self::Statistics {
+        CellSums::default()
     }
 
     fn accumulate(
         &self,
         block: &mut Block<PackedCells>,
         weights: &[Strip],
-        sums: &mut Vec<S::Sums>,
+        sums: &mut Self::Statistics,
     ) {
+        if let Some(counts) = &block.packed().sparse {
+            let zeros = || WeightedCounts::zeros(self.states(), self.columns);
+            let sums = sums.sparse.get_or_insert_with(zeros);
+            return block.with_packed(counts).add_counts(weights, sums);
+        }
+        let sums = sums.dense.get_or_insert_with(|| vec![S::Sums::default(); self.cells.len()]);
         block.for_each_column(S::FEATURES, |column, cells| {
             for (state, weights) in weights.iter().enumerate() {
                 S::add(&mut sums[state * self.columns + column], cells, weights);
@@ -123,7 +142,8 @@ impl<S: Scalar> Family for Independent<S> {
         });
     }
 
-    fn update(&self, sums: &Vec<S::Sums>, prior: Option<&Prior>) -> Result<Self> {
+    fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
+        let sums = &*self.totals(sums);
         let mut values = Vec::with_capacity(sums.len());
         for ((distribution, column), sums) in self.numbered().zip(sums) {
             let prior = prior.map(|prior| ColumnPrior { prior, column });
@@ -161,7 +181,8 @@ impl<S: Scalar> Family for Independent<S> {
         self.numbered().map(term).sum()
     }
 
-    fn gradient(&self, sums: &Vec<S::Sums>, out: &mut Vec<f64>) {
+    fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
+        let sums = &*self.totals(sums);
         let each: Vec<_> =
             self.cells.iter().zip(sums).map(|(cell, sums)| cell.gradient(sums)).collect();
         self.listed()
@@ -187,7 +208,8 @@ impl<S: Scalar> Family for Independent<S> {
         Ok(self.with(&values))
     }
 
-    fn assess(&self, sums: &Vec<S::Sums>, prior: &Prior) -> Assessment {
+    fn assess(&self, sums: &Self::Statistics, prior: &Prior) -> Assessment {
+        let sums = &*self.totals(sums);
         let normals =
             self.cells.iter().zip(sums).map(|(cell, sums)| cell.normal_approximation(sums));
         match normals.collect::<Option<Vec<_>>>() {

@@ -1,5 +1,7 @@
 //! [`Independent`] and its fields.
 
+use std::sync::OnceLock;
+
 use super::contract::Scalar;
 use crate::faer::{Mat, MatRef};
 use crate::within::require_within;
@@ -16,6 +18,8 @@ pub struct Independent<S> {
     pub(super) fixed: Vec<bool>,
     /// For each field, the structural zeros that were given, apart from its [`Self::unused`] ones.
     pub(super) held_zeros: Vec<usize>,
+    /// Σⱼ aⱼ for each state and the table of b, once sparse rows have needed the log-linear form.
+    pub(super) linear_terms: OnceLock<(Vec<f64>, Vec<f64>)>,
 }
 
 impl<S: Scalar> Independent<S> {
@@ -71,6 +75,7 @@ impl<S: Scalar> Independent<S> {
             fields: (0..S::FIELDS.len()).map(field).collect(),
             fixed: self.fixed.clone(),
             held_zeros: self.held_zeros.clone(),
+            linear_terms: OnceLock::new(),
         }
     }
 
@@ -123,8 +128,14 @@ impl<S: Scalar> Described for Independent<S> {
             fixed.push(field.fixed);
             held_zeros.push(if range.has_structural_zeros() { field.held_zeros() } else { 0 });
         }
-        let mut family =
-            Self { columns: first.shape[1], cells: Vec::new(), fields, fixed, held_zeros };
+        let mut family = Self {
+            columns: first.shape[1],
+            cells: Vec::new(),
+            fields,
+            fixed,
+            held_zeros,
+            linear_terms: OnceLock::new(),
+        };
         family.cells = (0..first.values.len()).map(|cell| S::new(family.values(cell))).collect();
         for index in 0..S::FIELDS.len() {
             family.held_zeros[index] =

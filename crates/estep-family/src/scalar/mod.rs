@@ -12,15 +12,17 @@ mod family;
 mod histogram;
 mod independent;
 mod range;
+mod sparse;
 
 pub use cells::{Cells, PackedCells};
-pub use contract::{ColumnPrior, Scalar};
+pub use contract::{ColumnPrior, LogLinear, Scalar};
 pub use deviance::{Deviance, GammaDensity};
 pub use estep_logspace::kernel;
 pub use estep_logspace::simd::{Lanes, Simd};
 pub use histogram::Histogram;
 pub use independent::Independent;
 pub use range::{Range, Scale};
+pub use sparse::CellSums;
 
 pub use crate::special::{argmax, log_minus_digamma, stirling_error};
 pub use crate::stochastic::NO_WEIGHT;

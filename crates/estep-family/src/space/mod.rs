@@ -1,5 +1,6 @@
 //! Distances between rows, free of the columns' units, and k-means by them.
 
+mod angles;
 mod points;
 
 use std::borrow::Cow;
@@ -24,7 +25,12 @@ pub const K_MEANS_E_STEPS: f64 = 8.0;
 
 /// One way to compare rows.
 pub struct Space<'a> {
+    /// Empty if the coordinates are the `cells` of some data.
     points: Cow<'a, [f64]>,
+    /// The data, if they are sparse or are compared by angle.
+    cells: Option<Data<'a>>,
+    /// 1 / the length of each row, if rows are compared by angle.
+    inverse_lengths: Option<Vec<f64>>,
     rows: usize,
     /// The weight of each coordinate's squared difference.
     scales: Vec<f64>,
@@ -34,26 +40,69 @@ pub struct Space<'a> {
     lag: isize,
 }
 
+/// A point that rows are compared with.
+#[derive(Clone, Debug)]
+pub struct Centre {
+    coordinates: Vec<f64>,
+    /// Its squared distance from a row of zeros, if the rows are sparse.
+    from_zero: f64,
+}
+
 impl<'a> Space<'a> {
     /// Columns in units of their spread, which outliers do not inflate, or of their deviation.
     pub fn new(family: &impl Family, data: Data<'a>, prior: &Prior, by_spread: bool) -> Self {
         let types = Vec::from_iter((0..data.columns()).map(|j| family.column_type(j)));
-        let Points { values: points, columns, variances } = Points::new(data, &types);
+        let by_angle = family.reads_sparse() && angles::suit(data);
+        let cells = (by_angle || (data.is_sparse() && family.reads_sparse())).then_some(data);
+        let Points { values: points, columns, variances } = match cells {
+            Some(_) => Points::unchanged(&[], data.columns()),
+            None => Points::new(data, &types),
+        };
         let coordinate = |&j: &usize| {
             let column = &prior.columns()[j];
+            if by_angle {
+                // Rare words count for more, but less than by 1 / variance, which heeds their noise.
+                let scale =
+                    if column.variance > 0.0 { column.variance.sqrt().recip() } else { 0.0 };
+                return (scale, f64::INFINITY);
+            }
             let variance = column.spread.powi(2).max(if by_spread { 0.0 } else { column.variance });
             let scale = variances[j].unwrap_or(variance).recip().min(1e300);
             if types[j].is_nominal() { (1.0, 1.0) } else { (scale, f64::INFINITY) }
         };
         let (scales, caps) = columns.iter().map(coordinate).unzip();
-        Self { points, rows: data.rows(), scales, caps, lag: 0 }
+        let inverse_lengths = by_angle.then(Vec::new);
+        Self { points, cells, inverse_lengths, rows: data.rows(), scales, caps, lag: 0 }.measured()
+    }
+
+    /// The same with the lengths of the rows under the present scales, if it needs them.
+    fn measured(mut self) -> Self {
+        if let Some((data, lengths)) = self.cells.zip(self.inverse_lengths.as_mut()) {
+            let of_row = |row| angles::inverse_length(angles::nonzero(&data, row), &self.scales);
+            *lengths = (0..self.rows).map(of_row).collect();
+        }
+        self
+    }
+
+    /// Whether rows are compared by the angle between them, as wide counts that are mostly 0 are.
+    /// [`Self::between`] then does not apply.
+    pub fn is_by_angle(&self) -> bool {
+        self.inverse_lengths.is_some()
     }
 
     /// Euclidean distances between `points`, given one after another, with a weight for each squared
     /// difference.
     pub fn of_points(points: Vec<f64>, scales: Vec<f64>) -> Self {
         let (rows, caps) = (points.len() / scales.len(), vec![f64::INFINITY; scales.len()]);
-        Self { points: points.into(), rows, scales, caps, lag: 0 }
+        Self {
+            points: points.into(),
+            cells: None,
+            inverse_lengths: None,
+            rows,
+            scales,
+            caps,
+            lag: 0,
+        }
     }
 
     /// A random variant. Half the time it looks at only some columns, and in a sequence it may look
@@ -68,20 +117,59 @@ impl<'a> Space<'a> {
             }
         }
         space.lag = if sequential { random.random_range(-1..=1i8).into() } else { 0 };
-        space
+        space.measured()
+    }
+
+    /// The row whose values place this one.
+    #[inline]
+    fn source(&self, row: usize) -> usize {
+        row.saturating_add_signed(self.lag).min(self.rows - 1)
+    }
+
+    #[inline]
+    fn dense_point(&self, row: usize) -> &[f64] {
+        &self.points[self.source(row) * self.scales.len()..][..self.scales.len()]
     }
 
     /// The coordinates of a row.
-    pub fn point(&self, row: usize) -> &[f64] {
-        let (row, width) =
-            (row.saturating_add_signed(self.lag).min(self.rows - 1), self.scales.len());
-        &self.points[row * width..][..width]
+    pub fn point(&self, row: usize) -> Vec<f64> {
+        match &self.cells {
+            Some(data) => data.dense_row(self.source(row)),
+            None => self.dense_point(row).to_vec(),
+        }
     }
 
-    /// The distance of a row from a point, over the cells that both have.
+    /// The centre at these coordinates.
+    pub fn centre(&self, mut coordinates: Vec<f64>) -> Centre {
+        if self.is_by_angle() {
+            angles::to_direction(&mut coordinates, &self.scales);
+            return Centre { coordinates, from_zero: 0.0 };
+        }
+        let squares = self.scales.iter().zip(&coordinates).map(|(scale, c)| scale * (c * c));
+        Centre { from_zero: if self.cells.is_some() { squares.sum() } else { 0.0 }, coordinates }
+    }
+
+    /// The squared distance of a row from a centre, over the cells that both have.
     #[inline]
-    pub fn distance(&self, row: usize, point: &[f64]) -> f64 {
-        self.between(self.point(row), point)
+    pub fn distance(&self, row: usize, centre: &Centre) -> f64 {
+        let source = self.source(row);
+        if let Some((data, lengths)) = self.cells.as_ref().zip(self.inverse_lengths.as_ref()) {
+            let terms = angles::nonzero(data, source).map(|(j, x)| x * centre.coordinates[j]);
+            return angles::distance(terms.sum::<f64>() * lengths[source]);
+        }
+        let cells = self.cells.as_ref().and_then(|data| data.sparse_row(source));
+        let Some((columns, values)) = cells else {
+            return self.between(self.dense_point(row), &centre.coordinates);
+        };
+        // Start from a row of zeros, and replace the terms of the stored cells. `replaced` is summed
+        // in the order of `from_zero`, so a row is at exactly 0 from itself.
+        let (mut stored, mut replaced) = (0.0, 0.0);
+        for (&column, x) in columns.iter().zip(values) {
+            let (scale, c) = (self.scales[column as usize], centre.coordinates[column as usize]);
+            stored += scale * ((x - c) * (x - c));
+            replaced += scale * (c * c);
+        }
+        (stored + (centre.from_zero - replaced).max(0.0)).min(1e290)
     }
 
     /// The squared distance between two points, over the coordinates that both have.
@@ -110,10 +198,12 @@ impl<'a> Space<'a> {
     pub fn seed(
         &self,
         rows: &[Member],
-        known: &[Option<Vec<f64>>],
+        known: &[Option<Centre>],
         tries: usize,
         random: &mut Random,
     ) -> Vec<usize> {
+        // All rows are at nearly right angles, so one candidate is as good as another.
+        let tries = if self.is_by_angle() { tries.min(1) } else { tries };
         let mut nearest = vec![(0, f64::INFINITY); rows.len()];
         let mut order: Vec<usize> = (0..known.len()).filter(|_| !rows.is_empty()).collect();
         order.sort_by_key(|&group| known[group].is_none());
@@ -125,8 +215,8 @@ impl<'a> Space<'a> {
             };
             let odds: Vec<f64> = rows.iter().zip(&nearest).map(odds).collect();
             let candidates = (0..if placed == 0 { 1 } else { tries.max(1) }).map(|_| {
-                let drawn = self.point(rows[Stochastic::draw(&odds, random)].0);
-                let centre = known[group].as_deref().unwrap_or(drawn);
+                let drawn = self.centre(self.point(rows[Stochastic::draw(&odds, random)].0));
+                let centre = known[group].as_ref().unwrap_or(&drawn);
                 let new: Vec<f64> =
                     rows.iter().map(|&(row, _)| self.distance(row, centre)).collect();
                 let terms = rows.iter().zip(&nearest).zip(&new);
@@ -175,18 +265,29 @@ impl<'a> Space<'a> {
         &self,
         members: impl Iterator<Item = (usize, f64, usize)>,
         count: usize,
-    ) -> Vec<Option<Vec<f64>>> {
+    ) -> Vec<Option<Centre>> {
         let mut sums: Vec<Option<Vec<(f64, f64)>>> = vec![None; count];
+        // Among `cells` none counts as missing, so the columns of a group all have this mass.
+        let (mut masses, has_names) = (vec![0.0; count], self.caps.contains(&1.0));
         for (row, mass, group) in members {
             let sums = sums[group].get_or_insert_with(|| vec![(0.0, 0.0); self.scales.len()]);
-            for ((sum, x), &cap) in sums.iter_mut().zip(self.point(row)).zip(&self.caps) {
+            if let Some(data) = &self.cells {
+                if !(has_names && masses[group] > 0.0) {
+                    angles::nonzero(data, self.source(row))
+                        .for_each(|(j, x)| sums[j].0 += mass * x);
+                    masses[group] += mass;
+                }
+                continue;
+            }
+            for ((sum, x), &cap) in sums.iter_mut().zip(self.dense_point(row)).zip(&self.caps) {
                 if !(x.is_nan() || cap == 1.0 && sum.1 > 0.0) {
                     *sum = (sum.0 + mass * x, sum.1 + mass);
                 }
             }
         }
-        sums.into_iter()
-            .map(|sums| Some(sums?.iter().map(|(sum, mass)| sum / mass).collect()))
-            .collect()
+        let centre = |(sums, shared): (Option<Vec<(f64, f64)>>, f64)| {
+            Some(self.centre(sums?.iter().map(|(sum, mass)| sum / (mass + shared)).collect()))
+        };
+        sums.into_iter().zip(masses).map(centre).collect()
     }
 }

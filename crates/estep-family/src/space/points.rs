@@ -15,13 +15,18 @@ pub(super) struct Points<'a> {
 }
 
 impl<'a> Points<'a> {
+    /// These values, row after row, as they are.
+    pub(super) fn unchanged(values: &'a [f64], width: usize) -> Self {
+        Self { values: values.into(), columns: (0..width).collect(), variances: vec![None; width] }
+    }
+
     pub(super) fn new(data: Data<'a>, types: &[ColumnType]) -> Self {
         let of_type = |wanted| Vec::from_iter((0..types.len()).filter(|&j| types[j] == wanted));
         let [amounts, angles] = [ColumnType::Positive, ColumnType::Angle].map(of_type);
         let columns: Vec<usize> = (0..types.len()).chain(angles.iter().copied()).collect();
         let mut variances = vec![None; types.len()];
         if amounts.is_empty() && angles.is_empty() {
-            return Self { values: Cow::Borrowed(data.values()), columns, variances };
+            return Self::unchanged(data.values(), types.len());
         }
 
         // A zero goes with the least of the positive amounts.

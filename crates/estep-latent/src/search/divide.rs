@@ -55,7 +55,8 @@ impl<F: Family> Assigner<'_, F> {
             random,
         ) as usize;
         let distances = |seed: usize| -> Vec<f64> {
-            members.iter().map(|&(row, _)| space.distance(row, space.point(seed))).collect()
+            let centre = space.centre(space.point(seed));
+            members.iter().map(|&(row, _)| space.distance(row, &centre)).collect()
         };
         let radius = |mut distances: Vec<f64>, rank: usize| {
             *distances.select_nth_unstable_by(rank.min(count - 1), f64::total_cmp).1

@@ -20,7 +20,7 @@ pub(super) fn segments(space: &Space, rows: Range<usize>, count: usize) -> Vec<u
     let single = |(place, row): (usize, usize)| Stretch {
         length: 1,
         previous: place.wrapping_sub(1),
-        mean: space.point(row).to_vec(),
+        mean: space.point(row),
     };
     let mut list: Vec<Stretch> = rows.enumerate().map(single).collect();
     // The cost of merging the stretch at `first` with the next, and where that one ends. Rounding

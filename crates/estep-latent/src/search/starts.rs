@@ -38,8 +38,8 @@ impl<F: Family> Assigner<'_, F> {
         let (space, states) = (self.space(false), self.family.states());
         let has_symbols = (0..self.data.columns()).any(|j| self.family.symbols(j).is_some());
         let of_sequence = |rows: std::ops::Range<usize>| -> Vec<usize> {
-            // Symbols have no mean, so their stretches are equal.
-            if has_symbols {
+            // Symbols and directions have no plain mean, so their stretches are equal.
+            if has_symbols || space.is_by_angle() {
                 return (0..rows.len()).map(|step| step * states / rows.len()).collect();
             }
             let lengths = segments(&space, rows, states).into_iter().enumerate();

@@ -49,6 +49,7 @@ impl Bootstrap {
             let reason = format!("it needs from {least} to {most} draws, not {}", self.draws);
             return Err(Error::parameter("bootstrap", reason));
         }
+        data.require_dense("the bootstrap")?;
         replica::require_whole_weights(data)
     }
 

@@ -42,6 +42,7 @@ impl AnyModel {
     /// The log-density, fitted values and residuals of each row, given the earlier rows of its
     /// sequence.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
+        data.require_dense("a residual for every cell")?;
         let symbols = (0..self.columns()).filter_map(|column| self.family()?.symbols(column));
         let filtered = if matches!(self, Self::Hmm(_)) { self.states() } else { 0 };
         // The result is gathered from the threads, and so is held twice.
@@ -59,6 +60,7 @@ impl AnyModel {
     /// that the rows do not determine stays NaN.
     pub fn fill(&self, data: Data<'_>) -> Result<Mat<f64>> {
         data.require_columns(self.columns())?;
+        data.require_dense("filling gaps")?;
         let mut filled = Mat::zeros(data.rows(), data.columns());
         for batch in self.batches(data) {
             let part = batch.with_data(data, |data| {
@@ -88,6 +90,7 @@ impl AnyModel {
     /// The distribution of each column in each state, over that state's rows of the data. There
     /// are none unless states are discrete.
     pub fn marginals(&self, data: Data<'_>) -> Result<Vec<StateMarginals>> {
+        data.require_dense("the distribution of every column")?;
         match self {
             Self::Mixture(model) => model.marginals(data),
             Self::Hmm(model) => model.marginals(data),

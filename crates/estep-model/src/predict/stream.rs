@@ -68,7 +68,7 @@ impl Stream<'_> {
             Source::Filter(_) if row != batch.rows.start + *done => return Err(out_of_turn()),
             Source::Filter(filter) => {
                 let label = data.labels().and_then(|labels| labels[row]);
-                let seen = filter.observe(data.row(row), data.input(row), label);
+                let seen = filter.observe(&data.dense_row(row), data.input(row), label);
                 seen.map_err(|error| error.after_rows(batch.rows.start))?;
                 filter.belief().append(cells);
             }

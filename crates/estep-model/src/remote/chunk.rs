@@ -37,7 +37,7 @@ impl Chunk {
                 rows.data().map(|data| Borrowed { data, packed: Mutex::new(None) })
             })
         };
-        Ok(Self { held: (!rows.values.is_empty()).then(|| hold(rows)).transpose()?, number })
+        Ok(Self { held: (!rows.is_empty()).then(|| hold(rows)).transpose()?, number })
     }
 
     /// The rows that it was given, if there were any.

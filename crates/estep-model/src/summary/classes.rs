@@ -137,10 +137,11 @@ impl TableFit {
             let place = |cell, (x, size): (&f64, &usize)| {
                 (x.fract() == 0.0).then(|| cell * size + *x as usize)
             };
-            let cell = data.row(row).iter().zip(&sizes).try_fold(0, place)?;
+            let values = data.dense_row(row);
+            let cell = values.iter().zip(&sizes).try_fold(0, place)?;
             if counts[cell] == 0.0 {
                 seen.push(cell);
-                patterns.extend(data.row(row));
+                patterns.extend(values);
             }
             counts[cell] += data.weight(row);
         }

@@ -16,6 +16,7 @@ mod predictions;
 mod registry;
 mod regressions;
 mod sources;
+mod sparse;
 mod structural;
 mod suite;
 mod summaries;

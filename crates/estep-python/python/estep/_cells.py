@@ -9,6 +9,7 @@ from typing import Any, Literal
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 
 from . import _core
@@ -121,15 +122,31 @@ def distinct(cells: Any) -> tuple[Sequence[Any], NDArray[np.intp]]:
     return list(seen), codes
 
 
+def _canonical(X: Any) -> Any:
+    """A sparse matrix in CSR form, with floats and with each row's columns in order. The arrays of
+    X are shared where they suit, and never changed."""
+    if X.ndim != 2 or X.dtype.kind not in REAL or not 0 < X.shape[1] < 2**31:
+        raise ValueError(
+            f"a sparse X must be a matrix of real numbers, not of {X.dtype} and shape {X.shape}"
+        )
+    matrix = sparse.csr_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 class Cells:
-    """A table in memory. With `takes_vector`, a one-dimensional array is a single column."""
+    """A table in memory. With `takes_vector`, a one-dimensional array is a single column. With
+    `takes_sparse`, it may be one of SciPy's sparse matrices."""
 
     frame: nw.DataFrame[Any] | None = None
     names: list[str] | None = None
-    array: NDArray[Any]
-    was_vector = False
+    #: An array, or a sparse matrix in CSR form.
+    array: Any
+    was_vector = is_sparse = False
 
-    def __init__(self, X: Any, takes_vector: bool = False) -> None:
+    def __init__(self, X: Any, takes_vector: bool = False, takes_sparse: bool = False) -> None:
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in REAL:
             self.array, (self.rows, self.width) = X, X.shape
             return
@@ -143,8 +160,16 @@ class Cells:
             if self.keys and all(isinstance(key, str) and key for key in self.keys):
                 self.names = self.keys
             return
-        is_sparse = hasattr(X, "tocsr")
-        array = X if is_sparse else unmasked(X)
+        if sparse.issparse(X):
+            if not takes_sparse:
+                raise TypeError(
+                    "a sparse matrix is for the bernoulli, poisson and multinomial families, in "
+                    "memory; for any other model, pass X.toarray()"
+                )
+            self.array, self.is_sparse = _canonical(X), True
+            self.rows, self.width = self.array.shape
+            return
+        array = unmasked(X)
         if takes_vector and array.ndim == 1:
             array, self.was_vector = array[:, None], True
         # This is called only for its error messages, which scikit-learn's users know.
@@ -159,7 +184,7 @@ class Cells:
 
     def column(self, index: int) -> NDArray[Any]:
         if self.frame is None:
-            return self.array[:, index]
+            return np.asarray(self.series(index))
         return vector(self.frame.get_column(self.keys[index]))
 
     def title(self, index: int) -> str:
@@ -167,6 +192,8 @@ class Cells:
 
     def series(self, index: int) -> Any:
         """A column in the type of its library."""
+        if self.is_sparse:
+            return self.array[:, [index]].toarray().ravel()
         if self.frame is None:
             return self.array[:, index]
         return self.frame.get_column(self.keys[index]).to_native()
@@ -223,13 +250,24 @@ class Cells:
             values[:, place] = numbers(self.column(index), self.title(index), missing)
         return values
 
+    def sparse_numbers(self, columns: Sequence[int], missing: Sequence[str]) -> Any:
+        """These columns of a sparse matrix, as another."""
+        matrix = self.array
+        if list(columns) != list(range(self.width)):
+            matrix = _canonical(matrix[:, list(columns)])
+        if codes := _core.missing_numbers(missing):
+            if 0 in codes or np.isin(matrix.data, codes).any():
+                raise ValueError("a sparse matrix cannot have missing values; pass X.toarray()")
+        return matrix
+
     def _block(self, columns: list[int]) -> NDArray[Any] | None:
         """These columns in one step, if all have NumPy's types of numbers."""
         is_all = columns == list(range(self.width))
         if self.frame is None:
-            if self.array.dtype.kind not in REAL:
+            if self.is_sparse or self.array.dtype.kind not in REAL:
                 return None
-            return self.array if is_all else self.array.take(columns, axis=1)
+            block: NDArray[Any] = self.array if is_all else self.array.take(columns, axis=1)
+            return block
         if not self.frame.implementation.is_pandas():
             return None
         native = self.frame.to_native()

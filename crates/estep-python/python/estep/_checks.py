@@ -61,7 +61,9 @@ def fill(model: _core.Model, data: Dataset, n_jobs: int | None) -> Any:
 
 def _filled(model: _core.Model, table: Table, count: int) -> Array:
     filled, rows = _core.fill(model, table, count), list(table.without_inputs)
-    filled[rows] = table.values[rows]
+    if rows:
+        given = table.values[rows]
+        filled[rows] = given if isinstance(given, np.ndarray) else given.toarray()
     return filled
 
 

@@ -75,9 +75,11 @@ class InMemory:
         return table.scaled(_core.sampling_scale([table.weight_totals()], is_declared))
 
 
-def open_input(X: Any, is_sequential: bool, takes_vector: bool, n_jobs: int | None) -> Input:
+def open_input(
+    X: Any, is_sequential: bool, takes_vector: bool, takes_sparse: bool, n_jobs: int | None
+) -> Input:
     if hasattr(type(X), "__dask_graph__"):
         from ._dask import OnDask
 
         return OnDask(X, is_sequential, takes_vector, n_jobs and threads(n_jobs))
-    return InMemory(Cells(X, takes_vector))
+    return InMemory(Cells(X, takes_vector, takes_sparse))

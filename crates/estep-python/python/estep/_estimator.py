@@ -22,7 +22,7 @@ from ._layout import FamilyChoice, Key, Layout, Terms, listed
 from ._options import Options, Progress, RandomState, amount, flag, whole
 from ._page import framed_page, time_labels
 from ._reading import Reader
-from ._registry import MIXED, family_named, structure_named
+from ._registry import FAMILIES, MIXED, family_named, structure_named
 from ._results import Output
 from ._roles import Roles, join_trials
 from ._table import RowWork, Table, call
@@ -112,6 +112,10 @@ class Estimator(DensityMixin, BaseEstimator):
     def _keeps_order(self) -> bool:
         return self._is_sequential or bool(self.lags)
 
+    def _takes_sparse(self) -> bool:
+        family = FAMILIES.get(self.family) if isinstance(self.family, str) else None
+        return family is not None and family.column_type in ("Count", "Binary")
+
     def _inputs(self) -> list[Key]:
         return listed(self.inputs)
 
@@ -167,7 +171,9 @@ class Estimator(DensityMixin, BaseEstimator):
         if self._keeps_order():
             X, roles = join_trials(X, roles, width)
         takes_vector = self._is_sequential and not self._is_peer
-        return open_input(X, self._keeps_order(), takes_vector, self.n_jobs), roles
+        return open_input(
+            X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs
+        ), roles
 
     def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
         """The time to use if none is given. A class that imitates another library uses an index of
@@ -552,6 +558,7 @@ class Estimator(DensityMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = self._takes_sparse()
         return tags
 
     def __sklearn_clone__(self) -> Self:

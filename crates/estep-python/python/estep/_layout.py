@@ -116,18 +116,21 @@ class Layout:
         if len(set(claimed)) < len(claimed):
             twice = next(index for index in claimed if claimed.count(index) > 1)
             raise ValueError(f"{cells.title(twice)} is given more than one role")
-        chosen = chosen or sorted(set(range(cells.width)).difference(claimed))
+        chosen = chosen or np.delete(np.arange(cells.width), claimed).tolist()
         if not chosen:
             raise ValueError("X has no column left to be a feature")
 
         used = sorted(chosen + controls + more) if cells.names else range(cells.width)
-        position = {index: place for place, index in enumerate(used)}
-        feature = {index: place for place, index in enumerate(chosen)}
+        feature = {index: place for place, index in enumerate(chosen)} if groups else {}
+        inputs = controls + drivers
+        if len(used) < cells.width:
+            position = {index: place for place, index in enumerate(used)}
+            chosen, inputs = ([position[index] for index in some] for some in [chosen, inputs])
         return cls(
             width=len(used),
             names=cells.names and [cells.names[index] for index in used],
-            features=[position[index] for index in chosen],
-            inputs=[position[index] for index in controls + drivers],
+            features=chosen,
+            inputs=inputs,
             covariates=len(drivers),
             has_offset=bool(offset),
             groups=[(name, [feature[index] for index in columns]) for name, columns in groups],

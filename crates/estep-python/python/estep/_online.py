@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 
 from . import _core, _results
 from ._cells import REAL, Array, Cells, unmasked
@@ -53,7 +54,7 @@ class Online:
             if missing := [name for name in layout.names if name not in named]:
                 raise ValueError(f"the row lacks columns that the model needs: {missing}")
             row = [named[name] for name in layout.names]
-        cells = unmasked(row)
+        cells = unmasked(row.toarray() if sparse.issparse(row) else row)
         if cells.ndim == 2 and len(cells) != 1:
             raise ValueError(f"observe takes one row, not {len(cells)}")
         try:

@@ -18,7 +18,7 @@ def time_labels(X: Any, time: Any, table: Table) -> tuple[str, list[str], list[s
         return name, labels, table.order.later_labels()
     if time is None:
         return None
-    times = role_of(Cells(X, takes_vector=True), time, "time")
+    times = role_of(Cells(X, takes_vector=True, takes_sparse=True), time, "time")
     if times.dtype.kind == "M":
         times = times.astype("datetime64[us]").astype(object)
     labels = [

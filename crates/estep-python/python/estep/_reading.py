@@ -29,8 +29,12 @@ def read_cells(cells: Cells, layout: Layout, roles: Roles, owner: str) -> Table:
     found = layout.locate(cells, roles.columns().values(), owner)
     if not cells.rows:
         raise ValueError("X has no rows")
-    features = [found[place] for place in layout.features]
-    values = read_columns(cells, features, layout.symbols, layout.missing, "symbol")
+    is_in_place = found == range(layout.width)
+    features = layout.features if is_in_place else [found[place] for place in layout.features]
+    if cells.is_sparse:
+        values = cells.sparse_numbers(features, layout.missing)
+    else:
+        values = read_columns(cells, features, layout.symbols, layout.missing, "symbol")
     inputs = weights = labels = lengths = None
     if layout.inputs:
         columns = [found[place] for place in layout.inputs]
@@ -79,9 +83,17 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
     positions, sources = order.moves() or (None, None)
     step, time_format = order.timing()
     is_one = table.lengths is None and ids is None
+    values = table.values if arranged["values"] is None else arranged["values"]
+    if cells.is_sparse and sources is not None:
+        if (sources < 0).any():
+            raise ValueError(
+                "some time steps have no row, and a sparse matrix cannot have missing rows; "
+                'pass X.toarray(), or step="uneven"'
+            )
+        values = values[sources]
     return Table(
         replace(layout, step=step, time_format=time_format) if times else layout,
-        values=table.values if arranged["values"] is None else arranged["values"],
+        values=values,
         inputs=table.inputs if arranged["inputs"] is None else arranged["inputs"],
         lengths=None if is_one else order.sequences()[0].astype(np.uintp),
         weights=table.weights if arranged["weights"] is None else arranged["weights"],

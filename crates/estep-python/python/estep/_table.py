@@ -28,7 +28,8 @@ EXCERPT_ROWS, EXCERPT_CELLS = 10_000, 1 << 17
 @dataclass(frozen=True)
 class Table:
     layout: Layout
-    values: Array
+    #: An array, or a sparse matrix in CSR form.
+    values: Any
     inputs: Array | None = None
     lengths: NDArray[np.uintp] | None = None
     weights: Array | None = None
@@ -82,7 +83,7 @@ class Table:
 
     @property
     def rows(self) -> int:
-        return len(self.values)
+        return int(self.values.shape[0])
 
     @property
     def sequences(self) -> int:

@@ -37,6 +37,7 @@ macro_rules! unchanged_methods {
             input_columns() -> usize;
             component_count() -> usize;
             lags() -> usize;
+            reads_sparse() -> bool;
             column_type(column: usize) -> ColumnType;
             symbols(column: usize) -> Option<usize>;
             sample(state: usize, random: &mut Random, row: &mut [f64]);
