@@ -4,19 +4,11 @@ use std::any::Any;
 
 use estep_em::Chart;
 
-use crate::{AnyModel, Model, Prior, Result, Statistics};
+use crate::{AnyModel, Model, Result, Statistics};
 
-pub(crate) struct AnyChart<M>(Box<dyn Chart<M>>);
+pub(crate) struct AnyChart<M>(pub(crate) Box<dyn Chart<M>>);
 
 impl<M: Model<Statistics: Any> + Into<AnyModel> + Any> AnyChart<M> {
-    pub(crate) fn of(
-        model: &M,
-        statistics: &Statistics,
-        prior: Option<&Prior>,
-    ) -> Option<Box<dyn Chart<AnyModel>>> {
-        Some(Box::new(Self(model.chart(statistics.inner()?, prior)?)))
-    }
-
     fn inside<'a>(
         model: &'a AnyModel,
         statistics: &'a Statistics,

@@ -25,6 +25,26 @@ pub(crate) fn foreign_data() -> Error {
     Error::Data("the data were prepared for another kind of model".into())
 }
 
+/// Evaluates one expression on the model inside, and on the data that were prepared for its kind.
+macro_rules! each_with {
+    ($any:expr, $prepared:expr, ($model:ident, $ready:ident) => $body:expr) => {
+        match ($any, &$prepared.0) {
+            (AnyModel::Mixture($model), Ready::Mixture($ready)) => $body,
+            (AnyModel::Hmm($model), Ready::Hmm($ready)) => $body,
+            (AnyModel::Lgssm(model), Ready::Lgssm(ready)) => {
+                let ($model, $ready) = (&**model, &**ready);
+                $body
+            }
+            (AnyModel::Structural(model), Ready::Structural(ready)) => {
+                let ($model, $ready) = (&**model, &**ready);
+                $body
+            }
+            _ => Err(foreign_data()),
+        }
+    };
+}
+pub(crate) use each_with;
+
 impl Model for AnyModel {
     type Prepared<'a> = Prepared<'a>;
     type Statistics = Statistics;
@@ -59,41 +79,20 @@ impl Model for AnyModel {
     }
 
     fn objective(&self, data: &Prepared<'_>, temperature: f64) -> Result<f64> {
-        match (self, &data.0) {
-            (Self::Mixture(model), Ready::Mixture(data)) => model.objective(data, temperature),
-            (Self::Hmm(model), Ready::Hmm(data)) => model.objective(data, temperature),
-            (Self::Lgssm(model), Ready::Lgssm(data)) => model.objective(data, temperature),
-            (Self::Structural(model), Ready::Structural(data)) => {
-                model.objective(data, temperature)
-            }
-            _ => Err(foreign_data()),
-        }
+        each_with!(self, data, (model, ready) => model.objective(ready, temperature))
     }
 
     fn m_step(&self, statistics: &Statistics, prior: Option<&Prior>) -> Result<Self> {
-        match (self, &statistics.sums) {
-            _ if statistics.model != self.checksum() => Err(foreign_statistics()),
-            (Self::Mixture(model), Sums::Mixture(sums)) => {
-                model.m_step(sums, prior).map(Self::from)
-            }
-            (Self::Hmm(model), Sums::Hmm(sums)) => model.m_step(sums, prior).map(Self::from),
-            (Self::Lgssm(model), Sums::Lgssm(sums)) => model.m_step(sums, prior).map(Self::from),
-            (Self::Structural(model), Sums::Structural(sums)) => {
-                model.m_step(sums, prior).map(Self::from)
-            }
-            _ => Err(foreign_statistics()),
-        }
+        each!(self, model => {
+            let sums = statistics.under(self).ok_or_else(foreign_statistics)?;
+            model.m_step(sums, prior).map(Self::from)
+        })
     }
 
     fn assess(&self, statistics: &Statistics, prior: &Prior) -> Assessment {
-        match (self, &statistics.sums) {
-            _ if statistics.model != self.checksum() => Assessment::default(),
-            (Self::Mixture(model), Sums::Mixture(sums)) => model.assess(sums, prior),
-            (Self::Hmm(model), Sums::Hmm(sums)) => model.assess(sums, prior),
-            (Self::Lgssm(model), Sums::Lgssm(sums)) => model.assess(sums, prior),
-            (Self::Structural(model), Sums::Structural(sums)) => model.assess(sums, prior),
-            _ => Assessment::default(),
-        }
+        let assessment =
+            each!(self, model => statistics.under(self).map(|sums| model.assess(sums, prior)));
+        assessment.unwrap_or_default()
     }
 
     fn chart(
@@ -101,15 +100,7 @@ impl Model for AnyModel {
         statistics: &Statistics,
         prior: Option<&Prior>,
     ) -> Option<Box<dyn Chart<Self>>> {
-        if statistics.model != self.checksum() {
-            return None;
-        }
-        match self {
-            Self::Mixture(model) => AnyChart::of(model, statistics, prior),
-            Self::Hmm(model) => AnyChart::of(model, statistics, prior),
-            Self::Lgssm(model) => AnyChart::of(&**model, statistics, prior),
-            Self::Structural(model) => AnyChart::of(&**model, statistics, prior),
-        }
+        each!(self, model => Some(Box::new(AnyChart(model.chart(statistics.under(self)?, prior)?))))
     }
 
     fn gradient(&self, statistics: &Statistics, out: &mut Vec<f64>) {

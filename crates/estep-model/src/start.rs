@@ -2,34 +2,9 @@
 
 use estep_em::{Effort, Interest, Moves, Problem, Start};
 
-use crate::em::{Ready, foreign_data};
+use crate::em::{Ready, each_with, foreign_data};
 use crate::model::each;
 use crate::{AnyModel, Data, Prepared, Random, Result};
-
-/// Evaluates one expression on the model inside, and on its own form of the prepared data.
-macro_rules! each_with {
-    ($any:expr, $prepared:expr, ($model:ident, $ready:ident) => $body:expr) => {
-        match ($any, &$prepared.0) {
-            (AnyModel::Mixture($model), Ready::Mixture($ready)) => $body,
-            (AnyModel::Hmm($model), Ready::Hmm($ready)) => $body,
-            (AnyModel::Lgssm(model), Ready::Lgssm(ready)) => {
-                let ($model, $ready) = (&**model, &**ready);
-                $body
-            }
-            (AnyModel::Structural(model), Ready::Structural(ready)) => {
-                let ($model, $ready) = (&**model, &**ready);
-                $body
-            }
-            (
-                AnyModel::Mixture(_)
-                | AnyModel::Hmm(_)
-                | AnyModel::Lgssm(_)
-                | AnyModel::Structural(_),
-                _,
-            ) => Err(foreign_data()),
-        }
-    };
-}
 
 impl Start for AnyModel {
     fn window(&self) -> usize {

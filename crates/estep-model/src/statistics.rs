@@ -41,6 +41,11 @@ impl Statistics {
         sums.downcast_ref()
     }
 
+    /// The same, if they were also computed under `model`.
+    pub(crate) fn under<S: Any>(&self, model: &AnyModel) -> Option<&S> {
+        self.inner().filter(|_| self.model == model.checksum())
+    }
+
     /// The statistics of the concrete model. It is an error if they were not computed under
     /// `model`.
     pub(crate) fn into_inner<S: Any>(self, model: &AnyModel) -> Result<S> {

@@ -2,6 +2,10 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// The least log-likelihood gained by collapsed states that is worth a mention. Less would print as
+/// 0.00.
+pub(crate) const NOTABLE_CREDIT: f64 = 0.005;
+
 /// The columns of a terminal.
 const WIDTH: usize = 80;
 

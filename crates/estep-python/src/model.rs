@@ -19,7 +19,6 @@ use crate::arrays::Array;
 use crate::error::{fault, file_fault};
 use crate::names::{Names, Wants};
 use crate::registry::{family, not_one_of, structure};
-use crate::structural::{Parts, parts};
 use crate::threads::run;
 
 /// The summary with these names, if there are any. Symbols that have none are their codes.
@@ -34,6 +33,10 @@ fn attach(summary: Summary, names: Option<&Names>) -> Result<Summary> {
 /// A name, the values, any group, the column within it of a table of symbols, any structure,
 /// whether the field is fixed, and the names of any terms.
 type Field<V> = (String, V, Option<usize>, Option<usize>, Option<String>, bool, Vec<String>);
+
+/// The shape of a structural model: the trend, the seasons, whether there is a cycle, the order of the
+/// autoregression, and the number of inputs that drift.
+pub(crate) type Parts = (String, Vec<String>, bool, usize, usize);
 
 /// The family and the columns of each group.
 pub(crate) type Groups = Vec<(String, Vec<usize>)>;
@@ -85,7 +88,9 @@ fn parameters(
         let spec = specs.iter().find(|spec| spec.name == name);
         let spec =
             spec.ok_or_else(|| not_one_of("field", name, specs.iter().map(|spec| spec.name)))?;
-        let mut field = spec.array(values.shape(), values.as_array().iter().copied().collect());
+        let cells = values.as_array();
+        let cells = cells.as_slice().map_or_else(|| cells.iter().copied().collect(), Vec::from);
+        let mut field = spec.array(values.shape(), cells);
         field.columns = column.map_or(field.columns, |column| vec![column]);
         if let Some(owner) = owner {
             let columns = field.columns.iter().map(|&column| owner.columns.get(column).copied());
@@ -195,7 +200,15 @@ impl Model {
     #[getter]
     fn shape(&self) -> Option<Parts> {
         let AnyModel::Structural(model) = &self.model else { return None };
-        Some(parts(model.shape()))
+        let shape = model.shape();
+        let seasons = shape.seasons.iter().map(ToString::to_string).collect();
+        Some((
+            shape.trend.name().into(),
+            seasons,
+            shape.cycle,
+            shape.autoregression,
+            shape.drifting,
+        ))
     }
 
     #[getter]

@@ -4,18 +4,9 @@ use estep_model::estep_structural::{Shape, Structural};
 use estep_model::{AnyModel, Result, Summary};
 use pyo3::prelude::*;
 
-use crate::model::Model;
+use crate::model::{Model, Parts};
 use crate::names::Names;
 use crate::threads::run;
-
-/// The trend, the seasons, whether there is a cycle, the order of the autoregression, and the
-/// number of inputs that drift.
-pub(crate) type Parts = (String, Vec<String>, bool, usize, usize);
-
-pub(crate) fn parts(shape: &Shape) -> Parts {
-    let seasons = shape.seasons.iter().map(ToString::to_string).collect();
-    (shape.trend.name().to_owned(), seasons, shape.cycle, shape.autoregression, shape.drifting)
-}
 
 /// A template for a search on sequences of about so many `rows`. Its shape counts a factor that drifts as one input.
 #[pyfunction]

@@ -7,8 +7,7 @@ use std::fmt;
 
 use search::{Row, Searcher};
 
-use crate::summary::NOTABLE_CREDIT;
-use crate::text::aligned;
+use crate::text::{NOTABLE_CREDIT, aligned};
 use crate::{AnyModel, Data, Dataset, Em, Error, Fit, Result, Score, Spec};
 
 /// One of the fits in a [`Selection`].

@@ -20,15 +20,11 @@ use margin::Margins;
 pub use precision::cheap_standard_errors;
 
 use crate::faer::Mat;
-use crate::text::{counted, labelled, paragraph, tabulated};
+use crate::text::{NOTABLE_CREDIT, counted, labelled, paragraph, tabulated};
 use crate::time::Step;
 use crate::{
     AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Parameters, Result, Schema, Score, Sizes,
 };
-
-/// The least log-likelihood gained by collapsed states that is worth a mention. Less would print as
-/// 0.00.
-pub(crate) const NOTABLE_CREDIT: f64 = 0.005;
 
 /// The facts and the parameters of a fit. It displays as text.
 #[derive(Clone, Debug)]
