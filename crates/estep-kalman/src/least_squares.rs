@@ -161,6 +161,25 @@ impl Solution {
         !self.inverses.contains(&0.0)
     }
 
+    /// The largest variance inflation factor among the entries of δ: the variance of an entry's
+    /// estimate, over that which it would have if the others were known.
+    pub(crate) fn inflation(&self) -> f64 {
+        let (count, mut row) = (self.inverses.len(), zeros(self.triangle.width));
+        let of_entry = |i: usize| {
+            row.fill(ZERO);
+            *at(&mut row, i) = 1.0;
+            self.standardise(&mut row, 0.0);
+            get(&self.triangle.squares, i) * (i..count).map(|j| get(&row, j).powi(2)).sum::<f64>()
+        };
+        (0..count).map(of_entry).fold(0.0, f64::max)
+    }
+
+    /// Row `i` of R, for an entry of δ, and 1 / Rᵢᵢ or 0.
+    #[inline]
+    pub(crate) fn row(&self, i: usize) -> (&[Chunk], f64) {
+        (self.triangle.row(i), self.inverses[i])
+    }
+
     /// The product of two of the columns that follow δ, once δ is regressed out of both.
     pub(crate) fn product(&self, a: usize, b: usize) -> f64 {
         let first = self.inverses.len();

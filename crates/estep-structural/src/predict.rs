@@ -140,7 +140,8 @@ impl Structural {
 
     /// The filter after the rows of one sequence.
     pub(crate) fn run(&self, data: Data<'_>, mut rows: Range<usize>) -> Result<Progress> {
-        let mut progress = Progress::new(self, rows.start);
+        // The log-likelihood must be the one that the E-step finds, to the last digits.
+        let mut progress = Progress { hands_over: false, ..Progress::new(self, rows.start) };
         rows.try_for_each(|row| progress.observe(self, data.row(row)[0], data.input(row)))?;
         Ok(progress)
     }
@@ -222,6 +223,9 @@ pub(crate) struct Progress {
     is_at_next_row: bool,
     /// The log-likelihood so far, if it has been computed since the latest value.
     log_likelihood: Option<f64>,
+    /// The number of values so far, and whether the filter may become an ordinary one.
+    values: usize,
+    hands_over: bool,
     loadings: Weights,
 }
 
@@ -233,6 +237,8 @@ impl Progress {
             next_row: first_row,
             is_at_next_row: true,
             log_likelihood: Some(0.0),
+            values: 0,
+            hands_over: true,
             loadings,
         }
     }
@@ -261,6 +267,12 @@ impl Progress {
             let reading = model.reading(value, inputs, &mut self.loadings);
             self.filter.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
             self.log_likelihood = None;
+            // Attempts are costly, so they grow rarer. A drifting input may change its size at any row.
+            self.values += 1;
+            let is_due = self.values.is_power_of_two() && self.values >= 2 * model.layout.diffuse();
+            if self.hands_over && is_due && model.layout.drifting.is_empty() {
+                self.filter.hand_over();
+            }
         }
         (self.next_row, self.is_at_next_row) = (self.next_row + 1, false);
         Ok(())
@@ -290,7 +302,7 @@ impl Progress {
             let before = self.log_likelihood.unwrap_or_else(|| self.filter.log_likelihood());
             self.observe(model, value, inputs)?;
             let added = *self.log_likelihood.insert(self.filter.log_likelihood()) - before;
-            if self.filter.counts().0 > model.layout.diffuse() { added.min(0.0) } else { added }
+            if self.values > model.layout.diffuse() { added.min(0.0) } else { added }
         };
         require_finite(log_density, "the log-likelihood")
     }

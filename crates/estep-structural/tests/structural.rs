@@ -465,3 +465,25 @@ fn the_search_finds_a_slow_autoregression_under_a_trend() {
         assert!(fit.log_likelihood > truth.log_likelihood(rows.data().unwrap()).unwrap(), "{seed}");
     }
 }
+
+/// `predictions` goes on as an ordinary filter once the start is well determined, and `forecast` does not.
+#[test]
+fn handing_over_to_the_ordinary_filter_changes_nothing() {
+    for index in [0, 1, 2, 3, 9, 10, 11] {
+        let random = &mut seeded(index as u64);
+        let model = model(index, random);
+        let rows = series(&model, &[300], 0.1, random);
+        let data = rows.data().unwrap();
+        let found = model.predictions(data).unwrap();
+        let ahead =
+            model.forecast_with_inputs(data.slice(0..299).unwrap(), 1, data.input(299)).unwrap();
+        close(found.means[(299, 0)], ahead.means[(0, 0)], 1e-10, "the mean");
+        close(found.variances[(299, 0)], ahead.variances[(0, 0)], 1e-10, "the variance");
+        close(
+            found.log_densities.iter().sum(),
+            model.log_likelihood(data).unwrap(),
+            1e-10,
+            "the sum",
+        );
+    }
+}

@@ -121,7 +121,15 @@ impl Reduction {
             self.whiten_row(vector);
             let column = &mut self.loadings[state * self.height..][..self.height];
             column[most..].copy_from_slice(&vector[noisy..]);
-            let length = orthogonalise(&mut vector[..noisy], earlier, column);
+            // A basis that spans all the noisy cells leaves nothing to orthogonalise.
+            let length = if self.rank < noisy {
+                orthogonalise(&mut vector[..noisy], earlier, column)
+            } else {
+                (0..noisy).for_each(|j| {
+                    column[j] = dot(&earlier[j * noisy..][..noisy], &vector[..noisy])
+                });
+                0.0
+            };
             if length > 0.0 && self.rank < most {
                 vector.iter_mut().for_each(|value| *value /= length);
                 column[self.rank] = length;

@@ -28,7 +28,8 @@ impl Kalman {
         self.require_data(data)?;
         let (mut cells, mut log_densities) =
             (Marginals::zeros(data.rows(), self.columns()), Vec::new());
-        let Online { mut model, state: at_start } = self.online();
+        let Online { mut model, state: mut at_start } = self.online();
+        at_start.may_allocate = true;
         for rows in data.sequences() {
             let mut state = at_start.clone();
             for row in rows.clone() {

@@ -28,6 +28,8 @@ pub struct Online<'a> {
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
     pub(super) rows: usize,
+    /// Whether a row may allocate where that saves time.
+    pub(super) may_allocate: bool,
     /// The belief, as it is reported.
     mean: Vec<f64>,
     covariance: Vec<f64>,
@@ -122,8 +124,12 @@ impl State {
     /// Takes in the next row, for which `model` holds the matrices, and returns its log-density.
     pub(super) fn update(&mut self, model: &Kalman, row: &[f64], inputs: &[f64]) -> Result<f64> {
         let (t, first) = (model.tiling, self.rows == 0);
-        let is_new = self.reader.select(model, row) || !self.step.steady || model.is_varying();
-        let omitted = self.reader.reduce(model, first, [row, inputs], &mut self.slot);
+        let (reader, slot) = (&mut self.reader, &mut self.slot);
+        let downdated =
+            self.may_allocate.then(|| reader.downdate(model, first, [row, inputs], slot)).flatten();
+        let has_new_readings = downdated.is_some() || reader.select(model, row);
+        let omitted = downdated.unwrap_or_else(|| reader.reduce(model, first, [row, inputs], slot));
+        let is_new = has_new_readings || !self.step.steady || model.is_varying();
         let (readings, vectors) = (&self.reader.readings, &mut self.vectors);
         let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
         // Until the row is accepted, the step is not one that the belief has taken.

@@ -114,14 +114,17 @@ impl DiffuseStart {
         self.estimate.resize(t.n, ZERO);
         self.root.clear();
         self.root.resize(t.area(), ZERO_TILE);
-        for i in 0..self.count {
-            self.coefficients.fill(Chunk::default());
-            *chunks::at(&mut self.coefficients, i) = 1.0;
-            self.solution.standardise(&mut self.coefficients, 0.0);
-            *element_mut(&mut self.estimate, i) = chunks::get(&self.coefficients, self.count);
-            for j in i..self.count {
-                *t.entry_mut(&mut self.root, i, j) = chunks::get(&self.coefficients, j);
+        // Back substitution in R L = I and R δ̂ = −r, where r is the data's column of R.
+        for i in (0..self.count).rev() {
+            let (row, inverse) = self.solution.row(i);
+            let mut estimate = chunks::get(row, self.count);
+            for j in i + 1..self.count {
+                estimate += chunks::get(row, j) * element(&self.estimate, j);
+                let terms = (i + 1..j + 1).map(|l| chunks::get(row, l) * t.entry(&self.root, l, j));
+                *t.entry_mut(&mut self.root, i, j) = -inverse * terms.sum::<f64>();
             }
+            *t.entry_mut(&mut self.root, i, i) = inverse;
+            *element_mut(&mut self.estimate, i) = -inverse * estimate;
         }
     }
 

@@ -34,6 +34,9 @@ impl<'a> Downdate<'a> {
             return None;
         }
         let missing: Vec<usize> = (0..row.len()).filter(|&column| row[column].is_nan()).collect();
+        if row.len() - missing.len() < size {
+            return None;
+        }
         let precision = match model.precision() {
             Some(precision) => Some((precision, precision.among(&missing)?)),
             None => None,

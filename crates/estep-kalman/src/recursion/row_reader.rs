@@ -1,7 +1,11 @@
 //! Reduces one row at a time, for the online filter and for models that vary with time.
 
+use super::downdate::Downdate;
 use crate::model::Kalman;
 use crate::model::reduction::{Readings, Reduction};
+
+/// Up to this many columns, factoring R anew is as quick as a downdate.
+const NARROW: usize = 16;
 
 /// The reduction of the latest row, in storage that serves every row.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +50,26 @@ impl RowReader {
         let reduction = if self.is_complete { &model.reduction } else { &self.partial };
         reduction.describe(model.states(), model.tiling, &mut self.readings);
         true
+    }
+
+    /// [`Self::select`] and [`Self::reduce`] at once, for a wide row with a full R and a few gaps. It
+    /// costs D² rather than D³, but allocates.
+    pub(crate) fn downdate(
+        &mut self,
+        model: &Kalman,
+        first: bool,
+        [row, inputs]: [&[f64]; 2],
+        slot: &mut [f64],
+    ) -> Option<f64> {
+        let suits = row.len() > NARROW
+            && row.iter().any(|value| value.is_nan())
+            && model.precision().is_some();
+        let downdate = suits.then(|| Downdate::new(model, row))??;
+        self.reset();
+        downdate.describe(&mut self.readings);
+        slot.fill(0.0);
+        model.write_intercept(first, inputs, slot);
+        Some(downdate.reduce(row, inputs, &mut slot[4 * model.tiling.n..]))
     }
 
     /// Writes the intercept and the readings of the selected row to its `slot` in a track, and

@@ -21,6 +21,8 @@ use crate::least_squares::{Solution, Triangle};
 pub(super) const TIDY_ROWS: usize = 32;
 /// A variance below this share of its terms is 0.
 const CANCELLED: f64 = 1e-14;
+/// The diffuse states are well determined once no variance inflation factor of δ̂ is above this.
+const MOST_INFLATED: f64 = 1e4;
 
 /// One observed number: `value` = `loadings` · x + N(0, `variance`).
 #[derive(Clone, Copy, Debug)]
@@ -147,6 +149,36 @@ impl Filter {
         if update(self, reading, least) { Ok(()) } else { Err(Error::Impossible { row: 0 }) }
     }
 
+    /// If the readings determine the diffuse states well, goes on as an ordinary filter, which is
+    /// quicker: the mean takes on their estimate, and the covariance their uncertainty. That costs K³.
+    /// It is for a filter with no regressors and no smoother, whose loadings keep their size.
+    pub fn hand_over(&mut self) {
+        let (states, count) = (self.means.rows, self.diffuse);
+        if count == 0 || !self.solution().is_complete() || self.solution.inflation() > MOST_INFLATED
+        {
+            return;
+        }
+        let (mut means, mut spread) = (Dense::zeros(states, 1), Matrix::zeros(states, count));
+        for i in 0..states {
+            self.means.combine(Scalar, &[(i, 1.0)], &mut self.innovations);
+            self.solution.standardise(&mut self.innovations, 0.0);
+            *means.at(i, 0) = get(&self.innovations, self.last);
+            (0..count).for_each(|j| spread[(i, j)] = get(&self.innovations, j));
+        }
+        let added = spread.times(&spread.transposed());
+        for i in 0..states {
+            (0..states).for_each(|j| *self.covariance.at(i, j) += added[(i, j)]);
+        }
+        // The log-likelihood so far passes to the terms that an ordinary filter has.
+        self.log_variances += self.solution.log_determinant();
+        self.innovations = zeros(1);
+        *at(&mut self.innovations, 0) = self.solution.product(0, 0).sqrt();
+        self.triangle.reset(1);
+        self.triangle.push(Scalar, 1.0, &self.innovations);
+        (self.spare[0], self.means) = (means.clone(), means);
+        (self.diffuse, self.last, self.is_solved) = (0, 0, false);
+    }
+
     pub(super) fn solution(&mut self) -> &Solution {
         if !std::mem::replace(&mut self.is_solved, true) {
             self.triangle.solve(self.diffuse, &self.squares, &mut self.solution);
@@ -181,7 +213,9 @@ impl Filter {
 
     /// The belief about some weighted sums of the present states.
     pub fn moments(&mut self, sums: &[&[(usize, f64)]]) -> Moments {
-        self.solution();
+        if self.diffuse > 0 {
+            self.solution();
+        }
         let (mut moments, mut shared) = (Moments::new(sums.len()), zeros(self.covariance.rows));
         // The coefficients of each sum on the standardised errors of δ, and then its mean.
         let (mut coefficients, bands) =
@@ -189,7 +223,8 @@ impl Filter {
         for (i, &terms) in sums.iter().enumerate() {
             let row = &mut coefficients[i * bands..][..bands];
             self.means.combine(Scalar, terms, row);
-            moments.is_determined[i] = self.solution.standardise(row, size(terms));
+            moments.is_determined[i] =
+                self.diffuse == 0 || self.solution.standardise(row, size(terms));
             moments.means[i] = get(row, self.last);
             (self.diffuse..=self.last).for_each(|column| *at(row, column) = 0.0);
             self.covariance.combine(Scalar, terms, &mut shared);

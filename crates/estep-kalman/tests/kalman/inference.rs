@@ -64,9 +64,13 @@ fn assert_exact(system: &System, data: Data<'_>, tolerance: f64) {
         }
         total += joint.log_likelihood;
     }
-    for found in
-        [filtered.log_likelihood(), smoothed.log_likelihood(), model.log_likelihood(data).unwrap()]
-    {
+    let by_row = model.predictions(data).unwrap().log_densities.iter().sum();
+    for found in [
+        by_row,
+        filtered.log_likelihood(),
+        smoothed.log_likelihood(),
+        model.log_likelihood(data).unwrap(),
+    ] {
         close(found, total, tolerance, "log-likelihood");
     }
 }
