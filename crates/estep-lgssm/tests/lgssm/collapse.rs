@@ -69,7 +69,10 @@ fn more_columns_than_rows_can_be_fitted() {
     let random = &mut seeded(21);
     let table = Table::draw(&cases::system(2, 40, 0, Covariance::Diagonal, random), &[15], random);
     for structure in STRUCTURES {
-        let fit = quick_fit(2, structure, table.data());
+        let em = Em::default().restarts(2).iterations(150);
+        let fit = Lgssm::fit(Lgssm::start(2, structure), table.data(), &em).unwrap();
+        // Most directions of a full R end on their floor, and each adds its rounding to a fall.
+        assert!(fit.largest_fall < 1e-7 * table.values.len() as f64, "{}", fit.largest_fall);
         assert!(fit.log_likelihood > fit.trace[0]);
         close(fit.log_likelihood, fit.trace[fit.iterations()], 1e-6, "the change of basis");
     }
