@@ -15,7 +15,6 @@ use crate::{AnyFamily, AnyModel, Data, Error, Forecast, Result};
 pub struct Online<'a>(Box<Filter<'a>>);
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "it is boxed as a whole")]
 enum Filter<'a> {
     /// With the probabilities of the latest row, the number of rows, and those that lags need.
     Mixture(Cow<'a, Mixture<AnyFamily>>, Vec<f64>, usize, Past),
