@@ -111,13 +111,13 @@ impl Scalar for NegativeBinomialCell {
 
     fn add_log_densities(&self, cells: &Cells, out: &mut Strip) {
         let table = self.table.get_or_init(|| {
-            let length = (cells.range[1] as usize + 1).min(2 * cells.distinct()).clamp(32, 1 << 20);
+            let length = (cells.range[1] as usize + 1).min(4 * cells.distinct()).clamp(32, 1 << 20);
             terms(self.mean, self.shape, (0..length).map(|x| x as f64))
         });
-        let listed = table.len() as f64;
-        for (sum, &x) in out.iter_mut().zip(&cells.values[..cells.rows]) {
-            if x < listed {
-                *sum += table[x as i32 as usize];
+        let (table, listed) = (&table[..], table.len() as f64);
+        for (sum, &index) in out.iter_mut().zip(cells.indices) {
+            if let Some(term) = table.get(index as usize) {
+                *sum += term;
             }
         }
         if cells.range[1] >= listed {
@@ -257,6 +257,10 @@ fn best_shape(counts: &[f64], shares: &[f64], mean: f64, old: f64) -> f64 {
             steps.take_while(|step| step.abs() > 1e-6).map(|step| point(shape * step.exp()));
         let Some(better) = trials.find(|trial| trial.1 > value) else { break };
         (shape, value) = better;
+        // The error of a Newton step is about its square.
+        if full.abs() < PROBE {
+            break;
+        }
     }
     shape
 }

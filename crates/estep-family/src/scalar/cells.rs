@@ -19,6 +19,9 @@ pub struct Cells<'a> {
     pub features: &'a [Strip],
     /// The least and the greatest value that the column has in all the rows, not only in these.
     pub range: [f64; 2],
+    /// If the family has a histogram, each of the `rows` values as an index into a table. One that is missing
+    /// or too large is `u32::MAX`.
+    pub indices: &'a [u32],
     /// The distinct counts of the column, if the family has a histogram.
     levels: &'a Levels,
 }
@@ -34,7 +37,7 @@ impl Cells<'_> {
     /// # Panics
     /// Unless the family [has a histogram](super::Scalar::HAS_HISTOGRAM).
     pub fn count(&self, weights: &Strip, histogram: &mut Histogram) {
-        histogram.add(self.levels, &self.values[..self.rows], weights);
+        histogram.add(self.levels, (self.values, self.indices), weights);
     }
 }
 
@@ -57,12 +60,17 @@ pub struct PackedCells {
 struct Features {
     strips: Vec<Strip>,
     selection: u64,
+    indices: Vec<u32>,
 }
 
 impl Block<'_, PackedCells> {
-    /// Shows `visit` each column, whose cells have this many features each.
-    pub(super) fn for_each_column(&mut self, count: usize, mut visit: impl FnMut(usize, &Cells)) {
-        self.with_scratch(|block, Features { strips, selection }| {
+    /// Shows `visit` each column, whose cells have `count` features each, and perhaps indices.
+    pub(super) fn for_each_column(
+        &mut self,
+        (count, has_indices): (usize, bool),
+        mut visit: impl FnMut(usize, &Cells),
+    ) {
+        self.with_scratch(|block, Features { strips, selection, indices }| {
             let (packed, rows, width) = (block.packed(), block.len(), count * block.width());
             let strips = Strip::reuse(strips, width);
             if width > 0 && std::mem::replace(selection, block.selection()) != block.selection() {
@@ -71,7 +79,13 @@ impl Block<'_, PackedCells> {
             for (column, values) in block.columns().iter().enumerate() {
                 let (range, levels) = (packed.ranges[column], &packed.levels[column]);
                 let features = &strips[column * count..][..count];
-                visit(column, &Cells { rows, values, features, range, levels });
+                if has_indices {
+                    indices.clear();
+                    indices.extend(
+                        values[..rows].iter().map(|&x| if x < 2e9 { x as u32 } else { u32::MAX }),
+                    );
+                }
+                visit(column, &Cells { rows, values, features, range, indices, levels });
             }
         });
     }

@@ -112,7 +112,7 @@ impl<S: Scalar> Family for Independent<S> {
         others
             .iter_mut()
             .for_each(|strip| strip[..block.len()].copy_from_slice(&first[..block.len()]));
-        block.for_each_column(S::FEATURES, |column, cells| {
+        block.for_each_column((S::FEATURES, S::HAS_HISTOGRAM), |column, cells| {
             for (distribution, strip) in self.of_column(column).zip(&mut *out) {
                 distribution.add_log_densities(cells, strip);
             }
@@ -135,7 +135,7 @@ impl<S: Scalar> Family for Independent<S> {
             return block.with_packed(counts).add_counts(weights, sums);
         }
         let sums = sums.dense.get_or_insert_with(|| vec![S::Sums::default(); self.cells.len()]);
-        block.for_each_column(S::FEATURES, |column, cells| {
+        block.for_each_column((S::FEATURES, S::HAS_HISTOGRAM), |column, cells| {
             for (state, weights) in weights.iter().enumerate() {
                 S::add(&mut sums[state * self.columns + column], cells, weights);
             }

@@ -34,12 +34,12 @@ impl Levels {
         }
     }
 
-    /// Adds the weight of each of the `values` to its place in a histogram.
-    fn add(&self, values: &[f64], weights: &Strip, totals: &mut [f64]) {
-        let direct = self.places.len() as f64;
-        for (&x, weight) in values.iter().zip(weights.iter()) {
-            if x < direct {
-                totals[self.places[x as i32 as usize] as usize] += weight;
+    /// Adds the weight of each of some values, which are also given as indices, to its place in a histogram.
+    fn add(&self, (values, indices): (&Strip, &[u32]), weights: &Strip, totals: &mut [f64]) {
+        let places = &self.places[..];
+        for ((&x, &index), weight) in values.iter().zip(indices).zip(weights.iter()) {
+            if let Some(&place) = places.get(index as usize) {
+                totals[place as usize] += weight;
             } else if !x.is_nan() {
                 totals[self.counts.partition_point(|&count| count < x)] += weight;
             }
@@ -58,7 +58,7 @@ pub struct Histogram {
 
 impl Histogram {
     /// Adds some `values` of the column that has these `levels`.
-    pub(super) fn add(&mut self, levels: &Levels, values: &[f64], weights: &Strip) {
+    pub(super) fn add(&mut self, levels: &Levels, values: (&Strip, &[u32]), weights: &Strip) {
         if Arc::ptr_eq(&self.counts, &levels.counts) {
             return levels.add(values, weights, &mut self.weights);
         }
