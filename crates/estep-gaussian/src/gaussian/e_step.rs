@@ -4,57 +4,112 @@ use estep_family::parts::NO_WEIGHT;
 use estep_family::{Block, Strip};
 
 use super::density::Tile;
-use super::factors::{Covariances, Diagonal, Matrices};
-use super::gaps::{Gap, GapScratch};
+use super::factors::{Covariances, Dense, Diagonal, Matrices};
+use super::gaps::{Gap, GapScratch, row_start};
 use super::statistics::WeightedMoments;
+use super::tied::{Discriminants, PooledSums};
 use super::{Gaussian, GaussianStatistics, density, scatter};
 
 /// The buffers of the kernels.
 #[derive(Default)]
-pub(super) struct Scratch {
+struct Scratch {
     strips: Vec<Strip>,
     numbers: Vec<f64>,
     tiles: Vec<Tile>,
     gaps: GapScratch,
+    discriminants: Discriminants,
 }
 
 impl Gaussian {
-    /// Each log-density in two parts: −δ/2, with δ the squared Mahalanobis distance of the cells that
-    /// are present, and −½ ln det 2πΣ of those cells. With no `constants`, only the first.
-    pub(crate) fn exponents(&self, block: &mut Block, out: &mut [Strip], constants: &mut [Strip]) {
-        block.with_scratch(|block, Scratch { tiles, numbers: zeros, gaps, .. }| {
+    /// Sets `out` to the log-densities. Each is the sum of −δ/2, with δ the squared Mahalanobis distance of
+    /// the cells that are present, and the constant −½ ln det 2πΣ of those cells.
+    ///
+    /// Given strips for the `constants`, `out` gets only the first term. If there are none of those strips,
+    /// the second is left out altogether.
+    pub(crate) fn densities(
+        &self,
+        block: &mut Block,
+        out: &mut [Strip],
+        mut constants: Option<&mut [Strip]>,
+    ) {
+        let (rows, share) = (block.len(), f64::from(constants.is_none()));
+        for (state, strip) in constants.iter_mut().flat_map(|strips| strips.iter_mut().enumerate())
+        {
+            strip.fill(self.sigmas.constant(state));
+        }
+        block.with_scratch(|block, Scratch { strips, numbers, tiles, gaps, discriminants }| {
             gaps.find(block);
-            match &self.sigmas {
+            let matrices = match &self.sigmas {
+                Covariances::Dense(matrices) => matrices,
                 Covariances::Diagonal(diagonal) => {
-                    zeros.clear();
-                    zeros.resize(out.len(), 0.0);
-                    let (rows, precisions) = (block.len(), &diagonal.precisions);
-                    let columns = block.columns();
-                    density::diagonal::<true>(rows, columns, &self.means, precisions, zeros, out);
-                    for (state, strip) in constants.iter_mut().enumerate() {
-                        strip.fill(diagonal.constants[state]);
-                        let logs = &diagonal.logs[state * self.columns..];
-                        let cells = gaps.patterns.cells().iter();
-                        cells.for_each(|&(slot, column)| strip[slot] += 0.5 * logs[column]);
+                    numbers.clear();
+                    numbers.extend(diagonal.constants.iter().map(|constant| share * constant));
+                    let kernel = if block.has_gaps() {
+                        density::diagonal::<true>
+                    } else {
+                        density::diagonal::<false>
+                    };
+                    kernel(rows, block.columns(), &self.means, &diagonal.precisions, numbers, out);
+                    let logs = diagonal.logs.chunks(self.columns);
+                    for (strip, logs) in constants.unwrap_or(out).iter_mut().zip(logs) {
+                        gaps.patterns
+                            .cells()
+                            .iter()
+                            .for_each(|&(slot, j)| strip[slot] += 0.5 * logs[j]);
                     }
+                    return;
                 }
-                Covariances::Dense(matrices) => {
-                    gaps.condition(block, (&self.means, matrices), &mut |_| ());
-                    for (state, (matrix, out)) in matrices.iter().zip(out).enumerate() {
-                        gaps.fill(state, block);
-                        if let Some(strip) = constants.get_mut(state) {
-                            strip.fill(matrix.constant);
-                            gaps.add_log_volumes(state, strip);
-                        }
-                        let (rows, mean, slabs) = (block.len(), self.mean(state), &matrix.slabs);
-                        density::dense(rows, block.columns(), mean, slabs, 0.0, tiles, out);
-                    }
-                }
+            };
+            let mut about = |mean: &[f64], matrix: &Dense, block: &mut Block, out: &mut Strip| {
+                density::dense(
+                    rows,
+                    block.columns(),
+                    mean,
+                    &matrix.slabs,
+                    share * matrix.constant,
+                    tiles,
+                    out,
+                );
+            };
+            if let Some(matrix) = matrices.shared().filter(|_| !block.has_gaps())
+                && discriminants.prepare(self, matrix)
+            {
+                let mut common = Strip::default();
+                about(&discriminants.centre, matrix, block, &mut common);
+                return discriminants.apply(block, &common, strips, out);
+            }
+            gaps.condition(block, (&self.means, matrices), &mut |_| ());
+            for (state, (matrix, strip)) in matrices.iter().zip(&mut *out).enumerate() {
+                gaps.fill(state, block);
+                about(self.mean(state), matrix, block, strip);
+            }
+            for (state, strip) in constants.unwrap_or(out).iter_mut().enumerate() {
+                gaps.add_log_volumes(state, strip);
             }
         });
     }
 
-    /// Adds the rows with their `weights`, and the variance of their missing cells with `gap_weights`.
+    /// Adds the rows with their `weights`. If the covariance is tied, it tries all the states at once.
+    pub(super) fn add_rows(
+        &self,
+        block: &mut Block,
+        weights: &[Strip],
+        statistics: &mut GaussianStatistics,
+    ) {
+        if let Covariances::Dense(matrices) = &self.sigmas
+            && self.structure.is_tied()
+            && matrices.shared().is_some()
+            && !block.has_gaps()
+            && let Some(sums) = block.with_scratch(|block, Scratch { strips, .. }| {
+                self.pooled_sums(block, weights, strips)
+            })
+        {
+            return PooledSums::add(&mut statistics.pooled, sums);
+        }
+        self.add(block, weights, weights, statistics);
+    }
+
+    /// Adds the rows to each state with their `weights`, and the variance of their missing cells with `gap_weights`.
     pub(crate) fn add(
         &self,
         block: &mut Block,
@@ -71,55 +126,6 @@ impl Gaussian {
                 self.add_dense(matrices, block, scratch, weights, states)
             }
         });
-    }
-
-    pub(super) fn diagonal_densities(
-        &self,
-        diagonal: &Diagonal,
-        block: &mut Block,
-        scratch: &mut Scratch,
-        out: &mut [Strip],
-    ) {
-        let kernel =
-            if block.has_gaps() { density::diagonal::<true> } else { density::diagonal::<false> };
-        kernel(
-            block.len(),
-            block.columns(),
-            &self.means,
-            &diagonal.precisions,
-            &diagonal.constants,
-            out,
-        );
-        scratch.gaps.find(block);
-        for &(slot, column) in scratch.gaps.patterns.cells() {
-            for (state, strip) in out.iter_mut().enumerate() {
-                strip[slot] += 0.5 * diagonal.logs[state * self.columns + column];
-            }
-        }
-    }
-
-    pub(super) fn dense_densities(
-        &self,
-        matrices: &Matrices,
-        block: &mut Block,
-        scratch: &mut Scratch,
-        out: &mut [Strip],
-    ) {
-        let Scratch { tiles, gaps, .. } = scratch;
-        gaps.condition(block, (&self.means, matrices), &mut |_| ());
-        for (state, (matrix, strip)) in matrices.iter().zip(out).enumerate() {
-            gaps.fill(state, block);
-            density::dense(
-                block.len(),
-                block.columns(),
-                self.mean(state),
-                &matrix.slabs,
-                matrix.constant,
-                tiles,
-                strip,
-            );
-            gaps.add_log_volumes(state, strip);
-        }
     }
 
     fn add_diagonal(
@@ -190,10 +196,9 @@ fn impute(gap: &Gap, weights: &[Strip], states: &mut [WeightedMoments]) {
         states[state].partial += weight;
         let (columns, imputed) = (states[state].shift.len(), states[state].imputed_mut());
         for (a, &i) in gap.missing.iter().enumerate() {
-            for (&j, entry) in
-                gap.missing[..=a].iter().zip(&gap.covariance[a * gap.missing.len()..])
-            {
-                imputed[i * columns + j] += weight * entry.0[lane];
+            let row = &mut imputed[i * columns..];
+            for (&j, entry) in gap.missing[..=a].iter().zip(&gap.covariance[row_start(a)..]) {
+                row[j] += weight * entry.0[lane];
             }
         }
     }

@@ -8,6 +8,7 @@ use estep_family::faer::Mat;
 use estep_numeric::linalg::{cholesky, invert_lower, outer_square};
 
 use super::gaps::Precisions;
+use super::tied::FEW_COLUMNS;
 use super::{Covariance, density};
 
 /// The covariances of all states. Constructors fail with the first state that is singular.
@@ -41,6 +42,8 @@ pub(super) struct Dense {
     pub(super) covariance: Mat<f64>,
     /// The lower-triangular L with L Lᵀ = Σ.
     pub(super) factor: Mat<f64>,
+    /// L in the order in which draws read it, made at the first draw.
+    pub(super) factor_slabs: OnceLock<Vec<density::SlabColumn>>,
     /// W = L⁻¹, so that (x − μ)ᵀ Σ⁻¹ (x − μ) = |W (x − μ)|².
     pub(super) whitener: Mat<f64>,
     pub(super) slabs: Vec<density::SlabColumn>,
@@ -51,6 +54,14 @@ pub(super) struct Dense {
 impl Covariances {
     pub(super) fn is_diagonal(structure: Covariance, columns: usize) -> bool {
         columns == 1 || structure.is_diagonal()
+    }
+
+    /// −½ ln det 2πΣ of one state.
+    pub(super) fn constant(&self, state: usize) -> f64 {
+        match self {
+            Self::Diagonal(diagonal) => diagonal.constants[state],
+            Self::Dense(matrices) => matrices[state].constant,
+        }
     }
 
     pub(super) fn new(structure: Covariance, covariances: Vec<Mat<f64>>) -> Result<Self, usize> {
@@ -112,13 +123,20 @@ impl Dense {
         let constant =
             -(0..factor.nrows()).map(|j| (TAU.sqrt() * factor[(j, j)]).ln()).sum::<f64>();
         let slabs = density::slabs(whitener.as_ref());
-        Some(Self { covariance, factor, whitener, slabs, constant })
+        Some(Self { covariance, factor, factor_slabs: OnceLock::new(), whitener, slabs, constant })
     }
 }
 
 impl Matrices {
     pub(super) fn new(each: Vec<Arc<Dense>>) -> Self {
         Self { each, precisions: OnceLock::new() }
+    }
+
+    /// The one covariance that all the states have, if it pays to treat them together.
+    pub(super) fn shared(&self) -> Option<&Arc<Dense>> {
+        let [first, others @ ..] = &self.each[..] else { return None };
+        let pays = !others.is_empty() && first.factor.nrows() > FEW_COLUMNS;
+        (pays && others.iter().all(|other| Arc::ptr_eq(first, other))).then_some(first)
     }
 
     pub(super) fn precisions(&self) -> &Arc<Precisions> {

@@ -13,7 +13,7 @@ use rand_distr::StandardNormal;
 use super::described::{COVARIANCES, MEANS};
 use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
-use super::{Covariance, Gaussian, GaussianStatistics};
+use super::{Covariance, Gaussian, GaussianStatistics, density};
 use crate::law::ShiftedLaw;
 
 impl Family for Gaussian {
@@ -34,18 +34,13 @@ impl Family for Gaussian {
     }
 
     fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
-        block.with_scratch(|block, scratch| match &self.sigmas {
-            Covariances::Diagonal(diagonal) => {
-                self.diagonal_densities(diagonal, block, scratch, out)
-            }
-            Covariances::Dense(matrices) => self.dense_densities(matrices, block, scratch, out),
-        });
+        self.densities(block, out, None);
     }
 
     fn zero(&self) -> GaussianStatistics {
         let moments =
             WeightedMoments::empty(self.columns, matches!(self.sigmas, Covariances::Diagonal(_)));
-        GaussianStatistics { states: vec![moments; self.states()], regressors: 0 }
+        GaussianStatistics { states: vec![moments; self.states()], pooled: None, regressors: 0 }
     }
 
     fn accumulate(
@@ -54,25 +49,26 @@ impl Family for Gaussian {
         weights: &[Strip],
         statistics: &mut GaussianStatistics,
     ) {
-        self.add(block, weights, weights, statistics);
+        self.add_rows(block, weights, statistics);
     }
 
     fn update(&self, statistics: &GaussianStatistics, prior: Option<&Prior>) -> Result<Self> {
-        self.maximise(&statistics.states, prior)
+        self.maximise(&self.unpooled(statistics).states, prior)
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
         row.fill_with(|| random.sample(StandardNormal));
-        // x = μ + L z, from the last column back so that z is not overwritten too soon.
-        for i in (0..self.columns).rev() {
-            row[i] = self.mean(state)[i]
-                + match &self.sigmas {
-                    Covariances::Diagonal(_) => self.variance(state, i).sqrt() * row[i],
-                    Covariances::Dense(matrices) => {
-                        (0..=i).map(|j| matrices[state].factor[(i, j)] * row[j]).sum()
-                    }
-                };
+        match &self.sigmas {
+            Covariances::Diagonal(_) => {
+                row.iter_mut().enumerate().for_each(|(j, z)| *z *= self.variance(state, j).sqrt());
+            }
+            Covariances::Dense(matrices) => {
+                let (factor, slabs) =
+                    (matrices[state].factor.as_ref(), &matrices[state].factor_slabs);
+                density::multiply(slabs.get_or_init(|| density::slabs(factor)), row);
+            }
         }
+        row.iter_mut().zip(self.mean(state)).for_each(|(x, mean)| *x += mean);
     }
 
     fn moments(&self, state: usize) -> Moments {
@@ -87,7 +83,7 @@ impl Family for Gaussian {
     }
 
     fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
-        self.add_slopes(sums, None, out);
+        self.add_slopes(&self.unpooled(sums), None, out);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
@@ -166,6 +162,7 @@ impl Family for Gaussian {
         if self.fixed_covariances {
             return Assessment { optimism: vec![0.0; self.states()], ..Assessment::default() };
         }
+        let statistics = &self.unpooled(statistics);
         let (mut assessment, informative) = self.assess_states(statistics, prior);
         assessment.shapes = self.shape_priors(statistics, &informative, prior);
         let shrunk = prior.shapes().iter().map(|shape| shape.state);
@@ -202,6 +199,15 @@ impl Family for Gaussian {
                 per_gap: states * 10.0,
                 per_update: states * (400.0 + 60.0 * d) * (1.0 + 5.0 * coupling),
             },
+            Covariances::Dense(ref matrices)
+                if self.structure.is_tied() && matrices.shared().is_some() =>
+            {
+                Cost {
+                    per_row: 3.0 * d + 0.1 * d * d + states * 0.3 * d,
+                    per_gap: states * (200.0 + 6.0 * d + 0.1 * d * d),
+                    per_update: states * (4000.0 + d * d) + d * d * (30.0 + 0.2 * d),
+                }
+            }
             Covariances::Dense(_) => Cost {
                 per_row: 1.5 * d + states * (0.5 * d + 0.1 * d * d),
                 per_gap: states * (200.0 + 6.0 * d),

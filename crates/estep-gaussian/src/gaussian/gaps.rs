@@ -19,9 +19,6 @@ use estep_logspace::simd::{self, Lanes, MAX_LANES, Simd};
 use super::factors::Matrices;
 use super::patterns::Patterns;
 
-/// The rows of one pattern that share each load of a parameter.
-const TILE: usize = 4;
-
 /// A number for each of a few states.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
@@ -76,8 +73,8 @@ pub(crate) struct GapScratch {
     lanes: usize,
     /// One for each vector of states.
     conditionals: Vec<Conditional>,
-    /// x − μ and Λₘₒ (xₒ − μₒ) for a tile of rows, with room for D each.
-    tiles: Vec<[PerState; TILE]>,
+    /// Room for three vectors of D numbers.
+    room: Vec<PerState>,
     covariance: Vec<PerState>,
 }
 
@@ -94,7 +91,7 @@ struct Conditional {
 pub(super) struct Gap<'a> {
     pub(super) slots: &'a [usize],
     pub(super) missing: &'a [usize],
-    /// V, row after row, for each of the `states`.
+    /// The lower triangle of V, row after row, for each of the `states`.
     pub(super) covariance: &'a [PerState],
     pub(super) states: Range<usize>,
 }
@@ -124,7 +121,7 @@ impl GapScratch {
         (self.precisions, self.lanes) = (Arc::downgrade(precisions), lanes);
         means.clone_into(&mut self.means);
         self.conditionals.resize_with(matrices.len().div_ceil(lanes), Conditional::default);
-        self.tiles.resize(2 * columns, [PerState::default(); TILE]);
+        self.room.resize(3 * columns, PerState::default());
         for (v, means) in means.chunks(lanes * columns).enumerate() {
             let (own, first) = (&mut self.conditionals[v], v * lanes);
             own.means.resize(columns, PerState::default());
@@ -165,112 +162,123 @@ impl GapScratch {
     }
 }
 
+/// Where row i of a lower triangle begins.
+#[inline(always)]
+pub(super) fn row_start(i: usize) -> usize {
+    i * (i + 1) / 2
+}
+
 kernel! {
-    /// One vector of states. V is not kept, as all patterns together could take much memory.
+    /// Conditions one vector of states. V is not kept, as all patterns together could take much memory. If
+    /// the conditional means are `known` from the last call, only V is worked out.
     fn condition(simd, scratch: &mut GapScratch, block: &Block<'_>, precisions: &Precisions, states: Range<usize>, is_known: bool, visit: &mut (dyn FnMut(Gap<'_>) + '_)) {
-        let GapScratch { patterns, conditionals, tiles, covariance, .. } = scratch;
+        let GapScratch { patterns, conditionals, room, covariance, .. } = scratch;
         let Conditional { means, fills, log_volumes } = &mut conditionals[states.start / S::F64_LANES];
-        let (columns, width, mut done) = (block.width(), precisions.width, 0);
+        let (columns, width, mut fills) = (block.width(), precisions.width, fills.iter_mut());
         let precisions = &precisions.groups[states.start / width][states.start % width..];
-        let (centred, pulls) = tiles.split_at_mut(columns);
+        let (centred, room) = room.split_at_mut(columns);
         for ((slots, missing), log_volume) in patterns.iter().zip(log_volumes) {
-            covariance.resize(missing.len() * missing.len(), PerState::default());
+            let (products, shifts) = room[..2 * missing.len()].split_at_mut(missing.len());
+            covariance.resize(row_start(missing.len()), PerState::default());
             invert(
                 simd,
                 #[inline(always)]
                 |a, b| Lanes::load(simd, &precisions[(missing[a] * columns + missing[b]) * width..], 0),
-                missing.len(),
                 covariance,
+                products,
                 (!is_known).then_some(log_volume),
             );
             visit(Gap { slots, missing, covariance, states: states.clone() });
-            if is_known {
-                continue;
-            }
-            for slots in slots.chunks(TILE) {
-                // In a short tile the other rows are stale, and their results are dropped.
-                for (r, &slot) in slots.iter().enumerate() {
-                    for ((centred, mean), &x) in centred.iter_mut().zip(&*means).zip(block.row(slot)) {
-                        centred[r].store(Lanes::splat(simd, x) - mean.load(simd));
-                    }
+            for &slot in if is_known { &[] } else { slots } {
+                for ((centred, mean), &x) in centred.iter_mut().zip(&*means).zip(block.row(slot)) {
+                    centred.store(Lanes::splat(simd, x) - mean.load(simd));
                 }
-                for &j in missing {
-                    centred[j] = [PerState::default(); TILE];
+                missing.iter().for_each(|&j| centred[j] = PerState::default());
+                // Λₘₒ (xₒ − μₒ), and then V times that.
+                for (product, &i) in products.iter_mut().zip(missing) {
+                    product.store(dot(simd, &precisions[i * columns * width..], width, centred));
                 }
-                for (pulls, &i) in pulls.iter_mut().zip(missing) {
-                    let row = &precisions[i * columns * width..];
-                    let sums = dots(simd, centred, #[inline(always)] |j| Lanes::load(simd, &row[j * width..], 0));
-                    for r in 0..TILE {
-                        pulls[r].store(sums[r]);
-                    }
+                multiply(simd, covariance, products, shifts);
+                for ((&i, shift), fill) in missing.iter().zip(&*shifts).zip(&mut fills) {
+                    fill.store(means[i].load(simd) - shift.load(simd));
                 }
-                for (a, &i) in missing.iter().enumerate() {
-                    let row = &covariance[a * missing.len()..];
-                    let shifts = dots(simd, &pulls[..missing.len()], #[inline(always)] |b| row[b].load(simd));
-                    for r in 0..TILE {
-                        if r < slots.len() {
-                            fills[done + r * missing.len() + a].store(means[i].load(simd) - shifts[r]);
-                        }
-                    }
-                }
-                done += slots.len() * missing.len();
             }
         }
     }
 }
 
-/// Σⱼ factor(j) · tile\[j\], for each row of the tile.
+/// Σⱼ aⱼ bⱼ, where the vectors aⱼ begin `stride` numbers apart.
 #[inline(always)]
-fn dots<S: Simd>(
-    simd: S,
-    tile: &[[PerState; TILE]],
-    factor: impl Fn(usize) -> Lanes<S>,
-) -> [Lanes<S>; TILE] {
-    let mut sums = [Lanes::splat(simd, 0.0); TILE];
-    for (j, values) in tile.iter().enumerate() {
-        let factor = factor(j);
-        for r in 0..TILE {
-            sums[r] = values[r].load(simd).mul_add(factor, sums[r]);
+fn dot<S: Simd>(simd: S, a: &[f64], stride: usize, b: &[PerState]) -> Lanes<S> {
+    // Four sums, so that an addition need not wait for the one before.
+    let (mut sums, (fours, rest)) = ([Lanes::splat(simd, 0.0); 4], b.as_chunks::<4>());
+    for (index, four) in fours.iter().enumerate() {
+        let a = &a[4 * index * stride..];
+        for j in 0..4 {
+            sums[j] = Lanes::load(simd, &a[j * stride..], 0).mul_add(four[j].load(simd), sums[j]);
         }
     }
-    sums
+    for (j, b) in (4 * fours.len()..).zip(rest) {
+        sums[0] = Lanes::load(simd, &a[j * stride..], 0).mul_add(b.load(simd), sums[0]);
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// Sets `inverse` to V = (Λₘₘ)⁻¹ by Gauss-Jordan sweeps, and any `log_volume` to ½ ln det 2πV.
+/// out = V x, for the symmetric V with this lower `triangle`.
+#[inline(always)]
+fn multiply<S: Simd>(simd: S, triangle: &[PerState], x: &[PerState], out: &mut [PerState]) {
+    for i in 0..x.len() {
+        let (row, factor) = (&triangle[row_start(i)..][..=i], x[i].load(simd));
+        let mut sum = row[i].load(simd) * factor;
+        for ((entry, x), out) in row.iter().zip(x).zip(&mut out[..i]) {
+            sum = entry.load(simd).mul_add(x.load(simd), sum);
+            out.store(entry.load(simd).mul_add(factor, out.load(simd)));
+        }
+        out[i].store(sum);
+    }
+}
+
+/// Sets `triangle` to the lower triangle of V = (Λₘₘ)⁻¹, and any `log_volume` to ½ ln det 2πV. `column` is
+/// room for one column of V.
+///
+/// The symmetric sweep operator, applied to each pivot of a matrix A in turn, gives −A⁻¹. Here A = −Λₘₘ.
 #[inline(always)]
 fn invert<S: Simd>(
     simd: S,
     precision: impl Fn(usize, usize) -> Lanes<S>,
-    n: usize,
-    inverse: &mut [PerState],
+    triangle: &mut [PerState],
+    column: &mut [PerState],
     mut log_volume: Option<&mut PerState>,
 ) {
-    let (zero, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
+    let (n, zero, one) = (column.len(), Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
     for i in 0..n {
-        for j in 0..n {
-            inverse[i * n + j].store(precision(i, j));
+        for (j, entry) in triangle[row_start(i)..][..=i].iter_mut().enumerate() {
+            entry.store(zero - precision(i, j));
         }
     }
     let mut sum = zero;
     for k in 0..n {
+        let place = |i: usize| row_start(i.max(k)) + i.min(k);
+        for (i, entry) in column.iter_mut().enumerate() {
+            entry.store(triangle[place(i)].load(simd));
+        }
         // Only rounding could take a pivot of a definite matrix this low.
-        let pivot = one / inverse[k * n + k].load(simd).max(precision(k, k) * f64::EPSILON);
+        let inverse = one / (zero - column[k].load(simd)).max(precision(k, k) * f64::EPSILON);
         if let Some(log_volume) = &mut log_volume {
-            sum += (pivot * TAU).ln();
+            sum += (inverse * TAU).ln();
             log_volume.store(sum * 0.5);
         }
-        inverse[k * n + k].store(one);
-        for entry in &mut inverse[k * n..][..n] {
-            entry.store(entry.load(simd) * pivot);
-        }
-        for i in (0..n).filter(|&i| i != k) {
-            let factor = zero - inverse[i * n + k].load(simd);
-            inverse[i * n + k].store(zero);
-            for j in 0..n {
-                let entry =
-                    inverse[k * n + j].load(simd).mul_add(factor, inverse[i * n + j].load(simd));
-                inverse[i * n + j].store(entry);
+        let mut rows = &mut *triangle;
+        for i in 0..n {
+            let (row, factor);
+            ((row, rows), factor) = (rows.split_at_mut(i + 1), column[i].load(simd) * inverse);
+            for (entry, other) in row.iter_mut().zip(&*column) {
+                entry.store(other.load(simd).mul_add(factor, entry.load(simd)));
             }
         }
+        for (i, entry) in column.iter().enumerate() {
+            triangle[place(i)].store(zero - entry.load(simd) * inverse);
+        }
+        triangle[place(k)].store(inverse);
     }
 }

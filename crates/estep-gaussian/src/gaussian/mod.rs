@@ -13,6 +13,7 @@ mod shape;
 mod slopes;
 mod spikes;
 mod statistics;
+mod tied;
 mod update;
 
 pub(crate) use described::COVARIANCES;
@@ -245,9 +246,10 @@ fn fault(
     if let Some(fault) = diagonal_fault(matrix.diagonal().column_vector(), structure) {
         return Some(fault);
     }
-    let same = |a: f64, b: f64, i, j| {
-        (a - b).abs() <= 1e-9 * matrix[(i, i)].sqrt() * matrix[(j, j)].sqrt()
-    };
+    let deviations: Vec<f64> = (0..columns).map(|j| matrix[(j, j)].sqrt()).collect();
+    let same =
+        |a: f64, b: f64, i: usize, j: usize| (a - b).abs() <= 1e-9 * deviations[i] * deviations[j];
+    let is_diagonal = structure.is_diagonal();
     (0..columns).flat_map(|i| (0..=i).map(move |j| (i, j))).find_map(|(i, j)| {
         let value = matrix[(i, j)];
         let fault = match structure {
@@ -255,7 +257,7 @@ fn fault(
             Covariance::Tied if !same(value, first[(i, j)], i, j) => {
                 "differs from matrix 0, but the structure is tied"
             }
-            _ if structure.is_diagonal() && i != j && value != 0.0 => {
+            _ if is_diagonal && i != j && value != 0.0 => {
                 "is not diagonal, as its structure requires"
             }
             _ => return None,

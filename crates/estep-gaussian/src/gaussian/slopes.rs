@@ -37,7 +37,7 @@ impl Gaussian {
         for (state, own) in states() {
             let count = counts.map_or(own.weight, |counts| counts[state]);
             let surplus = |i: usize, j: usize, covariance: f64| {
-                let scatter = own.scatter[own.diagonal_at(i) - (i - j)] + own.imputed(i, j);
+                let scatter = own.scatter(i, j) + own.imputed(i, j);
                 0.5 * (scatter + own.weight * own.shift[i] * own.shift[j] - count * covariance)
             };
             let Covariances::Dense(matrices) = &self.sigmas else {

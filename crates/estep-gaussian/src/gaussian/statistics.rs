@@ -2,11 +2,15 @@
 
 use estep_family::Merge;
 
+use super::tied::PooledSums;
+
 /// The statistics of [`super::Gaussian`].
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct GaussianStatistics {
     pub(super) states: Vec<WeightedMoments>,
+    /// Further rows, of states that have a tied covariance.
+    pub(super) pooled: Option<PooledSums>,
     /// The slopes that each column has besides its mean, if the rows are a regression's residuals.
     #[doc(hidden)]
     pub regressors: usize,
@@ -15,7 +19,11 @@ pub struct GaussianStatistics {
 impl GaussianStatistics {
     /// The states of several families side by side.
     pub(crate) fn joined<'a>(each: impl Iterator<Item = &'a Self>) -> Self {
-        Self { states: each.flat_map(|own| &own.states).cloned().collect(), regressors: 0 }
+        Self {
+            states: each.flat_map(|own| &own.states).cloned().collect(),
+            pooled: None,
+            regressors: 0,
+        }
     }
 
     /// Gives the rows of one state its current mean, and a scatter with this `entry(i, j)`.
@@ -23,10 +31,10 @@ impl GaussianStatistics {
     pub fn set_scatter(&mut self, state: usize, entry: impl Fn(usize, usize) -> f64) {
         let moments = &mut self.states[state];
         moments.shift.fill(0.0);
-        let is_diagonal = moments.scatter.len() == moments.shift.len();
+        moments.scatter.resize(moments.size(), 0.0);
         for i in 0..moments.shift.len() {
             let diagonal = moments.diagonal_at(i);
-            for j in if is_diagonal { i } else { 0 }..=i {
+            for j in if moments.is_diagonal { i } else { 0 }..=i {
                 moments.scatter[diagonal - (i - j)] = entry(i, j);
             }
         }
@@ -37,6 +45,7 @@ impl GaussianStatistics {
         let states = self.states.iter().zip(weights);
         Self {
             states: states.map(|(own, weight)| WeightedMoments { weight, ..own.clone() }).collect(),
+            pooled: None,
             ..*self
         }
     }
@@ -45,6 +54,7 @@ impl GaussianStatistics {
 impl Merge for GaussianStatistics {
     fn merge(&mut self, other: Self) {
         self.states.merge(other.states);
+        other.pooled.into_iter().for_each(|sums| PooledSums::add(&mut self.pooled, sums));
     }
 }
 
@@ -55,8 +65,10 @@ pub(super) struct WeightedMoments {
     pub(super) weight: f64,
     /// Their mean x̄, less the state's current mean.
     pub(super) shift: Vec<f64>,
-    /// Σw (x − x̄)(x − x̄)ᵀ: its diagonal, or a D × D matrix with the lower triangle filled in.
+    /// Σw (x − x̄)(x − x̄)ᵀ: its diagonal, or a D × D matrix with the lower triangle filled in. It
+    /// may be empty if it is 0.
     pub(super) scatter: Vec<f64>,
+    pub(super) is_diagonal: bool,
     /// Σw V, what the missing cells add to it, in the same shape. Empty if there were none.
     pub(super) imputed: Vec<f64>,
     /// The weight of the rows that have a missing cell, if the covariance has correlations.
@@ -64,14 +76,24 @@ pub(super) struct WeightedMoments {
 }
 
 impl WeightedMoments {
-    pub(super) fn empty(columns: usize, diagonal: bool) -> Self {
-        let scatter = vec![0.0; if diagonal { columns } else { columns * columns }];
-        Self { weight: 0.0, shift: vec![0.0; columns], scatter, imputed: Vec::new(), partial: 0.0 }
+    pub(super) fn empty(columns: usize, is_diagonal: bool) -> Self {
+        let (shift, scatter, imputed) = (vec![0.0; columns], Vec::new(), Vec::new());
+        Self { weight: 0.0, shift, scatter, is_diagonal, imputed, partial: 0.0 }
     }
 
     pub(super) fn imputed_mut(&mut self) -> &mut [f64] {
-        self.imputed.resize(self.scatter.len(), 0.0);
+        self.imputed.resize(self.size(), 0.0);
         &mut self.imputed
+    }
+
+    /// The length of `scatter` when it is not empty.
+    fn size(&self) -> usize {
+        self.diagonal_at(self.shift.len() - 1) + 1
+    }
+
+    /// Entry (i, j) of `scatter`, for j ≤ i.
+    pub(super) fn scatter(&self, i: usize, j: usize) -> f64 {
+        self.scatter.get(self.diagonal_at(i) - (i - j)).copied().unwrap_or(0.0)
     }
 
     /// Entry (i, j) of Σw V, for j ≤ i.
@@ -82,7 +104,7 @@ impl WeightedMoments {
     /// Where entry (j, j) is in `scatter`.
     #[inline]
     pub(super) fn diagonal_at(&self, j: usize) -> usize {
-        if self.scatter.len() == self.shift.len() { j } else { j * (self.shift.len() + 1) }
+        if self.is_diagonal { j } else { j * (self.shift.len() + 1) }
     }
 
     /// Whether a block's sums lie so far from their centre that centring them afterwards would
@@ -91,7 +113,9 @@ impl WeightedMoments {
         let inverse = weight.recip();
         first.iter().enumerate().any(|(j, first)| {
             let at = self.diagonal_at(j);
-            second[at] > 1e4 * (self.scatter[at] + second[at] - first * inverse * first)
+            second[at]
+                > 1e4
+                    * (self.scatter.get(at).unwrap_or(&0.0) + second[at] - first * inverse * first)
         })
     }
 
@@ -108,7 +132,8 @@ impl WeightedMoments {
         }
         self.weight = total;
 
-        if self.scatter.len() == columns {
+        self.scatter.resize(self.size(), 0.0);
+        if self.is_diagonal {
             for j in 0..columns {
                 self.scatter[j] +=
                     second[j] - weight * offset[j] * offset[j] + between * gap[j] * gap[j];
@@ -133,7 +158,10 @@ impl Merge for WeightedMoments {
             self.imputed_mut().iter_mut().zip(&other.imputed).for_each(|(sum, term)| *sum += term);
         }
         self.partial += other.partial;
-        if other.weight > 0.0 {
+        if self.weight == 0.0 {
+            (self.weight, self.shift, self.scatter) = (other.weight, other.shift, other.scatter);
+        } else if other.weight > 0.0 {
+            other.scatter.resize(self.size(), 0.0);
             self.add(other.weight, &vec![0.0; other.shift.len()], &mut other.shift, &other.scatter);
         }
     }

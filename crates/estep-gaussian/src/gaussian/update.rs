@@ -110,7 +110,12 @@ impl Gaussian {
                     return Some(old[state].covariance.clone());
                 }
                 let weight = if tied { total } else { weight(state) };
-                let entry = |i, j| pool(state).map(|k| scatter(k, i, j)).sum::<f64>() / weight;
+                let has_scatter = |&k: &usize| {
+                    let WeightedMoments { scatter, imputed, .. } = &states[k];
+                    self.fixed_means || shapes[k].is_some() || scatter.len() + imputed.len() > 0
+                };
+                let pool: Vec<usize> = pool(state).filter(has_scatter).collect();
+                let entry = |i, j| pool.iter().map(|&k| scatter(k, i, j)).sum::<f64>() / weight;
                 let sample = Mat::from_fn(columns, columns, entry);
                 match &floors {
                     Some(floors) => {
@@ -140,6 +145,7 @@ impl Gaussian {
     ) -> GaussianStatistics {
         for (moments, [c, weight]) in statistics.states.iter_mut().zip(factors) {
             let imputed = std::mem::take(&mut moments.imputed);
+            moments.scatter.resize(moments.scatter.len().max(imputed.len()), 0.0);
             moments.scatter.iter_mut().for_each(|sum| *sum *= c);
             moments.scatter.iter_mut().zip(imputed).for_each(|(sum, term)| *sum += term);
             // The distance from a fixed mean is part of the scatter.
@@ -158,7 +164,7 @@ impl Gaussian {
         } else {
             0.0
         };
-        moments.scatter[moments.diagonal_at(i) - (i - j)] + moments.imputed(i, j) + about_fixed_mean
+        moments.scatter(i, j) + moments.imputed(i, j) + about_fixed_mean
     }
 
     /// Independent columns need no imputation, which would slow EM down where most cells are
@@ -175,7 +181,7 @@ impl Gaussian {
         }
         let weight = all.weight - moments.imputed(j, j) / self.variance(state, j);
         let shift = all.shift * all.weight / weight;
-        let about_old_mean = moments.scatter[j] + all.weight * all.shift * all.shift;
+        let about_old_mean = moments.scatter(j, j) + all.weight * all.shift * all.shift;
         let moved = if self.fixed_means { 0.0 } else { weight * shift * shift };
         // Either difference could cancel, and the imputed sums are a valid if shorter step.
         let precise = weight > 1e-6 * all.weight && moved <= (1.0 - 1e-6) * about_old_mean;

@@ -36,7 +36,7 @@ impl Student {
     ) {
         let cells = &mut Strip::default();
         count_cells(block, cells);
-        self.normal.exponents(block, scaled, &mut []);
+        self.normal.densities(block, scaled, Some(&mut []));
         for (k, (scaled, tail)) in scaled.iter_mut().zip(&mut sums.tails).enumerate() {
             tails::reweigh(block.len(), self.degrees[k], cells, &weights[k], scaled, tail);
             for &slot in block.partial() {
@@ -68,7 +68,7 @@ impl Family for Student {
         block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let [cells, constants @ ..] = Strip::reuse(strips, 1 + out.len()) else { return };
             count_cells(block, cells);
-            self.normal.exponents(block, out, constants);
+            self.normal.densities(block, out, Some(constants));
             for ((strip, constants), &degrees) in out.iter_mut().zip(constants).zip(&self.degrees) {
                 let whole = log_constant(degrees, self.columns() as f64);
                 constants.iter_mut().for_each(|constant| *constant += whole);
