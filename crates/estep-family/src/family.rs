@@ -217,6 +217,8 @@ pub enum ColumnType {
     Real,
     /// Real numbers of at least 0.
     Positive,
+    /// Shares of a whole, strictly between 0 and 1.
+    Proportion,
     /// Angles in radians.
     Angle,
     /// 0, 1, 2, …

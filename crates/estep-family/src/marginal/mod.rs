@@ -3,7 +3,7 @@
 mod counts;
 mod laws;
 mod normals;
-mod ratio;
+pub mod ratio;
 mod tail;
 
 use std::f64::consts::{PI, TAU};
@@ -180,6 +180,7 @@ impl Marginal {
             ColumnType::Count | ColumnType::Binary => self.least_count(score),
             ColumnType::Angle => self.root(score, mean, [mean - PI, mean + PI]),
             ColumnType::Positive => self.root(score, mean, [0.0, FARTHEST]),
+            ColumnType::Proportion => self.root(score, mean, [0.0, 1.0]),
             ColumnType::Real => self.root(score, mean, [-FARTHEST, FARTHEST]),
         }
     }

@@ -30,8 +30,8 @@ fn deviance(a: f64, b: f64, s: f64) -> f64 {
     }
 }
 
-/// ln[xᵃ (1 − x)ᵇ / B(a, b)], with Stirling's formula taken out so that large shapes cancel nothing.
-pub(super) fn log_density(a: f64, b: f64, s: f64) -> f64 {
+/// The log-density of s, ln[xᵃ (1 − x)ᵇ / B(a, b)], with Stirling's formula taken out so that large shapes cancel nothing.
+pub fn log_density(a: f64, b: f64, s: f64) -> f64 {
     if a > b {
         return log_density(b, a, -s);
     }
@@ -39,7 +39,8 @@ pub(super) fn log_density(a: f64, b: f64, s: f64) -> f64 {
     0.5 * (a / TAU * (b / (a + b))).ln() + errors - deviance(a, b, s)
 }
 
-pub(super) fn tail(a: f64, b: f64, s: f64) -> Tail {
+/// Where s lies in the distribution.
+pub fn tail(a: f64, b: f64, s: f64) -> Tail {
     if a > b {
         return tail(b, a, -s).mirrored();
     }

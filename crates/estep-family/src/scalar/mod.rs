@@ -24,5 +24,6 @@ pub use independent::Independent;
 pub use range::{Range, Scale};
 pub use sparse::CellSums;
 
+pub use crate::marginal::ratio;
 pub use crate::special::{argmax, log_minus_digamma, stirling_error};
 pub use crate::stochastic::NO_WEIGHT;

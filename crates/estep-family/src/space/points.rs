@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use crate::{ColumnType, Data};
 
-/// A point for each row. Amounts are placed by their logarithms, and angles on the unit circle.
-/// Other values stay.
+/// A point for each row. Amounts are placed by their logarithms, proportions by their logits, and
+/// angles on the unit circle. Other values stay.
 pub(super) struct Points<'a> {
     pub(super) values: Cow<'a, [f64]>,
     /// The column behind each coordinate. The sines of any angles come last.
@@ -22,10 +22,11 @@ impl<'a> Points<'a> {
 
     pub(super) fn new(data: Data<'a>, types: &[ColumnType]) -> Self {
         let of_type = |wanted| Vec::from_iter((0..types.len()).filter(|&j| types[j] == wanted));
-        let [amounts, angles] = [ColumnType::Positive, ColumnType::Angle].map(of_type);
+        let changed = [ColumnType::Positive, ColumnType::Proportion, ColumnType::Angle];
+        let [amounts, proportions, angles] = changed.map(of_type);
         let columns: Vec<usize> = (0..types.len()).chain(angles.iter().copied()).collect();
         let mut variances = vec![None; types.len()];
-        if amounts.is_empty() && angles.is_empty() {
+        if !types.iter().any(|kind| changed.contains(kind)) {
             return Self::unchanged(data.values(), types.len());
         }
 
@@ -42,13 +43,14 @@ impl<'a> Points<'a> {
             for (&j, &least) in amounts.iter().zip(&least) {
                 point[j] = if row[j] == 0.0 { least } else { row[j] }.ln();
             }
+            proportions.iter().for_each(|&j| point[j] = (row[j] / (1.0 - row[j])).ln());
             for (&j, sine) in angles.iter().zip(sines) {
                 (*sine, point[j]) = row[j].sin_cos();
             }
         }
 
         for (own, &j) in coordinate_variances(&values, columns.len()).into_iter().zip(&columns) {
-            if matches!(types[j], ColumnType::Positive | ColumnType::Angle) {
+            if changed.contains(&types[j]) {
                 *variances[j].get_or_insert(0.0) += own;
             }
         }

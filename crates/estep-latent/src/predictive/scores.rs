@@ -70,7 +70,10 @@ fn score(
     let (columns, states) = (family.columns(), family.states());
     let symbols: usize = columns.iter().map(|column| column.1).sum();
     let has_jumps = columns.iter().any(|(kind, _)| {
-        !matches!(kind, ColumnType::Real | ColumnType::Angle | ColumnType::Symbol)
+        !matches!(
+            kind,
+            ColumnType::Real | ColumnType::Proportion | ColumnType::Angle | ColumnType::Symbol
+        )
     });
     let per_column = 2 + usize::from(has_jumps);
     let width = per_column * columns.len() + symbols;

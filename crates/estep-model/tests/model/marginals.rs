@@ -135,6 +135,7 @@ fn quadrature(kind: ColumnType, at: f64, centre: f64) -> [Vec<(f64, f64)>; 2] {
         ColumnType::Count => counts(700),
         ColumnType::Positive if at == 0.0 => [vec![count(0)], [vec![count(0)], ray(1.0)].concat()],
         ColumnType::Positive => [[vec![count(0)], arc(0.0)].concat(), ray(1.0)],
+        ColumnType::Proportion => [arc(0.0), arc(1.0)],
         ColumnType::Angle => {
             let centre = centre + 2.0 * PI * ((at - centre) / (2.0 * PI)).round();
             [arc(centre - PI), arc(centre + PI)]

@@ -41,6 +41,9 @@ impl Case {
                     ColumnType::Binary => f64::from(random.random_bool(0.15 + 0.35 * level)),
                     ColumnType::Symbol => (level + (0.7 * wait).floor()) % 3.0,
                     ColumnType::Positive if column % 2 == 0 && wait < 0.1 => 0.0,
+                    ColumnType::Proportion => {
+                        1.0 / (1.0 + (2.5 - 1.5 * level - 0.5 * wait.ln()).exp())
+                    }
                     ColumnType::Angle => 2.0 * level + 0.5 * wait - random.random::<f64>(),
                     _ => 3.0 * level + wait + random.random::<f64>(),
                 };
