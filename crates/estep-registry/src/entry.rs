@@ -18,6 +18,7 @@ pub static FAMILIES: &[Entry] = &[
     Entry::linear::<Gaussian>(),
     Entry::linear::<Student>(),
     Entry::of::<Gamma>(),
+    Entry::of::<estep_family::Beta>(),
     Entry::of::<VonMises>(),
     // Only counts have an offset, which is the last field of a GLM.
     Entry::glm::<Bernoulli>(Glm::FIELDS.split_at(2).0, |sizes| glm(sizes, Response::Bernoulli)),

@@ -1,6 +1,7 @@
 //! The families of this crate, a file or folder each.
 
 mod bernoulli;
+mod beta;
 mod categorical;
 mod gamma;
 mod multinomial;
@@ -9,6 +10,7 @@ mod poisson;
 mod von_mises;
 
 pub use bernoulli::*;
+pub use beta::*;
 pub use categorical::*;
 pub use gamma::*;
 pub use multinomial::*;
