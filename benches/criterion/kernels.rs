@@ -48,6 +48,8 @@ pub(crate) fn families(criterion: &mut Criterion) {
     group.bench_function("softmax", |bencher| {
         bencher.iter(|| softmax(&mut strips, &[0.0; 8], 1.0, BLOCK, &mut totals))
     });
+    let wide = mixture(gaussian(8, 64, Covariance::Full));
+    group.bench_function("draws-64", |bencher| bencher.iter(|| wide.sample(BLOCK, &mut seeded(2))));
     group.bench_function("products", |bencher| {
         bencher.iter(|| add_products(&strips, &strips, BLOCK, black_box(&mut [0.0; 64])))
     });

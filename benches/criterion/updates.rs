@@ -2,10 +2,12 @@
 
 use criterion::Criterion;
 use estep_hmm::Hmm;
-use estep_mixture::Covariance::{Diagonal, Full};
+use estep_mixture::Covariance::{Diagonal, Full, Tied};
 use estep_mixture::faer::Mat;
 use estep_mixture::rand::RngExt;
-use estep_mixture::{Bernoulli, Data, Em, Family, Gaussian, Model, seeded};
+use estep_mixture::{
+    Bernoulli, Beta, Data, Em, Family, Gamma, Gaussian, Model, NegativeBinomial, seeded,
+};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
 
@@ -138,6 +140,23 @@ pub(crate) fn variations(criterion: &mut Criterion) {
     let dense = Bernoulli::new(Mat::full(10, 784, 0.4)).unwrap();
     of_mixture(criterion, "vary/bernoulli-40%", dense, 20_000, 0.0);
     of_mixture(criterion, "vary/poisson", poisson(5, 4), ROWS, 0.0);
+    let means = |size: f64| Mat::from_fn(6, 10, |k, j| size * (1.0 + 0.5 * ((k * j) as f64).sin()));
+    let shapes = || Mat::full(6, 10, 4.0);
+    of_mixture(criterion, "vary/gamma", Gamma::new(means(1.0), shapes()).unwrap(), ROWS, 0.0);
+    of_mixture(
+        criterion,
+        "vary/beta",
+        Beta::from_matrices(&[means(0.5), shapes()]).unwrap(),
+        ROWS,
+        0.0,
+    );
+    for size in [5.0, 200.0, 1e5] {
+        let family = NegativeBinomial::new(means(size), shapes()).unwrap();
+        of_mixture(criterion, &format!("vary/negative-binomial-{size}"), family, ROWS, 0.0);
+    }
+    of_mixture(criterion, "vary/gmm-d100-tied", gaussian(32, 100, Tied), 10_000, 0.0);
+    of_mixture(criterion, "vary/gmm-d128-k256-diag", gaussian(256, 128, Diagonal), 20_000, 0.0);
+    of_mixture(criterion, "vary/gmm-d40-missing-30%", gaussian(4, 40, Full), 10_000, 0.3);
     for states in [3, 4, 5, 7, 8] {
         of_hmm(criterion, &format!("vary/hmm-k{states}"), &hmm(gaussian(states, 1, Full)), &[ROWS]);
         of_lgssm(criterion, &format!("vary/lgssm-k{states}"), [ROWS, states, 5], (1, 0.0));

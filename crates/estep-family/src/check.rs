@@ -1,8 +1,11 @@
 //! The properties that every [`Family`] should have, for use in tests beside those of
-//! [`estep_em::check`]. Each panics if it fails.
+//! [`estep_em::check`], and helpers for testing a family without a model. Each panics if it fails.
 
 use std::f64::consts::TAU;
 
+use crate::faer::Mat;
+use crate::packed::Packed;
+use crate::rand::RngExt;
 use crate::{ColumnType, Data, Family, Marginal, Moments, log_densities, seeded};
 
 /// The rows drawn from each state.
@@ -106,6 +109,67 @@ pub fn marginals<F: Family>(family: &F, inputs: &[f64]) {
             }
         }
     }
+}
+
+/// On every instruction set, a row has the `expected` log-density in state 0, to 9 digits.
+#[track_caller]
+pub fn density(family: &impl Family, row: &[f64], expected: f64) {
+    // The copies fill some vectors and part of another.
+    let values = row.repeat(11);
+    estep_logspace::simd::on_each_instruction_set(|| {
+        let table = log_densities(family, Data::from_rows(&values, row.len()).unwrap()).unwrap();
+        table
+            .col(0)
+            .iter()
+            .for_each(|&found| estep_em::check::close(found, expected, 1e-9, "density"));
+    });
+}
+
+/// In the first column of state 0, each value has the quantile residual that is paired with it, and the
+/// quantiles invert the distribution function.
+#[track_caller]
+pub fn residuals(family: &impl Family, pairs: &[(f64, f64)]) {
+    use estep_em::check::close;
+
+    let mut marginal = Marginal::new(family.column_type(0));
+    family.law(0, &[]).marginals(&vec![f64::NAN; family.columns()], &mut |column, weight, law| {
+        marginal.add(weight * f64::from(column == 0), law);
+    });
+    pairs
+        .iter()
+        .for_each(|&(x, z)| close(marginal.residual(x), z, 2e-9, &format!("the residual of {x}")));
+    for p in [1e-9, 0.025, 0.45, 0.5, 0.55, 1.0 - 1e-9] {
+        let (x, what) = (marginal.quantile(p), format!("the quantile at {p}"));
+        if family.column_type(0) == ColumnType::Count {
+            let [before, after] = [-0.5, 0.5].map(|half| marginal.distribution(x + half));
+            assert!(x.fract() == 0.0 && before < p && p <= after + 1e-14, "{what} is {x}");
+            close(marginal.density(x), after - before, 1e-12, &what);
+        } else if family.column_type(0) == ColumnType::Real || ![0.0, 1.0].contains(&x) {
+            // Quantiles may round to the ends of a range.
+            close(marginal.residual(x), crate::normal_quantile(p), 1e-7, &what);
+        }
+    }
+}
+
+/// Rows drawn from each state in turn, with this share of their cells missing, and random rows × K weights
+/// for them. If any cells are missing, so is all of row 5.
+pub fn weighted_rows(family: &impl Family, rows: usize, missing: f64) -> (Vec<f64>, Mat<f64>) {
+    let (mut random, mut values) = (seeded(1), vec![0.0; rows * family.columns()]);
+    for (index, row) in values.chunks_mut(family.columns()).enumerate() {
+        family.sample(index % family.states(), &mut random, row);
+        let is_blank = missing > 0.0 && index == 5;
+        row.iter_mut()
+            .filter(|_| is_blank || random.random_bool(missing))
+            .for_each(|x| *x = f64::NAN);
+    }
+    (values, Mat::from_fn(rows, family.states(), |_, _| random.random()))
+}
+
+/// The family after one M-step with no prior, on rows that have these rows × K `weights`.
+#[track_caller]
+pub fn updated<F: Family>(family: &F, data: Data<'_>, weights: &Mat<f64>) -> F {
+    let statistics = Packed::new(family, data).unwrap().statistics(family, data, weights.as_ref());
+    family.update(&statistics, None).unwrap()
 }
 
 /// A row with each symbol replaced by the indicators of its column's symbols.

@@ -24,6 +24,7 @@ LAWS: dict[str, tuple[dict[str, Any], Any]] = {
         stats.t(1.5, 1, 2),
     ),
     "gamma": ({"means": [[3]], "shapes": [[0.6]]}, stats.gamma(0.6, scale=5)),
+    "beta": ({"means": [[0.25]], "precisions": [[6]]}, stats.beta(1.5, 4.5)),
     "von-mises": ({"directions": [[3]], "concentrations": [[1.7]]}, stats.vonmises(1.7, 3)),
     "bernoulli": ({"probabilities": [[0.3]]}, stats.bernoulli(0.3)),
     "poisson": ({"rates": [[41.5]]}, stats.poisson(41.5)),

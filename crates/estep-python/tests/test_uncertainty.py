@@ -31,6 +31,10 @@ LAWS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
         lambda means, shapes: stats.gamma(shapes, scale=means / shapes),
         {"means": [[1], [8]], "shapes": [[3], [6]]},
     ),
+    "beta": (
+        lambda means, precisions: stats.beta(means * precisions, (1 - means) * precisions),
+        {"means": [[0.2], [0.7]], "precisions": [[12], [20]]},
+    ),
     "von-mises": (
         lambda directions, concentrations: stats.vonmises(concentrations, directions),
         {"directions": [[-1], [1.5]], "concentrations": [[3], [6]]},

@@ -4,7 +4,6 @@ mod defaults;
 mod discrete;
 mod features;
 mod fitting;
-mod gaussian;
 mod hard;
 mod search;
 mod support;

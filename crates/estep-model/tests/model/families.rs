@@ -1,13 +1,10 @@
-//! The Student, gamma, von Mises and multinomial families, against what is known of each.
+//! Fits of the Student, gamma, beta, von Mises and multinomial families, against what is known of each.
 
 use std::f64::consts::PI;
 
 use estep_em::check::{self, close};
-use estep_logspace::simd::on_each_instruction_set;
 use estep_model::estep_mixture::Mixture;
-use estep_model::estep_mixture::{
-    Family, Gamma, Gaussian, Multinomial, Student, VonMises, log_densities,
-};
+use estep_model::estep_mixture::{Gamma, Gaussian, Student, VonMises};
 use estep_model::faer::{Mat, mat};
 use estep_model::{
     AnyFamily, AnyModel, Covariance, Data, Described, Diagnostic, Domain, Em, Fit, Model, Result,
@@ -16,18 +13,6 @@ use estep_model::{
 
 use crate::support::case;
 
-const GAP: f64 = f64::NAN;
-
-/// The row is repeated, so that it fills some vectors and part of another.
-#[track_caller]
-fn assert_density(family: &impl Family, row: &[f64], expected: f64) {
-    let values = row.repeat(11);
-    on_each_instruction_set(|| {
-        let table = log_densities(family, Data::from_rows(&values, row.len()).unwrap()).unwrap();
-        table.col(0).iter().for_each(|&found| close(found, expected, 1e-9, "density"));
-    });
-}
-
 fn fit(kind: &str, states: usize, values: &[f64], columns: usize) -> Result<Fit<AnyModel>> {
     Spec::new(kind.parse()?, states).fit(Data::from_rows(values, columns)?, &Em::default())
 }
@@ -35,47 +20,6 @@ fn fit(kind: &str, states: usize, values: &[f64], columns: usize) -> Result<Fit<
 fn field(model: &AnyModel, name: &str) -> Option<Vec<f64>> {
     let mut fields = model.to_parameters().fields.into_iter();
     fields.find(|field| field.spec.name == name).map(|field| field.values)
-}
-
-#[test]
-fn densities_agree_with_scipy_and_mpmath() {
-    let scale = mat![[2.0, 0.6, -0.3], [0.6, 1.0, 0.2], [-0.3, 0.2, 0.5]];
-    let full = Gaussian::new(mat![[1.0, -2.0, 0.5]], vec![scale], Covariance::Full).unwrap();
-    let diagonal = full.with_structure(Covariance::Diagonal).unwrap();
-    for (degrees, [whole, two, one, uncorrelated]) in [
-        (0.7, [-8.03772119274, -4.17923457146, -2.84061541638, -3.88964183396]),
-        (4.0, [-8.3874070735, -3.6389504565, -2.71369720441, -3.29440051375]),
-        (1000.0, [-11.74054119226, -3.49452458648, -2.91719517857, -3.0888140459]),
-    ] {
-        let student = |normal: &Gaussian| Student::new(normal.clone(), &[degrees]).unwrap();
-        assert_density(&student(&full), &[3.0, -4.0, 1.0], whole);
-        assert_density(&student(&full), &[3.0, GAP, 1.0], two);
-        assert_density(&student(&full), &[GAP, -4.0, GAP], one);
-        assert_density(&student(&diagonal), &[3.0, GAP, 1.0], uncorrelated);
-    }
-    for (x, mean, shape, expected) in [
-        (0.3, 2.0, 0.4, -0.77806930008),
-        (5.0, 4.0, 30.0, -1.63624889031),
-        (1e-200, 1.0, 0.01, 451.266316833),
-        (1000000.5, 1e6, 1e12, -1.04393899154),
-    ] {
-        let gamma = Gamma::new(Mat::full(1, 2, mean), Mat::full(1, 2, shape)).unwrap();
-        assert_density(&gamma, &[x, GAP], expected);
-        let gamma = gamma.with_zeros(mat![[0.2, 0.1]]).unwrap();
-        assert_density(&gamma, &[x, 0.0], expected + f64::ln(0.8 * 0.1));
-    }
-    for (x, direction, kappa, expected) in [
-        (1.0, 0.0, 0.0, -1.83787706641),
-        (-3.0, 3.0, 2.5, -0.628290020979),
-        (6.0, -0.2, 40.0, 0.784019953167),
-        (1.000001, 1.0, 1e12, 12.3965720248),
-    ] {
-        let angles = VonMises::new(Mat::full(1, 2, direction), Mat::full(1, 2, kappa)).unwrap();
-        assert_density(&angles, &[GAP, x], expected);
-    }
-    let words = Multinomial::new(mat![[0.2, 0.3, 0.5, 0.0]], &[1.0]).unwrap();
-    assert_density(&words, &[3.0, 0.0, 7.0, 0.0], -4.892852258439872);
-    assert_density(&words, &[3.0, GAP, 7.0, 0.0], -1.326102819052549);
 }
 
 /// With missing cells, and with the means held too, where an M-step is easiest to get wrong.
@@ -87,6 +31,9 @@ fn no_small_change_of_a_parameter_improves_a_fit() {
         ("student-mixture", Covariance::Diagonal, Some("means")),
         ("gamma-mixture", Covariance::Full, None),
         ("gamma-mixture", Covariance::Full, Some("means")),
+        ("beta-mixture", Covariance::Full, None),
+        ("beta-mixture", Covariance::Full, Some("means")),
+        ("beta-mixture", Covariance::Full, Some("precisions")),
         ("von-mises-mixture", Covariance::Full, None),
         ("von-mises-mixture", Covariance::Full, Some("directions")),
         ("multinomial-mixture", Covariance::Full, None),
@@ -172,9 +119,10 @@ fn only_a_column_with_zeros_has_a_mass_there() {
 
 #[test]
 fn a_state_on_tied_values_is_held_up_and_reported() {
-    let values: Vec<f64> =
-        (0..200).map(|i| if i % 2 == 0 { 3.0 } else { 1.0 + 0.2 * f64::from(i).sin() }).collect();
-    for kind in ["student-mixture", "gamma-mixture", "von-mises-mixture"] {
+    let values: Vec<f64> = (0..200)
+        .map(|i| if i % 2 == 0 { 0.75 } else { 0.25 + 0.05 * f64::from(i).sin() })
+        .collect();
+    for kind in ["student-mixture", "gamma-mixture", "beta-mixture", "von-mises-mixture"] {
         let fit = fit(kind, 2, &values, 1).unwrap();
         check::monotone(&fit);
         assert_eq!(fit.diagnostics, [Diagnostic::Collapsed { state: Some(1), columns: vec![0] }]);
@@ -185,6 +133,7 @@ fn a_state_on_tied_values_is_held_up_and_reported() {
 fn values_that_cannot_be_emitted_are_refused() {
     for (kind, values, columns, start) in [
         ("gamma-hmm", [1.0, -2.0], 1, "row 1, column 0: -2 is not an amount"),
+        ("beta-hmm", [0.5, 1.0], 1, "row 1, column 0: 1 is not a share strictly between"),
         ("von-mises-hmm", [1.0, 270.0], 1, "row 1, column 0: 270 is not an angle in radians"),
         ("multinomial-hmm", [1.0, 0.5], 2, "row 0, column 1: 0.5 is not a count"),
         ("multinomial-hmm", [1.0, 2.0], 1, "a multinomial shares a total among two columns"),

@@ -1,8 +1,6 @@
 //! The 14 structures of a covariance, and the choice among them.
 
 use estep_em::check::{self, close};
-use estep_model::estep_mixture::Gaussian;
-use estep_model::faer::{Mat, mat};
 use estep_model::{
     AnyModel, Chunks, Covariance, Data, Dataset, Described, Em, Fit, Rows, Selection, Spec,
 };
@@ -96,24 +94,6 @@ fn no_form_falls_in_odd_units_or_on_its_floor() {
                 "other units",
             );
         }
-    }
-}
-
-#[test]
-fn matrices_must_have_their_form() {
-    let (wide, tall, turned) =
-        (mat![[4.0, 0.0], [0.0, 1.0]], mat![[1.0, 0.0], [0.0, 4.0]], mat![[2.5, 1.5], [1.5, 2.5]]);
-    for (second, codes) in [
-        (tall, "VVV VVI EVI EVE VVE EEV VEV EVV"),
-        (turned, "VVV EEV VEV EVV"),
-        (&wide * 3.0, "VVV VVI VEI VEE VVE VEV"),
-    ] {
-        let suits = |form: &Covariance| {
-            Gaussian::new(Mat::zeros(2, 2), vec![wide.clone(), second.clone()], *form).is_ok()
-        };
-        let found: Vec<_> =
-            Covariance::ALL.into_iter().filter(suits).map(Covariance::code).collect();
-        assert_eq!(found.join(" "), codes);
     }
 }
 

@@ -14,45 +14,8 @@ pub(crate) fn model(kind: &str, fields: &str) -> AnyModel {
     ModelFile::parse("m.json", text.as_bytes()).unwrap().model().unwrap()
 }
 
-/// A family, its fields, and values with their residuals.
-type Reference = (&'static str, &'static str, &'static [(f64, f64)]);
-
-/// From mpmath at 60 digits, by sums and by quadrature. The multinomial has a total of 1000.
-#[rustfmt::skip]
-#[expect(clippy::approx_constant, reason = "an angle just short of the cut")]
-const REFERENCES: &[Reference] = &[
-    ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [0.5]"#, &[(-0.3, -0.195681900126), (0.0, 0.0), (40.0, 1.63805701884), (1e+99, 14.9324010601)]),
-    ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [4.5]"#, &[(0.001, 0.000946369484579), (-2.0, -1.60607283743), (10000.0, 8.56834388326)]),
-    ("student", r#""means": [[0]], "scales": [[[1]]], "degrees_of_freedom": [1000]"#, &[(1.7, 1.69834913089), (-80.0, -44.7285274049)]),
-    ("gamma", r#""means": [[2]], "shapes": [[0.0001]]"#, &[(1e-09, 2.74773202734), (3.0, 3.14782496555), (10000000.0, 31.9700343931)]),
-    ("gamma", r#""means": [[2]], "shapes": [[2.5]]"#, &[(1e-200, -47.8987932413), (1.9, 0.13287555052), (2.9, 0.832010499782), (100000.0, 499.951091837)]),
-    ("gamma", r#""means": [[2]], "shapes": [[1e+06]]"#, &[(1.999, -0.499750010415), (2.0001, 0.0503324986436), (2.03, 14.9259824019)]),
-    ("gamma", r#""means": [[2]], "shapes": [[1e+12]]"#, &[(1.999999, -0.499999749959), (2.00002, 9.99996700026)]),
-    ("poisson", r#""rates": [[1e-200]]"#, &[(1.0, 30.2285080807), (3.0, 52.5196244237)]),
-    ("poisson", r#""rates": [[3.5]]"#, &[(0.0, -2.16749167988), (3.0, -0.179583108224), (4.0, 0.334605919732), (900.0, 90.5289952577)]),
-    ("poisson", r#""rates": [[2000]]"#, &[(0.0, -63.1763884315), (1990.0, -0.220050080929), (2100.0, 2.22137365918)]),
-    ("poisson", r#""rates": [[1e+13]]"#, &[(10000003000000.0, 0.948683303321)]),
-    ("negative-binomial", r#""means": [[5]], "shapes": [[0.01]]"#, &[(0.0, -0.0756132158395), (1.0, 1.59296588199), (300.0, 2.60613012722)]),
-    ("negative-binomial", r#""means": [[5]], "shapes": [[2.5]]"#, &[(2.0, -0.727581739375), (9.0, 1.06654569681), (5000.0, 63.428613053)]),
-    ("negative-binomial", r#""means": [[5]], "shapes": [[1e+15]]"#, &[(1.0, -1.98480986975), (6.0, 0.493221791228), (400.0, 52.1060678636)]),
-    ("negative-binomial", r#""means": [[800]], "shapes": [[30]]"#, &[(3.0, -13.2816712216), (790.0, -0.00651516328935)]),
-    ("von-mises", r#""directions": [[0]], "concentrations": [[1e-12]]"#, &[(-3.0, -2.00399737655), (0.5, 0.20081266821)]),
-    ("von-mises", r#""directions": [[0]], "concentrations": [[2]]"#, &[(0.1, 0.12924266034), (-2.0, -2.11278017521), (3.14159, 5.4507908265)]),
-    ("von-mises", r#""directions": [[0]], "concentrations": [[40]]"#, &[(0.3, 1.88421738355), (-3.0, -12.4454805453)]),
-    ("von-mises", r#""directions": [[0]], "concentrations": [[1e+08]]"#, &[(0.0001, 0.999999998333), (-2.0, -16829.4196596)]),
-    ("multinomial", r#""probabilities": [[0.3, 0.7]], "totals": [1]"#, &[(0.0, -26.5769711108), (290.0, -0.68721722582), (301.0, 0.0735312361941), (999.0, 48.8283191113), (1000.0, 48.9868358864)]),
-];
-
 #[test]
 fn residuals_keep_their_digits_in_the_tails() {
-    for &(family, fields, points) in REFERENCES {
-        let model = model(&format!("{family}-mixture"), &format!(r#""weights": [1], {fields}"#));
-        for &(x, expected) in points {
-            let row = &[x, 1000.0 - x][..model.columns()];
-            let scores = model.score_rows(Data::from_rows(row, row.len()).unwrap()).unwrap();
-            close(scores.residuals[(0, 0)], expected, 2e-9, &format!("{fields} at {x}"));
-        }
-    }
     let fields =
         r#""weights": [0.3, 0.7], "means": [[39], [47]], "covariances": [[[6.25]], [[9]]]"#;
     let bills = Data::from_rows(&[390.0, 44.0, -1e6], 1).unwrap();
@@ -62,26 +25,6 @@ fn residuals_keep_their_digits_in_the_tails() {
         close(scores.residuals[(row, 0)], expected, 1e-11, "a bill");
     }
     close(normal_quantile(0.975), 1.959963984540054, 1e-14, "the normal quantile");
-}
-
-#[test]
-fn quantiles_invert_the_distribution_function() {
-    for &(family, fields, _) in REFERENCES {
-        let model = model(&format!("{family}-mixture"), &format!(r#""weights": [1], {fields}"#));
-        let row = &[1.0, 999.0][..model.columns()];
-        let states = model.marginals(Data::from_rows(row, row.len()).unwrap()).unwrap();
-        let marginal = &states[0].columns[0];
-        for p in [1e-9, 0.025, 0.45, 0.5, 0.55, 1.0 - 1e-9] {
-            let (x, what) = (marginal.quantile(p), format!("{fields} at {p}"));
-            if model.column_type(0) == ColumnType::Count {
-                let [before, after] = [-0.5, 0.5].map(|half| marginal.distribution(x + half));
-                assert!(x.fract() == 0.0 && before < p && p <= after + 1e-14, "{what}: {x}");
-                close(marginal.density(x), after - before, 1e-12, &what);
-            } else if x != 0.0 || family != "gamma" {
-                close(marginal.residual(x), normal_quantile(p), 1e-7, &what);
-            }
-        }
-    }
 }
 
 /// Every kind, every regression, and states with components.

@@ -2,11 +2,9 @@
 
 use estep_em::check::{self, close};
 use estep_model::estep_family::rand::RngExt;
-use estep_model::estep_family::{Family, log_densities};
-use estep_model::faer::Mat;
 use estep_model::*;
 
-use crate::support::{Case, LENGTHS, case};
+use crate::support::{LENGTHS, case};
 
 /// The model with these fields, as they stand in a file.
 pub(crate) fn model(kind: &str, fields: &str) -> AnyModel {
@@ -58,80 +56,6 @@ pub(crate) fn assert_is_recovered(truth: &AnyModel, rows: &Rows) {
             let found = AnyModel::from_parameters(&other).unwrap().log_likelihood(data).unwrap();
             assert!(found < best.log_likelihood + 1e-7, "{} {entry} gains", field.spec.name);
         }
-    }
-}
-
-/// The plain family that has the means which a regression gives one row.
-fn plain_family(family: &AnyFamily, regressors: &[f64]) -> AnyFamily {
-    let mut parameters = family.to_parameters();
-    let (states, name) = (family.states(), parameters.family.unwrap());
-    let terms = |field: &Field, cell: usize| {
-        let width = field.values.len() / (states * family.columns());
-        field.values[cell * width..][..width].to_vec()
-    };
-    let mean = |cell: usize| {
-        let fields = parameters
-            .fields
-            .iter()
-            .filter(|field| field.spec.is_optional && field.spec.domain == Domain::Real);
-        let terms = fields.flat_map(|field| terms(field, cell));
-        let predictor: f64 = terms.zip([1.0].iter().chain(regressors)).map(|(b, u)| b * u).sum();
-        match name {
-            "bernoulli" => 1.0 / (1.0 + (-predictor).exp()),
-            "poisson" | "negative-binomial" => predictor.exp(),
-            _ => predictor,
-        }
-    };
-    let means = (0..states * family.columns()).map(mean).collect();
-    parameters.fields.retain(|field| !field.spec.is_optional);
-    let location = Entry::named(name).unwrap().fields[0];
-    parameters.fields.push(location.array(&[states, family.columns()], means));
-    AnyFamily::from_parameters(&parameters).unwrap()
-}
-
-#[track_caller]
-fn assert_has_the_plain_densities(family: &AnyFamily, data: Data<'_>) {
-    let table = log_densities(family, data).unwrap();
-    for (first, row) in
-        data.sequences().flat_map(|rows| rows.clone().map(move |row| (rows.start, row)))
-    {
-        let before = (first..row).rev().take(family.lags()).flat_map(|earlier| data.row(earlier));
-        let regressors: Vec<f64> =
-            data.input(row)[..family.input_columns()].iter().chain(before).copied().collect();
-        let is_given = row - first < family.lags() || regressors.iter().any(|x| x.is_nan());
-        let alone = Data::from_rows(data.row(row), data.columns()).unwrap();
-        let expected = match is_given {
-            true => Mat::zeros(1, family.states()),
-            false => log_densities(&plain_family(family, &regressors), alone).unwrap(),
-        };
-        (0..family.states())
-            .for_each(|k| close(table[(row, k)], expected[(0, k)], 1e-9, "density"));
-    }
-}
-
-#[test]
-fn densities_are_those_of_the_plain_family_at_each_rows_mean() {
-    let is_one_regression = |case: &Case| {
-        case.spec.kind.takes_inputs()
-            && case.spec.kind.family().is_some()
-            && case.spec.components == 1
-    };
-    for case in Case::regressions().into_iter().filter(is_one_regression) {
-        let model = case.start();
-        estep_logspace::simd::on_each_instruction_set(|| {
-            assert_has_the_plain_densities(model.family().unwrap(), case.data());
-        });
-    }
-
-    let counts = [0.0, 1.0, 7.0, 8.0, 500.0, 1.000001e9, 1e9, 3e9, 0.0];
-    let inputs = [0.3, -20.0, 2.0, 2.0, 6.2, 1e9_f64.ln(), 1e9_f64.ln(), 21.0, 9.0];
-    let data = Data::from_rows(&counts, 1).unwrap().with_inputs(&inputs, 1).unwrap();
-    let line = r#""weights": [1], "intercepts": [[0]], "coefficients": [[[1]]]"#;
-    assert_has_the_plain_densities(model("poisson-mixture", line).family().unwrap(), data);
-    for shape in [1e-8, 0.5, 7.5, 300.0, 1e15] {
-        let model =
-            model("negative-binomial-mixture", &format!(r#"{line}, "shapes": [[{shape}]]"#));
-        assert_has_the_plain_densities(model.family().unwrap(), data.slice(0..5).unwrap());
     }
 }
 

@@ -17,6 +17,7 @@ fn unlike_states() -> Vec<(&'static str, String)> {
         ("student", format!(r#"{means}, "scales": {spreads}, {tails}"#)),
         ("student", format!(r#"{}, "scales": {spreads}, {tails}"#, lines("[[2], [2e6]]"))),
         ("gamma", format!(r#"{means}, "shapes": [[3], [3]], "zero_probabilities": [[0.1], [0]]"#)),
+        ("beta", r#""means": [[1e-6], [0.6]], "precisions": [[3e6], [5]]"#.to_owned()),
         ("von-mises", r#""directions": [[0], [3]], "concentrations": [[20], [2e7]]"#.to_owned()),
         ("poisson", r#""rates": [[2], [2e6]]"#.to_owned()),
         ("poisson", r#""rates": [[2e-5], [20]]"#.to_owned()),

@@ -1,0 +1,4 @@
+//! The families of this crate, without a model.
+
+mod references;
+mod updates;

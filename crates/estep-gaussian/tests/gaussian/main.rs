@@ -1,0 +1,4 @@
+//! The Gaussian and Student families, without a model.
+
+mod kernels;
+mod student;
