@@ -91,7 +91,7 @@ impl Scalar for NegativeBinomialCell {
         Range { limits: [0.0, 2.0 * LARGEST], start: 1.0, scale: Scale::Root },
         Range { limits: SHAPE_LIMITS, start: 1.0, scale: Scale::InverseRoot },
     ];
-    const COST: [f64; 2] = [12.0, 40_000.0];
+    const COST: [f64; 2] = [6.0, 40_000.0];
     const HAS_HISTOGRAM: bool = true;
 
     type Values = [f64; 2];
@@ -111,7 +111,7 @@ impl Scalar for NegativeBinomialCell {
 
     fn add_log_densities(&self, cells: &Cells, out: &mut Strip) {
         let table = self.table.get_or_init(|| {
-            let length = (cells.range[1] as usize + 1).min(4 * cells.distinct()).clamp(32, 1 << 20);
+            let length = (cells.range[1] as usize + 1).min(2 * cells.distinct()).clamp(32, 1 << 20);
             terms(self.mean, self.shape, (0..length).map(|x| x as f64))
         });
         let (table, listed) = (&table[..], table.len() as f64);

@@ -19,8 +19,8 @@ pub struct Cells<'a> {
     pub features: &'a [Strip],
     /// The least and the greatest value that the column has in all the rows, not only in these.
     pub range: [f64; 2],
-    /// If the family has a histogram, each of the `rows` values as an index into a table. One that is missing
-    /// or too large is `u32::MAX`.
+    /// If the family has a histogram, each of the `rows` values as an index: for the densities the count
+    /// itself, and for the sums its place in the histogram. It is `u32::MAX` if missing or too large.
     pub indices: &'a [u32],
     /// The distinct counts of the column, if the family has a histogram.
     levels: &'a Levels,
@@ -37,7 +37,7 @@ impl Cells<'_> {
     /// # Panics
     /// Unless the family [has a histogram](super::Scalar::HAS_HISTOGRAM).
     pub fn count(&self, weights: &Strip, histogram: &mut Histogram) {
-        histogram.add(self.levels, (self.values, self.indices), weights);
+        histogram.add(self.levels, self.indices, weights);
     }
 }
 
@@ -64,10 +64,11 @@ struct Features {
 }
 
 impl Block<'_, PackedCells> {
-    /// Shows `visit` each column, whose cells have `count` features each, and perhaps indices.
+    /// Shows `visit` each column, whose cells have `count` features each, and perhaps an `index`.
     pub(super) fn for_each_column(
         &mut self,
-        (count, has_indices): (usize, bool),
+        count: usize,
+        index: Option<impl Fn(&Levels, f64) -> u32>,
         mut visit: impl FnMut(usize, &Cells),
     ) {
         self.with_scratch(|block, Features { strips, selection, indices }| {
@@ -79,11 +80,9 @@ impl Block<'_, PackedCells> {
             for (column, values) in block.columns().iter().enumerate() {
                 let (range, levels) = (packed.ranges[column], &packed.levels[column]);
                 let features = &strips[column * count..][..count];
-                if has_indices {
+                if let Some(index) = &index {
                     indices.clear();
-                    indices.extend(
-                        values[..rows].iter().map(|&x| if x < 2e9 { x as u32 } else { u32::MAX }),
-                    );
+                    indices.extend(values[..rows].iter().map(|&x| index(levels, x)));
                 }
                 visit(column, &Cells { rows, values, features, range, indices, levels });
             }

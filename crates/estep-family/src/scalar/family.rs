@@ -2,6 +2,7 @@
 
 use super::cells::PackedCells;
 use super::contract::{ColumnPrior, Scalar};
+use super::histogram::Levels;
 use super::independent::Independent;
 use super::sparse::CellSums;
 use crate::optimism::assess_independent;
@@ -112,7 +113,8 @@ impl<S: Scalar> Family for Independent<S> {
         others
             .iter_mut()
             .for_each(|strip| strip[..block.len()].copy_from_slice(&first[..block.len()]));
-        block.for_each_column((S::FEATURES, S::HAS_HISTOGRAM), |column, cells| {
+        let count = |_: &Levels, x: f64| if x < 2e9 { x as u32 } else { u32::MAX };
+        block.for_each_column(S::FEATURES, S::HAS_HISTOGRAM.then_some(count), |column, cells| {
             for (distribution, strip) in self.of_column(column).zip(&mut *out) {
                 distribution.add_log_densities(cells, strip);
             }
@@ -135,11 +137,15 @@ impl<S: Scalar> Family for Independent<S> {
             return block.with_packed(counts).add_counts(weights, sums);
         }
         let sums = sums.dense.get_or_insert_with(|| vec![S::Sums::default(); self.cells.len()]);
-        block.for_each_column((S::FEATURES, S::HAS_HISTOGRAM), |column, cells| {
-            for (state, weights) in weights.iter().enumerate() {
-                S::add(&mut sums[state * self.columns + column], cells, weights);
-            }
-        });
+        block.for_each_column(
+            S::FEATURES,
+            S::HAS_HISTOGRAM.then_some(Levels::place),
+            |column, cells| {
+                for (state, weights) in weights.iter().enumerate() {
+                    S::add(&mut sums[state * self.columns + column], cells, weights);
+                }
+            },
+        );
     }
 
     fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {

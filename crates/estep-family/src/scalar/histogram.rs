@@ -34,15 +34,13 @@ impl Levels {
         }
     }
 
-    /// Adds the weight of each of some values, which are also given as indices, to its place in a histogram.
-    fn add(&self, (values, indices): (&Strip, &[u32]), weights: &Strip, totals: &mut [f64]) {
-        let places = &self.places[..];
-        for ((&x, &index), weight) in values.iter().zip(indices).zip(weights.iter()) {
-            if let Some(&place) = places.get(index as usize) {
-                totals[place as usize] += weight;
-            } else if !x.is_nan() {
-                totals[self.counts.partition_point(|&count| count < x)] += weight;
-            }
+    /// The place of a count among the distinct ones, or `u32::MAX` for a missing cell.
+    #[inline]
+    pub(super) fn place(&self, x: f64) -> u32 {
+        match self.places.get(x as u32 as usize) {
+            _ if x.is_nan() => u32::MAX,
+            Some(&place) => place,
+            None => self.counts.partition_point(|&count| count < x) as u32,
         }
     }
 }
@@ -57,15 +55,20 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// Adds some `values` of the column that has these `levels`.
-    pub(super) fn add(&mut self, levels: &Levels, values: (&Strip, &[u32]), weights: &Strip) {
-        if Arc::ptr_eq(&self.counts, &levels.counts) {
-            return levels.add(values, weights, &mut self.weights);
+    /// Adds the `weights` of the counts that have these `places` among the `levels`.
+    pub(super) fn add(&mut self, levels: &Levels, places: &[u32], weights: &Strip) {
+        if !Arc::ptr_eq(&self.counts, &levels.counts) {
+            let mut block =
+                Self { counts: levels.counts.clone(), weights: vec![0.0; levels.counts.len()] };
+            block.add(levels, places, weights);
+            return self.merge(block);
         }
-        let mut block =
-            Self { counts: levels.counts.clone(), weights: vec![0.0; levels.counts.len()] };
-        levels.add(values, weights, &mut block.weights);
-        self.merge(block);
+        let totals = &mut self.weights[..];
+        for (&place, weight) in places.iter().zip(weights.iter()) {
+            if let Some(total) = totals.get_mut(place as usize) {
+                *total += weight;
+            }
+        }
     }
 
     /// Each count that has any weight, in ascending order and with that weight.

@@ -19,6 +19,9 @@ use estep_logspace::simd::{self, Lanes, MAX_LANES, Simd};
 use super::factors::Matrices;
 use super::patterns::Patterns;
 
+/// The most entries of V, of 64 bytes each, that are kept for the patterns of a block.
+const MOST_KEPT: usize = 1 << 17;
+
 /// A number for each of a few states.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
@@ -75,7 +78,6 @@ pub(crate) struct GapScratch {
     conditionals: Vec<Conditional>,
     /// Room for three vectors of D numbers.
     room: Vec<PerState>,
-    covariance: Vec<PerState>,
 }
 
 #[derive(Debug, Default)]
@@ -85,6 +87,8 @@ struct Conditional {
     /// The conditional mean of each missing cell, and ½ ln det 2πV for each pattern.
     fills: Vec<PerState>,
     log_volumes: Vec<PerState>,
+    /// The lower triangle of V for each pattern in turn, or only for the latest if they are too large to keep.
+    covariances: Vec<PerState>,
 }
 
 /// The rows that lack the same cells.
@@ -169,25 +173,32 @@ pub(super) fn row_start(i: usize) -> usize {
 }
 
 kernel! {
-    /// Conditions one vector of states. V is not kept, as all patterns together could take much memory. If
-    /// the conditional means are `known` from the last call, only V is worked out.
+    /// Conditions one vector of states. If the last call was about the same rows and parameters, which
+    /// `is_known` says, its results are used again.
     fn condition(simd, scratch: &mut GapScratch, block: &Block<'_>, precisions: &Precisions, states: Range<usize>, is_known: bool, visit: &mut (dyn FnMut(Gap<'_>) + '_)) {
-        let GapScratch { patterns, conditionals, room, covariance, .. } = scratch;
-        let Conditional { means, fills, log_volumes } = &mut conditionals[states.start / S::F64_LANES];
+        let GapScratch { patterns, conditionals, room, .. } = scratch;
+        let entries: usize = patterns.iter().map(|(_, missing)| row_start(missing.len())).sum();
+        let (keeps_all, mut first) = (entries * conditionals.len() <= MOST_KEPT, 0);
+        let Conditional { means, fills, log_volumes, covariances } = &mut conditionals[states.start / S::F64_LANES];
         let (columns, width, mut fills) = (block.width(), precisions.width, fills.iter_mut());
         let precisions = &precisions.groups[states.start / width][states.start % width..];
         let (centred, room) = room.split_at_mut(columns);
         for ((slots, missing), log_volume) in patterns.iter().zip(log_volumes) {
             let (products, shifts) = room[..2 * missing.len()].split_at_mut(missing.len());
-            covariance.resize(row_start(missing.len()), PerState::default());
-            invert(
-                simd,
-                #[inline(always)]
-                |a, b| Lanes::load(simd, &precisions[(missing[a] * columns + missing[b]) * width..], 0),
-                covariance,
-                products,
-                (!is_known).then_some(log_volume),
-            );
+            let end = first + row_start(missing.len());
+            covariances.resize(end.max(covariances.len()), PerState::default());
+            let covariance = &mut covariances[first..end];
+            first = if keeps_all { end } else { 0 };
+            if !(is_known && keeps_all) {
+                invert(
+                    simd,
+                    #[inline(always)]
+                    |a, b| Lanes::load(simd, &precisions[(missing[a] * columns + missing[b]) * width..], 0),
+                    covariance,
+                    products,
+                    (!is_known).then_some(log_volume),
+                );
+            }
             visit(Gap { slots, missing, covariance, states: states.clone() });
             for &slot in if is_known { &[] } else { slots } {
                 for ((centred, mean), &x) in centred.iter_mut().zip(&*means).zip(block.row(slot)) {

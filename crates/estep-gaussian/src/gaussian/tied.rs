@@ -32,7 +32,7 @@ const LARGEST_TERM: f64 = 1e5;
 const LARGEST_RATIO: f64 = 1e3;
 /// The states, and the vectors of rows, whose sums are held in registers together.
 const STATES: usize = 4;
-const VECTORS: usize = 3;
+const VECTORS: usize = 2;
 
 /// The terms of the densities that depend on the state. They are worked out once for each family.
 #[derive(Default)]
@@ -116,9 +116,14 @@ impl PooledSums {
 }
 
 impl Gaussian {
-    /// c
+    /// c, the average of the means.
     fn centre(&self) -> Vec<f64> {
-        self.means().col_iter().map(|means| means.sum() / means.nrows() as f64).collect()
+        let (mut centre, share) =
+            (vec![0.0; self.columns], self.columns as f64 / self.means.len() as f64);
+        for mean in self.means.chunks_exact(self.columns) {
+            centre.iter_mut().zip(mean).for_each(|(sum, mean)| *sum += share * mean);
+        }
+        centre
     }
 
     /// The sums of a block with no missing cell, unless they would cancel too many digits.
@@ -209,13 +214,15 @@ kernel! {
 kernel! {
     /// outₖ = common + aₖ + bₖᵀ d, for the `coefficients` a and b of [`Discriminants`].
     fn discriminate(simd, rows: usize, centred: &[Strip], coefficients: &[[f64; STATES]], common: &Strip, out: &mut [Strip]) {
-        for first in (0..Strip::vectors::<S>(rows)).step_by(VECTORS) {
+        for tile in 0..Strip::vectors::<S>(rows).div_ceil(VECTORS) {
+            let first = tile * VECTORS;
             for (out, coefficients) in out.chunks_mut(STATES).zip(coefficients.chunks(1 + centred.len())) {
                 let mut sums = [[Lanes::splat(simd, 0.0); VECTORS]; STATES];
                 for (column, slopes) in centred.iter().zip(&coefficients[1..]) {
-                    for k in 0..STATES {
-                        for v in 0..VECTORS {
-                            sums[k][v] = column.load(simd, first + v).mul_add(slopes[k], sums[k][v]);
+                    for v in 0..VECTORS {
+                        let d = column.load(simd, first + v);
+                        for k in 0..STATES {
+                            sums[k][v] = d.mul_add(slopes[k], sums[k][v]);
                         }
                     }
                 }

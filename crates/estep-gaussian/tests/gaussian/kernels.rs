@@ -148,6 +148,26 @@ fn patterns_of_gaps_may_repeat_at_any_width_and_number_of_states() {
     }
 }
 
+/// The statistics take the conditional covariances from the densities, unless they were too many to keep.
+#[test]
+fn statistics_are_the_same_after_the_densities_of_their_block() {
+    for columns in [7, 60] {
+        let family = gaussians([2, columns], Full, 1.0, 7);
+        let (values, weights) = weighted_rows(&family, 288, 0.6);
+        let data = Data::from_rows(&values, columns).unwrap();
+        let (packed, mut workspace) = (Packed::new(&family, data).unwrap(), Workspace::default());
+        let (mut strips, mut sums) = ([Strip::default(), Strip::default()], family.zero());
+        workspace.select(0..288);
+        packed.log_densities(&family, data, &mut workspace, &mut strips);
+        (0..2).for_each(|state| strips[state].copy_from_slice(weights.col_as_slice(state)));
+        packed.accumulate(&family, data, &mut workspace, &mut strips, &mut sums);
+        assert_eq!(
+            family.update(&sums, None).unwrap().covariance(1),
+            updated(&family, data, &weights).covariance(1)
+        );
+    }
+}
+
 #[test]
 fn what_a_workspace_keeps_is_renewed_for_other_parameters() {
     for (structure, missing) in [(Full, 0.2), (Tied, 0.0)] {
