@@ -10,7 +10,7 @@ use crate::Data;
 #[derive(Debug, Default)]
 pub struct Workspace {
     indices: Vec<usize>,
-    /// How often rows have been chosen, which tells whether scratch is about these ones.
+    /// How often rows have been selected: see [`Block::selection`].
     selections: u64,
     /// The positions of the rows with some cells missing, and of those with all missing.
     pub(crate) partial: Vec<usize>,
@@ -20,7 +20,7 @@ pub struct Workspace {
     pub(crate) classified: bool,
     /// The buffers that [`Block::with_scratch`] lends, of any types.
     scratch: Vec<Box<dyn Any + Send + Sync>>,
-    /// One for each group of columns, and whether they have the same rows selected.
+    /// A workspace for each group of a product, and whether they have the same rows selected as this one.
     groups: Vec<Self>,
     groups_selected: bool,
 }
@@ -49,7 +49,7 @@ impl Workspace {
         &self.blank
     }
 
-    /// Zeroes the tail of a strip, and the slots of blank rows.
+    /// Zeroes the slots of blank rows, and those past the last row in its vector.
     pub(crate) fn clear_blank_rows(&self, strip: &mut Strip) {
         strip.clear_tail(self.indices.len());
         self.blank.iter().for_each(|&slot| strip[slot] = 0.0);

@@ -20,7 +20,7 @@ pub struct Blueprint<F> {
 
 impl<F> Blueprint<F> {
     /// `build` gets the number of states and the data, and returns a valid family of that shape.
-    /// Its parameters hardly matter, as the search replaces them, but zeros and fixed fields stay.
+    /// The search replaces its parameters, except for structural zeros and fixed fields.
     pub fn new(
         states: usize,
         build: impl Fn(usize, Data<'_>) -> Result<F> + Send + Sync + 'static,
@@ -51,12 +51,12 @@ impl<F> Blueprint<F> {
         if covariates == 0 {
             return self.build_with(self.states, data);
         }
-        let own = given.checked_sub(covariates).ok_or_else(|| {
+        let taken = given.checked_sub(covariates).ok_or_else(|| {
             Error::Data(format!("{covariates} covariates are needed, but the data have {given}"))
         })?;
         let rows = data.inputs().chunks_exact(given);
-        let inputs: Vec<f64> = rows.flat_map(|row| &row[..own]).copied().collect();
-        self.build_with(self.states, data.with_inputs(&inputs, own)?)
+        let inputs: Vec<f64> = rows.flat_map(|row| &row[..taken]).copied().collect();
+        self.build_with(self.states, data.with_inputs(&inputs, taken)?)
     }
 
     /// The family for these data with another number of states. It is given all of their inputs.

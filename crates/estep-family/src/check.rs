@@ -74,8 +74,8 @@ pub fn moments<F: Family>(family: &F, inputs: &[f64]) {
     }
 }
 
-/// The marginals of each state are those of its samples: each of a few quantiles has the share of
-/// them below it that it should. A family that gives none passes.
+/// The marginals of each state agree with its samples: at each of a few quantiles, the share of the samples
+/// below it is the stated probability. A family that gives none passes.
 #[track_caller]
 pub fn marginals<F: Family>(family: &F, inputs: &[f64]) {
     let (mut random, columns) = (seeded(0), family.columns());
@@ -89,16 +89,17 @@ pub fn marginals<F: Family>(family: &F, inputs: &[f64]) {
         for row in rows.chunks_mut(columns) {
             law.draw(&[], &mut random, row);
         }
-        for (j, marginal) in all.iter().enumerate().filter(|own| !own.1.is_empty()) {
+        for (j, marginal) in all.iter().enumerate().filter(|(_, marginal)| !marginal.is_empty()) {
             let is_angle = family.column_type(j) == ColumnType::Angle;
             let centre = if is_angle { marginal.mean() } else { 0.0 };
-            let turned = |x: f64| if is_angle { x - TAU * ((x - centre) / TAU).round() } else { x };
+            let near_centre =
+                |x: f64| if is_angle { x - TAU * ((x - centre) / TAU).round() } else { x };
             for probability in [0.05, 0.3, 0.6, 0.95] {
                 let at = match family.symbols(j) {
                     Some(count) => (probability * count as f64).floor(),
                     None => marginal.quantile(probability),
                 };
-                let draws = rows[j..].iter().step_by(columns).map(|&x| turned(x));
+                let draws = rows[j..].iter().step_by(columns).map(|&x| near_centre(x));
                 let halves: f64 = draws.map(|x| f64::from(x < at) + f64::from(x <= at)).sum();
                 let (found, stated) = (0.5 * halves / DRAWS as f64, marginal.distribution(at));
                 let allowed = 5.0 * ((stated * (1.0 - stated) * DRAWS as f64).abs().sqrt() + 1.0);

@@ -20,7 +20,7 @@ pub trait Family: Clone + Send + Sync {
     /// A form of the data that [`Self::pack`] computes once per fit, or `()`.
     type Packed: Default + Send + Sync;
 
-    /// What the columns hold, unless [`Self::column_type`] tells them apart.
+    /// What the columns hold. If they differ, implement [`Self::column_type`] instead.
     const COLUMN_TYPE: ColumnType = ColumnType::Real;
 
     /// The number of states, K.
@@ -132,7 +132,7 @@ pub trait Family: Clone + Send + Sync {
     }
 
     /// A start for EM, fitted to rows that are shared among the states by the rows × K `weights`.
-    /// The default is an M-step, which suits a family whose M-step needs no good guess.
+    /// The default is an M-step, which suits a family whose M-step does not depend on its old parameters.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -141,11 +141,9 @@ pub trait Family: Clone + Send + Sync {
         prior: &Prior,
         _random: &mut Random,
     ) -> Result<Self> {
-        // Families that impute missing cells need a few rounds to forget the template.
+        // Missing cells are imputed from the template at first, and it takes a few M-steps to undo that.
         let rounds = if data.has_missing() { 3 } else { 1 };
-        (0..rounds).try_fold(self.clone(), |family, _| {
-            family.update(&packed.statistics(&family, data, weights), Some(prior))
-        })
+        packed.refit(self.clone(), data, weights, prior, rounds)
     }
 }
 

@@ -16,18 +16,19 @@ pub struct Autoregression {
     pub scale: Mat<f64>,
     /// Its ν, which is infinite if it is normal.
     pub degrees_of_freedom: f64,
-    /// The row that stands for each of those before the first of a sample.
+    /// A sample begins as if each of the P rows before it had these values.
     pub level: Vec<f64>,
 }
 
 impl Autoregression {
-    /// The covariance of the noise over its scale, unless the tails are too heavy for one.
+    /// The factor ν/(ν − 2) by which the covariance of the noise exceeds its scale, if it is finite.
     pub fn inflation(&self) -> Option<f64> {
         (self.degrees_of_freedom > 2.0).then(|| (1.0 - 2.0 / self.degrees_of_freedom).recip())
     }
 }
 
-/// Whether each row lacks any cell of the `lags` rows before it in its sequence.
+/// For each row, whether the likelihood is conditional on it: it has fewer than `lags` rows before it in its
+/// sequence, or one of them has a missing cell.
 pub fn conditioned(data: Data<'_>, lags: usize) -> impl Iterator<Item = bool> {
     data.sequences().flat_map(move |rows| {
         rows.scan(0, move |whole: &mut usize, row| {
@@ -87,7 +88,7 @@ impl Past {
         }
     }
 
-    /// Lends `work` these rows followed by one more, as data. Its errors count from that one.
+    /// Calls `work` with these rows followed by one more, as data. In its errors that last row is row 0.
     pub fn before<T>(
         &self,
         (row, inputs, label): (&[f64], &[f64], Option<usize>),

@@ -53,7 +53,7 @@ pub mod parts {
     pub use crate::counts::{LARGEST, check_count, log_saturated};
     pub use crate::family::is_nominal;
     pub use crate::lags::{Past, conditioned};
-    pub use crate::marginal::{Bell, Count, Point};
+    pub use crate::marginal::{Count, Point, StudentT};
     pub use crate::optimism::{ColumnFit, Residual, assess_columns};
     pub use crate::order::canonical_order;
     pub use crate::packed::{Packed, require_input_columns};

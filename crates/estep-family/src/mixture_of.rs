@@ -304,8 +304,11 @@ impl<F: Family> Family for MixtureOf<F> {
             |found: Diagnostic| found.renumbered(|component| component / self.per_state());
         let mut diagnostics: Vec<_> = assessment.diagnostics.into_iter().map(of_state).collect();
         diagnostics.dedup();
-        let optimism =
-            assessment.optimism.chunks(self.per_state()).map(|own| own.iter().sum()).collect();
+        let optimism = assessment
+            .optimism
+            .chunks(self.per_state())
+            .map(|components| components.iter().sum())
+            .collect();
         Assessment { diagnostics, optimism, ..assessment }
     }
 

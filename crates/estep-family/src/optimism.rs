@@ -1,21 +1,23 @@
-//! What a Gaussian's log-likelihood would be on new rows.
+//! Optimism: how much lower the log-likelihood of a normal density would be on new rows than on those that it
+//! was fitted to. The search subtracts it when it compares fits.
 //!
-//! A density is a product of regressions, of each column on those before it. With q coefficients and
-//! n rows, one loses in expectation n (n + 1) (n − 2) / (2 (n − q − 1) (n − q − 2)) − n/2 nats on new
-//! rows; over D columns that adds up to n D (D + 3) / (2 (n − D − 2)). Each column of each state is
-//! credited with the best of what its rows can predict: that regression, its own variance, or the
-//! variance of the whole column, which needs no rows at all.
+//! A multivariate normal density is a product of regressions, of each column on those before it. With q
+//! coefficients and n rows, one of them loses n (n + 1) (n − 2) / (2 (n − q − 1) (n − q − 2)) − n/2 nats on new
+//! rows in expectation. Over D columns that adds up to n D (D + 3) / (2 (n − D − 2)). The loss is infinite for
+//! few rows, so each column of each state is charged the least of three: that of its regression, that of using
+//! only its variance in the state, and that of using the variance of the whole column.
 //!
-//! A variance that puts its weight on one value says nothing of the spread, so tied rows are scored
-//! as in the state of the median row. A heap inside a cluster then loses to an honest fit, while a
-//! distant cluster of duplicates, or a value that most rows have, still wins. Being narrow costs
-//! nothing by itself.
+//! A variance that has collapsed onto tied values says nothing about the spread. Such rows are scored with the
+//! weighted median of the states' variances instead. A component that sits on tied values inside a wider
+//! cluster is then ranked below a fit without it, but a distant cluster of duplicates, or a value that most rows
+//! have, still wins. A narrow component on distinct values is not penalised.
 
 use estep_em::Sharing::{Equal, Identity, Variable};
 
 use crate::{Assessment, ColumnSummary, Covariance, Diagnostic, Prior};
 
-/// With a floor of Δ²/12, a variance of under twice that gives one level a probability near 1.
+/// A variance has collapsed if the floor is more than this share of it. For values rounded to steps of Δ the
+/// floor is Δ²/12, and under twice that a single value has a probability near 1.
 const TIED: f64 = 0.5;
 
 /// The residual of a regression for one column of one state.
@@ -40,8 +42,8 @@ pub struct ColumnFit {
     pub alone: Residual,
 }
 
-/// The assessment of states that have these weights and K × D `cells`, and for each state the rows that
-/// bear on its worst-known column. Each column also has coefficients for this many `regressors`.
+/// The assessment of `states` with these total weights and K × D `cells`, and for each state the least
+/// effective number of rows that any of its columns has. Each column also has coefficients for this many `regressors`.
 pub fn assess_columns(
     states: &[f64],
     cells: &[Vec<ColumnFit>],
@@ -50,7 +52,7 @@ pub fn assess_columns(
     prior: &Prior,
 ) -> (Assessment, Vec<f64>) {
     let mut assessment = Assessment { optimism: vec![0.0; states.len()], ..Default::default() };
-    let (columns, row, slopes) = (cells[0].len(), prior.row_weight(), regressors as f64);
+    let (columns, row, inputs) = (cells[0].len(), prior.row_weight(), regressors as f64);
     let [volume, shape, orientation] = form.letters();
     let mut collapsed = vec![Vec::new(); states.len()];
     let mut everywhere = Vec::new();
@@ -62,44 +64,46 @@ pub fn assess_columns(
         let mean =
             |of: fn(&ColumnSummary) -> f64| peers.iter().map(of).sum::<f64>() / peers.len() as f64;
         let (whole, level) = (mean(|c| c.variance), mean(|c| c.level_variance()));
-        let usual = |of: fn(&ColumnFit) -> Residual| {
+        let median = |of: fn(&ColumnFit) -> Residual| {
             let variances =
-                states.iter().zip(cells).map(|(state, own)| (of(&own[j]).variance, *state));
+                states.iter().zip(cells).map(|(weight, fits)| (of(&fits[j]).variance, *weight));
             weighted_median(variances.collect()).max(level)
         };
-        let usual = [usual(|cell| cell.given_earlier), usual(|cell| cell.alone)];
-        let pooled: f64 = cells.iter().map(|own| own[j].weight).sum();
-        let is_tied = |own: &Vec<ColumnFit>| own[j].given_earlier.floor_share > TIED;
+        let median = [median(|cell| cell.given_earlier), median(|cell| cell.alone)];
+        let pooled: f64 = cells.iter().map(|fits| fits[j].weight).sum();
+        let is_tied = |fits: &Vec<ColumnFit>| fits[j].given_earlier.floor_share > TIED;
         let always_tied = cells.iter().all(is_tied);
 
-        for (k, cell) in cells.iter().map(|own| &own[j]).enumerate() {
-            // The rows that the variance rests on, less those spent on other means.
-            let shared = pooled / row - (states.len() - 1) as f64 * (1.0 + slopes);
-            let support = |alone: f64| match [volume, shape, orientation] {
+        for (k, cell) in cells.iter().map(|fits| &fits[j]).enumerate() {
+            // The rows from which a variance is estimated. One that is shared by all states has all their
+            // rows, less a degree of freedom for each coefficient of the other states.
+            let shared = pooled / row - (states.len() - 1) as f64 * (1.0 + inputs);
+            let rows_behind = |alone: f64| match [volume, shape, orientation] {
                 [_, Variable, _] | [_, _, Variable] => alone,
-                [Variable, ..] => (alone - 1.0 - slopes) * columns as f64 + 1.0 + slopes,
+                [Variable, ..] => (alone - 1.0 - inputs) * columns as f64 + 1.0 + inputs,
                 _ => shared,
             };
-            // Equal axes leave a state only its mean to learn, and the slopes to all the rows.
+            // With a shared orientation, the coefficients on earlier columns are estimated from the rows of
+            // all states, and only the mean from those of this one.
             let excess = |weight: f64, coefficients: f64| match orientation {
-                Equal => excess_per_row(support(weight / row), 1.0 + slopes)
-                    .max(excess_per_row(shared, coefficients + slopes)),
-                _ => excess_per_row(support(weight / row), coefficients + slopes),
+                Equal => excess_per_row(rows_behind(weight / row), 1.0 + inputs)
+                    .max(excess_per_row(shared, coefficients + inputs)),
+                _ => excess_per_row(rows_behind(weight / row), coefficients + inputs),
             };
-            let own = cell.given_earlier;
-            // The nats per row that are lost under a wider variance, by rows that are typical of it.
+            let given = cell.given_earlier;
+            // The nats per row that are lost if the rows are scored with this wider variance.
             let widened = |variance: f64| {
-                let ratio = (variance / own.variance).max(1.0);
-                0.5 * (ratio.ln() + own.floor_share.min(1.0) * (1.0 - ratio.recip()))
+                let ratio = (variance / given.variance).max(1.0);
+                0.5 * (ratio.ln() + given.floor_share.min(1.0) * (1.0 - ratio.recip()))
             };
-            let width = |residual: Residual, usual: f64| {
+            let width = |residual: Residual, median: f64| {
                 let tied = residual.floor_share > TIED;
-                widened(if tied { usual.max(residual.variance) } else { residual.variance })
+                widened(if tied { median.max(residual.variance) } else { residual.variance })
             };
-            let widths = [width(own, usual[0]), width(cell.alone, usual[1]), widened(whole)];
+            let widths = [width(given, median[0]), width(cell.alone, median[1]), widened(whole)];
             // What the state's rows lose if its parameters are estimated from this weight of them.
             let loss_with = |weight: f64| {
-                let regression = widths[0] + excess(weight, own.coefficients);
+                let regression = widths[0] + excess(weight, given.coefficients);
                 cell.weight * regression.min(widths[1] + excess(weight, 1.0)).min(widths[2])
             };
             let loss = loss_with(cell.weight);
@@ -107,13 +111,13 @@ pub fn assess_columns(
             assessment.uneven_credit +=
                 loss_with(cell.weight.min(pooled / states.len() as f64)) - loss;
 
-            let has_few = excess(cell.weight, own.coefficients).is_infinite();
-            if has_few || own.floor_share > TIED {
+            let has_few = excess(cell.weight, given.coefficients).is_infinite();
+            if has_few || given.floor_share > TIED {
                 assessment.spike_credit += loss;
             }
             if has_few {
                 few[k] |= column.variance > 0.0;
-            } else if own.floor_share > TIED && !always_tied {
+            } else if given.floor_share > TIED && !always_tied {
                 collapsed[k].push(j);
             }
         }
@@ -125,10 +129,10 @@ pub fn assess_columns(
     let least = |cells: &Vec<ColumnFit>| {
         cells.iter().map(|cell| cell.weight / row).fold(f64::MAX, f64::min)
     };
-    let informative: Vec<f64> = cells.iter().map(least).collect();
+    let effective_rows: Vec<f64> = cells.iter().map(least).collect();
     let found = &mut assessment.diagnostics;
     for (state, columns) in collapsed.into_iter().enumerate() {
-        let rows = informative[state];
+        let rows = effective_rows[state];
         found.extend(few[state].then_some(Diagnostic::FewRows { state, rows }));
         found.extend(
             (!columns.is_empty()).then_some(Diagnostic::Collapsed { state: Some(state), columns }),
@@ -138,7 +142,7 @@ pub fn assess_columns(
         (!everywhere.is_empty())
             .then_some(Diagnostic::Collapsed { state: None, columns: everywhere }),
     );
-    (assessment, informative)
+    (assessment, effective_rows)
 }
 
 /// The assessment of independent columns that are about normal where they are narrow. Each of the
@@ -159,7 +163,7 @@ pub(crate) fn assess_independent(cells: &[[f64; 3]], prior: &Prior) -> Assessmen
     assess_columns(&Vec::from_iter(weights), &fits, form, 0, prior).0
 }
 
-/// Of (value, weight) pairs. A tie goes to the greater value.
+/// The median of (value, weight) pairs. A tie goes to the greater value.
 fn weighted_median(mut pairs: Vec<(f64, f64)>) -> f64 {
     pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut left = 0.5 * pairs.iter().map(|pair| pair.1).sum::<f64>();

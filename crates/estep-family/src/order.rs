@@ -14,7 +14,7 @@ pub fn canonical_order<F: Family>(family: &F, tie_break: impl Fn(usize) -> f64) 
         let finite = |variance: f64| if variance.is_finite() { variance } else { 0.0 };
         let mut variances: Vec<f64> = moments.iter().map(|m| finite(m.variances[column])).collect();
         variances.sort_by(f64::total_cmp);
-        // A symbol that is all but impossible has no useful deviation.
+        // The standard deviation of a rare symbol is near 0, so probabilities get a fixed scale.
         let deviation = if is_nominal { 0.5 } else { variances[(variances.len() - 1) / 2].sqrt() };
         let step = (0.01 * deviation).max(1e-200);
         for (key, state) in keys.iter_mut().zip(&moments) {

@@ -1,5 +1,5 @@
-//! Calling a family on blocks of data, with the rules that hold for every family: blank rows say
-//! nothing, and a known state rules out the others.
+//! Calling a family on blocks of data, with the rules that hold for every family: a row with
+//! every cell missing has the density 1 and no weight, and a known state rules out the others.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use estep_em::Part;
 
 use crate::block::{Cells, Workspace};
 use crate::faer::{Mat, MatRef};
-use crate::{BLOCK, Block, Data, Error, Family, Result, Strip};
+use crate::{BLOCK, Block, Data, Error, Family, Prior, Result, Strip};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Presence {
@@ -16,7 +16,7 @@ enum Presence {
     Blank,
 }
 
-/// What is worked out once about some data, for every family of one shape.
+/// What is computed once about some data. It serves any family of the same type and size.
 #[derive(Debug, Default)]
 pub struct Packed<P> {
     pub(crate) family: P,
@@ -139,6 +139,20 @@ impl<P: Default> Packed<P> {
             self.accumulate(family, data, workspace, strips, &mut statistics);
         });
         statistics
+    }
+
+    /// The family after this many M-steps, on rows whose rows × K `weights` stay as they are.
+    pub fn refit<F: Family<Packed = P>>(
+        &self,
+        family: F,
+        data: Data<'_>,
+        weights: MatRef<'_, f64>,
+        prior: &Prior,
+        updates: usize,
+    ) -> Result<F> {
+        (0..updates).try_fold(family, |family, _| {
+            family.update(&self.statistics(&family, data, weights), Some(prior))
+        })
     }
 
     /// Sets a rows × K matrix to the [`Self::log_densities`] of all rows.

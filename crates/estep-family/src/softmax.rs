@@ -9,7 +9,7 @@ use crate::Strip;
 const CUTOFF: f64 = -500.0;
 
 /// Replaces each ℓₖ by rₖ ∝ exp((ℓₖ + offsetₖ) / T), and sets `totals` to
-/// T ln Σₖ exp((ℓₖ + offsetₖ) / T), for each of `rows` rows. At T = 0 the first maximum takes all.
+/// T ln Σₖ exp((ℓₖ + offsetₖ) / T), for each of `rows` rows. At T = 0 the first maximum gets the weight 1.
 /// A row whose terms are all −∞ gets weights of 0 and a total of −∞.
 pub fn softmax(
     strips: &mut [Strip],

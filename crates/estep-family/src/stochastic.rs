@@ -6,7 +6,7 @@ use crate::faer::MatRef;
 use crate::rand::RngExt;
 use crate::{Coordinates, Error, Field, FieldSpec, Prior, Random, Result};
 
-/// A total count up to this is no weight at all, and dividing by it would lose precision.
+/// A total weight up to this counts as 0, since dividing by it could overflow.
 pub const NO_WEIGHT: f64 = 1e-200;
 
 /// A matrix whose rows are probability distributions. Its zeros are structural: no update fills them.
@@ -58,7 +58,7 @@ impl Stochastic {
         Ok(Self::given(outcomes, values))
     }
 
-    /// From checked values, whose zeros are held.
+    /// From checked values, whose zeros are structural and so not parameters.
     pub(crate) fn given(outcomes: usize, values: Vec<f64>) -> Self {
         let held_zeros = values.iter().filter(|&&p| p == 0.0).count();
         Self { held_zeros, ..Self::from_values(outcomes, values, false) }
@@ -82,7 +82,7 @@ impl Stochastic {
         Self { fixed, ..self }
     }
 
-    /// The same matrix, held as a whole and in its zeros as the `field` that it came from is.
+    /// The same matrix, which is fixed if the `field` that it came from is, and has its structural zeros.
     #[must_use]
     pub fn held_like(self, field: &Field) -> Self {
         Self { fixed: field.fixed, held_zeros: field.held_zeros(), ..self }
@@ -149,12 +149,12 @@ impl Stochastic {
         self.with_values(values)
     }
 
-    /// Appends the slope of Σ count ln p in each entry, which is 0 at a structural zero.
+    /// Appends the derivative of Σ count ln p in each entry, which is 0 at a structural zero.
     pub fn gradient(&self, count: impl Fn(usize, usize) -> f64, out: &mut Vec<f64>) {
-        let slope = |(at, &p): (usize, &f64)| {
+        let derivative = |(at, &p): (usize, &f64)| {
             if p > 0.0 { count(at / self.outcomes, at % self.outcomes) / p } else { 0.0 }
         };
-        out.extend(self.values.iter().enumerate().map(slope));
+        out.extend(self.values.iter().enumerate().map(derivative));
     }
 
     /// α Σ ln p over the entries that are not structural zeros.
@@ -162,7 +162,7 @@ impl Stochastic {
         prior.pseudo_count() * self.logs.iter().filter(|log| log.is_finite()).sum::<f64>()
     }
 
-    /// √p, in which the Fisher metric is flat and the boundary is an ordinary point.
+    /// √p, whose sampling variance does not depend on p, and which can be extrapolated through 0.
     pub fn coordinates(&self, out: &mut Coordinates) {
         if !self.fixed {
             out.extend(self.values.iter().map(|p| p.sqrt()), 0.5);
@@ -202,7 +202,7 @@ impl Stochastic {
             sums
         });
         let sums = &cumulative[row * self.outcomes..][..self.outcomes];
-        // The target is below the total, so the first sum above it ends a step of positive height.
+        // The first running sum above the target belongs to an outcome whose probability is not 0.
         let target = random.random::<f64>() * sums[self.outcomes - 1];
         sums.partition_point(|&sum| sum <= target)
     }

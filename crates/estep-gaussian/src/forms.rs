@@ -1,8 +1,9 @@
-//! One estimator for every structure. It lowers Σₖ nₖ (ln det Σₖ + tr Σₖ⁻¹Sₖ).
+//! One estimator for all of mclust's forms of covariance. It lowers Σₖ nₖ (ln det Σₖ + tr Σₖ⁻¹Sₖ).
 //!
 //! Given the axes Dₖ, only the spreads tₖⱼ = (Dₖᵀ Sₖ Dₖ)ⱼⱼ matter, and the variances along the axes
 //! follow from them as in a diagonal model. Variable axes are the eigenvectors of each Sₖ, in the
-//! order of their eigenvalues. Equal axes have no formula, and are turned pair by pair.
+//! order of their eigenvalues. Equal axes have no closed form, and are improved by Jacobi rotations
+//! of one pair at a time.
 
 use estep_em::Sharing::{Equal, Identity, Variable};
 use estep_family::Covariance;
@@ -10,7 +11,7 @@ use estep_family::faer::{Mat, MatRef};
 use estep_numeric::axes::{Frame, common_axes, principal_axes};
 use estep_numeric::linalg::outer_square;
 
-/// How often each pair of equal axes is turned in one estimate. EM does the rest.
+/// How often each pair of equal axes is rotated in one M-step. Later M-steps go on from there.
 const SWEEPS: usize = 2;
 
 /// The likeliest covariances with this structure, for `samples` with these positive `weights`.
@@ -32,27 +33,30 @@ pub fn estimate(
     };
     match form.letters()[2] {
         Identity => {
-            let spreads = samples.iter().map(|own| own.col_as_slice(0).to_vec()).collect();
-            let column = |own: Vec<f64>| Mat::from_fn(own.len(), 1, |j, _| own[j]);
+            let spreads = samples.iter().map(|sample| sample.col_as_slice(0).to_vec()).collect();
+            let column = |values: Vec<f64>| Mat::from_fn(values.len(), 1, |j, _| values[j]);
             axis_variances(form, weights, spreads).into_iter().map(column).collect()
         }
         Variable => {
             let (spreads, axes): (_, Vec<_>) =
-                samples.iter().map(|own| principal_axes(own.as_ref())).unzip();
+                samples.iter().map(|sample| principal_axes(sample.as_ref())).unzip();
             let variances = axis_variances(form, weights, spreads);
-            axes.iter().zip(&variances).map(|(axes, own)| matrix(axes.as_ref(), own)).collect()
+            axes.iter()
+                .zip(&variances)
+                .map(|(axes, variances)| matrix(axes.as_ref(), variances))
+                .collect()
         }
         Equal => {
             let mut frame = Frame::new(common_axes(start).as_ref(), samples);
             for _ in 0..SWEEPS {
-                let mut pulls = axis_variances(form, weights, frame.spreads());
-                for (pulls, weight) in pulls.iter_mut().zip(weights) {
-                    pulls.iter_mut().for_each(|variance| *variance = weight / *variance);
+                let mut costs = axis_variances(form, weights, frame.spreads());
+                for (costs, weight) in costs.iter_mut().zip(weights) {
+                    costs.iter_mut().for_each(|variance| *variance = weight / *variance);
                 }
-                frame.sweep(&pulls);
+                frame.sweep(&costs);
             }
             let variances = axis_variances(form, weights, frame.spreads());
-            variances.iter().map(|own| matrix(frame.axes(), own)).collect()
+            variances.iter().map(|variances| matrix(frame.axes(), variances)).collect()
         }
     }
 }
@@ -78,7 +82,8 @@ fn axis_variances(form: Covariance, weights: &[f64], mut spreads: Vec<Vec<f64>>)
         Identity => vec![vec![1.0; side]; weights.len()],
         Variable => spreads.iter().cloned().map(normalised).collect(),
         Equal => {
-            // aⱼ ∝ Σₖ nₖ tₖⱼ / λₖ, in turn with the volumes. In their logarithms the loss is convex.
+            // aⱼ ∝ Σₖ nₖ tₖⱼ / λₖ, alternating with the volumes λₖ. The loss is convex in the logarithms of
+            // both, so this converges to its minimum.
             let given = |volumes: &[f64]| {
                 normalised((0..side).map(|j| pooled(&|k| spreads[k][j] / volumes[k])).collect())
             };

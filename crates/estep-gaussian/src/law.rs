@@ -1,6 +1,6 @@
 //! The law of one Gaussian or Student state.
 
-use estep_family::parts::{Bell, Point};
+use estep_family::parts::{Point, StudentT};
 use estep_family::{Laws, Moments, Random, StateLaw};
 use estep_numeric::linalg::dot;
 
@@ -43,7 +43,7 @@ impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
         let (normal, degrees) = (self.family.normal(), self.family.degrees(self.state));
         for column in 0..self.family.columns() {
             let scale = normal.variance(self.state, column).sqrt();
-            add(column, 1.0, Box::new(Bell { centre: self.centre(column), scale, degrees }));
+            add(column, 1.0, Box::new(StudentT { centre: self.centre(column), scale, degrees }));
         }
     }
 

@@ -14,7 +14,7 @@ pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
     /// N(μ, Σ)
     fn normal(&self) -> &Gaussian;
 
-    /// With another Σ, and with the tails of a start in the states that `is_new`.
+    /// The same family with another μ and Σ. The states for which `is_new` holds get the ν of a start.
     fn restarted(&self, normal: Gaussian, is_new: &[bool]) -> Self;
 
     /// ν, which is infinite if u is always 1.
@@ -64,7 +64,8 @@ impl ScaleMixture for Gaussian {
         all
     }
 
-    /// A missing cell no longer lies at the mean, so it counts as present, with its variance.
+    /// Missing cells were imputed at the old regression line, which has moved. So they cannot be left out as
+    /// they are for plain diagonal covariances, and count as present with their conditional variance.
     fn refit(&self, sums: GaussianStatistics, prior: Option<&Prior>) -> Result<Self> {
         self.update(&self.scaled(sums, std::iter::repeat([1.0; 2])), prior)
     }

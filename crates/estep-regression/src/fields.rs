@@ -32,7 +32,7 @@ pub(crate) const LAG_COEFFICIENTS: FieldSpec = FieldSpec::new(
     "What one unit of each column in each of the rows before adds to the intercept.",
 )
 .optional();
-/// The coefficients cannot tell where the rows lie: near a unit root, their equilibrium is anywhere.
+/// It is stored because the stationary mean that the coefficients imply is unreliable near a unit root.
 pub(crate) const LEVELS: FieldSpec = FieldSpec::new(
     "levels",
     &[State, Column],

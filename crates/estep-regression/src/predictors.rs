@@ -100,7 +100,8 @@ impl Predictors {
         self.centre.len()
     }
 
-    /// Refuses sums of squares of the terms, this many for each, that are too large for memory.
+    /// Refuses statistics that are too large for memory. They hold this many matrices of cross-products of the
+    /// intercept and the regressors.
     pub(crate) fn require_room(field: &'static str, squares: f64, regressors: usize) -> Result<()> {
         let numbers = squares * ((1 + regressors) as f64).powi(2);
         if numbers <= MAX_SUMS {
@@ -131,7 +132,8 @@ impl Predictors {
         }
     }
 
-    /// Makes one predictor as flat as it may be, with this `level` where the regressors are `at`.
+    /// Sets the free coefficients of one predictor to 0, and a free intercept so that η is `level` where the
+    /// regressors are `at`.
     pub(crate) fn flatten(&mut self, index: usize, level: f64, at: &[f64]) {
         self.change(index, |_, _| 0.0);
         let held = self.at(index, at);
@@ -156,7 +158,7 @@ impl Predictors {
         Residual { scale: -1.0, ..self.residual(index) }.apply(out, regressors, rows);
     }
 
-    /// What takes η from a strip.
+    /// The operation that subtracts η from a strip.
     pub(crate) fn residual(&self, index: usize) -> Residual<'_> {
         let row = self.row(index);
         Residual { offset: row[0], ..Residual::of(&row[1..]) }
@@ -168,8 +170,9 @@ impl Predictors {
         Self { values, ..self.clone() }
     }
 
-    /// `unit(index)` is a notable change in that predictor. An intercept may lie far from the rows,
-    /// so the value at their centre is listed too, to be measured in its place.
+    /// The coordinates for acceleration, where changes in each η are measured in `unit(index)`. The intercept is
+    /// a poor measure of change if the regressors are far from 0, so it gets no unit. The value of η at the
+    /// mean of the regressors is listed as well, and is measured instead.
     pub(crate) fn coordinates(&self, out: &mut Coordinates, unit: impl Fn(usize) -> f64) {
         for index in 0..self.len() {
             let (row, unit) = (self.row(index), unit(index));
@@ -181,7 +184,8 @@ impl Predictors {
         }
     }
 
-    /// [`Self::coordinates`] of logs or logits, where a change matters less the steeper they are.
+    /// [`Self::coordinates`] of log means or logits. The unit is 1, or more for a predictor that varies by more
+    /// than that over the rows.
     pub(crate) fn logit_coordinates(&self, out: &mut Coordinates) {
         let slopes = |index: usize| self.row(index)[1..].iter().zip(&self.spread);
         self.coordinates(out, |index| {

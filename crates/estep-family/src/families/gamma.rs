@@ -4,7 +4,7 @@ use rand_distr::Distribution;
 
 use crate::Axis::{Column, State};
 use crate::faer::{Mat, MatRef};
-use crate::marginal::{Amount, Point};
+use crate::marginal::{GammaLaw, Point};
 use crate::rand::RngExt;
 use crate::scalar::{
     Cells, ColumnPrior, Deviance, GammaDensity, Independent, NO_WEIGHT, Range, Scalar, Scale,
@@ -251,7 +251,7 @@ impl Scalar for GammaCell {
     fn laws(&self, add: &mut dyn FnMut(f64, Box<dyn Law>)) {
         let GammaDensity { mean, shape, .. } = self.positive;
         add(self.zero, Box::new(Point(0.0)));
-        add(1.0 - self.zero, Box::new(Amount { mean, shape }));
+        add(1.0 - self.zero, Box::new(GammaLaw { mean, shape }));
     }
 
     fn normal_approximation(&self, (positive, _): &Self::Sums) -> Option<[f64; 3]> {

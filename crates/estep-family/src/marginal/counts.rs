@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 
 use rand_distr::{Distribution, Gamma, Poisson};
 
-use super::ratio::{self, BOUNDLESS, log_quotient};
+use super::ratio::{self, INFINITE_SHAPE, log_quotient};
 use super::{Law, Tail};
 use crate::Random;
 use crate::counts::LARGEST;
@@ -21,7 +21,7 @@ pub struct Count {
 impl Count {
     /// The limit of infinite θ.
     pub fn poisson(mean: f64) -> Self {
-        Self { mean, shape: BOUNDLESS }
+        Self { mean, shape: INFINITE_SHAPE }
     }
 
     /// The mean and the variance.
@@ -34,7 +34,7 @@ impl Count {
         let Self { mean, shape } = *self;
         // The only valid values that `rand_distr` refuses are a scale and a rate of 0.
         let rate = match shape {
-            BOUNDLESS => mean,
+            INFINITE_SHAPE => mean,
             _ => Gamma::new(shape, mean / shape).map_or(0.0, |rates| rates.sample(random)),
         };
         Poisson::new(rate.min(LARGEST)).map_or(0.0, |counts| counts.sample(random))
@@ -102,9 +102,9 @@ impl Law for Binomial {
     }
 }
 
-/// The side that x is on, and the logarithms of that tail with and without x, given the tail
-/// between each count k and the next.
-fn around(x: f64, at_most: impl Fn(f64) -> Tail) -> (bool, [f64; 2]) {
+/// Whether the smaller tail at x is the upper one, and its log-probability with and without x itself.
+/// `at_most(k)` gives P(X ≤ k).
+fn smaller_tail(x: f64, at_most: impl Fn(f64) -> Tail) -> (bool, [f64; 2]) {
     let at_most = |k: f64| if k < 0.0 { Tail::lower(f64::NEG_INFINITY) } else { at_most(k) };
     let after = at_most(x.floor());
     let before = if x == x.floor() { at_most(x - 1.0) } else { after };
@@ -115,13 +115,15 @@ fn around(x: f64, at_most: impl Fn(f64) -> Tail) -> (bool, [f64; 2]) {
     }
 }
 
+/// P(X = x)
 fn mass(x: f64, at_most: impl Fn(f64) -> Tail) -> f64 {
-    let (_, [with, without]) = around(x, at_most);
+    let (_, [with, without]) = smaller_tail(x, at_most);
     (with.exp() - without.exp()).max(0.0)
 }
 
+/// P(X < x) + ½ P(X = x)
 fn midpoint(x: f64, at_most: impl Fn(f64) -> Tail) -> Tail {
-    let (is_upper, [with, without]) = around(x, at_most);
+    let (is_upper, [with, without]) = smaller_tail(x, at_most);
     let share = if without < with { (without - with).exp() } else { 1.0 };
     Tail::on_side(is_upper, with + share.ln_1p() - LN_2)
 }

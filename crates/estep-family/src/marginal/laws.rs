@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::f64::consts::{LN_2, PI, TAU};
 
-use super::ratio::{self, BOUNDLESS, log_quotient};
+use super::ratio::{self, INFINITE_SHAPE, log_quotient};
 use super::{Law, Tail};
 
 /// A value that is certain.
@@ -29,7 +29,7 @@ impl Law for Point {
 
 /// Student's t, or with infinite `degrees` of freedom a normal.
 #[derive(Debug)]
-pub struct Bell {
+pub struct StudentT {
     /// The median.
     pub centre: f64,
     /// The standard deviation of the normal limit.
@@ -38,7 +38,7 @@ pub struct Bell {
     pub degrees: f64,
 }
 
-impl Law for Bell {
+impl Law for StudentT {
     fn mean(&self) -> f64 {
         self.centre
     }
@@ -71,26 +71,28 @@ impl Law for Bell {
 
 /// A gamma distribution.
 #[derive(Debug)]
-pub(crate) struct Amount {
+pub(crate) struct GammaLaw {
     pub(crate) mean: f64,
     pub(crate) shape: f64,
 }
 
-impl Law for Amount {
+impl Law for GammaLaw {
     fn mean(&self) -> f64 {
         self.mean
     }
 
     fn density(&self, x: f64) -> f64 {
         match x > 0.0 {
-            true => ratio::log_density(self.shape, BOUNDLESS, log_quotient(x, self.mean)).exp() / x,
+            true => {
+                ratio::log_density(self.shape, INFINITE_SHAPE, log_quotient(x, self.mean)).exp() / x
+            }
             false => 0.0,
         }
     }
 
     fn tail(&self, x: f64, _centre: f64) -> Tail {
         match x > 0.0 {
-            true => ratio::tail(self.shape, BOUNDLESS, log_quotient(x, self.mean)),
+            true => ratio::tail(self.shape, INFINITE_SHAPE, log_quotient(x, self.mean)),
             false => Tail::lower(f64::NEG_INFINITY),
         }
     }

@@ -11,8 +11,8 @@ use std::fmt::Debug;
 
 pub(crate) use counts::Binomial;
 pub use counts::Count;
-pub(crate) use laws::Amount;
-pub use laws::{Bell, Point};
+pub(crate) use laws::GammaLaw;
+pub use laws::{Point, StudentT};
 pub use tail::{Tail, normal_quantile};
 
 use crate::ColumnType;

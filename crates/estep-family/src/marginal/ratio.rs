@@ -10,8 +10,8 @@ use std::f64::consts::TAU;
 use super::Tail;
 use crate::special::stirling_error;
 
-/// A shape at which B/b is 1, so that eˢ is a gamma variate with mean 1.
-pub(super) const BOUNDLESS: f64 = 1e150;
+/// It stands for an infinite shape b. Then B/b is 1, so that eˢ is a gamma variate with mean 1.
+pub(super) const INFINITE_SHAPE: f64 = 1e150;
 /// Beyond this in both shapes the continued fraction is slow, and the normal approximation is off
 /// by about its inverse.
 const NEARLY_NORMAL: f64 = 1e8;
@@ -59,7 +59,7 @@ pub fn tail(a: f64, b: f64, s: f64) -> Tail {
     }
 }
 
-/// The density of s over Iₓ(a, b), by DiDonato and Morris's continued fraction and Lentz's method.
+/// The density of s divided by Iₓ(a, b), by DiDonato and Morris's continued fraction and Lentz's method.
 fn fraction(a: f64, b: f64, x: f64, lambda: f64) -> f64 {
     let mut value = a / (a + 1.0) * (lambda + 1.0);
     let (mut above, mut below) = (value, 0.0);

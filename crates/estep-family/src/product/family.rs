@@ -11,11 +11,11 @@ use crate::{
 
 /// The packed data of a [`Product`].
 #[derive(Debug, Default)]
-pub struct ProductPacked<P>(Vec<Share<P>>);
+pub struct ProductPacked<P>(Vec<GroupData<P>>);
 
 /// The columns of one group.
 #[derive(Debug, Default)]
-struct Share<P> {
+struct GroupData<P> {
     values: Vec<f64>,
     packed: Packed<P>,
 }
@@ -51,16 +51,16 @@ impl<F: Family + Described> Product<F> {
         mut visit: impl FnMut(usize, &mut Block<F::Packed>),
     ) {
         let workspaces = block.workspace.groups(self.factors.len());
-        for (index, (share, workspace)) in block.packed.0.iter().zip(workspaces).enumerate() {
+        for (index, (copy, workspace)) in block.packed.0.iter().zip(workspaces).enumerate() {
             let Factor { columns, family } = &self.factors[index];
             let cells = Cells {
-                values: &share.values,
+                values: &copy.values,
                 sparse: None,
                 columns: columns.len(),
                 input_columns: family.input_columns(),
                 ..block.data
             };
-            visit(index, &mut share.packed.block(cells, workspace));
+            visit(index, &mut copy.packed.block(cells, workspace));
         }
     }
 }
@@ -109,11 +109,11 @@ impl<F: Family + Described> Family for Product<F> {
     }
 
     fn pack(&self, data: Data<'_>, packed: &mut Self::Packed) -> Result<()> {
-        packed.0.resize_with(self.factors.len(), Share::default);
-        for (Factor { columns, family }, share) in self.factors.iter().zip(&mut packed.0) {
-            copy_columns(data, columns, &mut share.values);
-            let own = with_values(data, &share.values, family.input_columns() > 0)?;
-            share.packed.refill(family, own).map_err(|error| in_whole(error, columns))?;
+        packed.0.resize_with(self.factors.len(), GroupData::default);
+        for (Factor { columns, family }, copy) in self.factors.iter().zip(&mut packed.0) {
+            copy_columns(data, columns, &mut copy.values);
+            let group_data = with_values(data, &copy.values, family.input_columns() > 0)?;
+            copy.packed.refill(family, group_data).map_err(|error| in_whole(error, columns))?;
         }
         Ok(())
     }
@@ -122,11 +122,11 @@ impl<F: Family + Described> Family for Product<F> {
         out.fill(Strip::default());
         block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let terms = Strip::reuse(strips, out.len());
-            self.for_each_block(block, |index, own| {
-                self.factors[index].family.log_densities(own, terms);
+            self.for_each_block(block, |index, group| {
+                self.factors[index].family.log_densities(group, terms);
                 for (total, term) in out.iter_mut().zip(terms.iter_mut()) {
-                    own.workspace.clear_blank_rows(term);
-                    total.iter_mut().zip(&term[..own.len()]).for_each(|(sum, term)| *sum += term);
+                    group.workspace.clear_blank_rows(term);
+                    total.iter_mut().zip(&term[..group.len()]).for_each(|(sum, term)| *sum += term);
                 }
             });
         });
@@ -143,16 +143,16 @@ impl<F: Family + Described> Family for Product<F> {
         statistics: &mut Self::Statistics,
     ) {
         block.with_scratch(|block, strips: &mut Vec<Strip>| {
-            self.for_each_block(block, |index, own| {
+            self.for_each_block(block, |index, group| {
                 let (family, statistics) = (&self.factors[index].family, &mut statistics[index]);
-                if own.workspace.blank().is_empty() {
-                    return family.accumulate(own, weights, statistics);
+                if group.workspace.blank().is_empty() {
+                    return family.accumulate(group, weights, statistics);
                 }
                 // A row that is blank in this group has no weight here.
                 let kept = Strip::reuse(strips, weights.len());
                 kept.clone_from_slice(weights);
-                kept.iter_mut().for_each(|strip| own.workspace.clear_blank_rows(strip));
-                family.accumulate(own, kept, statistics);
+                kept.iter_mut().for_each(|strip| group.workspace.clear_blank_rows(strip));
+                family.accumulate(group, kept, statistics);
             });
         });
     }
@@ -179,7 +179,7 @@ impl<F: Family + Described> Family for Product<F> {
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
-        self.factors.iter().zip(sums).for_each(|(factor, own)| factor.family.gradient(own, out));
+        self.factors.iter().zip(sums).for_each(|(factor, sums)| factor.family.gradient(sums, out));
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
@@ -197,16 +197,19 @@ impl<F: Family + Described> Family for Product<F> {
     fn assess(&self, statistics: &Self::Statistics, prior: &Prior) -> Assessment {
         let mut all = Assessment::default();
         for (factor, statistics) in self.factors.iter().zip(statistics) {
-            let own = factor.family.assess(statistics, &factor.prior(prior));
+            let group = factor.family.assess(statistics, &factor.prior(prior));
             all.optimism.resize(self.states(), 0.0);
-            all.optimism.iter_mut().zip(own.optimism).for_each(|(sum, term)| *sum += term);
-            all.spike_credit += own.spike_credit;
-            all.uneven_credit += own.uneven_credit;
+            all.optimism.iter_mut().zip(group.optimism).for_each(|(sum, term)| *sum += term);
+            all.spike_credit += group.spike_credit;
+            all.uneven_credit += group.uneven_credit;
             let first_column = factor.columns[0];
             all.shapes.extend(
-                own.shapes.into_iter().map(|shape| estep_em::ShapePrior { first_column, ..shape }),
+                group
+                    .shapes
+                    .into_iter()
+                    .map(|shape| estep_em::ShapePrior { first_column, ..shape }),
             );
-            for mut found in own.diagnostics {
+            for mut found in group.diagnostics {
                 let columns = match &mut found {
                     Diagnostic::Collapsed { columns, .. } => &mut columns[..],
                     Diagnostic::Separated { column, .. } => column.as_mut_slice(),
@@ -225,11 +228,11 @@ impl<F: Family + Described> Family for Product<F> {
 
     fn cost(&self) -> Cost {
         self.factors.iter().fold(Cost::new(0.0, 0.0), |sum, factor| {
-            let own = factor.family.cost();
+            let cost = factor.family.cost();
             Cost {
-                per_row: sum.per_row + own.per_row + 0.5 * self.states() as f64,
-                per_gap: sum.per_gap + own.per_gap,
-                per_update: sum.per_update + own.per_update,
+                per_row: sum.per_row + cost.per_row + 0.5 * self.states() as f64,
+                per_gap: sum.per_gap + cost.per_gap,
+                per_update: sum.per_update + cost.per_update,
             }
         })
     }
@@ -243,9 +246,9 @@ impl<F: Family + Described> Family for Product<F> {
         random: &mut Random,
     ) -> Result<Self> {
         self.map(|index, factor| {
-            let share = &packed.family.0[index];
-            let own = with_values(data, &share.values, factor.family.input_columns() > 0)?;
-            factor.family.assigned(own, &share.packed, weights, &factor.prior(prior), random)
+            let copy = &packed.family.0[index];
+            let group_data = with_values(data, &copy.values, factor.family.input_columns() > 0)?;
+            factor.family.assigned(group_data, &copy.packed, weights, &factor.prior(prior), random)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Groups of columns, each with a family of its own.
+//! Groups of columns, each with a different family.
 
 mod family;
 
@@ -11,8 +11,8 @@ use crate::{
 
 /// p(x | k) = Π p(group | k), over groups of columns that are independent given the state.
 ///
-/// The groups may have unlike families if `F` is `AnyFamily`. Each family sees only its own columns, as if they were all the data. A fit holds one more copy
-/// of the data for that.
+/// The groups may have unlike families if `F` is `AnyFamily`. Each family sees only the columns of its
+/// group, as if they were all the data. A fit holds one more copy of the data for that.
 #[derive(Clone, Debug)]
 pub struct Product<F> {
     factors: Vec<Factor<F>>,
@@ -103,10 +103,10 @@ impl<F: Family + Described> Described for Product<F> {
     fn to_parameters(&self) -> Parameters {
         let mut all = Parameters::of_family(Self::NAME, Vec::new());
         for (index, Factor { columns, family }) in self.factors.iter().enumerate() {
-            let own = family.to_parameters();
-            let family = own.family.unwrap_or_default();
+            let group = family.to_parameters();
+            let family = group.family.unwrap_or_default();
             all.groups.push(Group { family, columns: columns.clone() });
-            for mut field in own.fields {
+            for mut field in group.fields {
                 field.group = Some(index);
                 field.columns.iter_mut().for_each(|column| *column = columns[*column]);
                 all.fields.push(field);
@@ -137,7 +137,7 @@ impl<F: Family + Described> Described for Product<F> {
     }
 }
 
-/// The group of each column and its place there, if the groups share out the columns 0, 1, ..
+/// The group of each column and its place there, if each of the columns 0, 1, .. is in exactly one group.
 fn places<'a>(groups: impl Iterator<Item = &'a [usize]>) -> Result<Vec<(usize, usize)>> {
     let refuse = |reason: String| Err(Error::parameter("families", reason));
     let mut members = Vec::new();
@@ -168,18 +168,22 @@ fn copy_columns(data: Data<'_>, columns: &[usize], values: &mut Vec<f64>) {
 
 /// Other `values` for the rows of `data`, with their weights and perhaps their inputs.
 fn with_values<'a>(data: Data<'a>, values: &'a [f64], takes_inputs: bool) -> Result<Data<'a>> {
-    let mut own = Data::from_rows(values, values.len() / data.rows())?;
+    let mut replaced = Data::from_rows(values, values.len() / data.rows())?;
     if let Some(weights) = data.weights() {
-        own = own.with_weights(weights)?;
+        replaced = replaced.with_weights(weights)?;
     }
-    if takes_inputs { own.with_inputs(data.inputs(), data.input_columns()) } else { Ok(own) }
+    if takes_inputs {
+        replaced.with_inputs(data.inputs(), data.input_columns())
+    } else {
+        Ok(replaced)
+    }
 }
 
-/// An error about a group's columns, in terms of all the columns.
+/// Renumbers the column in an error, from its place in a group to its place in the data.
 fn in_whole(error: Error, columns: &[usize]) -> Error {
     match error {
-        Error::Value { row, part: Part::Column(own), reason } => {
-            Error::cell(row, columns[own], reason)
+        Error::Value { row, part: Part::Column(place), reason } => {
+            Error::cell(row, columns[place], reason)
         }
         other => other,
     }

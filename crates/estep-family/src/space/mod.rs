@@ -14,8 +14,8 @@ use crate::{Data, Family, Prior, Random};
 /// A row, and its share in some state.
 pub type Member = (usize, f64);
 
-/// Distances that differ by less than this share are equal, so that rounding, and with it the
-/// columns' units, decides nothing.
+/// Distances that differ by less than this share count as equal. Otherwise rounding would break ties, and
+/// results would depend on the columns' units.
 pub const SLACK: f64 = 1e-6;
 
 /// A new state gets this many rows' worth of all the data besides its cluster, so that it is not singular.
@@ -34,7 +34,7 @@ pub struct Space<'a> {
     rows: usize,
     /// The weight of each coordinate's squared difference.
     scales: Vec<f64>,
-    /// The most that a squared difference counts: 1 where values are names.
+    /// The most that a squared difference counts: 1 for nominal columns, whose values only match or differ.
     caps: Vec<f64>,
     /// Row t is placed by the values of row t + lag.
     lag: isize,
@@ -49,7 +49,8 @@ pub struct Centre {
 }
 
 impl<'a> Space<'a> {
-    /// Columns in units of their spread, which outliers do not inflate, or of their deviation.
+    /// Measures each column in standard deviations, or if `by_spread` in a robust spread that outliers do not
+    /// inflate.
     pub fn new(family: &impl Family, data: Data<'a>, prior: &Prior, by_spread: bool) -> Self {
         let types = Vec::from_iter((0..data.columns()).map(|j| family.column_type(j)));
         let by_angle = family.reads_sparse() && angles::suit(data);
@@ -234,7 +235,7 @@ impl<'a> Space<'a> {
         nearest.into_iter().map(|(group, _)| group).collect()
     }
 
-    /// Up to `rounds` rounds of k-means. Names have no mean, so they get none.
+    /// Up to `rounds` rounds of k-means. Nominal values have no mean, so it does nothing if there are any.
     pub fn refine(&self, rows: &[Member], groups: &mut [usize], count: usize, rounds: usize) {
         for _ in 0..if self.caps.contains(&1.0) { 0 } else { rounds } {
             let members =
@@ -259,8 +260,8 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// The centre of each group's (row, mass, group) members: their mean, or the first if values
-    /// are names. A column that no member has is NaN.
+    /// The centre of each group's (row, mass, group) members: their mean, or in a nominal
+    /// column the value of the first. A column that no member has is NaN.
     pub fn means(
         &self,
         members: impl Iterator<Item = (usize, f64, usize)>,

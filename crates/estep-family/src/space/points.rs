@@ -1,4 +1,4 @@
-//! Rows as points between which a straight line means something.
+//! The coordinates in which the rows are compared by Euclidean distance.
 
 use std::borrow::Cow;
 
@@ -30,7 +30,7 @@ impl<'a> Points<'a> {
             return Self::unchanged(data.values(), types.len());
         }
 
-        // A zero goes with the least of the positive amounts.
+        // A zero has no logarithm, so it is placed with the least of the positive amounts.
         let least = |&j: &usize| {
             let positive = (0..data.rows()).map(|row| data.row(row)[j]).filter(|&x| x > 0.0);
             positive.reduce(f64::min).unwrap_or(1.0)
@@ -49,9 +49,10 @@ impl<'a> Points<'a> {
             }
         }
 
-        for (own, &j) in coordinate_variances(&values, columns.len()).into_iter().zip(&columns) {
+        for (variance, &j) in coordinate_variances(&values, columns.len()).into_iter().zip(&columns)
+        {
             if changed.contains(&types[j]) {
-                *variances[j].get_or_insert(0.0) += own;
+                *variances[j].get_or_insert(0.0) += variance;
             }
         }
         Self { values: Cow::Owned(values), columns, variances }

@@ -1,4 +1,4 @@
-//! Special functions with their leading terms taken out, so that large shapes cancel no digits, and
+//! Special functions with their leading terms taken out, so that large arguments cancel no digits, and
 //! the search for the shape that maximises a likelihood.
 
 pub mod lanes;

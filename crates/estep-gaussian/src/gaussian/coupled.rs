@@ -1,8 +1,9 @@
 //! The M-step for covariances that share their volume, shape or orientation, but not all three.
 //!
-//! Raising one such matrix to the floor would break the structure. So the samples are widened where
-//! the estimate falls short, and what is then still missing is added to the volume. That need not
-//! be the best estimate above the floor, so the old one stays if it is better.
+//! The prior keeps each covariance above a floor, but raising one matrix to it would break the structure.
+//! Instead the sample covariances are increased in the directions where the estimate is below the floor,
+//! and estimated again. If it is still below, it is multiplied by the least factor that lifts it. That need
+//! not be the best estimate above the floor, so the old one is kept if it has the higher likelihood.
 
 use estep_em::Sharing;
 use estep_family::faer::Mat;
@@ -20,7 +21,7 @@ const WIDENINGS: i32 = 5;
 impl Gaussian {
     /// The covariances as [`forms::estimate`] takes them.
     pub(super) fn matrices(&self) -> Vec<Mat<f64>> {
-        let matrix = |state| match self.sigmas {
+        let matrix = |state| match self.factored {
             Covariances::Diagonal(_) => {
                 Mat::from_fn(self.columns, 1, |j, _| self.variance(state, j))
             }
@@ -31,14 +32,14 @@ impl Gaussian {
 
     /// The same family with covariances in the form of [`Self::matrices`], unless one is singular.
     pub(super) fn with_matrices(&self, matrices: Vec<Mat<f64>>) -> Option<Self> {
-        let sigmas = match self.sigmas {
+        let factored = match self.factored {
             Covariances::Diagonal(_) => {
-                let variances = matrices.iter().flat_map(|own| own.col_as_slice(0)).copied();
+                let variances = matrices.iter().flat_map(|matrix| matrix.col_as_slice(0)).copied();
                 Covariances::diagonal(self.columns, variances.collect())
             }
             Covariances::Dense(_) => Covariances::new(self.structure, matrices),
         };
-        Some(Self { means: self.means.clone(), sigmas: sigmas.ok()?, ..*self })
+        Some(Self { means: self.means.clone(), factored: factored.ok()?, ..*self })
     }
 
     /// The same means, with covariances for `samples` about them that have these positive `weights`.
@@ -74,7 +75,7 @@ impl Gaussian {
         estimate: impl Fn(&[Mat<f64>]) -> Vec<Mat<f64>>,
     ) -> Option<Vec<Mat<f64>>> {
         let raised = |matrices: &[Mat<f64>]| {
-            matrices.iter().map(|own| raise(own, floors)).collect::<Option<Vec<_>>>()
+            matrices.iter().map(|matrix| raise(matrix, floors)).collect::<Option<Vec<_>>>()
         };
         let mut matrices = estimate(samples);
         if raised(&matrices).is_some_and(|raised| raised == matrices) {
@@ -92,7 +93,7 @@ impl Gaussian {
             }
         }
         let mut factors: Vec<f64> =
-            matrices.iter().map(|own| shortfall(own, floors)).collect::<Option<_>>()?;
+            matrices.iter().map(|matrix| shortfall(matrix, floors)).collect::<Option<_>>()?;
         if self.structure.letters()[0] == Sharing::Equal {
             factors = vec![factors.iter().copied().fold(1.0, f64::max); factors.len()];
         }
@@ -102,7 +103,7 @@ impl Gaussian {
     /// −E ln p(row | state) for rows with this `sample` covariance about the mean.
     fn loss(&self, state: usize, sample: &Mat<f64>) -> f64 {
         let columns = 0..self.columns;
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Diagonal(diagonal) => {
                 let trace: f64 = columns.map(|j| sample[(j, 0)] / self.variance(state, j)).sum();
                 0.5 * trace - diagonal.constants[state]
@@ -128,7 +129,11 @@ fn raise(matrix: &Mat<f64>, floors: &[f64]) -> Option<Mat<f64>> {
 /// The least factor, from 1, that takes a matrix above the floors.
 fn shortfall(matrix: &Mat<f64>, floors: &[f64]) -> Option<f64> {
     let ratios = match matrix.ncols() {
-        1 => floors.iter().zip(matrix.col_as_slice(0)).map(|(floor, own)| floor / own).collect(),
+        1 => floors
+            .iter()
+            .zip(matrix.col_as_slice(0))
+            .map(|(floor, variance)| floor / variance)
+            .collect(),
         _ => {
             let whitener = invert_lower(cholesky(matrix.as_ref())?.as_ref());
             symmetric_eigen(floor::whitened(whitener.as_ref(), floors).as_ref()).ok()?.0

@@ -35,11 +35,11 @@ impl Gaussian {
         let (rows, share) = (block.len(), f64::from(constants.is_none()));
         for (state, strip) in constants.iter_mut().flat_map(|strips| strips.iter_mut().enumerate())
         {
-            strip.fill(self.sigmas.constant(state));
+            strip.fill(self.factored.constant(state));
         }
         block.with_scratch(|block, Scratch { strips, numbers, tiles, gaps, discriminants }| {
             gaps.find(block);
-            let matrices = match &self.sigmas {
+            let matrices = match &self.factored {
                 Covariances::Dense(matrices) => matrices,
                 Covariances::Diagonal(diagonal) => {
                     numbers.clear();
@@ -96,7 +96,7 @@ impl Gaussian {
         weights: &[Strip],
         statistics: &mut GaussianStatistics,
     ) {
-        if let Covariances::Dense(matrices) = &self.sigmas
+        if let Covariances::Dense(matrices) = &self.factored
             && self.structure.is_tied()
             && matrices.shared().is_some()
             && !block.has_gaps()
@@ -118,7 +118,7 @@ impl Gaussian {
         statistics: &mut GaussianStatistics,
     ) {
         let (weights, states) = ([weights, gap_weights], &mut statistics.states);
-        block.with_scratch(|block, scratch| match &self.sigmas {
+        block.with_scratch(|block, scratch| match &self.factored {
             Covariances::Diagonal(diagonal) => {
                 self.add_diagonal(diagonal, block, scratch, weights, states)
             }

@@ -31,7 +31,7 @@ pub(super) struct Diagonal {
     /// K × D, row after row.
     pub(super) variances: Vec<f64>,
     pub(super) precisions: Vec<f64>,
-    /// ln 2πσ², which a missing cell takes back out of the constant.
+    /// ln 2πσ². Half of it is added back to the constant for each missing cell.
     pub(super) logs: Vec<f64>,
     /// −½ ln det 2πΣ for each state.
     pub(super) constants: Vec<f64>,
@@ -114,8 +114,8 @@ impl Dense {
     fn new(covariance: Mat<f64>) -> Option<Self> {
         let factor = cholesky(covariance.as_ref())?;
         let whitener = invert_lower(factor.as_ref());
-        // A column that the others explain to within rounding leaves no digit in a density.
-        // An infinite precision fails the same test.
+        // If the other columns predict one to within rounding, densities have no correct digit, so the matrix
+        // counts as singular. An infinite precision fails the same test.
         let precision = |j: usize| whitener.col_as_slice(j).iter().map(|w| w * w).sum::<f64>();
         if (0..factor.nrows()).any(|j| precision(j) * covariance[(j, j)] > 1e14) {
             return None;

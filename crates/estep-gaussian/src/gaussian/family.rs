@@ -39,7 +39,7 @@ impl Family for Gaussian {
 
     fn zero(&self) -> GaussianStatistics {
         let moments =
-            WeightedMoments::empty(self.columns, matches!(self.sigmas, Covariances::Diagonal(_)));
+            WeightedMoments::empty(self.columns, matches!(self.factored, Covariances::Diagonal(_)));
         GaussianStatistics { states: vec![moments; self.states()], pooled: None, regressors: 0 }
     }
 
@@ -58,7 +58,7 @@ impl Family for Gaussian {
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
         row.fill_with(|| random.sample(StandardNormal));
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Diagonal(_) => {
                 row.iter_mut().enumerate().for_each(|(j, z)| *z *= self.variance(state, j).sqrt());
             }
@@ -83,12 +83,12 @@ impl Family for Gaussian {
     }
 
     fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {
-        self.add_slopes(&self.unpooled(sums), None, out);
+        self.add_gradient(&self.unpooled(sums), None, out);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {
         let floors = self.floors(prior);
-        let of_floors = match &self.sigmas {
+        let of_floors = match &self.factored {
             _ if self.fixed_covariances => 0.0,
             Covariances::Diagonal(diagonal) => {
                 let ratios = diagonal
@@ -119,7 +119,7 @@ impl Family for Gaussian {
         }
         for (state, i) in cells().filter(|_| !self.fixed_covariances) {
             let deviation = self.variance(state, i).sqrt();
-            match &self.sigmas {
+            match &self.factored {
                 Covariances::Diagonal(_) => out.push(deviation, deviation),
                 Covariances::Dense(_) if state > 0 && self.structure == Covariance::Tied => {}
                 Covariances::Dense(matrices) => {
@@ -133,8 +133,8 @@ impl Family for Gaussian {
         let (columns, cells) = (self.columns, self.means.len());
         let means =
             if self.fixed_means { self.means.clone() } else { values.take(cells).collect() };
-        let sigmas = match self.sigmas {
-            _ if self.fixed_covariances => Ok(self.sigmas.clone()),
+        let factored = match self.factored {
+            _ if self.fixed_covariances => Ok(self.factored.clone()),
             Covariances::Diagonal(_) => Covariances::diagonal(
                 columns,
                 values.take(cells).map(|deviation| deviation * deviation).collect(),
@@ -147,11 +147,11 @@ impl Family for Gaussian {
                 Some(outer_square(factor.as_ref()))
             }),
         };
-        let moved = sigmas.ok().map(|sigmas| Self { means, sigmas, ..*self });
-        // Coupled matrices lie on a curved surface, which a straight line leaves.
+        let moved = factored.ok().map(|factored| Self { means, factored, ..*self });
+        // Extrapolation breaks the constraints of a coupled structure, so the nearest valid matrices are taken.
         let moved = match self.form().is_coupled() && !self.fixed_covariances {
-            true => moved.and_then(|own| {
-                own.with_matrices(crate::forms::nearest(self.structure, &own.matrices()))
+            true => moved.and_then(|family| {
+                family.with_matrices(crate::forms::nearest(self.structure, &family.matrices()))
             }),
             false => moved,
         };
@@ -173,7 +173,7 @@ impl Family for Gaussian {
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let sigmas = match &self.sigmas {
+        let factored = match &self.factored {
             Covariances::Diagonal(_) => Covariances::diagonal(
                 self.columns,
                 order.iter().flat_map(|&state| self.moments(state).variances).collect(),
@@ -185,7 +185,7 @@ impl Family for Gaussian {
         };
         Some(Self {
             means: order.iter().flat_map(|&state| self.mean(state)).copied().collect(),
-            sigmas,
+            factored,
             ..*self
         })
     }
@@ -193,7 +193,7 @@ impl Family for Gaussian {
     fn cost(&self) -> Cost {
         let (states, d) = (self.states() as f64, self.columns as f64);
         let coupling = f64::from(self.form().is_coupled());
-        match self.sigmas {
+        match self.factored {
             Covariances::Diagonal(_) => Cost {
                 per_row: d * (1.5 + 0.4 * states) + 0.5 * states,
                 per_gap: states * 10.0,

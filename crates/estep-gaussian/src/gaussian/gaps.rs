@@ -5,7 +5,8 @@
 //! apply: the marginal log-density is theirs plus ½ ln det 2πV, and the scatter is theirs plus V.
 //! For a diagonal Σ that mean is just μₘ, which its kernels put in by themselves.
 //!
-//! Rows differ in their gaps but states do not, so here the states lie across the lanes.
+//! Every state does the same arithmetic on a row, but rows lack different cells. So here each lane of a
+//! vector holds a state, where other kernels have a row.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -42,7 +43,8 @@ impl PerState {
 /// Λ for all states. The same entry of up to [`MAX_LANES`] states is side by side.
 #[derive(Debug)]
 pub(super) struct Precisions {
-    /// How many are. If it is less than a vector, the other lanes read on and mean nothing.
+    /// The number of states side by side. If it is less than a vector, the other lanes load the entries that
+    /// follow, and their results are ignored.
     width: usize,
     groups: Vec<Vec<f64>>,
 }
@@ -69,7 +71,7 @@ impl Precisions {
 #[derive(Debug, Default)]
 pub(crate) struct GapScratch {
     pub(super) patterns: Patterns,
-    /// The workspace's selection, and the parameters, that all this is about.
+    /// The selection of rows and the parameters for which these were computed.
     selection: u64,
     precisions: Weak<Precisions>,
     means: Vec<f64>,
@@ -127,13 +129,17 @@ impl GapScratch {
         self.conditionals.resize_with(matrices.len().div_ceil(lanes), Conditional::default);
         self.room.resize(3 * columns, PerState::default());
         for (v, means) in means.chunks(lanes * columns).enumerate() {
-            let (own, first) = (&mut self.conditionals[v], v * lanes);
-            own.means.resize(columns, PerState::default());
+            let (conditional, first) = (&mut self.conditionals[v], v * lanes);
+            conditional.means.resize(columns, PerState::default());
             for (lane, mean) in means.chunks(columns).enumerate() {
-                own.means.iter_mut().zip(mean).for_each(|(means, &mean)| means.0[lane] = mean);
+                conditional
+                    .means
+                    .iter_mut()
+                    .zip(mean)
+                    .for_each(|(means, &mean)| means.0[lane] = mean);
             }
-            own.fills.resize(self.patterns.cells().len(), PerState::default());
-            own.log_volumes.resize(self.patterns.iter().len(), PerState::default());
+            conditional.fills.resize(self.patterns.cells().len(), PerState::default());
+            conditional.log_volumes.resize(self.patterns.iter().len(), PerState::default());
             condition(
                 self,
                 block,
@@ -148,9 +154,9 @@ impl GapScratch {
     /// Writes one state's conditional means into the block's columns.
     pub(super) fn fill(&self, state: usize, block: &mut Block) {
         if block.has_gaps() {
-            let (own, lane) = (&self.conditionals[state / self.lanes], state % self.lanes);
+            let (conditional, lane) = (&self.conditionals[state / self.lanes], state % self.lanes);
             let columns = block.columns();
-            for (&(slot, column), fills) in self.patterns.cells().iter().zip(&own.fills) {
+            for (&(slot, column), fills) in self.patterns.cells().iter().zip(&conditional.fills) {
                 columns[column][slot] = fills.0[lane];
             }
         }

@@ -7,11 +7,11 @@ mod e_step;
 mod factors;
 mod family;
 mod gaps;
+mod gradient;
+mod optimism;
 mod patterns;
 mod scatter;
 mod shape;
-mod slopes;
-mod spikes;
 mod statistics;
 mod tied;
 mod update;
@@ -41,7 +41,8 @@ pub struct Gaussian {
     structure: Covariance,
     /// K × D, row after row.
     means: Vec<f64>,
-    sigmas: Covariances,
+    /// The covariances, with their Cholesky factors.
+    factored: Covariances,
     fixed_means: bool,
     fixed_covariances: bool,
 }
@@ -60,10 +61,10 @@ impl Gaussian {
                 return Err(Error::parameter("covariances", format!("matrix {state} {fault}")));
             }
         }
-        let sigmas = Covariances::new(structure, covariances).map_err(|state| {
+        let factored = Covariances::new(structure, covariances).map_err(|state| {
             Error::parameter("covariances", format!("matrix {state} is not positive definite"))
         })?;
-        Self { columns, structure, means, sigmas, fixed_means: false, fixed_covariances: false }
+        Self { columns, structure, means, factored, fixed_means: false, fixed_covariances: false }
             .checked()
     }
 
@@ -81,10 +82,10 @@ impl Gaussian {
             }
         }
         let variances = variances.row_iter().flat_map(|row| row.iter().copied()).collect();
-        let sigmas = Covariances::diagonal(columns, variances)
+        let factored = Covariances::diagonal(columns, variances)
             .map_err(|state| refuse(format!("matrix {state} is not positive definite")))?;
         let means = checked_means(means)?;
-        Self { columns, structure, means, sigmas, fixed_means: false, fixed_covariances: false }
+        Self { columns, structure, means, factored, fixed_means: false, fixed_covariances: false }
             .checked()
     }
 
@@ -113,7 +114,7 @@ impl Gaussian {
         Err(Error::parameter("covariances", reason))
     }
 
-    /// The structure, as simple as the sizes make it.
+    /// The simplest structure that is the same model at these numbers of states and columns.
     fn form(&self) -> Covariance {
         self.structure.simplest(self.states(), self.columns)
     }
@@ -128,7 +129,7 @@ impl Gaussian {
             if structure.is_spherical() {
                 variances = vec![variances.iter().sum::<f64>() / columns as f64; columns];
             }
-            let sigmas = if Covariances::is_diagonal(structure, columns) {
+            let factored = if Covariances::is_diagonal(structure, columns) {
                 Covariances::diagonal(columns, variances.repeat(states))
             } else {
                 require_room(states, (columns as f64).powi(2))?;
@@ -145,7 +146,8 @@ impl Gaussian {
                     .map(|column| column.mean)
                     .collect::<Vec<_>>()
                     .repeat(states),
-                sigmas: sigmas.map_err(|_| Error::Overflow("the variance of a column".into()))?,
+                factored: factored
+                    .map_err(|_| Error::Overflow("the variance of a column".into()))?,
                 fixed_means: false,
                 fixed_covariances: false,
             })
@@ -178,7 +180,7 @@ impl Gaussian {
 
     /// The D × D covariance of one state, whatever the structure.
     pub fn covariance(&self, state: usize) -> Mat<f64> {
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Dense(matrices) => matrices[state].covariance.clone(),
             Covariances::Diagonal(_) => Mat::from_fn(self.columns, self.columns, |i, j| {
                 if i == j { self.variance(state, i) } else { 0.0 }
@@ -192,14 +194,14 @@ impl Gaussian {
 
     /// W with W Σ Wᵀ = I, unless the columns are uncorrelated.
     pub(crate) fn whitener(&self, state: usize) -> Option<&Mat<f64>> {
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Dense(matrices) => Some(&matrices[state].whitener),
             Covariances::Diagonal(_) => None,
         }
     }
 
     pub(crate) fn variance(&self, state: usize, column: usize) -> f64 {
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Dense(matrices) => matrices[state].covariance[(column, column)],
             Covariances::Diagonal(diagonal) => diagonal.variances[state * self.columns + column],
         }
@@ -219,7 +221,7 @@ fn checked_means(matrix: Mat<f64>) -> Result<Vec<f64>> {
     Err(Error::parameter("means", reason))
 }
 
-/// What keeps `variances` from being the diagonal of a covariance of this structure.
+/// The reason, if any, why `variances` cannot be the diagonal of a covariance of this structure.
 fn diagonal_fault(variances: ColRef<'_, f64>, structure: Covariance) -> Option<String> {
     if let Some(bad) = variances.iter().find(|v| !(1e-300..=1e250).contains(*v)) {
         return Some(format!("has the variance {bad}, which is not positive and finite"));
@@ -229,7 +231,8 @@ fn diagonal_fault(variances: ColRef<'_, f64>, structure: Covariance) -> Option<S
         .then(|| "has unequal variances, but the structure is spherical".to_owned())
 }
 
-/// What keeps `matrix` from being a covariance of this structure, positive definiteness aside.
+/// The reason, if any, why `matrix` cannot be a covariance of this structure. Positive definiteness is
+/// checked later.
 fn fault(
     matrix: &Mat<f64>,
     first: &Mat<f64>,

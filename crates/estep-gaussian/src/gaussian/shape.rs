@@ -33,8 +33,8 @@ pub(super) fn scatter(shape: &ShapePrior, i: usize, j: usize) -> f64 {
 }
 
 impl Gaussian {
-    /// The shape priors for a fit that has these statistics. `informative[k]` is the number of rows
-    /// of state k that bear on its worst-known column, given the columns before it.
+    /// The shape priors for a fit that has these statistics. `informative[k]` is the least effective
+    /// number of rows that any column of state k has, given the columns before it.
     pub(super) fn shape_priors(
         &self,
         sums: &GaussianStatistics,
@@ -45,9 +45,9 @@ impl Gaussian {
         let (row, columns) = (prior.row_weight(), self.columns as f64);
         let rows: Vec<f64> = sums.states.iter().map(|state| state.weight / row).collect();
         // A covariance is a chain of regressions, and the longest has this many coefficients.
-        let is_dense = matches!(self.sigmas, Covariances::Dense(_));
+        let is_dense = matches!(self.factored, Covariances::Dense(_));
         let coefficients = sums.regressors as f64 + if is_dense { columns } else { 1.0 };
-        // The rows that are lacking for such a regression to predict new rows at all.
+        // The further rows that such a regression needs before its expected loss on new rows is finite.
         let lacking = |rows: f64| (coefficients + 2.0 - rows).max(0.0);
         let total: f64 = rows.iter().sum();
         let pooled = self.pooled(&rows, lacking(total + 1.0 - rows.len() as f64));
@@ -58,7 +58,7 @@ impl Gaussian {
         let known = by_state(Some(prior), rows.len());
         let of_state = |state: usize| {
             // The mean eigenvalue of P⁻¹ Σ. A single row has no spread, and takes that of the pool.
-            let mean_ratio = || match &self.sigmas {
+            let mean_ratio = || match &self.factored {
                 Covariances::Dense(all) => {
                     product(whitener.as_ref(), all[state].factor.as_ref()).squared_norm_l2()
                         / columns
@@ -84,8 +84,9 @@ impl Gaussian {
                 if shape != Variable && orientation != Variable {
                     return None;
                 }
-                // The harmonic mean of the eigenvalues, at which the prior best agrees with Σ. It cannot
-                // swamp a direction in which this state is far narrower than the pool.
+                // The harmonic mean of the eigenvalues of P⁻¹ Σ, which is the size that gives Σ the highest
+                // prior density. It is small if the state is far narrower than the pool in any direction, so
+                // the prior does not widen that direction much.
                 shape_prior.size = columns / self.trace_ratio(state, &shape_prior);
             }
             Some(shape_prior)
@@ -98,7 +99,7 @@ impl Gaussian {
     /// −m KL(N(0, T) ‖ N(0, Σ)) = −(m/2) (tr Σ⁻¹T − D − ln det Σ⁻¹T), summed over the states.
     pub(super) fn log_shape_prior(&self, prior: &Prior) -> f64 {
         let log_density = |shape: &ShapePrior| {
-            let ratio = |j: usize| match &self.sigmas {
+            let ratio = |j: usize| match &self.factored {
                 Covariances::Dense(all) => {
                     (shape.factor[(j, j)] / all[shape.state].factor[(j, j)]).powi(2)
                 }
@@ -114,7 +115,7 @@ impl Gaussian {
 
     /// tr Σ⁻¹P
     fn trace_ratio(&self, state: usize, shape: &ShapePrior) -> f64 {
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Dense(all) => {
                 product(all[state].whitener.as_ref(), (*shape.factor).as_ref()).squared_norm_l2()
             }
@@ -124,14 +125,14 @@ impl Gaussian {
         }
     }
 
-    /// P, the mean of the covariances weighted by their `rows`, after `uncorrelated` more rows that
-    /// have the same variances.
+    /// P, the mean of the covariances weighted by their `rows`. Its correlations are shrunk as if there were
+    /// this many more rows that are `uncorrelated` and have the same variances.
     fn pooled(&self, rows: &[f64], uncorrelated: f64) -> Mat<f64> {
         let total: f64 = rows.iter().sum();
         let sum = |entry: &dyn Fn(usize) -> f64| {
             rows.iter().enumerate().map(|(state, rows)| rows * entry(state)).sum::<f64>()
         };
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Dense(all) => Mat::from_fn(self.columns, self.columns, |i, j| {
                 sum(&|state| all[state].covariance[(i, j)])
                     / (total + if i == j { 0.0 } else { uncorrelated })
@@ -144,7 +145,7 @@ impl Gaussian {
 
     /// The Cholesky factor of a matrix in the layout of `pooled`, if it is positive definite.
     fn factor_of(&self, matrix: &Mat<f64>) -> Option<Mat<f64>> {
-        match self.sigmas {
+        match self.factored {
             Covariances::Dense(_) => cholesky(matrix.as_ref()),
             Covariances::Diagonal(_) => (matrix.col(0).iter().all(|&variance| variance > 0.0))
                 .then(|| Mat::from_fn(self.columns, 1, |j, _| matrix[(j, 0)].sqrt())),
@@ -153,7 +154,7 @@ impl Gaussian {
 
     /// Whether a state has more than this `share` of the `pooled` variance in every direction.
     fn exceeds(&self, state: usize, share: f64, pooled: &Mat<f64>) -> bool {
-        let entry = |i, j| match &self.sigmas {
+        let entry = |i, j| match &self.factored {
             Covariances::Dense(all) => all[state].covariance[(i, j)],
             Covariances::Diagonal(_) => self.variance(state, i),
         };

@@ -11,7 +11,7 @@ pub struct GaussianStatistics {
     pub(super) states: Vec<WeightedMoments>,
     /// Further rows, of states that have a tied covariance.
     pub(super) pooled: Option<PooledSums>,
-    /// The slopes that each column has besides its mean, if the rows are a regression's residuals.
+    /// The coefficients that each column has besides its intercept, if the rows are a regression's residuals.
     #[doc(hidden)]
     pub regressors: usize,
 }
@@ -20,13 +20,13 @@ impl GaussianStatistics {
     /// The states of several families side by side.
     pub(crate) fn joined<'a>(each: impl Iterator<Item = &'a Self>) -> Self {
         Self {
-            states: each.flat_map(|own| &own.states).cloned().collect(),
+            states: each.flat_map(|family| &family.states).cloned().collect(),
             pooled: None,
             regressors: 0,
         }
     }
 
-    /// Gives the rows of one state its current mean, and a scatter with this `entry(i, j)`.
+    /// Replaces the scatter of one state by one with this `entry(i, j)`, about the state's current mean.
     #[doc(hidden)]
     pub fn set_scatter(&mut self, state: usize, entry: impl Fn(usize, usize) -> f64) {
         let moments = &mut self.states[state];
@@ -44,7 +44,9 @@ impl GaussianStatistics {
     pub(crate) fn with_weights(&self, weights: impl Iterator<Item = f64>) -> Self {
         let states = self.states.iter().zip(weights);
         Self {
-            states: states.map(|(own, weight)| WeightedMoments { weight, ..own.clone() }).collect(),
+            states: states
+                .map(|(moments, weight)| WeightedMoments { weight, ..moments.clone() })
+                .collect(),
             pooled: None,
             ..*self
         }
@@ -108,7 +110,7 @@ impl WeightedMoments {
     }
 
     /// Whether a block's sums lie so far from their centre that centring them afterwards would
-    /// cost these moments more than a few digits. It happens when a mean is about to jump.
+    /// cost these moments more than a few digits. It happens when a state's rows are far from its mean.
     pub(super) fn would_cancel(&self, weight: f64, first: &[f64], second: &[f64]) -> bool {
         let inverse = weight.recip();
         first.iter().enumerate().any(|(j, first)| {

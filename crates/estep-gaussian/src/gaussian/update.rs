@@ -26,13 +26,13 @@ impl Gaussian {
     ) -> Result<Self> {
         let columns = self.columns;
         let total: f64 = states.iter().map(|moments| moments.weight).sum();
-        // Less weight than this changes no likelihood, and is mostly that of one row.
-        let weighty = |state: usize| states[state].weight > f64::EPSILON * total;
+        // A state with less weight than this changes no digit of the likelihood, and keeps its parameters.
+        let has_weight = |state: usize| states[state].weight > f64::EPSILON * total;
         let column = |state: usize, j: usize| self.column_sums(state, &states[state], j);
 
         let mut means = self.means.clone();
         for (state, mean) in means.chunks_mut(columns).enumerate() {
-            if weighty(state) && !self.fixed_means {
+            if has_weight(state) && !self.fixed_means {
                 mean.iter_mut().enumerate().for_each(|(j, mean)| *mean += column(state, j).shift);
             }
         }
@@ -49,11 +49,12 @@ impl Gaussian {
             self.scatter(&states[state], i.max(j), i.min(j)) + prior_scatter(state, i, j)
         };
         if self.form().is_coupled() {
-            // A state with no weight stands for itself, and follows the others in what they share.
+            // A state with no weight has its old covariance as its sample, and a negligible weight. It thus keeps
+            // what it does not share with the others.
             let weights: Vec<f64> =
                 (0..states.len()).map(|k| weight(k).max(f64::EPSILON * total)).collect();
             let mut samples = self.matrices();
-            for (k, sample) in samples.iter_mut().enumerate().filter(|(k, _)| weighty(*k)) {
+            for (k, sample) in samples.iter_mut().enumerate().filter(|(k, _)| has_weight(*k)) {
                 let is_diagonal = self.structure.is_diagonal();
                 *sample = Mat::from_fn(columns, sample.ncols(), |i, j| {
                     scatter(k, i, if is_diagonal { i } else { j }) / weights[k]
@@ -64,13 +65,13 @@ impl Gaussian {
         let tied = self.form().is_tied() || prior.is_some_and(Prior::ties_covariances);
         let structure = if tied { Covariance::Tied } else { self.structure };
         let pool = |state: usize| if tied { 0..states.len() } else { state..state + 1 };
-        // Without a floor, a width below the rounding of the mean is a collapse.
+        // With no prior, a standard deviation below the rounding of the mean is an error.
         let floors = prior.map(|prior| self.floors(prior));
         let resolved = |state: usize, j: usize, variance: f64| {
             variance.sqrt() > f64::EPSILON * means[state * columns + j].abs()
         };
 
-        let sigmas = match &self.sigmas {
+        let factored = match &self.factored {
             Covariances::Diagonal(old) => {
                 let pooled = |state: usize, shared: Range<usize>| {
                     let cells = pool(state).flat_map(|k| shared.clone().map(move |j| (k, j)));
@@ -87,7 +88,7 @@ impl Gaussian {
                 for (state, row) in variances
                     .chunks_mut(columns)
                     .enumerate()
-                    .filter(|(state, _)| tied || weighty(*state))
+                    .filter(|(state, _)| tied || has_weight(*state))
                 {
                     let spherical =
                         self.structure.is_spherical().then(|| pooled(state, 0..columns));
@@ -106,7 +107,7 @@ impl Gaussian {
                 Covariances::diagonal(columns, variances)
             }
             Covariances::Dense(old) => Covariances::dense(structure, self.states(), |state| {
-                if !tied && !weighty(state) {
+                if !tied && !has_weight(state) {
                     return Some(old[state].covariance.clone());
                 }
                 let weight = if tied { total } else { weight(state) };
@@ -130,14 +131,15 @@ impl Gaussian {
                 }
             }),
         };
-        let sigmas = sigmas.map_err(|state| Error::Collapsed {
+        let factored = factored.map_err(|state| Error::Collapsed {
             what: format!("the covariance of state {state}"),
         })?;
-        Ok(Self { means, sigmas, ..*self })
+        Ok(Self { means, factored, ..*self })
     }
 
-    /// The statistics of complete rows whose scatter is c times that of the rows in `statistics`, plus
-    /// that of their missing cells. Each state has its c, and the weight that its scatter was taken with.
+    /// The statistics with each state's scatter multiplied by c, and the variance of its missing cells added
+    /// in, so that they look like those of complete rows. `factors` has for each state its c and the total
+    /// weight with which its scatter was taken.
     pub(crate) fn scaled(
         &self,
         mut statistics: GaussianStatistics,
@@ -175,7 +177,7 @@ impl Gaussian {
             shift: moments.shift[j],
             scatter: self.scatter(moments, j, j),
         };
-        let is_dense = matches!(self.sigmas, Covariances::Dense(_));
+        let is_dense = matches!(self.factored, Covariances::Dense(_));
         if moments.imputed(j, j) == 0.0 || is_dense || self.form().is_coupled() {
             return all;
         }
@@ -183,7 +185,7 @@ impl Gaussian {
         let shift = all.shift * all.weight / weight;
         let about_old_mean = moments.scatter(j, j) + all.weight * all.shift * all.shift;
         let moved = if self.fixed_means { 0.0 } else { weight * shift * shift };
-        // Either difference could cancel, and the imputed sums are a valid if shorter step.
+        // If either subtraction cancelled its digits, the sums with imputed cells give a valid, shorter EM step.
         let precise = weight > 1e-6 * all.weight && moved <= (1.0 - 1e-6) * about_old_mean;
         if precise { ColumnSums { weight, shift, scatter: about_old_mean - moved } } else { all }
     }
@@ -197,15 +199,16 @@ impl Gaussian {
             .collect()
     }
 
-    /// A variance that states or columns share cannot follow the rounding of one mean.
+    /// The least variance that 64 bits resolve about this mean. It does not apply to a variance that is shared
+    /// by states or columns with other means.
     fn arithmetic_floor(&self, mean: f64) -> f64 {
-        let own = matches!(self.form(), Covariance::Full | Covariance::Diagonal);
-        if own { ColumnSummary::arithmetic_floor(mean) } else { 0.0 }
+        let is_separate = matches!(self.form(), Covariance::Full | Covariance::Diagonal);
+        if is_separate { ColumnSummary::arithmetic_floor(mean) } else { 0.0 }
     }
 
     /// The least variance in each column.
     pub(super) fn floors(&self, prior: &Prior) -> Vec<f64> {
-        if matches!(self.sigmas, Covariances::Dense(_)) {
+        if matches!(self.factored, Covariances::Dense(_)) {
             return prior.joint_floors().to_vec();
         }
         let floors = prior.variance_floors();

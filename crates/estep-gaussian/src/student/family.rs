@@ -8,15 +8,15 @@ use estep_family::{
 };
 use rand_distr::{Distribution, Gamma};
 
-use super::tails::{self, Tail, log_constant};
+use super::degrees::{self, ScaleSums, log_constant};
 use super::{LIMITS, Student, StudentStatistics};
 use crate::law::ShiftedLaw;
 use crate::scale_mixture::ScaleMixture;
 
-/// The M-steps of a start. The first forgets the template, and the others the outliers.
+/// The M-steps of a start. The first fits a Gaussian, and the others lower the weights of outliers.
 pub(super) const FIRST_UPDATES: usize = 3;
 
-/// Sets `cells` to the number that each row has.
+/// Sets `cells` to the number of cells that are present in each row.
 fn count_cells(block: &Block, cells: &mut Strip) {
     cells.fill(block.width() as f64);
     for &slot in block.partial() {
@@ -37,10 +37,10 @@ impl Student {
         let cells = &mut Strip::default();
         count_cells(block, cells);
         self.normal.densities(block, scaled, Some(&mut []));
-        for (k, (scaled, tail)) in scaled.iter_mut().zip(&mut sums.tails).enumerate() {
-            tails::reweigh(block.len(), self.degrees[k], cells, &weights[k], scaled, tail);
+        for (k, (scaled, state)) in scaled.iter_mut().zip(&mut sums.scales).enumerate() {
+            degrees::reweigh(block.len(), self.degrees[k], cells, &weights[k], scaled, state);
             for &slot in block.partial() {
-                tail.weights[cells[slot] as usize] += weights[k][slot];
+                state.weights[cells[slot] as usize] += weights[k][slot];
             }
         }
         // A missing cell has the variance V/u, so its weight is w alone.
@@ -75,14 +75,14 @@ impl Family for Student {
                 for &slot in block.partial() {
                     constants[slot] += log_constant(degrees, cells[slot]) - whole;
                 }
-                tails::log_densities(block.len(), degrees, cells, constants, strip);
+                degrees::log_densities(block.len(), degrees, cells, constants, strip);
             }
         });
     }
 
     fn zero(&self) -> StudentStatistics {
-        let tail = Tail { weights: vec![0.0; self.columns() + 1], scaled: 0.0, logs: 0.0 };
-        StudentStatistics { normal: self.normal.zero(), tails: vec![tail; self.states()] }
+        let state = ScaleSums { weights: vec![0.0; self.columns() + 1], scaled: 0.0, logs: 0.0 };
+        StudentStatistics { normal: self.normal.zero(), scales: vec![state; self.states()] }
     }
 
     fn accumulate(&self, block: &mut Block, weights: &[Strip], sums: &mut StudentStatistics) {
@@ -92,18 +92,18 @@ impl Family for Student {
     }
 
     fn update(&self, sums: &StudentStatistics, prior: Option<&Prior>) -> Result<Self> {
-        let total: f64 = sums.tails.iter().map(Tail::weight).sum();
-        let step = |(tail, &old): (&Tail, &f64)| {
-            if self.fixed_degrees || tail.weight() <= f64::EPSILON * total {
+        let total: f64 = sums.scales.iter().map(ScaleSums::weight).sum();
+        let step = |(state, &old): (&ScaleSums, &f64)| {
+            if self.fixed_degrees || state.weight() <= f64::EPSILON * total {
                 return (old, 1.0);
             }
-            let new = tail.best_degrees(old);
-            (new, tail.factor(old, new))
+            let new = state.best_degrees(old);
+            (new, state.factor(old, new))
         };
         let (degrees, factors): (_, Vec<_>) =
-            sums.tails.iter().zip(&self.degrees).map(step).unzip();
-        let normal = sums.normal.with_weights(sums.tails.iter().map(Tail::weight));
-        let scaled = sums.tails.iter().zip(&factors).map(|(tail, c)| [*c, tail.scaled]);
+            sums.scales.iter().zip(&self.degrees).map(step).unzip();
+        let normal = sums.normal.with_weights(sums.scales.iter().map(ScaleSums::weight));
+        let scaled = sums.scales.iter().zip(&factors).map(|(state, c)| [*c, state.scaled]);
         let normal = self.normal.update(&self.normal.scaled(normal, scaled), prior)?;
         Ok(Self { normal, degrees, ..*self })
     }
@@ -130,10 +130,13 @@ impl Family for Student {
     }
 
     fn gradient(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {
-        let counts: Vec<f64> = sums.tails.iter().map(Tail::weight).collect();
-        self.normal.add_slopes(&sums.normal, Some(&counts), out);
+        let counts: Vec<f64> = sums.scales.iter().map(ScaleSums::weight).collect();
+        self.normal.add_gradient(&sums.normal, Some(&counts), out);
         out.extend(
-            sums.tails.iter().zip(&self.degrees).map(|(tail, &degrees)| tail.slope(degrees, 1.0)),
+            sums.scales
+                .iter()
+                .zip(&self.degrees)
+                .map(|(state, &degrees)| state.derivative(degrees, 1.0)),
         );
     }
 
@@ -159,7 +162,8 @@ impl Family for Student {
     }
 
     fn assess(&self, sums: &StudentStatistics, prior: &Prior) -> Assessment {
-        self.normal.assess(&sums.normal.with_weights(sums.tails.iter().map(Tail::weight)), prior)
+        self.normal
+            .assess(&sums.normal.with_weights(sums.scales.iter().map(ScaleSums::weight)), prior)
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
@@ -176,7 +180,8 @@ impl Family for Student {
         }
     }
 
-    /// A state may be given rows far from those that it had, so it begins as their Gaussian.
+    /// A state may be given rows far from its old mean, which would all count as outliers. So a Gaussian is
+    /// fitted to them first.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -187,9 +192,7 @@ impl Family for Student {
     ) -> Result<Self> {
         let normal = self.normal.assigned(data, packed, weights, prior, random)?;
         let is_new: Vec<bool> =
-            weights.col_iter().map(|own| own.iter().any(|&w| w > 0.0)).collect();
-        (1..FIRST_UPDATES).try_fold(self.restarted(normal, &is_new), |family, _| {
-            family.update(&packed.statistics(&family, data, weights), Some(prior))
-        })
+            weights.col_iter().map(|column| column.iter().any(|&w| w > 0.0)).collect();
+        packed.refit(self.restarted(normal, &is_new), data, weights, prior, FIRST_UPDATES - 1)
     }
 }

@@ -4,11 +4,11 @@
 //! shape ν/2. Given the row, u has the mean (ν + p) / (ν + δ), where p cells are present and δ is
 //! their squared Mahalanobis distance. The M-step is the Gaussian's, with rows weighted by that.
 
+mod degrees;
 mod family;
 mod noise;
-mod tails;
 
-pub use tails::StudentStatistics;
+pub use degrees::StudentStatistics;
 
 use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::require_within;
@@ -34,10 +34,10 @@ const DEGREES: FieldSpec = FieldSpec::new(
     "ν in each state: the fewer, the heavier its tails. At the limit of 1000 it is all but normal.",
 );
 
-/// EM moves ln ν by about the excess kurtosis, and gains that over ν. From beyond the upper limit
-/// it would stop before it came back.
+/// The range of ν. An update changes the likelihood in proportion to 1/ν, so from above the upper limit EM would
+/// meet its stopping rule before ν came back down.
 const LIMITS: [f64; 2] = [0.5, 1000.0];
-/// Where a start begins: few enough that outliers do not move it.
+/// The ν of a start. It is small enough that outliers do not drag the mean and the scale.
 const FIRST_DEGREES: f64 = 6.0;
 
 /// A field of [`Student`] that a fit can hold fixed.

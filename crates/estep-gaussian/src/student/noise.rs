@@ -34,11 +34,11 @@ impl ScaleMixture for Student {
         each: &[&StudentStatistics],
         change: impl FnOnce(&mut GaussianStatistics),
     ) -> StudentStatistics {
-        let mut normal = GaussianStatistics::joined(each.iter().map(|own| &own.normal));
+        let mut normal = GaussianStatistics::joined(each.iter().map(|state| &state.normal));
         change(&mut normal);
         StudentStatistics {
             normal,
-            tails: each.iter().flat_map(|own| &own.tails).cloned().collect(),
+            scales: each.iter().flat_map(|state| &state.scales).cloned().collect(),
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BinaryHeap;
 
-use estep_family::parts::{Bell, Past};
+use estep_family::parts::{Past, StudentT};
 use estep_family::{Marginal, Result};
 use estep_numeric::limits::require_finite;
 
@@ -89,7 +89,7 @@ impl Paths {
             marginal.clear();
             for (&(weight, _), Lagged { mean, covariance }) in ends.iter().zip(&rows) {
                 let scale = require_finite(covariance[(j, j)].sqrt(), "the forecast")?;
-                let law = Bell { centre: mean[j], scale, degrees: f64::INFINITY };
+                let law = StudentT { centre: mean[j], scale, degrees: f64::INFINITY };
                 marginal.add(weight, Box::new(law));
             }
         }

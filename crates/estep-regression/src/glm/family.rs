@@ -15,7 +15,7 @@ use super::{Glm, Response, SHAPE_LIMITS, kernels};
 const FIRST_UPDATES: usize = 4;
 
 impl Glm {
-    /// Lends `work` the rows of a block, and [`Self::room`] for its own strips.
+    /// Lends `work` the rows of a block, and [`Self::room`] spare strips.
     fn with_rows(&self, block: &mut Block<Vec<f64>>, work: impl FnOnce(Rows, &mut [Strip])) {
         block.with_scratch(|block, strips: &mut Vec<Strip>| {
             let strips = Strip::reuse(strips, self.input_columns() + self.room());
@@ -157,7 +157,8 @@ impl Family for Glm {
         Cost::new(count * (functions + 0.3 * size * size), count * (15_000.0 + size.powi(3)))
     }
 
-    /// A state may be given rows far from those that it had, so it begins as their mean.
+    /// A state may be given rows far from its old line, where Newton's steps would be short. So it begins as
+    /// a flat line through their mean.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -181,9 +182,7 @@ impl Family for Glm {
                 .filter(|_| !self.fixed_shapes)
                 .for_each(|shape| *shape = 1.0);
         }
-        (0..FIRST_UPDATES).try_fold(flat, |family, _| {
-            family.update(&packed.statistics(&family, data, weights), Some(prior))
-        })
+        packed.refit(flat, data, weights, prior, FIRST_UPDATES)
     }
 }
 

@@ -31,9 +31,9 @@ fn capped<S: Simd>(log_mean: Lanes<S>) -> Lanes<S> {
     log_mean.less_than(MOST_LOG_MEAN).select(log_mean, MOST_LOG_MEAN)
 }
 
-/// R′(z) and R″(z)
+/// R′(z) and R″(z), for the R of [`gamma_remainder`].
 #[inline(always)]
-fn gamma_slopes<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 2] {
+fn remainder_derivatives<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 2] {
     let (one, is_small) = (Lanes::splat(simd, 1.0), z.less_than(SHIFT as f64));
     let far = is_small.select(z + SHIFT as f64, z);
     let inverse = one / far;
@@ -88,7 +88,7 @@ kernel! {
     /// Sets `terms` to w times ∂ℓ/∂η, ∂²ℓ/∂η∂ln θ and −∂²ℓ/∂η².
     pub(super) fn derivatives(simd, cells: Cells<'_>, weights: &Strip, terms: &mut [Strip; 3]) -> Totals {
         let (zero, shape) = (Lanes::splat(simd, 0.0), cells.shape);
-        let (mut totals, at_zero) = ([zero; 4], gamma_slopes(simd, zero + shape));
+        let (mut totals, at_zero) = ([zero; 4], remainder_derivatives(simd, zero + shape));
         for v in 0..Strip::vectors::<S>(cells.rows) {
             let (y, eta) = (cells.values.load(simd, v), cells.predictor.load(simd, v));
             let is_present = y.less_than(f64::INFINITY);
@@ -107,10 +107,10 @@ kernel! {
                 Response::NegativeBinomial => {
                     let (mean, total) = (capped(eta).exp_above(-300.0), y + shape);
                     let inverse = Lanes::splat(simd, 1.0) / (mean + shape);
-                    let (excess, slopes) = ((mean - y) * inverse, gamma_slopes(simd, total));
+                    let (excess, at_total) = ((mean - y) * inverse, remainder_derivatives(simd, total));
                     let log = log_near_one((mean + shape) / total, (mean - y) / total);
-                    let first = (excess - log + (slopes[0] - at_zero[0])) * shape;
-                    let second = (excess * excess / total + (slopes[1] - at_zero[1])) * (shape * shape);
+                    let first = (excess - log + (at_total[0] - at_zero[0])) * shape;
+                    let second = (excess * excess / total + (at_total[1] - at_zero[1])) * (shape * shape);
                     totals[2] += w * first;
                     totals[3] += w * (first + second);
                     let share = mean * inverse;

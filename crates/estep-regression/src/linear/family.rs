@@ -1,5 +1,5 @@
 //! [`Linear`] as a [`Family`]. The M-step is weighted least squares, which is best whatever the
-//! covariance since all columns have the same regressors, and then the noise's own.
+//! covariance since all columns have the same regressors, and then the M-step of the noise.
 
 use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::{Packed, conditioned};
@@ -25,19 +25,6 @@ impl<F: LinearNoise> Linear<F> {
         change: impl FnOnce(&mut GaussianStatistics),
     ) -> F::Statistics {
         F::joined(&sums.iter().map(|(noise, _)| noise).collect::<Vec<_>>(), change)
-    }
-
-    fn refitted(
-        &self,
-        data: Data<'_>,
-        packed: &Packed<Conditioned>,
-        weights: MatRef<'_, f64>,
-        prior: &Prior,
-        updates: usize,
-    ) -> Result<Self> {
-        (0..updates).try_fold(self.clone(), |family, _| {
-            family.update(&packed.statistics(&family, data, weights), Some(prior))
-        })
     }
 }
 
@@ -74,9 +61,11 @@ impl<F: LinearNoise> Family for Linear<F> {
 
     fn log_densities(&self, block: &mut Block<Conditioned>, out: &mut [Strip]) {
         self.with_rows(block, 0, |rows, _| {
-            for (state, (noise, out)) in self.each.iter().zip(out.chunks_mut(1)).enumerate() {
+            for (state, (noise, out)) in
+                self.single_states.iter().zip(out.chunks_mut(1)).enumerate()
+            {
                 noise.log_densities(&mut self.residuals(state, rows), out);
-                rows.silent.iter().for_each(|&slot| out[0][slot] = 0.0);
+                rows.left_out.iter().for_each(|&slot| out[0][slot] = 0.0);
             }
         });
     }
@@ -85,7 +74,7 @@ impl<F: LinearNoise> Family for Linear<F> {
         let is_correlated = !self.noise.normal().structure().is_diagonal();
         let moments =
             RegressionMoments::new(self.predictors.regressors(), self.columns(), is_correlated);
-        self.each.iter().map(|noise| (noise.zero(), moments.clone())).collect()
+        self.single_states.iter().map(|noise| (noise.zero(), moments.clone())).collect()
     }
 
     fn accumulate(
@@ -97,19 +86,19 @@ impl<F: LinearNoise> Family for Linear<F> {
         let (regressors, has_gaps) = (self.predictors.regressors(), block.has_gaps());
         let mut gaps = vec![0.0; regressors + self.columns()];
         self.with_rows(block, 1 + gaps.len(), |rows, room| {
-            let [own, variables @ ..] = room else { return };
+            let [state_weights, variables @ ..] = room else { return };
             for (state, (noise_sums, moments)) in sums.iter_mut().enumerate() {
-                own.clone_from(&weights[state]);
-                rows.silent.iter().for_each(|&slot| own[slot] = 0.0);
+                state_weights.clone_from(&weights[state]);
+                rows.left_out.iter().for_each(|&slot| state_weights[slot] = 0.0);
                 let mut residuals = self.residuals(state, rows);
-                self.each[state].add_weighted(&mut residuals, own, noise_sums);
+                self.single_states[state].add_weighted(&mut residuals, state_weights, noise_sums);
                 // The noise has filled in the missing cells, unless their conditional means are 0.
                 variables[regressors..].clone_from_slice(residuals.columns());
                 for strip in variables[regressors..].iter_mut().filter(|_| has_gaps) {
                     strip.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = 0.0);
                 }
                 variables[..regressors].clone_from_slice(rows.regressors);
-                moments.add_weighted_rows(variables, own, rows.count, &mut gaps);
+                moments.add_weighted_rows(variables, state_weights, rows.count, &mut gaps);
             }
         });
     }
@@ -123,7 +112,7 @@ impl<F: LinearNoise> Family for Linear<F> {
         }
         predictors.centre = all.mean[..size].to_vec();
         predictors.spread = (0..size).map(|j| (all.entry(j, j) / all.count).sqrt()).collect();
-        // A regression has the intercept last.
+        // `Regression` has the intercept last, where the predictors have it first.
         let is_free: Vec<bool> =
             (1..=size).chain([0]).map(|term| !predictors.fixed[term]).collect();
 
@@ -180,7 +169,8 @@ impl<F: LinearNoise> Family for Linear<F> {
         Box::new(State(self, ShiftedLaw { family: &self.noise, state, shifts }))
     }
 
-    /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The slopes in the noise's means are the intercepts'.
+    /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The derivatives in the intercepts are those in
+    /// the means of the noise.
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         let (size, columns, mut noise) = (self.predictors.regressors(), self.columns(), Vec::new());
         self.noise.gradient(&self.noise_statistics(sums, |_| ()), &mut noise);
@@ -189,13 +179,13 @@ impl<F: LinearNoise> Family for Linear<F> {
             self.noise.normal().solve(state, products.as_ref())
         };
         let centred: Vec<_> = sums.iter().enumerate().map(centred).collect();
-        let slope = |index: usize, term: usize| {
+        let derivative = |index: usize, term: usize| {
             let (state, j) = (index / columns, index % columns);
             let of =
                 |term: usize| centred[state][(j, term)] + noise[index] * sums[state].1.mean[term];
             term.checked_sub(1).map_or(noise[index], of)
         };
-        self.predictors.list(self.input_columns(), &slope, out);
+        self.predictors.list(self.input_columns(), &derivative, out);
         out.extend(self.levels.values.iter().map(|_| f64::NAN));
         out.extend(&noise[self.predictors.len()..]);
     }
@@ -218,8 +208,8 @@ impl<F: LinearNoise> Family for Linear<F> {
     }
 
     fn assess(&self, sums: &Self::Statistics, prior: &Prior) -> Assessment {
-        let slopes = self.predictors.fixed[1..].iter().filter(|fixed| !**fixed).count();
-        let residuals = self.noise_statistics(sums, |residuals| residuals.regressors = slopes);
+        let free = self.predictors.fixed[1..].iter().filter(|fixed| !**fixed).count();
+        let residuals = self.noise_statistics(sums, |residuals| residuals.regressors = free);
         self.noise.assess(&residuals, prior)
     }
 
@@ -242,7 +232,8 @@ impl<F: LinearNoise> Family for Linear<F> {
         }
     }
 
-    /// A state may be given rows far from those that it had, so it begins by least squares.
+    /// A state may be given rows far from its old line, which would all count as outliers. So it begins by
+    /// least squares.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -252,19 +243,14 @@ impl<F: LinearNoise> Family for Linear<F> {
         _random: &mut Random,
     ) -> Result<Self> {
         let normal = self.with(self.predictors.clone(), self.noise.normal().clone());
-        // Missing cells need a few rounds to forget the template.
-        let fitted = normal.refitted(
-            data,
-            packed,
-            weights,
-            prior,
-            if data.has_missing() { 3 } else { 1 },
-        )?;
+        // Missing cells are imputed from the template at first, and it takes a few M-steps to undo that.
+        let rounds = if data.has_missing() { 3 } else { 1 };
+        let fitted = packed.refit(normal, data, weights, prior, rounds)?;
         let is_new: Vec<bool> =
-            weights.col_iter().map(|own| own.iter().any(|&w| w > 0.0)).collect();
-        fitted
-            .with(fitted.predictors.clone(), self.noise.restarted(fitted.noise.clone(), &is_new))
-            .refitted(data, packed, weights, prior, F::FIRST_UPDATES)
+            weights.col_iter().map(|column| column.iter().any(|&w| w > 0.0)).collect();
+        let start = fitted
+            .with(fitted.predictors.clone(), self.noise.restarted(fitted.noise.clone(), &is_new));
+        packed.refit(start, data, weights, prior, F::FIRST_UPDATES)
     }
 }
 

@@ -28,8 +28,8 @@ pub struct Linear<F> {
     lags: usize,
     /// With its means held at 0.
     noise: F,
-    /// Each of its states as a family by itself, since each has residuals of its own.
-    each: Vec<F>,
+    /// Each of its states as a family by itself, since the residuals differ from state to state.
+    single_states: Vec<F>,
     levels: Levels,
 }
 
@@ -60,8 +60,9 @@ impl<F: LinearNoise> Linear<F> {
     }
 
     fn new(predictors: Predictors, lags: usize, noise: F) -> Self {
-        let each = (0..noise.states()).filter_map(|state| noise.reordered(&[state])).collect();
-        Self { predictors, lags, noise, each, levels: Levels::default() }
+        let single_states =
+            (0..noise.states()).filter_map(|state| noise.reordered(&[state])).collect();
+        Self { predictors, lags, noise, single_states, levels: Levels::default() }
     }
 
     /// With the same lags and levels.
@@ -93,9 +94,9 @@ impl<F: LinearNoise> Linear<F> {
 
 /// The family that has these parameters, but with its means held at 0.
 fn centred<F: LinearNoise>(parameters: &Parameters, shape: [usize; 2]) -> Result<F> {
-    let mut own = parameters.clone();
-    own.fields.insert(0, MEANS.array(&shape, vec![0.0; shape[0] * shape[1]]).fixed_if(true));
-    F::from_parameters(&own)
+    let mut with_means = parameters.clone();
+    with_means.fields.insert(0, MEANS.array(&shape, vec![0.0; shape[0] * shape[1]]).fixed_if(true));
+    F::from_parameters(&with_means)
 }
 
 impl<F: LinearNoise> Described for Linear<F> {
@@ -109,14 +110,14 @@ impl<F: LinearNoise> Described for Linear<F> {
             (count > 0).then(|| self.predictors.to_field(spec, shape, first..first + count))
         };
         let Levels { values: levels, fixed } = &self.levels;
-        let own = [
+        let regression = [
             field(INTERCEPTS, &[k, d], 0),
             field(COEFFICIENTS, &[k, d, u], 1),
             field(LAG_COEFFICIENTS, &[k, d, p, d], 1 + u),
             (!levels.is_empty()).then(|| LEVELS.array(&[k, d], levels.clone()).fixed_if(*fixed)),
         ];
         let mut parameters = self.noise.to_parameters();
-        parameters.fields.splice(..1, own.into_iter().flatten());
+        parameters.fields.splice(..1, regression.into_iter().flatten());
         parameters
     }
 
@@ -138,14 +139,15 @@ impl<F: LinearNoise> Described for Linear<F> {
         Predictors::require_room("inputs", shape[0] as f64, predictors.regressors())?;
         let levels = match parameters.optional(&LEVELS)? {
             None => Levels::default(),
-            Some(own) => {
-                let is_sound = own.shape == shape && own.values.iter().all(|x| x.abs() <= LARGEST);
+            Some(field) => {
+                let is_sound =
+                    field.shape == shape && field.values.iter().all(|x| x.abs() <= LARGEST);
                 if lags.is_none() || !is_sound {
                     let reason =
                         format!("they go with lags, one within ±{LARGEST:e} for each intercept");
                     return Err(Error::parameter(LEVELS.name, reason));
                 }
-                Levels { values: own.values.clone(), fixed: own.fixed }
+                Levels { values: field.values.clone(), fixed: field.fixed }
             }
         };
         let lags = lags.map_or(0, |lags| lags.shape[2]);

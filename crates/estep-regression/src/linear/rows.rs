@@ -18,17 +18,17 @@ struct Scratch {
 /// A block of rows, ready for one state after another.
 pub(super) struct Rows<'a> {
     pub(super) count: usize,
-    /// 0 where a row is `silent`.
+    /// 0 where a row is `left_out`.
     pub(super) regressors: &'a [Strip],
     /// The slots of the rows that have no density: those that are blank, or are conditioned on.
-    pub(super) silent: &'a [usize],
+    pub(super) left_out: &'a [usize],
     columns: &'a [Strip],
     block: &'a Block<'a, Conditioned>,
     derived: &'a mut Derived,
 }
 
 impl<F: LinearNoise> Linear<F> {
-    /// Lends `work` the rows of a block, and `room` strips of its own.
+    /// Lends `work` the rows of a block, and `room` spare strips.
     pub(super) fn with_rows(
         &self,
         block: &mut Block<Conditioned>,
@@ -57,7 +57,7 @@ impl<F: LinearNoise> Linear<F> {
             for strip in regressors.iter_mut() {
                 slots.iter().for_each(|&slot| strip[slot] = 0.0);
             }
-            let mut rows = Rows { count, regressors, silent: slots, columns, block, derived };
+            let mut rows = Rows { count, regressors, left_out: slots, columns, block, derived };
             work(&mut rows, room);
         });
     }
@@ -70,7 +70,7 @@ impl<F: LinearNoise> Linear<F> {
                 let predictor = self.predictors.residual(state * self.columns() + column);
                 predictor.apply(residual, rows.regressors, rows.count);
                 residual.clear_tail(rows.count);
-                rows.silent.iter().for_each(|&slot| residual[slot] = 0.0);
+                rows.left_out.iter().for_each(|&slot| residual[slot] = 0.0);
             }
         })
     }

@@ -1,8 +1,9 @@
-//! What the rows' weights u say of the degrees of freedom.
+//! The M-step for the degrees of freedom ν, from the hidden scale factors u of the rows.
 //!
-//! Textbook EM holds the posterior of each u still, which all but stops it where ν is large. Here
-//! the posterior takes the shape (ν + p)/2 of the new ν, and every mean is multiplied by the best
-//! factor c. That is still a bound on the likelihood, and needs no further sums.
+//! Textbook EM keeps the gamma posterior of each u fixed while it changes ν, and so moves very slowly where ν
+//! is large. Here the posterior follows the new ν: it takes the shape (ν + p)/2, and its mean is multiplied by
+//! a factor c that is chosen for the whole state. Any posterior gives a lower bound on the likelihood, so EM
+//! stays monotone, and this one needs no further sums.
 
 use estep_family::scalar::{argmax, log_minus_digamma, stirling_error};
 use estep_family::{Merge, Strip};
@@ -18,20 +19,20 @@ use crate::GaussianStatistics;
 pub struct StudentStatistics {
     /// Of the rows with weights w u.
     pub(super) normal: GaussianStatistics,
-    pub(super) tails: Vec<Tail>,
+    pub(super) scales: Vec<ScaleSums>,
 }
 
 impl Merge for StudentStatistics {
     fn merge(&mut self, other: Self) {
         self.normal.merge(other.normal);
-        self.tails.merge(other.tails);
+        self.scales.merge(other.scales);
     }
 }
 
-/// The sums over the rows of one state.
+/// The sums of the posterior means u over the rows of one state.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Tail {
+pub(super) struct ScaleSums {
     /// Σw over the rows with 0, 1, .. D cells present.
     pub(super) weights: Vec<f64>,
     /// Σw u
@@ -40,7 +41,7 @@ pub(super) struct Tail {
     pub(super) logs: f64,
 }
 
-impl Merge for Tail {
+impl Merge for ScaleSums {
     fn merge(&mut self, other: Self) {
         self.weights.merge(other.weights);
         self.scaled += other.scaled;
@@ -48,7 +49,7 @@ impl Merge for Tail {
     }
 }
 
-impl Tail {
+impl ScaleSums {
     pub(super) fn weight(&self) -> f64 {
         self.weights.iter().sum()
     }
@@ -64,8 +65,8 @@ impl Tail {
         self.sum(|cells| new + cells) / (self.sum(|cells| old + cells) + (new - old) * self.scaled)
     }
 
-    /// The slope of the bound in ν, with the factor c. At the old ν and 1 it is the log-likelihood's.
-    pub(super) fn slope(&self, degrees: f64, c: f64) -> f64 {
+    /// The derivative of the bound in ν, with the factor c. At the old ν and 1 it is the log-likelihood's.
+    pub(super) fn derivative(&self, degrees: f64, c: f64) -> f64 {
         0.5 * (self.weight() * (log_minus_digamma(0.5 * degrees) + c.ln() + 1.0) + self.logs
             - c * self.scaled
             - self.sum(|cells| log_minus_digamma(0.5 * (degrees + cells))))
@@ -73,7 +74,7 @@ impl Tail {
 
     /// The ν at which the bound is highest.
     pub(super) fn best_degrees(&self, old: f64) -> f64 {
-        argmax(|new| self.slope(new, self.factor(old, new)), old, LIMITS)
+        argmax(|new| self.derivative(new, self.factor(old, new)), old, LIMITS)
     }
 }
 
@@ -102,8 +103,8 @@ kernel! {
 
 kernel! {
     /// Turns −δ/2 into w u, and adds it to the sums. Rows with a gap are left out of their `weights`.
-    pub(super) fn reweigh(simd, rows: usize, degrees: f64, cells: &Strip, weights: &Strip, strip: &mut Strip, tail: &mut Tail) {
-        let (zero, columns) = (Lanes::splat(simd, 0.0), tail.weights.len() - 1);
+    pub(super) fn reweigh(simd, rows: usize, degrees: f64, cells: &Strip, weights: &Strip, strip: &mut Strip, state: &mut ScaleSums) {
+        let (zero, columns) = (Lanes::splat(simd, 0.0), state.weights.len() - 1);
         let (mut whole, mut scaled, mut logs) = (zero, zero, zero);
         for v in 0..Strip::vectors::<S>(rows) {
             let (w, cells) = (weights.load(simd, v), cells.load(simd, v));
@@ -114,8 +115,8 @@ kernel! {
             logs = w.mul_add(u.ln_normal(), logs);
         }
         strip.clear_tail(rows);
-        tail.weights[columns] += whole.sum();
-        tail.scaled += scaled.sum();
-        tail.logs += logs.sum();
+        state.weights[columns] += whole.sum();
+        state.scaled += scaled.sum();
+        state.logs += logs.sum();
     }
 }

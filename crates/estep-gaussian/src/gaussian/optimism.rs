@@ -12,7 +12,7 @@ use super::{Gaussian, GaussianStatistics};
 const SINGULAR: f64 = 1e-6;
 
 impl Gaussian {
-    /// The assessment, and for each state the rows that bear on its worst-known column.
+    /// The assessment, and for each state the least effective number of rows of any of its columns.
     pub(super) fn assess_states(
         &self,
         sums: &GaussianStatistics,
@@ -27,25 +27,26 @@ impl Gaussian {
 
     fn cells(&self, state: usize, moments: &WeightedMoments, floors: &[f64]) -> Vec<ColumnFit> {
         let floors = self.floors_about(self.mean(state), floors);
-        let limits = match &self.sigmas {
+        let limits = match &self.factored {
             Covariances::Diagonal(_) => floors.clone(),
             Covariances::Dense(all) => floor::resolvable(all[state].covariance.as_ref(), &floors),
         };
         let cell = |j: usize| {
             let variance = self.variance(state, j);
             let alone = Residual { variance, floor_share: floors[j] / variance, coefficients: 1.0 };
-            let Covariances::Dense(all) = &self.sigmas else {
+            let Covariances::Dense(all) = &self.factored else {
                 let weight = moments.weight - moments.imputed(j, j) / variance;
                 return ColumnFit { weight: weight.max(0.0), given_earlier: alone, alone };
             };
-            // Row j of the whitener gives the residual, scaled to a variance of 1. A row that says
-            // nothing about it adds all of that variance to the imputed scatter.
+            // Row j of the whitener gives the residual of column j, scaled to a variance of 1. A row of data
+            // that has no information on it adds that whole variance to the imputed scatter. So the imputed
+            // scatter of the residual is the weight that is lost to missing cells.
             let w = |i: usize| all[state].whitener[(j, i)];
             let imputed =
                 |a: usize| (0..=j).map(move |b| w(a) * moments.imputed(a.max(b), a.min(b)) * w(b));
-            let silent = match moments.imputed.is_empty() {
+            let lost = match moments.imputed.is_empty() {
                 true => 0.0,
-                // Here that sum has no digits left, and tends to the weight of the rows with a gap.
+                // Near a singular matrix that sum is all rounding error. Its limit is the weight of the rows with a gap.
                 false if w(j).powi(-2) < SINGULAR * variance => moments.partial,
                 false => (0..=j).flat_map(imputed).sum(),
             };
@@ -55,7 +56,7 @@ impl Gaussian {
                 coefficients: (j + 1) as f64,
             };
             ColumnFit {
-                weight: (moments.weight - silent).clamp(0.0, moments.weight),
+                weight: (moments.weight - lost).clamp(0.0, moments.weight),
                 given_earlier,
                 alone,
             }

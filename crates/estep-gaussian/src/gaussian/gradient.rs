@@ -1,4 +1,4 @@
-//! The gradient. With S the expected scatter about μ of n rows, the slope in μ is Σ⁻¹ Σw (x − μ), and
+//! The gradient. With S the expected scatter about μ of n rows, the derivative in μ is Σ⁻¹ Σw (x − μ), and
 //! that in Σ is ½ Σ⁻¹(S − n Σ) Σ⁻¹.
 
 use estep_family::faer::{Mat, MatRef};
@@ -11,7 +11,7 @@ impl Gaussian {
     /// Σ⁻¹ b in one state.
     #[doc(hidden)]
     pub fn solve(&self, state: usize, b: MatRef<'_, f64>) -> Mat<f64> {
-        match &self.sigmas {
+        match &self.factored {
             Covariances::Diagonal(_) => {
                 Mat::from_fn(b.nrows(), b.ncols(), |i, j| b[(i, j)] / self.variance(state, i))
             }
@@ -23,34 +23,37 @@ impl Gaussian {
     }
 
     /// [`estep_family::Family::gradient`]. If the rows were reweighted, `counts` has the n of each state.
-    pub(crate) fn add_slopes(
+    pub(crate) fn add_gradient(
         &self,
         sums: &GaussianStatistics,
         counts: Option<&[f64]>,
         out: &mut Vec<f64>,
     ) {
         let (side, states) = (self.columns, || sums.states.iter().enumerate());
-        for (state, own) in states() {
-            let residuals = Mat::from_fn(side, 1, |j, _| own.weight * own.shift[j]);
+        for (state, moments) in states() {
+            let residuals = Mat::from_fn(side, 1, |j, _| moments.weight * moments.shift[j]);
             out.extend(self.solve(state, residuals.as_ref()).col_as_slice(0));
         }
-        for (state, own) in states() {
-            let count = counts.map_or(own.weight, |counts| counts[state]);
+        for (state, moments) in states() {
+            let count = counts.map_or(moments.weight, |counts| counts[state]);
             let surplus = |i: usize, j: usize, covariance: f64| {
-                let scatter = own.scatter(i, j) + own.imputed(i, j);
-                0.5 * (scatter + own.weight * own.shift[i] * own.shift[j] - count * covariance)
+                let scatter = moments.scatter(i, j) + moments.imputed(i, j);
+                0.5 * (scatter + moments.weight * moments.shift[i] * moments.shift[j]
+                    - count * covariance)
             };
-            let Covariances::Dense(matrices) = &self.sigmas else {
+            let Covariances::Dense(matrices) = &self.factored else {
                 let variances = (0..side).map(|j| (j, self.variance(state, j)));
-                out.extend(variances.map(|(j, own)| surplus(j, j, own) / own / own));
+                out.extend(
+                    variances.map(|(j, variance)| surplus(j, j, variance) / variance / variance),
+                );
                 continue;
             };
             let entry = |i: usize, j: usize| {
                 surplus(i.max(j), i.min(j), matrices[state].covariance[(i, j)])
             };
             let half = self.solve(state, Mat::from_fn(side, side, entry).as_ref());
-            let slopes = self.solve(state, half.transpose());
-            (0..side).for_each(|j| out.extend(slopes.col_as_slice(j)));
+            let gradient = self.solve(state, half.transpose());
+            (0..side).for_each(|j| out.extend(gradient.col_as_slice(j)));
         }
     }
 }
