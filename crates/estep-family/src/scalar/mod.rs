@@ -2,8 +2,8 @@
 //!
 //! Implement [`Scalar`] for the distribution of one column in one state. [`Independent`] of that type
 //! is then a [`Family`](crate::Family) with described fields, fixed fields, missing cells, acceleration
-//! and a canonical order. The families of this crate use nothing else, so one that is written
-//! elsewhere runs as fast as they do.
+//! and a canonical order. The source of [`Beta`](crate::Beta) is a short example. It uses only public
+//! items, so a family that is written elsewhere runs as fast.
 
 mod cells;
 mod contract;
