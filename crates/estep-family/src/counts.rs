@@ -22,16 +22,17 @@ pub fn check_count(x: f64) -> Result<(), String> {
 pub(crate) fn log_factorial(x: f64) -> f64 {
     static SMALL: LazyLock<[f64; 256]> =
         LazyLock::new(|| std::array::from_fn(|x| libm::lgamma(x as f64 + 1.0)));
-    SMALL.get(x as usize).copied().unwrap_or_else(|| libm::lgamma(x + 1.0))
+    SMALL.get(x as u32 as usize).copied().unwrap_or_else(|| libm::lgamma(x + 1.0))
 }
 
 /// ln Poisson(x | x), the log-probability of a count at the rate that suits it best. What a density adds
 /// to that has no term far larger than the distance of x from the mean, so huge counts cancel no digits.
+#[inline]
 pub fn log_saturated(x: f64) -> f64 {
     fn formula(x: f64) -> f64 {
         if x == 0.0 { 0.0 } else { -stirling_error(x) - 0.5 * (TAU * x).ln() }
     }
     static SMALL: LazyLock<[f64; 1024]> =
         LazyLock::new(|| std::array::from_fn(|x| formula(x as f64)));
-    SMALL.get(x as usize).copied().unwrap_or_else(|| formula(x))
+    SMALL.get(x as u32 as usize).copied().unwrap_or_else(|| formula(x))
 }

@@ -165,6 +165,7 @@ impl Scalar for GammaCell {
         Self { positive: GammaDensity::new(mean, shape), zero }
     }
 
+    #[inline]
     fn check<'a>(x: f64, mut states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
         match x {
             0.0 if states.all(|state| state.zero == 0.0) => {
@@ -175,6 +176,7 @@ impl Scalar for GammaCell {
         }
     }
 
+    #[inline]
     fn features(x: f64, out: &mut [f64]) {
         out[0] = x.ln();
     }

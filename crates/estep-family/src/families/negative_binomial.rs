@@ -101,10 +101,12 @@ impl Scalar for NegativeBinomialCell {
         Self { mean, shape, table: OnceLock::new() }
     }
 
+    #[inline]
     fn check<'a>(x: f64, _states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
         check_count(x)
     }
 
+    #[inline]
     fn log_base(x: f64) -> f64 {
         log_saturated(x)
     }

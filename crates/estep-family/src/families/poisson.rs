@@ -79,10 +79,12 @@ impl Scalar for PoissonCell {
         Self { rate, log_rate: rate.ln() }
     }
 
+    #[inline]
     fn check<'a>(x: f64, _states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
         check_count(x)
     }
 
+    #[inline]
     fn log_base(x: f64) -> f64 {
         if x > HUGE { log_saturated(x) } else { -log_factorial(x) }
     }

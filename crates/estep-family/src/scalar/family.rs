@@ -17,8 +17,9 @@ impl<S: Scalar> Independent<S> {
         &self.cells[state * self.columns..][..self.columns]
     }
 
+    #[inline]
     fn of_column(&self, column: usize) -> impl Iterator<Item = &S> {
-        self.cells[column..].iter().step_by(self.columns)
+        self.cells.chunks(self.columns).map(move |state| &state[column])
     }
 
     fn free_fields(&self) -> impl Iterator<Item = usize> {

@@ -21,32 +21,12 @@ fn slab_ends(columns: usize) -> impl Iterator<Item = usize> {
     ((columns - 1) % SLAB + 1..columns + 1).step_by(SLAB)
 }
 
-/// A lower triangle, such as W, in the order in which [`dense`] and [`multiply`] read it.
-pub(super) fn slabs(triangle: MatRef<'_, f64>) -> Vec<SlabColumn> {
+/// The triangle W in the order in which [`dense`] reads it.
+pub(super) fn slabs(whitener: MatRef<'_, f64>) -> Vec<SlabColumn> {
     let entry =
-        |end: usize, i: usize, j| (end + i).checked_sub(SLAB).map_or(0.0, |i| triangle[(i, j)]);
+        |end: usize, i: usize, j| (end + i).checked_sub(SLAB).map_or(0.0, |i| whitener[(i, j)]);
     let slab = |end| (0..end).map(move |j| std::array::from_fn(|i| entry(end, i, j)));
-    slab_ends(triangle.nrows()).flat_map(slab).collect()
-}
-
-kernel! {
-    /// Replaces z by L z, for the lower triangle L with these [`slabs`].
-    pub(super) fn multiply(_simd, slabs: &[SlabColumn], z: &mut [f64]) {
-        // From the last slab back, so that no z is overwritten while it is needed.
-        let mut earlier = slabs;
-        for end in (1..z.len() + 1).rev().step_by(SLAB) {
-            let (slab, mut sums);
-            // Two sets of sums, so that an addition need not wait for the one before.
-            ((earlier, slab), sums) = (earlier.split_at(earlier.len() - end), [[0.0; SLAB]; 2]);
-            let ((pairs, last), values) = (slab.as_chunks::<2>(), z.as_chunks::<2>().0);
-            for (columns, z) in pairs.iter().zip(values) {
-                sums = std::array::from_fn(|j| std::array::from_fn(|i| sums[j][i] + columns[j][i] * z[j]));
-            }
-            let last = last.first().map_or([0.0; SLAB], |column| column.map(|entry| entry * z[end - 1]));
-            let totals: SlabColumn = std::array::from_fn(|i| sums[0][i] + sums[1][i] + last[i]);
-            z[..end].iter_mut().rev().zip(totals.iter().rev()).for_each(|(x, total)| *x = *total);
-        }
-    }
+    slab_ends(whitener.nrows()).flat_map(slab).collect()
 }
 
 pub(super) fn dense(

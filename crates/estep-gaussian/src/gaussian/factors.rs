@@ -9,7 +9,7 @@ use estep_numeric::linalg::{cholesky, invert_lower, outer_square};
 
 use super::gaps::Precisions;
 use super::tied::FEW_COLUMNS;
-use super::{Covariance, density};
+use super::{Covariance, density, draw};
 
 /// The covariances of all states. Constructors fail with the first state that is singular.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub(super) struct Dense {
     /// The lower-triangular L with L Lᵀ = Σ.
     pub(super) factor: Mat<f64>,
     /// L in the order in which draws read it, made at the first draw.
-    pub(super) factor_slabs: OnceLock<Vec<density::SlabColumn>>,
+    pub(super) factor_slabs: OnceLock<Vec<draw::Column>>,
     /// W = L⁻¹, so that (x − μ)ᵀ Σ⁻¹ (x − μ) = |W (x − μ)|².
     pub(super) whitener: Mat<f64>,
     pub(super) slabs: Vec<density::SlabColumn>,

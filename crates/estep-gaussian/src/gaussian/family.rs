@@ -13,7 +13,7 @@ use rand_distr::StandardNormal;
 use super::described::{COVARIANCES, MEANS};
 use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
-use super::{Covariance, Gaussian, GaussianStatistics, density};
+use super::{Covariance, Gaussian, GaussianStatistics, draw};
 use crate::law::ShiftedLaw;
 
 impl Family for Gaussian {
@@ -59,13 +59,14 @@ impl Family for Gaussian {
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
         row.fill_with(|| random.sample(StandardNormal));
         match &self.factored {
-            Covariances::Diagonal(_) => {
-                row.iter_mut().enumerate().for_each(|(j, z)| *z *= self.variance(state, j).sqrt());
+            Covariances::Diagonal(diagonal) => {
+                let variances = &diagonal.variances[state * self.columns..];
+                row.iter_mut().zip(variances).for_each(|(z, variance)| *z *= variance.sqrt());
             }
             Covariances::Dense(matrices) => {
                 let (factor, slabs) =
                     (matrices[state].factor.as_ref(), &matrices[state].factor_slabs);
-                density::multiply(slabs.get_or_init(|| density::slabs(factor)), row);
+                draw::multiply(slabs.get_or_init(|| draw::slabs(factor)), row);
             }
         }
         row.iter_mut().zip(self.mean(state)).for_each(|(x, mean)| *x += mean);

@@ -3,6 +3,7 @@
 mod coupled;
 mod density;
 mod described;
+mod draw;
 mod e_step;
 mod factors;
 mod family;

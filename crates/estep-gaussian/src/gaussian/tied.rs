@@ -101,8 +101,8 @@ pub(super) struct PooledSums {
     /// Σw for each state, and K × D sums Σw d.
     weights: Vec<f64>,
     totals: Vec<f64>,
-    /// Σw d dᵀ over all the states, D × D with the lower triangle filled in.
-    squares: Vec<f64>,
+    /// Σw, Σw d and Σw d dᵀ over all the states, as [`scatter`] lays them out.
+    overall: Vec<f64>,
 }
 
 impl PooledSums {
@@ -111,7 +111,7 @@ impl PooledSums {
         let Some(sums) = sums else { return *sums = Some(other) };
         sums.weights.merge(other.weights);
         sums.totals.merge(other.totals);
-        sums.squares.merge(other.squares);
+        sums.overall.merge(other.overall);
     }
 }
 
@@ -138,7 +138,6 @@ impl Gaussian {
         add_strips(rows, weights, &mut overall);
         let mut sums = vec![0.0; 1 + columns + columns * columns];
         scatter::dense(rows, block.columns(), &centre, &overall, room, &mut sums);
-        sums.drain(..1 + columns);
 
         let (centred, mut totals) = (Strip::reuse(room, columns), vec![0.0; self.means.len()]);
         subtract(rows, block.columns(), &centre, centred);
@@ -153,10 +152,10 @@ impl Gaussian {
                 .zip(totals)
                 .for_each(|(sum, total)| *sum += total * weight.recip() * total);
         }
-        let mut diagonal = sums.iter().step_by(columns + 1).zip(between);
+        let mut diagonal = sums[1 + columns..].iter().step_by(columns + 1).zip(between);
         let is_precise =
             diagonal.all(|(total, between)| *total <= LARGEST_RATIO * (total - between));
-        is_precise.then_some(PooledSums { weights, totals, squares: sums })
+        is_precise.then_some(PooledSums { weights, totals, overall: sums })
     }
 
     /// The statistics with any pooled sums turned into the moments of the states. The heaviest state is given
@@ -165,7 +164,7 @@ impl Gaussian {
         &self,
         statistics: &'a GaussianStatistics,
     ) -> Cow<'a, GaussianStatistics> {
-        let Some(PooledSums { weights, totals, squares }) = &statistics.pooled else {
+        let Some(PooledSums { weights, totals, overall }) = &statistics.pooled else {
             return Cow::Borrowed(statistics);
         };
         let (columns, centre, mut states) =
@@ -180,8 +179,11 @@ impl Gaussian {
             moments.shift = (0..columns).map(shift).collect();
             if Some(k) == heaviest {
                 let between = (0..columns).flat_map(|j| between.col_as_slice(j));
-                moments.scatter =
-                    squares.iter().zip(between).map(|(total, between)| total - between).collect();
+                moments.scatter = overall[1 + columns..]
+                    .iter()
+                    .zip(between)
+                    .map(|(total, between)| total - between)
+                    .collect();
             }
             states[k].merge(moments);
         }

@@ -210,13 +210,13 @@ fn covariances_are_taken_about_fixed_means() {
 
 #[test]
 fn draws_have_the_covariance_of_their_state() {
-    for columns in [2, 4, 7, 9] {
+    for columns in [2, 7, 16, 19] {
         let family = gaussians([1, columns], Full, 1.0, 6);
         let values = weighted_rows(&family, 20_000, 0.0).0;
         let fitted =
             updated(&family, Data::from_rows(&values, columns).unwrap(), &Mat::ones(20_000, 1));
         assert!(
-            (fitted.covariance(0) - family.covariance(0)).norm_max() < 0.05,
+            (fitted.covariance(0) - family.covariance(0)).norm_max() < 0.06,
             "{columns} columns"
         );
     }

@@ -63,7 +63,8 @@ impl VonMises {
 
 /// An angle as a point on the unit circle.
 fn point(angle: f64) -> [f64; 2] {
-    [angle.cos(), angle.sin()]
+    let (sine, cosine) = angle.sin_cos();
+    [cosine, sine]
 }
 
 /// The largest κ that leaves the variance 1/κ above the prior's floor.
@@ -104,6 +105,7 @@ impl Scalar for VonMisesCell {
         Self { direction, concentration, centre: point(direction), constant }
     }
 
+    #[inline]
     fn check<'a>(x: f64, _states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
         match x.abs() <= LARGEST_ANGLE {
             true => Ok(()),
@@ -113,6 +115,7 @@ impl Scalar for VonMisesCell {
         }
     }
 
+    #[inline]
     fn features(x: f64, out: &mut [f64]) {
         out.copy_from_slice(&point(x));
     }
