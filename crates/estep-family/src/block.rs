@@ -6,6 +6,22 @@ use estep_logspace::strip::{BLOCK, Strip, gather};
 
 use crate::Data;
 
+/// Whether a row has all of its cells, some, or none.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Presence {
+    Whole,
+    Partial,
+    Blank,
+}
+
+/// What is computed once about some data. It serves any family of the same type and size.
+#[derive(Debug, Default)]
+pub struct Packed<P> {
+    pub(crate) family: P,
+    /// Empty if no cell is missing.
+    pub(crate) presence: Vec<Presence>,
+}
+
 /// The rows that are being worked on, and the buffers that go with them.
 #[derive(Debug, Default)]
 pub struct Workspace {

@@ -3,8 +3,8 @@
 
 use std::f64::consts::TAU;
 
+use crate::block::Packed;
 use crate::faer::Mat;
-use crate::packed::Packed;
 use crate::rand::RngExt;
 use crate::{ColumnType, Data, Family, Marginal, Moments, log_densities, seeded};
 

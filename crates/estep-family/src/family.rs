@@ -1,10 +1,9 @@
 //! What a mixture or an HMM needs from the distributions of its states.
 
-use crate::faer::MatRef;
-use crate::packed::Packed;
-use crate::{
-    Assessment, Autoregression, Block, Coordinates, Data, Laws, Merge, Prior, Random, Result, Strip,
-};
+use crate::block::Packed;
+use crate::column::ColumnType;
+use crate::faer::{Mat, MatRef};
+use crate::{Assessment, Block, Coordinates, Data, Laws, Merge, Prior, Random, Result, Strip};
 
 /// The emission distributions of all K states at once.
 ///
@@ -177,6 +176,30 @@ pub trait StateLaw: Sync {
     }
 }
 
+/// xₜ = `constant` + `coefficients` · (xₜ₋₁, xₜ₋₂, ..) + noise, in one component of a state.
+#[derive(Clone, Debug)]
+pub struct Autoregression {
+    /// The share of the component in its state.
+    pub weight: f64,
+    /// The mean of each column if the rows before are 0.
+    pub constant: Vec<f64>,
+    /// D × P·D
+    pub coefficients: Mat<f64>,
+    /// The scale matrix of the noise, which is Student's t.
+    pub scale: Mat<f64>,
+    /// Its ν, which is infinite if it is normal.
+    pub degrees_of_freedom: f64,
+    /// A sample begins as if each of the P rows before it had these values.
+    pub level: Vec<f64>,
+}
+
+impl Autoregression {
+    /// The factor ν/(ν − 2) by which the covariance of the noise exceeds its scale, if it is finite.
+    pub fn inflation(&self) -> Option<f64> {
+        (self.degrees_of_freedom > 2.0).then(|| (1.0 - 2.0 / self.degrees_of_freedom).recip())
+    }
+}
+
 /// The [`Family::law`] of a family that takes no inputs and has independent columns. `marginals` gives
 /// its argument the [`StateLaw::marginals`].
 pub fn unconditional<'a>(
@@ -205,33 +228,6 @@ pub fn unconditional<'a>(
 /// Whether every column of a family [is nominal](ColumnType::is_nominal).
 pub fn is_nominal(family: &impl Family) -> bool {
     (0..family.columns()).all(|column| family.column_type(column).is_nominal())
-}
-
-/// What the values of a column are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ColumnType {
-    /// Real numbers.
-    Real,
-    /// Real numbers of at least 0.
-    Positive,
-    /// Shares of a whole, strictly between 0 and 1.
-    Proportion,
-    /// Angles in radians.
-    Angle,
-    /// 0, 1, 2, …
-    Count,
-    /// 0 or 1.
-    Binary,
-    /// The codes 0, 1, 2, … of symbols.
-    Symbol,
-}
-
-impl ColumnType {
-    /// Whether values are names, which are only equal or unequal, rather than amounts.
-    pub fn is_nominal(self) -> bool {
-        matches!(self, Self::Binary | Self::Symbol)
-    }
 }
 
 /// Rough numbers of CPU cycles.

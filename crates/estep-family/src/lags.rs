@@ -1,31 +1,6 @@
 //! Rows that depend on those before them.
 
-use crate::faer::Mat;
 use crate::{Data, Error, Family, Result, Rows};
-
-/// xₜ = `constant` + `coefficients` · (xₜ₋₁, xₜ₋₂, ..) + noise, in one component of a state.
-#[derive(Clone, Debug)]
-pub struct Autoregression {
-    /// The share of the component in its state.
-    pub weight: f64,
-    /// The mean of each column if the rows before are 0.
-    pub constant: Vec<f64>,
-    /// D × P·D
-    pub coefficients: Mat<f64>,
-    /// The scale matrix of the noise, which is Student's t.
-    pub scale: Mat<f64>,
-    /// Its ν, which is infinite if it is normal.
-    pub degrees_of_freedom: f64,
-    /// A sample begins as if each of the P rows before it had these values.
-    pub level: Vec<f64>,
-}
-
-impl Autoregression {
-    /// The factor ν/(ν − 2) by which the covariance of the noise exceeds its scale, if it is finite.
-    pub fn inflation(&self) -> Option<f64> {
-        (self.degrees_of_freedom > 2.0).then(|| (1.0 - 2.0 / self.degrees_of_freedom).recip())
-    }
-}
 
 /// For each row, whether the likelihood is conditional on it: it has fewer than `lags` rows before it in its
 /// sequence, or one of them has a missing cell.

@@ -3,6 +3,7 @@
 mod block;
 mod blueprint;
 pub mod check;
+mod column;
 mod counts;
 pub mod families;
 mod family;
@@ -25,6 +26,7 @@ mod within;
 
 pub use block::Block;
 pub use blueprint::{Blueprint, Holds};
+pub use column::ColumnType;
 pub use estep_em::{
     Assessment, Axis, Chunks, ColumnSummary, Coordinates, Covariance, Data, Described, Diagnostic,
     Domain, Em, Error, Expectation, Field, FieldSpec, Fit, Group, Merge, Model, Parameters, Part,
@@ -33,8 +35,7 @@ pub use estep_em::{
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;
-pub use family::{ColumnType, Cost, Family, Moments, StateLaw, unconditional};
-pub use lags::Autoregression;
+pub use family::{Autoregression, Cost, Family, Moments, StateLaw, unconditional};
 pub use marginal::{Law, Laws, Marginal, Tail, normal_quantile};
 pub use mixture_of::{MixtureOf, MixtureOfField, MixtureOfStatistics};
 pub use packed::log_densities;
@@ -48,7 +49,7 @@ pub use registered::Registered;
 ///
 /// Unlike the rest of the crate, they may change in any release.
 pub mod parts {
-    pub use crate::block::{Derived, Workspace};
+    pub use crate::block::{Derived, Packed, Workspace};
     pub use crate::blueprint::require_room;
     pub use crate::counts::{LARGEST, check_count, log_saturated};
     pub use crate::family::is_nominal;
@@ -56,7 +57,7 @@ pub mod parts {
     pub use crate::marginal::{Count, Point, StudentT};
     pub use crate::optimism::{ColumnFit, Residual, assess_columns};
     pub use crate::order::canonical_order;
-    pub use crate::packed::{Packed, require_input_columns};
+    pub use crate::packed::require_input_columns;
     pub use crate::product::ProductPacked;
     pub use crate::softmax::softmax;
     pub use crate::space::{BLUR, K_MEANS_E_STEPS, Member, SLACK, Space};

@@ -3,9 +3,10 @@
 use crate::space::{BLUR, K_MEANS_E_STEPS};
 use estep_logspace::strip::sum;
 
+use crate::block::Packed;
 use crate::faer::{Mat, MatRef};
 use crate::lags::Past;
-use crate::packed::{Packed, log_densities};
+use crate::packed::log_densities;
 use crate::softmax::softmax;
 use crate::space::{Member, Space};
 use crate::stochastic::Stochastic;

@@ -5,24 +5,9 @@ use std::ops::Range;
 
 use estep_em::Part;
 
-use crate::block::{Cells, Workspace};
+use crate::block::{Cells, Packed, Presence, Workspace};
 use crate::faer::{Mat, MatRef};
 use crate::{BLOCK, Block, Data, Error, Family, Prior, Result, Strip};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Presence {
-    Whole,
-    Partial,
-    Blank,
-}
-
-/// What is computed once about some data. It serves any family of the same type and size.
-#[derive(Debug, Default)]
-pub struct Packed<P> {
-    pub(crate) family: P,
-    /// Empty if no cell is missing.
-    presence: Vec<Presence>,
-}
 
 impl<P: Default> Packed<P> {
     /// Checks that the data suit the family, and packs them.

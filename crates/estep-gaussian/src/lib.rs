@@ -2,7 +2,6 @@
 
 mod forms;
 mod gaussian;
-mod law;
 mod scale_mixture;
 mod student;
 
@@ -13,7 +12,6 @@ pub use student::{Student, StudentField, StudentStatistics};
 /// What `estep-regression` builds on. Unlike the rest of the crate, it may change in any release.
 pub mod parts {
     pub use crate::forms::{estimate, nearest};
-    pub use crate::gaussian::MEANS;
-    pub use crate::law::ShiftedLaw;
+    pub use crate::gaussian::{MEANS, ShiftedLaw};
     pub use crate::scale_mixture::ScaleMixture;
 }

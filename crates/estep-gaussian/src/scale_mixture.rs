@@ -2,7 +2,7 @@
 
 use estep_family::{Block, Family, Prior, Registered, Result, Strip};
 
-use crate::{Gaussian, GaussianStatistics};
+use crate::gaussian::{Gaussian, GaussianStatistics, ShiftedLaw};
 
 /// Given a weight u for each row, the family is normal with the covariance Σ/u.
 pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
@@ -28,6 +28,17 @@ pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
         each: &[&Self::Statistics],
         change: impl FnOnce(&mut GaussianStatistics),
     ) -> Self::Statistics;
+
+    /// The law of one state, with these `shifts` added to its columns.
+    fn shifted(&self, state: usize, shifts: Vec<f64>) -> ShiftedLaw<'_, Self> {
+        ShiftedLaw {
+            family: self,
+            normal: self.normal(),
+            degrees: self.degrees(state),
+            state,
+            shifts,
+        }
+    }
 
     /// [`Family::update`] from scatters that were rewritten.
     fn refit(&self, sums: Self::Statistics, prior: Option<&Prior>) -> Result<Self> {

@@ -1,9 +1,8 @@
 //! [`Product`] as a [`Family`].
 
 use super::{Factor, Product, copy_columns, in_whole, with_values};
-use crate::block::Cells;
+use crate::block::{Cells, Packed};
 use crate::faer::MatRef;
-use crate::packed::Packed;
 use crate::{
     Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic,
     Family, Laws, Moments, Prior, Random, Result, StateLaw, Strip,

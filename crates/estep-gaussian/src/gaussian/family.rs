@@ -13,8 +13,7 @@ use rand_distr::StandardNormal;
 use super::described::{COVARIANCES, MEANS};
 use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
-use super::{Covariance, Gaussian, GaussianStatistics, draw};
-use crate::law::ShiftedLaw;
+use super::{Covariance, Gaussian, GaussianStatistics, ShiftedLaw, draw};
 
 impl Family for Gaussian {
     type Statistics = GaussianStatistics;
@@ -80,7 +79,13 @@ impl Family for Gaussian {
     }
 
     fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
-        Box::new(ShiftedLaw { family: self, state, shifts: Vec::new() })
+        Box::new(ShiftedLaw {
+            family: self,
+            normal: self,
+            degrees: f64::INFINITY,
+            state,
+            shifts: Vec::new(),
+        })
     }
 
     fn gradient(&self, sums: &GaussianStatistics, out: &mut Vec<f64>) {

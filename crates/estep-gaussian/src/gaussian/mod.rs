@@ -9,6 +9,7 @@ mod factors;
 mod family;
 mod gaps;
 mod gradient;
+mod law;
 mod optimism;
 mod patterns;
 mod scatter;
@@ -24,6 +25,7 @@ use estep_family::faer::{ColRef, Mat, MatRef};
 use estep_family::parts::require_room;
 use estep_family::{Blueprint, Described, Error, Family, Prior, Result};
 use factors::Covariances;
+pub use law::ShiftedLaw;
 pub use statistics::GaussianStatistics;
 
 /// A field of [`Gaussian`] that a fit can hold fixed.

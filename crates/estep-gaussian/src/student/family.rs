@@ -10,7 +10,6 @@ use rand_distr::{Distribution, Gamma};
 
 use super::degrees::{self, ScaleSums, log_constant};
 use super::{LIMITS, Student, StudentStatistics};
-use crate::law::ShiftedLaw;
 use crate::scale_mixture::ScaleMixture;
 
 /// The M-steps of a start. The first fits a Gaussian, and the others lower the weights of outliers.
@@ -126,7 +125,7 @@ impl Family for Student {
     }
 
     fn law(&self, state: usize, _inputs: &[f64]) -> Box<dyn StateLaw + '_> {
-        Box::new(ShiftedLaw { family: self, state, shifts: Vec::new() })
+        Box::new(self.shifted(state, Vec::new()))
     }
 
     fn gradient(&self, sums: &StudentStatistics, out: &mut Vec<f64>) {

@@ -166,7 +166,7 @@ impl<F: LinearNoise> Family for Linear<F> {
     fn law(&self, state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_> {
         let indices = (state * self.columns()..).take(self.columns());
         let shifts = indices.map(|index| self.predictors.at(index, inputs)).collect();
-        Box::new(State(self, ShiftedLaw { family: &self.noise, state, shifts }))
+        Box::new(State(self, self.noise.shifted(state, shifts)))
     }
 
     /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The derivatives in the intercepts are those in

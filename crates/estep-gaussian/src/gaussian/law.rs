@@ -1,25 +1,27 @@
 //! The law of one Gaussian or Student state.
 
 use estep_family::parts::{Point, StudentT};
-use estep_family::{Laws, Moments, Random, StateLaw};
+use estep_family::{Family, Laws, Moments, Random, StateLaw};
 use estep_numeric::linalg::dot;
 
-use crate::scale_mixture::ScaleMixture;
+use super::Gaussian;
 
 /// One state of a Gaussian or a Student family, perhaps moved by the prediction of a regression.
 #[derive(Debug)]
 pub struct ShiftedLaw<'a, F> {
-    /// The family.
-    pub family: &'a F,
-    /// Its state.
+    pub(crate) family: &'a F,
+    /// The Gaussian that has its μ and Σ, and its ν in this state.
+    pub(crate) normal: &'a Gaussian,
+    pub(crate) degrees: f64,
+    /// The state.
     pub state: usize,
     /// What is added to each column, or nothing.
     pub shifts: Vec<f64>,
 }
 
-impl<F: ScaleMixture> ShiftedLaw<'_, F> {
+impl<F: Family> ShiftedLaw<'_, F> {
     fn centre(&self, column: usize) -> f64 {
-        self.family.normal().mean(self.state)[column] + self.shifts.get(column).unwrap_or(&0.0)
+        self.normal.mean(self.state)[column] + self.shifts.get(column).unwrap_or(&0.0)
     }
 
     fn shift(&self, values: &mut [f64]) {
@@ -27,7 +29,7 @@ impl<F: ScaleMixture> ShiftedLaw<'_, F> {
     }
 }
 
-impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
+impl<F: Family> StateLaw for ShiftedLaw<'_, F> {
     fn draw(&self, _observed: &[f64], random: &mut Random, row: &mut [f64]) {
         self.family.sample(self.state, random, row);
         self.shift(row);
@@ -40,7 +42,7 @@ impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
     }
 
     fn marginals(&self, _row: &[f64], add: &mut Laws) {
-        let (normal, degrees) = (self.family.normal(), self.family.degrees(self.state));
+        let (normal, degrees) = (self.normal, self.degrees);
         for column in 0..self.family.columns() {
             let scale = normal.variance(self.state, column).sqrt();
             add(column, 1.0, Box::new(StudentT { centre: self.centre(column), scale, degrees }));
@@ -52,7 +54,7 @@ impl<F: ScaleMixture> StateLaw for ShiftedLaw<'_, F> {
     fn imputations(&self, row: &[f64], add: &mut Laws) {
         let missing: Vec<usize> = (0..row.len()).filter(|&j| row[j].is_nan()).collect();
         let mut offsets = vec![0.0; missing.len()];
-        if let Some(whitener) = self.family.normal().whitener(self.state) {
+        if let Some(whitener) = self.normal.whitener(self.state) {
             // The columns of W for the missing cells, and then the target W (μ − x) of the others.
             let mut columns = Vec::with_capacity((missing.len() + 1) * row.len());
             missing.iter().for_each(|&j| columns.extend_from_slice(whitener.col_as_slice(j)));
