@@ -59,7 +59,7 @@ impl Logits {
 
     /// The K × C coefficients b of one source.
     pub fn coefficients(&self, source: usize) -> Mat<f64> {
-        self.predictors.slopes(source * self.states..(source + 1) * self.states)
+        self.predictors.coefficients(source * self.states..(source + 1) * self.states)
     }
 
     /// The number of covariates, C.

@@ -88,7 +88,7 @@ impl Predictors {
     }
 
     /// The b of some predictors, a row for each.
-    pub(crate) fn slopes(&self, indices: Range<usize>) -> Mat<f64> {
+    pub(crate) fn coefficients(&self, indices: Range<usize>) -> Mat<f64> {
         Mat::from_fn(indices.len(), self.regressors(), |i, j| self.row(indices.start + i)[1 + j])
     }
 
@@ -187,9 +187,9 @@ impl Predictors {
     /// [`Self::coordinates`] of log means or logits. The unit is 1, or more for a predictor that varies by more
     /// than that over the rows.
     pub(crate) fn logit_coordinates(&self, out: &mut Coordinates) {
-        let slopes = |index: usize| self.row(index)[1..].iter().zip(&self.spread);
+        let terms = |index: usize| self.row(index)[1..].iter().zip(&self.spread);
         self.coordinates(out, |index| {
-            slopes(index).fold(1.0, |unit: f64, (b, s)| unit.hypot(b * s))
+            terms(index).fold(1.0, |unit: f64, (b, s)| unit.hypot(b * s))
         });
     }
 

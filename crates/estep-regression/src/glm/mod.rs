@@ -102,7 +102,7 @@ impl Glm {
 
     /// The D × U coefficients b of one state. That of an offset is 1.
     pub fn coefficients(&self, state: usize) -> Mat<f64> {
-        self.predictors.slopes(state * self.columns..(state + 1) * self.columns)
+        self.predictors.coefficients(state * self.columns..(state + 1) * self.columns)
     }
 
     /// The shape θ of each state and column of a negative binomial, row after row.

@@ -9,7 +9,7 @@ use crate::derivatives::{Derivatives, Design, single_row};
 use crate::newton::{CoefficientPrior, LogitStep};
 
 /// θ stops at this multiple of the mean count. Counts are then Poisson to a millionth of their
-/// variance, and the way back is still in sight.
+/// variance, and the gradient is still large enough for θ to come down again.
 const POISSON_LIKE: f64 = 1e6;
 
 /// The statistics of [`Glm`].
@@ -76,8 +76,9 @@ impl Glm {
             return;
         };
         for (index, totals) in sums.totals.chunks_exact_mut(4).enumerate() {
-            let own = &weights[if by_state { index / self.columns } else { index % self.columns }];
-            let found = kernels::derivatives(self.cells(index, rows, predictor), own, terms);
+            let weights =
+                &weights[if by_state { index / self.columns } else { index % self.columns }];
+            let found = kernels::derivatives(self.cells(index, rows, predictor), weights, terms);
             totals.iter_mut().zip(found).for_each(|(total, term)| *total += term);
             let gradients = &terms[..if self.shapes.is_empty() { 1 } else { 2 }];
             sums.derivatives.add_gradients(&design, 2 * index, gradients);
@@ -118,13 +119,13 @@ impl Glm {
     }
 
     pub(super) fn log_prior_density(&self, prior: &Prior) -> f64 {
-        let slopes = self.coefficient_prior(prior);
+        let coefficient_prior = self.coefficient_prior(prior);
         self.with_pseudo_row(prior, |row, weights| {
             let term = |index: usize| {
                 let (mut predictor, mut density) = (Strip::default(), Strip::default());
                 kernels::add_log_densities(self.cells(index, row, &mut predictor), &mut density);
                 weights[index % self.columns][0] * density[0]
-                    + slopes.log_density(&self.rivals(index))
+                    + coefficient_prior.log_density(&self.outcomes(index))
             };
             (0..self.predictors.len()).map(term).sum()
         })
@@ -132,7 +133,7 @@ impl Glm {
 
     /// One predictor as the second of two outcomes. A negative binomial is y successes and θ failures
     /// with the logit η − ln θ.
-    fn rivals(&self, index: usize) -> Vec<Vec<f64>> {
+    fn outcomes(&self, index: usize) -> Vec<Vec<f64>> {
         let mut failure = vec![0.0; 1 + self.input_columns()];
         failure[0] = self.shape(index).ln();
         vec![failure, self.predictors.row(index).to_vec()]
@@ -146,7 +147,7 @@ impl Glm {
     ) -> LogitStep<'a> {
         LogitStep {
             derivatives,
-            rows: self.rivals(index),
+            rows: self.outcomes(index),
             gradients: vec![Vec::new(), gradient],
             first_pair: index,
             reference: 0,
@@ -162,7 +163,7 @@ impl Glm {
         }
         (next.predictors.centre, next.predictors.spread) = statistics.derivatives.scales();
         prior.into_iter().for_each(|prior| self.add_pseudo_row(prior, &mut sums));
-        let slopes = prior.map(|prior| self.coefficient_prior(prior));
+        let coefficient_prior = prior.map(|prior| self.coefficient_prior(prior));
         for index in (0..self.predictors.len()).filter(|&i| statistics.totals(i)[0] > NO_WEIGHT) {
             if let Some(shape) = next.shapes.get_mut(index).filter(|_| !self.fixed_shapes) {
                 *shape = next_shape(*shape, sums.totals(index));
@@ -173,7 +174,8 @@ impl Glm {
                 [0, 1].map(|which| sums.derivatives.gradient(2 * index + which));
             let gradient = gradient.iter().zip(drift).map(|(g, drift)| g + moved * drift).collect();
             let logit_step = next.logit_step(index, &sums.derivatives, gradient);
-            let changes = logit_step.step(slopes.as_ref(), (-moved.abs()).exp()).swap_remove(1);
+            let changes =
+                logit_step.step(coefficient_prior.as_ref(), (-moved.abs()).exp()).swap_remove(1);
             next.predictors.change(index, |term, value| value + changes[term]);
         }
         next
@@ -183,7 +185,7 @@ impl Glm {
         if statistics.derivatives.origin.is_empty() {
             return Vec::new();
         }
-        let (slopes, mut pseudo) = (self.coefficient_prior(prior), self.empty());
+        let (coefficient_prior, mut pseudo) = (self.coefficient_prior(prior), self.empty());
         pseudo.derivatives.origin.clone_from(&statistics.derivatives.origin);
         self.add_pseudo_row(prior, &mut pseudo);
         let is_separated = |&index: &usize| {
@@ -195,7 +197,7 @@ impl Glm {
                 &statistics.derivatives,
                 pseudo.derivatives.gradient(2 * index).to_vec(),
             )
-            .is_separated(&[failures, successes], &slopes)
+            .is_separated(&[failures, successes], &coefficient_prior)
         };
         let found = (0..self.predictors.len()).filter(is_separated);
         let place = |index: usize| (Some(index / self.columns), Some(index % self.columns));
@@ -204,9 +206,10 @@ impl Glm {
 }
 
 /// Newton's step in ln θ, shortened to at most ½. Over that distance no term of the log-likelihood
-/// changes its slope or its curvature by more than a small factor.
-fn next_shape(old: f64, [weight, total, slope, bend]: kernels::Totals) -> f64 {
-    let step = slope / ((-bend).max(0.0) + 2.0 * slope.abs()).max(f64::MIN_POSITIVE);
+/// changes its derivative or its curvature by more than a small factor.
+fn next_shape(old: f64, [weight, total, derivative, second_derivative]: kernels::Totals) -> f64 {
+    let step = derivative
+        / ((-second_derivative).max(0.0) + 2.0 * derivative.abs()).max(f64::MIN_POSITIVE);
     let most = (POISSON_LIKE * (1.0 + total / weight)).min(SHAPE_LIMITS[1]);
     (old * step.exp()).clamp(SHAPE_LIMITS[0], most.max(old))
 }

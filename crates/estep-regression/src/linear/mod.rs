@@ -83,7 +83,7 @@ impl<F: LinearNoise> Linear<F> {
 
     /// The D × (U + P·D) coefficients of one state: B, and beside it A₁, A₂, ..
     pub fn coefficients(&self, state: usize) -> Mat<f64> {
-        self.predictors.slopes(state * self.columns()..(state + 1) * self.columns())
+        self.predictors.coefficients(state * self.columns()..(state + 1) * self.columns())
     }
 
     /// The distribution of the residuals.
