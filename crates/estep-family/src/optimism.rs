@@ -146,12 +146,12 @@ pub fn assess_columns(
 }
 
 /// The assessment of independent columns that are about normal where they are narrow. Each of the
-/// K × D `cells` has a weight, a mean and a variance.
+/// K × D `cells` has a weight, a variance and the least variance that its arithmetic resolves.
 pub(crate) fn assess_independent(cells: &[[f64; 3]], prior: &Prior) -> Assessment {
     let floors = prior.variance_floors();
-    let fit = |(&[weight, mean, variance], floor): (&[f64; 3], &f64)| {
+    let fit = |(&[weight, variance, least], floor): (&[f64; 3], &f64)| {
         let variance = variance.clamp(1e-300, 1e250);
-        let floor_share = floor.max(ColumnSummary::arithmetic_floor(mean)) / variance;
+        let floor_share = floor.max(least) / variance;
         let alone = Residual { variance, floor_share, coefficients: 1.0 };
         ColumnFit { weight, given_earlier: alone, alone }
     };

@@ -50,6 +50,7 @@ impl Scalar for BetaCell {
         Self { parts: [mean, 1.0 - mean, 1.0].map(|m| GammaDensity::new(m, m * precision)) }
     }
 
+    #[inline]
     fn check<'a>(x: f64, _states: impl Iterator<Item = &'a Self>) -> Result<(), String> {
         let reason = || format!("{x} is not a share strictly between 0 and 1");
         if 0.0 < x && x < 1.0 { Ok(()) } else { Err(reason()) }
@@ -126,7 +127,7 @@ impl Scalar for BetaCell {
     }
 
     fn normal_approximation(&self, sums: &Self::Sums) -> Option<[f64; 3]> {
-        Some([sums.0.weight, self.mean(), self.moments().1])
+        Some([sums.0.weight, self.moments().1, self.mean() * self.parts[1].mean / PRECISIONS[1]])
     }
 }
 

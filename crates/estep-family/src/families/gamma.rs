@@ -10,7 +10,7 @@ use crate::scalar::{
     Cells, ColumnPrior, Deviance, GammaDensity, Independent, NO_WEIGHT, Range, Scalar, Scale,
     argmax, log_minus_digamma,
 };
-use crate::{ColumnType, Described, Domain, FieldSpec, Law, Random, Result, Strip};
+use crate::{ColumnSummary, ColumnType, Described, Domain, FieldSpec, Law, Random, Result, Strip};
 
 /// At the upper limit, the standard deviation is the rounding of the mean.
 const SHAPE_LIMITS: [f64; 2] = [1e-8, 1e30];
@@ -258,6 +258,6 @@ impl Scalar for GammaCell {
 
     fn normal_approximation(&self, (positive, _): &Self::Sums) -> Option<[f64; 3]> {
         let GammaDensity { mean, shape, .. } = self.positive;
-        Some([positive.weight, mean, mean / shape * mean])
+        Some([positive.weight, mean / shape * mean, ColumnSummary::arithmetic_floor(mean)])
     }
 }

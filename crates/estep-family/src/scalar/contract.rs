@@ -82,8 +82,8 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     /// Gives `add` the distribution as a mixture of laws, each with its weight.
     fn laws(&self, add: &mut dyn FnMut(f64, Box<dyn Law>));
 
-    /// The weight, the mean and the variance of a density that can collapse onto one value. The search
-    /// judges such a collapse as it would a Gaussian's.
+    /// For a density that can collapse onto one value: its weight, its variance, and the least variance
+    /// that its arithmetic resolves. The search judges such a collapse as it would a Gaussian's.
     fn normal_approximation(&self, _sums: &Self::Sums) -> Option<[f64; 3]> {
         None
     }

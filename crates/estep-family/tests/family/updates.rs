@@ -149,6 +149,27 @@ fn small_samples_have_known_estimates() {
     close(precision, 7.33365447, 1e-8, "precision");
 }
 
+/// The ties are too few to show the prior a resolution, so the limit of the arithmetic is the only floor.
+#[test]
+fn a_state_on_a_few_tied_values_has_collapsed() {
+    fn diagnostics<S: Scalar>() -> Vec<Diagnostic> {
+        let value = |row: u32| if row < 10 { 0.03 } else { 0.5 + 0.3 * f64::from(row).sin() };
+        let values: Vec<f64> = (0..200).map(value).collect();
+        let (data, weights) = (
+            Data::from_rows(&values, 1).unwrap(),
+            Mat::from_fn(200, 2, |row, k| f64::from((row < 10) == (k == 1))),
+        );
+        let (start, prior) = (Independent::<S>::start(2).build(data).unwrap(), Prior::new(data));
+        let sums = Packed::new(&start, data).unwrap().statistics(&start, data, weights.as_ref());
+        start.update(&sums, Some(&prior)).unwrap().assess(&sums, &prior).diagnostics
+    }
+    for found in
+        [diagnostics::<BetaCell>(), diagnostics::<GammaCell>(), diagnostics::<VonMisesCell>()]
+    {
+        assert_eq!(found, [Diagnostic::Collapsed { state: Some(1), columns: vec![0] }]);
+    }
+}
+
 #[test]
 fn histograms_of_parts_with_other_counts_merge() {
     let family = NegativeBinomial::new(mat![[30.0, 1e7]], mat![[2.0, 5.0]]).unwrap();

@@ -14,7 +14,7 @@ use crate::faer::{Mat, MatRef};
 use crate::rand::RngExt;
 use crate::scalar::{Cells, ColumnPrior, Independent, Range, Scalar, Scale, argmax};
 use crate::special::bessel;
-use crate::{ColumnType, Domain, FieldSpec, Law, Merge, Random, Result, Strip};
+use crate::{ColumnSummary, ColumnType, Domain, FieldSpec, Law, Merge, Random, Result, Strip};
 
 /// Two turns. Angles beyond are likely to be in degrees.
 const LARGEST_ANGLE: f64 = 2.0 * TAU;
@@ -194,6 +194,6 @@ impl Scalar for VonMisesCell {
     }
 
     fn normal_approximation(&self, sums: &AngleSums) -> Option<[f64; 3]> {
-        Some([sums.weight, self.direction, self.moments().1])
+        Some([sums.weight, self.moments().1, ColumnSummary::arithmetic_floor(1.0)])
     }
 }
