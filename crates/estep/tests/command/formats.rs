@@ -62,7 +62,8 @@ fn format_3_keeps_its_meaning_and_its_bits() {
     saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
     folder.write("bare.csv", folder.read("shops.csv").split_once('\n').unwrap().1);
     for (name, text) in saved(3).filter(|(name, _)| name.ends_with(".json")) {
-        let data = if name.contains("positions") { "bare.csv" } else { "shops.csv" };
+        let table = if name.starts_with("beta") { "shares.csv" } else { "shops.csv" };
+        let data = if name.contains("positions") { "bare.csv" } else { table };
         assert_keeps_its_meaning_and_its_bits(&folder, &name, data);
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 3);
     }
