@@ -101,6 +101,8 @@ def test_a_start_leads_where_it_does_in_memory(client: Client, kind: Any) -> Non
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_every_family_of_the_registry_is_there(family: str) -> None:
     X = 1.0 * (np.random.default_rng(0).random((300, 4)) < 0.1 + 0.8 * spells(300, 2)[:, None])
+    if family == "beta":
+        X = np.random.default_rng(1).beta(2 + 6 * X, 4)
     start = estep.HMM(2, family, **DRAFT).fit(X)
     here, there = (
         estep.HMM(2, family, init=start, **PLAIN).fit(data, lengths=[100] * 3)

@@ -157,10 +157,11 @@ def test_inputs_drive_a_state_space_model() -> None:
 @pytest.mark.parametrize("kind", [estep.Mixture, estep.HMM])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_every_family_of_the_registry_is_there(kind: Any, family: str) -> None:
-    X = np.random.default_rng(0).random((300, 4)) < 0.1 + 0.8 * spells(300, 2)[:, None]
-    model = kind(2, family).fit(X.astype(float))
+    bits = np.random.default_rng(0).random((300, 4)) < 0.1 + 0.8 * spells(300, 2)[:, None]
+    X = 0.25 + 0.5 * bits if family == "beta" else bits.astype(float)
+    model = kind(2, family).fit(X)
     assert model.score(model.sample(50, random_state=0)[0]) < np.inf
-    copy = kind(2, family, init=model._assigned(), max_iter=0).fit(X.astype(float))
+    copy = kind(2, family, init=model._assigned(), max_iter=0).fit(X)
     assert copy.log_likelihood_ == pytest.approx(model.log_likelihood_, rel=1e-12)
 
 
