@@ -23,7 +23,7 @@ pub type Gamma = Independent<GammaCell>;
 
 /// The statistics of [`Gamma`]: for each state and column, those of the positive values, and the weight
 /// of the zeros.
-pub type GammaStatistics = Vec<(Deviance, f64)>;
+pub type GammaStatistics = crate::scalar::CellSums<(Deviance, f64)>;
 
 /// A field of [`Gamma`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,7 +25,7 @@ const SHAPE_LIMITS: [f64; 2] = [1e-8, 1e15];
 pub type NegativeBinomial = Independent<NegativeBinomialCell>;
 
 /// The statistics of [`NegativeBinomial`]: a histogram for each state and column.
-pub type NegativeBinomialStatistics = Vec<Histogram>;
+pub type NegativeBinomialStatistics = crate::scalar::CellSums<Histogram>;
 
 /// A field of [`NegativeBinomial`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

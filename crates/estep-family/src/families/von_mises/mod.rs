@@ -27,7 +27,7 @@ const MOST_CONCENTRATION: f64 = 1e30;
 pub type VonMises = Independent<VonMisesCell>;
 
 /// The statistics of [`VonMises`], for each state and column.
-pub type VonMisesStatistics = Vec<AngleSums>;
+pub type VonMisesStatistics = crate::scalar::CellSums<AngleSums>;
 
 /// A field of [`VonMises`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
