@@ -15,6 +15,7 @@ type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
 pub struct Blueprint<F> {
     states: usize,
     covariates: usize,
+    has_durations: bool,
     build: Arc<Build<F>>,
 }
 
@@ -25,7 +26,7 @@ impl<F> Blueprint<F> {
         states: usize,
         build: impl Fn(usize, Data<'_>) -> Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self { states, covariates: 0, build: Arc::new(build) }
+        Self { states, covariates: 0, has_durations: false, build: Arc::new(build) }
     }
 
     /// The same in a model whose weights or transitions are a multinomial logit in the last `count`
@@ -33,6 +34,18 @@ impl<F> Blueprint<F> {
     #[must_use]
     pub fn with_covariates(self, count: usize) -> Self {
         Self { covariates: count, ..self }
+    }
+
+    /// The same in an HMM whose states last for spells with a fitted law of durations: a hidden
+    /// semi-Markov model.
+    #[must_use]
+    pub fn with_durations(self, has_durations: bool) -> Self {
+        Self { has_durations, ..self }
+    }
+
+    /// Whether it is for an HMM with durations.
+    pub fn has_durations(&self) -> bool {
+        self.has_durations
     }
 
     /// The number of covariates.
@@ -78,9 +91,10 @@ pub trait Holds<F> {
 impl<F: 'static> Blueprint<F> {
     /// The same blueprint, for a type that can hold any family. A product of unlike families needs it.
     pub fn erased<A: Holds<F>>(self) -> Blueprint<A> {
-        let (states, covariates) = (self.states, self.covariates);
+        let Self { states, covariates, has_durations, .. } = self;
         Blueprint::new(states, move |states, data| self.build_with(states, data).map(A::hold))
             .with_covariates(covariates)
+            .with_durations(has_durations)
     }
 }
 

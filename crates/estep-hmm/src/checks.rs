@@ -1,9 +1,8 @@
 //! Checks of a fit: residuals, imputed cells, the distribution in each state, and forecast quantiles.
 
-use estep_em::faer::{Mat, RowRef};
+use estep_em::faer::Mat;
 use estep_em::{Data, Result};
 use estep_family::Family;
-use estep_family::parts::Past;
 use estep_latent::{
     RowScores, StateMarginals, fill, forecast_quantiles, score_rows, state_marginals,
 };
@@ -14,12 +13,12 @@ impl<F: Family> Hmm<F> {
     /// The log-density, fitted values and residuals of each row, given the earlier rows of its
     /// sequence.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
-        let (mut filtered, mut log_densities) =
-            (Mat::zeros(data.rows(), self.states()), Vec::new());
+        let (mut log_densities, mut filtered, mut endings) = (Vec::new(), Vec::new(), Vec::new());
         self.infer(data, |chain, evidence| {
-            chain.for_each_filtered(evidence, &mut |row, log_density, probabilities| {
-                log_densities.push(log_density);
-                filtered.row_mut(row).copy_from(RowRef::from_slice(probabilities));
+            chain.for_each_filtered(evidence, &mut |row| {
+                log_densities.push(row.log_density);
+                filtered.extend_from_slice(row.probabilities);
+                endings.extend_from_slice(row.endings);
             })
         })?;
         score_rows(
@@ -27,7 +26,7 @@ impl<F: Family> Hmm<F> {
             &self.transitions.linkage(),
             data,
             log_densities,
-            filtered.as_ref(),
+            [&filtered, &endings],
         )
     }
 
@@ -49,14 +48,8 @@ impl<F: Family> Hmm<F> {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
-        let start = (last_states.rows().last(), &Past::after(&self.family, data));
-        forecast_quantiles(
-            &self.family,
-            &self.transitions.linkage(),
-            start,
-            (steps, inputs),
-            probabilities,
-        )
+        self.with_last_origin(data, (steps, inputs), |origin| {
+            forecast_quantiles(&self.family, &self.transitions.linkage(), origin, probabilities)
+        })
     }
 }

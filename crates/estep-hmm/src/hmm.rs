@@ -7,13 +7,15 @@ use estep_markov::Evidence;
 use estep_regression::Logits;
 
 use crate::chain::Chain;
+use crate::durations::{Duration, Durations};
 use crate::evidence::{Emissions, HmmData};
 use crate::transitions::{self, Transitions};
 
 /// p(x, s) = p(s₁) Πₜ p(sₜ | sₜ₋₁) Πₜ p(xₜ | sₜ), with sequences independent of each other.
 ///
 /// Each row of the transitions may be a multinomial logit in the covariates of the row that is moved
-/// into; see [`Blueprint::with_covariates`].
+/// into; see [`Blueprint::with_covariates`]. Or the states may last for spells whose lengths have a law
+/// of their own; see [`Blueprint::with_durations`].
 #[derive(Clone, Debug)]
 pub struct Hmm<F> {
     pub(crate) transitions: Transitions,
@@ -27,12 +29,23 @@ pub enum HmmField {
     Initial,
     /// The transition probabilities.
     Transitions,
+    /// The mean lengths of spells, if there are durations.
+    DurationMeans,
+    /// The shapes of their laws.
+    DurationShapes,
 }
 
 impl<F: Family> Hmm<F> {
     /// From a chain and a family with the same number of states.
     pub fn new(chain: Chain, family: F) -> Result<Self> {
         Self::from_parts(Transitions::constant(chain), family)
+    }
+
+    /// The same model, whose chain now leads from spell to spell and so must have zeros on its
+    /// diagonal. Each state's spells have a mean length and a shape; see [`Duration`].
+    pub fn with_durations(self, means: &[f64], shapes: &[f64]) -> Result<Self> {
+        let durations = Durations::new(means, shapes, self.states())?;
+        Ok(Self { transitions: self.transitions.with_durations(durations)?, ..self })
     }
 
     fn from_parts(transitions: Transitions, family: F) -> Result<Self> {
@@ -62,7 +75,8 @@ impl<F: Family> Hmm<F> {
         shape: Data<'_>,
         search: impl FnOnce(&Self) -> Result<Fit<Self>>,
     ) -> Result<Fit<Self>> {
-        let transitions = Transitions::uniform(family.states(), family.covariates())?;
+        let transitions =
+            Transitions::uniform(family.states(), family.covariates(), family.has_durations())?;
         let fit = search(&Self::from_parts(transitions, family.build(shape)?)?)?;
         Ok(if shape.has_labels() { fit } else { Self::sorted(fit) })
     }
@@ -93,6 +107,8 @@ impl<F: Family> Hmm<F> {
                 transitions.chain.initial = transitions.chain.initial.fixed_if(true);
             }
             HmmField::Transitions => transitions = transitions.fixed(),
+            HmmField::DurationMeans => transitions.fix_durations(0),
+            HmmField::DurationShapes => transitions.fix_durations(1),
         }
         Self { transitions, family }
     }
@@ -108,7 +124,7 @@ impl<F: Family> Hmm<F> {
     }
 
     /// The initial and transition probabilities. With covariates, the transitions are those at their
-    /// mean after a fit, and otherwise at 0.
+    /// mean after a fit, and otherwise at 0. With durations, they are from spell to spell.
     pub fn chain(&self) -> &Chain {
         &self.transitions.chain
     }
@@ -116,6 +132,11 @@ impl<F: Family> Hmm<F> {
     /// How the transitions depend on covariates, if there are any.
     pub fn logits(&self) -> Option<&Logits> {
         self.transitions.logits()
+    }
+
+    /// The law of the length of each state's spells, if the model has durations.
+    pub fn durations(&self) -> Option<&[Duration]> {
+        self.transitions.durations()
     }
 
     /// The number of covariates, C.

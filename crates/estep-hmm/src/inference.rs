@@ -4,8 +4,8 @@ use estep_em::faer::Mat;
 use estep_em::{Data, Error, Model, Random, Result};
 use estep_family::Family;
 use estep_family::parts::Past;
-use estep_latent::{Forecast, Origin, Sample, Sampler, forecast, forecast_each};
-use estep_markov::{Evidence, Path};
+use estep_latent::{Forecast, Origin, Sample, Sampler, forecast};
+use estep_markov::{Evidence, Path, Probabilities};
 
 use crate::chain;
 use crate::hmm::Hmm;
@@ -58,16 +58,42 @@ impl<F: Family> Hmm<F> {
         steps: usize,
         inputs: &[f64],
     ) -> Result<Forecast> {
-        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
-        let start = (last_states.rows().last(), &Past::after(&self.family, data));
-        forecast(&self.family, &self.transitions.linkage(), start, steps, inputs)
+        self.with_last_origin(data, (steps, inputs), |origin| {
+            forecast(&self.family, &self.transitions.linkage(), &[origin])
+        })
+    }
+
+    /// Lends `work` what the forecast of so many steps after the last sequence starts from.
+    pub(crate) fn with_last_origin<T>(
+        &self,
+        data: Data<'_>,
+        (steps, inputs): (usize, &[f64]),
+        work: impl FnOnce(Origin<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let last = data.sequences().count() - 1;
+        let (last_states, mut endings) =
+            self.last_states(data, &|at| if at == last { steps } else { 0 })?;
+        let (endings, past) =
+            (&endings.pop().unwrap_or_default(), &Past::after(&self.family, data));
+        work(Origin { belief: last_states.rows().last(), endings, past, steps, inputs })
+    }
+
+    /// For each sequence, the probabilities of its last state, and with durations the chances that
+    /// spells end in the `steps` after it.
+    fn last_states(
+        &self,
+        data: Data<'_>,
+        steps: &dyn Fn(usize) -> usize,
+    ) -> Result<(Probabilities, Vec<Vec<f64>>)> {
+        self.infer(data, |chain, evidence| {
+            Ok((chain.last_states(evidence)?, chain.endings_ahead(evidence, steps)?))
+        })
     }
 
     /// The rows that follow each sequence in turn, in one table. `futures` gives each sequence its
     /// number of steps, and their inputs.
     pub fn forecast_each(&self, data: Data<'_>, futures: &[(usize, &[f64])]) -> Result<Forecast> {
-        let last_states = self.infer(data, |chain, evidence| chain.last_states(evidence))?;
-        let (given, sequences) = (futures.len(), last_states.rows().len());
+        let (given, sequences) = (futures.len(), data.sequences().count());
         if given != sequences {
             return Err(Error::Data(format!(
                 "there are {given} futures for {sequences} sequences"
@@ -78,15 +104,14 @@ impl<F: Family> Hmm<F> {
             _ => Ok(Past::after(&self.family, data.slice(rows)?)),
         };
         let pasts: Vec<Past> = data.sequences().map(past).collect::<Result<_>>()?;
-        let origins = last_states.rows().zip(&pasts).zip(futures).map(
-            |((belief, past), &(steps, inputs))| Origin {
-                belief: Some(belief),
-                past,
-                steps,
-                inputs,
-            },
-        );
-        forecast_each(&self.family, &self.transitions.linkage(), &Vec::from_iter(origins))
+        let (last_states, endings) = self.last_states(data, &|sequence| futures[sequence].0)?;
+        let origin = |(sequence, belief): (usize, _)| {
+            let ((steps, inputs), endings) =
+                (futures[sequence], endings.get(sequence).map_or(&[][..], Vec::as_slice));
+            Origin { belief: Some(belief), endings, past: &pasts[sequence], steps, inputs }
+        };
+        let origins: Vec<Origin> = last_states.rows().enumerate().map(origin).collect();
+        forecast(&self.family, &self.transitions.linkage(), &origins)
     }
 
     /// Draws a sequence of `rows` rows.

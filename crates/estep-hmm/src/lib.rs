@@ -3,6 +3,7 @@
 mod chain;
 mod checks;
 mod context;
+pub mod durations;
 mod em;
 mod evidence;
 mod hmm;

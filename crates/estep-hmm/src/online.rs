@@ -7,13 +7,14 @@ use estep_em::faer::Mat;
 use estep_em::{Data, Result};
 use estep_family::Family;
 use estep_family::parts::{Packed, Past, Workspace, require_input_columns};
-use estep_latent::{Forecast, forecast, forecast_quantiles};
+use estep_latent::{Forecast, Origin, forecast, forecast_quantiles};
 use estep_markov::{Filter, Strip};
 
 use crate::hmm::Hmm;
 
 /// A filter that is fed one row at a time, in constant memory. Once its buffers have grown to fit,
-/// it allocates nothing, unless the family has lags.
+/// it allocates nothing, unless the family has lags. With durations it also keeps K numbers for each row
+/// of the spell under way.
 ///
 /// ```
 /// use estep_hmm::{Chain, Hmm, Poisson, faer::mat};
@@ -111,8 +112,9 @@ impl<'a, F: Family> Online<'a, F> {
 
     /// [`Self::forecast`], given the inputs of those rows, one row after another.
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        let linkage = self.model.transitions.linkage();
-        forecast(&self.model.family, &linkage, self.origin(), steps, inputs)
+        let (linkage, endings) =
+            (self.model.transitions.linkage(), self.filter.endings_ahead(steps)?);
+        forecast(&self.model.family, &linkage, &[self.origin(&endings, steps, inputs)])
     }
 
     /// For each probability, the steps × D quantiles of that forecast.
@@ -123,12 +125,13 @@ impl<'a, F: Family> Online<'a, F> {
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
         let (family, linkage) = (&self.model.family, self.model.transitions.linkage());
-        forecast_quantiles(family, &linkage, self.origin(), (steps, inputs), probabilities)
+        let endings = self.filter.endings_ahead(steps)?;
+        forecast_quantiles(family, &linkage, self.origin(&endings, steps, inputs), probabilities)
     }
 
-    /// What a forecast starts from: the belief about the latest row, if there is one, and any lags.
-    fn origin(&self) -> (Option<&[f64]>, &Past) {
-        ((self.filter.rows() > 0).then(|| self.belief()), &self.past)
+    fn origin<'b>(&'b self, endings: &'b [f64], steps: usize, inputs: &'b [f64]) -> Origin<'b> {
+        let belief = (self.filter.rows() > 0).then(|| self.belief());
+        Origin { belief, endings, past: &self.past, steps, inputs }
     }
 }
 

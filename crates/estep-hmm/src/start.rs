@@ -2,7 +2,7 @@
 
 use estep_em::faer::{Mat, RowRef};
 use estep_em::rand::RngExt;
-use estep_em::{Data, Effort, Interest, Moves, Prior, Problem, Random, Result, Start};
+use estep_em::{Data, Effort, Em, Interest, Moves, Prior, Problem, Random, Result, Start};
 use estep_family::Family;
 use estep_latent::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
@@ -47,7 +47,8 @@ impl<F: Family> Hmm<F> {
 
 impl<F: Family> Start for Hmm<F> {
     fn window(&self) -> usize {
-        window(&self.family)
+        // A window cuts a spell short at either end, so it should hold many.
+        window(&self.family) * if self.durations().is_some() { 4 } else { 1 }
     }
 
     fn effort(&self, data: Data<'_>) -> Effort {
@@ -57,6 +58,19 @@ impl<F: Family> Start for Hmm<F> {
 
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
         let (data, prior, states) = (problem.data, problem.prior, self.states());
+        if index == 0
+            && let Some(transitions) = self.transitions.without_durations()
+        {
+            // Durations refine the best plain HMM, which is much cheaper to search for.
+            let plain = Self { transitions: transitions?, family: self.family.clone() };
+            let Self { transitions, family } =
+                Em::default().seed(random.random()).fit(&plain, data)?.model;
+            let moves = transitions.chain.transitions();
+            return Ok(Self {
+                transitions: self.transitions.start(|from, to| moves[(from, to)], prior),
+                family,
+            });
+        }
         let (assigner, components) = (self.assigner(problem), self.family.component_count());
         let is_by_time = Seeding::of(index) == Seeding::Stretches && !data.has_labels();
         // A left-to-right start needs whole sequences, and those of a subsample are only windows.

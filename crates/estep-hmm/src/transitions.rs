@@ -1,16 +1,19 @@
 //! How one state leads to the next. This is the only file that tells the kinds of transitions apart.
 
 use estep_em::Axis::{Covariate, State};
+use estep_em::faer::Mat;
 use estep_em::{
-    Coordinates, Data, Diagnostic, Domain, Field, FieldSpec, Merge, Parameters, Prior, Result,
+    Coordinates, Data, Diagnostic, Domain, Error, Field, FieldSpec, Merge, Parameters, Prior,
+    Result,
 };
 use estep_family::parts::Stochastic;
 use estep_latent::Linkage;
-use estep_markov::{Expectation, Filter, Posterior, Transitions as Matrices};
+use estep_markov::{Expectation, Filter, Posterior, SpellCounts, Transitions as Matrices};
 use estep_regression::Logits;
 use estep_regression::parts::LogitStatistics;
 
 use crate::chain::Chain;
+use crate::durations::{self, Duration, Durations};
 use crate::evidence::Scratch;
 
 const INITIAL: FieldSpec = FieldSpec::new(
@@ -43,7 +46,8 @@ const COEFFICIENTS: FieldSpec = FieldSpec::new(
 )
 .optional();
 
-pub(crate) const FIELDS: &[FieldSpec] = &[INITIAL, TRANSITIONS, INTERCEPTS, COEFFICIENTS];
+pub(crate) const FIELDS: &[FieldSpec] =
+    &[INITIAL, TRANSITIONS, INTERCEPTS, COEFFICIENTS, durations::MEANS, durations::SHAPES];
 
 /// The distribution of the path of states: all of an HMM but its emissions.
 #[derive(Clone, Debug)]
@@ -58,6 +62,8 @@ enum Kind {
     Constant,
     /// Each row has its own matrix, from its covariates. The chain holds that of a typical row.
     Logit(Logits),
+    /// The chain's matrix leads from one spell to the next, and has zeros on its diagonal.
+    Spells(Durations),
 }
 
 /// What an E-step adds up for [`Transitions`].
@@ -69,6 +75,7 @@ pub(crate) struct Counts {
     /// The expected number of moves from state i to state j, at `i * K + j`.
     moves: Vec<f64>,
     logits: BlockSums,
+    spells: Vec<SpellCounts>,
 }
 
 /// The part of the [`Counts`] that is added up block by block.
@@ -76,8 +83,8 @@ pub(crate) type BlockSums = Option<LogitStatistics>;
 
 impl Counts {
     pub(crate) fn new<S>(found: Expectation<(BlockSums, S)>) -> (Self, S) {
-        let Expectation { initial, transitions: moves, sum: (logits, others), .. } = found;
-        (Self { initial, moves, logits }, others)
+        let Expectation { initial, transitions: moves, spells, sum: (logits, others), .. } = found;
+        (Self { initial, moves, logits, spells }, others)
     }
 
     fn moves(&self, from: usize, to: usize) -> f64 {
@@ -90,6 +97,7 @@ impl Merge for Counts {
         self.initial.merge(other.initial);
         self.moves.merge(other.moves);
         self.logits.merge(other.logits);
+        self.spells.merge(other.spells);
     }
 }
 
@@ -103,28 +111,87 @@ impl Transitions {
         Self { chain: Chain { initial, transitions: logits.typical() }, kind: Kind::Logit(logits) }
     }
 
-    /// Equal probabilities, which are logits if there are covariates.
-    pub(crate) fn uniform(states: usize, covariates: usize) -> Result<Self> {
+    /// The chain as one from spell to spell, which it must suit.
+    pub(crate) fn with_durations(self, durations: Durations) -> Result<Self> {
+        if self.logits().is_some() {
+            return Err(Error::parameter(
+                "durations",
+                "they cannot be combined with covariates on the transitions",
+            ));
+        }
+        let spells = Self { chain: self.chain, kind: Kind::Spells(durations) };
+        spells.with_matrices(&[], 0, |matrices| {
+            estep_markov::Chain::new(spells.chain.initial(), matrices).map(drop)
+        })?;
+        Ok(spells)
+    }
+
+    /// Equal probabilities, which are logits if there are covariates. One state has no spells, so it
+    /// gets no durations.
+    pub(crate) fn uniform(states: usize, covariates: usize, has_durations: bool) -> Result<Self> {
         estep_markov::Chain::require_room(states)?;
         let kind = Logits::uniform(states, states, covariates)?.map_or(Kind::Constant, Kind::Logit);
-        let [initial, transitions] = [1, states].map(|rows| Stochastic::uniform(rows, states));
-        Ok(Self { chain: Chain { initial, transitions }, kind })
+        let [initial, mut transitions] = [1, states].map(|rows| Stochastic::uniform(rows, states));
+        if !has_durations || states < 2 {
+            return Ok(Self { chain: Chain { initial, transitions }, kind });
+        }
+        let others =
+            Mat::from_fn(states, states, |from, to| f64::from(from != to) / (states - 1) as f64);
+        transitions = Stochastic::new("transitions", others.as_ref())?;
+        let durations = Durations::new(&vec![2.0; states], &vec![1.0; states], states)?;
+        Self { chain: Chain { initial, transitions }, kind }.with_durations(durations)
+    }
+
+    /// If there are durations, a template for a plain chain that allows the same moves.
+    pub(crate) fn without_durations(&self) -> Option<Result<Self>> {
+        let (states, moves) = (self.durations()?.len(), self.chain.transitions());
+        let lazy = Mat::from_fn(states, states, |from, to| {
+            0.5 * (moves[(from, to)] + f64::from(from == to))
+        });
+        Some(Chain::new(self.chain.initial(), lazy).map(Self::constant))
     }
 
     /// A start of the same kind, in which every row moves in proportion to `odds(from, to)`.
     pub(crate) fn start(&self, odds: impl Fn(usize, usize) -> f64, prior: &Prior) -> Self {
         let initial = self.chain.initial.update(|_, _| 1.0, None);
-        let transitions = self.chain.transitions.update(odds, None);
+        let transitions = self.chain.transitions.update(&odds, None);
         match &self.kind {
             Kind::Constant => Self::constant(Chain { initial, transitions }),
             Kind::Logit(logits) => Self::logit(initial, logits.flattened(&transitions, prior)),
+            Kind::Spells(durations) => {
+                let others = |state| (0..self.chain.states()).filter(move |&to| to != state);
+                let leaving = |state| others(state).map(|to| odds(state, to)).sum::<f64>();
+                let kind = Kind::Spells(
+                    durations.geometric(|state| (odds(state, state) / leaving(state)).ln()),
+                );
+                Self { chain: Chain { initial, transitions }, kind }
+            }
         }
     }
 
     pub(crate) fn logits(&self) -> Option<&Logits> {
         match &self.kind {
             Kind::Logit(logits) => Some(logits),
-            Kind::Constant => None,
+            Kind::Constant | Kind::Spells(_) => None,
+        }
+    }
+
+    pub(crate) fn durations(&self) -> Option<&[Duration]> {
+        match &self.kind {
+            Kind::Spells(durations) => Some(&durations.laws),
+            Kind::Constant | Kind::Logit(_) => None,
+        }
+    }
+
+    /// The number of states that may follow one.
+    fn successors(&self, state: usize) -> usize {
+        self.chain.transitions.row(state).iter().filter(|&&p| p > 0.0).count()
+    }
+
+    /// Makes a fit leave the means of any durations alone, at `index` 0, or their shapes, at 1.
+    pub(crate) fn fix_durations(&mut self, index: usize) {
+        if let Kind::Spells(durations) = &mut self.kind {
+            durations.fixed[index] = true;
         }
     }
 
@@ -145,6 +212,7 @@ impl Transitions {
         let kind = match &self.kind {
             Kind::Constant => Kind::Constant,
             Kind::Logit(logits) => Kind::Logit(logits.reordered(order)),
+            Kind::Spells(durations) => Kind::Spells(durations.reordered(order)),
         };
         Self { chain: Chain { initial, transitions }, kind }
     }
@@ -154,6 +222,10 @@ impl Transitions {
         match &self.kind {
             Kind::Constant => fields.push(self.chain.transitions.to_field(TRANSITIONS)),
             Kind::Logit(logits) => fields.extend(logits.to_fields([INTERCEPTS, COEFFICIENTS])),
+            Kind::Spells(durations) => {
+                fields.push(self.chain.transitions.to_field(TRANSITIONS));
+                fields.extend(durations.to_fields());
+            }
         }
         fields
     }
@@ -168,7 +240,9 @@ impl Transitions {
             initial: free.initial.held_like(initial),
             transitions: free.transitions.held_like(transitions),
         };
-        Ok(Self { chain, kind: logits.map_or(Kind::Constant, Kind::Logit) })
+        let durations = Durations::from_fields(parameters, chain.states())?;
+        let plain = Self { chain, kind: logits.map_or(Kind::Constant, Kind::Logit) };
+        durations.into_iter().try_fold(plain, Self::with_durations)
     }
 }
 
@@ -189,6 +263,10 @@ impl Transitions {
                 logits.select(inputs, stride, rows, &mut scratch.logits);
                 logits.log_odds(&scratch.logits, out);
             })),
+            Kind::Spells(durations) => infer(Matrices::Spells {
+                matrix: self.chain.transitions.values(),
+                durations: &durations.laws,
+            }),
         }
     }
 
@@ -202,7 +280,9 @@ impl Transitions {
 
     /// What samples, forecasts and residuals need of them.
     pub(crate) fn linkage(&self) -> Linkage<'_> {
+        let laws = self.durations().unwrap_or_default().iter();
         Linkage::new(&self.chain.initial, Some(&self.chain.transitions), self.logits())
+            .with_durations(laws.map(|law| [law.mean(), law.shape()]).collect())
     }
 
     /// The CPU cycles that an update takes for each row, and besides, apart from the emissions.
@@ -211,6 +291,7 @@ impl Transitions {
         let [per_row, per_update] = match &self.kind {
             Kind::Constant => [0.0; 2],
             Kind::Logit(logits) => logits.cost(),
+            Kind::Spells(_) => [150.0 * states, 200_000.0 * states],
         };
         [
             40.0 + 12.0 * states + 0.6 * states * states + per_row,
@@ -239,7 +320,15 @@ impl Transitions {
             return Self::logit(initial, logits.update(sums, prior));
         }
         let transitions = self.chain.transitions.update(|from, to| counts.moves(from, to), prior);
-        Self::constant(Chain { initial, transitions })
+        let kind = match &self.kind {
+            Kind::Spells(durations) => Kind::Spells(durations.update(
+                &counts.spells,
+                |state| self.successors(state),
+                prior,
+            )),
+            _ => Kind::Constant,
+        };
+        Self { chain: Chain { initial, transitions }, kind }
     }
 
     pub(crate) fn parameters(&self) -> usize {
@@ -247,6 +336,9 @@ impl Transitions {
             + match &self.kind {
                 Kind::Constant => self.chain.transitions.parameters(),
                 Kind::Logit(logits) => logits.parameters(),
+                Kind::Spells(durations) => {
+                    self.chain.transitions.parameters() + durations.parameters()
+                }
             }
     }
 
@@ -256,6 +348,9 @@ impl Transitions {
             (Kind::Logit(logits), Some(sums)) => logits.gradient(sums, out),
             _ => self.chain.transitions.gradient(|from, to| counts.moves(from, to), out),
         }
+        if let Kind::Spells(durations) = &self.kind {
+            durations.gradient(&counts.spells, out);
+        }
     }
 
     pub(crate) fn log_prior(&self, prior: &Prior) -> f64 {
@@ -263,6 +358,10 @@ impl Transitions {
             + match &self.kind {
                 Kind::Constant => self.chain.transitions.log_prior(prior),
                 Kind::Logit(logits) => logits.log_prior(prior),
+                Kind::Spells(durations) => {
+                    self.chain.transitions.log_prior(prior)
+                        + durations.log_prior(|state| self.successors(state), prior)
+                }
             }
     }
 
@@ -279,6 +378,10 @@ impl Transitions {
         match &self.kind {
             Kind::Constant => self.chain.transitions.coordinates(out),
             Kind::Logit(logits) => logits.coordinates(out),
+            Kind::Spells(durations) => {
+                self.chain.transitions.coordinates(out);
+                durations.coordinates(out);
+            }
         }
     }
 
@@ -290,6 +393,13 @@ impl Transitions {
                 Self::constant(Chain { initial, transitions })
             }
             Kind::Logit(logits) => Self::logit(initial, logits.with_coordinates(values)),
+            Kind::Spells(durations) => {
+                let transitions = self.chain.transitions.with_coordinates(values);
+                Self {
+                    chain: Chain { initial, transitions },
+                    kind: Kind::Spells(durations.with_coordinates(values)),
+                }
+            }
         }
     }
 }

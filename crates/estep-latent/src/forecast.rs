@@ -2,11 +2,11 @@
 
 use estep_family::faer::Mat;
 use estep_family::parts::Past;
-use estep_family::{Autoregression, ColumnType, Family, Moments, Result, StateLaw};
+use estep_family::{Autoregression, ColumnType, Error, Family, Moments, Result, StateLaw};
 use estep_numeric::limits::{require_finite, require_inputs, require_room};
 
 use crate::lags::Lagged;
-use crate::linkage::Linkage;
+use crate::linkage::{Linkage, predict, row_of};
 
 /// The distribution of the rows to come, one row per step ahead.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Forecast {
 pub struct Origin<'a> {
     /// The probabilities of the state of the latest row, if there is one and it matters.
     pub belief: Option<&'a [f64]>,
+    /// With durations, the K chances that a spell ends just before each step. Otherwise it is empty.
+    pub endings: &'a [f64],
     /// The latest rows, if the family has lags.
     pub past: &'a Past,
     /// The number of rows to come.
@@ -33,20 +35,15 @@ pub struct Origin<'a> {
     pub inputs: &'a [f64],
 }
 
-/// The `steps` rows with these `inputs` that follow the `past`. `belief` is about the state of the
-/// latest row, if there is one.
-pub fn forecast<F: Family>(
-    family: &F,
-    linkage: &Linkage<'_>,
-    (belief, past): (Option<&[f64]>, &Past),
-    steps: usize,
-    inputs: &[f64],
-) -> Result<Forecast> {
-    forecast_each(family, linkage, &[Origin { belief, past, steps, inputs }])
+impl<'a> Origin<'a> {
+    /// With no belief about the latest state.
+    pub fn new(past: &'a Past, steps: usize, inputs: &'a [f64]) -> Self {
+        Self { belief: None, endings: &[], past, steps, inputs }
+    }
 }
 
 /// The rows that follow each origin in turn, in one table.
-pub fn forecast_each<F: Family>(
+pub fn forecast<F: Family>(
     family: &F,
     linkage: &Linkage<'_>,
     origins: &[Origin<'_>],
@@ -75,7 +72,13 @@ fn tabulate(
     let [mut means, mut variances, mut states] = tables.each_mut().map(columns);
 
     let (mut before, mut now, mut row) = (Vec::new(), vec![0.0; count], 0);
-    for &Origin { belief, past, steps, inputs } in origins {
+    for &Origin { belief, endings, past, steps, inputs } in origins {
+        // The earlier rows would tell how old a spell is, so its state alone does not summarise them.
+        if has_lags && !endings.is_empty() {
+            return Err(Error::Data(
+                "a model with both durations and lags has no forecasts".into(),
+            ));
+        }
         require_inputs(inputs, steps, width)?;
         before.clear();
         before.extend(belief.unwrap_or(&[1.0]));
@@ -89,7 +92,7 @@ fn tabulate(
                 let moments = |state| law(state, &inputs[..family_inputs]).moments();
                 parts = (0..count).map(moments).collect();
             }
-            predict(&before, &next, &mut now);
+            predict(&before, &next, row_of(endings, step, count), &mut now);
             for entry in 0..types.len() {
                 (means[entry][row], variances[entry][row]) =
                     Moments::entry_of_mixture(entry, types[entry], &now, &parts);
@@ -108,17 +111,6 @@ fn tabulate(
 fn columns(table: &mut Mat<f64>) -> Vec<&mut [f64]> {
     let columns = table.col_iter_mut().filter_map(|column| column.try_as_col_major_mut());
     columns.map(|column| column.as_slice_mut()).collect()
-}
-
-/// The probabilities of the state `now`, from those of the one `before` and [`Linkage::next`].
-fn predict(before: &[f64], next: &[f64], now: &mut [f64]) {
-    let count = now.len();
-    if next.len() == count {
-        return now.copy_from_slice(next);
-    }
-    for to in 0..count {
-        now[to] = (0..count).fold(0.0, |sum, from| sum + before[from] * next[from * count + to]);
-    }
 }
 
 /// The moments of the latest P rows, given each state that the latest one may be in.

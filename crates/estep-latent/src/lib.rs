@@ -8,7 +8,7 @@ mod sample;
 mod search;
 mod tuning;
 
-pub use forecast::{Forecast, Origin, forecast, forecast_each};
+pub use forecast::{Forecast, Origin, forecast};
 pub use lags::{left_out, observations, rows_after_gaps, window};
 pub use linkage::Linkage;
 pub use predictive::{

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use estep_family::Random;
-use estep_family::parts::Stochastic;
+use estep_family::parts::{Count, Stochastic};
 use estep_regression::Logits;
 
 /// The weights of a mixture, or the chain of an HMM.
@@ -12,6 +12,8 @@ pub struct Linkage<'a> {
     initial: Cow<'a, Stochastic>,
     transitions: Option<Cow<'a, Stochastic>>,
     logits: Option<Cow<'a, Logits>>,
+    /// The mean and the shape of the length of each state's spells, if the transitions are between those.
+    durations: Vec<[f64; 2]>,
 }
 
 enum Rule<'a> {
@@ -28,7 +30,14 @@ impl<'a> Linkage<'a> {
         logits: Option<&'a Logits>,
     ) -> Self {
         let (transitions, logits) = (transitions.map(Cow::Borrowed), logits.map(Cow::Borrowed));
-        Self { initial: Cow::Borrowed(initial), transitions, logits }
+        Self { initial: Cow::Borrowed(initial), transitions, logits, durations: Vec::new() }
+    }
+
+    /// The same, where the transitions are from one spell to the next. Each state's spells have a
+    /// mean length and a shape, and their rows after the first are negative binomial.
+    #[must_use]
+    pub fn with_durations(self, durations: Vec<[f64; 2]>) -> Self {
+        Self { durations, ..self }
     }
 
     pub(crate) fn into_owned<'b>(self) -> Linkage<'b> {
@@ -36,6 +45,7 @@ impl<'a> Linkage<'a> {
             initial: Cow::Owned(self.initial.into_owned()),
             transitions: self.transitions.map(|rows| Cow::Owned(rows.into_owned())),
             logits: self.logits.map(|logits| Cow::Owned(logits.into_owned())),
+            durations: self.durations,
         }
     }
 
@@ -60,6 +70,13 @@ impl<'a> Linkage<'a> {
         }
     }
 
+    /// The number of rows that follow the first of a spell, before the next state is drawn.
+    pub(crate) fn draw_stay(&self, state: usize, random: &mut Random) -> usize {
+        let stay =
+            |&[mean, shape]: &[f64; 2]| Count { mean: mean - 1.0, shape }.draw(random) as usize;
+        self.durations.get(state).map_or(0, stay)
+    }
+
     /// The state of a row, given that of any row before.
     pub(crate) fn draw(&self, before: Option<usize>, inputs: &[f64], random: &mut Random) -> usize {
         let source = before.filter(|_| self.transitions.is_some()).unwrap_or(0);
@@ -71,4 +88,24 @@ impl<'a> Linkage<'a> {
             Rule::Table(table) => table.sample(source, random),
         }
     }
+}
+
+/// The probabilities of the state `now`, from those of the one `before` and [`Linkage::next`]. With
+/// durations, `endings` has the chance in each state that its spell ends, and otherwise it is empty.
+pub(crate) fn predict(before: &[f64], next: &[f64], endings: &[f64], now: &mut [f64]) {
+    let count = now.len();
+    if next.len() == count {
+        return now.copy_from_slice(next);
+    }
+    let ending = |state: usize| if endings.is_empty() { 1.0 } else { endings[state].min(1.0) };
+    for to in 0..count {
+        let arriving = |from: usize| before[from] * ending(from) * next[from * count + to];
+        now[to] =
+            (0..count).fold(before[to] * (1.0 - ending(to)), |sum, from| sum + arriving(from));
+    }
+}
+
+/// Row `index` of a table with this many columns, or nothing if it has no such row.
+pub(crate) fn row_of(table: &[f64], index: usize, columns: usize) -> &[f64] {
+    table.get(index * columns..(index + 1) * columns).unwrap_or_default()
 }

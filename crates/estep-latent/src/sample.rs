@@ -38,6 +38,8 @@ pub struct Sampler<'a, F: Family> {
     past: Past,
     rows: usize,
     state: usize,
+    /// The rows that the spell under way has left.
+    stay: usize,
     row: Vec<f64>,
 }
 
@@ -45,14 +47,14 @@ impl<'a, F: Family> Sampler<'a, F> {
     /// A sampler at the start of a sequence.
     pub fn new(family: &'a F, linkage: Linkage<'a>) -> Self {
         let (past, row) = (Past::new(family), vec![0.0; family.columns()]);
-        Self { family: Cow::Borrowed(family), linkage, past, rows: 0, state: 0, row }
+        Self { family: Cow::Borrowed(family), linkage, past, rows: 0, state: 0, stay: 0, row }
     }
 
     /// The same sampler with a copy of the model.
     pub fn into_owned<'b>(self) -> Sampler<'b, F> {
-        let Self { family, linkage, past, rows, state, row } = self;
+        let Self { family, linkage, past, rows, state, stay, row } = self;
         let (family, linkage) = (Cow::Owned(family.into_owned()), linkage.into_owned());
-        Sampler { family, linkage, past, rows, state, row }
+        Sampler { family, linkage, past, rows, state, stay, row }
     }
 
     /// The next row. Any inputs and covariates are typical ones, or with lags 0.
@@ -136,7 +138,12 @@ impl<'a, F: Family> Sampler<'a, F> {
     }
 
     fn advance(&mut self, inputs: &[f64], random: &mut Random) {
-        self.state = self.linkage.draw((self.rows > 0).then_some(self.state), inputs, random);
+        if self.stay > 0 {
+            self.stay -= 1;
+        } else {
+            self.state = self.linkage.draw((self.rows > 0).then_some(self.state), inputs, random);
+            self.stay = self.linkage.draw_stay(self.state, random);
+        }
         self.rows += 1;
     }
 

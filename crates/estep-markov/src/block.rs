@@ -67,4 +67,20 @@ pub(crate) struct Buffers {
     pub(crate) log_densities: Vec<f64>,
     /// What those keep for their backward pass.
     pub(crate) log_alphas: Vec<f64>,
+    /// What the recursions on spells keep for theirs.
+    pub(crate) spell_weights: Vec<Vec<f64>>,
+    pub(crate) spell_records: Vec<SpellRecord>,
+}
+
+/// What the forward pass over spells notes of one state at one row.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SpellRecord {
+    /// The earliest row at which the spell may have begun.
+    pub(crate) oldest: usize,
+    /// What the chances of the earlier beginnings were multiplied by at this row.
+    pub(crate) scale: f64,
+    /// The chance that the spell ends after this row.
+    pub(crate) ends: f64,
+    /// The filtered probability of the state, or its logarithm.
+    pub(crate) probability: f64,
 }

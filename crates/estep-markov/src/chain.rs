@@ -2,6 +2,7 @@
 
 use estep_numeric::{Error, Result};
 
+use crate::duration::Duration;
 use crate::evidence::Evidence;
 use crate::sequences::Sequences;
 use crate::transitions::Transitions;
@@ -25,7 +26,7 @@ impl<'a> Chain<'a> {
         let states = initial.len();
         Self::require_room(states)?;
         require_distribution(initial).map_err(|reason| Error::parameter("initial", reason))?;
-        if let Some(matrix) = transitions.constant() {
+        if let Transitions::Constant(matrix) | Transitions::Spells { matrix, .. } = transitions {
             let refuse = |reason| Error::parameter("transitions", reason);
             if matrix.len() != states * states {
                 let count = matrix.len();
@@ -34,6 +35,17 @@ impl<'a> Chain<'a> {
             for (index, row) in matrix.chunks(states).enumerate() {
                 require_distribution(row)
                     .map_err(|why| refuse(format!("in row {index}, {why}")))?;
+            }
+        }
+        if let Transitions::Spells { matrix, durations } = transitions {
+            if durations.len() != states {
+                let reason = format!("there are {} values for {states} states", durations.len());
+                return Err(Error::parameter("duration_means", reason));
+            }
+            if let Some(state) = (0..states).find(|state| matrix[state * (states + 1)] > 0.0) {
+                let reason =
+                    format!("with durations the diagonal must be 0, but in row {state} it is not");
+                return Err(Error::parameter("transitions", reason));
             }
         }
         Ok(Self { initial, transitions })
@@ -53,10 +65,23 @@ impl<'a> Chain<'a> {
         self.transitions
     }
 
+    pub(crate) fn spells(&self) -> Option<Spells<'a>> {
+        let Transitions::Spells { matrix, durations } = self.transitions else { return None };
+        Some(Spells { initial: self.initial, matrix, durations })
+    }
+
     /// The number of states, K.
     pub fn states(&self) -> usize {
         self.initial.len()
     }
+}
+
+/// A chain whose transitions are [`Transitions::Spells`].
+#[derive(Clone, Copy)]
+pub(crate) struct Spells<'a> {
+    pub(crate) initial: &'a [f64],
+    pub(crate) matrix: &'a [f64],
+    pub(crate) durations: &'a [Duration],
 }
 
 fn require_distribution(probabilities: &[f64]) -> Result<(), String> {

@@ -9,10 +9,9 @@ use estep_numeric::{Error, Merge, Result};
 
 use crate::chain::{Chain, Trellis};
 use crate::evidence::Evidence;
-use crate::posterior::{Expectation, Goal, Posterior, Task};
+use crate::posterior::{Expectation, Filtered, Goal, Path, Posterior, Task};
 use crate::probabilities::Probabilities;
-use crate::rows::{self, Path};
-use crate::segments;
+use crate::{best_path, rows, segments, spells};
 
 /// Below this temperature, dividing by it could overflow, and the best path has all the weight anyway.
 const FROZEN: f64 = 1e-100;
@@ -68,20 +67,59 @@ impl Chain<'_> {
         Ok(table)
     }
 
-    /// Calls `visit(row, ln p(xₜ | x₁..xₜ₋₁), p(sₜ | x₁..xₜ))` for one row after another.
+    /// What a forecast of spells needs besides [`Self::last_states`]. For each sequence, and each of so
+    /// many `steps` after it, there are K chances that a spell ends just before that step, given its
+    /// state. There is nothing for any sequence unless the chain has spells.
+    pub fn endings_ahead(
+        &self,
+        evidence: &dyn Evidence,
+        steps: &dyn Fn(usize) -> usize,
+    ) -> Result<Vec<Vec<f64>>> {
+        let (trellis, mut each) = (Trellis::new(*self, evidence)?, Vec::new());
+        let Some(spells) = self.spells() else { return Ok(Vec::new()) };
+        let mut last_rows = trellis.sequences.iter().map(|rows| rows.end - 1).peekable();
+        spells::filter_each(trellis, spells, &mut |row, _, forward| {
+            if last_rows.next_if_eq(&row).is_some() {
+                each.push(forward.endings_ahead(false, steps(each.len())));
+            }
+        })?;
+        each.into_iter().collect()
+    }
+
+    /// Gives `visit` what a filter knows after one row after another.
     pub fn for_each_filtered(
         &self,
         evidence: &dyn Evidence,
-        visit: &mut dyn FnMut(usize, f64, &[f64]),
+        visit: &mut dyn FnMut(Filtered<'_>),
     ) -> Result<()> {
-        rows::filter_each(Trellis::new(*self, evidence)?, &mut |row, log_density, belief| {
-            visit(row, log_density, belief.probabilities());
-        })
+        let (trellis, mut endings) = (Trellis::new(*self, evidence)?, Vec::new());
+        match self.spells() {
+            Some(spells) => {
+                spells::filter_each(trellis, spells, &mut |row, log_density, forward| {
+                    endings.clear();
+                    endings.extend(forward.endings());
+                    visit(Filtered {
+                        row,
+                        log_density,
+                        probabilities: &forward.probabilities,
+                        endings: &endings,
+                    });
+                })
+            }
+            None => rows::filter_each(trellis, &mut |row, log_density, belief| {
+                visit(Filtered {
+                    row,
+                    log_density,
+                    probabilities: belief.probabilities(),
+                    endings: &[],
+                });
+            }),
+        }
     }
 
     /// The most probable path. Ties go to the lowest state.
     pub fn viterbi(&self, evidence: &dyn Evidence) -> Result<Path> {
-        rows::viterbi(Trellis::new(*self, evidence)?)
+        viterbi(Trellis::new(*self, evidence)?)
     }
 
     /// So many paths from p(s | x), one after another, each with a state for every row.
@@ -92,7 +130,11 @@ impl Chain<'_> {
         draws: usize,
         uniform: &mut dyn FnMut() -> f64,
     ) -> Result<Vec<usize>> {
-        rows::sample_paths(Trellis::new(*self, evidence)?, draws, uniform)
+        let trellis = Trellis::new(*self, evidence)?;
+        match self.spells() {
+            Some(spells) => spells::sample_paths(trellis, spells, draws, uniform),
+            None => rows::sample_paths(trellis, draws, uniform),
+        }
     }
 
     /// The log-likelihood, and the expected counts of first states and of transitions.
@@ -125,12 +167,25 @@ impl Chain<'_> {
     }
 }
 
+fn viterbi(trellis: Trellis<'_>) -> Result<Path> {
+    match trellis.chain.spells() {
+        Some(spells) => spells::viterbi(trellis, spells),
+        None => rows::viterbi(trellis),
+    }
+}
+
 fn run<S: Merge + Send>(trellis: Trellis<'_>, task: &Task<'_, S>) -> Result<Expectation<S>> {
     if !(0.0..f64::INFINITY).contains(&task.temperature) {
         return Err(Error::parameter("temperature", "it must be finite, and at least 0"));
     }
     if task.temperature < FROZEN {
-        return rows::count_best_path(trellis, task);
+        return best_path::count(trellis, viterbi(trellis)?, task);
+    }
+    if let Some(spells) = trellis.chain.spells() {
+        if task.temperature != 1.0 {
+            return Err(Error::parameter("temperature", "with durations it must be 1 or 0"));
+        }
+        return spells::forward_backward(trellis, spells, task);
     }
     if let Some(expectation) = segments::forward_backward(trellis, task) {
         return Ok(expectation);

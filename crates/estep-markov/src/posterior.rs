@@ -1,9 +1,10 @@
-//! What forward-backward hands back: each block's posterior, and sums over all the blocks.
+//! What inference hands back.
 
 use estep_logspace::strip::Strip;
 use estep_numeric::Merge;
 
 use crate::block::{Block, Buffers};
+use crate::duration::Duration;
 
 /// The posterior of a block of rows, with one number for each row in every strip.
 #[derive(Debug)]
@@ -38,6 +39,9 @@ pub struct Expectation<S = ()> {
     pub initial: Vec<f64>,
     /// The expected number of moves from state i to state j, at `i * K + j`.
     pub transitions: Vec<f64>,
+    /// With [`Transitions::Spells`](crate::Transitions::Spells), those of each state. The moves above
+    /// are then from one spell to the next.
+    pub spells: Vec<SpellCounts>,
     /// What the caller added up from the blocks.
     pub sum: S,
     /// A bound on the error of each posterior probability, apart from rounding.
@@ -47,7 +51,12 @@ pub struct Expectation<S = ()> {
 impl<S> Expectation<S> {
     pub(crate) fn zero(states: usize, sum: S) -> Self {
         let (initial, transitions) = (vec![0.0; states], vec![0.0; states * states]);
-        Self { objective: 0.0, initial, transitions, sum, error_bound: 0.0 }
+        Self { objective: 0.0, initial, transitions, spells: Vec::new(), sum, error_bound: 0.0 }
+    }
+
+    pub(crate) fn with_sum<T>(self, sum: T) -> Expectation<T> {
+        let Self { objective, initial, transitions, spells, error_bound, .. } = self;
+        Expectation { objective, initial, transitions, spells, sum, error_bound }
     }
 }
 
@@ -56,9 +65,78 @@ impl<S: Merge> Merge for Expectation<S> {
         self.objective += other.objective;
         self.initial.merge(other.initial);
         self.transitions.merge(other.transitions);
+        self.spells.merge(other.spells);
         self.sum.merge(other.sum);
         self.error_bound += other.error_bound;
     }
+}
+
+/// The expected numbers of one state's spells, by their length.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct SpellCounts {
+    /// Entry d − 1 has those that ended after d rows, and those that the end of their sequence cut
+    /// short after d rows.
+    pub by_length: Vec<[f64; 2]>,
+}
+
+impl SpellCounts {
+    pub(crate) fn add(&mut self, length: usize, is_cut: bool, count: f64) {
+        if count > 0.0 {
+            self.by_length.resize(self.by_length.len().max(length), [0.0; 2]);
+            self.by_length[length - 1][usize::from(is_cut)] += count;
+        }
+    }
+
+    /// The number of spells.
+    pub fn total(&self) -> f64 {
+        self.by_length.iter().flatten().sum()
+    }
+
+    /// Σ ln p(d) over the spells that ended, and Σ ln P(length ≥ d) over those cut short.
+    pub fn log_likelihood(&self, law: Duration) -> f64 {
+        let last_cut = self.by_length.iter().rposition(|counts| counts[1] > 0.0);
+        let hazards = law.log_hazards(last_cut.map_or(0, |index| index + 1));
+        let lengths = self.by_length.iter().zip(law.log_probabilities(self.by_length.len()));
+        let all = lengths
+            .map(|([ended, cut], log)| if ended + cut > 0.0 { (ended + cut) * log } else { 0.0 });
+        let cut = self.by_length.iter().zip(hazards).map(|([_, cut], [ending, _])| cut * ending);
+        all.sum::<f64>() - cut.sum::<f64>()
+    }
+}
+
+impl Merge for SpellCounts {
+    fn merge(&mut self, other: Self) {
+        for (length, [ended, cut]) in (1..).zip(other.by_length) {
+            self.add(length, false, ended);
+            self.add(length, true, cut);
+        }
+    }
+}
+
+/// The most probable path.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Path {
+    /// The state of each row.
+    pub states: Vec<usize>,
+    /// ln p(x, s) for those states.
+    pub log_joint: f64,
+}
+
+/// What a filter knows after one row.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Filtered<'a> {
+    /// The row.
+    pub row: usize,
+    /// ln p(xₜ | x₁..xₜ₋₁)
+    pub log_density: f64,
+    /// p(sₜ | x₁..xₜ)
+    pub probabilities: &'a [f64],
+    /// With [`Transitions::Spells`](crate::Transitions::Spells), the chance in each state that its
+    /// spell ends after this row. Otherwise it is empty.
+    pub endings: &'a [f64],
 }
 
 /// What a pass over the data works out, besides the objective.

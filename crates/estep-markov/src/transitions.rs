@@ -5,6 +5,7 @@ use std::fmt;
 use estep_logspace::strip::Strip;
 
 use crate::block::Block;
+use crate::duration::Duration;
 use crate::softmax::softmax;
 
 /// Aᵢⱼ = p(sₜ = j | sₜ₋₁ = i)
@@ -18,6 +19,17 @@ pub enum Transitions<'a> {
     /// row `block.rows()[n]`: that is ln Aᵢⱼ, plus any term that is the same for every j. What it
     /// gives for the first row of a sequence is not used, but must not be NaN or +∞ either.
     Varying(&'a (dyn Fn(&mut Block, &mut [Strip]) + Sync)),
+    /// Each state lasts for a spell of rows, and then gives way to another. A spell begins at the first
+    /// row of a sequence, and the last one is cut short.
+    ///
+    /// A row takes time in proportion to K × (K + the longest that its spell may have lasted). The
+    /// temperature must be 1 or 0.
+    Spells {
+        /// The K × K probabilities of the next spell's state, row after row, with 0 on the diagonal.
+        matrix: &'a [f64],
+        /// The law of the length of each state's spells.
+        durations: &'a [Duration],
+    },
 }
 
 impl<'a> Transitions<'a> {
@@ -25,12 +37,12 @@ impl<'a> Transitions<'a> {
     pub(crate) fn constant(self) -> Option<&'a [f64]> {
         match self {
             Self::Constant(matrix) => Some(matrix),
-            Self::Varying(_) => None,
+            Self::Varying(_) | Self::Spells { .. } => None,
         }
     }
 
     /// Makes `out` the K × K strips of a block's transition probabilities, or with `LOGS` of their
-    /// logarithms. Constant transitions need no strips, and leave it empty.
+    /// logarithms. Other transitions need no strips, and leave it empty.
     pub(crate) fn load<const LOGS: bool>(
         self,
         states: usize,
@@ -51,6 +63,9 @@ impl fmt::Debug for Transitions<'_> {
         match self {
             Self::Constant(matrix) => f.debug_tuple("Constant").field(matrix).finish(),
             Self::Varying(_) => f.debug_tuple("Varying").finish_non_exhaustive(),
+            Self::Spells { matrix, durations } => {
+                f.debug_tuple("Spells").field(matrix).field(durations).finish()
+            }
         }
     }
 }

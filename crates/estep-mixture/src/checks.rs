@@ -1,7 +1,7 @@
 //! What a mixture expects of each row, and of those to come.
 
 use estep_family::parts::Past;
-use estep_latent::{fill, forecast_quantiles, score_rows, state_marginals};
+use estep_latent::{Origin, fill, forecast_quantiles, score_rows, state_marginals};
 
 use crate::faer::Mat;
 use crate::{Data, Family, Mixture, Model, Result, RowScores, StateMarginals};
@@ -10,7 +10,7 @@ impl<F: Family> Mixture<F> {
     /// The log-density, fitted values and residuals of each row.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
         let log_densities = self.row_log_likelihoods(data)?;
-        score_rows(&self.family, &self.linkage(), data, log_densities, Mat::new().as_ref())
+        score_rows(&self.family, &self.linkage(), data, log_densities, [&[]; 2])
     }
 
     /// The data with each missing cell at its posterior mean, or its most probable symbol.
@@ -51,8 +51,7 @@ impl<F: Family> Mixture<F> {
         forecast_quantiles(
             &self.family,
             &self.linkage(),
-            (None, past),
-            (steps, inputs),
+            Origin::new(past, steps, inputs),
             probabilities,
         )
     }

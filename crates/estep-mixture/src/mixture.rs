@@ -1,7 +1,7 @@
 //! The model, and what can be asked of it.
 
 use estep_family::parts::{Past, Stochastic, canonical_order};
-use estep_latent::{Linkage, forecast};
+use estep_latent::{Linkage, Origin, forecast};
 
 use crate::faer::{Mat, MatRef};
 use crate::{
@@ -65,6 +65,9 @@ impl<F: Family> Mixture<F> {
         shape: Data<'_>,
         search: impl FnOnce(&Self) -> Result<Fit<Self>>,
     ) -> Result<Fit<Self>> {
+        if family.has_durations() {
+            return Err(Error::parameter("durations", "they are for HMMs, not for mixtures"));
+        }
         let (covariates, family) = (family.covariates(), family.build(shape)?);
         let logits = Logits::uniform(1, family.states(), covariates)?;
         let fit =
@@ -181,7 +184,7 @@ impl<F: Family> Mixture<F> {
 
     #[doc(hidden)]
     pub fn forecast_after(&self, past: &Past, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        forecast(&self.family, &self.linkage(), (None, past), steps, inputs)
+        forecast(&self.family, &self.linkage(), &[Origin::new(past, steps, inputs)])
     }
 
     /// Draws `rows` rows.

@@ -31,6 +31,9 @@ impl Spec {
         if self.covariates > 0 && !kind.takes_covariates() {
             return refuse("covariates", "they are not");
         }
+        if self.has_durations && !matches!(kind, Kind::Hmm(_)) {
+            return refuse("durations", "they are for HMMs, not");
+        }
         if self.has_offset && !kind.takes_offset() {
             return refuse("offset", "it is for poisson and negative-binomial states, not");
         }

@@ -32,6 +32,8 @@ pub struct Spec {
     /// How many of the data's inputs, the last ones, are covariates of the weights or the transitions.
     /// The states are regressions on any others.
     pub covariates: usize,
+    /// Whether the states of an HMM last for spells with a fitted law of durations.
+    pub has_durations: bool,
     /// Whether the last input before those is the offset of a regression of counts.
     pub has_offset: bool,
     /// The components of a structural model, which has no K.
@@ -51,6 +53,7 @@ impl Spec {
             groups,
             lags: 0,
             covariates: 0,
+            has_durations: false,
             has_offset: false,
             shape: Shape::default(),
         }
@@ -76,6 +79,7 @@ impl Spec {
             groups: groups.collect(),
             lags,
             covariates,
+            has_durations: estep_hmm::durations::laws(parameters).is_some(),
             has_offset: kind.has_offset(parameters),
             shape,
         })
@@ -116,7 +120,7 @@ impl Spec {
             1 => family,
             components => MixtureOf::start(components, family).erased(),
         };
-        Some(family.with_covariates(self.covariates))
+        Some(family.with_covariates(self.covariates).with_durations(self.has_durations))
     }
 
     /// The same shape with each of the structures that `select` tries by default: all 14 if states

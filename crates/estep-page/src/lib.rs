@@ -9,6 +9,7 @@ mod profile;
 mod scatter;
 mod selection;
 mod series;
+mod spells;
 mod states;
 mod structural;
 mod timeline;
@@ -155,9 +156,12 @@ impl<'a> Page<'a> {
             let quantities = if shows_values { subject.quantities() } else { Vec::new() };
             let best = states.separating(data, &quantities);
             page.section("Hidden states", |page| {
-                if matches!(subject.model, AnyModel::Hmm(_)) {
+                if let AnyModel::Hmm(model) = &subject.model {
                     columns = states.separating(data, &columns);
                     series::draw(page, subject, &states, &columns);
+                    if let Some(laws) = model.durations() {
+                        spells::draw(page, data, &states.path, laws);
+                    }
                 }
                 scatter::draw(page, subject, &states, &best, quantities.len());
                 let is_affordable =

@@ -33,19 +33,19 @@ pub(crate) struct Options {
     on_progress: Option<Py<PyAny>>,
 }
 
-/// A kind, the numbers of states and of components in each, a structure, any groups, and the number
-/// of lags.
+/// A kind, the numbers of states and of components in each, a structure, any groups, the number
+/// of lags, and whether there are durations.
 #[derive(FromPyObject)]
-pub(crate) struct Shape(String, usize, usize, String, Groups, usize);
+pub(crate) struct Shape(String, usize, usize, String, Groups, usize, bool);
 
 impl Shape {
     fn spec(self, names: &Names) -> Result<Spec> {
-        let Self(kind, states, components, covariance, groups, lags) = self;
+        let Self(kind, states, components, covariance, groups, lags, has_durations) = self;
         let mut spec = Spec::new(kind.parse()?, states);
         let groups = groups.into_iter().map(|(name, columns)| Ok((family(&name)?, columns)));
         spec.groups = groups.collect::<Result<_>>()?;
         (spec.components, spec.covariance) = (components, structure(&covariance)?);
-        spec.lags = lags;
+        (spec.lags, spec.has_durations) = (lags, has_durations);
         Ok(spec.with_schema(&names.schema()?))
     }
 }

@@ -151,6 +151,11 @@ impl Model {
     }
 
     #[getter]
+    fn has_durations(&self) -> bool {
+        matches!(&self.model, AnyModel::Hmm(hmm) if hmm.durations().is_some())
+    }
+
+    #[getter]
     fn covariance(&self) -> Option<&'static str> {
         self.summary.parameters().covariance().map(|structure| structure.name())
     }

@@ -33,6 +33,7 @@ def without_time(path: Path) -> Any:
         (estep.HMM(2, "categorical"), "plan", "categorical-hmm -k 2 --group id"),
         (estep.GaussianHMM(3, "full"), "spend,count", "gaussian-hmm -k 3 --group id"),
         (estep.GMMHMM(2, 2), "spend", "gaussian-hmm -k 2 --components 2 --covariance diag"),
+        (estep.HMM(2, durations=True), "spend", "gaussian-hmm -k 2 --durations --group id"),
         (estep.LGSSM(1), "spend,count", "lgssm -k 1 --group id"),
     ],
 )

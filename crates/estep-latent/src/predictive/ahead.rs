@@ -1,32 +1,30 @@
 //! The quantiles of the rows to come.
 
 use estep_family::faer::Mat;
-use estep_family::parts::Past;
 use estep_family::{Family, Result};
 use estep_numeric::limits::require_room;
 
 use super::paths::Paths;
 use super::{Emissions, Mixed, Of};
-use crate::forecast::forecast;
+use crate::forecast::{Origin, forecast};
 use crate::linkage::Linkage;
 
 /// For each of the `probabilities`, the steps × D quantiles of [`forecast`]'s distribution.
 pub fn forecast_quantiles<F: Family>(
     family: &F,
     linkage: &Linkage<'_>,
-    start: (Option<&[f64]>, &Past),
-    (steps, inputs): (usize, &[f64]),
+    origin: Origin<'_>,
     probabilities: &[f64],
 ) -> Result<Vec<Mat<f64>>> {
-    let states = forecast(family, linkage, start, steps, inputs)?.states;
-    quantiles(&Of(family), linkage, start, (&states, inputs), probabilities)
+    let states = forecast(family, linkage, &[origin])?.states;
+    quantiles(&Of(family), linkage, origin, &states, probabilities)
 }
 
 fn quantiles(
     family: &dyn Emissions,
     linkage: &Linkage<'_>,
-    (belief, past): (Option<&[f64]>, &Past),
-    (states, inputs): (&Mat<f64>, &[f64]),
+    Origin { belief, past, inputs, .. }: Origin<'_>,
+    states: &Mat<f64>,
     probabilities: &[f64],
 ) -> Result<Vec<Mat<f64>>> {
     let (steps, mut mixed) = (states.nrows(), Mixed::new(family));

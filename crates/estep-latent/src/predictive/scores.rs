@@ -1,6 +1,6 @@
 //! Each row, given those before it.
 
-use estep_family::faer::{Mat, MatRef};
+use estep_family::faer::Mat;
 use estep_family::parts::conditioned;
 use estep_family::rand::RngExt;
 use estep_family::{ColumnType, Data, Family, Random, Result, Tail};
@@ -8,7 +8,7 @@ use estep_numeric::limits::require_room;
 use estep_numeric::parallel::Pieces;
 
 use super::{Emissions, Mixed, Of};
-use crate::linkage::Linkage;
+use crate::linkage::{Linkage, predict, row_of};
 
 /// The fewest rows that are worth a thread.
 const PIECE_ROWS: usize = 256;
@@ -49,15 +49,16 @@ impl RowScores {
 }
 
 /// The scores of rows that have these `log_densities`. If a state depends on the one before,
-/// `filtered` has the rows × K probabilities given the rows so far.
+/// `filtered` has the K probabilities of each row given the rows so far, and with durations
+/// `endings` has the K chances that its spell ends there.
 pub fn score_rows<F: Family>(
     family: &F,
     linkage: &Linkage<'_>,
     data: Data<'_>,
     log_densities: Vec<f64>,
-    filtered: MatRef<'_, f64>,
+    [filtered, endings]: [&[f64]; 2],
 ) -> Result<RowScores> {
-    score(&Of(family), linkage, data, log_densities, filtered)
+    score(&Of(family), linkage, data, log_densities, [filtered, endings])
 }
 
 fn score(
@@ -65,7 +66,7 @@ fn score(
     linkage: &Linkage<'_>,
     data: Data<'_>,
     mut log_densities: Vec<f64>,
-    filtered: MatRef<'_, f64>,
+    [filtered, endings]: [&[f64]; 2],
 ) -> Result<RowScores> {
     let (columns, states) = (family.columns(), family.states());
     let symbols: usize = columns.iter().map(|column| column.1).sum();
@@ -87,7 +88,7 @@ fn score(
     let rows_share_laws = family.input_columns() + family.lags() == 0 && !has_counts;
 
     let pieces = Pieces::new(data.rows(), PIECE_ROWS).map(|rows| {
-        let (mut mixed, mut predicted) = (Mixed::new(family), Vec::with_capacity(states));
+        let (mut mixed, mut predicted) = (Mixed::new(family), vec![0.0; states]);
         if rows_share_laws {
             let any_row = data.row(rows.start);
             mixed.set(vec![1.0; states], |state, add| {
@@ -101,13 +102,9 @@ fn score(
                 continue;
             }
             let next = linkage.next(is_first[row], data.input(row));
-            predicted.clear();
-            predicted.extend((0..states).map(|state| match next.len() == states {
-                true => next[state],
-                false => {
-                    (0..states).map(|k| filtered[(row - 1, k)] * next[k * states + state]).sum()
-                }
-            }));
+            let [before, endings] =
+                [filtered, endings].map(|table| row_of(table, row.max(1) - 1, states));
+            predict(before, &next, endings, &mut predicted);
             let values = data.row(row);
             if rows_share_laws {
                 mixed.reweight(&predicted);

@@ -1,14 +1,13 @@
 //! Filtering one row at a time, exact however small a probability gets.
 
 use estep_logspace::strip::Strip;
-use estep_numeric::limits::LARGEST;
 use estep_numeric::{Error, Result};
 
 use super::edges::{Edges, require_numbers};
 use super::forward;
 use super::reader::{Reader, padded};
 use crate::block::{Block, blocks};
-use crate::chain::{Chain, Trellis, require_states};
+use crate::chain::{Chain, Trellis};
 use crate::transitions::Transitions;
 
 /// p(sₜ | x₁..xₜ), as probabilities and as logarithms.
@@ -80,93 +79,43 @@ pub(crate) fn filter_each(
     })
 }
 
-/// A filter that is fed one observation at a time. It allocates nothing after the first.
-///
-/// ```
-/// use estep_markov::{Chain, Filter, Transitions};
-///
-/// let transitions = Transitions::Constant(&[0.9, 0.1, 0.2, 0.8]);
-/// let mut filter = Filter::new(Chain::new(&[0.5, 0.5], transitions)?);
-/// let expected = filter.observe(&[-1.0, -9.0])?;
-/// let surprising = filter.observe(&[-9.0, -1.0])?;
-/// assert!(surprising < expected && filter.belief()[1] > 0.99);
-/// # Ok::<(), estep_markov::Error>(())
-/// ```
+/// The same recursion for rows that come one at a time.
 #[derive(Debug)]
-pub struct Filter {
+pub(crate) struct RowFilter {
     edges: Edges,
-    belief: Belief,
-    rows: usize,
+    pub(crate) belief: Belief,
     log_densities: Vec<f64>,
     block: Box<Block>,
     transitions: Vec<Strip>,
-    /// Whether the chain's transitions vary, so that each row must come with its own.
-    varies: bool,
 }
 
-impl Filter {
-    /// A filter at the start of a sequence.
-    pub fn new(chain: Chain<'_>) -> Self {
+impl RowFilter {
+    pub(crate) fn new(chain: Chain<'_>) -> Self {
         let edges = Edges::for_sums(chain, 1.0);
-        Self {
-            belief: Belief::new(chain, &edges),
-            edges,
-            rows: 0,
-            log_densities: vec![0.0; padded(chain.states())],
-            block: Box::default(),
-            transitions: Vec::new(),
-            varies: chain.transitions.constant().is_none(),
-        }
+        let (belief, log_densities) =
+            (Belief::new(chain, &edges), vec![0.0; padded(chain.states())]);
+        Self { edges, belief, log_densities, block: Box::default(), transitions: Vec::new() }
     }
 
-    /// Takes in the K log-densities of the next observation, and returns its log-density given those
-    /// before. After an error the filter is as it was.
-    pub fn observe(&mut self, log_densities: &[f64]) -> Result<f64> {
-        self.observe_with(Transitions::Constant(&[]), log_densities)
-    }
-
-    /// [`Self::observe`] for any chain. If its transitions vary, the filter cannot keep them: they
-    /// are given here, and are asked about row 0. Constant ones are not read again.
-    pub fn observe_with(
-        &mut self,
-        transitions: Transitions<'_>,
-        log_densities: &[f64],
-    ) -> Result<f64> {
-        let (row, states) = (self.rows, self.edges.states);
-        require_states(log_densities.len(), states)?;
-        if let Some(state) = log_densities.iter().position(|log| !(..=LARGEST).contains(log)) {
-            let reason = format!("{} is not a log-density", log_densities[state]);
-            return Err(Error::cell(row, state, reason));
-        }
-        if self.varies == transitions.constant().is_some() {
-            let reason = "they must be given with each row if the chain's vary, and only then";
-            return Err(Error::parameter("transitions", reason));
-        }
-        if self.varies {
-            self.block.select(0..1);
-            transitions.load::<true>(states, &mut self.block, &mut self.transitions);
-            require_numbers(&self.transitions, row..row + 1)?;
+    /// Reads any varying transitions into this row, which they know as row 0.
+    pub(crate) fn enter(&mut self, transitions: Transitions<'_>, row: usize) -> Result<()> {
+        self.block.select(0..1);
+        transitions.load::<true>(self.edges.states, &mut self.block, &mut self.transitions);
+        require_numbers(&self.transitions, row..row + 1)?;
+        if !self.transitions.is_empty() {
             self.edges.load(&self.transitions, 0);
         }
-        self.log_densities[..states].copy_from_slice(log_densities);
-        let log_density = (self.belief.update(&self.edges, row == 0, &self.log_densities))
-            .ok_or(Error::Impossible { row })?;
-        self.rows += 1;
-        Ok(log_density)
+        Ok(())
     }
 
-    /// p(state | the observations so far). Before the first, the initial probabilities.
-    pub fn belief(&self) -> &[f64] {
-        self.belief.probabilities()
-    }
-
-    /// The number of observations so far.
-    pub fn rows(&self) -> usize {
-        self.rows
+    /// See [`Belief::update`].
+    pub(crate) fn update(&mut self, is_start: bool, log_densities: &[f64]) -> Option<f64> {
+        self.log_densities[..log_densities.len()].copy_from_slice(log_densities);
+        self.belief.update(&self.edges, is_start, &self.log_densities)
     }
 }
 
-impl Clone for Filter {
+impl Clone for RowFilter {
     fn clone(&self) -> Self {
         Self {
             edges: self.edges.clone(),
@@ -174,7 +123,6 @@ impl Clone for Filter {
             log_densities: self.log_densities.clone(),
             block: Box::default(),
             transitions: Vec::new(),
-            ..*self
         }
     }
 }

@@ -36,13 +36,11 @@ pub(crate) fn forward_backward<S: Merge + Send>(
         (&Edges::for_sums(trellis.chain, task.temperature), &trellis.sequences.groups);
     let found = parallel::sum(groups.len(), |group| {
         let mut sum = (task.zero)();
-        let Expectation { objective, initial, transitions, .. } =
-            trellis.sequences.buffers.with(|buffers| {
-                let smoother = Smoother::new(Reader::new(trellis, edges, buffers));
-                smoother.run(groups[group].clone(), task.goal, &mut |p| (task.add)(&mut sum, p))
-            })?;
-        let objective = objective * task.temperature;
-        Ok(Expectation { objective, initial, transitions, sum, error_bound: 0.0 })
+        let found = trellis.sequences.buffers.with(|buffers| {
+            let smoother = Smoother::new(Reader::new(trellis, edges, buffers));
+            smoother.run(groups[group].clone(), task.goal, &mut |p| (task.add)(&mut sum, p))
+        })?;
+        Ok(Expectation { objective: found.objective * task.temperature, ..found.with_sum(sum) })
     });
     // At a low temperature a row can overflow without being impossible. A filter tells which it was.
     found.map_err(|_: Error| match filter_each(trellis, &mut |_, _, _| ()) {

@@ -12,9 +12,7 @@ mod reader;
 mod sample;
 mod viterbi;
 
-pub use filter::Filter;
-pub(crate) use filter::filter_each;
+pub(crate) use filter::{RowFilter, filter_each};
 pub(crate) use forward_backward::forward_backward;
 pub(crate) use sample::sample_paths;
-pub use viterbi::Path;
-pub(crate) use viterbi::{count_best_path, viterbi};
+pub(crate) use viterbi::viterbi;

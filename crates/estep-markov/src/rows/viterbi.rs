@@ -4,33 +4,22 @@ use std::ops::Range;
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
-use estep_logspace::strip::{BLOCK, Strip};
+use estep_logspace::strip::Strip;
 use estep_numeric::limits::require_room;
-use estep_numeric::parallel::{self, Pieces};
-use estep_numeric::{Error, Merge, Result};
+use estep_numeric::{Error, Result, parallel};
 
 use super::edges::Edges;
 use super::forward::add_densities;
 use super::reader::{Reader, padded};
-use crate::block::{Buffers, blocks};
+use crate::block::blocks;
 use crate::chain::Trellis;
-use crate::posterior::{Expectation, Goal, Posterior, Task, Visit};
+use crate::posterior::Path;
 
 /// δ is brought back to a maximum of 0 only when that has sunk below this. Doing so at every row
 /// would make each row wait for it, and at this size a rounding error is still under 10⁻¹³.
 const LOWEST: f64 = -256.0;
 /// The low bits of 2⁵² + n are the integer n, so a count that starts here needs no conversion.
 const INTEGER_BITS: f64 = (1u64 << 52) as f64;
-
-/// The most probable path.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Path {
-    /// The state of each row.
-    pub states: Vec<usize>,
-    /// ln p(x, s) for those states.
-    pub log_joint: f64,
-}
 
 pub(crate) fn viterbi(trellis: Trellis<'_>) -> Result<Path> {
     let (edges, sequences) = (&Edges::for_maxima(trellis.chain), trellis.sequences);
@@ -185,54 +174,4 @@ fn advance_rows<S: Simd>(
     }
     decoder.offset = offset;
     Ok(())
-}
-
-/// Forward-backward at temperature 0, where the posterior is certain of the best path.
-pub(crate) fn count_best_path<S: Merge + Send>(
-    trellis: Trellis<'_>,
-    task: &Task<'_, S>,
-) -> Result<Expectation<S>> {
-    let (Path { states: path, log_joint }, states) = (viterbi(trellis)?, trellis.states);
-    let counted = if task.goal == Goal::Smooth { path.len() } else { 0 };
-    let sum = Pieces::new(counted, 16 * BLOCK).sum(|rows| {
-        let mut sum = (task.zero)();
-        trellis.sequences.buffers.with(|buffers| {
-            show_path(trellis, &path, rows, buffers, &mut |block| (task.add)(&mut sum, block));
-        });
-        Result::<_>::Ok(sum)
-    })?;
-    let mut counts = Expectation { objective: log_joint, ..Expectation::zero(states, sum) };
-    for rows in trellis.sequences.iter().take(counted) {
-        counts.initial[path[rows.start]] += 1.0;
-        path[rows]
-            .windows(2)
-            .for_each(|step| counts.transitions[step[0] * states + step[1]] += 1.0);
-    }
-    Ok(counts)
-}
-
-/// Gives `visit` some rows of a path, as posteriors that are all 0 or 1.
-fn show_path(
-    trellis: Trellis<'_>,
-    path: &[usize],
-    rows: Range<usize>,
-    buffers: &mut Buffers,
-    visit: &mut Visit,
-) {
-    let Trellis { chain, sequences, states, .. } = trellis;
-    for rows in blocks(rows) {
-        buffers.block.select(rows.clone());
-        chain.transitions.load::<false>(states, &mut buffers.block, &mut buffers.transitions);
-        let strips = Strip::reuse(&mut buffers.states, states);
-        let moves = Strip::reuse(&mut buffers.moves, buffers.transitions.len());
-        strips.iter_mut().chain(&mut *moves).for_each(|strip| strip.fill(0.0));
-        let mut starts = sequences.starts_in(rows.clone()).peekable();
-        for (slot, row) in rows.enumerate() {
-            strips[path[row]][slot] = 1.0;
-            if !moves.is_empty() && starts.next_if_eq(&row).is_none() {
-                moves[path[row - 1] * states + path[row]][slot] = 1.0;
-            }
-        }
-        visit(Posterior::in_buffers(buffers, states));
-    }
 }

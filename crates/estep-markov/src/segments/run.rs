@@ -55,7 +55,14 @@ impl<S> Totals<S> {
         }
         let mut initial = counts.split_off(counts.len().min(states * states));
         initial.truncate(states);
-        Some(Expectation { objective, initial, transitions: counts, sum, error_bound })
+        Some(Expectation {
+            objective,
+            initial,
+            transitions: counts,
+            spells: Vec::new(),
+            sum,
+            error_bound,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Short sequences against a sum over every path.
 
-use estep_markov::Filter;
+use estep_markov::{Filter, Filtered};
 use rand::RngExt;
 
 use crate::support::*;
@@ -107,8 +107,8 @@ fn every_filter_agrees_with_every_path() {
                 "last states",
             );
             let mut seen = 0;
-            let mut visit = |row, log_density, belief: &[f64]| {
-                agrees(row, log_density, belief);
+            let mut visit = |now: Filtered<'_>| {
+                agrees(now.row, now.log_density, now.probabilities);
                 seen += 1;
             };
             chain.for_each_filtered(table, &mut visit).unwrap();

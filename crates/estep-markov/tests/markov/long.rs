@@ -105,7 +105,7 @@ fn assert_plain(case: &Case) {
         assert_close(&smoothed, &plain.smoothed, [1e-8, 1.0], "smoother");
         // Later rows can revive a state, so a filter must also have the digits of small probabilities.
         let (relative, mut by_row) = ([1e-8, 1e-90], Vec::new());
-        chain.for_each_filtered(table, &mut |_, _, belief| by_row.extend(belief)).unwrap();
+        chain.for_each_filtered(table, &mut |now| by_row.extend(now.probabilities)).unwrap();
         assert_close(&by_row, &plain.filtered, relative, "filter by row");
         assert_close(&chain.filter(table).unwrap().into_vec(), &plain.filtered, relative, "filter");
         assert_close(&chain.last_states(table).unwrap().into_vec(), &last, relative, "last states");

@@ -3,4 +3,5 @@
 mod enumeration;
 mod errors;
 mod long;
+mod spells;
 mod support;

@@ -18,6 +18,7 @@ impl AnyModel {
         let states = self.states();
         match self {
             Self::Mixture(_) => states + 2,
+            Self::Hmm(model) if model.durations().is_some() => 10 * states + 2,
             Self::Hmm(_) => 4 * states + 2,
             Self::Lgssm(model) if model.is_constant() => 3 * states * states + 8 * states + 160,
             Self::Lgssm(model) => (8 * states + 20) * (states + model.columns()) + 160,

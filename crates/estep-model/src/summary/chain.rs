@@ -1,14 +1,18 @@
 //! How long a Markov chain stays in each state, and where it spends its time.
 
+use estep_hmm::durations::{self, Duration};
+
 use super::grid::{MAX_SIDE, Side};
 use super::margin::Estimate;
 use super::{Grid, Summary};
 use crate::estep_mixture::Logits;
 use crate::faer::Mat;
-use crate::{Axis, Data, Domain};
+use crate::{Axis, Data, Domain, Field};
 
 const ABOUT: &str =
     "The mean number of rows in one stay, and the share of the rows of an endless sequence.";
+const ABOUT_SPELLS: &str = "The mean number of rows in one stay, their standard deviation, and the \
+    share of the rows of an endless sequence.";
 const ABOUT_TYPICAL: &str =
     "The probability of each move, where the covariates are at their means.";
 
@@ -57,6 +61,9 @@ impl Summary {
             return Vec::new();
         };
 
+        if let Some(laws) = durations::laws(&self.parameters) {
+            return vec![self.spell_grid(&fields[initial], &transitions, &laws)];
+        }
         let shares = long_run(&fields[initial].values, &transitions);
         let names = Side::new(None, 2, &|row| ["mean duration", "long-run share"][row].to_owned());
         let title = if constant.is_some() { "stays" } else { "stays at the means" };
@@ -82,5 +89,24 @@ impl Summary {
             })
         });
         typical.into_iter().chain([stays]).collect()
+    }
+
+    /// The stays of a chain whose `transitions` lead from spell to spell.
+    fn spell_grid(&self, initial: &Field, transitions: &Mat<f64>, laws: &[Duration]) -> Grid {
+        // Geometric spells of the same mean lengths give the same shares.
+        let plain = Mat::from_fn(laws.len(), laws.len(), |i, j| match i == j {
+            true => 1.0 - laws[i].mean().recip(),
+            false => transitions[(i, j)] / laws[i].mean(),
+        });
+        let shares = long_run(&initial.values, &plain);
+        let means = self.parameters.fields.iter().position(|field| field.spec == durations::MEANS);
+        let estimate = |row, k: usize| match (row, means) {
+            (0, Some(field)) => Estimate { value: laws[k].mean(), field, gradient: vec![(k, 1.0)] },
+            (1, _) => Estimate::bare(laws[k].deviation()),
+            _ => Estimate::bare(shares[k]),
+        };
+        let names = ["mean duration", "standard deviation", "long-run share"];
+        let sides = [Side::new(None, 3, &|row| names[row].to_owned()), self.side(initial, 0)];
+        self.grid(("stays", ABOUT_SPELLS, Domain::Positive), sides, &estimate)
     }
 }

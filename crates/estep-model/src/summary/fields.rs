@@ -1,5 +1,7 @@
 //! The fields of a model as tables, with the states side by side.
 
+use estep_hmm::durations::{MEANS, SHAPES};
+
 use super::grid::{MAX_SIDE, Side};
 use super::margin::Estimate;
 use super::{Grid, Summary};
@@ -132,7 +134,9 @@ impl Summary {
         };
         // If the family has another positive field, such as Student's degrees of freedom, the
         // matrix is a scale and not the covariance.
-        let mut siblings = self.parameters.fields.iter().filter(|other| other.group == field.group);
+        let is_sibling =
+            |other: &&Field| other.group == field.group && ![MEANS, SHAPES].contains(&other.spec);
+        let mut siblings = self.parameters.fields.iter().filter(is_sibling);
         let (title, about) = match siblings.any(|other| other.spec.domain == Domain::Positive) {
             true => (format!("roots of {}", field.spec.name), field.spec.about),
             false => ("standard deviations".to_owned(), "The spread of each column in each state."),

@@ -52,6 +52,7 @@ class Estimator(DensityMixin, BaseEstimator):
     inputs: Sequence[Key] | None = None
     offset: Key | None = None
     lags: int = 0
+    durations: bool = False
     covariates: Sequence[Key] | None = None
     init: "Estimator | Path | Mapping[str, Any] | None" = None
     fixed: Sequence[str] = ()
@@ -106,8 +107,8 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _shape(self, layout: Layout) -> "_Shape":
         kind, states, components, covariance = self._form()
-        lags = whole("lags", self.lags, 0)
-        return kind, states, components or 1, covariance, layout.groups, lags
+        lags, durations = whole("lags", self.lags, 0), flag("durations", self.durations)
+        return kind, states, components or 1, covariance, layout.groups, lags, durations
 
     def _keeps_order(self) -> bool:
         return self._is_sequential or bool(self.lags)
@@ -244,6 +245,9 @@ class Estimator(DensityMixin, BaseEstimator):
                 raise ValueError(f"the start is {describe(*found)}, not {describe(*wanted)}")
             if model.lags != self.lags:
                 raise ValueError(f"the start has lags={model.lags}, not {self.lags}")
+            if model.has_durations != self.durations and self.n_components > 1:
+                found_has = model.has_durations
+                raise ValueError(f"the start has durations={found_has}, not {self.durations}")
             if _plans.has_shape_of(data.layout, start.layout):
                 record = data.fit(_starts.held(model, fixed, form.covariance), options)
             else:

@@ -38,6 +38,10 @@ class HMM(SequenceModel):
     emits a mixture: the model then has `component_weights_`, and the fields of the family have an
     axis for the components.
 
+    With `durations`, each state lasts for a spell whose rows after the first are negative binomial,
+    with `duration_means_` and `duration_shapes_`. `transitions_` then leads from spell to spell, and
+    has zeros on its diagonal.
+
     Examples
     --------
     >>> counts = [1, 0, 2, 1, 14, 11, None, 15, 2, 0]
@@ -61,6 +65,7 @@ class HMM(SequenceModel):
         offset: Key | None = None,
         lags: int = 0,
         covariates: Sequence[Key] | None = None,
+        durations: bool = False,
         init: Estimator | Path | Mapping[str, Any] | None = None,
         fixed: Sequence[str] = (),
         warm_start: bool = False,

@@ -43,7 +43,11 @@ def fit_from_values(
     def build(fields: Sequence[Field]) -> _core.Model:
         return call(_core.Model, kind, fields, groups, layout.core_names(), options.threads)
 
-    if is_whole(kind, given):
+    *_, has_durations = shape
+    durations = {"duration_means", "duration_shapes"}
+    if not has_durations and durations & given.keys():
+        raise ValueError("the start has durations, so the model needs durations=True")
+    if is_whole(kind, given) and (not has_durations or durations <= given.keys()):
         return data.fit(held(build(fields), fixed, form.covariance), options)
 
     names = {field.name for field in fields}

@@ -43,7 +43,7 @@ struct Levels {
 impl<F: LinearNoise> Linear<F> {
     /// The states of `noise`, to be fitted to the data's inputs and to this many rows before.
     pub fn start(noise: Blueprint<F>, lags: usize) -> Blueprint<Self> {
-        let covariates = noise.covariates();
+        let (covariates, has_durations) = (noise.covariates(), noise.has_durations());
         let start = Blueprint::new(noise.states(), move |states, data| {
             let columns = data.columns();
             let regressors = lags.saturating_mul(columns).saturating_add(data.input_columns());
@@ -56,7 +56,7 @@ impl<F: LinearNoise> Linear<F> {
             }
             Ok(Self::new(predictors, lags, centred(&noise.to_parameters(), [states, columns])?))
         });
-        start.with_covariates(covariates)
+        start.with_covariates(covariates).with_durations(has_durations)
     }
 
     fn new(predictors: Predictors, lags: usize, noise: F) -> Self {

@@ -32,6 +32,9 @@ pub(crate) struct TrainingArgs {
     /// Let each state of an HMM emit a mixture of this many components
     #[arg(long, value_name = "M")]
     pub(crate) components: Option<NonZeroUsize>,
+    /// Fit a law to the lengths of the spells in each state of an HMM, which are otherwise geometric
+    #[arg(long)]
+    pub(crate) durations: bool,
     /// Regress each row on this many rows before it, in gaussian and student states
     #[arg(long, value_name = "P")]
     pub(crate) lags: Option<usize>,
@@ -104,6 +107,7 @@ impl TrainingArgs {
         let mut spec = Spec::new(self.kind, states);
         spec.covariance = self.covariance.first().copied().unwrap_or_default();
         spec.components = self.components.map_or(1, NonZeroUsize::get);
+        spec.has_durations = self.durations;
         spec.lags = self.lags.unwrap_or(0);
         spec
     }
@@ -138,6 +142,7 @@ impl TrainingArgs {
         }
         for (given, suits, complaint) in [
             (self.components.is_some(), matches!(kind, Kind::Hmm(_)), "--components is for HMMs"),
+            (self.durations, matches!(kind, Kind::Hmm(_)), "--durations is for HMMs"),
             (
                 self.em.temperature != 1.0,
                 kind.emission().is_some(),

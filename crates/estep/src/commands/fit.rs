@@ -107,6 +107,10 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
         let given = given.unwrap_or(found);
         ensure!(given == found, "{option} is {given}, but the model in {path} has {found}");
     }
+    ensure!(
+        spec.has_durations || !common.durations,
+        "--durations is given, but the model in {path} has none"
+    );
     if args.structural.is_given() {
         let mut given = args.structural.shape();
         given.drifting = spec.shape.drifting;
