@@ -50,7 +50,8 @@ pub(crate) fn forward_backward<S: Merge + Send>(
     let scaled = || {
         let recursion = &Recursion::Scaled(Scaled::new(trellis.chain, goal));
         let pass = |layout| Pass::new(trellis, layout, recursion, goal);
-        let guessed = plan.for_guesses().and_then(|cut| pass(cut).run_guessing(plan.guesses, task));
+        let guess = |&guess| pass(plan.for_guesses()?).run_guessing(guess, task);
+        let guessed = plan.guesses.iter().find_map(guess);
         let totals = guessed.or_else(|| pass(plan.for_scaled()?).run_exactly(task))?;
         totals.finish(trellis, recursion, goal)
     };

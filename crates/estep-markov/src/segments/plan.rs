@@ -17,8 +17,8 @@ pub(super) struct Plan {
     cut: Option<Layout>,
     /// Whole sequences on one lane.
     whole: Layout,
-    /// How many passes from guessed α and β are tried.
-    pub(super) guesses: usize,
+    /// The guesses of α and β that are tried in turn: the rows in a window, and the passes from it.
+    pub(super) guesses: Vec<(usize, usize)>,
     states: usize,
     has_cheap_boundaries: bool,
     is_narrow: bool,
@@ -37,11 +37,16 @@ impl Plan {
             let goes_back = |from: usize| matrix[from * states..][..from].iter().any(|&p| p > 0.0);
             states > 1 && !(0..states).any(goes_back)
         });
-        // A second guess helps a chain that forgets slowly. A left-to-right one may never forget.
+        // A second pass helps a chain that forgets slowly. A left-to-right one may never forget.
+        let is_long = cut.as_ref().is_some_and(|cut| cut.bundles[0].steps >= 8 * WINDOW);
         let guesses = match sequences.longest {
-            ..=WINDOW => 0,
-            _ if few || (is_narrow && is_one_way) => 1,
-            _ => 2,
+            ..=WINDOW => Vec::new(),
+            // So does a longer window, which costs less than the exact α and β of four states.
+            longest if few && states >= 4 && is_long && longest > 4 * WINDOW && !is_one_way => {
+                vec![(WINDOW, 1), (4 * WINDOW, 1)]
+            }
+            _ if few || (is_narrow && is_one_way) => vec![(WINDOW, 1)],
+            _ => vec![(WINDOW, 2)],
         };
         let has_cheap_boundaries =
             cut.as_ref().is_some_and(|cut| few || cut.holds_each_sequence(sequences));
@@ -51,7 +56,7 @@ impl Plan {
 
     /// The layout for the scaled recursion with guessed α and β.
     pub(super) fn for_guesses(&self) -> Option<&Layout> {
-        self.cut.as_ref().filter(|_| self.guesses > 0)
+        self.cut.as_ref()
     }
 
     /// The layout for the scaled recursion with exact α and β, unless logarithms cost no more.

@@ -6,7 +6,6 @@ use estep_numeric::{Merge, parallel};
 
 use super::boundaries::Boundaries;
 use super::frame::Messages;
-use super::layout::WINDOW;
 use super::pass::Pass;
 use super::recursion::Recursion;
 use super::scaled::NEGLIGIBLE;
@@ -100,14 +99,14 @@ impl Pass<'_> {
         self.run(&Boundaries::exact(self), &|_, _| true, task)
     }
 
-    /// A pass from guessed α and β, if those turn out right. Each further try starts from the ones
+    /// A pass from α and β guessed over a `window` of rows, if those turn out right. Each further try starts from the ones
     /// that the last try found.
     pub(super) fn run_guessing<S: Merge + Send>(
         &self,
-        tries: usize,
+        (window, tries): (usize, usize),
         task: &Task<'_, S>,
     ) -> Option<Totals<S>> {
-        let mut guess = Boundaries::from_windows(self, WINDOW);
+        let mut guess = Boundaries::from_windows(self, window);
         for tries_left in (0..tries).rev() {
             let accept = |index, leaving: &Messages| {
                 tries_left > 0 || guess.agree_within(self, index, leaving)
