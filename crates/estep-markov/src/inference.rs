@@ -26,13 +26,15 @@ impl Chain<'_> {
     /// p(sₜ | x₁..xₜ) for each row.
     pub fn filter(&self, evidence: &dyn Evidence) -> Result<Probabilities> {
         let mut table = self.empty_table(evidence)?;
-        self.filter_into(evidence, &mut table).map(|_| table)
+        table.log_likelihood = self.filter_into(evidence, &mut table)?;
+        Ok(table)
     }
 
     /// p(sₜ | all the rows of its sequence) for each row.
     pub fn smooth(&self, evidence: &dyn Evidence) -> Result<Probabilities> {
         let mut table = self.empty_table(evidence)?;
-        self.smooth_into(evidence, &mut table).map(|_| table)
+        table.log_likelihood = self.smooth_into(evidence, &mut table)?;
+        Ok(table)
     }
 
     /// [`Self::filter`] into a rows × K matrix of any library. Returns the log-likelihood.
@@ -58,12 +60,13 @@ impl Chain<'_> {
         let mut is_last = vec![false; trellis.sequences.rows];
         last_rows.iter().for_each(|&row| is_last[row] = true);
         let mut table = Probabilities::zeros(last_rows.len(), trellis.states);
-        for_each_block(trellis, Goal::Filter, &mut |rows, strips, totals| {
+        let found = for_each_block(trellis, Goal::Filter, &mut |rows, strips, totals| {
             for slot in (0..rows.len()).filter(|&slot| is_last[rows[slot]] && totals[slot] > 0.0) {
                 let sequence = last_rows.partition_point(|&last| last < rows[slot]);
                 (0..strips.len()).for_each(|k| table[(sequence, k)] = strips[k][slot]);
             }
         })?;
+        table.log_likelihood = found.objective;
         Ok(table)
     }
 

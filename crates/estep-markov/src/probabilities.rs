@@ -7,16 +7,22 @@ use std::ops::{Index, IndexMut};
 pub struct Probabilities {
     values: Vec<f64>,
     states: usize,
+    pub(crate) log_likelihood: f64,
 }
 
 impl Probabilities {
     pub(crate) fn zeros(rows: usize, states: usize) -> Self {
-        Self { values: vec![0.0; rows * states], states }
+        Self { values: vec![0.0; rows * states], states, log_likelihood: 0.0 }
     }
 
     /// The K probabilities of each row in turn.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
         self.values.chunks_exact(self.states)
+    }
+
+    /// ln p(x), which comes with them at no cost.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihood
     }
 
     /// All the probabilities, row after row.

@@ -74,7 +74,7 @@ pub(crate) fn states<'py>(
         AnyModel::Hmm(hmm) => hmm.viterbi(data),
         AnyModel::Lgssm(_) | AnyModel::Structural(_) => Err(not_for("discrete states", model)),
     })?;
-    Ok(integers(py, states))
+    Ok(Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py))
 }
 
 /// The largest ln p(data, states) of an HMM, and those states.
@@ -84,16 +84,24 @@ pub(crate) fn decode<'py>(
     model: &Model,
     table: Table<'_>,
     threads: usize,
-) -> PyResult<(f64, Bound<'py, PyArray1<i64>>)> {
+) -> PyResult<(f64, Bound<'py, PyArray1<usize>>)> {
     let path = table.run(threads, |data| match &model.model {
         AnyModel::Hmm(hmm) => hmm.decode(data),
         _ => Err(not_for("path of discrete states", model)),
     })?;
-    Ok((path.log_joint, integers(py, path.states)))
+    Ok((path.log_joint, path.states.into_pyarray(py)))
 }
 
-fn integers(py: Python<'_>, states: Vec<usize>) -> Bound<'_, PyArray1<i64>> {
-    Vec::from_iter(states.into_iter().map(|state| state as i64)).into_pyarray(py)
+/// The log-likelihood of an HMM, and the probability of each state at each row.
+#[pyfunction]
+pub(crate) fn smooth(model: &Model, table: Table<'_>, threads: usize) -> PyResult<(f64, Array)> {
+    table.run(threads, |data| {
+        let AnyModel::Hmm(hmm) = &model.model else {
+            return Err(not_for("path of discrete states", model));
+        };
+        let found = hmm.infer(data, |chain, evidence| chain.smooth(evidence))?;
+        Ok((found.log_likelihood(), Array::new(&[data.rows(), hmm.states()], found.into_vec())))
+    })
 }
 
 /// The mean of the state at each row. For discrete states, that is the probability of each.

@@ -29,7 +29,7 @@ mod _core {
         fit::{Selection, fit, select},
         infer::{
             beliefs, criteria, decode, forecast, page, require_rows_to_score, row_log_likelihoods,
-            sample, sample_paths, sample_posterior, score, state_means, states,
+            sample, sample_paths, sample_posterior, score, smooth, state_means, states,
         },
         model::{Model, parse, unpickle, write},
         names::needs,

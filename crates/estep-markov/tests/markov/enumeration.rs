@@ -70,7 +70,10 @@ fn smoothing_and_viterbi_agree_with_every_path() {
         case.check(|chain, table| {
             let (total, path) =
                 (chain.log_likelihood(table).unwrap(), chain.viterbi(table).unwrap());
-            assert_close(&[total], &[all.objective(1.0)], EXACT, "log-likelihood");
+            let tables = [chain.smooth(table), chain.filter(table), chain.last_states(table)];
+            let totals =
+                [&[total][..], &tables.map(|table| table.unwrap().log_likelihood())].concat();
+            assert_close(&totals, &[all.objective(1.0); 4], EXACT, "log-likelihood");
             assert_close(&chain.smooth(table).unwrap().into_vec(), &smoothed, EXACT, "smoother");
             assert_close(
                 &[path.log_joint, case.log_joint(&path.states)],

@@ -9,12 +9,11 @@ from . import _core, _threads
 from ._cells import Array
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
-from ._mixture import smoothed
 from ._options import RandomState
 from ._results import Output
 from ._roles import Roles, Timing
 from ._sequences import SequenceModel
-from ._table import Table
+from ._table import Table, signed, smoothed
 
 
 def filtered(model: _core.Model, table: Table, threads: int) -> Array:
@@ -39,8 +38,8 @@ class HMM(SequenceModel):
     axis for the components.
 
     With `durations`, each state lasts for a spell whose rows after the first are negative binomial,
-    with `duration_means_` and `duration_shapes_`. `transitions_` then leads from spell to spell, and
-    has zeros on its diagonal.
+    with `duration_means_` and `duration_shapes_`. `transitions_` then leads from spell to spell,
+    and has zeros on its diagonal.
 
     Examples
     --------
@@ -109,12 +108,12 @@ class HMM(SequenceModel):
 
     def _paths(self, model: _core.Model, table: Table, threads: int, draws: int, seed: int) -> Any:
         states = table.ask(_core.sample_paths, model, threads, draws, seed)
-        return states.view(np.intp).astype(np.int64, copy=False).reshape(draws, -1)
+        return signed(states).reshape(draws, -1)
 
     def _decode(self, X: Any, roles: Roles) -> tuple[float, Any]:
         model, data = self._read(X, roles)
         output = Output("state", not self._is_peer, np.int64)
-        return data.decode(model, _threads.threads(self.n_jobs), output)
+        return data.scored(model, _threads.threads(self.n_jobs), True, output)
 
     def predict_proba(
         self,

@@ -9,18 +9,17 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _symbols
+from . import _core, _results, _symbols, _threads
 from ._cells import Array
 from ._data import Dataset, Input
 from ._fields import Form, Values, same
 from ._fitted import Fitted
 from ._hmm import HMM
-from ._mixture import smoothed
 from ._options import Options, RandomState, amount, whole
 from ._registry import structure_named
 from ._results import Output
 from ._roles import Roles, Timing
-from ._table import ImpossibleError, Table
+from ._table import ImpossibleError, Table, smoothed
 from ._views import Views, WithViews
 from ._warnings import UnusedOptionWarning, warn
 
@@ -143,10 +142,12 @@ class _Peer(HMM):
         **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """`score` and `predict_proba`, which is NaN here if X is impossible."""
-        score = self.score(X, lengths, groups=groups, labels=labels, **timing)
-        if score == -np.inf:
-            return score, np.full((len(X), self.n_components), np.nan)
-        return score, self.predict_proba(X, lengths, groups=groups, labels=labels, **timing)
+        model, data = self._read(X, Roles(lengths, groups, labels, **timing))
+        output = Output(_results.numbered("p", model.sizes[0]), False)
+        try:
+            return data.scored(model, _threads.threads(self.n_jobs), False, output)
+        except ImpossibleError:
+            return -np.inf, np.full((len(X), self.n_components), np.nan)
 
     def decode(
         self,

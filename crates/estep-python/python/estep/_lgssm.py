@@ -11,11 +11,11 @@ from ._estimator import Estimator, Path
 from ._fields import Values, is_whole
 from ._fitted import Fitted
 from ._layout import Key, listed
-from ._mixture import smoothed
 from ._options import RandomState
 from ._results import States
 from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
+from ._table import smoothed
 
 
 class LGSSM(StateSpaceModel):

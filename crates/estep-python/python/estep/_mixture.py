@@ -6,18 +6,13 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from . import _checks, _core
-from ._cells import Array
 from ._checks import RowScores
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
 from ._options import RandomState
 from ._results import Output
 from ._roles import Roles, Timing
-from ._table import Table
-
-
-def smoothed(model: _core.Model, table: Table, threads: int) -> Array:
-    return _core.state_means(model, table, threads, False)
+from ._table import smoothed
 
 
 def _weighted(counts: Any, sampling_weights: Any, labels: Any, timing: Timing) -> Roles:

@@ -11,13 +11,12 @@ from ._estimator import Estimator, Path
 from ._fields import Values, fields_from, values_of
 from ._fitted import Fitted
 from ._layout import Key, Layout, listed
-from ._mixture import smoothed
 from ._options import RandomState, flag, whole
 from ._registry import fields_of
 from ._results import Components, Output
 from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
-from ._table import Table, call
+from ._table import Table, call, smoothed
 
 #: A period, or a period and its number of harmonics.
 Season = float | str

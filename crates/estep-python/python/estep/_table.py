@@ -139,11 +139,16 @@ class Table:
     ) -> tuple[float, float]:
         return self.ask(_core.score, model, self.threads(threads), best_path)
 
-    def decode(
-        self, model: _core.Model, threads: int, output: _results.Output
+    def scored(
+        self, model: _core.Model, threads: int, best_path: bool, output: _results.Output
     ) -> tuple[float, Any]:
-        log_joint, states = self.ask(_core.decode, model, self.threads(threads))
-        return log_joint, output.of(self.restore(states), self.frame)
+        """An HMM's best path or its probabilities of the states, after the score that goes with
+        them. One pass gives both."""
+        if best_path:
+            score, states = self.ask(_core.decode, model, self.threads(threads))
+            return score, output.of(self.restore(signed(states)), self.frame)
+        score, probabilities = self.ask(_core.smooth, model, self.threads(threads))
+        return score, output.of(self.restore(probabilities), self.frame)
 
     def restore(self, result: NDArray[Any]) -> NDArray[Any]:
         """A result for each row of X. A blank row with no time has NaN, or -1 for a state."""
@@ -158,6 +163,15 @@ class Table:
     ) -> Any:
         result = self.restore(self.ask(work, model, self.threads(threads)))
         return output.of(result, self.frame)
+
+
+def signed(states: NDArray[np.uintp]) -> NDArray[np.int64]:
+    """The same numbers, which are not copied on a 64-bit machine."""
+    return states.view(np.intp).astype(np.int64, copy=False)
+
+
+def smoothed(model: _core.Model, table: Table, threads: int) -> Array:
+    return _core.state_means(model, table, threads, False)
 
 
 class ImpossibleError(ValueError):

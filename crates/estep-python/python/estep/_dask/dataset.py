@@ -19,7 +19,7 @@ from .._options import Options
 from .._reading import Reader
 from .._results import Output
 from .._roles import Roles
-from .._table import RowWork, Table, explain, with_kind_of_weights
+from .._table import RowWork, Table, explain, smoothed, with_kind_of_weights
 from .._times import step_text
 from . import worker
 from .collection import Collection, is_frame, tree
@@ -186,10 +186,12 @@ class Partitioned:
         totals, observations = zip(*each, strict=True)
         return math.fsum(totals), math.fsum(observations)
 
-    def decode(self, model: _core.Model, threads: int, output: Output) -> tuple[float, Any]:
-        """The density is computed now, and the path only when the caller asks for it."""
-        log_joint = self.score(model, threads, best_path=True)[0]
-        return log_joint, self.per_row(_core.states, model, threads, output)
+    def scored(
+        self, model: _core.Model, threads: int, best_path: bool, output: Output
+    ) -> tuple[float, Any]:
+        """The score is computed now, and the rows only when the caller asks for them."""
+        work: RowWork = _core.states if best_path else smoothed
+        return self.score(model, threads, best_path)[0], self.per_row(work, model, threads, output)
 
     def per_row(self, work: RowWork, model: _core.Model, threads: int, output: Output) -> Any:
         """A frame gives a series or a frame, since Dask cannot keep an array in line with it."""
