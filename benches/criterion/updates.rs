@@ -137,6 +137,14 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         }
         values
     });
+    // The same rows and states as `vary/gmm-d4`.
+    for rows in [10, 1000] {
+        let model = mixture(gaussian(5, 4, Full));
+        let (name, lengths) = (format!("vary/gmm-d4-subjects-of-{rows}"), vec![rows; ROWS / rows]);
+        update(criterion, &name, &model.clone().by_subject(), &lengths, || {
+            model.sample(ROWS, &mut seeded(2)).unwrap().values
+        });
+    }
     let dense = Bernoulli::new(Mat::full(10, 784, 0.4)).unwrap();
     of_mixture(criterion, "vary/bernoulli-40%", dense, 20_000, 0.0);
     of_mixture(criterion, "vary/poisson", poisson(5, 4), ROWS, 0.0);

@@ -16,6 +16,7 @@ pub struct Blueprint<F> {
     states: usize,
     covariates: usize,
     has_durations: bool,
+    is_by_subject: bool,
     build: Arc<Build<F>>,
 }
 
@@ -26,7 +27,13 @@ impl<F> Blueprint<F> {
         states: usize,
         build: impl Fn(usize, Data<'_>) -> Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self { states, covariates: 0, has_durations: false, build: Arc::new(build) }
+        Self {
+            states,
+            covariates: 0,
+            has_durations: false,
+            is_by_subject: false,
+            build: Arc::new(build),
+        }
     }
 
     /// The same in a model whose weights or transitions are a multinomial logit in the last `count`
@@ -46,6 +53,17 @@ impl<F> Blueprint<F> {
     /// Whether it is for an HMM with durations.
     pub fn has_durations(&self) -> bool {
         self.has_durations
+    }
+
+    /// The same in a mixture where each sequence is a subject, whose rows all share one class.
+    #[must_use]
+    pub fn by_subject(self, is_by_subject: bool) -> Self {
+        Self { is_by_subject, ..self }
+    }
+
+    /// Whether it is for a mixture by subject.
+    pub fn is_by_subject(&self) -> bool {
+        self.is_by_subject
     }
 
     /// The number of covariates.
@@ -91,10 +109,17 @@ pub trait Holds<F> {
 impl<F: 'static> Blueprint<F> {
     /// The same blueprint, for a type that can hold any family. A product of unlike families needs it.
     pub fn erased<A: Holds<F>>(self) -> Blueprint<A> {
-        let Self { states, covariates, has_durations, .. } = self;
-        Blueprint::new(states, move |states, data| self.build_with(states, data).map(A::hold))
-            .with_covariates(covariates)
-            .with_durations(has_durations)
+        self.wrapped(|inner, states, data| inner.build_with(states, data).map(A::hold))
+    }
+
+    /// The blueprint of a family that `build` makes from this one, for the same kind of model.
+    pub(crate) fn wrapped<G>(
+        self,
+        build: impl Fn(&Self, usize, Data<'_>) -> Result<G> + Send + Sync + 'static,
+    ) -> Blueprint<G> {
+        let Self { states, covariates, has_durations, is_by_subject, .. } = self;
+        let build = Arc::new(move |states, data: Data<'_>| build(&self, states, data));
+        Blueprint { states, covariates, has_durations, is_by_subject, build }
     }
 }
 

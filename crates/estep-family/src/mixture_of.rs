@@ -73,13 +73,10 @@ impl<F: Family> MixtureOf<F> {
     where
         F: 'static,
     {
-        let (covariates, has_durations) = (family.covariates(), family.has_durations());
-        Blueprint::new(family.states(), move |states, data| {
+        family.wrapped(move |family, states, data| {
             let family = family.build_with(states.saturating_mul(components), data)?;
             Ok(Self { weights: Stochastic::uniform(states, components), components: family })
         })
-        .with_covariates(covariates)
-        .with_durations(has_durations)
     }
 
     /// The same family, with a field that a fit leaves alone.

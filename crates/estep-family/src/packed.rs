@@ -72,6 +72,11 @@ impl<P: Default> Packed<P> {
         Block { data, packed: &self.family, workspace }
     }
 
+    /// Finds the blank rows among those selected, as [`Self::log_densities`] does on its way.
+    pub fn classify(&self, data: Data<'_>, workspace: &mut Workspace) {
+        self.block(Cells::of(&data, 0), workspace);
+    }
+
     /// Sets `out[k][i]` to ln p(selected row i | state k), or to −∞ if its label is another state.
     pub fn log_densities<F: Family<Packed = P>>(
         &self,

@@ -75,6 +75,9 @@ impl<F: Family> Hmm<F> {
         shape: Data<'_>,
         search: impl FnOnce(&Self) -> Result<Fit<Self>>,
     ) -> Result<Fit<Self>> {
+        if family.is_by_subject() {
+            return Err(Error::parameter("subject", "it is for mixtures, not for HMMs"));
+        }
         let transitions =
             Transitions::uniform(family.states(), family.covariates(), family.has_durations())?;
         let fit = search(&Self::from_parts(transitions, family.build(shape)?)?)?;

@@ -14,6 +14,8 @@ pub struct Linkage<'a> {
     logits: Option<Cow<'a, Logits>>,
     /// The mean and the shape of the length of each state's spells, if the transitions are between those.
     durations: Vec<[f64; 2]>,
+    /// Whether the first state lasts for the whole sequence.
+    is_lasting: bool,
 }
 
 enum Rule<'a> {
@@ -30,7 +32,13 @@ impl<'a> Linkage<'a> {
         logits: Option<&'a Logits>,
     ) -> Self {
         let (transitions, logits) = (transitions.map(Cow::Borrowed), logits.map(Cow::Borrowed));
-        Self { initial: Cow::Borrowed(initial), transitions, logits, durations: Vec::new() }
+        Self {
+            initial: Cow::Borrowed(initial),
+            transitions,
+            logits,
+            durations: Vec::new(),
+            is_lasting: false,
+        }
     }
 
     /// The same, where the transitions are from one spell to the next. Each state's spells have a
@@ -40,12 +48,22 @@ impl<'a> Linkage<'a> {
         Self { durations, ..self }
     }
 
+    /// The same weights or logits for the first state, which then lasts for the whole sequence.
+    #[must_use]
+    pub fn lasting(self) -> Self {
+        let states = self.initial.values().len();
+        let identity = (0..states * states).map(|at| f64::from(at % (states + 1) == 0)).collect();
+        let transitions = Some(Cow::Owned(Stochastic::from_values(states, identity, true)));
+        Self { transitions, is_lasting: true, ..self }
+    }
+
     pub(crate) fn into_owned<'b>(self) -> Linkage<'b> {
         Linkage {
             initial: Cow::Owned(self.initial.into_owned()),
             transitions: self.transitions.map(|rows| Cow::Owned(rows.into_owned())),
             logits: self.logits.map(|logits| Cow::Owned(logits.into_owned())),
             durations: self.durations,
+            is_lasting: self.is_lasting,
         }
     }
 
@@ -56,6 +74,8 @@ impl<'a> Linkage<'a> {
     /// What gives the state of a row: the logits if they apply and it has `inputs`, or else a table.
     fn rule(&self, is_first: bool, inputs: &[f64]) -> Rule<'_> {
         match (self.transitions.as_deref(), self.logits.as_deref()) {
+            (Some(identity), _) if self.is_lasting && !is_first => Rule::Table(identity),
+            (_, Some(logits)) if self.is_lasting && !inputs.is_empty() => Rule::Logits(logits),
             (Some(_), _) if is_first => Rule::Table(&self.initial),
             (_, Some(logits)) if !inputs.is_empty() => Rule::Logits(logits),
             (transitions, _) => Rule::Table(transitions.unwrap_or(&self.initial)),

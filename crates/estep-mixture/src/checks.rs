@@ -1,16 +1,18 @@
 //! What a mixture expects of each row, and of those to come.
 
-use estep_family::parts::Past;
-use estep_latent::{Origin, fill, forecast_quantiles, score_rows, state_marginals};
+use estep_latent::{fill, score_rows, state_marginals};
 
 use crate::faer::Mat;
-use crate::{Data, Family, Mixture, Model, Result, RowScores, StateMarginals};
+use crate::{Data, Family, Mixture, Result, RowScores, StateMarginals};
 
 impl<F: Family> Mixture<F> {
     /// The log-density, fitted values and residuals of each row.
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
-        let log_densities = self.row_log_likelihoods(data)?;
-        score_rows(&self.family, &self.linkage(), data, log_densities, [&[]; 2])
+        let (filtered, log_densities) = match self.is_by_subject {
+            true => self.filter_subjects(data)?,
+            false => (Vec::new(), self.row_log_likelihoods(data)?),
+        };
+        score_rows(&self.family, &self.linkage(), data, log_densities, [&filtered, &[]])
     }
 
     /// The data with each missing cell at its posterior mean, or its most probable symbol.
@@ -31,28 +33,6 @@ impl<F: Family> Mixture<F> {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        self.log_likelihood(data)?;
-        self.forecast_quantiles_after(
-            &Past::after(&self.family, data),
-            steps,
-            inputs,
-            probabilities,
-        )
-    }
-
-    #[doc(hidden)]
-    pub fn forecast_quantiles_after(
-        &self,
-        past: &Past,
-        steps: usize,
-        inputs: &[f64],
-        probabilities: &[f64],
-    ) -> Result<Vec<Mat<f64>>> {
-        forecast_quantiles(
-            &self.family,
-            &self.linkage(),
-            Origin::new(past, steps, inputs),
-            probabilities,
-        )
+        self.online_after(data)?.forecast_quantiles(steps, inputs, probabilities)
     }
 }

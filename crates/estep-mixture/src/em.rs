@@ -62,10 +62,20 @@ impl<F: Family> Model for Mixture<F> {
             prepared.sum(self, temperature, zero, |(objective, statistics), block| {
                 *objective += weighted_total(data, block)?;
                 for (count, strip) in statistics.counts.iter_mut().zip(&mut block.strips) {
-                    *count += weigh(data, &block.workspace, strip);
+                    let of_rows = weigh(data, &block.workspace, strip);
+                    *count += if prepared.subjects.is_none() { of_rows } else { 0.0 };
+                }
+                // The weights of the classes count each subject once, and the family each row.
+                if let Some(subjects) = &prepared.subjects {
+                    block.once.clone_from(&block.strips);
+                    for (count, strip) in statistics.counts.iter_mut().zip(&mut block.once) {
+                        subjects.keep_leads(block.rows.clone(), strip);
+                        *count += sum(strip, block.rows.len());
+                    }
                 }
                 if let (Some(logits), Some(sums)) = (&self.logits, &mut statistics.logits) {
-                    logits.accumulate(&mut block.weights, &block.strips, sums);
+                    let counted = if self.is_by_subject { &block.once } else { &block.strips };
+                    logits.accumulate(&mut block.weights, counted, sums);
                 }
                 prepared.packed.accumulate(
                     &self.family,
@@ -97,10 +107,10 @@ impl<F: Family> Model for Mixture<F> {
     fn m_step(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         let family = self.family.update(&statistics.family, prior)?;
         if let Some((logits, sums)) = self.logits().zip(statistics.logits.as_ref()) {
-            return Ok(Self::with_logits(logits.update(sums, prior), family));
+            return Ok(self.with_logits(logits.update(sums, prior), family));
         }
         let weights = self.weights.update(|_, state| statistics.counts[state], prior);
-        Ok(Self { weights, logits: None, family })
+        Ok(self.with_weights(weights, family))
     }
 
     fn parameters(&self) -> usize {
@@ -109,7 +119,10 @@ impl<F: Family> Model for Mixture<F> {
     }
 
     fn observations(&self, data: Data<'_>) -> f64 {
-        observations(&self.family, data)
+        match self.is_by_subject {
+            true => crate::subjects::observations(data, self.family.lags()),
+            false => observations(&self.family, data),
+        }
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
@@ -117,6 +130,8 @@ impl<F: Family> Model for Mixture<F> {
             Some((logits, of_logits)) => logits.gradient(of_logits, out),
             None => self.weights.gradient(|_, state| sums.counts[state], out),
         }
+        // The field that marks a mixture by subject is not a parameter.
+        out.extend(self.is_by_subject.then_some(f64::NAN));
         self.family.gradient(&sums.family, out);
     }
 
@@ -152,10 +167,10 @@ impl<F: Family> Model for Mixture<F> {
 
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
         if let Some(logits) = self.logits().map(|logits| logits.with_coordinates(values)) {
-            return Ok(Self::with_logits(logits, self.family.with_coordinates(values)?));
+            return Ok(self.with_logits(logits, self.family.with_coordinates(values)?));
         }
         let weights = self.weights.with_coordinates(values);
-        Ok(Self { weights, logits: None, family: self.family.with_coordinates(values)? })
+        Ok(self.with_weights(weights, self.family.with_coordinates(values)?))
     }
 }
 

@@ -25,7 +25,8 @@ impl<F: Family> Mixture<F> {
         let cells = prior.columns().iter().map(|column| column.range[1] - column.range[0] + 1.0);
         let (parameters, identifiable) =
             (self.parameters(), (labels * cells.product::<f64>() - 1.0) as usize);
-        let is_one_table = is_nominal(&self.family) && regressors + self.covariates() == 0;
+        let is_one_table =
+            is_nominal(&self.family) && regressors + self.covariates() == 0 && !self.is_by_subject;
         let unidentified = is_one_table && parameters > identifiable;
         copies
             .chain(unidentified.then_some(Diagnostic::Unidentified { parameters, identifiable }))

@@ -5,9 +5,12 @@ mod described;
 mod em;
 mod identification;
 mod mixture;
+mod online;
 mod pass;
 mod start;
+mod subjects;
 
+pub use described::is_by_subject;
 pub use em::MixtureStatistics;
 /// All else that a family of your own may need, and the types in a model's list of fields.
 pub use estep_family as family;
@@ -20,3 +23,4 @@ pub use estep_family::{
 pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
 pub use estep_registry::families::*;
 pub use mixture::{Mixture, MixtureField};
+pub use online::Online;

@@ -1,7 +1,9 @@
 //! The model, and what can be asked of it.
 
-use estep_family::parts::{Past, Stochastic, canonical_order};
-use estep_latent::{Linkage, Origin, forecast};
+use std::ops::Range;
+
+use estep_family::parts::{Stochastic, canonical_order};
+use estep_latent::Linkage;
 
 use crate::faer::{Mat, MatRef};
 use crate::{
@@ -17,6 +19,7 @@ pub struct Mixture<F> {
     /// If there are any, `weights` are only what they give a typical row.
     pub(crate) logits: Option<Logits>,
     pub(crate) family: F,
+    pub(crate) is_by_subject: bool,
 }
 
 /// A field of [`Mixture`] that a fit can hold fixed. The family has its own.
@@ -40,16 +43,39 @@ impl<F: Family> Mixture<F> {
             weights: Stochastic::new("weights", MatRef::from_row_major_slice(weights, 1, states))?,
             logits: None,
             family,
+            is_by_subject: false,
         })
     }
 
-    pub(crate) fn with_logits(logits: Logits, family: F) -> Self {
-        Self { weights: logits.typical(), logits: Some(logits), family }
+    /// The same model, in which each sequence of the data is a subject whose rows all share one class.
+    /// Weights, labels and covariates then belong to the subject, and AIC and BIC count subjects.
+    #[must_use]
+    pub fn by_subject(self) -> Self {
+        Self { is_by_subject: true, ..self }
+    }
+
+    /// Whether it is a mixture [by subject](Self::by_subject).
+    pub fn is_by_subject(&self) -> bool {
+        self.is_by_subject
+    }
+
+    /// A model of the same kind with constant weights.
+    pub(crate) fn with_weights(&self, weights: Stochastic, family: F) -> Self {
+        Self { weights, logits: None, family, is_by_subject: self.is_by_subject }
+    }
+
+    /// A model of the same kind whose weights depend on covariates.
+    pub(crate) fn with_logits(&self, logits: Logits, family: F) -> Self {
+        let typical = self.with_weights(logits.typical(), family);
+        Self { logits: Some(logits), ..typical }
     }
 
     /// Searches for the best mixture. Unless the data have labels, its states come in ascending
     /// order of their means, by the first column in which those differ.
     pub fn fit(family: Blueprint<F>, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+        if family.is_by_subject() && data.sequences().count() < 2 {
+            return Err(Error::Data("a mixture by subject needs at least two subjects".into()));
+        }
         Self::fit_by(&family, data, |template| em.fit(template, data))
     }
 
@@ -68,10 +94,11 @@ impl<F: Family> Mixture<F> {
         if family.has_durations() {
             return Err(Error::parameter("durations", "they are for HMMs, not for mixtures"));
         }
+        let is_by_subject = family.is_by_subject();
         let (covariates, family) = (family.covariates(), family.build(shape)?);
         let logits = Logits::uniform(1, family.states(), covariates)?;
-        let fit =
-            search(&Self { weights: Stochastic::uniform(1, family.states()), logits, family })?;
+        let weights = Stochastic::uniform(1, family.states());
+        let fit = search(&Self { weights, logits, family, is_by_subject })?;
         Ok(if shape.has_labels() { fit } else { Self::sorted(fit) })
     }
 
@@ -89,7 +116,7 @@ impl<F: Family> Mixture<F> {
     pub fn reordered(&self, order: &[usize]) -> Option<Self> {
         let weights = self.weights.rearranged(|_, state| (0, order[state]));
         let logits = self.logits().map(|logits| logits.reordered(order));
-        Some(Self { weights, logits, family: self.family.reordered(order)? })
+        Some(Self { weights, logits, family: self.family.reordered(order)?, ..*self })
     }
 
     /// The same model, with a field that a fit leaves alone.
@@ -137,6 +164,16 @@ impl<F: Family> Mixture<F> {
         self.prepare(data)?.posterior(self)
     }
 
+    /// The rows × K probabilities of the states, given only the rows so far. They differ from
+    /// [`Self::posterior`] only in a mixture by subject.
+    pub fn filter(&self, data: Data<'_>) -> Result<Mat<f64>> {
+        if !self.is_by_subject {
+            return self.posterior(data);
+        }
+        let filtered = self.filter_subjects(data)?.0;
+        Ok(MatRef::from_row_major_slice(&filtered, data.rows(), self.states()).to_owned())
+    }
+
     /// The most probable state of each row.
     pub fn predict(&self, data: Data<'_>) -> Result<Vec<usize>> {
         let mut states = vec![0; data.rows()];
@@ -151,14 +188,23 @@ impl<F: Family> Mixture<F> {
         Ok(states)
     }
 
-    /// A state for each row, drawn from p(state | row).
+    /// A state for each row, drawn from p(state | row). The rows of a subject share one draw.
     pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Vec<usize>> {
         let by_row = self.posterior(data)?.transpose().to_owned();
-        Ok((0..data.rows()).map(|row| Stochastic::draw(by_row.col_as_slice(row), random)).collect())
+        let mut draw = |row| Stochastic::draw(by_row.col_as_slice(row), random);
+        if !self.is_by_subject {
+            return Ok((0..data.rows()).map(draw).collect());
+        }
+        let of_subject = |rows: Range<usize>| std::iter::repeat_n(draw(rows.start), rows.len());
+        Ok(data.sequences().flat_map(of_subject).collect())
     }
 
-    /// ln p(row) for each row, not multiplied by its weight.
+    /// ln p(row) for each row, not multiplied by its weight. In a mixture by subject it is given the
+    /// earlier rows of the subject.
     pub fn row_log_likelihoods(&self, data: Data<'_>) -> Result<Vec<f64>> {
+        if self.is_by_subject {
+            return Ok(self.filter_subjects(data)?.1);
+        }
         let mut values = vec![0.0; data.rows()];
         self.prepare(data)?.visit(self, 1.0, |rows, _, totals| {
             values[rows.clone()].copy_from_slice(&totals[..rows.len()])
@@ -166,7 +212,7 @@ impl<F: Family> Mixture<F> {
         Ok(values)
     }
 
-    /// The `steps` rows that follow the data. Without lags, the data are only checked.
+    /// The `steps` rows that follow the data. Without lags or subjects, the data are only checked.
     pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
         self.forecast_with_inputs(data, steps, &[])
     }
@@ -178,16 +224,10 @@ impl<F: Family> Mixture<F> {
         steps: usize,
         inputs: &[f64],
     ) -> Result<Forecast> {
-        self.log_likelihood(data)?;
-        self.forecast_after(&Past::after(&self.family, data), steps, inputs)
+        self.online_after(data)?.forecast_with_inputs(steps, inputs)
     }
 
-    #[doc(hidden)]
-    pub fn forecast_after(&self, past: &Past, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        forecast(&self.family, &self.linkage(), &[Origin::new(past, steps, inputs)])
-    }
-
-    /// Draws `rows` rows.
+    /// Draws `rows` rows. In a mixture by subject they are those of one subject.
     pub fn sample(&self, rows: usize, random: &mut Random) -> Result<Sample> {
         self.sampler().take(rows, &[], random)
     }
@@ -198,6 +238,7 @@ impl<F: Family> Mixture<F> {
     }
 
     pub(crate) fn linkage(&self) -> Linkage<'_> {
-        Linkage::new(&self.weights, None, self.logits())
+        let linkage = Linkage::new(&self.weights, None, self.logits());
+        if self.is_by_subject { linkage.lasting() } else { linkage }
     }
 }

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use estep_family::parts::{Packed, Workspace, require_input_columns, softmax};
-use estep_latent::{observations, rows_after_gaps};
+use estep_latent::rows_after_gaps;
 use estep_regression::parts::LogitBlock;
 
 use estep_numeric::parallel::{Pieces, Pool};
 
 use crate::faer::Mat;
-use crate::{Data, Error, Family, Logits, Merge, Mixture, Result, Strip};
+use crate::subjects::Subjects;
+use crate::{Data, Error, Family, Logits, Merge, Mixture, Model, Result, Strip};
 use estep_family::BLOCK;
 
 /// The least work, in CPU cycles, that is worth handing to another thread.
@@ -23,6 +24,8 @@ pub struct MixtureData<'a, P> {
     pub(crate) packed: Packed<P>,
     pub(crate) observations: f64,
     pub(crate) rows_after_gaps: usize,
+    pub(crate) subjects: Option<Subjects>,
+    /// Of the blocks, or of the batches of subjects.
     pieces: Pieces,
     buffers: Pool<Responsibilities>,
 }
@@ -34,7 +37,9 @@ pub(crate) struct Responsibilities {
     pub(crate) workspace: Workspace,
     /// p(state | row), a strip per state.
     pub(crate) strips: Vec<Strip>,
-    /// ln p(row)
+    /// The same for one row of each subject, and 0 for the others, if there are subjects.
+    pub(crate) once: Vec<Strip>,
+    /// ln p(row). With subjects, one row of each has ln p(all its rows), and the others 0.
     pub(crate) totals: Strip,
     /// The weights of each row, if there are covariates.
     pub(crate) weights: LogitBlock,
@@ -52,11 +57,19 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         let per_row = family.cost().per_row * if family.reads_sparse() { stored } else { 1.0 };
         let least_rows = (PIECE_CYCLES + 200.0 * family.parameters() as f64)
             / (per_row + 4.0 * family.states() as f64);
-        let pieces =
-            Pieces::new(data.rows().div_ceil(BLOCK), (least_rows as usize).div_ceil(BLOCK));
-        let (packed, observations) = (Packed::new(family, data)?, observations(family, data));
-        let rows_after_gaps = rows_after_gaps(family, data);
-        Ok(Self { data, packed, observations, rows_after_gaps, pieces, buffers: Pool::default() })
+        let packed = Packed::new(family, data)?;
+        let subjects =
+            model.is_by_subject.then(|| Subjects::new(data, model.covariates())).transpose()?;
+        let blocks = subjects.as_ref().map_or(data.rows().div_ceil(BLOCK), |all| all.batches.len());
+        Ok(Self {
+            data,
+            packed,
+            observations: model.observations(data),
+            rows_after_gaps: rows_after_gaps(family, data),
+            subjects,
+            pieces: Pieces::new(blocks, (least_rows as usize).div_ceil(BLOCK)),
+            buffers: Pool::default(),
+        })
     }
 
     /// Folds the responsibilities of each block into a sum that starts from `zero`.
@@ -69,35 +82,84 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
     ) -> Result<S> {
         let zeros = vec![0.0; if model.logits.is_some() { model.states() } else { 0 }];
         let offsets = if model.logits.is_some() { &zeros } else { model.weights.logs() };
-        self.pieces.sum(|blocks| {
+        self.pieces.sum(|indices| {
             self.buffers.with(|block| {
                 let mut sum = zero();
                 block.strips.resize(model.states(), Strip::default());
-                for index in blocks {
-                    block.rows = index * BLOCK..self.data.rows().min((index + 1) * BLOCK);
-                    block.workspace.select(block.rows.clone());
-                    self.packed.log_densities(
-                        &model.family,
-                        self.data,
-                        &mut block.workspace,
-                        &mut block.strips,
-                    );
-                    if let Some(logits) = &model.logits {
-                        logits.evaluate(self.data, block.workspace.indices(), &mut block.weights);
-                        Logits::add_logs(&block.weights, &mut block.strips);
+                for index in indices {
+                    let rows = match &self.subjects {
+                        Some(subjects) => subjects.rows_of(index),
+                        None => index * BLOCK..self.data.rows().min((index + 1) * BLOCK),
+                    };
+                    let long = self.sums_if_long(model, rows.clone(), block);
+                    for rows in blocks(rows) {
+                        block.select(rows.clone());
+                        if long.is_empty() {
+                            self.set_log_densities(model, block);
+                            self.subjects.iter().for_each(|all| all.pool(index, &mut block.strips));
+                        } else {
+                            self.packed.classify(self.data, &mut block.workspace);
+                            let strips = block.strips.iter_mut().zip(&long);
+                            strips.for_each(|(strip, &sum)| strip.fill(sum));
+                        }
+                        if let Some(logits) = &model.logits {
+                            let leads = self.subjects.as_ref().map(|all| &all.leads[rows.clone()]);
+                            let with_covariates = leads.unwrap_or(block.workspace.indices());
+                            logits.evaluate(self.data, with_covariates, &mut block.weights);
+                            Logits::add_logs(&block.weights, &mut block.strips);
+                        }
+                        softmax(
+                            &mut block.strips,
+                            offsets,
+                            temperature,
+                            rows.len(),
+                            &mut block.totals,
+                        );
+                        if let Some(subjects) = &self.subjects {
+                            block.excuse_weightless_rows(self.data, model.weights());
+                            subjects.keep_leads(rows, &mut block.totals);
+                        }
+                        add(&mut sum, block)?;
                     }
-                    softmax(
-                        &mut block.strips,
-                        offsets,
-                        temperature,
-                        block.rows.len(),
-                        &mut block.totals,
-                    );
-                    add(&mut sum, block)?;
                 }
                 Ok(sum)
             })
         })
+    }
+
+    fn set_log_densities<F: Family<Packed = P>>(
+        &self,
+        model: &Mixture<F>,
+        block: &mut Responsibilities,
+    ) {
+        self.packed.log_densities(
+            &model.family,
+            self.data,
+            &mut block.workspace,
+            &mut block.strips,
+        );
+    }
+
+    /// ln p(rows | state) for a subject that is longer than a block, which takes a pass of its own.
+    /// Otherwise it is empty.
+    fn sums_if_long<F: Family<Packed = P>>(
+        &self,
+        model: &Mixture<F>,
+        rows: Range<usize>,
+        block: &mut Responsibilities,
+    ) -> Vec<f64> {
+        if rows.len() <= BLOCK {
+            return Vec::new();
+        }
+        let mut sums = vec![0.0; model.states()];
+        for rows in blocks(rows) {
+            block.select(rows.clone());
+            self.set_log_densities(model, block);
+            for (sum, strip) in sums.iter_mut().zip(&block.strips) {
+                *sum += strip[..rows.len()].iter().sum::<f64>();
+            }
+        }
+        sums
     }
 
     /// Shows `visit` each block's rows, responsibilities and log-likelihoods, in no fixed order.
@@ -137,7 +199,16 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
     }
 }
 
+fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(BLOCK).map(move |first| first..rows.end.min(first + BLOCK))
+}
+
 impl Responsibilities {
+    fn select(&mut self, rows: Range<usize>) {
+        self.workspace.select(rows.clone());
+        self.rows = rows;
+    }
+
     /// A row of weight 0 took no part in the fit, so it may be impossible. It then counts as blank.
     fn excuse_weightless_rows(&mut self, data: Data<'_>, weights: &[f64]) {
         for (slot, row) in self.rows.clone().enumerate() {

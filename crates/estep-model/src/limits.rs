@@ -34,6 +34,9 @@ impl Spec {
         if self.has_durations && !matches!(kind, Kind::Hmm(_)) {
             return refuse("durations", "they are for HMMs, not");
         }
+        if self.is_by_subject && !matches!(kind, Kind::Mixture(_)) {
+            return refuse("subject", "it is for mixtures, not");
+        }
         if self.has_offset && !kind.takes_offset() {
             return refuse("offset", "it is for poisson and negative-binomial states, not");
         }

@@ -76,6 +76,11 @@ impl AnyModel {
         self.family().map_or(0, Family::lags)
     }
 
+    /// Whether it is a mixture in which all the rows of a sequence share one class.
+    pub fn is_by_subject(&self) -> bool {
+        matches!(self, Self::Mixture(model) if model.is_by_subject())
+    }
+
     /// What one column holds.
     pub fn column_type(&self, column: usize) -> ColumnType {
         self.family().map_or(ColumnType::Real, |family| family.column_type(column))

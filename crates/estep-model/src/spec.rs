@@ -34,6 +34,8 @@ pub struct Spec {
     pub covariates: usize,
     /// Whether the states of an HMM last for spells with a fitted law of durations.
     pub has_durations: bool,
+    /// Whether each sequence is a subject, whose rows all share one class of a mixture.
+    pub is_by_subject: bool,
     /// Whether the last input before those is the offset of a regression of counts.
     pub has_offset: bool,
     /// The components of a structural model, which has no K.
@@ -54,6 +56,7 @@ impl Spec {
             lags: 0,
             covariates: 0,
             has_durations: false,
+            is_by_subject: false,
             has_offset: false,
             shape: Shape::default(),
         }
@@ -80,6 +83,7 @@ impl Spec {
             lags,
             covariates,
             has_durations: estep_hmm::durations::laws(parameters).is_some(),
+            is_by_subject: estep_mixture::is_by_subject(parameters),
             has_offset: kind.has_offset(parameters),
             shape,
         })
@@ -120,7 +124,12 @@ impl Spec {
             1 => family,
             components => MixtureOf::start(components, family).erased(),
         };
-        Some(family.with_covariates(self.covariates).with_durations(self.has_durations))
+        Some(
+            family
+                .with_covariates(self.covariates)
+                .with_durations(self.has_durations)
+                .by_subject(self.is_by_subject),
+        )
     }
 
     /// The same shape with each of the structures that `select` tries by default: all 14 if states

@@ -34,18 +34,19 @@ pub(crate) struct Options {
 }
 
 /// A kind, the numbers of states and of components in each, a structure, any groups, the number
-/// of lags, and whether there are durations.
+/// of lags, whether there are durations, and whether classes are by subject.
 #[derive(FromPyObject)]
-pub(crate) struct Shape(String, usize, usize, String, Groups, usize, bool);
+pub(crate) struct Shape(String, usize, usize, String, Groups, usize, bool, bool);
 
 impl Shape {
     fn spec(self, names: &Names) -> Result<Spec> {
-        let Self(kind, states, components, covariance, groups, lags, has_durations) = self;
+        let Self(kind, states, components, covariance, groups, lags, has_durations, is_by_subject) =
+            self;
         let mut spec = Spec::new(kind.parse()?, states);
         let groups = groups.into_iter().map(|(name, columns)| Ok((family(&name)?, columns)));
         spec.groups = groups.collect::<Result<_>>()?;
         (spec.components, spec.covariance) = (components, structure(&covariance)?);
-        (spec.lags, spec.has_durations) = (lags, has_durations);
+        (spec.lags, spec.has_durations, spec.is_by_subject) = (lags, has_durations, is_by_subject);
         Ok(spec.with_schema(&names.schema()?))
     }
 }

@@ -156,6 +156,11 @@ impl Model {
     }
 
     #[getter]
+    fn is_by_subject(&self) -> bool {
+        self.model.is_by_subject()
+    }
+
+    #[getter]
     fn covariance(&self) -> Option<&'static str> {
         self.summary.parameters().covariance().map(|structure| structure.name())
     }

@@ -71,9 +71,11 @@ impl<M: Start> Searcher<'_, M> {
             trials.rule.shorten(rows as f64 / prior.observed_rows() as f64);
             let suggest_moves = |fit: &M, random: &mut Random| {
                 let plan = Plan { model: fit, fitted: true, rows, seed: random.random() };
-                self.with_problem(&source.sample(&plan)?.into_rows(), |subsample| {
-                    fit.moves(subsample, random)
-                })
+                let rows = source.sample(&plan)?.into_rows();
+                let data = rows.data()?;
+                let prepared =
+                    fit.prepare(if fit.window() == 1 { data } else { data.unweighted() })?;
+                fit.moves(&Problem { data, prepared: &prepared, prior }, random)
             };
             let first_moves = |fit: &M| match self.em.search {
                 Search::None => Ok(Vec::new()),
@@ -91,7 +93,10 @@ impl<M: Start> Searcher<'_, M> {
         let plan = Plan { model, fitted: false, rows: rows.unwrap_or(usize::MAX), seed: em.seed };
         let mut sample = self.source.sample(&plan)?.into_rows();
         if model.window() > 1 {
-            sample.weights.clear();
+            // A model of sequences may refuse weights, so it gets only those that the caller gave.
+            if rows.is_some() || sample.weights.iter().all(|&weight| weight == 1.0) {
+                sample.weights.clear();
+            }
         } else if let Some(rows) = rows {
             // Scale the weights to one for each row drawn. Otherwise a state with a few heavy rows would
             // seem well estimated.
@@ -190,8 +195,7 @@ impl<M: Start> Searcher<'_, M> {
         work: impl FnOnce(&Problem<M>) -> Result<R>,
     ) -> Result<R> {
         let data = rows.data()?;
-        let independent = self.template.window() == 1;
-        let prepared = self.template.prepare(if independent { data } else { data.unweighted() })?;
+        let prepared = self.template.prepare(data)?;
         work(&Problem { data, prepared: &prepared, prior: self.prior })
     }
 

@@ -6,4 +6,5 @@ mod features;
 mod fitting;
 mod hard;
 mod search;
+mod subjects;
 mod support;

@@ -17,10 +17,16 @@ impl Replica {
         let mut rows = Rows::new(Vec::new(), like.columns());
         rows.input_columns = like.input_columns();
         let mut states = Vec::new();
-        for sequence in like.sequences() {
+        // A weight repeats its row, or in a mixture by subject its whole sequence.
+        let is_by_subject = model.is_by_subject();
+        let copies = |rows: std::ops::Range<usize>| {
+            let weight = rows.clone().find(|&row| !like.is_blank(row)).map(|row| like.weight(row));
+            std::iter::repeat_n(rows, weight.filter(|_| is_by_subject).unwrap_or(1.0) as usize)
+        };
+        let repeats = |row| if is_by_subject { 1 } else { like.weight(row) as usize };
+        for sequence in like.sequences().flat_map(copies) {
             let (mut sampler, mut length) = (model.sampler(), 0);
-            for row in sequence.flat_map(|row| std::iter::repeat_n(row, like.weight(row) as usize))
-            {
+            for row in sequence.flat_map(|row| std::iter::repeat_n(row, repeats(row))) {
                 let (observed, inputs) = (like.row(row), like.input(row));
                 let (drawn, state) = sampler.redraw(observed, inputs, random)?;
                 let cells = drawn.iter().zip(observed);

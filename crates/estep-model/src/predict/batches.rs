@@ -32,7 +32,7 @@ impl AnyModel {
     pub(super) fn batches(&self, data: Data<'_>) -> Vec<Batch> {
         let most = (BATCH_NUMBERS / self.most_numbers_per_row()).max(1);
         let units: Box<dyn Iterator<Item = Range<usize>>> = match self {
-            Self::Mixture(_) if self.lags() == 0 => Box::new(
+            Self::Mixture(_) if self.lags() == 0 && !self.is_by_subject() => Box::new(
                 (0..data.rows()).step_by(most).map(|first| first..data.rows().min(first + most)),
             ),
             _ => Box::new(data.sequences()),

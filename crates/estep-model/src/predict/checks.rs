@@ -44,7 +44,8 @@ impl AnyModel {
     pub fn score_rows(&self, data: Data<'_>) -> Result<RowScores> {
         data.require_dense("a residual for every cell")?;
         let symbols = (0..self.columns()).filter_map(|column| self.family()?.symbols(column));
-        let filtered = if matches!(self, Self::Hmm(_)) { self.states() } else { 0 };
+        let filtered =
+            if matches!(self, Self::Hmm(_)) || self.is_by_subject() { self.states() } else { 0 };
         // The result is gathered from the threads, and so is held twice.
         let each_row = filtered + 2 * (2 * self.columns() + symbols.sum::<usize>());
         require_memory(data.rows(), data.rows().saturating_mul(each_row))?;

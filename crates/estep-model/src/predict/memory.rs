@@ -17,6 +17,7 @@ impl AnyModel {
     pub(super) fn most_numbers_per_row(&self) -> usize {
         let states = self.states();
         match self {
+            Self::Mixture(model) if model.is_by_subject() => 3 * states + 4,
             Self::Mixture(_) => states + 2,
             Self::Hmm(model) if model.durations().is_some() => 10 * states + 2,
             Self::Hmm(_) => 4 * states + 2,

@@ -114,7 +114,8 @@ impl AnyModel {
     fn beliefs(&self, data: Data<'_>, given: Given) -> Result<Beliefs> {
         require_memory(data.rows(), self.most_numbers(data))?;
         Ok(match (self, given) {
-            (Self::Mixture(model), _) => Beliefs::row_by_row(model.posterior(data)?),
+            (Self::Mixture(model), Given::RowsSoFar) => Beliefs::row_by_row(model.filter(data)?),
+            (Self::Mixture(model), Given::Sequence) => Beliefs::row_by_row(model.posterior(data)?),
             (Self::Hmm(model), Given::RowsSoFar) => Beliefs::row_by_row(model.filter(data)?),
             (Self::Hmm(model), Given::Sequence) => Beliefs::Discrete {
                 states: model.viterbi(data)?,
@@ -132,6 +133,9 @@ impl AnyModel {
     pub fn state_means(&self, data: Data<'_>, given: Given) -> Result<Vec<f64>> {
         require_memory(data.rows(), self.most_numbers(data))?;
         match self {
+            Self::Mixture(model) if given == Given::RowsSoFar => {
+                Ok(row_after_row(model.filter(data)?.as_ref()))
+            }
             Self::Mixture(model) => Ok(row_after_row(model.posterior(data)?.as_ref())),
             Self::Hmm(model) => model.infer(data, |chain, evidence| match given {
                 Given::Sequence => Ok(chain.smooth(evidence)?.into_vec()),

@@ -1,14 +1,9 @@
 //! Filtering one row at a time.
 
-use std::borrow::Cow;
-
-use estep_family::parts::Past;
-use estep_mixture::Mixture;
-
 use super::checks::{normal_forecast, require_probabilities};
 use super::most_probable;
 use crate::faer::{Mat, MatRef};
-use crate::{AnyFamily, AnyModel, Data, Error, Forecast, Result};
+use crate::{AnyFamily, AnyModel, Error, Forecast, Result};
 
 /// A filter that is fed one row at a time, in constant memory.
 #[derive(Clone, Debug)]
@@ -16,8 +11,7 @@ pub struct Online<'a>(Box<Filter<'a>>);
 
 #[derive(Clone, Debug)]
 enum Filter<'a> {
-    /// With the probabilities of the latest row, the number of rows, and those that lags need.
-    Mixture(Cow<'a, Mixture<AnyFamily>>, Vec<f64>, usize, Past),
+    Mixture(estep_mixture::Online<'a, AnyFamily>),
     Hmm(estep_hmm::Online<'a, AnyFamily>),
     Lgssm(estep_lgssm::Online<'a>),
     Structural(estep_structural::Online<'a>),
@@ -54,12 +48,7 @@ impl AnyModel {
     /// A filter at the start of a sequence.
     pub fn online(&self) -> Online<'_> {
         Online(Box::new(match self {
-            Self::Mixture(model) => Filter::Mixture(
-                Cow::Borrowed(model),
-                model.weights().to_vec(),
-                0,
-                Past::new(model.family()),
-            ),
+            Self::Mixture(model) => Filter::Mixture(model.online()),
             Self::Hmm(model) => Filter::Hmm(model.online()),
             Self::Lgssm(model) => Filter::Lgssm(model.online()),
             Self::Structural(model) => Filter::Structural(model.online()),
@@ -71,9 +60,7 @@ impl Online<'_> {
     /// The same filter with its own copy of the model.
     pub fn into_owned(self) -> Online<'static> {
         Online(Box::new(match *self.0 {
-            Filter::Mixture(model, belief, rows, past) => {
-                Filter::Mixture(Cow::Owned(model.into_owned()), belief, rows, past)
-            }
+            Filter::Mixture(filter) => Filter::Mixture(filter.into_owned()),
             Filter::Hmm(filter) => Filter::Hmm(filter.into_owned()),
             Filter::Lgssm(filter) => Filter::Lgssm(filter.into_owned()),
             Filter::Structural(filter) => Filter::Structural(filter.into_owned()),
@@ -84,18 +71,7 @@ impl Online<'_> {
     /// given the rows before.
     pub fn observe(&mut self, row: &[f64], inputs: &[f64], label: Option<usize>) -> Result<f64> {
         match &mut *self.0 {
-            Filter::Mixture(model, belief, rows, past) => {
-                let infer = |data: Data<'_>| {
-                    Ok((model.posterior(data)?, model.row_log_likelihoods(data)?[data.rows() - 1]))
-                };
-                let (posterior, density) = past
-                    .before((row, inputs, label), infer)
-                    .map_err(|error| error.after_rows(*rows))?;
-                *belief = posterior.row(posterior.nrows() - 1).iter().copied().collect();
-                past.push(row);
-                *rows += 1;
-                Ok(density)
-            }
+            Filter::Mixture(filter) => filter.observe_with_inputs(row, inputs, label),
             Filter::Hmm(filter) => filter.observe_with_inputs(row, inputs, label),
             Filter::Lgssm(_) | Filter::Structural(_) if label.is_some() => {
                 Err(Error::Data("labels are for mixtures and HMMs only".into()))
@@ -108,7 +84,7 @@ impl Online<'_> {
     /// The state of the latest row. Before the first, the initial distribution.
     pub fn belief(&self) -> Belief<'_> {
         match &*self.0 {
-            Filter::Mixture(_, belief, ..) => Belief::Discrete(belief),
+            Filter::Mixture(filter) => Belief::Discrete(filter.belief()),
             Filter::Hmm(filter) => Belief::Discrete(filter.belief()),
             Filter::Lgssm(filter) => Belief::Gaussian(filter.mean(), filter.covariance()),
             Filter::Structural(filter) => Belief::Components(filter.means(), filter.variances()),
@@ -118,7 +94,7 @@ impl Online<'_> {
     /// The next `steps` rows, given those so far and any `inputs`, row after row.
     pub fn forecast(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
         Ok(match &*self.0 {
-            Filter::Mixture(model, .., past) => model.forecast_after(past, steps, inputs)?.into(),
+            Filter::Mixture(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Hmm(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Lgssm(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Structural(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
@@ -134,9 +110,7 @@ impl Online<'_> {
     ) -> Result<Vec<Mat<f64>>> {
         require_probabilities(probabilities)?;
         match &*self.0 {
-            Filter::Mixture(model, .., past) => {
-                model.forecast_quantiles_after(past, steps, inputs, probabilities)
-            }
+            Filter::Mixture(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
             Filter::Hmm(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
             _ => Ok(normal_forecast(&self.forecast(steps, inputs)?, probabilities)),
         }

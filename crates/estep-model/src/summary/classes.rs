@@ -16,8 +16,11 @@ const MAX_CELLS: usize = 1 << 20;
 
 const ABOUT: &str =
     "Rows are expected by their probabilities, and assigned to their likeliest state.";
+const ABOUT_SUBJECTS: &str =
+    "Subjects are expected by their probabilities, and assigned to their likeliest state.";
 
 /// What the data say about the states of a mixture. Rows count by their weights, and blank ones not.
+/// In a mixture by subject, subjects are counted in place of rows.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Classes {
@@ -50,9 +53,12 @@ pub struct TableFit {
 impl Classes {
     pub(super) fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Self> {
         let (states, rows) = (model.states(), data.rows());
-        // With lags, a row cannot be parted from those before it.
-        let length =
-            if model.family().lags() > 0 { rows } else { BLOCK.max(BATCH_NUMBERS / states) };
+        // With lags or subjects, a row cannot be parted from those before it.
+        let length = if model.family().lags() > 0 || model.is_by_subject() {
+            rows
+        } else {
+            BLOCK.max(BATCH_NUMBERS / states)
+        };
         let mut sums = parallel::sum(rows.div_ceil(length), |piece| match length < rows {
             true => tally(model, data.slice(piece * length..rows.min((piece + 1) * length))?),
             false => tally(model, data),
@@ -97,7 +103,14 @@ fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
     let [mut expected, mut assigned, mut assigned_mass, mut entropy] =
         [(); 4].map(|()| vec![0.0; states]);
     let weight = |row| if data.is_blank(row) { 0.0 } else { data.weight(row) };
-    let weights: Vec<f64> = (0..data.rows()).map(weight).collect();
+    let mut weights: Vec<f64> = (0..data.rows()).map(weight).collect();
+    for rows in data.sequences().filter(|_| model.is_by_subject()) {
+        weights[rows]
+            .iter_mut()
+            .filter(|weight| **weight > 0.0)
+            .skip(1)
+            .for_each(|later| *later = 0.0);
+    }
     let (mut likeliest, mut logs) = (vec![(0, 0.0); data.rows()], Vec::new());
     for k in 0..states {
         let column = posterior.col_as_slice(k);
@@ -121,7 +134,10 @@ fn tally(model: &Mixture<AnyFamily>, data: Data<'_>) -> Result<Vec<Vec<f64>>> {
 impl TableFit {
     fn new(model: &Mixture<AnyFamily>, data: Data<'_>) -> Option<Self> {
         let family = model.family();
-        if !estep_family::parts::is_nominal(family) || data.input_columns() > 0 || data.has_labels()
+        if !estep_family::parts::is_nominal(family)
+            || data.input_columns() > 0
+            || data.has_labels()
+            || model.is_by_subject()
         {
             return None;
         }
@@ -171,16 +187,22 @@ impl Summary {
 
     pub(super) fn class_grid(&self) -> Option<Grid> {
         let classes = self.classes().filter(|_| self.sizes.states > 1)?;
+        // Rounded, or the grid would show every digit in which two that are nearly 1 differ.
+        let certainty = Vec::from_iter(classes.certainty.iter().map(|p| (1e5 * p).round() / 1e5));
+        let [expected, assigned, about] = match self.is_by_subject() {
+            true => ["expected subjects", "assigned subjects", ABOUT_SUBJECTS],
+            false => ["expected rows", "assigned rows", ABOUT],
+        };
         let rows = [
-            ("expected rows", &classes.expected),
-            ("assigned rows", &classes.assigned),
-            ("their mean probability", &classes.certainty),
+            (expected, &classes.expected),
+            (assigned, &classes.assigned),
+            ("their mean probability", &certainty),
         ];
         let sides = [
             Side::new(None, rows.len(), &|row| rows[row].0.to_owned()),
             Side::new(Some(Axis::State), self.sizes.states, &|k| format!("state {k}")),
         ];
         let estimate = |row: usize, k: usize| Estimate::bare(rows[row].1[k]);
-        Some(self.grid(("sizes", ABOUT, Domain::Positive), sides, &estimate))
+        Some(self.grid(("sizes", about, Domain::Positive), sides, &estimate))
     }
 }

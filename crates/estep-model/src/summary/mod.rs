@@ -107,7 +107,9 @@ impl Summary {
     #[must_use]
     pub fn with_size(self, rows: usize, sequences: usize, missing: usize) -> Self {
         let (length, mut rows) = (rows as f64 / sequences as f64, rows.to_string());
-        if sequences > 1 && (!self.is_mixture() || self.sizes.lags > 0) {
+        if self.is_by_subject() {
+            rows += &format!(" of {}", counted(sequences, "subject"));
+        } else if sequences > 1 && (!self.is_mixture() || self.sizes.lags > 0) {
             rows += &format!(" in {sequences} sequences");
         }
         if missing > 0 {
@@ -166,7 +168,8 @@ impl Summary {
             let names: Vec<_> = group.columns.iter().map(|&j| headings[j].clone()).collect();
             facts.extend(list(group.family, &names));
         }
-        facts.extend(schema.group.as_ref().map(|name| fact("group", name)));
+        let group = if self.is_by_subject() { "subject" } else { "group" };
+        facts.extend(schema.group.as_ref().map(|name| fact(group, name)));
         let time = schema.time.iter().cloned().chain(schema.step.map(Step::description));
         facts.extend(
             time.reduce(|name, step| format!("{name}, with {step}")).map(|time| fact("time", time)),
@@ -241,6 +244,10 @@ impl Summary {
         facts.push(fact("starts", format!("{}{moves}", fit.starts)));
         facts.extend(fit.runner_up.map(|next| fact("next best optimum", format!("{next:.4}"))));
         facts
+    }
+
+    fn is_by_subject(&self) -> bool {
+        estep_mixture::is_by_subject(&self.parameters)
     }
 
     fn is_mixture(&self) -> bool {

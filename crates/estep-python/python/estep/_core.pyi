@@ -20,7 +20,7 @@ _Totals = tuple[int, float, bool]
 _Groups = Sequence[tuple[str, Sequence[int]]]
 _Field = tuple[str, _Array, int | None, int | None, str | None, bool, Sequence[str]]
 _Parts = tuple[str, list[str], bool, int, int]
-_Shape = tuple[str, int, int, str, _Groups, int, bool]
+_Shape = tuple[str, int, int, str, _Groups, int, bool, bool]
 _Ahead = list[_Array | None]
 
 VERSION: str
@@ -88,6 +88,7 @@ class Model:
     kind: str
     sizes: tuple[int, int, int, int]
     lags: int
+    is_by_subject: bool
     has_durations: bool
     needs: _Needs
     covariance: str | None

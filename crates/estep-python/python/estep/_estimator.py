@@ -53,6 +53,7 @@ class Estimator(DensityMixin, BaseEstimator):
     offset: Key | None = None
     lags: int = 0
     durations: bool = False
+    subject: str | bool = False
     covariates: Sequence[Key] | None = None
     init: "Estimator | Path | Mapping[str, Any] | None" = None
     fixed: Sequence[str] = ()
@@ -108,10 +109,20 @@ class Estimator(DensityMixin, BaseEstimator):
     def _shape(self, layout: Layout) -> "_Shape":
         kind, states, components, covariance = self._form()
         lags, durations = whole("lags", self.lags, 0), flag("durations", self.durations)
-        return kind, states, components or 1, covariance, layout.groups, lags, durations
+        by_subject = self._is_by_subject()
+        return kind, states, components or 1, covariance, layout.groups, lags, durations, by_subject
+
+    def _is_by_subject(self) -> bool:
+        if not isinstance(self.subject, str | bool | None):
+            raise ValueError(f"subject must be the name of a column or True, not {self.subject!r}")
+        return bool(self.subject)
+
+    def _with_subject(self, values: Values) -> Values:
+        """The same fields, with the one that marks a mixture by subject if this is one."""
+        return values | {"per_subject": {"class": 1}} if values and self.subject else values
 
     def _keeps_order(self) -> bool:
-        return self._is_sequential or bool(self.lags)
+        return self._is_sequential or bool(self.lags) or self._is_by_subject()
 
     def _takes_sparse(self) -> bool:
         family = FAMILIES.get(self.family) if isinstance(self.family, str) else None
@@ -160,7 +171,7 @@ class Estimator(DensityMixin, BaseEstimator):
         if flag("warm_start", self.warm_start) and self._has_attributes():
             return self._current()
         if self.init is None or isinstance(self.init, Mapping):
-            return dict(self.init or {})
+            return self._with_subject(dict(self.init or {}))
         if isinstance(self.init, Estimator):
             original = None if self.init._has_attributes() else self.init._original
             return (original or self.init)._current()
@@ -171,6 +182,8 @@ class Estimator(DensityMixin, BaseEstimator):
     def _open(self, X: Any, roles: Roles, width: int | None = None) -> tuple[Input, Roles]:
         if self._keeps_order():
             X, roles = join_trials(X, roles, width)
+        if isinstance(self.subject, str) and roles.groups is None and roles.lengths is None:
+            roles = roles._replace(groups=self.subject)
         takes_vector = self._is_sequential and not self._is_peer
         return open_input(
             X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs
@@ -248,6 +261,10 @@ class Estimator(DensityMixin, BaseEstimator):
             if model.has_durations != self.durations and self.n_components > 1:
                 found_has = model.has_durations
                 raise ValueError(f"the start has durations={found_has}, not {self.durations}")
+            if model.is_by_subject != self._is_by_subject():
+                raise ValueError(
+                    f"the start has subject={model.is_by_subject}, not {self.subject!r}"
+                )
             if _plans.has_shape_of(data.layout, start.layout):
                 record = data.fit(_starts.held(model, fixed, form.covariance), options)
             else:
@@ -367,7 +384,7 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def _build(self, values: Values) -> Fitted:
         old, form = self._fitted, self._form(self._fitted)
-        fields, groups = fields_from(values, form)
+        fields, groups = fields_from(self._with_subject(values), form)
         model = call(_core.Model, form.kind, fields, groups, None, 1)
         layout, excerpt = Layout.of_model(model), None
         if old is not None and _outline(old.layout) == _outline(layout):

@@ -38,6 +38,7 @@ def load(path: Path) -> Any:
         "inputs": inputs or None,
         "offset": offset[0] if offset else None,
         "lags": model.lags,
+        "subject": model.is_by_subject,
         "durations": model.has_durations,
         "covariates": covariates or None,
         "fixed": tuple(model.fixed),
@@ -66,5 +67,6 @@ def _class_for(fitted: Fitted) -> type[Estimator]:
     general: dict[str, type[Estimator]] = {"mixture": Mixture, "hmm": HMM, "lgssm": LGSSM}
     general["structural"] = Structural
     is_beyond_peers = fitted.layout.inputs or fitted.model.lags or fitted.model.has_durations
+    is_beyond_peers = is_beyond_peers or fitted.model.is_by_subject
     peer = None if is_beyond_peers else peers.get((kind, fitted.components is not None))
     return peer or general[kind.rpartition("-")[2]]

@@ -11,12 +11,12 @@ from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
 from ._options import RandomState
 from ._results import Output
-from ._roles import Roles, Timing
+from ._roles import Grouping, Roles
 from ._table import smoothed
 
 
-def _weighted(counts: Any, sampling_weights: Any, labels: Any, timing: Timing) -> Roles:
-    return Roles(labels=labels, sample_weight=counts, sampling_weights=sampling_weights, **timing)
+def _weighted(counts: Any, sampling_weights: Any, labels: Any, others: Grouping) -> Roles:
+    return Roles(labels=labels, sample_weight=counts, sampling_weights=sampling_weights, **others)
 
 
 class Mixture(Estimator):
@@ -44,6 +44,10 @@ class Mixture(Estimator):
     covariates : list of str or int, optional
         The columns of X that the weights are a multinomial logit in. The model then has
         `weight_intercepts_` and `weight_coefficients_` in place of `weights_`.
+    subject : str or bool
+        The column of X that says whose row each is. All the rows of a subject then share one
+        component, and weights, labels and covariates must be the same within a subject. With True,
+        the methods take `groups` or `lengths`, or X is a list with an array for each subject.
     init : fitted model, path or dict, optional
         The only start, in place of the search. A dict may give any of the fields by name.
     fixed : list of str
@@ -108,6 +112,7 @@ class Mixture(Estimator):
         offset: Key | None = None,
         lags: int = 0,
         covariates: Sequence[Key] | None = None,
+        subject: str | bool = False,
         init: Estimator | Path | Mapping[str, Any] | None = None,
         fixed: Sequence[str] = (),
         warm_start: bool = False,
@@ -132,7 +137,7 @@ class Mixture(Estimator):
         *,
         labels: Any = None,
         sampling_weights: Any = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> Self:
         """Fits the model. `y` is ignored, as in scikit-learn.
 
@@ -141,7 +146,7 @@ class Mixture(Estimator):
         is known, and is -1 or missing elsewhere. Each may be the name of a column of X. `time` is
         as for `HMM` if there are lags, and is otherwise only a label.
         """
-        return self._fit(X, _weighted(sample_weight, sampling_weights, labels, timing))
+        return self._fit(X, _weighted(sample_weight, sampling_weights, labels, others))
 
     def fit_predict(
         self,
@@ -151,33 +156,33 @@ class Mixture(Estimator):
         *,
         labels: Any = None,
         sampling_weights: Any = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> Any:
         """`fit`, and then `predict`."""
-        self.fit(X, y, sample_weight, labels=labels, sampling_weights=sampling_weights, **timing)
-        return self.predict(X, labels=labels, **timing)
+        self.fit(X, y, sample_weight, labels=labels, sampling_weights=sampling_weights, **others)
+        return self.predict(X, labels=labels, **others)
 
-    def predict(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+    def predict(self, X: Any, *, labels: Any = None, **others: Unpack[Grouping]) -> Any:
         """The most probable component of each row."""
         output = Output("state", not self._is_peer, np.int64)
-        return self._per_row(X, Roles(labels=labels, **timing), _core.states, output)
+        return self._per_row(X, Roles(labels=labels, **others), _core.states, output)
 
-    def predict_proba(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+    def predict_proba(self, X: Any, *, labels: Any = None, **others: Unpack[Grouping]) -> Any:
         """The probability of each component, for each row."""
-        return self._per_state(X, Roles(labels=labels, **timing), smoothed, "p", not self._is_peer)
+        return self._per_state(X, Roles(labels=labels, **others), smoothed, "p", not self._is_peer)
 
-    def score_samples(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+    def score_samples(self, X: Any, *, labels: Any = None, **others: Unpack[Grouping]) -> Any:
         """The log-density of each row."""
         output = Output("log_density", not self._is_peer)
-        return self._per_row(X, Roles(labels=labels, **timing), _core.row_log_likelihoods, output)
+        return self._per_row(X, Roles(labels=labels, **others), _core.row_log_likelihoods, output)
 
-    def score_rows(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> RowScores:
+    def score_rows(self, X: Any, *, labels: Any = None, **others: Unpack[Grouping]) -> RowScores:
         """The log-density, fitted values and residuals of each row."""
-        return _checks.score_rows(*self._read(X, Roles(labels=labels, **timing)), self.n_jobs)
+        return _checks.score_rows(*self._read(X, Roles(labels=labels, **others)), self.n_jobs)
 
-    def fill(self, X: Any, *, labels: Any = None, **timing: Unpack[Timing]) -> Any:
+    def fill(self, X: Any, *, labels: Any = None, **others: Unpack[Grouping]) -> Any:
         """The features, with each missing cell at its posterior mean or its likeliest symbol."""
-        return _checks.fill(*self._read(X, Roles(labels=labels, **timing)), self.n_jobs)
+        return _checks.fill(*self._read(X, Roles(labels=labels, **others)), self.n_jobs)
 
     def score(
         self,
@@ -187,10 +192,10 @@ class Mixture(Estimator):
         *,
         labels: Any = None,
         sampling_weights: Any = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> float:
-        """The mean log-density of the rows that have any value."""
-        roles = _weighted(sample_weight, sampling_weights, labels, timing)
+        """The mean log-density of the rows, or of the subjects, that have any value."""
+        roles = _weighted(sample_weight, sampling_weights, labels, others)
         total, observations = self._score(X, roles)
         if not observations:
             raise ValueError("no row has both a value and a weight above zero")
@@ -203,10 +208,10 @@ class Mixture(Estimator):
         *,
         labels: Any = None,
         sampling_weights: Any = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> float:
         """Akaike's criterion. Lower is better."""
-        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, timing))[0]
+        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, others))[0]
 
     def bic(
         self,
@@ -215,10 +220,10 @@ class Mixture(Estimator):
         *,
         labels: Any = None,
         sampling_weights: Any = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> float:
         """The Bayesian criterion. Lower is better."""
-        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, timing))[1]
+        return self._criteria(X, _weighted(sample_weight, sampling_weights, labels, others))[1]
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None
@@ -233,7 +238,7 @@ class Mixture(Estimator):
         n_draws: int = 1,
         labels: Any = None,
         random_state: RandomState = None,
-        **timing: Unpack[Timing],
+        **others: Unpack[Grouping],
     ) -> Any:
         """Components drawn from the posterior of each row, as an array [draw, row]."""
-        return self._sample_posterior(X, Roles(labels=labels, **timing), n_draws, random_state)
+        return self._sample_posterior(X, Roles(labels=labels, **others), n_draws, random_state)

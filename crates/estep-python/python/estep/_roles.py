@@ -38,6 +38,13 @@ class Timing(TypedDict, total=False):
     time_format: str | None
 
 
+class Grouping(Timing, total=False):
+    """The same, with the keywords that divide the rows of a mixture among its subjects."""
+
+    groups: Any
+    lengths: Any
+
+
 def join_trials(X: Any, roles: Roles, width: int | None) -> tuple[Any, Roles]:
     """A list of arrays, or an array of three dimensions, as one table with `lengths`.
 

@@ -43,7 +43,7 @@ def fit_from_values(
     def build(fields: Sequence[Field]) -> _core.Model:
         return call(_core.Model, kind, fields, groups, layout.core_names(), options.threads)
 
-    *_, has_durations = shape
+    *_, has_durations, _ = shape
     durations = {"duration_means", "duration_shapes"}
     if not has_durations and durations & given.keys():
         raise ValueError("the start has durations, so the model needs durations=True")

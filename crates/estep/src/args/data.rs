@@ -18,7 +18,10 @@ pub(crate) struct DataArgs {
     columns: Vec<String>,
     /// Split each file into one sequence per value of this column [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
-    group: Option<String>,
+    pub(crate) group: Option<String>,
+    /// All the rows with one value of this column share one class of a mixture [default: the model file's]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "group")]
+    pub(crate) subject: Option<String>,
     /// How many times each row counts, in a mixture; fractions are sampling weights [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
     weights: Option<String>,
@@ -72,7 +75,7 @@ pub(crate) struct DataArgs {
     #[arg(long, value_parser = choice([("point", Mark::Point), ("comma", Mark::Comma)]))]
     decimal: Option<Mark>,
     /// Read every character as a symbol
-    #[arg(long, conflicts_with_all = ["columns", "group", "weights", "sampling_weights", "labels", "covariates", "separator", "time"])]
+    #[arg(long, conflicts_with_all = ["columns", "group", "subject", "weights", "sampling_weights", "labels", "covariates", "separator", "time"])]
     chars: bool,
 }
 
@@ -85,6 +88,7 @@ impl DataArgs {
         schema: Option<&Schema>,
     ) -> Result<Options> {
         for (given, suits, complaint) in [
+            (self.subject.is_some(), matches!(kind, Kind::Mixture(_)), "--subject is for mixtures"),
             (self.weights.is_some(), matches!(kind, Kind::Mixture(_)), "--weights is for mixtures"),
             (
                 self.sampling_weights.is_some(),
@@ -130,7 +134,7 @@ impl DataArgs {
             missing: self.missing(schema),
             columns: self.columns.clone(),
             parts: Vec::new(),
-            group: self.group.clone(),
+            group: self.group.clone().or_else(|| self.subject.clone()),
             weights: self.weights.clone(),
             sampling_weights: self.sampling_weights.clone(),
             offset: self.offset.clone(),

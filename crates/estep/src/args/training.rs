@@ -108,6 +108,7 @@ impl TrainingArgs {
         spec.covariance = self.covariance.first().copied().unwrap_or_default();
         spec.components = self.components.map_or(1, NonZeroUsize::get);
         spec.has_durations = self.durations;
+        spec.is_by_subject = self.data.subject.is_some();
         spec.lags = self.lags.unwrap_or(0);
         spec
     }

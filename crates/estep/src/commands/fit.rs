@@ -111,6 +111,10 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
         spec.has_durations || !common.durations,
         "--durations is given, but the model in {path} has none"
     );
+    ensure!(
+        spec.is_by_subject || common.data.subject.is_none(),
+        "--subject is given, but the model in {path} was fitted without it"
+    );
     if args.structural.is_given() {
         let mut given = args.structural.shape();
         given.drifting = spec.shape.drifting;

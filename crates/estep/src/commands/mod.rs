@@ -45,6 +45,9 @@ impl Job {
     fn new(args: &Applied, future: Option<&PathBuf>) -> Result<Self> {
         let file = estep_io::read_model(&args.model)?;
         let model: AnyModel = file.model()?;
+        require(args.data.subject.is_none() || model.is_by_subject(), || {
+            format!("--subject is given, but the model in {} was fitted without it", file.name())
+        })?;
         Ok(Self {
             options: args.data.options(file.kind(), model.needs(), Some(file.schema()))?,
             model,

@@ -50,6 +50,13 @@ impl<'a> Training<'a> {
         )?;
 
         let table = super::read(&args.files, &options)?;
+        let ignores_groups = !options.needs.is_ordered && !largest.is_by_subject;
+        if let Some(column) = args.data.group.as_ref().filter(|_| ignores_groups) {
+            progress::warn(&format!(
+                "a mixture classifies each row by itself, so --group changes nothing; for one class \
+                 for all the rows of a group, use --subject {column}"
+            ));
+        }
         let mut schema = table.schema().clone();
         if let Some(start) = start.map(|start| start.1.schema()) {
             schema.column_names = schema.column_names.or_else(|| start.column_names.clone());

@@ -1,0 +1,102 @@
+//! Subjects: sequences whose rows all share one class.
+//!
+//! For a subject with the rows x₁, .., xₙ, p(class k | rows) ∝ πₖ Πᵢ p(xᵢ | k). So each row's
+//! log-densities are replaced by their sum over its subject, and Bayes' rule is that of any mixture.
+
+use std::ops::Range;
+
+use estep_family::BLOCK;
+use estep_family::parts::conditioned;
+
+use crate::{Data, Error, Part, Result, Strip};
+
+/// The subjects of some data.
+#[derive(Debug)]
+pub(crate) struct Subjects {
+    /// The rows of each.
+    rows: Vec<Range<usize>>,
+    /// For each row, the row that stands for its subject: see [`lead`].
+    pub(crate) leads: Vec<usize>,
+    /// Runs of subjects that fit into one block together. A longer subject is alone.
+    pub(crate) batches: Vec<Range<usize>>,
+}
+
+/// Whether a row has a value or a label.
+pub(crate) fn is_informative(data: Data<'_>, row: usize) -> bool {
+    !data.is_blank(row) || data.labels().is_some_and(|labels| labels[row].is_some())
+}
+
+/// The row whose weight and covariates are those of its subject: the first that is informative.
+fn lead(data: Data<'_>, rows: Range<usize>) -> usize {
+    rows.clone().find(|&row| is_informative(data, row)).unwrap_or(rows.start)
+}
+
+/// The total weight of the subjects that have a value beyond their first `lags` rows.
+pub(crate) fn observations(data: Data<'_>, lags: usize) -> f64 {
+    let is_given: Vec<bool> = conditioned(data, lags).collect();
+    let counted = |mut rows: Range<usize>| rows.find(|&row| !is_given[row] && !data.is_blank(row));
+    data.sequences().filter_map(counted).map(|row| data.weight(row)).sum()
+}
+
+/// The error for a part of a row that differs from the earlier rows of its subject.
+pub(crate) fn varies(row: usize, part: Part) -> Error {
+    let reason =
+        "it differs from an earlier row of the same subject, but it must be the same in all";
+    Error::Value { row, part, reason: reason.into() }
+}
+
+impl Subjects {
+    /// Refuses a weight, a label or one of the last `covariates` inputs that varies within a subject.
+    pub(crate) fn new(data: Data<'_>, covariates: usize) -> Result<Self> {
+        let rows: Vec<Range<usize>> = data.sequences().collect();
+        let (mut leads, mut batches) =
+            (Vec::with_capacity(data.rows()), Vec::<Range<usize>>::new());
+        for (subject, its_rows) in rows.iter().enumerate() {
+            let (lead, mut known) = (lead(data, its_rows.clone()), None);
+            leads.resize(its_rows.end, lead);
+            for row in its_rows.clone().filter(|&row| is_informative(data, row)) {
+                let label = data.labels().and_then(|labels| labels[row]);
+                if label.is_some_and(|label| label != *known.get_or_insert(label)) {
+                    return Err(varies(row, Part::Label));
+                }
+                if data.weight(row) != data.weight(lead) {
+                    return Err(varies(row, Part::Weight));
+                }
+                let mut inputs = data.input_columns() - covariates..data.input_columns();
+                if let Some(input) = inputs.find(|&j| data.input(row)[j] != data.input(lead)[j]) {
+                    return Err(varies(row, Part::Input(input)));
+                }
+            }
+            match batches.last_mut() {
+                Some(batch) if its_rows.end - rows[batch.start].start <= BLOCK => batch.end += 1,
+                _ => batches.push(subject..subject + 1),
+            }
+        }
+        Ok(Self { rows, leads, batches })
+    }
+
+    /// The rows of a batch.
+    pub(crate) fn rows_of(&self, batch: usize) -> Range<usize> {
+        let subjects = &self.rows[self.batches[batch].clone()];
+        subjects[0].start..subjects[subjects.len() - 1].end
+    }
+
+    /// Gives each row of a batch that fits in a block the sum over its subject, in each strip.
+    pub(crate) fn pool(&self, batch: usize, strips: &mut [Strip]) {
+        let subjects = &self.rows[self.batches[batch].clone()];
+        for rows in subjects {
+            let slots = rows.start - subjects[0].start..rows.end - subjects[0].start;
+            for strip in strips.iter_mut() {
+                let cells = &mut strip[slots.clone()];
+                cells.fill(cells.iter().sum());
+            }
+        }
+    }
+
+    /// Sets the values of these `rows` to 0, but for one row of each subject, so that sums count subjects.
+    pub(crate) fn keep_leads(&self, rows: Range<usize>, strip: &mut Strip) {
+        for ((value, &lead), row) in strip.iter_mut().zip(&self.leads[rows.clone()]).zip(rows) {
+            *value = if lead == row { *value } else { 0.0 };
+        }
+    }
+}
