@@ -63,7 +63,7 @@ pub(crate) struct Anderson {
     /// The inverse units of the latest result.
     scales: Vec<f64>,
     damping: f64,
-    /// How far to go on near a saddle, in multiples of the last two steps.
+    /// Near a saddle, the guess is the latest result plus this multiple of the last two steps together.
     momentum: f64,
 }
 
@@ -96,7 +96,8 @@ impl Anderson {
         let earlier = self.steps.len().checked_sub(1).filter(|&earlier| earlier > 0)?;
         let (Step { result, change }, scales) = (&self.steps[earlier], &self.scales);
 
-        // The columns f − fᵢ and then f, in units.
+        // The columns f − fᵢ and then f, with each coordinate divided by its unit. Their Gram matrix gives
+        // the normal equations of the ridge regression for γ.
         let mut columns = Mat::zeros(result.len(), earlier + 1);
         for (i, step) in self.steps.iter().enumerate() {
             let differences = change

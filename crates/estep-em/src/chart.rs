@@ -2,11 +2,12 @@
 
 use crate::{Model, Result};
 
-/// Coordinates for the models near one, which is at 0. See [`Model::chart`].
+/// A local parametrisation: unconstrained coordinates for the models near a given model, which is at the
+/// origin. See [`Model::chart`].
 ///
-/// Each should have about one standard error as its unit, and every point should meet the model's
-/// constraints. The gradient follows from Fisher's identity: that of the log-likelihood is that of
-/// the expected log joint, at the model under which the expectation was taken.
+/// Each coordinate should have about one standard error as its unit, and every point should meet the
+/// model's constraints. The gradient follows from Fisher's identity: the gradient of the log-likelihood
+/// equals that of EM's Q function, the expected complete-data log-likelihood, at the model of the E-step.
 pub trait Chart<M: Model> {
     /// The number of coordinates.
     fn dimension(&self) -> usize;
@@ -17,8 +18,8 @@ pub trait Chart<M: Model> {
     /// The gradient of the objective at a point, given the statistics of its `model`.
     fn gradient(&self, at: &[f64], model: &M, statistics: &M::Statistics) -> Vec<f64>;
 
-    /// Whether a climb that has reached this point should go on in these coordinates, rather than
-    /// ask for new ones.
+    /// Whether a quasi-Newton run that has reached this point should keep these coordinates, rather than
+    /// build a new chart centred there.
     fn serves(&self, _at: &[f64], _model: &M, _statistics: &M::Statistics) -> bool {
         true
     }

@@ -13,9 +13,10 @@ use crate::{Data, Em, Expectation, Fit, Model, Prior, Result, Start};
 /// The share of the objective by which an update may fall through rounding.
 const ROUNDING: f64 = 1e-9;
 
-/// Runs the checks that need only a model and data: monotone traces, split equals whole,
-/// coordinates, any chart, and the same bits at any thread count. The data need two sequences or
-/// more, and `model` should be some way from the optimum.
+/// Runs the checks that need only a model and data: the objective never falls, statistics merged over
+/// sequences give the same fit as the whole data, the coordinates round-trip, any chart has the right
+/// gradient, and the thread count changes no bit. The data need two sequences or more, and `model` should
+/// be some way from the optimum.
 #[track_caller]
 pub fn model<M: Model>(model: &M, data: Data<'_>) {
     for prior in [false, true] {

@@ -25,8 +25,8 @@ pub enum Diagnostic {
         /// The total weight of its rows.
         rows: f64,
     },
-    /// A state has too few rows for its columns, and was thin in some direction. So it keeps a
-    /// [`ShapePrior`], and its covariance is not the maximum-likelihood one.
+    /// A state has too few rows for its number of columns, and its covariance was nearly singular. So it
+    /// keeps a [`ShapePrior`], and its covariance is not the maximum-likelihood one.
     Shrunk {
         /// The state.
         state: usize,
@@ -62,7 +62,7 @@ pub enum Diagnostic {
     RowsAfterGaps {
         /// Their number.
         rows: usize,
-        /// That of all the rows that have a value.
+        /// The number of all rows that have a value.
         total: usize,
     },
 }

@@ -29,7 +29,7 @@ pub enum Search {
     /// more than chance does.
     #[default]
     Moves,
-    /// Starts and moves for the last nat, which may take a hundred times as long.
+    /// Starts and moves until even very small gains are exhausted, which may take a hundred times as long.
     Thorough,
 }
 
@@ -116,7 +116,8 @@ impl Em {
         Self { seed, ..self }
     }
 
-    /// Maximises T ln Σₛ p(x, s)^(1/T). The default, 1, is the likelihood, and 0 is hard EM.
+    /// Maximises T ln Σₛ p(x, s)^(1/T) at temperature T, where x is the data and s the hidden states. The
+    /// default, 1, gives the log-likelihood, and 0 is hard EM.
     pub fn temperature(self, temperature: f64) -> Self {
         Self { temperature, ..self }
     }
@@ -153,8 +154,8 @@ impl Em {
         Settings { iterations, tolerance, restarts, prior, search }
     }
 
-    /// Whether the callback wants to stop work that takes no updates. It is told of an update 0 with
-    /// this objective.
+    /// Asks the callback whether to stop, for work that makes no EM updates. The callback is given
+    /// iteration 0 and this objective.
     pub fn is_stopped(&self, objective: f64) -> bool {
         let progress = Progress { iteration: 0, objective, search: None };
         self.on_update.as_ref().is_some_and(|callback| callback(&progress).is_break())

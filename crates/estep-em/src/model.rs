@@ -100,9 +100,10 @@ pub trait Model: Clone + Send + Sync {
         Ok(self.clone())
     }
 
-    /// Coordinates about this model, in which an E-step gives the gradient. With them, an
-    /// accelerated run that EM has not ended after [`Self::updates_before_chart`] goes on by
-    /// quasi-Newton steps. The `statistics` are those of this model, and set the scales.
+    /// Unconstrained local coordinates centred on this model, in which an E-step gives the gradient. If
+    /// there are any, an accelerated run that has not converged after [`Self::updates_before_chart`] EM
+    /// updates switches to quasi-Newton steps. The `statistics` are those of this model, and set the
+    /// scales.
     fn chart(
         &self,
         _statistics: &Self::Statistics,

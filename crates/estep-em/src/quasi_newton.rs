@@ -1,4 +1,4 @@
-//! Quasi-Newton updates (BFGS), for where EM only creeps, as it does towards a variance of 0.
+//! Quasi-Newton updates (L-BFGS), for when EM converges slowly, as it does when a variance tends to 0.
 
 use estep_numeric::linalg::dot;
 
@@ -6,7 +6,7 @@ use crate::{Chart, Expectation, Model, Prior};
 
 /// The steps after which a chart is out of date, and the curvature is measured afresh in a new one.
 const MEMORY: usize = 200;
-/// There are fewer if they would hold more numbers than this.
+/// Fewer than `MEMORY` steps are kept if steps × coordinates would exceed this.
 const MAX_NUMBERS: usize = 1 << 24;
 /// Wolfe's conditions: a step must gain `LEAST_GAIN` of what the slope at its start predicts, and the
 /// slope at its end should be at most `MOST_SLOPE` of that at its start.
@@ -33,7 +33,7 @@ pub(crate) struct QuasiNewton<M: Model> {
     steps: Vec<Step>,
 }
 
-/// A move s, the fall y in the gradient along it, and sᵀ y.
+/// One pair of L-BFGS: the step s, the decrease y of the gradient over that step, and sᵀ y.
 struct Step {
     moved: Vec<f64>,
     gradient_fall: Vec<f64>,
@@ -86,8 +86,9 @@ impl<M: Model> QuasiNewton<M> {
         0.5 * dot(&self.gradient, &self.gradient)
     }
 
-    /// A point above the latest, which had this `objective`. There is none if the
-    /// gradient predicts a gain of no more than `negligible` nats.
+    /// One L-BFGS step with a line search: a point whose objective is above `objective`, that of the
+    /// current point. It is `None` if the line search fails, or if the gradient predicts a gain of no more
+    /// than `negligible` nats.
     pub(crate) fn step(
         &mut self,
         objective: f64,
@@ -121,7 +122,8 @@ impl<M: Model> QuasiNewton<M> {
                 }
                 None if best.is_some() => break,
                 None => {
-                    // The top of the parabola that has the first slope and this gain.
+                    // Backtrack to the maximum of the quadratic that matches the initial slope and this
+                    // gain.
                     let top = |gain: f64| 0.5 / (1.0 - gain / (length * slope));
                     length *= gain.map_or(0.5, |gain| top(gain).clamp(0.05, 0.5));
                     may_grow = false;

@@ -11,7 +11,7 @@ use crate::{
     stopping,
 };
 
-/// The share of an objective that its last digits can be wrong by.
+/// The relative rounding error that is allowed for in the objective.
 const ROUNDING: f64 = 1e-11;
 /// The share of the tolerance below which a quasi-Newton step is not worth its E-step.
 const NEGLIGIBLE: f64 = 1e-3;
@@ -178,8 +178,9 @@ impl<'a> Runner<'a> {
                 stop = Stop::Converged;
                 break;
             }
-            // Stop a collapsing state while its statistics are still accurate: `shrink` then gives it a
-            // prior. Not after every update, which would be slow, and would catch passing phases.
+            // If a state's covariance is collapsing, end the run while its statistics are still accurate,
+            // and `shrink` then gives it a prior. Testing after every update would be slow, and would catch
+            // states that are nearly singular only for a few updates.
             if iteration.is_multiple_of(THIN_STATE_INTERVAL)
                 && may_shrink(em)
                 && let Some((prior, last)) = self.prior.zip(point.expectation.as_ref())
@@ -354,13 +355,14 @@ impl<M: Model> Run<M> {
     }
 }
 
-/// Whether a thin state is to get a shape prior. A fit that was asked for an exact number of updates, or
-/// for maximum likelihood, gets just that.
+/// Whether a state with a nearly singular covariance may get a shape prior. Not if the caller asked for an
+/// exact number of updates, or for maximum likelihood.
 fn may_shrink(em: &Em) -> bool {
     em.prior && em.tolerance > 0.0 && em.iterations > 0
 }
 
-/// Whether the gains shrink too slowly for plain steps to bfgs soon.
+/// Whether plain EM converges slowly enough to be worth accelerating: the last gain is more than a quarter
+/// of the one before.
 fn is_slow(trace: &[f64]) -> bool {
     matches!(trace, [.., a, b, c] if c - b > 0.25 * (b - a))
 }

@@ -27,10 +27,11 @@ pub struct Effort {
     pub per_row: f64,
     /// The cost of an update apart from its rows.
     pub per_update: f64,
-    /// The nats that the parameters of one state gain by chance: half a nat each.
+    /// The log-likelihood that one more state is expected to gain by fitting noise: half a nat per
+    /// parameter.
     pub chance: f64,
-    /// The search ends when this many runs in a row have together gained less than that, or less than
-    /// a nat. It is 0 if there is only one optimum.
+    /// The search ends when this many consecutive runs have together gained less than `chance`, or less
+    /// than a nat. It is 0 if there is only one optimum.
     pub patience: usize,
 }
 

@@ -1,6 +1,7 @@
 //! When to stop: a small gain is not enough, since many small gains may follow.
 
-/// The updates that [`has_converged`] needs, if each gains something: two windows of two.
+/// The fewest updates after which [`has_converged`] can be true while the objective still rises: two
+/// windows of two updates.
 pub(crate) const FEWEST_UPDATES: usize = 4;
 
 /// Whether the objective is within `tolerance` nats of its limit.

@@ -1,18 +1,20 @@
 //! The numbers in the search that were chosen by experiment. They may change in any release.
 //!
-//! In brackets are kinds of problem on which `cargo run --release -p estep-recovery` misses more, or
-//! works longer, without that one.
+//! The name in parentheses after a constant is a kind of problem on which the benchmark
+//! `cargo run --release -p estep-recovery` misses the best optimum more often, or takes longer, without it.
 
-/// The most runs in a row that may gain nothing. One move mends many states at once, so hundreds of
-/// states need no more (`crowd`).
+/// The upper limit on the search's patience: the number of consecutive runs without a gain after which it
+/// ends. One move can repair many states at once, so even hundreds of states need no more (`crowd`).
 pub const MOST_PATIENCE: usize = 40;
-/// A trial ends when it has this share of a gain that matters left to gain.
+/// A trial run stops when its estimated remaining gain is below this fraction of the least gain that the
+/// search counts as an improvement.
 pub const PRECISION: f64 = 0.1;
-/// Two trials have reached the same optimum if they end within this many times that of each other.
+/// Two trials have reached the same optimum if their scores differ by at most this many times their
+/// stopping tolerance.
 pub const SAME_OPTIMUM: f64 = 4.0;
 /// The number of distinct optima that are kept.
 pub const LEADERS: usize = 4;
-/// The cycles that a thorough search may spend on runs that gain nothing (`digits`).
+/// The estimated CPU cycles that a thorough search may spend on runs that gain nothing (`digits`).
 pub const BUDGET: f64 = 3e9;
 
 /// The pseudo-count that trial runs add to each entry of a table of probabilities (`documents`).
@@ -22,7 +24,8 @@ pub const THIN_STATE_INTERVAL: usize = 16;
 
 /// The least number of rows in a subsample. It also has two rows for each parameter (`many`).
 pub const SAMPLE_ROWS: usize = 4096;
-/// And this many for each state, or the search would fit its noise (`crowd`).
+/// The least number of rows in a subsample for each state. With fewer, the search would fit sampling noise
+/// (`crowd`).
 pub const STATE_ROWS: usize = 256;
 /// The consecutive rows that a subsample keeps together for a model with a long memory (`cycle`).
 pub const SERIES_WINDOW: usize = 1 << 14;
@@ -34,5 +37,5 @@ pub const UPDATES_BEFORE_CHART: usize = 40;
 pub const TRIAL_TOLERANCE: f64 = 1e-5;
 /// The most updates in a trial run (`overlapping`).
 pub const TRIAL_UPDATES: usize = 150;
-/// The runs that are made side by side.
+/// The number of trial EM runs in one parallel batch, and the default number of initial starts.
 pub const BATCH: usize = 2;

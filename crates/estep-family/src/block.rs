@@ -1,4 +1,8 @@
-//! The rows that a family works on at once.
+//! Blocks: the rows that a family works on at once.
+//!
+//! A strip is an aligned array with one number for each row of a block, and a slot is a row's position in
+//! the block and so in every strip. A row is blank if all its cells are missing, and partial if only some
+//! are.
 
 use std::any::Any;
 
@@ -14,7 +18,8 @@ pub(crate) enum Presence {
     Blank,
 }
 
-/// What is computed once about some data. It serves any family of the same type and size.
+/// Values precomputed once for a data set: what the family's `pack` stores, and which rows have missing
+/// cells. They can be reused by any family of the same type and size, whatever its parameters.
 #[derive(Debug, Default)]
 pub struct Packed<P> {
     pub(crate) family: P,
@@ -65,7 +70,7 @@ impl Workspace {
         &self.blank
     }
 
-    /// Zeroes the slots of blank rows, and those past the last row in its vector.
+    /// Zeroes the slots of blank rows, and the padding between the last row and the end of its SIMD vector.
     pub(crate) fn clear_blank_rows(&self, strip: &mut Strip) {
         strip.clear_tail(self.indices.len());
         self.blank.iter().for_each(|&slot| strip[slot] = 0.0);
@@ -86,7 +91,8 @@ pub(crate) struct Cells<'a> {
     pub(crate) sparse: Option<&'a Data<'a>>,
     pub(crate) columns: usize,
     pub(crate) inputs: &'a [f64],
-    /// The inputs that the family takes, and those that a row has.
+    /// The number of inputs that the family uses, and the number stored for each row. The second is larger
+    /// if the rows also have covariates.
     pub(crate) input_columns: usize,
     pub(crate) input_stride: usize,
 }
@@ -228,8 +234,8 @@ impl<'a, P> Block<'a, P> {
         columns
     }
 
-    /// Lends `work` buffers of any type. They are kept from call to call, and a family may hold them
-    /// while it calls another.
+    /// Calls `work` with a scratch buffer of type `T`, which is kept from call to call to avoid allocation.
+    /// Calls may be nested, so a family can hold a buffer while it calls another family.
     pub fn with_scratch<T: Any + Default + Send + Sync, R>(
         &mut self,
         work: impl FnOnce(&mut Self, &mut T) -> R,
@@ -244,7 +250,8 @@ impl<'a, P> Block<'a, P> {
     }
 }
 
-/// Values that one family computes from the rows of a block and shows to another, such as residuals.
+/// Values that one family computes from the rows of a block and passes to another family as its data, such
+/// as the residuals of a regression.
 #[derive(Debug, Default)]
 pub struct Derived {
     workspace: Workspace,

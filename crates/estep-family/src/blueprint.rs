@@ -10,7 +10,8 @@ const MAX_PARAMETERS: f64 = 2e8;
 
 type Build<F> = dyn Fn(usize, Data<'_>) -> Result<F> + Send + Sync;
 
-/// A kind of family and a number of states, such as [`crate::Poisson::start`] returns.
+/// A recipe for a family: its kind and its number of states. The family itself is built once the data give
+/// its other dimensions. [`crate::Poisson::start`] returns one, for example.
 #[derive(Clone)]
 pub struct Blueprint<F> {
     states: usize,
@@ -36,8 +37,9 @@ impl<F> Blueprint<F> {
         }
     }
 
-    /// The same in a model whose weights or transitions are a multinomial logit in the last `count`
-    /// of the data's inputs. The family sees only the inputs before those.
+    /// This blueprint, for a model whose mixture weights or transition probabilities are a multinomial
+    /// logit in the last `count` of the data's inputs, the covariates. The family sees only the inputs
+    /// before those.
     #[must_use]
     pub fn with_covariates(self, count: usize) -> Self {
         Self { covariates: count, ..self }

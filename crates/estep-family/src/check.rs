@@ -62,7 +62,8 @@ pub fn moments<F: Family>(family: &F, inputs: &[f64]) {
             };
             let [first, second, fourth] = [1, 2, 4]
                 .map(|power| offsets.iter().map(|&x| term(x, power)).sum::<f64>() / DRAWS as f64);
-            // The second term allows for an outcome so rare that it was hardly drawn.
+            // Five standard errors of a mean of draws with the variance `spread`. The second term allows
+            // for an outcome so rare that it was hardly drawn.
             let allowed = |spread: f64| 5.0 * (spread / DRAWS as f64).sqrt() + 5.0 / DRAWS as f64;
             let place = format!("entry {entry} of state {state}");
             assert!(first.abs() <= allowed(variance), "the mean of {place} is off by {first}");

@@ -21,7 +21,7 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
-    /// Whether values are names, which are only equal or unequal, rather than amounts.
+    /// Whether the values are unordered categories, which can only be equal or unequal.
     pub fn is_nominal(self) -> bool {
         matches!(self, Self::Binary | Self::Symbol)
     }

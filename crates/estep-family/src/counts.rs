@@ -25,8 +25,10 @@ pub(crate) fn log_factorial(x: f64) -> f64 {
     SMALL.get(x as u32 as usize).copied().unwrap_or_else(|| libm::lgamma(x + 1.0))
 }
 
-/// ln Poisson(x | x), the log-probability of a count at the rate that suits it best. What a density adds
-/// to that has no term far larger than the distance of x from the mean, so huge counts cancel no digits.
+/// ln Poisson(x | x), the log-probability of the count x under the saturated model, whose rate is x.
+///
+/// Log-densities of counts are computed as this plus a remainder. No term of the remainder is much larger
+/// than the distance of x from the mean, which avoids catastrophic cancellation for huge counts.
 #[inline]
 pub fn log_saturated(x: f64) -> f64 {
     fn formula(x: f64) -> f64 {

@@ -49,10 +49,11 @@ pub trait Family: Clone + Send + Sync {
     /// The M-step. A state with no weight keeps its parameters.
     fn update(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self>;
 
-    /// Fills `row` with a draw from one state. A family with inputs takes typical ones.
+    /// Fills `row` with a draw from one state. A family with inputs sets them to typical values, such as
+    /// their means.
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]);
 
-    /// The moments of what one state emits. A family with inputs takes typical ones.
+    /// The moments of one state's emission distribution. A family with inputs sets them to typical values.
     fn moments(&self, state: usize) -> Moments;
 
     /// What one column holds.
@@ -88,8 +89,8 @@ pub trait Family: Clone + Send + Sync {
         unconditional(self, state, |_| ())
     }
 
-    /// Whether it works on the [stored](Data::stored) cells of sparse data alone. Any other family is
-    /// shown a dense copy.
+    /// Whether the family can work directly on the [stored](Data::stored) cells of sparse data. Any other
+    /// family is given a dense copy.
     fn reads_sparse(&self) -> bool {
         false
     }
@@ -130,8 +131,8 @@ pub trait Family: Clone + Send + Sync {
         Cost::new(20.0 * (self.states() * self.columns()) as f64, 20.0 * self.parameters() as f64)
     }
 
-    /// A start for EM, fitted to rows that are shared among the states by the rows × K `weights`.
-    /// The default is an M-step, which suits a family whose M-step does not depend on its old parameters.
+    /// Initial parameters for EM, fitted to the rows with the rows × K `weights` as responsibilities. The
+    /// default is an M-step, which suits a family whose M-step does not depend on its old parameters.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -140,7 +141,8 @@ pub trait Family: Clone + Send + Sync {
         prior: &Prior,
         _random: &mut Random,
     ) -> Result<Self> {
-        // Missing cells are imputed from the template at first, and it takes a few M-steps to undo that.
+        // The first M-step imputes missing cells from the placeholder parameters of `self`, and it takes a
+        // few more to remove their influence.
         let rounds = if data.has_missing() { 3 } else { 1 };
         packed.refit(self.clone(), data, weights, prior, rounds)
     }
@@ -155,22 +157,22 @@ pub trait StateLaw: Sync {
     /// The mean and the variance of each column.
     fn moments(&self) -> Moments;
 
-    /// Gives `add` the distribution of each column by itself, as one [`crate::Law`] or a mixture of
-    /// them; a symbol's is a point for each code. Without them, fitted values, residuals and quantiles
-    /// are NaN.
+    /// Passes the marginal distribution of each column to `add`, as one [`crate::Law`] or as the weighted
+    /// components of a mixture. A categorical column has a point mass for each code. If nothing is passed,
+    /// fitted values, residuals and quantiles are NaN.
     ///
-    /// Only counts may depend on the `row`, as those do whose density is conditional on their total.
-    /// It is all NaN in a forecast.
+    /// Only the marginals of counts may depend on the `row`, as a multinomial's do through the row's total.
+    /// In a forecast, `row` is all NaN.
     fn marginals(&self, row: &[f64], add: &mut Laws);
 
-    /// Gives `add` laws whose means are those of the row's missing cells, given its other cells.
-    /// The default suits columns that are independent within a state.
+    /// Passes to `add` distributions whose means are the conditional means of the row's missing cells,
+    /// given its observed cells. The default suits columns that are independent within a state.
     fn imputations(&self, row: &[f64], add: &mut Laws) {
         self.marginals(row, add);
     }
 
-    /// How the row follows from those before it, if there are lags: a part for each of the state's
-    /// components. The law must have been asked for with the inputs alone.
+    /// The autoregression of the row on earlier rows, with one entry for each of the state's mixture
+    /// components. `Family::law` must have been called with the inputs alone, without the earlier rows.
     fn autoregression(&self) -> Vec<Autoregression> {
         Vec::new()
     }
@@ -187,7 +189,7 @@ pub struct Autoregression {
     pub coefficients: Mat<f64>,
     /// The scale matrix of the noise, which is Student's t.
     pub scale: Mat<f64>,
-    /// Its ν, which is infinite if it is normal.
+    /// The degrees of freedom ν of the noise, which are infinite for normal noise.
     pub degrees_of_freedom: f64,
     /// A sample begins as if each of the P rows before it had these values.
     pub level: Vec<f64>,
@@ -248,9 +250,9 @@ impl Cost {
     }
 }
 
-/// The mean and variance of each column. For symbols, of the indicator of each symbol of each
-/// column, so that the means are probabilities. For angles, the mean direction μ and the mean square
-/// 2 E\[1 − cos(x − μ)\] of the chord from there.
+/// The mean and variance of each column. A categorical column has an entry for the indicator of each of its
+/// symbols, so those means are probabilities. For an angle, the mean is the mean direction μ and the
+/// variance is `2 E[1 − cos(x − μ)]`, the mean squared chord from μ to x on the unit circle.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Moments {
     /// E\[x\]
@@ -285,7 +287,8 @@ impl Moments {
         weights: &[f64],
         parts: &[Self],
     ) -> (f64, f64) {
-        /// An impossible part adds nothing, even if its variance is infinite.
+        /// The weighted mean of `value`. A part with weight 0 adds nothing, even if its variance is
+        /// infinite.
         #[inline(always)]
         fn average(weights: &[f64], parts: &[Moments], value: impl Fn(&Moments) -> f64) -> f64 {
             let possible = (0..parts.len()).filter(|&k| weights[k] > 0.0);
@@ -296,7 +299,7 @@ impl Moments {
             let variance = |part: &Self| part.variances[j] + (part.means[j] - mean).powi(2);
             return (mean, average(weights, parts, variance));
         }
-        // A part's mean point on the unit circle has the length E[cos(x − μ)].
+        // The mean resultant length of a part, E[cos(x − μ)].
         let length = |part: &Self| 1.0 - 0.5 * part.variances[j];
         let along = |axis: fn(f64) -> f64| {
             average(weights, parts, |part| length(part) * axis(part.means[j]))
@@ -309,7 +312,7 @@ impl Moments {
         )
     }
 
-    /// Those of columns that are 1 with these probabilities, and otherwise 0.
+    /// The moments of Bernoulli columns with these probabilities of a 1.
     pub fn of_indicators(probabilities: Vec<f64>) -> Self {
         Self {
             variances: probabilities.iter().map(|p| p * (1.0 - p)).collect(),

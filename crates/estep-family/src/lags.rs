@@ -2,8 +2,8 @@
 
 use crate::{Data, Error, Family, Result, Rows};
 
-/// For each row, whether the likelihood is conditional on it: it has fewer than `lags` rows before it in its
-/// sequence, or one of them has a missing cell.
+/// For each row, whether it is only conditioned on and adds no term to the likelihood. That is so if fewer
+/// than `lags` rows precede it in its sequence, or if one of the `lags` rows before it has a missing cell.
 pub fn conditioned(data: Data<'_>, lags: usize) -> impl Iterator<Item = bool> {
     data.sequences().flat_map(move |rows| {
         rows.scan(0, move |whole: &mut usize, row| {
@@ -28,17 +28,17 @@ impl Past {
         self.values[..row.len()].copy_from_slice(row);
     }
 
-    /// Before the first row.
+    /// The empty history, at the start of a sequence.
     pub fn new(family: &impl Family) -> Self {
         Self { values: Vec::new(), columns: family.columns(), lags: family.lags() }
     }
 
-    /// After these rows, the latest first.
+    /// The history that consists of the rows in `values`, the latest first.
     pub(crate) fn of(family: &impl Family, values: &[f64]) -> Self {
         Self { values: values.to_vec(), ..Self::new(family) }
     }
 
-    /// After the last sequence of data that suit the family.
+    /// The history at the end of the last sequence in `data`, which must suit the family.
     pub fn after(family: &impl Family, data: Data<'_>) -> Self {
         let (mut past, last) = (Self::new(family), data.sequences().last().unwrap_or_default());
         past.values.extend(last.rev().take(past.lags).flat_map(|row| data.row(row)));
@@ -63,7 +63,8 @@ impl Past {
         }
     }
 
-    /// Calls `work` with these rows followed by one more, as data. In its errors that last row is row 0.
+    /// Calls `work` with a data set made of the stored rows followed by `row`. An error about a row is
+    /// reported as being about row 0, as if `row` had been passed alone.
     pub fn before<T>(
         &self,
         (row, inputs, label): (&[f64], &[f64], Option<usize>),

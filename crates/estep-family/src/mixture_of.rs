@@ -126,7 +126,9 @@ impl<F: Family> MixtureOf<F> {
         strips
     }
 
-    /// Divides each state's share of the rows among its components, by k-means.
+    /// Splits each state's responsibilities among its components by k-means, and returns them as a
+    /// rows × K·M matrix. Every component also gets a little of each of its state's rows (`BLUR`), so that
+    /// none is singular.
     fn subdivide(
         &self,
         data: Data<'_>,
@@ -357,7 +359,7 @@ struct State<'a, F> {
     family: &'a MixtureOf<F>,
     state: usize,
     inputs: Vec<f64>,
-    /// That of each of the state's components.
+    /// The distribution of each of the state's components.
     laws: Vec<Box<dyn StateLaw + 'a>>,
 }
 

@@ -16,8 +16,9 @@ use estep_em::Sharing::{Equal, Identity, Variable};
 
 use crate::{Assessment, ColumnSummary, Covariance, Diagnostic, Prior};
 
-/// A variance has collapsed if the floor is more than this share of it. For values rounded to steps of Δ the
-/// floor is Δ²/12, and under twice that a single value has a probability near 1.
+/// A variance counts as collapsed onto tied values if the variance floor is more than this fraction of it.
+/// For values rounded to steps of Δ the floor is Δ²/12, and with a variance below twice the floor a single
+/// rounded value has a probability near 1.
 const TIED: f64 = 0.5;
 
 /// The residual of a regression for one column of one state.
@@ -42,8 +43,9 @@ pub struct ColumnFit {
     pub alone: Residual,
 }
 
-/// The assessment of `states` with these total weights and K × D `cells`, and for each state the least
-/// effective number of rows that any of its columns has. Each column also has coefficients for this many `regressors`.
+/// The optimism and diagnostics of a fit, and for each state the smallest effective number of rows among
+/// its columns. `states` has each state's total weight, and `cells` the K × D fits of the columns.
+/// `regressors` is the number of further coefficients in each column's mean, if the family is a regression.
 pub fn assess_columns(
     states: &[f64],
     cells: &[Vec<ColumnFit>],
@@ -91,7 +93,8 @@ pub fn assess_columns(
                 _ => excess_per_row(rows_behind(weight / row), coefficients + inputs),
             };
             let given = cell.given_earlier;
-            // The nats per row that are lost if the rows are scored with this wider variance.
+            // The log-likelihood lost per row, in nats, if the fitted residual variance is replaced by this
+            // wider one.
             let widened = |variance: f64| {
                 let ratio = (variance / given.variance).max(1.0);
                 0.5 * (ratio.ln() + given.floor_share.min(1.0) * (1.0 - ratio.recip()))
@@ -101,7 +104,8 @@ pub fn assess_columns(
                 widened(if tied { median.max(residual.variance) } else { residual.variance })
             };
             let widths = [width(given, median[0]), width(cell.alone, median[1]), widened(whole)];
-            // What the state's rows lose if its parameters are estimated from this weight of them.
+            // The optimism of this column in this state if its parameters were estimated from rows of total
+            // `weight`: the least of the three charges described at the top of this file.
             let loss_with = |weight: f64| {
                 let regression = widths[0] + excess(weight, given.coefficients);
                 cell.weight * regression.min(widths[1] + excess(weight, 1.0)).min(widths[2])
@@ -145,8 +149,9 @@ pub fn assess_columns(
     (assessment, effective_rows)
 }
 
-/// The assessment of independent columns that are about normal where they are narrow. Each of the
-/// K × D `cells` has a weight, a variance and the least variance that its arithmetic resolves.
+/// The assessment of a family of independent columns, by a normal approximation, which is accurate where a
+/// distribution is narrow. Each of the K × D `cells` has a weight, a variance, and the least variance that
+/// floating-point arithmetic can resolve.
 pub(crate) fn assess_independent(cells: &[[f64; 3]], prior: &Prior) -> Assessment {
     let floors = prior.variance_floors();
     let fit = |(&[weight, variance, least], floor): (&[f64; 3], &f64)| {
@@ -174,8 +179,8 @@ fn weighted_median(mut pairs: Vec<(f64, f64)>) -> f64 {
     median.map_or(0.0, |pair| pair.0)
 }
 
-/// The expected loss on a new row of a regression with q coefficients that was fitted to n rows,
-/// beyond the (q + 1) / n that it has in the limit.
+/// The optimism per row of a normal linear regression with q coefficients that was fitted to n rows, less
+/// the asymptotic value (q + 1) / n that AIC charges. It is infinite for n ≤ q + 2.
 fn excess_per_row(n: f64, q: f64) -> f64 {
     if n <= q + 2.0 {
         return f64::INFINITY;

@@ -2,8 +2,9 @@
 
 use crate::{ColumnType, Family, Moments};
 
-/// The states by ascending mean of the first column, with ties going to the later columns and then
-/// to the larger `tie_break`. Means are compared in steps of a hundredth of a standard deviation.
+/// The states by ascending mean of the first column. Ties are broken by the later columns, and then by
+/// descending `tie_break`. Before they are compared, means are rounded to a hundredth of a standard
+/// deviation.
 pub fn canonical_order<F: Family>(family: &F, tie_break: impl Fn(usize) -> f64) -> Vec<usize> {
     let moments: Vec<_> = (0..family.states()).map(|state| family.moments(state)).collect();
     let mut keys = vec![Vec::new(); moments.len()];

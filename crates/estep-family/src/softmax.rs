@@ -8,9 +8,10 @@ use crate::Strip;
 /// Weights below e⁻⁵⁰⁰ become 0, so that their products are never subnormal.
 const CUTOFF: f64 = -500.0;
 
-/// Replaces each ℓₖ by rₖ ∝ exp((ℓₖ + offsetₖ) / T), and sets `totals` to
-/// T ln Σₖ exp((ℓₖ + offsetₖ) / T), for each of `rows` rows. At T = 0 the first maximum gets the weight 1.
-/// A row whose terms are all −∞ gets weights of 0 and a total of −∞.
+/// For each of `rows` rows, replaces the log-density ℓₖ in strip k by the responsibility
+/// rₖ ∝ exp((ℓₖ + offsetₖ) / T), and sets `totals` to T ln Σₖ exp((ℓₖ + offsetₖ) / T). T is the
+/// `temperature`. At T = 0 the first maximum gets the weight 1. A row whose terms are all −∞ gets weights
+/// of 0 and a total of −∞.
 pub fn softmax(
     strips: &mut [Strip],
     offsets: &[f64],

@@ -153,7 +153,8 @@ impl Block<'_, SparseCounts> {
 const GROUP: usize = 4;
 
 kernel! {
-    /// The constant term plus Σⱼ xⱼ tⱼₖ, with the states k side by side.
+    /// Sets `out[k]` to each row's constant term plus Σⱼ xⱼ tⱼₖ, where t is the `table`, j a column and k a
+    /// state. Each SIMD lane holds a state.
     fn log_densities(simd, rows: &[usize], counts: &SparseCounts, table: &[f64], out: &mut [Strip]) {
         let (stride, mut lanes) = (stride(out.len()), [0.0; GROUP * MAX_LANES]);
         for (slot, row) in rows.iter().map(|&row| &counts.rows[row]).enumerate() {
@@ -194,7 +195,7 @@ fn gather<S: Simd, const N: usize>(
 }
 
 kernel! {
-    /// Adds Σₙ wₖ xⱼ.
+    /// Adds Σᵢ wᵢₖ xᵢⱼ over the rows i to the entry of `sums` for column j and state k.
     fn add_counts(simd, rows: &[usize], counts: &SparseCounts, weights: &[Strip], sums: &mut [f64]) {
         let stride = stride(weights.len());
         for (slot, row) in rows.iter().map(|&row| &counts.rows[row]).enumerate() {

@@ -18,7 +18,7 @@ pub struct Stochastic {
     /// The running sums of each row, made at the first draw, since a fit has no use for them.
     cumulative: OnceLock<Vec<f64>>,
     fixed: bool,
-    /// The zeros that were given, which are not parameters.
+    /// The number of structural zeros, which do not count as parameters.
     held_zeros: usize,
 }
 
@@ -82,7 +82,7 @@ impl Stochastic {
         Self { fixed, ..self }
     }
 
-    /// The same matrix, which is fixed if the `field` that it came from is, and has its structural zeros.
+    /// This matrix, with the fixed flag and the number of structural zeros copied from `field`.
     #[must_use]
     pub fn held_like(self, field: &Field) -> Self {
         Self { fixed: field.fixed, held_zeros: field.held_zeros(), ..self }
@@ -133,7 +133,8 @@ impl Stochastic {
         if self.fixed { 0 } else { self.values.len() - rows - self.held_zeros }
     }
 
-    /// The M-step, pᵢⱼ ∝ countᵢⱼ + α. A row with no counts stays as it is.
+    /// The M-step, pᵢⱼ ∝ countᵢⱼ + α, where α is the prior's pseudo-count, or 0 with no prior. Zeros stay
+    /// zero, and a row with no counts stays as it is.
     #[must_use]
     pub fn update(&self, count: impl Fn(usize, usize) -> f64, prior: Option<&Prior>) -> Self {
         if self.fixed {
@@ -157,12 +158,14 @@ impl Stochastic {
         out.extend(self.values.iter().enumerate().map(derivative));
     }
 
-    /// α Σ ln p over the entries that are not structural zeros.
+    /// The Dirichlet log prior up to a constant: the pseudo-count α times Σ ln p, over the entries that are
+    /// not structural zeros.
     pub fn log_prior(&self, prior: &Prior) -> f64 {
         prior.pseudo_count() * self.logs.iter().filter(|log| log.is_finite()).sum::<f64>()
     }
 
-    /// √p, whose sampling variance does not depend on p, and which can be extrapolated through 0.
+    /// Appends √p for each entry, as the coordinates for acceleration. The square root stabilises the
+    /// sampling variance, and an extrapolation past 0 still gives a valid p.
     pub fn coordinates(&self, out: &mut Coordinates) {
         if !self.fixed {
             out.extend(self.values.iter().map(|p| p.sqrt()), 0.5);

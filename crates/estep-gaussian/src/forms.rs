@@ -1,9 +1,12 @@
-//! One estimator for all of mclust's forms of covariance. It lowers Σₖ nₖ (ln det Σₖ + tr Σₖ⁻¹Sₖ).
+//! One estimator for all of mclust's covariance models, Σₖ = λₖ Dₖ Aₖ Dₖᵀ. The volume λₖ is a scalar, the
+//! shape Aₖ is diagonal with entries aₖⱼ and determinant 1, and the orientation Dₖ is orthogonal, with the
+//! axes as its columns. The estimator lowers Σₖ nₖ (ln det Σₖ + tr Σₖ⁻¹Sₖ), where state k has the weight nₖ
+//! and the sample covariance Sₖ.
 //!
-//! Given the axes Dₖ, only the spreads tₖⱼ = (Dₖᵀ Sₖ Dₖ)ⱼⱼ matter, and the variances along the axes
-//! follow from them as in a diagonal model. Variable axes are the eigenvectors of each Sₖ, in the
-//! order of their eigenvalues. Equal axes have no closed form, and are improved by Jacobi rotations
-//! of one pair at a time.
+//! Given Dₖ, only the sample variances along the axes matter. These are the `spreads` tₖⱼ = (Dₖᵀ Sₖ Dₖ)ⱼⱼ,
+//! and λₖ and Aₖ follow from them as in a diagonal model. If the orientation varies between states, Dₖ
+//! holds the eigenvectors of Sₖ in the order of their eigenvalues. A shared orientation has no closed form,
+//! and is improved by Jacobi rotations of one pair of axes at a time.
 
 use estep_em::Sharing::{Equal, Identity, Variable};
 use estep_family::Covariance;
@@ -11,11 +14,13 @@ use estep_family::faer::{Mat, MatRef};
 use estep_numeric::axes::{Frame, common_axes, principal_axes};
 use estep_numeric::linalg::outer_square;
 
-/// How often each pair of equal axes is rotated in one M-step. Later M-steps go on from there.
+/// The number of Jacobi sweeps over a shared orientation in one M-step. The next M-step continues from the
+/// result.
 const SWEEPS: usize = 2;
 
-/// The likeliest covariances with this structure, for `samples` with these positive `weights`.
-/// Equal axes are only improved, from those of the matrices in `start`.
+/// The maximum-likelihood covariances with this structure, for the sample covariances `samples` with these
+/// positive `weights`. A shared orientation is only improved, starting from that of the matrices in
+/// `start`.
 ///
 /// A diagonal structure takes and gives columns of variances. Samples that determine no
 /// estimate give singular matrices or NaN.
@@ -61,7 +66,8 @@ pub fn estimate(
     }
 }
 
-/// The matrices with this structure that are nearest to some others, as likelihood measures it.
+/// The covariances with this structure that are nearest to `matrices`: the maximum-likelihood estimates if
+/// those were sample covariances of equal weight.
 pub fn nearest(form: Covariance, matrices: &[Mat<f64>]) -> Vec<Mat<f64>> {
     estimate(form, &vec![1.0; matrices.len()], matrices, matrices)
 }
@@ -108,7 +114,7 @@ fn axis_variances(form: Covariance, weights: &[f64], mut spreads: Vec<Vec<f64>>)
     shapes.iter().enumerate().map(variances).collect()
 }
 
-/// The same proportions, with a product of 1.
+/// The values divided by their geometric mean, so that their product is 1.
 fn normalised(mut values: Vec<f64>) -> Vec<f64> {
     let scale = (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp();
     values.iter_mut().for_each(|value| *value /= scale);

@@ -4,7 +4,8 @@ use estep_family::{Block, Family, Prior, Registered, Result, Strip};
 
 use crate::gaussian::{Gaussian, GaussianStatistics, ShiftedLaw};
 
-/// Given a weight u for each row, the family is normal with the covariance Σ/u.
+/// A scale mixture of normals: given a latent weight u, a row is normal with the covariance Σ/u. For the
+/// Gaussian u is 1, and for Student's t it has a gamma distribution.
 pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
     /// The name of the regression's statistics.
     const REGRESSION: &'static str;
@@ -14,16 +15,19 @@ pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
     /// N(μ, Σ)
     fn normal(&self) -> &Gaussian;
 
-    /// The same family with another μ and Σ. The states for which `is_new` holds get the ν of a start.
+    /// This family with the μ and Σ of `normal`. In the states marked by `is_new`, a free ν is reset to its
+    /// initial value.
     fn restarted(&self, normal: Gaussian, is_new: &[bool]) -> Self;
 
     /// ν, which is infinite if u is always 1.
     fn degrees(&self, state: usize) -> f64;
 
-    /// [`Family::accumulate`] for a single state, which also multiplies the weights by E u.
+    /// [`Family::accumulate`] for a family with a single state. It also multiplies each row's entry in
+    /// `weights` by the posterior mean of the row's u.
     fn add_weighted(&self, block: &mut Block, weights: &mut Strip, sums: &mut Self::Statistics);
 
-    /// The statistics of K states from those of each, which `change` may then rewrite.
+    /// Joins the statistics of K one-state families into those of one family with K states. `change` may
+    /// then modify their Gaussian part.
     fn joined(
         each: &[&Self::Statistics],
         change: impl FnOnce(&mut GaussianStatistics),
@@ -40,7 +44,8 @@ pub trait ScaleMixture: Registered + Family<Packed = ()> + 'static {
         }
     }
 
-    /// [`Family::update`] from scatters that were rewritten.
+    /// [`Family::update`] for statistics whose scatters were replaced by those of the residuals from a
+    /// refitted regression.
     fn refit(&self, sums: Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         self.update(&sums, prior)
     }

@@ -1,8 +1,9 @@
 //! Moves that split a state by what came before it.
 //!
-//! Two states may have the same emissions and differ only in what follows them, as in a grammar or a sequence of
-//! stages. The moves that all models share look at emissions, and cannot see that. These judge a
-//! split or a merge by the likelihood of the most probable path, Σ cᵢⱼ ln(cᵢⱼ / cᵢ) for its counts c.
+//! Two states may have the same emissions and differ only in their transitions, as in a grammar or a
+//! sequence of stages. The moves that all models share look only at emissions, and cannot see that. The
+//! moves here judge a split or a merge on the path of most probable states, by its Markov log-likelihood
+//! Σᵢⱼ cᵢⱼ ln(cᵢⱼ / cᵢ), where cᵢⱼ counts the transitions from i to j and cᵢ = Σⱼ cᵢⱼ.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +43,7 @@ pub(crate) struct Relabelling {
     pub(crate) path: Vec<usize>,
 }
 
-/// Σ c ln(c / Σc)
+/// Σ c ln(c / Σc): the maximised log-likelihood of a categorical distribution with the counts c.
 fn log_likelihood(counts: impl Iterator<Item = f64>) -> f64 {
     let term = |count: f64| if count > 0.0 { count * count.ln() } else { 0.0 };
     let (sum, total) = counts.fold((0.0, 0.0), |(sum, total), c| (sum + term(c), total + c));

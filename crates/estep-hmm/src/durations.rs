@@ -69,8 +69,10 @@ fn either_side(function: impl Fn(Duration) -> f64, law: Duration, axis: usize) -
     [-DIFFERENCE, DIFFERENCE].map(|step| function(moved(law, axis, point(law)[axis] + step)))
 }
 
-/// For geometric spells, it is what the prior of a plain HMM gives to a row of transitions with this
-/// many `successors`. The shape's part peaks at 1.
+/// The log prior of one state's durations. With the mean m, the shape r and the pseudo-count a, it is a
+/// (ln(m − 1) − (1 + `successors`) ln m + ln r − 2 ln((1 + r) / 2)). For geometric spells (r = 1), this and
+/// the prior on the transitions between spells add up to the Dirichlet prior of a plain HMM's row, whose
+/// probability of staying is 1 − 1/m. The term in r peaks at r = 1.
 fn log_prior(law: Duration, successors: usize, prior: &Prior) -> f64 {
     let [log_excess, log_shape] = point(law);
     if law.mean() == 1.0 {
@@ -110,8 +112,9 @@ impl Durations {
         [field(MEANS, Duration::mean, self.fixed[0]), field(SHAPES, Duration::shape, self.fixed[1])]
     }
 
-    /// The coordinates of a law that a fit may change. A given mean of 1 is held, as the zero that it
-    /// stands for on the diagonal of a plain HMM is, and the shape then has no effect.
+    /// The coordinates that a fit may change: 0 for the mean and 1 for the shape. A mean of exactly 1 is
+    /// held, since it amounts to a structural zero on the diagonal of a plain HMM, and the shape then has
+    /// no effect.
     fn free(&self, law: Duration) -> impl Iterator<Item = usize> {
         (0..2).filter(move |&axis| !self.fixed[axis] && law.mean() > 1.0)
     }
@@ -141,8 +144,9 @@ impl Durations {
         each.map(|(state, &law)| log_prior(law, successors(state), prior)).sum()
     }
 
-    /// The M-step. Spells that are cut short leave it no closed form, so it takes Newton steps in the
-    /// mean and the shape in turn, which are nearly orthogonal. A state with no spells stays as it is.
+    /// The M-step. It has no closed form, and the last spell of each sequence is right-censored. So it
+    /// takes Newton steps in the mean and the shape in turn, which are nearly orthogonal. A state with no
+    /// spells is unchanged.
     pub(crate) fn update(
         &self,
         counts: &[SpellCounts],

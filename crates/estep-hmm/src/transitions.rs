@@ -111,7 +111,7 @@ impl Transitions {
         Self { chain: Chain { initial, transitions: logits.typical() }, kind: Kind::Logit(logits) }
     }
 
-    /// The chain as one from spell to spell, which it must suit.
+    /// The semi-Markov chain with these durations. The transition matrix must have a zero diagonal.
     pub(crate) fn with_durations(self, durations: Durations) -> Result<Self> {
         if self.logits().is_some() {
             return Err(Error::parameter(
@@ -285,7 +285,7 @@ impl Transitions {
             .with_durations(laws.map(|law| [law.mean(), law.shape()]).collect())
     }
 
-    /// The CPU cycles that an update takes for each row, and besides, apart from the emissions.
+    /// The estimated CPU cycles of an update, without the emissions: the cost per row, and the fixed cost.
     pub(crate) fn cost(&self) -> [f64; 2] {
         let states = self.chain.states() as f64;
         let [per_row, per_update] = match &self.kind {

@@ -266,7 +266,8 @@ impl Dense {
     }
 }
 
-/// Written out, or the compiler makes slow gathers of the loop.
+/// Transposes an 8 × 8 block. The loop is unrolled by hand, because the compiler would turn it into
+/// slow gather instructions.
 #[inline(always)]
 fn transpose(x: &[Chunk; LANES], out: &mut [Chunk; LANES]) {
     macro_rules! columns {
@@ -277,7 +278,8 @@ fn transpose(x: &[Chunk; LANES], out: &mut [Chunk; LANES]) {
     columns!(0 1 2 3 4 5 6 7);
 }
 
-/// One term of a product. Every row has one that `starts` it.
+/// One term of a sparse product: row `row` of the result gains `value` times row `column` of the right
+/// factor. `starts` marks the first term of each row, which resets the running sum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Step {
     row: u16,

@@ -1,7 +1,9 @@
-//! The regression of the data's innovations on those of the diffuse states δ and of any regressors.
+//! The least-squares regression of the data's standardised innovations on those of the diffuse initial
+//! states δ and of any regressors, as the augmented Kalman filter needs it.
 //!
-//! It is kept as the triangle R of a QR factorisation, and its rank is judged only when it is used.
-//! So a start that the first rows barely determine, such as a slow harmonic, costs no digits.
+//! The regression is kept as the upper-triangular R of a QR factorisation, not as normal equations, and
+//! its rank is judged only when it is solved. So no precision is lost if the first observations barely
+//! determine δ, as with a slow harmonic. In this file R is that triangle, not the observation noise.
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{MAX_LANES as LANES, Scalar, Simd};
@@ -10,9 +12,10 @@ use crate::chunks::{Chunk, ZERO, add, at, get, zeros};
 
 /// The rows that are folded into the triangle at once.
 const BLOCK: usize = 32;
-/// A column depends on earlier ones if they leave less than this share of its length unexplained.
+/// A column counts as collinear with earlier ones if its residual on them is below this share of its
+/// norm.
 const DEPENDENT: f64 = 1e-11;
-/// If they leave less than this share, what is left is rounding, and is not even stored.
+/// A residual below this share of the column's norm is rounding error, and is not even stored in R.
 const ROUNDING: f64 = 1e-15;
 /// A sum below this share of its terms is 0.
 const CANCELLED: f64 = 1e-8;
@@ -65,9 +68,9 @@ impl Triangle {
         }
     }
 
-    /// Writes the `solution` for the rows so far, in its storage. The first `unknowns` columns are
-    /// those of δ, and the last is the data's. Column j is measured by its length, or by the root
-    /// of `least_squares[j]` if that is more.
+    /// Writes the `solution` for the rows so far, reusing its storage. The first `unknowns` columns are
+    /// those of δ, and the last is the data's. Column j is dropped as collinear if |Rⱼⱼ| is at most
+    /// `DEPENDENT` times its norm, or times the root of `least_squares[j]` if that is larger.
     pub(crate) fn solve(
         &mut self,
         unknowns: usize,
@@ -104,8 +107,9 @@ impl Triangle {
 }
 
 kernel! {
-    /// Householder reflections of each row of R with the pending rows, which zero those. They are
-    /// zero already in the columns before `first`.
+    /// Updates the QR factorisation with the pending rows. For each column j, one Householder
+    /// reflection of row j of R and the pending rows zeroes column j of the pending rows. Their columns
+    /// before `first` must be zero already.
     fn fold(simd, triangle: &mut Triangle, first: usize) {
         let Triangle { width, bands, upper, pending, squares } = triangle;
         let (bands, mut column) = (*bands, [0.0; BLOCK]);
@@ -156,7 +160,7 @@ impl Solution {
         self.inverses.iter().filter(|&&inverse| inverse != 0.0).count()
     }
 
-    /// Whether they determine all of δ.
+    /// Whether the rows determine all of δ.
     pub(crate) fn is_complete(&self) -> bool {
         !self.inverses.contains(&0.0)
     }
@@ -196,8 +200,9 @@ impl Solution {
         if rank == size || rank == 0 {
             return of(&self.triangle, rank);
         }
-        // They are those of R Rᵀ, without the rows of zeros. In reverse order, the columns of R that
-        // have a pivot form a triangle already, and only the others need folding in.
+        // The non-zero eigenvalues of RᵀR are those of R Rᵀ, once R's rows of zeros are dropped. In
+        // reverse order, the columns of R that have a pivot form a triangle already, and only the
+        // others need folding in.
         let kept: Vec<usize> = (0..size).rev().filter(|&i| self.inverses[i] != 0.0).collect();
         let (mut transposed, mut column) = (Triangle::default(), zeros(rank));
         transposed.reset(rank);
@@ -215,17 +220,19 @@ impl Solution {
         of(&transposed, rank)
     }
 
-    /// Rewrites the coefficients of a quantity that is linear in δ, for δ = δ̂ + R⁻¹ε with ε standard
-    /// normal. The last becomes its posterior mean, and the first become its coefficients on ε.
+    /// Takes the coefficients (c, m) of a quantity cᵀδ + m, and substitutes δ = δ̂ + R⁻¹ε with ε
+    /// standard normal. In place, m becomes the posterior mean cᵀδ̂ + m, and c becomes R⁻ᵀc, whose
+    /// squared norm is the posterior variance.
     ///
-    /// Returns whether the rows determine it. `size` is that of its coefficients at the first row,
-    /// which sets the size of their rounding.
+    /// Returns whether the quantity is estimable from the rows so far. `size` is the magnitude that c
+    /// had at the first row, which sets the tolerance for rounding.
     pub(crate) fn standardise(&self, coefficients: &mut [Chunk], size: f64) -> bool {
         substitute(self, coefficients, size)
     }
 }
 
 kernel! {
+    /// The forward substitution behind `Solution::standardise`.
     fn substitute(simd, solution: &Solution, coefficients: &mut [Chunk], size: f64) -> bool {
         let (triangle, mut is_determined) = (&solution.triangle, true);
         for (j, &inverse) in solution.inverses.iter().enumerate() {

@@ -110,7 +110,8 @@ kernel! {
     }
 }
 
-/// The columns from `first` on, as many as fill whole sets of `VECTORS`. Returns where they end.
+/// `add_weighted_rows` for the columns from `first` on, in blocks of `VECTORS` SIMD registers. Returns
+/// the first column that is left over.
 #[inline(always)]
 fn add_in_registers<S: Simd, const VECTORS: usize>(
     simd: S,

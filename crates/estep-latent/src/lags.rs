@@ -73,7 +73,9 @@ impl Lagged {
         pooled
     }
 
-    /// The moments one row later, without that row's noise.
+    /// The mean and the covariance of the latest P rows after one step of the autoregression, before the
+    /// noise is added. With z the stacked rows, the new row is c + A z, where c is the `constant` and A the
+    /// `coefficients` of `step`. The other rows shift back by one lag.
     pub(crate) fn predicted(&self, step: &Autoregression) -> Self {
         let (a, columns, size) =
             (step.coefficients.as_ref(), step.constant.len(), self.mean.nrows());

@@ -12,7 +12,8 @@ pub struct Linkage<'a> {
     initial: Cow<'a, Stochastic>,
     transitions: Option<Cow<'a, Stochastic>>,
     logits: Option<Cow<'a, Logits>>,
-    /// The mean and the shape of the length of each state's spells, if the transitions are between those.
+    /// For a semi-Markov model, the mean and the shape of each state's sojourn time. A spell is one such
+    /// sojourn, and the transitions are then from spell to spell. Otherwise this is empty.
     durations: Vec<[f64; 2]>,
     /// Whether the first state lasts for the whole sequence.
     is_lasting: bool,
@@ -82,7 +83,8 @@ impl<'a> Linkage<'a> {
         }
     }
 
-    /// The probabilities of a row's state: K after each state, or only K if that does not matter.
+    /// The distribution of a row's state: a K × K transition matrix, row after row, or only K probabilities
+    /// if it does not depend on the previous state.
     pub(crate) fn next(&self, is_first: bool, inputs: &[f64]) -> Cow<'_, [f64]> {
         match self.rule(is_first, inputs) {
             Rule::Logits(logits) => logits.values(inputs).into(),
@@ -110,8 +112,10 @@ impl<'a> Linkage<'a> {
     }
 }
 
-/// The probabilities of the state `now`, from those of the one `before` and [`Linkage::next`]. With
-/// durations, `endings` has the chance in each state that its spell ends, and otherwise it is empty.
+/// The prediction step of the filter: now(j) = before(j) (1 − H(j)) + Σᵢ before(i) H(i) Aᵢⱼ, where A is
+/// `next`, from [`Linkage::next`]. With durations, H(i) is the probability that the spell in state i ends,
+/// from `endings`. Otherwise `endings` is empty and H = 1. If `next` has only K entries, they are the
+/// result.
 pub(crate) fn predict(before: &[f64], next: &[f64], endings: &[f64], now: &mut [f64]) {
     let count = now.len();
     if next.len() == count {

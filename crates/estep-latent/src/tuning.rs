@@ -1,9 +1,11 @@
-//! The numbers in starts and moves that were chosen by experiment. In brackets is a kind of problem
-//! on which the benchmark `estep-recovery` misses more, or works longer, without that one.
+//! The numbers in starts and moves that were chosen by experiment. The name in parentheses after a constant
+//! is a kind of problem on which the benchmark `estep-recovery` misses the best optimum more often, or
+//! takes longer, without it.
 
 /// The consecutive rows of a sequence that a subsample keeps together (`regimes`).
 pub(crate) const WINDOW: usize = 32;
-/// A fit is settled if removing any state loses this many times what its best split may gain (`tight`).
+/// A fit is settled, and gets fewer moves, if the cheapest removal of a state loses this many times what
+/// the best split of any state may gain (`tight`).
 pub(crate) const MARGIN: f64 = 2.0;
 /// The largest share of a state's rows that one move leaves unassigned (`tight`).
 pub(crate) const FREED: f64 = 0.4;

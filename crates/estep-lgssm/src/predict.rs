@@ -119,7 +119,7 @@ impl Lgssm {
 pub struct Beliefs(estep_kalman::Beliefs);
 
 impl Beliefs {
-    /// The same as plain slices, which are quicker to copy.
+    /// These beliefs in the form of `estep-kalman`, whose plain slices are quicker to copy.
     pub fn plain(&self) -> &estep_kalman::Beliefs {
         &self.0
     }
@@ -136,7 +136,8 @@ impl Beliefs {
         MatRef::from_column_major_slice(self.0.covariance(row), states, states)
     }
 
-    /// Cov(xₜ, xₜ₋₁) for t = `row`. The first row of a sequence has none, and nor has a filter.
+    /// Cov(xₜ, xₜ₋₁) for t = `row`. It is `None` at the first row of a sequence, and for filtered
+    /// rather than smoothed beliefs.
     pub fn lag_covariance(&self, row: usize) -> Option<MatRef<'_, f64>> {
         self.0.lag_covariance(row).map(square)
     }

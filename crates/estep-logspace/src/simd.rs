@@ -108,8 +108,8 @@ pub fn avx2() -> Option<Avx2> {
     }
 }
 
-/// Asks for the memory that lies `ahead` items past the start of `items`, which may be anywhere.
-/// A CPU finds no pattern in bursts of a few kilobytes, and would wait for each.
+/// Prefetches the address `ahead` items past the start of `items`, which may be out of bounds. The hardware
+/// prefetcher does not predict bursts of a few kilobytes, so each burst would miss the cache.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub fn prefetch<T>(items: &[T], ahead: usize) {

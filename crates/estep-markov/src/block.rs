@@ -65,9 +65,9 @@ pub(crate) struct Buffers {
     pub(crate) kept_transitions: Vec<Vec<Strip>>,
     /// For the recursions on rows: a block's log-densities, row after row.
     pub(crate) log_densities: Vec<f64>,
-    /// What those keep for their backward pass.
+    /// The ln α that the recursions on rows keep for their backward pass.
     pub(crate) log_alphas: Vec<f64>,
-    /// What the recursions on spells keep for theirs.
+    /// What the semi-Markov recursions keep for their backward pass.
     pub(crate) spell_weights: Vec<Vec<f64>>,
     pub(crate) spell_records: Vec<SpellRecord>,
 }
@@ -77,7 +77,8 @@ pub(crate) struct Buffers {
 pub(crate) struct SpellRecord {
     /// The earliest row at which the spell may have begun.
     pub(crate) oldest: usize,
-    /// What the chances of the earlier beginnings were multiplied by at this row.
+    /// The factor by which the probabilities of earlier starting rows of the spell were rescaled at this
+    /// row.
     pub(crate) scale: f64,
     /// The chance that the spell ends after this row.
     pub(crate) ends: f64,

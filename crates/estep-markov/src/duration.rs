@@ -1,9 +1,10 @@
-//! The law of the length of a spell.
+//! The distribution of a sojourn time: the length of a spell, which is a run of consecutive rows in one
+//! state.
 
 use estep_numeric::{Error, Result};
 
-/// Below this, the chance of a longer spell is summed from its terms. Taking the chance of a shorter
-/// one from 1 would lose too many digits.
+/// A tail probability below this is summed term by term, since 1 minus the distribution function would lose
+/// too many digits.
 const SMALL_TAIL: f64 = 1e-3;
 
 /// A spell lasts d ≥ 1 rows, where d − 1 is negative binomial. A shape of 1 makes d geometric, as in

@@ -39,8 +39,8 @@ pub struct Expectation<S = ()> {
     pub initial: Vec<f64>,
     /// The expected number of moves from state i to state j, at `i * K + j`.
     pub transitions: Vec<f64>,
-    /// With [`Transitions::Spells`](crate::Transitions::Spells), those of each state. The moves above
-    /// are then from one spell to the next.
+    /// With [`Transitions::Spells`](crate::Transitions::Spells), each state's expected numbers of spells by
+    /// length. `transitions` then counts the moves from one spell to the next.
     pub spells: Vec<SpellCounts>,
     /// What the caller added up from the blocks.
     pub sum: S,

@@ -174,7 +174,8 @@ impl<F: Family> Model for Mixture<F> {
     }
 }
 
-/// Multiplies a strip by the rows' weights and returns its sum. A blank row with no label has none.
+/// Multiplies a strip by the rows' weights and returns its sum. A row with no value and no label gets the
+/// weight 0.
 fn weigh(data: Data<'_>, workspace: &Workspace, strip: &mut Strip) -> f64 {
     let rows = workspace.indices();
     let unlabelled =

@@ -23,7 +23,8 @@ pub struct Online<'a, F: Family> {
 #[derive(Clone, Debug)]
 struct Class {
     probabilities: Vec<f64>,
-    /// Their logarithms, in which a class that is far behind can still catch up.
+    /// Their logarithms, which do not underflow, so that later rows can still favour a very improbable
+    /// class.
     logs: Vec<f64>,
     /// The covariates of the subject, once it has had an informative row.
     covariates: Option<Vec<f64>>,

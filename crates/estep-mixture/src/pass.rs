@@ -25,7 +25,7 @@ pub struct MixtureData<'a, P> {
     pub(crate) observations: f64,
     pub(crate) rows_after_gaps: usize,
     pub(crate) subjects: Option<Subjects>,
-    /// Of the blocks, or of the batches of subjects.
+    /// How the blocks, or the batches of subjects, are divided among threads.
     pieces: Pieces,
     buffers: Pool<Responsibilities>,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Responsibilities {
     pub(crate) once: Vec<Strip>,
     /// ln p(row). With subjects, one row of each has ln p(all its rows), and the others 0.
     pub(crate) totals: Strip,
-    /// The weights of each row, if there are covariates.
+    /// The mixing proportions at each row, if they depend on covariates.
     pub(crate) weights: LogitBlock,
 }
 

@@ -93,7 +93,8 @@ impl Subjects {
         }
     }
 
-    /// Sets the values of these `rows` to 0, but for one row of each subject, so that sums count subjects.
+    /// Zeroes the strip's value at every row but the lead row of each subject, so that a sum over the strip
+    /// counts each subject once.
     pub(crate) fn keep_leads(&self, rows: Range<usize>, strip: &mut Strip) {
         for ((value, &lead), row) in strip.iter_mut().zip(&self.leads[rows.clone()]).zip(rows) {
             *value = if lead == row { *value } else { 0.0 };

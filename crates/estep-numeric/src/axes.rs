@@ -1,7 +1,8 @@
 //! Orthogonal axes that are found by Jacobi's rotations of one pair at a time.
 //!
-//! Unlike a reduction to tridiagonal form, these keep the digits of small eigenvalues when columns
-//! come in very different units (Demmel and Veselić), and they can serve several matrices at once.
+//! Unlike a reduction to tridiagonal form, Jacobi rotations find small eigenvalues to high relative
+//! accuracy when columns come in very different units (Demmel and Veselić). They can also diagonalise
+//! several matrices jointly.
 
 use faer::{Mat, MatRef};
 
@@ -9,7 +10,8 @@ use crate::linalg::{product, symmetric_eigen};
 
 /// Rotations are several times slower than [`symmetric_eigen`] from this size on.
 const LARGE: usize = 12;
-/// The ratio of diagonal entries up to which that leaves a small eigenvalue enough digits.
+/// The largest ratio between diagonal entries at which `symmetric_eigen` still finds small eigenvalues
+/// accurately enough.
 const GRADED: f64 = 1e13;
 
 /// Axes D, and some symmetric matrices in that basis: Tₖ = Dᵀ Sₖ D.
@@ -19,7 +21,8 @@ pub struct Frame {
     count: usize,
     /// Column after column.
     axes: Vec<f64>,
-    /// The same, with the `count` matrices side by side in each cell, so that one loop turns them all.
+    /// The Tₖ, column after column. Entry (i, j) of all `count` matrices is stored contiguously, so that
+    /// one loop rotates them all.
     cells: Vec<f64>,
 }
 
@@ -52,10 +55,12 @@ impl Frame {
         (0..self.count).map(|k| (0..self.side).map(|j| self.cell(j, j)[k]).collect()).collect()
     }
 
-    /// Turns each pair of axes to where Σₖ Σⱼ `weights[k][j]` (Tₖ)ⱼⱼ is least.
+    /// One Jacobi sweep: rotates each pair of axes by the angle that minimises Σₖ Σⱼ `weights[k][j]`
+    /// (Tₖ)ⱼⱼ.
     pub fn sweep(&mut self, weights: &[Vec<f64>]) {
         for (i, j) in pairs(self.side) {
-            // (Tₖ)ᵢᵢ + (Tₖ)ⱼⱼ stays, so axis i is the lesser eigenvector of one 2 × 2 matrix.
+            // A rotation leaves (Tₖ)ᵢᵢ + (Tₖ)ⱼⱼ unchanged. So the best axis i is the eigenvector with the
+            // smaller eigenvalue of the 2 × 2 block (i, j) of Σₖ (wₖᵢ − wₖⱼ) Tₖ, where w is `weights`.
             let (first, second, between) = (self.cell(i, i), self.cell(j, j), self.cell(i, j));
             let (mut gap, mut off) = (0.0, 0.0);
             for (k, weights) in weights.iter().enumerate() {
@@ -84,7 +89,7 @@ impl Frame {
     }
 }
 
-/// Mixes runs i < j of `values`, which have this `length` each.
+/// Applies a Givens rotation to chunks i and j of `values`. Each chunk has this `length`, and i is below j.
 #[inline(always)]
 fn rotate(values: &mut [f64], [i, j]: [usize; 2], length: usize, [cos, sin]: [f64; 2]) {
     let (first, second) = values.split_at_mut(j * length);
@@ -114,8 +119,8 @@ fn pairs(n: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..n).flat_map(move |i| (i + 1..n).map(move |j| (i, j)))
 }
 
-/// The cosine and sine of the least turn that clears `off` from a 2 × 2 matrix whose second diagonal
-/// entry exceeds the first by `gap`.
+/// The cosine and sine of the smallest rotation that zeroes the off-diagonal entry `off` of a symmetric 2 ×
+/// 2 matrix whose second diagonal entry exceeds the first by `gap`.
 fn angle(gap: f64, off: f64) -> [f64; 2] {
     let ratio = (0.5 * gap / off).clamp(-1e150, 1e150);
     let tan = -ratio.signum() / (ratio.abs() + (1.0 + ratio * ratio).sqrt());
@@ -123,6 +128,8 @@ fn angle(gap: f64, off: f64) -> [f64; 2] {
     [cos, tan * cos]
 }
 
+/// Eigenvalues in ascending order, and eigenvectors, by the cyclic Jacobi method. It sweeps over all pairs
+/// until every off-diagonal entry is negligible relative to its two diagonal entries.
 fn jacobi(matrix: MatRef<'_, f64>) -> (Vec<f64>, Mat<f64>) {
     let n = matrix.nrows();
     let mut frame = Frame::of(Mat::identity(n, n), &[matrix.to_owned()]);

@@ -7,11 +7,13 @@ use estep_logspace::kernel;
 
 use crate::slices::{add_scaled, dot};
 
-/// Variables are eliminated in their own order, unless the next one has less than this share of
-/// the unexplained variance of the best. A stable order lets acceleration extrapolate factors.
+/// Threshold pivoting: the next pivot is the first variable whose unexplained fraction of variance is above
+/// this multiple of the largest such fraction. The order then seldom changes between updates, so that
+/// acceleration can extrapolate the factors.
 const PIVOT_SHARE: f64 = 0.01;
 
-/// L Lᵀ = Σ, where L has one column per pivot, and is triangular in the order of the pivots.
+/// A pivoted Cholesky factor, L Lᵀ = Σ. The pivots are the variables that were eliminated, and the others
+/// are linear functions of them. L has one column per pivot, and is triangular in the order of the pivots.
 #[derive(Clone, Debug, Default)]
 pub struct Factor {
     /// The pivots, then the candidates that the pivots determine, then the other variables.
@@ -59,6 +61,9 @@ impl Factor {
         order.copy_from_slice(&self.order);
     }
 
+    /// Pivoted Cholesky factorisation, one column at a time, with pivots from the first `candidates` of
+    /// `order`. It stops when it has `least_rank` pivots and no candidate has more than the fraction
+    /// `tolerance` of its variance unexplained, or when no candidate of positive variance is left.
     fn eliminate(
         &mut self,
         entry: impl Fn(usize, usize) -> f64,

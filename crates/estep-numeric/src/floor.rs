@@ -1,8 +1,9 @@
 //! The prior on a covariance Σ: flat where Σ ⪰ F = diag(floors), and falling steeply below.
 //!
-//! With νᵢ the eigenvalues of Σ⁻¹F, its log density is −(N/2) Σᵢ ln max(1, νᵢ). No component has
-//! more than N observations, so going below the floor never pays, and the M-step is [`raise`].
-//! A covariance that is clear of the floor is exactly the maximum-likelihood one.
+//! With νᵢ the eigenvalues of Σ⁻¹F and N the total number of observations, the log prior density is −(N/2)
+//! Σᵢ ln max(1, νᵢ). No component has more than N observations, so going below the floor never raises the
+//! posterior, and the M-step is [`raise`]. A sample covariance that is above the floor is left as it is,
+//! and so is exactly the maximum-likelihood estimate.
 
 use faer::{Mat, MatRef};
 
@@ -15,7 +16,7 @@ const SLACK: f64 = 1e-5;
 /// A variance below this share of the diagonal, times the number of columns, is lost in the rounding
 /// of a covariance's entries.
 const CONDITIONING: f64 = 1e-13;
-/// The nats per row by which rounding can blur the likelihood of a covariance at that limit.
+/// The rounding error, in nats per row, of the log-likelihood of a covariance at the `CONDITIONING` limit.
 const BLUR: f64 = 0.05;
 
 /// The `floors`, raised where they would be lost in the rounding of `covariance`.
@@ -32,7 +33,8 @@ pub fn dependent_columns(rows: MatRef<'_, f64>) -> Vec<usize> {
     let mut scatter =
         outer_square(Mat::from_fn(columns, n, |j, i| rows[(i, j)] - means[j]).as_ref());
     let least: Vec<f64> = resolvable(scatter.as_ref(), &vec![0.0; columns]);
-    // Gaussian elimination, which passes over the columns that have nothing left.
+    // Gaussian elimination on the scatter matrix. The pivot is a column's residual sum of squares given the
+    // earlier columns. If it is within rounding error of 0, the column is dependent and is skipped.
     let mut dependent = Vec::new();
     for j in 0..columns {
         let pivot = scatter.col_as_slice(j).to_vec();
@@ -77,7 +79,7 @@ pub fn raise_from(
     Ok(if stays { old.to_owned() } else { new })
 }
 
-/// The most likely covariance above the floors, given the sample covariance.
+/// The maximum-likelihood covariance subject to Σ ⪰ F = diag(floors), given the sample covariance S.
 pub fn raise(sample: MatRef<'_, f64>, floors: &[f64]) -> Result<Mat<f64>> {
     let n = floors.len();
     let mut floors = resolvable(sample, floors);
@@ -93,7 +95,8 @@ pub fn raise(sample: MatRef<'_, f64>, floors: &[f64]) -> Result<Mat<f64>> {
     while shifted(0.5, &floors).is_none() && floors.iter().all(|floor| floor.is_normal()) {
         floors.iter_mut().for_each(|floor| *floor *= 4.0);
     }
-    // In the basis where S + F = I, F is diag(ν) and S is diag(1 − ν). Take the larger of each pair.
+    // Diagonalise S and F together. In the basis where S + F = I, F is diag(r) and S is diag(1 − r), with r
+    // the `ratios`. The solution is diag(max(r, 1 − r)), which is S plus diag(max(2r − 1, 0)).
     let factor = shifted(1.0, &floors).ok_or_else(|| Error::Overflow("a covariance".into()))?;
     let (ratios, vectors) =
         symmetric_eigen(whitened(invert_lower(factor.as_ref()).as_ref(), &floors).as_ref())?;
@@ -108,7 +111,7 @@ pub fn whitened(whitener: MatRef<'_, f64>, floors: &[f64]) -> Mat<f64> {
     outer_square(Mat::from_fn(n, n, |i, j| whitener[(i, j)] * roots[j]).as_ref())
 }
 
-/// Σᵢ νᵢ for the covariance with WᵀW = Σ⁻¹. Below 1, it is clear of the floor.
+/// Σᵢ νᵢ = tr Σ⁻¹F, for the covariance Σ with WᵀW = Σ⁻¹. A trace below 1 implies that Σ is above the floor.
 pub fn total_ratio(whitener: MatRef<'_, f64>, floors: &[f64]) -> f64 {
     floors
         .iter()

@@ -8,7 +8,8 @@ use crate::strips::{centre, centre_by_weights, sum_of_squares};
 /// The most rows that are added at once. One more slot of a strip is needed for the mean.
 pub const BLOCK_ROWS: usize = BLOCK - 1;
 
-/// The expected moments of some regressors, followed by the residuals of the current model.
+/// The weighted mean and scatter matrix of v = (regressors, residuals), where the residuals are those of
+/// the current model.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RegressionMoments {
@@ -18,7 +19,7 @@ pub struct RegressionMoments {
     pub regressors: usize,
     /// The mean of each variable.
     pub mean: Vec<f64>,
-    /// The variables from this one on have no products with each other.
+    /// Cross-products between two variables that both have at least this index are not stored.
     dense: usize,
     /// The lower triangle of Σ (v − mean)(v − mean)ᵀ: the first `dense` entries of each row, and
     /// then the rest of the diagonal.
@@ -41,7 +42,8 @@ impl RegressionMoments {
 
     /// Adds rows that are given as one strip per variable, and overwrites the strips.
     pub fn add_rows(&mut self, strips: &mut [Strip], rows: usize) {
-        // The gap between the two means enters the scatter as one more row.
+        // Pooling m old rows with n new ones adds (m n / (m + n)) d dᵀ to the scatter, where d is the
+        // difference of their means. That term is added as one more row, √(m n / (m + n)) d.
         let share = rows as f64 / (self.count + rows as f64);
         let weight = (self.count * share).sqrt();
         for (strip, mean) in strips.iter_mut().zip(&mut self.mean) {
@@ -80,7 +82,8 @@ impl RegressionMoments {
         }
     }
 
-    /// Moves towards the mean of rows that have this `count`, and lie these `gaps` away.
+    /// Pools with rows of total weight `count` whose mean is `self.mean + gaps`: updates the count and the
+    /// mean, and adds the between-group term to the scatter. The caller adds the within-group scatter.
     fn add_gaps(&mut self, gaps: &[f64], count: f64) {
         let share = count / (self.count + count);
         let weight = self.count * share;

@@ -1,4 +1,5 @@
-//! Threads that change no bit: work is cut by its size, and results are added in a fixed order.
+//! Parallel loops whose results do not depend on the number of threads, bit for bit: work is divided
+//! according to its size alone, and results are added in a fixed order.
 
 use std::cell::Cell;
 use std::ops::Range;

@@ -6,7 +6,8 @@ use faer::Mat;
 use crate::factor::Factor;
 use crate::moments::RegressionMoments;
 
-/// If the other regressors explain all but this share of one's variance, it keeps its old coefficient.
+/// A regressor counts as collinear, and keeps its old coefficient, if the other regressors leave less than
+/// this fraction of its variance unexplained.
 pub const COLLINEAR: f64 = 1e-12;
 /// A regressor whose deviation is below this share of its mean is a constant.
 const CONSTANT: f64 = 1e-14;
@@ -43,8 +44,9 @@ impl<'a> Regression<'a> {
             if varies[i] { moments.entry(i, p + j) / count } else { 0.0 }
         });
 
-        // Means far from 0 would make the regressors look collinear. So the one with the largest
-        // mean²/variance is subtracted from the others, in the amounts that make their means 0.
+        // Means far from 0 would make the uncentred regressors look collinear. So take as the anchor the
+        // free regressor with the largest mean²/variance (the constant 1, if the offset is free), and
+        // subtract from each other regressor the multiple of the anchor that makes its mean 0.
         let steadiness = |i: usize| mean(i).powi(2) / covariance[(i, i)].max(0.0);
         let candidates = (0..=p).filter(|&i| is_free[i] && mean(i) != 0.0);
         let anchor = candidates.max_by(|&i, &j| steadiness(i).total_cmp(&steadiness(j)));
@@ -103,7 +105,7 @@ impl<'a> Regression<'a> {
         self.old_covariance(i, i) - 2.0 * explained + self.bias[i].powi(2)
     }
 
-    /// The mean products of the new residuals of some targets.
+    /// The mean of r rᵀ, where r holds the new residuals of these `targets`. It is not centred.
     pub fn covariance(&self, targets: &[usize]) -> Mat<f64> {
         let explained = product(self.changes.transpose(), self.half_explained.as_ref());
         Mat::from_fn(targets.len(), targets.len(), |i, j| {

@@ -69,7 +69,8 @@ pub struct Entry {
     /// The structures that its covariances can have.
     pub structures: &'static [Covariance],
     plain: Builders,
-    /// What it becomes when it is given inputs or lags. The first field there is the intercepts.
+    /// The builders of the family's regression, which is used if there are inputs or lags. The regression's
+    /// first field is its intercepts.
     regression: Option<Builders>,
 }
 

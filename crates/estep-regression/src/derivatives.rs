@@ -24,13 +24,15 @@ pub(crate) struct Derivatives {
     pub(crate) origin: Vec<f64>,
     /// The least and the greatest of each input.
     ranges: Vec<[f64; 2]>,
-    /// Σ g z for each gradient g, one after another.
+    /// The gradients Σ g z, one after another. For each, g is a row's weighted derivative of the
+    /// log-likelihood with respect to one linear predictor.
     gradients: Vec<f64>,
-    /// The lower triangle of Σ h z zᵀ for each curvature h, and last for h = 1.
+    /// The lower triangles of the curvatures Σ h z zᵀ, where h is a row's working weight, as in IRLS. The
+    /// last one has h = 1, and is the Gram matrix of the regressors.
     curvatures: Vec<f64>,
 }
 
-/// The regressors z of a block, and room for their multiples.
+/// The design matrix of a block, with a strip for each regressor z, and scratch space for the products h z.
 pub(crate) struct Design<'a> {
     rows: usize,
     regressors: &'a [Strip],
@@ -111,8 +113,8 @@ impl Derivatives {
         add_lower_products(multiples, regressors, *rows, sums);
     }
 
-    /// [`Self::add_curvature`] for up to [`BATCH`] in a row. A whole batch shares the products zᵢ zⱼ,
-    /// and so costs one multiplication for each sum.
+    /// [`Self::add_curvature`] for up to [`BATCH`] consecutive curvatures. A whole batch shares the
+    /// products zᵢ zⱼ, and so costs one multiplication for each sum.
     pub(crate) fn add_curvatures(&mut self, design: &mut Design, first: usize, terms: &[Strip]) {
         if terms.len() < BATCH || design.products.is_empty() {
             return (first..)
@@ -182,9 +184,10 @@ impl Derivatives {
         self.ranges[input][1] - self.ranges[input][0]
     }
 
-    /// A lower and an upper bound on aᵀz over the rows. One comes from the range of each input. The
-    /// other is that no row's squared deviation exceeds the sum of all, and is the tighter of the two
-    /// where inputs are correlated.
+    /// A lower and an upper bound on aᵀz over the rows, as the intersection of two intervals. The first
+    /// comes from the range of each input. The second is the mean of aᵀz plus or minus the root of its sum
+    /// of squared deviations, which no single row can exceed. The second is tighter where inputs are
+    /// correlated.
     pub(crate) fn bounds(&self, a: &[f64]) -> [f64; 2] {
         let (mut low, mut high) = (a[0], a[0]);
         for ((coefficient, range), origin) in a[1..].iter().zip(&self.ranges).zip(&self.origin) {
@@ -195,7 +198,7 @@ impl Derivatives {
         [low.max(mean - radius), high.min(mean + radius)]
     }
 
-    /// The same sums about another origin, where z becomes z + z₀ (old origin − new).
+    /// Re-centres the sums on a new `origin`: each centred input gains old origin − new origin.
     fn move_to(&mut self, origin: &[f64]) {
         let size = self.size;
         let gaps = self.origin.iter().zip(origin).map(|(old, new)| old - new);

@@ -32,7 +32,8 @@ pub(crate) const LAG_COEFFICIENTS: FieldSpec = FieldSpec::new(
     "What one unit of each column in each of the rows before adds to the intercept.",
 )
 .optional();
-/// It is stored because the stationary mean that the coefficients imply is unreliable near a unit root.
+/// The values from which a simulated autoregression starts. They are stored because the stationary mean
+/// that the coefficients imply is unreliable near a unit root.
 pub(crate) const LEVELS: FieldSpec = FieldSpec::new(
     "levels",
     &[State, Column],

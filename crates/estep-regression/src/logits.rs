@@ -15,8 +15,9 @@ use crate::predictors::Predictors;
 
 /// Multinomial logits: p(j | i, z) ∝ exp(aᵢⱼ + bᵢⱼᵀ z), for covariates z.
 ///
-/// A mixture has one source i, and an HMM one for each state that is left. A fit sets aᵢᵢ and bᵢᵢ to 0,
-/// so the odds are against state 0 in a mixture, and against staying in an HMM.
+/// The source i is the state that a transition leaves, and j is the state that it enters. An HMM has a
+/// source for each state, and a mixture only source 0. A fit sets aᵢᵢ and bᵢᵢ to 0, so the reference
+/// category is state 0 in a mixture, and staying in the same state in an HMM.
 #[derive(Clone, Debug)]
 pub struct Logits {
     states: usize,
@@ -75,7 +76,7 @@ impl Logits {
         MatRef::from_row_major_slice(&self.values(inputs), self.sources(), self.states).to_owned()
     }
 
-    /// The same, row after row.
+    /// The sources × K probabilities as one vector, row after row.
     #[doc(hidden)]
     pub fn values(&self, inputs: &[f64]) -> Vec<f64> {
         let mut values = vec![0.0; self.predictors.len()];
@@ -112,7 +113,8 @@ impl Logits {
         self
     }
 
-    /// Adds the row of the prior: it is at the mean of the covariates, and in it every outcome has the pseudo-count.
+    /// Adds the prior's pseudo-observation: one row at the mean of the covariates, in which every outcome
+    /// has the prior's pseudo-count as its weight.
     fn add_pseudo_row(&self, prior: &Prior, statistics: &mut LogitStatistics) {
         let covariates = single_row(&self.coefficient_prior(prior).means);
         let mut block = LogitBlock { rows: 1, covariates, ..LogitBlock::default() };
@@ -265,7 +267,8 @@ impl Logits {
         LogitStatistics { counts: vec![0.0; count], derivatives }
     }
 
-    /// Adds the rows of a block, given their weight for each source and state, with clear tails.
+    /// Adds the rows of a block to the statistics. `counts` has their weights, in a strip for each source
+    /// and state, and must be 0 in the padding after the last row.
     pub fn accumulate(&self, block: &mut LogitBlock, counts: &[Strip], sums: &mut LogitStatistics) {
         let probabilities = std::mem::take(&mut block.probabilities);
         self.accumulate_with(block, &probabilities, counts, sums);
@@ -294,7 +297,9 @@ impl Logits {
         for (source, (counts, probabilities)) in sources.enumerate() {
             compare(counts, probabilities, rows, expected, gradients);
             derivatives.add_gradients(&design, source * states, gradients);
-            // The second derivative in the predictors k and l is −n pₖ pₗ.
+            // For k ≠ l, the second derivative of a row's log-likelihood with respect to the predictors k
+            // and l is n pₖ pₗ, where n is the row's total count. The diagonal blocks follow from these, so
+            // only the pairs are summed.
             let mut pairs = (0..states).flat_map(|k| (0..k).map(move |l| (k, l)));
             for first in (0..self.pairs()).step_by(BATCH) {
                 let batch = &mut batch[..BATCH.min(self.pairs() - first)];
@@ -338,7 +343,8 @@ impl Logits {
         self.predictors.list(self.covariates(), &derivative, out);
     }
 
-    /// The start that has these probabilities, whatever the covariates.
+    /// Initial logits that give these probabilities: the free coefficients are 0, and the intercepts are
+    /// the log-odds.
     #[must_use]
     pub fn flattened(&self, probabilities: &Stochastic, prior: &Prior) -> Self {
         let (mut flat, means) = (self.clone(), self.coefficient_prior(prior).means);
@@ -428,7 +434,8 @@ kernel! {
 }
 
 kernel! {
-    /// The counts n pₖ that are expected of n = Σₖ nₖ, and the gradients nₖ − n pₖ.
+    /// From a row's `counts` nₖ, with the total n = Σₖ nₖ, sets `expected` to n pₖ and `gradients` to
+    /// nₖ − n pₖ, the derivative of the log-likelihood with respect to predictor k.
     fn compare(simd, counts: &[Strip], probabilities: &[Strip], rows: usize, expected: &mut [Strip], gradients: &mut [Strip]) {
         for v in 0..Strip::vectors::<S>(rows) {
             let mut total = Lanes::splat(simd, 0.0);

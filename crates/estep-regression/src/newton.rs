@@ -1,9 +1,11 @@
 //! A Newton step that is shortened so that it cannot lower the likelihood, and the weak prior that
 //! keeps the coefficients finite.
 //!
-//! The log-likelihood of a row is Σₖ nₖ ηₖ − n ln Σₖ exp ηₖ, or y η − exp η for a Poisson count.
-//! Along a step δ its curvature grows no faster than exp(t s), where t is the most that δ changes any
-//! difference of the η (Bach, 2010). So the fraction s of a Newton step gains at least
+//! A row has the counts nₖ of K outcomes, with the total n, and a linear predictor ηₖ for each. Its
+//! log-likelihood is Σₖ nₖ ηₖ − n ln Σₖ exp ηₖ, or y η − exp η for a Poisson count y. Let H be minus the
+//! Hessian in the coefficients, δ the full Newton step, and t the most that δ changes any difference of two
+//! η in any row. At the fraction s of the step, the curvature has grown by at most the factor exp(t s)
+//! (generalised self-concordance: Bach, 2010). So the step s δ raises the log-likelihood by at least
 //!
 //! ```text
 //! δᵀHδ · (s − (exp(t s) − 1 − t s) / t²)
@@ -31,10 +33,10 @@ use crate::predictors::Predictors;
 const LONGEST_STEP: f64 = 30.0;
 /// An outcome whose total weight is less than this many rows is left out of the test for separation.
 const UNSEEN: f64 = 0.5;
-/// The test for separation asks what a Newton step would do if the prior were dropped. With separation
-/// it adds about 1 to log-odds that are 10 or 20 already. Otherwise it is of the order of α. So a
-/// coefficient is held only by the prior if the step changes it by more than the first number as a
-/// fraction, and changes some η by more than the second.
+/// The thresholds of the test for separation, which looks at the Newton step that would follow if the prior
+/// were dropped. With separation, that step adds about 1 to log-odds that are 10 or 20 already. Otherwise
+/// it is of the order of α. So a coefficient counts as held finite only by the prior if its relative change
+/// exceeds the first threshold, and the resulting change in η across the input's range exceeds the second.
 const HELD_BY_PRIOR: [f64; 2] = [0.01, 0.5];
 
 /// The prior on the coefficients of some of the data's inputs.
@@ -60,12 +62,14 @@ impl CoefficientPrior {
         }
     }
 
-    /// For outcomes that each have a row of an intercept and coefficients.
+    /// The log prior −α ln(1 + q). Each of `rows` has the intercept and the coefficients of one outcome.
     pub(crate) fn log_density(&self, rows: &[Vec<f64>]) -> f64 {
         -self.pseudo_count * self.variance(rows).0.ln_1p()
     }
 
-    /// q = Σₖ (bₖ − b̄)ᵀ S (bₖ − b̄), and half its gradient in a column for each outcome.
+    /// q = Σₖ (bₖ − b̄)ᵀ S (bₖ − b̄), where bₖ are the coefficients of outcome k, b̄ is their mean over the
+    /// outcomes, and S is the covariance of the inputs. Also returns half the gradient of q, S (bₖ − b̄),
+    /// in a column for each outcome.
     fn variance(&self, rows: &[Vec<f64>]) -> (f64, Mat<f64>) {
         let mean = |j: usize| rows.iter().map(|row| row[j]).sum::<f64>() / rows.len() as f64;
         let means: Vec<f64> = (1..=self.means.len()).map(mean).collect();
@@ -98,7 +102,8 @@ impl LogitStep<'_> {
         let outcomes: Vec<usize> = (0..self.rows.len()).collect();
         let mut step = self.solve(&outcomes, prior);
         let t = self.growth(&step);
-        // exp(t s) = 1 + (t + 1) ln(1 + t) keeps the bound above 0.
+        // The fraction s solves exp(t s) = 1 + (t + 1) ln(1 + t). That keeps the guaranteed gain, given at
+        // the top of this file, above 0.
         let fraction =
             if t > 0.0 { ((t + 1.0) * t.ln_1p()).ln_1p().min(LONGEST_STEP) / t } else { 1.0 };
         let is_sound = step.iter().flatten().all(|change| (change * fraction).is_finite());
@@ -132,7 +137,9 @@ impl LogitStep<'_> {
         row[1..].iter().zip(&self.derivatives.origin).fold(row[0], |sum, (b, u)| sum + b * u)
     }
 
-    /// The Newton step δ among some outcomes, in the centred regressors.
+    /// The full Newton step δ for the logit restricted to these `outcomes`, as coefficients of the centred
+    /// regressors. It solves H δ = gradient over the free coefficients, with the prior included in both
+    /// sides.
     fn solve(&self, outcomes: &[usize], prior: Option<&CoefficientPrior>) -> Vec<Vec<f64>> {
         let (size, basis) = (self.derivatives.size, self.basis());
         let moving = || outcomes.iter().copied().enumerate().filter(|&(_, k)| k != self.reference);
@@ -150,7 +157,8 @@ impl LogitStep<'_> {
             let (high, low) = (k.max(l), k.min(l));
             self.derivatives.curvature(self.first_pair + high * (high - 1) / 2 + low, i, j)
         };
-        // ln(1 + q) lies below its tangent in q. Using the tangent makes the prior a ridge penalty.
+        // ln(1 + q) is concave, so its tangent at the current q is an upper bound. Using the tangent (an MM
+        // step) turns the prior into a ridge penalty.
         let rows: Vec<_> = outcomes.iter().map(|&k| self.rows[k].clone()).collect();
         let ridge = prior.map(|prior| {
             let (q, half) = prior.variance(&rows);

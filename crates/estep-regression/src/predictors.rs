@@ -10,14 +10,15 @@ use estep_numeric::strips::Residual;
 /// The most numbers in the statistics, of which every thread holds a few copies.
 const MAX_SUMS: f64 = 1e7;
 
-/// Some predictors in the same regressors.
+/// A set of linear predictors that share the same U regressors.
 #[derive(Clone, Debug)]
 pub(crate) struct Predictors {
     /// For each predictor in turn, its a and then its b.
     values: Vec<f64>,
-    /// Whether a fit leaves each of those 1 + U alone.
+    /// For each of the 1 + U terms (the intercept, then the coefficients), whether it is fixed in all
+    /// predictors.
     pub(crate) fixed: Vec<bool>,
-    /// The mean and the deviation of each regressor at the latest M-step. They are not parameters,
+    /// The mean and the standard deviation of each regressor at the latest M-step. They are not parameters,
     /// and nothing in an E-step depends on them.
     pub(crate) centre: Vec<f64>,
     pub(crate) spread: Vec<f64>,
@@ -114,12 +115,12 @@ impl Predictors {
         ))
     }
 
-    /// The terms of one predictor that a fit may change.
+    /// The number of terms in one predictor that are not fixed.
     pub(crate) fn free_terms(&self) -> usize {
         self.fixed.iter().filter(|fixed| !**fixed).count()
     }
 
-    /// a, and then b.
+    /// The intercept a of one predictor, followed by its coefficients b.
     pub(crate) fn row(&self, index: usize) -> &[f64] {
         &self.values[index * self.fixed.len()..][..self.fixed.len()]
     }

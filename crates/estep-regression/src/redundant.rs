@@ -4,8 +4,8 @@ use estep_family::{Diagnostic, Prior};
 use estep_numeric::factor::Factor;
 use estep_numeric::regression::COLLINEAR;
 
-/// A diagnostic for each of the first `inputs` of the data, and for each of the covariates after
-/// them, that adds nothing to the others of its kind.
+/// A diagnostic for each input that is collinear with the others. The first `inputs` of the data belong to
+/// the family, and the rest are covariates. Each of the two sets is checked separately.
 pub fn redundant_inputs(inputs: usize, prior: &Prior) -> Vec<Diagnostic> {
     let (covariance, mut found) = (prior.inputs().covariance(), Vec::new());
     let inputs = inputs.min(covariance.nrows());

@@ -18,7 +18,7 @@ pub(crate) type Weights = Vec<(usize, f64)>;
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
     pub(crate) name: String,
-    /// The states that each get a shock. The irregular has none.
+    /// The states that each get an independent disturbance of this variance. The irregular has none.
     pub(crate) shocks: Range<usize>,
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct Layout {
     /// The components that are sums of states, with the drifting coefficients last.
     pub(crate) names: Vec<String>,
     pub(crate) components: Sparse,
-    /// Whether each is added to the series as it is.
+    /// Whether each component is a term of the series. The slope and the drifting coefficients are not.
     pub(crate) is_added: Vec<bool>,
     /// The weights of the states in the series, but for the drifting coefficients.
     pub(crate) loadings: Weights,
@@ -111,8 +111,9 @@ impl Layout {
     }
 }
 
-/// Appends the rows of a season, and returns the states that get shocks and those that it is the
-/// sum of. A harmonic among the `frequencies` of earlier seasons is left out.
+/// Appends a season's rows of A: the dummy seasonal if it has no harmonics, and otherwise the
+/// trigonometric one. Returns the states that get disturbances, and the states whose sum is the
+/// seasonal effect. A harmonic among the `frequencies` of earlier seasons is left out.
 fn add_season(
     &Season { period, harmonics }: &Season,
     frequencies: &mut Vec<f64>,
@@ -120,7 +121,7 @@ fn add_season(
 ) -> Result<(Range<usize>, Weights)> {
     let first = transition.len();
     let Some(harmonics) = harmonics else {
-        // The effects of one whole period add up to noise.
+        // The dummy seasonal: the effects of any one whole period sum to a disturbance.
         let states = first..first + period as usize - 1;
         transition.push(states.clone().map(|state| (state, -1.0)).collect());
         transition.extend(states.skip(1).map(|state| vec![(state - 1, 1.0)]));

@@ -226,7 +226,8 @@ impl Structural {
         let (layout, stationary) = (&self.layout, self.stationary_covariance());
         let first = layout.diffuse();
         // The finite part of a diffuse state's variance does not change the result. The level gets the
-        // sum of the variances, so that the first row has some even if the irregular has none.
+        // sum of the variances, so that the first innovation variance is positive even if the
+        // irregular's is 0.
         let total =
             self.values.variances[..layout.terms.len() - layout.drifting.len()].iter().sum();
         let row = |i: usize| match i {
@@ -243,7 +244,8 @@ impl Structural {
         dot(self.coefficients(), &inputs[..self.coefficients().len()])
     }
 
-    /// The reading of a row. Its loadings are kept in `loadings`.
+    /// A row's observation equation, in the form that the filter takes. `loadings` is storage for its
+    /// loadings.
     pub(crate) fn reading<'a>(
         &self,
         value: f64,

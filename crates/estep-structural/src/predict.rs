@@ -16,10 +16,11 @@ use crate::layout::Weights;
 /// The mean and the variance of the series, with a row for each step ahead. Where the rows do not
 /// determine a step, as if its month has never been seen, the mean is NaN and the variance infinite.
 pub type Forecast = Marginals<Mat<f64>>;
-/// Those of each of [`Structural::component_names`], with a row for each row of the data. A variance
-/// is infinite where the rows do not determine the component, as one row does not determine a slope.
+/// The mean and the variance of each of [`Structural::component_names`], with a row for each row of the
+/// data. A variance is infinite where the rows do not determine the component, as one row does not
+/// determine a slope.
 pub type Components = Marginals<Mat<f64>>;
-/// Those of the sum of all components but the irregular.
+/// The mean and the variance of the signal: the sum of all components but the irregular.
 pub type Signal = Marginals<Mat<f64>>;
 /// The distribution of each row, given the earlier rows of its sequence.
 pub type Predictions = estep_kalman::Predictions<Mat<f64>>;
@@ -105,7 +106,9 @@ impl Structural {
                 (cells.means[(row, 0)], cells.variances[(row, 0)]) = prediction;
                 log_densities.push(progress.score(self, prediction, value, inputs)?);
             }
-            // In exact arithmetic, all that `score` holds back belongs to the first values.
+            // `score` caps some log-densities, so they may not add up to the log-likelihood. In exact
+            // arithmetic the difference belongs to the first d values, for d diffuse states, so it is
+            // shared among those.
             let total = require_finite(progress.filter.log_likelihood(), "the log-likelihood")?;
             let held_back = total - log_densities[rows.clone()].iter().sum::<f64>();
             let first =
@@ -146,7 +149,8 @@ impl Structural {
         Ok(progress)
     }
 
-    /// The same with what the smoother needs, and with the fixed inputs as regressors.
+    /// Filters the rows of one sequence as `run` does, but keeps what the smoother needs, and takes the
+    /// inputs with fixed coefficients as regressors.
     pub(crate) fn track<'a>(
         &self,
         data: Data<'_>,
@@ -223,7 +227,8 @@ pub(crate) struct Progress {
     is_at_next_row: bool,
     /// The log-likelihood so far, if it has been computed since the latest value.
     log_likelihood: Option<f64>,
-    /// The number of values so far, and whether the filter may become an ordinary one.
+    /// The number of observed values so far, and whether the augmented filter may collapse to an
+    /// ordinary one.
     values: usize,
     hands_over: bool,
     loadings: Weights,
@@ -267,7 +272,9 @@ impl Progress {
             let reading = model.reading(value, inputs, &mut self.loadings);
             self.filter.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
             self.log_likelihood = None;
-            // Attempts are costly, so they grow rarer. A drifting input may change its size at any row.
+            // An attempt to collapse the filter is costly, so it is made only when the count is a power
+            // of two. It is never made with drifting coefficients, whose inputs may change in magnitude
+            // at any row.
             self.values += 1;
             let is_due = self.values.is_power_of_two() && self.values >= 2 * model.layout.diffuse();
             if self.hands_over && is_due && model.layout.drifting.is_empty() {
@@ -280,10 +287,11 @@ impl Progress {
 
     /// [`Self::observe`], which returns the row's log-density under its prediction.
     ///
-    /// A row that determines a part of the diffuse start has no density, and gets what it adds to the
-    /// log-likelihood instead. In exact arithmetic, d values determine d slow harmonics. In floating
-    /// point it takes many more, and each new combination would be credited to a later row, with a
-    /// value that no density can have. So after the first d values, such a row gets at most 0.
+    /// A row whose prediction has infinite variance has no density, and gets its increment to the
+    /// diffuse log-likelihood instead. In exact arithmetic, d values determine d diffuse states. For
+    /// slow harmonics in floating point it takes many more, and each newly determined combination would
+    /// give a later row an increment that is too large for a log-density. So after the first d values,
+    /// the increment is capped at 0.
     fn score(
         &mut self,
         model: &Structural,
@@ -376,7 +384,7 @@ impl Online<'_> {
         &self.components[0]
     }
 
-    /// The same row of the variances.
+    /// The variances that go with those means.
     pub fn variances(&self) -> &[f64] {
         &self.components[1]
     }

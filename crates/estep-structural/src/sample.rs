@@ -30,8 +30,9 @@ impl Structural {
 
     /// The components of every row, drawn from the posterior.
     ///
-    /// A draw from the model, less its smoothed mean, has the posterior's spread whatever the data
-    /// (Durbin and Koopman's simulation smoother).
+    /// This is Durbin and Koopman's simulation smoother. It draws components x⁺ and a series y⁺ from
+    /// the model, and adds to x⁺ the smoothed components of y − y⁺. The error of the smoother has the
+    /// same distribution whatever the data, so the sum is a draw from the posterior.
     pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
         self.require_data(data)?;
         let mut values = self.values.clone();

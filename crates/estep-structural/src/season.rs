@@ -8,12 +8,13 @@ const LONGEST: usize = 366;
 /// The least number of whole periods that show a pattern.
 const LEAST_PERIODS: usize = 3;
 
-/// The period of a pattern that accounts for at least half of the changes from row to row in the
-/// first sequence of one column, if there is such.
+/// The period of a seasonal pattern that explains at least half of the variance of the first
+/// differences, if there is one. The data must have one column, and only the first sequence is used.
 ///
-/// The changes are regressed on their place in each period in turn, and BIC chooses. A cycle that
-/// drifts in phase may look like that over a few turns, but the two previous rows predict such a
-/// cycle just as well. So BIC must also prefer the pattern in a regression that includes those rows.
+/// For each period in turn, the differences are regressed on seasonal dummies, and BIC chooses among
+/// the periods. A stochastic cycle may look seasonal over a few turns, but an AR(2) predicts such a
+/// cycle just as well. So BIC must also prefer the dummies in a regression that includes the two
+/// previous values.
 pub fn clear_season(data: Data<'_>) -> Option<usize> {
     let rows = data.sequences().next().filter(|_| data.columns() == 1)?;
     let series = &data.values()[..rows.end.min(ROWS)];
@@ -29,7 +30,8 @@ pub fn clear_season(data: Data<'_>) -> Option<usize> {
         }
         seen().map(|(row, change)| (change - phases[row % period].1).powi(2)).sum::<f64>()
     };
-    // A pattern with no noise fits at each multiple of its period too, but for rounding.
+    // A noise-free pattern also fits at each multiple of its period, up to rounding. The lower bound on
+    // the unexplained share makes those fits equal, so that BIC picks the shortest period.
     let (whole, n) = (misfit(1), count as f64);
     let shares = (1..=LONGEST.min(count / LEAST_PERIODS))
         .map(|period| (period, (misfit(period) / whole).max(1e-12)));
@@ -44,8 +46,8 @@ pub fn clear_season(data: Data<'_>) -> Option<usize> {
     (period > 1 && is_clear && whole > 1e-12 * size && is_no_cycle()).then_some(period)
 }
 
-/// The sum of squares that is left when a row is regressed on its place in the period and on the
-/// two rows before it. Each regressor in turn is taken out of the later ones and of the row.
+/// The residual sum of squares when a value is regressed on seasonal dummies and on the two values
+/// before it. The seasonal means are removed first, and then the two lags by Gram–Schmidt.
 fn innovations(series: &[f64], period: usize) -> f64 {
     let whole = series.windows(3).enumerate().filter(|(_, y)| y.iter().all(|y| !y.is_nan()));
     let mut rows: Vec<_> = whole.map(|(row, y)| (row % period, [y[0], y[1], y[2]])).collect();

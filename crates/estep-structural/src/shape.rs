@@ -16,7 +16,7 @@ pub enum Trend {
     Level,
     /// A level and a slope, each with noise.
     Linear,
-    /// The same with no noise in the level.
+    /// A level and a slope, with noise only in the slope: an integrated random walk.
     Smooth,
 }
 
@@ -150,8 +150,9 @@ impl Shape {
     /// [`Self::settled`] for sequences of this mean length. A season that does not say how many
     /// harmonics it has gets no more than such a sequence supports, but at least one.
     ///
-    /// H harmonics of a period P are a stable fit only if no gap in its phases exceeds P / 2H
-    /// (Gröchenig's condition). Beyond that, their values in the gap grow exponentially with H.
+    /// H harmonics of a period P can be fitted stably only if no stretch of the period that is longer
+    /// than P / 2H goes unobserved (Gröchenig's condition). Beyond that, the fitted values in the
+    /// unobserved stretch grow exponentially with H.
     pub fn supported_by(&self, rows: f64) -> Result<Self> {
         let mut settled = self.settled()?;
         for Season { period, harmonics } in &mut settled.seasons {

@@ -1,4 +1,4 @@
-//! The components that forget their start: a damped cycle, and an autoregression.
+//! The stationary components: a damped cycle, and an autoregression.
 
 use std::f64::consts::{PI, TAU};
 
@@ -9,7 +9,8 @@ use faer::{Mat, MatRef, mat};
 /// The least distance of a damping or a partial correlation from ±1, where the variance would be infinite.
 pub(crate) const MARGIN: f64 = 1e-9;
 
-/// Two states that turn once in a period, and shrink at each row.
+/// A damped stochastic cycle. At each row its two states are rotated by the angle 2π / `period`, and
+/// multiplied by `damping`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cycle {
     /// The rows in one turn: more than 2.
@@ -19,7 +20,7 @@ pub struct Cycle {
 }
 
 impl Cycle {
-    /// The angle of one row.
+    /// The frequency, in radians per row.
     pub(crate) fn frequency(self) -> f64 {
         TAU / self.period
     }
@@ -70,7 +71,8 @@ pub(crate) fn orders(partials: &[f64]) -> Vec<Vec<f64>> {
     orders
 }
 
-/// The same recursion, backwards.
+/// The partial autocorrelations of an autoregression, by running the Durbin–Levinson recursion
+/// backwards.
 pub(crate) fn partial_correlations(coefficients: &[f64]) -> Vec<f64> {
     let (mut current, mut partials) = (coefficients.to_vec(), Vec::new());
     while let Some(partial) = current.pop() {

@@ -3,8 +3,8 @@
 use super::close;
 use crate::{Coordinates, Data, Described, Em, Model};
 
-/// At the coordinates of another model of its shape, `model` becomes that one. So they must cover
-/// every free parameter, which [`super::model`] does not ask.
+/// Checks that `model`, given the coordinates of another model of its shape, has that model's likelihood.
+/// So the coordinates must cover every free parameter, which [`super::model`] does not require.
 #[track_caller]
 pub fn coordinates<M: Model>(model: &M, data: Data<'_>) {
     let other = Em::textbook(3).prior(true).refine(model.clone(), data).unwrap();

@@ -153,7 +153,7 @@ impl Field {
         if !structure.is_diagonal() {
             require_room(self.spec.name, matrices * side, side)?;
         }
-        // About the first term, so that equal terms give exactly that.
+        // Average the differences from the first term, so that the mean of equal terms is exact.
         let mean = |count: usize, term: &dyn Fn(usize) -> f64| {
             term(0) + (0..count).map(|index| term(index) - term(0)).sum::<f64>() / count as f64
         };

@@ -1,5 +1,6 @@
-//! Zeros among probabilities and rates. No update moves one, so those of a start are held, and are
-//! not parameters. A fit with no prior can also end at zeros, and those are estimates like any other.
+//! Zeros among probabilities and rates. EM never moves a zero, so zeros in the starting model are
+//! structural, and do not count as parameters. A fit with no prior can also converge to zeros, which count
+//! as estimates.
 
 use super::{Domain, Field};
 

@@ -1,4 +1,6 @@
-//! The search for the best optimum: a few starts, then moves from the best until the [`rule`] ends it.
+//! The search for the global optimum. It runs EM from a few independent starts, and then from moves:
+//! changes to a few states of the best fit, such as a split and a merge. Each such short run is a trial.
+//! The stopping [`rule`] ends the search.
 //!
 //! Large data are searched on a subsample first. That is a shortcut, so it is checked: its winner is
 //! run on all the rows, and gets moves from a second subsample that holds the rows it explains worst.
@@ -87,7 +89,7 @@ impl<M: Start> Searcher<'_, M> {
         })
     }
 
-    /// So many rows at random, or else all.
+    /// A random subsample of about `rows` rows, or all the rows if that is `None`.
     fn sample(&self, rows: Option<usize>) -> Result<Rows> {
         let Self { em, template: model, prior, .. } = *self;
         let plan = Plan { model, fitted: false, rows: rows.unwrap_or(usize::MAX), seed: em.seed };
@@ -123,7 +125,8 @@ impl<M: Start> Searcher<'_, M> {
     fn explore<'a>(&'a self, problem: &'a Problem<M>) -> Result<Trials<'a, M>> {
         let effort = self.template.effort(problem.data);
         let mut trials = Trials::new(self.em, self.trial_data(problem), &effort);
-        // Starts that the caller asked for all run. Others make up for those that fail.
+        // If the caller set the number of starts, exactly that many run. Otherwise one batch runs, and if
+        // all of it fails, more starts follow until one succeeds.
         let (asked, draw) = (self.em.restarts, |index| self.draw(problem, index));
         let first = asked.unwrap_or(BATCH);
         while trials.starts < first && !trials.interrupted {
@@ -156,8 +159,10 @@ impl<M: Start> Searcher<'_, M> {
     ) -> Result<()> {
         let (mut failures, mut walk) = (0, None);
         while trials.can_go_on() {
-            // The way to a better optimum may lead through worse ones. So every other round makes its
-            // moves from the head of a walk, which always steps to the best optimum not seen before.
+            // The way to a better optimum may lead through worse ones. So after a round without a gain,
+            // every other round makes its moves from `walk` instead of the best fit. As in a tabu search,
+            // `walk` steps to the best optimum of its round that had not been seen before, even if that is
+            // worse.
             let walks = failures % 2 == 1 && walk.is_some();
             let Some(fit) = walk.as_ref().filter(|_| walks).or(trials.best()) else { break };
             let random = &mut self.stream(usize::MAX - trials.starts - trials.moves - failures);
@@ -211,7 +216,7 @@ fn cycles(effort: &Effort, rows: usize) -> f64 {
     effort.per_row * rows as f64 + effort.per_update
 }
 
-/// Whether another start might not meet this error.
+/// Whether this error may be specific to one start, so that the search should go on with others.
 fn is_about_the_start(error: &Error) -> bool {
     !matches!(error, Error::Source(_) | Error::Value { .. })
 }

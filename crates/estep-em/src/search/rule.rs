@@ -17,7 +17,7 @@ pub(super) struct Rule {
     pub(super) patience: usize,
     /// A trial ends when it has fewer nats than this left to gain.
     pub(super) tolerance: f64,
-    /// The nats by which other rows might change the lead of one optimum over another.
+    /// The nats by which the difference in score between two optima might change on another subsample.
     pub(super) sampling_error: f64,
     /// The best score when the count last began.
     score: f64,
@@ -49,8 +49,8 @@ impl Rule {
         }
     }
 
-    /// Adapts the rule to all the rows, after a search of this `share` of them. Runs that gain nothing
-    /// may then take as much work as they did there.
+    /// Scales down the patience for runs on the full data, after a search on this `share` of the rows. Runs
+    /// without a gain then cost about as much in total as they did on the subsample.
     pub(super) fn shorten(&mut self, share: f64) {
         if !self.is_thorough {
             self.patience = ((share * self.patience as f64).ceil() as usize).max(BATCH);

@@ -10,7 +10,7 @@ pub(super) struct Optimum<M: Start> {
     pub(super) run: Run<M>,
     /// The log-likelihood less the penalty for overfitting, by which optima are ranked.
     pub(super) score: f64,
-    /// The log-likelihood that it gained when the stronger prior of the trial was taken away.
+    /// The rise in log-likelihood when the trial's stronger prior was replaced by the final, weak prior.
     pub(super) gain_on_release: f64,
     /// The number of states that copy another, or have one row or none.
     pub(super) wasted_states: usize,
@@ -83,7 +83,8 @@ impl<M: Start> TrialData<'_, M> {
             if let Some((before, rival)) = before_release.zip(rival)
                 && (before - (rival.log_likelihood - expected_gain)).abs() < rule.tolerance
             {
-                // It has come back to the rival, so the rest of the run would repeat the rival's.
+                // Under the stronger prior this run has the log-likelihood that the rival had. So it is
+                // taken to be at the same optimum, and the remaining stage is skipped.
                 let (score, gain_on_release) = (rival.score, expected_gain);
                 return Ok(Optimum { score, gain_on_release, wasted_states: 0, run });
             }
@@ -107,6 +108,8 @@ impl<M: Start> TrialData<'_, M> {
         })
     }
 
+    /// Scores a run by its log-likelihood less the overfitting penalties of its `Assessment`, and counts
+    /// its duplicate or nearly empty states.
     pub(super) fn rank(&self, run: Run<M>) -> Optimum<M> {
         let Assessment { optimism, uneven_credit, diagnostics, .. } = run.assess(self.prior);
         let is_wasted = |found: &&Diagnostic| {

@@ -20,7 +20,7 @@ pub(super) struct Trials<'a, M: Start> {
     pub(super) rule: Rule,
     /// The best few distinct optima, best first.
     leaders: Vec<Optimum<M>>,
-    /// The number of runs that have come back to the best since it was found.
+    /// The number of later runs that have converged to the best optimum since it was found.
     returns: usize,
     /// The score of every optimum so far.
     scores_seen: Vec<f64>,
@@ -51,8 +51,9 @@ impl<'a, M: Start> Trials<'a, M> {
 
     /// Runs the winner of the trials on a subsample, and its close rivals, on these rows.
     ///
-    /// The winner may have a state to spare, which EM would take long to move to rows that the subsample
-    /// lacked. So if it has not converged after a few updates, the first `moves` from it are tried.
+    /// The winner may have a redundant state, which EM would be slow to move to a cluster that the
+    /// subsample missed. So if the winner has not converged after a few updates, its first `moves` are
+    /// tried.
     pub(super) fn continue_from(
         &mut self,
         subsample: Trials<M>,
@@ -92,8 +93,8 @@ impl<'a, M: Start> Trials<'a, M> {
         self.leaders.first().map(|best| &best.run.point.model)
     }
 
-    /// Whether at least as many runs have come back to the best fit as there are leaders. A thorough
-    /// search asks for as many as its patience.
+    /// Whether the best optimum has been reached again often enough: at least once for each optimum in
+    /// `leaders`, and in a thorough search at least `patience` times.
     pub(super) fn agree(&self) -> bool {
         let least = if self.rule.is_thorough { self.rule.patience } else { 0 };
         self.returns >= self.leaders.len().max(least)
@@ -145,8 +146,8 @@ impl<'a, M: Start> Trials<'a, M> {
 
     /// What the next trials have to beat, unless they are all to run to their end.
     fn rival(&self) -> Option<Rival> {
-        // A run that crosses a plateau seems unable to win. So where the search has no moves to make up
-        // for such a loss, the first starts are never given up.
+        // A run that is crossing a plateau looks hopeless, and would be abandoned wrongly. Moves can make
+        // up for that, so until a move has been tried the first starts all run to their end.
         let is_early = self.data.batch > 1 && self.starts <= self.rule.patience + 1;
         if is_early && self.em.search != Search::None && self.moves == 0 {
             return None;
@@ -163,7 +164,8 @@ impl<'a, M: Start> Trials<'a, M> {
 
     /// Runs `count` trials side by side, and says whether one of them beat the best fit.
     fn run(&mut self, count: usize, updates: usize, start: &Starts<M>) -> Result<bool> {
-        // Trials always use the prior. Without it, what a subsample lacks would become impossible.
+        // Trials always use the prior. Without it, a symbol or a transition that is absent from a subsample
+        // would get probability 0.
         let updates = if self.interrupted { 0 } else { self.em.iterations.min(updates) };
         let tolerance = self.em.tolerance.max(self.rule.tolerance / self.data.observations);
         let em = self.em.clone().iterations(updates).tolerance(tolerance);
@@ -220,8 +222,8 @@ impl<'a, M: Start> Trials<'a, M> {
         let (em, prior, same) = (self.em, self.data.prior, self.rule.same_optimum());
         let mut leaders = std::mem::take(&mut self.leaders);
         let (mut finished, mut unfinished) = (Vec::<Optimum<M>>::new(), Vec::new());
-        // A fit that wastes a state is a good one to move on from, but a poor one to return. So here
-        // each such state costs a nat for each row.
+        // A fit with a duplicate or nearly empty state is a good basis for moves, but a poor result. So in
+        // this final ranking each such state costs one nat per observation.
         let worth =
             |found: &Optimum<M>| found.score - found.wasted_states as f64 * self.data.observations;
         leaders.sort_by(|a, b| worth(b).total_cmp(&worth(a)));

@@ -8,7 +8,8 @@ pub use subsample::{Interest, Plan, Subsample};
 
 use crate::{Error, Expectation, Problem, Result, Start, Survey};
 
-/// All that a fit asks of its data. Each answer merges, so each chunk can give its own share.
+/// The three passes over the data that a fit needs. The result of each can be computed for each chunk
+/// separately, and then merged.
 ///
 /// The methods are called from one thread at a time. An error that is [`Error::Source`] ends the fit.
 pub trait Source<M: Start>: Sync {

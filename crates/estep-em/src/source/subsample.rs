@@ -1,9 +1,10 @@
 //! A bounded, weighted copy of large data, which merges in any order.
 //!
-//! Rows are taken in windows. A window of size s gets the key u / s, with u uniform, and those with
-//! the smallest keys are kept. If τ is the smallest key left out, then weighting each by
-//! max(1, 1 / (τ s)) makes every sum unbiased (priority sampling). The windows that a model explains
-//! worst are kept too, with a weight of 1, since a few rows in a million may need a state of their own.
+//! Rows are drawn in windows of consecutive rows, by priority sampling. The size s of a window is the sum
+//! of weight × rarity over its rows. It gets the key u / s, with u uniform on (0, 1), and the windows with
+//! the smallest keys are kept. If τ is the smallest key left out, then weighting each kept window by max(1,
+//! 1 / (τ s)) makes every sum unbiased. The windows that a model explains worst are kept too, with a weight
+//! of 1, since a few rows in a million may need a state of their own.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -19,7 +20,7 @@ const PIECE: usize = 1 << 15;
 /// How much one row deserves a place in a subsample, according to a fitted model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interest {
-    /// The nats by which it is less likely than the other rows of its state.
+    /// The mean log-density of the rows in this row's state, minus the log-density of this row.
     pub surprise: f64,
     /// The inverse of its state's share of the rows, so that every state is sampled alike.
     pub rarity: f64,
@@ -174,10 +175,12 @@ impl<M: Start> Plan<'_, M> {
 }
 
 impl Subsample {
-    /// Keeps the windows that come first by key, and those that come first by surprise.
+    /// Keeps the windows with the smallest keys, and those with the largest surprise, about `wanted` rows
+    /// of each.
     fn thin(&mut self) {
         let (windows, wanted) = (&self.windows, self.wanted);
-        // The windows that reach `wanted` rows in some order, and the one after them.
+        // The first windows in ascending order of `rank` that together have `wanted` rows, and the rank of
+        // the next window.
         let leading = |rank: &dyn Fn(&Window) -> f64| {
             let mut order: Vec<(f64, usize)> = windows.iter().map(rank).zip(0..).collect();
             let place = |index: usize| (windows[index].chunk, windows[index].rows.start);

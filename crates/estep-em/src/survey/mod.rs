@@ -1,4 +1,5 @@
-//! One look at all the data, in chunks that merge, from which the prior follows.
+//! One pass over the data that collects the summaries from which the prior is built. The summaries of
+//! separate chunks can be merged.
 
 mod inputs;
 mod prior;
@@ -13,7 +14,8 @@ pub use shape::ShapePrior;
 
 use crate::{Data, Error, Merge, Result, Rows};
 
-/// With this many rows for each level, ties are so common that the least gap is the rounding step.
+/// A column counts as rounded if it has at least this many sampled rows per distinct value. The smallest
+/// gap between its values is then taken as the rounding step.
 const TIED: f64 = 1.2;
 /// The most rows that are sorted to find spreads and ties.
 const SAMPLE_ROWS: usize = 2048;
@@ -31,7 +33,8 @@ pub struct Survey {
     observations: f64,
     /// What the next row's hash is made from.
     counter: u64,
-    /// Each sampled row with its hash and weight. A row is kept if `level` bits of its hash are 0.
+    /// Each sampled row with its hash and weight. A row is kept if the leading `level` bits of its hash are
+    /// 0, that is with probability 2^−`level`.
     sample: Vec<(u64, f64, SampledRow)>,
     level: u32,
 }

@@ -42,8 +42,10 @@ pub struct ColumnSummary {
 }
 
 impl ColumnSummary {
-    /// The least variance that the data can resolve in this column: that of rounding to its
-    /// resolution, or to 64 bits.
+    /// The least variance that the data can resolve in this column. Rounding to a step h, the `resolution`,
+    /// has the variance h²/12. That is capped at a third of the column's variance, and is at least the
+    /// variance of floating-point rounding. For a constant column, h is the place value of its last decimal
+    /// digit.
     pub fn variance_floor(&self) -> f64 {
         let arithmetic = Self::arithmetic_floor(self.magnitude);
         if self.variance <= arithmetic {
@@ -62,7 +64,8 @@ impl ColumnSummary {
         (NOISELESS * self.spread.powi(2)).max(Self::arithmetic_floor(self.magnitude))
     }
 
-    /// The variance below which a normal density gives one level a probability above 1.
+    /// h²/2π, where h is the `resolution`. Below this variance, the peak of a normal density times h
+    /// exceeds 1, so that one rounded value would get a probability above 1.
     pub fn level_variance(&self) -> f64 {
         self.resolution.powi(2) / TAU
     }

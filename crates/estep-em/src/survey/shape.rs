@@ -14,7 +14,7 @@ pub struct ShapePrior {
     pub state: usize,
     /// The first column of the covariance, which tells the groups of a mixed model apart.
     pub first_column: usize,
-    /// m
+    /// m, the number of pseudo-observations.
     pub weight: f64,
     /// The factor that brings the pooled covariance to the size of this state.
     pub size: f64,

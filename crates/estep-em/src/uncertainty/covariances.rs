@@ -1,9 +1,10 @@
 //! Coordinates for a stack of covariances that keep their structure.
 //!
-//! Each is Σ = F Fᵀ with F = B T diag(s e^(z/2)). The coordinates change the log-variances z, or one
-//! entry of a matrix X. If shape and orientation are both shared by the states, or both free, B is the
-//! Cholesky factor and T = I + X, with X strictly lower triangular. Otherwise B holds the eigenvectors,
-//! and T = I + X + X²/2 with X = −Xᵀ, which is a rotation to second order.
+//! Each matrix is Σ = F Fᵀ with F = B T diag(s e^(z/2)). The basis B and the scales s are constants, such
+//! that z = 0 and T = I give the fitted matrix. A coordinate changes the log-variances z, or one entry of a
+//! matrix X. If shape and orientation are both shared by the states, or both free, B is the Cholesky
+//! factor, s = 1 and T = I + X, with X strictly lower triangular. Otherwise B holds the eigenvectors, s the
+//! standard deviations along them, and T = I + X + X²/2 with X = −Xᵀ, which is a rotation to second order.
 
 use std::ops::Range;
 
@@ -147,7 +148,8 @@ impl Covariances {
         }
     }
 
-    /// Appends the gradient in the coordinates, given the gradient G in all entries. That in F is 2 G F.
+    /// Appends the gradient in the coordinates, by the chain rule from G = ∂ℓ/∂Σ, which is read from
+    /// `in_entries`. Since Σ = F Fᵀ, ∂ℓ/∂F = 2 G F.
     pub(super) fn chain_rule(&self, steps: &[f64], in_entries: &[f64], gradient: &mut Vec<f64>) {
         let side = self.side;
         let in_z_and_x = |(k, (scales, x)): (usize, (Vec<f64>, Mat<f64>))| -> (Vec<f64>, Mat<f64>) {
@@ -188,7 +190,7 @@ impl Covariances {
         self.first + matrix * size..self.first + (matrix + 1) * size
     }
 
-    /// s e^(z/2) and X for each matrix.
+    /// For each covariance matrix, its scales s e^(z/2) and its X, after moving the coordinates by `steps`.
     fn states(&self, steps: &[f64]) -> Vec<(Vec<f64>, Mat<f64>)> {
         let side = if self.bases.is_empty() { 0 } else { self.side };
         let mut states: Vec<_> =
@@ -212,6 +214,7 @@ impl Covariances {
         states
     }
 
+    /// F = B T diag(`scales`) for one matrix, with T built from `x` as in the module's comment.
     fn factor(&self, matrix: usize, scales: &[f64], x: &Mat<f64>) -> Mat<f64> {
         let square = self.rotates.then(|| product(x.as_ref(), x.as_ref()));
         let turn = |i: usize, j: usize| {

@@ -1,4 +1,5 @@
-//! The chart that the domains of a model's fields give, for a model with [`Model::gradient`].
+//! Unconstrained coordinates (a chart) for a model with [`Model::gradient`], chosen by the domain of each
+//! field. An entry is one number of a field, and entries are indexed across all fields in order.
 //!
 //! | domain | coordinate |
 //! | --- | --- |
@@ -17,7 +18,8 @@ use super::regressors::{Regressors, regressor_axis};
 use super::{FlatOutcome, Withheld};
 use crate::{Axis, Chart, Described, Domain, Field, Model, Parameters, Prior, Result, Role};
 
-/// A probability that the data do not pin down is at its bound if it is nearer to it than this.
+/// If the likelihood is flat in a probability, the probability is reported as on the boundary when it is
+/// within this distance of its bound, and otherwise as not identified.
 const RARE: f64 = 0.1;
 
 /// Some coordinates, with the entries that they move.
@@ -217,7 +219,8 @@ fn with_locations(origin: &Parameters, offsets: &[usize], entry: usize) -> Vec<u
     entries
 }
 
-/// The covariances of the columns that a field gives the means of.
+/// The covariance field that goes with a field of means or coefficients: the one with the same group,
+/// states and columns.
 fn noise_of<'a>(origin: &'a Parameters, field: &Field) -> Option<&'a Field> {
     let is_noise = |other: &&Field| {
         let is_alike = other.group == field.group && other.axes.get(..2) == field.axes.get(..2);
@@ -226,7 +229,10 @@ fn noise_of<'a>(origin: &'a Parameters, field: &Field) -> Option<&'a Field> {
     origin.fields.iter().find(is_noise).filter(|_| field.spec.domain == Domain::Real)
 }
 
-/// The entries and the weights of each coordinate of a real field.
+/// For each coordinate of a real field, the (entry, weight) pairs by which one unit of it moves the
+/// parameters. A unit shifts a state's mean by one column of the Cholesky factor of its noise, per unit of
+/// a whitened regressor. Any learned intercept moves too, so that the fit at the regressors' mean is
+/// unchanged.
 fn directions(
     origin: &Parameters,
     number: usize,

@@ -15,12 +15,13 @@ use crate::{Domain, Parameters, Result};
 
 /// The step of a difference, in the units of a chart.
 const STEP: f64 = 1e-4;
-/// A shorter step is taken if that one is many times this number of standard errors.
+/// If a difference step is longer than `MARGIN` times this many standard errors, it is shortened to this
+/// many.
 const MOST_ERRORS: f64 = 0.03;
-/// With more rounding than this in the differences, longer steps are tried.
+/// If the relative rounding error of the differences exceeds this, longer steps are tried.
 const NOISY: f64 = 1e-5;
-/// An eigenvalue counts as positive if it is this many times its likely error. At the square of this
-/// ratio it needs no refinement.
+/// An eigenvalue counts as positive if it is this many times its estimated error. If every eigenvalue is
+/// `MARGIN`² times the error due to the remaining gradient, no Newton steps are needed.
 const MARGIN: f64 = 10.0;
 /// The least eigenvalue that counts. It stands for a standard error 10⁴ times what it would be if all
 /// other parameters were known.
@@ -32,8 +33,8 @@ const FLAT_SHARE: f64 = 0.05;
 const ROUNDS: usize = 5;
 const NEWTON_STEPS: usize = 12;
 
-/// The nats that may be left to gain at a maximum: those of one standard error, and of the fit's
-/// tolerance.
+/// How far below the maximum a fit's log-likelihood may be, in nats: 0.5, which is the loss at a distance
+/// of one standard error, plus an allowance for the stopping tolerance.
 pub(super) fn most_gain(observations: f64) -> f64 {
     0.5 + 1e-6 * observations
 }
@@ -52,7 +53,8 @@ pub(super) struct Point {
 }
 
 impl Point {
-    /// With the log-likelihood multiplied by `scale`. There is none unless all is finite.
+    /// The point with its log-likelihood and gradient multiplied by `scale`, or `None` if either is not
+    /// finite.
     pub(super) fn new(
         at: &[f64],
         objective: f64,
@@ -80,8 +82,8 @@ type Evaluate<'a> = &'a dyn Fn(&[f64]) -> Result<Option<Point>>;
 pub(super) struct Information {
     /// The coordinates that are not held at a bound.
     active: Vec<usize>,
-    /// For each, its standard error if all others were known, but at most one unit of the chart. The
-    /// fields below are in these units.
+    /// For each active coordinate, its standard error if all others were known, but at most one unit of the
+    /// chart. The fields below are in these units.
     units: Vec<f64>,
     dimension: usize,
     /// For each entry, its derivative in each active coordinate that moves it.
@@ -107,8 +109,9 @@ pub(super) struct Information {
 }
 
 impl Information {
-    /// The information at the maximum near a chart's origin, unless that is over `most_gain` nats higher.
-    /// If the chart `has_log_scales`, coordinates that tend to a bound are held.
+    /// The information at the maximum nearest to the chart's origin, or `None` if that maximum is more than
+    /// `most_gain` nats above the origin. If the chart `has_log_scales`, coordinates whose parameter tends
+    /// to a bound are held fixed and left out.
     pub(super) fn new(
         evaluate: Evaluate<'_>,
         dimension: usize,
@@ -122,7 +125,8 @@ impl Information {
         loop {
             let mut found = differences.measure(&point)?;
             if found.noise > NOISY && differences.step_factor == 1.0 {
-                // It balances noise / step_factor against (step_factor × STEP)².
+                // This factor minimises the sum of the rounding error, noise / step_factor, and the
+                // truncation error, (step_factor × STEP)².
                 let step_factor = (0.5 * found.noise.min(1.0) / (STEP * STEP)).cbrt();
                 let mut longer = Differences { step_factor, ..differences.clone() };
                 let other = longer.measure(&point)?;
@@ -176,12 +180,13 @@ impl Information {
         self.score_products.is_some()
     }
 
-    /// The coordinates that take no entry.
+    /// The coordinates that are not active: those held fixed at a bound, and left out of the information.
     pub(super) fn held(&self) -> impl Iterator<Item = usize> {
         (0..self.dimension).filter(|coordinate| self.active.binary_search(coordinate).is_err())
     }
 
-    /// The standard error of Σ weight × entry, unless a flat direction moves it. It is 0 if nothing does.
+    /// The standard error of Σ weight × entry, by the delta method. It is `None` if the sum changes along a
+    /// direction in which the likelihood is flat, and 0 if the sum depends on no active coordinate.
     pub(super) fn error(&self, terms: &[(usize, f64)]) -> Option<f64> {
         let derivatives = || {
             let each = terms.iter().map(|&(entry, weight)| (&self.jacobian[entry], weight));
@@ -227,11 +232,14 @@ impl Information {
         slope < NEAR * self.second_derivatives[entry]
     }
 
-    /// The largest eigenvalue that a flat direction might seem to have.
+    /// The threshold at or below which this eigenvalue cannot be told from 0, given the errors in the
+    /// Hessian.
     fn eigenvalue_error(&self, axis: usize) -> f64 {
         MARGIN * (self.asymmetries[axis] + self.distance_left) + LEAST_EIGENVALUE
     }
 
+    /// The length, in the units of the chart, of the Newton step from `point` with the diagonal of the
+    /// information.
     fn distance_left(&self, point: &Point) -> f64 {
         let steps =
             self.active.iter().zip(&self.units).map(|(&i, unit)| point.gradient[i] * unit * unit);
@@ -313,8 +321,10 @@ impl Differences<'_> {
                 self.steps[i] = Some(short * MOST_ERRORS / errors);
                 continue;
             }
-            // Towards a bound ℓ = −c eᵗ, so Newton's step in t stays at 1. In the interior it is 0,
-            // and the curvature is the square of the distance from the bound in standard errors.
+            // Let t be a logarithmic coordinate, and ℓ the log-likelihood. If the maximum is at the bound
+            // t = −∞, then ℓ ≈ const − c eᵗ, and the Newton step |gradient| / curvature stays at 1. At an
+            // interior maximum that step is 0, and the curvature is the squared distance from the bound in
+            // standard errors. The coordinate is held if either test points to the bound.
             let curvature = (below.gradient[i] - above.gradient[i]) / (2.0 * step);
             if self.has_log_scales && curvature < centre.gradient[i].abs() / NEAR + NEAR * NEAR {
                 break;
@@ -325,6 +335,10 @@ impl Differences<'_> {
         Ok(None)
     }
 
+    /// The information at `centre`. Column i of minus the Hessian is the central difference of the gradient
+    /// along coordinate i. After scaling by `units`, the symmetric part of that matrix gives the
+    /// eigenvalues and eigenvectors, and the antisymmetric part estimates their error. The same points give
+    /// the Jacobian of the entries, for the delta method.
     fn measure(&mut self, centre: &Point) -> Result<Information> {
         let (dimension, entries) = (centre.at.len(), centre.values.len());
         let (jacobian, second_derivatives) = (vec![Vec::new(); entries], vec![0.0; entries]);

@@ -1,4 +1,4 @@
-//! What the coefficients in a field multiply.
+//! The means and the covariance of the regressors u that a field's coefficients multiply.
 
 use estep_numeric::factor::Factor;
 use estep_numeric::regression::COLLINEAR;
@@ -74,8 +74,9 @@ pub(super) fn regressor_axis(field: &Field) -> Option<usize> {
     field.axes.iter().position(|axis| matches!(axis, Axis::Input | Axis::Covariate | Axis::Lag))
 }
 
-/// A chart leaves out the coefficient of an input that follows from others. These are the entries
-/// that could then take its place, and so are not identified either.
+/// A chart leaves out the coefficient of an input that is collinear with others. This returns the
+/// coefficients of all the inputs in that collinear set, and any intercept that is confounded with them,
+/// since none of those is identified either.
 pub(super) fn confounded(
     parameters: &Parameters,
     offsets: &[usize],

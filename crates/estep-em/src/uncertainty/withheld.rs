@@ -126,8 +126,8 @@ pub(super) struct FlatOutcome {
     pub(super) reason: Withheld,
 }
 
-/// The entries of each component of a mixture whose weight is 0 or is not identified, as that of a
-/// copy is. Their curvature may be positive, but it depends on a weight that could be anything.
+/// The entries of each mixture component whose weight is 0 or is not identified, as when two components are
+/// identical. The information about those entries may be positive, but it depends on an arbitrary weight.
 fn of_spare_components(
     parameters: &Parameters,
     offsets: &[usize],

@@ -31,9 +31,11 @@ pub struct Bernoulli {
     outcomes: Stochastic,
     /// ln p(all zeros | k), leaving out the columns in `certain`.
     all_zeros: Vec<f64>,
-    /// What is added to that by a 1 in column j (indicator j), or by a missing cell there (indicator D + j).
+    /// What is added to `all_zeros` by a 1 in column j (entry j, the log-odds), or by a missing cell in
+    /// column j (entry D + j, which is −ln(1 − pₖⱼ)).
     changes: IndicatorTable,
-    /// The same for four columns at a time, made if the data are packed so.
+    /// `changes` summed over each bit pattern of four adjacent columns (a nibble). It is built only if the
+    /// data are packed as nibbles.
     nibble_changes: OnceLock<IndicatorTable>,
     /// The columns with pₖⱼ = 1, for each state.
     certain: Vec<Vec<usize>>,
@@ -97,7 +99,7 @@ impl Bernoulli {
         })
     }
 
-    /// The weights of 0 and of 1, for each state and column.
+    /// The weighted counts of zeros and of ones, for each state and column.
     fn counts(&self, statistics: &BernoulliStatistics) -> Vec<[f64; 2]> {
         let mut counts = Vec::with_capacity(self.states() * self.columns);
         for (state, &weight) in statistics.weights.iter().enumerate() {
@@ -156,7 +158,8 @@ impl Registered for Bernoulli {
 }
 
 kernel! {
-    /// Appends the columns that hold 1, or their nibbles. Returns whether all the others hold 0.
+    /// Appends to `on` the index of each column that holds 1, or with `as_nibbles` the indicator of each
+    /// group of four columns that has a 1. Returns whether every value is 0 or 1.
     fn list_ones(_simd, values: &[f64], as_nibbles: bool, on: &mut Vec<u32>) -> bool {
         let mut zeros_and_ones = 0;
         for (word, values) in values.chunks(64).enumerate() {

@@ -1,7 +1,8 @@
 //! Independent columns of proportions.
 //!
-//! A beta variate x is a gamma variate of mean μ and shape μφ, given that it adds up to 1 with another of
-//! mean 1 − μ and shape (1 − μ)φ. So its density and its statistics are those of two gammas.
+//! Take two independent gamma variates, one with mean μ and shape μφ, and one with mean 1 − μ and shape
+//! (1 − μ)φ. Given that their sum is 1, the first has the beta distribution with mean μ and precision φ. So
+//! the beta's density and sufficient statistics are computed from those of two gammas, for x and 1 − x.
 
 use rand_distr::Distribution;
 
@@ -9,8 +10,9 @@ use crate::Axis::{Column, State};
 use crate::scalar::*;
 use crate::{ColumnType, Domain, FieldSpec, Law, Random, Strip, Tail};
 
+/// The limits on the odds μ/(1 − μ) of the mean.
 const ODDS: [f64; 2] = [1e-30, 1e15];
-/// Beyond the upper limit, the rounding of 1 − x would show in the likelihood.
+/// The limits on the precision φ. Above the upper one, the rounding of 1 − x would affect the likelihood.
 const PRECISIONS: [f64; 2] = [1e-8, 1e22];
 
 /// p(x | k) = Πⱼ xⱼᵃ⁻¹ (1 − xⱼ)ᵇ⁻¹ / B(a, b), with a = μφ and b = (1 − μ)φ for each state and column.
@@ -71,7 +73,7 @@ impl Scalar for BetaCell {
         sums.1.add(*rows, [&features[1], &features[2]], weights);
     }
 
-    /// It maximises over φ, with the best μ for each.
+    /// Maximises the profile likelihood of φ: for each trial φ, an inner search finds the best μ.
     fn maximise(
         &self,
         sums: &Self::Sums,
@@ -92,7 +94,8 @@ impl Scalar for BetaCell {
         let derivative = |precision| gradient(with_best_mean(precision), sums)[1];
         let best = with_best_mean(argmax(derivative, precision, PRECISIONS));
         let Some(prior) = prior else { return (best[1] < PRECISIONS[1]).then_some(best) };
-        // On the floor of the variance that μ is not quite the best, so the old pair may be better.
+        // If the variance floor caps φ, the μ found without the cap is no longer optimal. The old
+        // parameters may then be better, and are kept if so.
         let new = [best[0], best[1].min(most_precision(best[0], prior))];
         let objective = |cell: &Self| {
             let [share, rest, sum] = &cell.parts;
@@ -131,7 +134,7 @@ impl Scalar for BetaCell {
     }
 }
 
-/// The odds of x, over those of μ, are an F ratio.
+/// The odds ratio (x/(1 − x)) / (μ/(1 − μ)) has the F distribution with 2a and 2b degrees of freedom.
 impl Law for BetaCell {
     fn mean(&self) -> f64 {
         self.parts[0].mean
@@ -153,9 +156,12 @@ impl Law for BetaCell {
     }
 }
 
-/// The derivatives in μ and φ. That in a = μφ is Σw [ln x + ψ(φ) − ψ(a)], and likewise for b.
+/// The derivatives of the weighted log-likelihood with respect to μ and φ, by the chain rule from the
+/// shapes a = μφ and b = (1 − μ)φ. The derivative with respect to a is `Σw [ln x + ψ(φ) − ψ(a)]`, where ψ
+/// is the digamma function. For b, x is replaced by 1 − x.
 fn gradient([mean, precision]: [f64; 2], sums: &(Deviance, Deviance)) -> [f64; 2] {
-    // That in one shape, without the term Σw (x/μ − 1), which cancels from the derivative in φ.
+    // The derivatives with respect to the shapes a and b, each without its term Σw (x/μ − 1). Those terms
+    // cancel in the derivative for φ, and `linear` restores them in the derivative for μ.
     let [a, b] = [(sums.0, mean), (sums.1, 1.0 - mean)].map(|(sums, m)| {
         sums.weight * (log_minus_digamma(m * precision) - log_minus_digamma(precision))
             - sums.about(m)

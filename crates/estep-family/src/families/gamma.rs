@@ -12,7 +12,8 @@ use crate::scalar::{
 };
 use crate::{ColumnSummary, ColumnType, Described, Domain, FieldSpec, Law, Random, Result, Strip};
 
-/// At the upper limit, the standard deviation is the rounding of the mean.
+/// The limits on the shape a. At the upper one, the standard deviation μ/√a is about the rounding error of
+/// the mean.
 const SHAPE_LIMITS: [f64; 2] = [1e-8, 1e30];
 
 /// A cell is 0 with probability z, and otherwise has the density (a/μ)ᵃ xᵃ⁻¹ exp(−a x/μ) / Γ(a),
@@ -84,13 +85,16 @@ fn most_shape(mean: f64, prior: ColumnPrior) -> f64 {
     (mean / prior.variance_floor(mean) * mean).clamp(SHAPE_LIMITS[0], SHAPE_LIMITS[1])
 }
 
-/// The weight that the prior adds to zeros and to positive values, if the column has any zeros.
+/// The pseudo-count that the prior adds both to the zeros and to the positive values, or `None` if the
+/// column has no zeros.
 fn pseudo_count(prior: ColumnPrior) -> Option<f64> {
     (prior.summary().range[0] <= 0.0).then(|| prior.prior.pseudo_count())
 }
 
 impl GammaCell {
-    /// μ = x̄, and then the a with ln a − ψ(a) = the mean of d(x/μ).
+    /// The M-step for the mean μ and the shape a of the positive values. μ is their weighted mean x̄, and a
+    /// solves ln a − ψ(a) = the weighted mean of d(x/μ), where d(r) = r − 1 − ln r and ψ is the digamma
+    /// function. Returns `None` if there is no prior and a diverges.
     fn best_positive(
         &self,
         sums: &Deviance,
@@ -110,7 +114,8 @@ impl GammaCell {
         if shape <= most {
             return Some([mean, shape]);
         }
-        // On the floor the best mean is not quite x̄, so the old pair may be better.
+        // When the variance floor caps the shape, x̄ is no longer the optimal mean. The old parameters may
+        // then be better, and are kept if so.
         let is_worse = GammaDensity::new(mean, most).log_likelihood(sums)
             < old.log_likelihood(sums) + self.log_prior_of_shape(prior);
         Some(if is_worse { [old.mean, old.shape] } else { [mean, most] })

@@ -1,8 +1,9 @@
 //! Rows of counts with any total, such as the words of a document.
 //!
-//! The density is conditional on the total n of the cells that are present, so a row with gaps is
-//! multinomial in pⱼ / P, where P is the probability of those cells. EM fills each gap with the
-//! count n pⱼ / P that it would have had. Most counts are usually 0, and only the others are visited.
+//! The density is conditional on the total n of the observed cells. So a row with missing cells is
+//! multinomial with the probabilities pⱼ / P, where P is the sum of pⱼ over its observed cells. The E-step
+//! imputes a missing cell j by its expected count n pⱼ / P. Most counts are usually 0, and only the nonzero
+//! ones are visited.
 
 use rand_distr::{Binomial, Distribution};
 
@@ -104,8 +105,8 @@ impl Multinomial {
         Self { probabilities, logs, totals, fixed_totals }
     }
 
-    /// Shares a `total` at random among the cells of `row` that are not missing. Each count is binomial,
-    /// given what the earlier cells have left of the total.
+    /// Draws multinomial counts that sum to `total` into the cells of `row` that are not missing. Each
+    /// count is drawn as a binomial, given what the earlier cells have left of the total.
     fn share_out(&self, state: usize, total: f64, random: &mut Random, row: &mut [f64]) {
         let (cells, mut rest) = (row.iter_mut().zip(self.probabilities.row(state)), 0.0);
         for (value, p) in cells.rev().filter(|cell| !cell.0.is_nan()) {
@@ -296,8 +297,8 @@ impl StateLaw for State<'_> {
         self.0.moments(self.1)
     }
 
-    /// Given the total n of the cells that are present, each is binomial, and a gap is negative
-    /// binomial. A blank row is given the state's mean total.
+    /// Given the total n of the observed cells, each observed cell is binomial, and each missing cell is
+    /// negative binomial. If every cell is missing, each is binomial with the state's mean total as n.
     fn marginals(&self, row: &[f64], add: &mut Laws) {
         let Self(family, state) = *self;
         let (shares, is_blank) = (family.probabilities.row(state), row.iter().all(|x| x.is_nan()));

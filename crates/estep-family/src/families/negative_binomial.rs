@@ -1,7 +1,8 @@
 //! Independent columns of counts that vary more than Poisson counts do.
 //!
-//! No fixed set of sums is sufficient for θ, so the statistics are a weighted histogram of each
-//! column. The M-step takes μ as its mean, which is best whatever θ, and then maximises over θ.
+//! The shape θ has no sufficient statistic of fixed size, so the statistics are a weighted histogram of
+//! each column. The M-step sets the mean μ to the histogram's mean, which is optimal for any θ, and then
+//! maximises numerically over θ.
 
 use std::sync::OnceLock;
 
@@ -64,8 +65,9 @@ impl NegativeBinomial {
 pub struct NegativeBinomialCell {
     mean: f64,
     shape: f64,
-    /// The [`terms`] of the counts 0, 1, 2 and so on, as far as the first data make them worth listing.
-    /// They equal those of the formula to the last bit, so the length changes no result.
+    /// A lookup table of the [`terms`] of the counts 0, 1, 2 and so on. Its length is chosen from the first
+    /// data that it is used on. Its entries equal the formula's to the last bit, so the length affects no
+    /// result.
     table: OnceLock<Vec<f64>>,
 }
 
@@ -160,7 +162,8 @@ impl Scalar for NegativeBinomialCell {
         if self.mean > 0.0 { weight * log_density } else { 0.0 }
     }
 
-    /// With r = (x − μ)/(θ + μ), a count gives r θ/μ, and ψ(θ + x) − ψ(θ) − ln(1 + μ/θ) − r.
+    /// With r = (x − μ)/(θ + μ), a count x contributes r θ/μ to the derivative with respect to μ, and
+    /// ψ(θ + x) − ψ(θ) − ln(1 + μ/θ) − r to the derivative with respect to θ. ψ is the digamma function.
     fn gradient(&self, histogram: &Histogram) -> [f64; 2] {
         let (mean, shape, mut gradient) = (self.mean, self.shape, [0.0; 2]);
         for (x, weight) in histogram.iter().filter(|_| mean > 0.0) {
@@ -199,9 +202,9 @@ fn terms(mean: f64, shape: f64, counts: impl Iterator<Item = f64>) -> Vec<f64> {
 kernel! {
     /// Adds the [`terms`] of the counts that are at least `first`. The slices hold whole vectors.
     ///
-    /// With n = θ + x and the remainder R of Stirling's formula, a term is
-    /// R(n) − R(θ) − θ ln((θ + μ)/n) − x ln(x(θ + μ)/μn). No part is far larger than the distance of x
-    /// from μ, so huge counts and shapes cancel no digits.
+    /// With n = θ + x and R(z) = ln Γ(z) − z ln z + z − ½ ln 2π, a term is R(n) − R(θ) − θ
+    /// ln((θ + μ)/n) − x ln(x(θ + μ)/(μn)). No part is much larger than the distance of x from μ, which
+    /// avoids catastrophic cancellation for huge counts and shapes.
     fn add_terms(simd, mean: f64, shape: f64, counts: &[f64], first: f64, out: &mut [f64]) {
         let zero = Lanes::splat(simd, 0.0);
         let (at_zero, floored) = (gamma_remainder(simd, zero + shape), mean.max(1e-290));
@@ -224,8 +227,9 @@ kernel! {
     }
 }
 
-/// The θ that suits counts with these `shares` of the weight. Newton's method in ln θ begins from `old` or
-/// from the θ that matches the variance, whichever is better, and takes only steps that gain.
+/// The maximum-likelihood θ at the given `mean`, for `counts` whose weights, the `shares`, sum to 1.
+/// Newton's method in ln θ, with finite differences, starts from the better of `old` and the
+/// method-of-moments estimate. A step is halved until it raises the likelihood.
 fn best_shape(counts: &[f64], shares: &[f64], mean: f64, old: f64) -> f64 {
     // The distance in ln θ over which derivatives are taken.
     const PROBE: f64 = 1e-3;
@@ -247,7 +251,8 @@ fn best_shape(counts: &[f64], shares: &[f64], mean: f64, old: f64) -> f64 {
     for _ in 0..50 {
         let [below, above] = [-PROBE, PROBE].map(|step| objective(shape * step.exp()));
         let (derivative, curvature) = ((above - below) / 2.0, 2.0 * value - above - below);
-        // The objective is a difference of terms of up to 16 or so.
+        // Stop if the difference is only rounding error. The objective is a difference of terms of up to 16
+        // or so, which sets the size of that error.
         if derivative.abs() <= 16.0 * f64::EPSILON * (16.0 + value.abs()) {
             break;
         }
@@ -259,7 +264,7 @@ fn best_shape(counts: &[f64], shares: &[f64], mean: f64, old: f64) -> f64 {
             steps.take_while(|step| step.abs() > 1e-6).map(|step| point(shape * step.exp()));
         let Some(better) = trials.find(|trial| trial.1 > value) else { break };
         (shape, value) = better;
-        // The error of a Newton step is about its square.
+        // Convergence is quadratic: the error left after a step is about the square of the step.
         if full.abs() < PROBE {
             break;
         }

@@ -132,8 +132,8 @@ impl Scalar for PoissonCell {
 }
 
 kernel! {
-    /// out += x ln λ − λ, or the other form for a huge x. Comparisons are false for NaN, so missing cells
-    /// add nothing.
+    /// out += x ln λ − λ, or x ln(λ/x) − (λ − x) if x exceeds `HUGE`. Comparisons are false for NaN, so
+    /// missing cells add nothing.
     fn add_terms<const HAS_HUGE: bool>(simd, rows: usize, values: &Strip, rate: f64, log_rate: f64, out: &mut Strip) {
         let zero = Lanes::splat(simd, 0.0);
         for v in 0..Strip::vectors::<S>(rows) {

@@ -1,5 +1,5 @@
-//! Discrete rows as lists of the indicators that are on. Densities and counts then cost one
-//! vector addition per listed indicator, with the states across the lanes.
+//! Discrete rows in one-hot coding, each stored as the list of its indicators that equal 1. Log-densities
+//! and weighted counts then cost one SIMD addition per listed indicator, with a state in each lane.
 
 pub(crate) mod nibbles;
 
@@ -67,7 +67,8 @@ impl Indicators {
 }
 
 impl Block<'_, Indicators> {
-    /// Calls `work` with the list of each row, and room for a group of states in each.
+    /// Calls `work` with the indicator list of each row, and with an aligned buffer that holds `GROUP`
+    /// numbers for each row.
     fn with_lists(&mut self, work: impl FnOnce(&[&[u32]], &mut [f64])) {
         self.with_scratch(|block, numbers: &mut Vec<f64>| {
             let mut lists = [&[][..]; BLOCK];
@@ -107,7 +108,7 @@ impl Block<'_, Indicators> {
 const GROUP: usize = 4 * QUAD;
 /// Tables are padded to this many states. Wider vectors would take more of the cache.
 const QUAD: usize = 4;
-/// How many indicators ahead the lists are fetched.
+/// The prefetch distance in the lists, in indicators.
 const AHEAD: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -177,6 +178,8 @@ fn add<const QUADS: usize>(sums: &mut [Quad; QUADS], terms: &[Quad; QUADS]) {
 }
 
 kernel! {
+    /// Sets each row's entries of `by_row` to the sum of the `table` entries of the row's indicators, for
+    /// one group of up to 4 × `QUADS` states.
     fn look_up<const QUADS: usize>(_simd, lists: &[&[u32]], table: &[Quad], by_row: &mut [f64]) {
         let table = table.as_chunks::<QUADS>().0;
         for (list, sums) in lists.iter().zip(by_row.as_chunks_mut().0.as_chunks_mut::<QUADS>().0) {
@@ -198,6 +201,8 @@ kernel! {
 }
 
 kernel! {
+    /// Adds each row's weights in `by_row` to the `counts` of each of the row's indicators, for one group
+    /// of up to 4 × `QUADS` states.
     fn count<const QUADS: usize>(_simd, lists: &[&[u32]], by_row: &[f64], counts: &mut [Quad]) {
         let counts = counts.as_chunks_mut::<QUADS>().0;
         for (&list, weights) in lists.iter().zip(by_row.as_chunks().0.as_chunks::<QUADS>().0) {

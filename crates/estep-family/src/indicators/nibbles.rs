@@ -1,5 +1,6 @@
-//! Binary columns four at a time. Indicator 16 g + c says that the columns from 4 g on hold the bits
-//! of c. Where ones lie close together, as in images, that shortens a row's list by up to four times.
+//! Binary columns in groups of four, called nibbles. Indicator 16 g + c means that columns 4 g to 4 g + 3
+//! hold the bits of the code c, lowest bit first. Where ones lie close together, as in images, this makes a
+//! row's list of indicators up to four times shorter.
 
 use estep_logspace::kernel;
 
@@ -23,7 +24,8 @@ pub(crate) fn pay_off(data: Data<'_>) -> bool {
 }
 
 impl IndicatorTable {
-    /// The table for the nibbles of the first so many indicators: each has the sum over its ones.
+    /// The table for the nibbles of the first `columns` indicators. The entry for a code is the sum of this
+    /// table's entries for the columns in which the code has a 1.
     pub(crate) fn of_nibbles(&self, columns: usize) -> Self {
         let mut sums = Self::zeros(CODES * columns.div_ceil(BITS), self.states());
         for (sums, terms) in sums.groups.iter_mut().zip(&self.groups) {

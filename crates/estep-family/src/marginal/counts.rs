@@ -1,4 +1,4 @@
-//! The laws of counts.
+//! Distributions of counts. `Iₓ(a, b)` is the regularised incomplete beta function.
 
 use std::f64::consts::LN_2;
 
@@ -40,7 +40,7 @@ impl Count {
         Poisson::new(rate.min(LARGEST)).map_or(0.0, |counts| counts.sample(random))
     }
 
-    /// P(X > k) = Iₓ(k + 1, θ) at the odds μ/θ.
+    /// P(X ≤ k), from P(X > k) = Iₓ(k + 1, θ) with x = μ/(μ + θ).
     fn at_most(&self, k: f64) -> Tail {
         let Self { mean, shape } = *self;
         match k {
@@ -66,7 +66,7 @@ impl Law for Count {
     }
 }
 
-/// The successes in some trials.
+/// The binomial distribution.
 #[derive(Debug)]
 pub(crate) struct Binomial {
     pub(crate) trials: f64,
@@ -74,7 +74,7 @@ pub(crate) struct Binomial {
 }
 
 impl Binomial {
-    /// P(X > k) = Iₚ(k + 1, n − k).
+    /// P(X ≤ k), from P(X > k) = Iₚ(k + 1, n − k) for n trials with the success probability p.
     fn at_most(&self, k: f64) -> Tail {
         let (rest, p) = (self.trials - k, self.probability);
         match k {
@@ -121,7 +121,7 @@ fn mass(x: f64, at_most: impl Fn(f64) -> Tail) -> f64 {
     (with.exp() - without.exp()).max(0.0)
 }
 
-/// P(X < x) + ½ P(X = x)
+/// The mid-distribution function, P(X < x) + ½ P(X = x).
 fn midpoint(x: f64, at_most: impl Fn(f64) -> Tail) -> Tail {
     let (is_upper, [with, without]) = smaller_tail(x, at_most);
     let share = if without < with { (without - with).exp() } else { 1.0 };

@@ -6,7 +6,7 @@ use std::f64::consts::{LN_2, PI, TAU};
 use super::ratio::{self, INFINITE_SHAPE, log_quotient};
 use super::{Law, Tail};
 
-/// A value that is certain.
+/// A point mass at this value.
 #[derive(Debug)]
 pub struct Point(pub f64);
 
@@ -58,7 +58,7 @@ impl Law for StudentT {
         if self.degrees.is_infinite() {
             return Tail::normal(offset / self.scale);
         }
-        // t² is an F ratio.
+        // t² has the F distribution with 1 and ν degrees of freedom, whose upper tail is both tails of t.
         let square = 2.0 * log_quotient(offset.abs(), self.scale);
         let both = ratio::tail(0.5, 0.5 * self.degrees, square).log_of_side(true);
         Tail::on_side(offset > 0.0, both - LN_2)

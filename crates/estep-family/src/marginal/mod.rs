@@ -35,8 +35,8 @@ pub trait Law: Debug + Send + Sync {
     /// The density at x, or the probability of x if it has one.
     fn density(&self, x: f64) -> f64;
 
-    /// Where any real x lies in the distribution. Only an angle needs the `centre`: x is within
-    /// half a turn of it, and the circle is cut opposite it.
+    /// The mid-distribution function `P(X < x) + ½ P(X = x)` at any real x. Only an angle needs the
+    /// `centre`: x is within half a turn of it, and the circle is cut open at the opposite point.
     fn tail(&self, x: f64, centre: f64) -> Tail;
 
     /// The mean and the standard deviation, if it is normal. Mixtures of normals are evaluated faster.
@@ -44,13 +44,14 @@ pub trait Law: Debug + Send + Sync {
         None
     }
 
-    /// E\[cos(x − mean)\] of an angle.
+    /// The mean resultant length `E[cos(x − mean)]` of an angle.
     fn resultant(&self) -> f64 {
         1.0
     }
 }
 
-/// Takes a column, a weight and a [`Law`]. The weights of each column add up to 1.
+/// A callback that receives a column, a mixture weight and a [`Law`]. The weights of each column add up
+/// to 1.
 pub type Laws<'a> = dyn FnMut(usize, f64, Box<dyn Law>) + 'a;
 
 /// The distribution of one column: a mixture of [`Law`]s.
@@ -185,6 +186,9 @@ impl Marginal {
         }
     }
 
+    /// The quantile of a count at the probability Φ(`score`), found by doubling and then bisection.
+    /// The quantile of a count: the least k with Φ⁻¹(P(X ≤ k)) ≥ `score`, by doubling and bisection.
+    /// The residual at k + ½ is that normal score, since there is no mass between counts.
     fn least_count(&self, score: f64) -> f64 {
         let is_reached = |count: f64| self.residual(count + 0.5) >= score - SAME_SCORE;
         let (mut low, mut high) = (-1.0, 0.0);
@@ -200,7 +204,8 @@ impl Marginal {
         }
     }
 
-    /// Newton's method on the residual, which is linear in x for a normal, inside a bracket.
+    /// The value whose quantile residual is `score`, by Newton's method from `x`, safeguarded by bisection
+    /// between `low` and `high`. For a normal the residual is linear in x, so one step is exact.
     fn root(&self, score: f64, mut x: f64, [mut low, mut high]: [f64; 2]) -> f64 {
         for step in 0.. {
             let residual = self.residual(x);

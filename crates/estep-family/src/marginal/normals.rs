@@ -49,7 +49,7 @@ impl Normals {
 }
 
 kernel! {
-    /// The probabilities below and above x. Each keeps its digits until it underflows.
+    /// The mixture's probabilities below and above x. Each has full relative accuracy until it underflows.
     pub(super) fn probabilities(simd, normals: &Normals, x: f64) -> [f64; 2] {
         let (mut below, mut above) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
         let one = Lanes::splat(simd, 1.0);

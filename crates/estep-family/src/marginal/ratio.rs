@@ -10,10 +10,10 @@ use std::f64::consts::TAU;
 use super::Tail;
 use crate::special::stirling_error;
 
-/// It stands for an infinite shape b. Then B/b is 1, so that eˢ is a gamma variate with mean 1.
+/// A stand-in for an infinite shape b. Then B/b is 1, so that eˢ is a gamma variate with mean 1.
 pub(super) const INFINITE_SHAPE: f64 = 1e150;
-/// Beyond this in both shapes the continued fraction is slow, and the normal approximation is off
-/// by about its inverse.
+/// If both shapes exceed this, the continued fraction is slow and a normal approximation is used instead.
+/// Its error is about the reciprocal of the smaller shape.
 const NEARLY_NORMAL: f64 = 1e8;
 
 /// ln(p/q), even if the quotient is out of range.
@@ -39,7 +39,7 @@ pub fn log_density(a: f64, b: f64, s: f64) -> f64 {
     0.5 * (a / TAU * (b / (a + b))).ln() + errors - deviance(a, b, s)
 }
 
-/// Where s lies in the distribution.
+/// The distribution function at s, for the shapes a and b, held as one of its two tails.
 pub fn tail(a: f64, b: f64, s: f64) -> Tail {
     if a > b {
         return tail(b, a, -s).mirrored();
@@ -59,7 +59,8 @@ pub fn tail(a: f64, b: f64, s: f64) -> Tail {
     }
 }
 
-/// The density of s divided by Iₓ(a, b), by DiDonato and Morris's continued fraction and Lentz's method.
+/// The density of s divided by Iₓ(a, b), by DiDonato and Morris's continued fraction, where `lambda` is a
+/// (1 − x) − b x. It is evaluated by Lentz's method, whose ratios C and D are `above` and `below`.
 fn fraction(a: f64, b: f64, x: f64, lambda: f64) -> f64 {
     let mut value = a / (a + 1.0) * (lambda + 1.0);
     let (mut above, mut below) = (value, 0.0);

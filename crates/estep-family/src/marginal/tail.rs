@@ -1,4 +1,4 @@
-//! Probabilities that keep their digits at both ends, and their normal scores.
+//! Probabilities that stay accurate near both 0 and 1, and their normal scores Φ⁻¹(p).
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 
@@ -44,6 +44,7 @@ impl Tail {
         Self { is_upper: !self.is_upper, ..self }
     }
 
+    /// The log-probability of the upper or the lower tail, whichever of the two is stored.
     pub(super) fn log_of_side(self, is_upper: bool) -> f64 {
         match self.log {
             log if is_upper == self.is_upper => log,
@@ -68,8 +69,9 @@ impl Tail {
         let mut z = t
             - (2.515517 + t * (0.802853 + t * 0.010328))
                 / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
-        // The rest, δ, solves δ + aδ² + bδ³ = u, where u is Newton's step on ln P(Z > z), and a and b
-        // follow from the hazard h, since h′ = h (h − z). The limits only hold back rounding error.
+        // The remaining error δ in z solves δ + aδ² + bδ³ = u, a Taylor expansion of ln P(Z > z) in which u
+        // is Newton's step. The coefficients a and b follow from the normal hazard h, since h′ = h (h − z).
+        // The clamps only guard against rounding error.
         let (log_tail, mills_ratio) = normal_tail(z);
         let hazard = mills_ratio().recip();
         let u = (log_tail - log) / hazard;
@@ -84,7 +86,7 @@ impl Tail {
     }
 }
 
-/// ln P(Z > z), and that probability over the density at z.
+/// ln P(Z > z) for a standard normal Z, and a closure that gives the Mills ratio P(Z > z) / φ(z).
 fn normal_tail(z: f64) -> (f64, impl Fn() -> f64) {
     let log_density = -0.5 * (z * z + TAU.ln());
     // From where the probability is near underflow, by the asymptotic series (DLMF 7.12.1).

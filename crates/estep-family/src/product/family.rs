@@ -254,7 +254,7 @@ impl<F: Family + Described> Family for Product<F> {
 
 struct State<'a, F> {
     product: &'a Product<F>,
-    /// That of each group.
+    /// The distribution of each group of columns.
     laws: Vec<Box<dyn StateLaw + 'a>>,
 }
 
@@ -264,7 +264,8 @@ impl<F> State<'_, F> {
         self.product.factors[group].columns.iter().filter_map(|&j| row.get(j)).copied().collect()
     }
 
-    /// Passes on the laws that `give` has for each group's cells, under the columns of the whole.
+    /// Calls `give` on each group's distribution and cells, and passes the results to `add` with the
+    /// columns renumbered from their places in the group to their places in the whole row.
     fn gather(&self, row: &[f64], add: &mut Laws, give: fn(&dyn StateLaw, &[f64], &mut Laws)) {
         for (group, Factor { columns, .. }) in self.product.factors.iter().enumerate() {
             let add = &mut |place: usize, weight, law| add(columns[place], weight, law);

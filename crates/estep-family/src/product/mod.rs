@@ -166,7 +166,8 @@ fn copy_columns(data: Data<'_>, columns: &[usize], values: &mut Vec<f64>) {
     }
 }
 
-/// Other `values` for the rows of `data`, with their weights and perhaps their inputs.
+/// A data set with these `values`, and with the row weights of `data`. It also has the inputs of `data` if
+/// `takes_inputs` is set.
 fn with_values<'a>(data: Data<'a>, values: &'a [f64], takes_inputs: bool) -> Result<Data<'a>> {
     let mut replaced = Data::from_rows(values, values.len() / data.rows())?;
     if let Some(weights) = data.weights() {

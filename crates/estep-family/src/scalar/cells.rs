@@ -51,7 +51,7 @@ pub struct PackedCells {
     /// For each column, the least and the greatest value, and the distinct counts.
     pub(super) ranges: Vec<[f64; 2]>,
     pub(super) levels: Vec<Levels>,
-    /// The nonzero counts, in place of all that, if the family reads these data as sparse.
+    /// The nonzero counts, if the family reads these data as sparse. The other fields are then unused.
     pub(super) sparse: Option<SparseCounts>,
 }
 
@@ -64,7 +64,8 @@ struct Features {
 }
 
 impl Block<'_, PackedCells> {
-    /// Shows `visit` each column, whose cells have `count` features each, and perhaps an `index`.
+    /// Calls `visit` with the number and the cells of each column. A cell has `count` features. If `index`
+    /// is given, it maps each value to its entry in `Cells::indices`.
     pub(super) fn for_each_column(
         &mut self,
         count: usize,

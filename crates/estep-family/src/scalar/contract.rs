@@ -1,4 +1,4 @@
-//! What a scalar family has to say.
+//! The trait that a univariate distribution implements in order to become a family.
 
 use std::fmt::Debug;
 
@@ -10,7 +10,7 @@ use crate::{ColumnSummary, ColumnType, FieldSpec, Law, Merge, Prior, Random, Str
 
 /// The distribution of one column in one state.
 ///
-/// Its first parameter says where the values lie, as a mean does, and any second how widely they spread.
+/// Its first parameter is a location, such as a mean. The second, if there is one, governs the dispersion.
 pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     /// Its name in model files and commands, such as `poisson`.
     const NAME: &'static str;
@@ -29,7 +29,8 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     const FEATURES: usize = 0;
     /// Whether the values are counts, and [`Self::add`] needs a [`super::Histogram`] of them.
     const HAS_HISTOGRAM: bool = false;
-    /// The form that lets a distribution of counts skip the zeros of sparse data, if it has it.
+    /// The log-linear form of a distribution of counts, if it has one. It lets the family skip the zeros of
+    /// sparse data.
     const LOG_LINEAR: Option<LogLinear<Self>> = None;
 
     /// An array with a number for each parameter.
@@ -82,8 +83,9 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     /// Gives `add` the distribution as a mixture of laws, each with its weight.
     fn laws(&self, add: &mut dyn FnMut(f64, Box<dyn Law>));
 
-    /// For a density that can collapse onto one value: its weight, its variance, and the least variance
-    /// that its arithmetic resolves. The search judges such a collapse as it would a Gaussian's.
+    /// For a density that can collapse onto one value: the total weight of its rows, its variance, and the
+    /// least variance that floating-point arithmetic can resolve. The search uses these to penalise a
+    /// collapse as it would for a Gaussian.
     fn normal_approximation(&self, _sums: &Self::Sums) -> Option<[f64; 3]> {
         None
     }
@@ -103,7 +105,7 @@ pub struct LogLinear<S: Scalar> {
 /// The weak default prior, as it bears on one column.
 #[derive(Clone, Copy, Debug)]
 pub struct ColumnPrior<'a> {
-    /// That of all the columns.
+    /// The prior for all the columns.
     pub prior: &'a Prior,
     /// The column.
     pub column: usize,
@@ -120,16 +122,17 @@ impl ColumnPrior<'_> {
         self.summary().variance_floor().max(ColumnSummary::arithmetic_floor(mean))
     }
 
-    /// The log prior of a precision that is `ratio` times the largest which the floor allows. It is 0
-    /// up to 1, and beyond that falls faster than a likelihood can rise.
+    /// The log prior of a precision that is `ratio` times the largest which the variance floor allows. It
+    /// is 0 for a ratio up to 1, and beyond that falls faster than the log-likelihood can rise.
     pub fn log_density_of_floor(&self, ratio: f64) -> f64 {
         log_prior_of_ratio(ratio, self.prior.observations())
     }
 
-    /// The prior of a family of counts is one imaginary row. These are its count and its weight.
+    /// The prior for counts is one weighted pseudo-observation. Returns its count and its weight.
     ///
-    /// It adds the pseudo-count α to the total of each state. The count is the largest in the column, so
-    /// that the weight, α over that count, is slight beside the rows of a state of any size.
+    /// Their product is the pseudo-count α, which is thus added to each state's Σw x. The count is the
+    /// largest in the column, so that the weight, α divided by that count, is negligible for a state of any
+    /// size.
     pub fn pseudo_row(&self) -> (f64, f64) {
         let largest = self.summary().range[1].max(1.0);
         (largest, self.prior.pseudo_count() / largest)

@@ -13,7 +13,8 @@ use crate::special::stirling_error;
 use crate::stochastic::NO_WEIGHT;
 use crate::{Merge, Strip};
 
-/// The expanded forms are used while their terms are at most this many times their result.
+/// The formulas that expand ln(x/μ) into ln x − ln μ are used as long as their terms are at most this many
+/// times their result, which bounds the cancellation.
 const CANCELLATION: f64 = 1e4;
 const LARGEST_RATIO: f64 = 1e290;
 
@@ -73,7 +74,7 @@ pub struct GammaDensity {
 }
 
 impl GammaDensity {
-    /// That with this mean and shape.
+    /// The gamma density with this mean and shape.
     pub fn new(mean: f64, shape: f64) -> Self {
         let constant = 0.5 * (shape / TAU).ln() - stirling_error(shape);
         Self { mean, shape, constant, log_mean: mean.ln() }

@@ -196,7 +196,7 @@ impl<S: Scalar> Family for Independent<S> {
             .for_each(|index| out.extend(each.iter().map(|gradient| gradient.as_ref()[index])));
     }
 
-    /// The first field is measured in standard deviations of the values.
+    /// A change in the first field, the location, is measured in standard deviations of the distribution.
     fn coordinates(&self, out: &mut Coordinates) {
         for index in self.free_fields() {
             for (&value, cell) in self.fields[index].iter().zip(&self.cells) {

@@ -1,4 +1,4 @@
-//! The statistics of counts for which no fixed set of sums is sufficient.
+//! Weighted histograms, for distributions of counts that have no sufficient statistic of fixed size.
 
 use std::sync::Arc;
 

@@ -18,7 +18,8 @@ pub struct Independent<S> {
     pub(super) fixed: Vec<bool>,
     /// For each field, the structural zeros that were given, apart from its [`Self::unused`] ones.
     pub(super) held_zeros: Vec<usize>,
-    /// Σⱼ aⱼ for each state and the table of b, once sparse rows have needed the log-linear form.
+    /// For the log-linear form ln p(x) = a + b x − ln x!, the sum Σⱼ aⱼ of each state, and the table of the
+    /// coefficients b. They are computed when sparse rows first need them.
     pub(super) linear_terms: OnceLock<(Vec<f64>, Vec<f64>)>,
 }
 

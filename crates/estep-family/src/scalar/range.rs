@@ -7,13 +7,14 @@ use crate::Coordinates;
 pub struct Range {
     /// Its least and its greatest value.
     pub limits: [f64; 2],
-    /// Its value in the template from which a search begins.
+    /// Its placeholder value in the family that a blueprint builds, before the search initialises it.
     pub start: f64,
     /// The scale on which it is extrapolated.
     pub scale: Scale,
 }
 
-/// A function of a parameter in which EM moves at about a steady rate.
+/// A transformation of a parameter, chosen so that EM's iterates move at a roughly constant rate and can be
+/// extrapolated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scale {
@@ -38,8 +39,8 @@ impl Range {
         matches!(self.scale, Scale::Root | Scale::Arcsine)
     }
 
-    /// Appends the coordinates of x. They are measured in units of the change that `step` makes to
-    /// them, or else of 1.
+    /// Appends x on its transformed scale, with the unit in which its changes are measured. Given a `step`
+    /// in x, the unit is that step times the derivative of the transformation. Otherwise it is 1.
     pub(super) fn push(&self, x: f64, step: Option<f64>, out: &mut Coordinates) {
         let (value, derivative) = match self.scale {
             Scale::Linear => (x, 1.0),
@@ -54,7 +55,8 @@ impl Range {
         out.push(value, if unit.is_finite() { unit } else { 0.0 });
     }
 
-    /// The inverse of [`Self::push`], for a parameter that was `old`. It makes no structural zero.
+    /// The inverse of [`Self::push`], for a parameter whose previous value was `old`. It keeps a structural
+    /// zero, and never creates one.
     pub(super) fn take(&self, old: f64, coordinates: &mut dyn Iterator<Item = f64>) -> f64 {
         let mut next = || coordinates.next().unwrap_or(f64::NAN);
         let value = next();

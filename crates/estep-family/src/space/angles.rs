@@ -1,4 +1,4 @@
-//! Distances by the angle between rows, for wide tables of counts that are mostly 0.
+//! Cosine distances between rows, for wide tables of counts that are mostly 0.
 //!
 //! Two documents share few words, so their Euclidean distance says little but how long they are, and
 //! k-means gives nearly all rows to one centre. The cosine depends on the words that they do share.
@@ -20,7 +20,7 @@ pub(super) fn nonzero<'a>(
     data.stored(row).filter(|(_, x)| x.abs() > 0.0)
 }
 
-/// Whether angles suit these counts. It does not depend on how they are stored.
+/// Whether cosine distance suits these counts. The answer is the same for dense and for sparse storage.
 pub(super) fn suit(data: Data<'_>) -> bool {
     let cells = || (0..data.rows()).map(|row| nonzero(&data, row).count()).sum::<usize>();
     data.columns() > NARROW && (cells() as f64) < FULL * data.rows() as f64 * data.columns() as f64
@@ -32,7 +32,8 @@ pub(super) fn inverse_length(cells: impl Iterator<Item = (usize, f64)>, scales: 
     if square > 0.0 { square.sqrt().recip() } else { 0.0 }
 }
 
-/// Scales a point so that its product with a row, over the length of the row, is their cosine.
+/// Rescales a point so that its dot product with a row, divided by the length of the row, is their cosine
+/// similarity. Lengths and cosines weight each column by its entry in `scales`.
 pub(super) fn to_direction(point: &mut [f64], scales: &[f64]) {
     point.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = 0.0);
     let factor = inverse_length(point.iter().copied().enumerate(), scales);

@@ -11,19 +11,20 @@ use crate::rand::RngExt;
 use crate::stochastic::Stochastic;
 use crate::{Data, Family, Prior, Random};
 
-/// A row, and its share in some state.
+/// The index of a row, and its weight in some state. That weight is called its mass below.
 pub type Member = (usize, f64);
 
 /// Distances that differ by less than this share count as equal. Otherwise rounding would break ties, and
 /// results would depend on the columns' units.
 pub const SLACK: f64 = 1e-6;
 
-/// A new state gets this many rows' worth of all the data besides its cluster, so that it is not singular.
+/// When a state is initialised from a cluster, it also gets this total weight, in rows, spread evenly over
+/// all the rows. That keeps its estimates from being singular.
 pub const BLUR: f64 = 0.1;
 /// The k-means of a start may take as long as this many E-steps.
 pub const K_MEANS_E_STEPS: f64 = 8.0;
 
-/// One way to compare rows.
+/// A distance between the rows of a data set: weighted Euclidean, or cosine for wide sparse counts.
 pub struct Space<'a> {
     /// Empty if the coordinates are the `cells` of some data.
     points: Cow<'a, [f64]>,
@@ -36,7 +37,7 @@ pub struct Space<'a> {
     scales: Vec<f64>,
     /// The most that a squared difference counts: 1 for nominal columns, whose values only match or differ.
     caps: Vec<f64>,
-    /// Row t is placed by the values of row t + lag.
+    /// Row t is represented by the values of row t + lag.
     lag: isize,
 }
 
@@ -62,7 +63,8 @@ impl<'a> Space<'a> {
         let coordinate = |&j: &usize| {
             let column = &prior.columns()[j];
             if by_angle {
-                // Rare words count for more, but less than by 1 / variance, which heeds their noise.
+                // The weight 1 / standard deviation favours rare words, but less than 1 / variance, which
+                // would amplify their noise.
                 let scale =
                     if column.variance > 0.0 { column.variance.sqrt().recip() } else { 0.0 };
                 return (scale, f64::INFINITY);
@@ -76,7 +78,8 @@ impl<'a> Space<'a> {
         Self { points, cells, inverse_lengths, rows: data.rows(), scales, caps, lag: 0 }.measured()
     }
 
-    /// The same with the lengths of the rows under the present scales, if it needs them.
+    /// Recomputes the lengths of the rows under the current `scales`, if the distance is the cosine
+    /// distance.
     fn measured(mut self) -> Self {
         if let Some((data, lengths)) = self.cells.zip(self.inverse_lengths.as_mut()) {
             let of_row = |row| angles::inverse_length(angles::nonzero(&data, row), &self.scales);
@@ -106,8 +109,9 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// A random variant. Half the time it looks at only some columns, and in a sequence it may look
-    /// at the row before or after.
+    /// A random variant of this distance, to diversify the starts. With probability ½ it uses only a random
+    /// subset of the coordinates. If the data are `sequential`, it may represent each row by the row before
+    /// or after.
     #[must_use]
     pub fn varied(self, sequential: bool, random: &mut Random) -> Self {
         let mut space = self;
@@ -121,7 +125,7 @@ impl<'a> Space<'a> {
         space.measured()
     }
 
-    /// The row whose values place this one.
+    /// The row whose values represent `row`: `lag` rows later, clamped to the data.
     #[inline]
     fn source(&self, row: usize) -> usize {
         row.saturating_add_signed(self.lag).min(self.rows - 1)
@@ -192,10 +196,12 @@ impl<'a> Space<'a> {
         rest.fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, term| sum + term).min(1e290)
     }
 
-    /// Gives each of `rows` to the nearest of some centres, and returns their groups.
+    /// Chooses a centre for each entry of `known`, and returns the index of the nearest centre for each of
+    /// `rows`.
     ///
-    /// The centres are `known` ones, then rows drawn by mass times the distance from the centres so
-    /// far, the best of `tries` each (k-means++). Zero tries draw by mass alone.
+    /// The centres given in `known` are placed first. Each other centre is a row drawn with probability
+    /// proportional to its mass times its squared distance from the nearest centre so far, and the best of
+    /// `tries` such draws is kept (greedy k-means++). With zero tries, rows are drawn by mass alone.
     pub fn seed(
         &self,
         rows: &[Member],
@@ -268,7 +274,8 @@ impl<'a> Space<'a> {
         count: usize,
     ) -> Vec<Option<Centre>> {
         let mut sums: Vec<Option<Vec<(f64, f64)>>> = vec![None; count];
-        // Among `cells` none counts as missing, so the columns of a group all have this mass.
+        // If the rows are read from `cells`, no value counts as missing, so one total mass per group serves
+        // all its columns.
         let (mut masses, has_names) = (vec![0.0; count], self.caps.contains(&1.0));
         for (row, mass, group) in members {
             let sums = sums[group].get_or_insert_with(|| vec![(0.0, 0.0); self.scales.len()]);

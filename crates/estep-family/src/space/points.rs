@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use crate::{ColumnType, Data};
 
-/// A point for each row. Amounts are placed by their logarithms, proportions by their logits, and
-/// angles on the unit circle. Other values stay.
+/// A point for each row. Positive values are replaced by their logarithms, proportions by their logits, and
+/// angles by their cosine and sine. Other values are unchanged.
 pub(super) struct Points<'a> {
     pub(super) values: Cow<'a, [f64]>,
     /// The column behind each coordinate. The sines of any angles come last.

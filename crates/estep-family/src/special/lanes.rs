@@ -11,7 +11,8 @@ pub fn magnitude<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     x.max(x * -1.0)
 }
 
-/// ln u, given x = u − 1 as well, which has the digits where u is near 1.
+/// ln u, given also x = u − 1 computed without cancellation. Near u = 1, x corrects the rounding error of
+/// u, so that the result is as accurate as `ln_1p(x)`.
 #[inline(always)]
 pub fn log_near_one<S: Simd>(u: Lanes<S>, x: Lanes<S>) -> Lanes<S> {
     u.ln_normal() + magnitude(x).less_than(0.5).select((x - (u - 1.0)) / u, 0.0)
@@ -27,7 +28,8 @@ pub fn series<S: Simd>(simd: S, x: Lanes<S>, terms: [f64; 5]) -> Lanes<S> {
     sum
 }
 
-/// R(z) = ln Γ(z) − z ln z + z − ½ ln 2π
+/// R(z) = ln Γ(z) − z ln z + z − ½ ln 2π, the log-gamma function without the large terms of Stirling's
+/// formula.
 #[inline(always)]
 pub fn gamma_remainder<S: Simd>(simd: S, z: Lanes<S>) -> Lanes<S> {
     let is_small = z.less_than(SHIFT as f64);

@@ -5,7 +5,7 @@ pub mod lanes;
 
 use std::f64::consts::TAU;
 
-/// ln z! − ln(√(2πz) (z/e)^z)
+/// The error of Stirling's approximation, ln z! − ln(√(2πz) (z/e)^z).
 pub fn stirling_error(z: f64) -> f64 {
     if z < 15.0 {
         return libm::lgamma(z + 1.0) - 0.5 * (TAU * z).ln() - z * (z.ln() - 1.0);
@@ -15,7 +15,7 @@ pub fn stirling_error(z: f64) -> f64 {
     series.iter().fold(0.0, |sum, term| sum * inverse_square + term) / z
 }
 
-/// ln z − ψ(z), which falls from ∞ to 0 as 1/2z.
+/// ln z − ψ(z), where ψ is the digamma function. It falls from ∞ to 0, and is about 1/(2z) for large z.
 pub fn log_minus_digamma(z: f64) -> f64 {
     // ψ(z) = ψ(z + 1) − 1/z, up to where the asymptotic series holds.
     let (mut far, mut steps) = (z, 0.0);
@@ -32,12 +32,13 @@ pub fn log_minus_digamma(z: f64) -> f64 {
 pub(crate) struct Bessel {
     /// I₀(x) e⁻ˣ
     pub(crate) scaled: f64,
-    /// 1 − I₁(x)/I₀(x), which falls from 1 to 0 as 1/2x.
+    /// 1 − I₁(x)/I₀(x), the circular variance at the concentration x. It falls from 1 to 0, and is about
+    /// 1/(2x) for large x.
     pub(crate) deficit: f64,
 }
 
-/// By the power series, or by the asymptotic one where its terms get below rounding (DLMF 10.25.2
-/// and 10.40.1). I₀ − I₁ is summed term by term.
+/// Evaluates I₀ and I₁ by their power series for small x, and otherwise by their asymptotic series (DLMF
+/// 10.25.2 and 10.40.1). The difference I₀ − I₁ is summed term by term, to avoid cancellation.
 pub(crate) fn bessel(x: f64) -> Bessel {
     let is_near = x < 22.0;
     let (mut zeroth, mut first) = (1.0, if is_near { 0.5 * x } else { 1.0 });

@@ -15,7 +15,8 @@ use super::Gaussian;
 use super::factors::Covariances;
 use crate::forms;
 
-/// How often the samples are widened, each time by twice as much for the same shortfall.
+/// The most rounds in which the amount by which an estimate falls below the floor is added to its sample
+/// covariance. The multiple that is added doubles in each round.
 const WIDENINGS: i32 = 5;
 
 impl Gaussian {
@@ -42,7 +43,8 @@ impl Gaussian {
         Some(Self { means: self.means.clone(), factored: factored.ok()?, ..*self })
     }
 
-    /// The same means, with covariances for `samples` about them that have these positive `weights`.
+    /// The family with its covariances re-estimated from `samples`, the sample covariances about its means,
+    /// which have these positive `weights`. The old covariances are kept if they score better.
     pub(super) fn coupled(
         self,
         weights: &[f64],
@@ -118,6 +120,8 @@ impl Gaussian {
     }
 }
 
+/// The covariance raised to the variance `floors` wherever it is below them. A single column holds the
+/// variances of a diagonal matrix. Returns `None` if an entry is not finite or the decomposition fails.
 fn raise(matrix: &Mat<f64>, floors: &[f64]) -> Option<Mat<f64>> {
     match matrix.ncols() {
         _ if !matrix.is_all_finite() => None,
@@ -126,7 +130,7 @@ fn raise(matrix: &Mat<f64>, floors: &[f64]) -> Option<Mat<f64>> {
     }
 }
 
-/// The least factor, from 1, that takes a matrix above the floors.
+/// The least factor c ≥ 1 for which c times the covariance is at or above the floors in every direction.
 fn shortfall(matrix: &Mat<f64>, floors: &[f64]) -> Option<f64> {
     let ratios = match matrix.ncols() {
         1 => floors

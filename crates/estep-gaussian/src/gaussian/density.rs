@@ -1,4 +1,5 @@
-//! ln N(x; μ, Σ) = c − ½ |W (x − μ)|² for a block of rows.
+//! ln N(x; μ, Σ) = c − ½ |W (x − μ)|² for a block of rows. The constant c is −½ ln det 2πΣ, and the
+//! whitener W is the inverse of the lower Cholesky factor of Σ.
 //!
 //! The mean is subtracted first. Expanding the square would suit a matrix product, but would lose
 //! the digits of data that lie far from the origin.
@@ -10,7 +11,7 @@ use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
 
 /// The most vectors of rows that share each load of a parameter.
 const TILE: usize = 4;
-/// The rows of W that share each load of the data.
+/// The number of consecutive rows of W, called a slab, that share each load of the data.
 const SLAB: usize = 4;
 
 pub(super) type SlabColumn = [f64; SLAB];
@@ -29,6 +30,8 @@ pub(super) fn slabs(whitener: MatRef<'_, f64>) -> Vec<SlabColumn> {
     slab_ends(whitener.nrows()).flat_map(slab).collect()
 }
 
+/// Sets `out` to c − ½ |W (x − μ)|² for each row, where c is the `constant` and `slabs` holds W. `centred`
+/// is scratch space.
 pub(super) fn dense(
     rows: usize,
     columns: &[Strip],
@@ -73,6 +76,8 @@ kernel! {
 pub(crate) struct Tile([f64; TILE * MAX_LANES]);
 
 kernel! {
+    /// D > 4: for one tile of rows at a time, stores x − μ in `centred`, forms z = W (x − μ) slab by slab,
+    /// and sums the squares of z.
     fn tiled(simd, rows: usize, columns: &[Strip], mean: &[f64], slabs: &[SlabColumn], constant: f64, centred: &mut [Tile], out: &mut Strip) {
         // With 16 registers, a wider tile spills its sums.
         let wide = if S::REGISTER_COUNT >= 32 { TILE } else { 2 };

@@ -24,8 +24,8 @@ impl Gaussian {
     /// Sets `out` to the log-densities. Each is the sum of −δ/2, with δ the squared Mahalanobis distance of
     /// the cells that are present, and the constant −½ ln det 2πΣ of those cells.
     ///
-    /// Given strips for the `constants`, `out` gets only the first term. If there are none of those strips,
-    /// the second is left out altogether.
+    /// If `constants` is given, `out` gets only −δ/2, and the constants are written to those strips. If it
+    /// is given but empty, the constants are dropped.
     pub(crate) fn densities(
         &self,
         block: &mut Block,
@@ -89,7 +89,8 @@ impl Gaussian {
         });
     }
 
-    /// Adds the rows with their `weights`. If the covariance is tied, it tries all the states at once.
+    /// Adds the rows to the statistics with their `weights`. If the covariance is tied, it first tries the
+    /// faster way of one pooled scatter matrix for all the states.
     pub(super) fn add_rows(
         &self,
         block: &mut Block,
@@ -189,7 +190,8 @@ impl Gaussian {
     }
 }
 
-/// Adds Σw V for the rows of one pattern.
+/// Adds Σw V to each state's imputed scatter, for the rows with one pattern of missing cells. V is the
+/// conditional covariance of the missing cells given the observed ones.
 fn impute(gap: &Gap, weights: &[Strip], states: &mut [WeightedMoments]) {
     for (lane, state) in gap.states.clone().enumerate() {
         let weight: f64 = gap.slots.iter().map(|&slot| weights[state][slot]).sum();
@@ -204,7 +206,9 @@ fn impute(gap: &Gap, weights: &[Strip], states: &mut [WeightedMoments]) {
     }
 }
 
-/// Adds a block to the moments of a state, given the block's sums about the state's current mean.
+/// Adds a block to the `moments` of a state. `sums` holds Σw, Σw d and Σw d dᵀ for d = x − `mean`, the
+/// state's current mean. If centring those sums would lose too many digits, `sum_about` recomputes them
+/// about the block's own weighted mean. `centre` is scratch space.
 fn absorb(
     moments: &mut WeightedMoments,
     mean: &[f64],

@@ -22,7 +22,7 @@ pub(super) enum Covariances {
 #[derive(Clone, Debug)]
 pub(super) struct Matrices {
     each: Vec<Arc<Dense>>,
-    /// Made at the first missing cell.
+    /// Σ⁻¹ for each state, computed when a missing cell is first met.
     precisions: OnceLock<Arc<Precisions>>,
 }
 
@@ -132,7 +132,8 @@ impl Matrices {
         Self { each, precisions: OnceLock::new() }
     }
 
-    /// The one covariance that all the states have, if it pays to treat them together.
+    /// The covariance that all the states share, if they share one and there are enough states and columns
+    /// for the kernels in `tied.rs` to be faster.
     pub(super) fn shared(&self) -> Option<&Arc<Dense>> {
         let [first, others @ ..] = &self.each[..] else { return None };
         let pays = !others.is_empty() && first.factor.nrows() > FEW_COLUMNS;

@@ -1,9 +1,10 @@
 //! Rows with some cells missing.
 //!
-//! With m the missing cells and Λ = Σ⁻¹, they are normal given the rest, with covariance
-//! V = (Λₘₘ)⁻¹ and mean μₘ − V Λₘₒ (xₒ − μₒ). Once that mean is written in, the usual kernels
-//! apply: the marginal log-density is theirs plus ½ ln det 2πV, and the scatter is theirs plus V.
-//! For a diagonal Σ that mean is just μₘ, which its kernels put in by themselves.
+//! Let m index the missing cells of a row and o the observed ones, and let Λ = Σ⁻¹. Given xₒ, the missing
+//! cells are normal with covariance V = (Λₘₘ)⁻¹ and mean μₘ − V Λₘₒ (xₒ − μₒ). Once that conditional mean
+//! is filled in, the kernels for complete rows apply. The marginal log-density of xₒ is that of the filled
+//! row plus ½ ln det 2πV, and the expected scatter is that of the filled row plus V. For a diagonal Σ the
+//! conditional mean is just μₘ, which the diagonal kernels substitute themselves.
 //!
 //! Every state does the same arithmetic on a row, but rows lack different cells. So here each lane of a
 //! vector holds a state, where other kernels have a row.
@@ -66,8 +67,9 @@ impl Precisions {
     }
 }
 
-/// The partial rows of a block, and their conditional means under the last family that asked.
-/// A mixture wants these twice in a row, for the densities and then for the statistics.
+/// The rows of a block that have missing cells, and the conditional means of those cells, cached for the
+/// latest parameters. A mixture needs them twice in succession: for the densities and then for the
+/// statistics.
 #[derive(Debug, Default)]
 pub(crate) struct GapScratch {
     pub(super) patterns: Patterns,
@@ -82,6 +84,7 @@ pub(crate) struct GapScratch {
     room: Vec<PerState>,
 }
 
+/// The conditional distributions of a block's missing cells, for the states in one SIMD vector.
 #[derive(Debug, Default)]
 struct Conditional {
     /// μ
@@ -110,7 +113,8 @@ impl GapScratch {
         }
     }
 
-    /// Conditions every state on the partial rows, and shows `visit` each pattern's V.
+    /// Computes in every state the conditional mean and covariance V of each row's missing cells, given its
+    /// observed cells. Calls `visit` with V for each pattern of missing cells.
     pub(super) fn condition(
         &mut self,
         block: &Block,
@@ -179,8 +183,8 @@ pub(super) fn row_start(i: usize) -> usize {
 }
 
 kernel! {
-    /// Conditions one vector of states. If the last call was about the same rows and parameters, which
-    /// `is_known` says, its results are used again.
+    /// Computes V, ½ ln det 2πV and the conditional means, for the `states` in one SIMD vector. `is_known`
+    /// says that the last call had the same rows and parameters, in which case its results are reused.
     fn condition(simd, scratch: &mut GapScratch, block: &Block<'_>, precisions: &Precisions, states: Range<usize>, is_known: bool, visit: &mut (dyn FnMut(Gap<'_>) + '_)) {
         let GapScratch { patterns, conditionals, room, .. } = scratch;
         let entries: usize = patterns.iter().map(|(_, missing)| row_start(missing.len())).sum();

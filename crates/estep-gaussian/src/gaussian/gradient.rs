@@ -1,5 +1,6 @@
-//! The gradient. With S the expected scatter about μ of n rows, the derivative in μ is Σ⁻¹ Σw (x − μ), and
-//! that in Σ is ½ Σ⁻¹(S − n Σ) Σ⁻¹.
+//! The gradient of the log-likelihood. For a state whose rows have the total weight n = Σw and the expected
+//! scatter S about μ, the derivative with respect to μ is Σ⁻¹ Σw (x − μ), and the derivative with respect
+//! to Σ is ½ Σ⁻¹(S − n Σ) Σ⁻¹.
 
 use estep_family::faer::{Mat, MatRef};
 use estep_numeric::linalg::product;
@@ -22,7 +23,8 @@ impl Gaussian {
         }
     }
 
-    /// [`estep_family::Family::gradient`]. If the rows were reweighted, `counts` has the n of each state.
+    /// [`estep_family::Family::gradient`]. If `sums` were taken with rescaled weights, as for Student's t,
+    /// `counts` has each state's total weight n before the rescaling.
     pub(crate) fn add_gradient(
         &self,
         sums: &GaussianStatistics,

@@ -10,7 +10,8 @@ use super::Gaussian;
 #[derive(Debug)]
 pub struct ShiftedLaw<'a, F> {
     pub(crate) family: &'a F,
-    /// The Gaussian that has its μ and Σ, and its ν in this state.
+    /// The Gaussian with the family's μ and Σ, and the degrees of freedom ν of this state (∞ for a
+    /// Gaussian).
     pub(crate) normal: &'a Gaussian,
     pub(crate) degrees: f64,
     /// The state.
@@ -49,8 +50,9 @@ impl<F: Family> StateLaw for ShiftedLaw<'_, F> {
         }
     }
 
-    /// Whatever the tails, the conditional means are the values that minimise |W (x − μ)|², for the
-    /// whitener W. That is a least-squares problem in the columns of W that belong to the missing cells.
+    /// For both the normal and the t, the conditional means of the missing cells are the values that
+    /// minimise |W (x − μ)|², where W is the inverse Cholesky factor of Σ. That is a least-squares problem
+    /// in the columns of W that belong to the missing cells.
     fn imputations(&self, row: &[f64], add: &mut Laws) {
         let missing: Vec<usize> = (0..row.len()).filter(|&j| row[j].is_nan()).collect();
         let mut offsets = vec![0.0; missing.len()];

@@ -25,6 +25,8 @@ impl Gaussian {
         assess_columns(&weights, &cells, self.form(), sums.regressors, prior)
     }
 
+    /// For each column of one state, its effective weight after missing cells, and its residual variance
+    /// both given the earlier columns and alone.
     fn cells(&self, state: usize, moments: &WeightedMoments, floors: &[f64]) -> Vec<ColumnFit> {
         let floors = self.floors_about(self.mean(state), floors);
         let limits = match &self.factored {
@@ -46,7 +48,8 @@ impl Gaussian {
                 |a: usize| (0..=j).map(move |b| w(a) * moments.imputed(a.max(b), a.min(b)) * w(b));
             let lost = match moments.imputed.is_empty() {
                 true => 0.0,
-                // Near a singular matrix that sum is all rounding error. Its limit is the weight of the rows with a gap.
+                // If Σ is nearly singular, the sum below is all rounding error. Its limit is used instead:
+                // the weight of the rows that have a missing cell.
                 false if w(j).powi(-2) < SINGULAR * variance => moments.partial,
                 false => (0..=j).flat_map(imputed).sum(),
             };

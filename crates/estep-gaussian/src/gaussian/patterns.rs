@@ -17,7 +17,8 @@ pub(super) struct Patterns {
     cells: Vec<(usize, usize)>,
     /// A bit for each cell of the block, set if it is missing.
     masks: Vec<u64>,
-    /// A hash of each row's mask, above its slot. Sorting these makes equal patterns neighbours.
+    /// For each partial row, a hash of its mask in the high bits and its slot in the low bits. Sorting
+    /// these puts rows with equal patterns next to each other.
     keys: Vec<u64>,
 }
 

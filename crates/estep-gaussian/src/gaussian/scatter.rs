@@ -94,7 +94,7 @@ kernel! {
     }
 }
 
-/// The J columns from `start` on. Returns J.
+/// Sets Σw, Σw d and Σw d² in every state, for the J columns from `start` on. Returns J.
 #[inline(always)]
 fn diagonal_tile<S: Simd, const J: usize, const GAPS: bool>(
     simd: S,

@@ -1,4 +1,6 @@
-//! The prior that draws a state's covariance towards the shape of all the states: see [`ShapePrior`].
+//! The inverse-Wishart prior that shrinks a state's covariance Σ towards T = size × P, where P is the
+//! pooled covariance of all the states. It acts like m imaginary rows with the covariance T: see
+//! [`ShapePrior`].
 //!
 //! It is set from a fit (empirical Bayes), and then stays the same for a whole run of EM.
 
@@ -15,12 +17,15 @@ use super::{Gaussian, GaussianStatistics};
 
 /// The weight of a shape prior, in rows.
 const SHAPE_ROWS: f64 = 2.0;
-/// With this many rows for each column, a covariance is always left to maximum likelihood.
+/// A state with at least this many effective rows per parameter of its longest regression (about one for
+/// each column) is never marked as needing a shape prior.
 const ENOUGH_ROWS: f64 = 5.0;
-/// With fewer, it keeps its prior if it has less than this share of the pooled variance in some direction.
+/// A state with fewer rows than `ENOUGH_ROWS` asks for needs a shape prior if, in some direction, its
+/// variance is less than this fraction of the pooled variance (scaled down if the state is smaller
+/// overall).
 const THIN: f64 = 0.01;
 
-/// The shape prior of each of these many states, where it has one.
+/// For each of the `states`, its shape prior if it has one.
 pub(super) fn by_state(prior: Option<&Prior>, states: usize) -> Vec<Option<&ShapePrior>> {
     let mut shapes = vec![None; states];
     prior.into_iter().flat_map(Prior::shapes).for_each(|shape| shapes[shape.state] = Some(shape));
@@ -44,7 +49,8 @@ impl Gaussian {
         let [_, shape, orientation] = self.form().letters();
         let (row, columns) = (prior.row_weight(), self.columns as f64);
         let rows: Vec<f64> = sums.states.iter().map(|state| state.weight / row).collect();
-        // A covariance is a chain of regressions, and the longest has this many coefficients.
+        // A normal density factorises into regressions of each column on the earlier ones. The last has the
+        // most coefficients, this many.
         let is_dense = matches!(self.factored, Covariances::Dense(_));
         let coefficients = sums.regressors as f64 + if is_dense { columns } else { 1.0 };
         // The further rows that such a regression needs before its expected loss on new rows is finite.
@@ -57,7 +63,8 @@ impl Gaussian {
 
         let known = by_state(Some(prior), rows.len());
         let of_state = |state: usize| {
-            // The mean eigenvalue of P⁻¹ Σ. A single row has no spread, and takes that of the pool.
+            // The mean eigenvalue of P⁻¹ Σ. A state with a single row has no spread, so 1 is added to its
+            // `size` later, which gives it the size of P.
             let mean_ratio = || match &self.factored {
                 Covariances::Dense(all) => {
                     product(whitener.as_ref(), all[state].factor.as_ref()).squared_norm_l2()
@@ -113,7 +120,7 @@ impl Gaussian {
         prior.shapes().iter().map(log_density).sum()
     }
 
-    /// tr Σ⁻¹P
+    /// tr Σ⁻¹P, for the state's covariance Σ and the prior's pooled covariance P.
     fn trace_ratio(&self, state: usize, shape: &ShapePrior) -> f64 {
         match &self.factored {
             Covariances::Dense(all) => {

@@ -9,7 +9,8 @@ use super::tied::PooledSums;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct GaussianStatistics {
     pub(super) states: Vec<WeightedMoments>,
-    /// Further rows, of states that have a tied covariance.
+    /// With a tied covariance, the sums over the blocks that were accumulated for all states together.
+    /// Those rows are not included in `states`.
     pub(super) pooled: Option<PooledSums>,
     /// The coefficients that each column has besides its intercept, if the rows are a regression's residuals.
     #[doc(hidden)]
@@ -60,7 +61,7 @@ impl Merge for GaussianStatistics {
     }
 }
 
-/// The weighted rows of one state.
+/// The sufficient statistics of one state: the total weight, the mean and the scatter of its rows.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct WeightedMoments {
@@ -71,7 +72,8 @@ pub(super) struct WeightedMoments {
     /// may be empty if it is 0.
     pub(super) scatter: Vec<f64>,
     pub(super) is_diagonal: bool,
-    /// Σw V, what the missing cells add to it, in the same shape. Empty if there were none.
+    /// Σw V, where V is the conditional covariance of a row's missing cells. It has the layout of
+    /// `scatter`, and their sum is the expected scatter. It is empty if no cell was missing.
     pub(super) imputed: Vec<f64>,
     /// The weight of the rows that have a missing cell, if the covariance has correlations.
     pub(super) partial: f64,
@@ -109,8 +111,9 @@ impl WeightedMoments {
         if self.is_diagonal { j } else { j * (self.shift.len() + 1) }
     }
 
-    /// Whether a block's sums lie so far from their centre that centring them afterwards would
-    /// cost these moments more than a few digits. It happens when a state's rows are far from its mean.
+    /// Whether centring a block's sums, as `second` − `first`²/`weight`, would cost the merged scatter more
+    /// than about four digits in some column. That happens when a state's rows are far from its current
+    /// mean.
     pub(super) fn would_cancel(&self, weight: f64, first: &[f64], second: &[f64]) -> bool {
         let inverse = weight.recip();
         first.iter().enumerate().any(|(j, first)| {
@@ -121,8 +124,9 @@ impl WeightedMoments {
         })
     }
 
-    /// Adds rows whose mean is `offset` + `centre` from the current mean, and whose `second` sums
-    /// were taken about `centre` (Chan, Golub and LeVeque's update). Overwrites `centre`.
+    /// Merges in a batch of rows with this total `weight`, by Chan, Golub and LeVeque's update. `second` is
+    /// their Σw d dᵀ about the point current mean + `centre`, and `offset` is their mean minus that point.
+    /// Overwrites `centre`.
     pub(super) fn add(&mut self, weight: f64, offset: &[f64], centre: &mut [f64], second: &[f64]) {
         let total = self.weight + weight;
         let (share, columns) = (weight / total, self.shift.len());

@@ -6,8 +6,9 @@
 //! ln N(x; μₖ, Σ) = ln N(x; c, Σ) + dᵀ Σ⁻¹ mₖ − ½ mₖᵀ Σ⁻¹ mₖ
 //! ```
 //!
-//! and the scatter within the states is the total scatter less that between their means. Both cancel digits
-//! if the states are far apart. So each is checked, and where it fails the states are taken one by one.
+//! and the within-state scatter is the total scatter minus the between-state scatter. Both identities lose
+//! digits to cancellation if the states are far apart. So each is checked, and where the check fails the
+//! states are computed one by one.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Weak};
@@ -26,7 +27,8 @@ use super::{Gaussian, GaussianStatistics, scatter};
 
 /// With no more columns than this, the kernels for a single state keep everything in registers, and are as fast.
 pub(super) const FEW_COLUMNS: usize = 4;
-/// The largest term, in nats, that a density may cancel.
+/// The linear form is used only if the terms of dᵀ Σ⁻¹ mₖ add up to less than this in magnitude, in nats.
+/// Larger terms would lose too many digits when they cancel.
 const LARGEST_TERM: f64 = 1e5;
 /// The most that the total scatter of a column may exceed its scatter within the states.
 const LARGEST_RATIO: f64 = 1e3;
@@ -34,7 +36,8 @@ const LARGEST_RATIO: f64 = 1e3;
 const STATES: usize = 4;
 const VECTORS: usize = 2;
 
-/// The terms of the densities that depend on the state. They are worked out once for each family.
+/// The linear discriminant functions dᵀ Σ⁻¹ mₖ − ½ mₖᵀ Σ⁻¹ mₖ, which are the terms of the log-densities
+/// that depend on the state. Their coefficients are computed once for each set of parameters.
 #[derive(Default)]
 pub(super) struct Discriminants {
     /// The parameters that they are for.
@@ -42,13 +45,14 @@ pub(super) struct Discriminants {
     means: Vec<f64>,
     /// c
     pub(super) centre: Vec<f64>,
-    /// For each few states, −½ mₖᵀ Σ⁻¹ mₖ and then the D entries of Σ⁻¹ mₖ.
+    /// For each group of `STATES` states, −½ mₖᵀ Σ⁻¹ mₖ and then the D entries of Σ⁻¹ mₖ.
     coefficients: Vec<[f64; STATES]>,
     is_precise: bool,
 }
 
 impl Discriminants {
-    /// Makes them those of `family`, and says whether they are precise enough to use.
+    /// Computes the coefficients for `family`, unless they are cached. Returns whether they can be used
+    /// without serious cancellation.
     pub(super) fn prepare(&mut self, family: &Gaussian, covariance: &Arc<Dense>) -> bool {
         if self.covariance.as_ptr() == Arc::as_ptr(covariance) && self.means == family.means {
             return self.is_precise;
@@ -80,7 +84,7 @@ impl Discriminants {
         self.is_precise
     }
 
-    /// Sets `out` to the log-density of each state, given the `common` one about c.
+    /// Sets `out` to the log-density of each state, given `common`, which is ln N(x; c, Σ).
     pub(super) fn apply(
         &self,
         block: &mut Block,

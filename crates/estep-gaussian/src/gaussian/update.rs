@@ -1,5 +1,6 @@
-//! The M-step: μₖ = x̄ₖ, and Σₖ the scatter about μₖ, with the imaginary rows of any shape prior,
-//! averaged as the structure says and then raised to the prior's floor.
+//! The M-step. μₖ is the weighted mean x̄ₖ. Σₖ is the weighted covariance about μₖ, including the
+//! pseudo-observations of any shape prior. It is pooled over states or columns as the structure requires,
+//! and then raised to the prior's variance floor.
 
 use std::ops::Range;
 
@@ -169,8 +170,9 @@ impl Gaussian {
         moments.scatter(i, j) + moments.imputed(i, j) + about_fixed_mean
     }
 
-    /// Independent columns need no imputation, which would slow EM down where most cells are
-    /// missing. So the cells that were filled with the old mean are taken out again.
+    /// The sums of column j in one state. With a diagonal covariance, missing cells can be left out instead
+    /// of imputed, and imputing them would slow EM down where most cells are missing. The E-step filled
+    /// them with the old mean and variance, so their contribution is subtracted here.
     fn column_sums(&self, state: usize, moments: &WeightedMoments, j: usize) -> ColumnSums {
         let all = ColumnSums {
             weight: moments.weight,
@@ -215,7 +217,8 @@ impl Gaussian {
         if !self.structure.is_spherical() {
             return floors;
         }
-        // One variance serves all columns, and a constant column has no scale to offer.
+        // A spherical covariance has one variance, so its floor is the mean of the columns' floors. A
+        // constant column has no scale of its own, and counts as 0.
         let varying =
             floors.iter().zip(prior.columns()).filter(|(_, column)| column.variance > 0.0);
         let shared =

@@ -1,9 +1,12 @@
 //! The M-step for the degrees of freedom ν, from the hidden scale factors u of the rows.
 //!
-//! Textbook EM keeps the gamma posterior of each u fixed while it changes ν, and so moves very slowly where ν
-//! is large. Here the posterior follows the new ν: it takes the shape (ν + p)/2, and its mean is multiplied by
-//! a factor c that is chosen for the whole state. Any posterior gives a lower bound on the likelihood, so EM
-//! stays monotone, and this one needs no further sums.
+//! Textbook EM keeps the gamma posterior of each u fixed while it changes ν, and so moves very slowly where
+//! ν is large. Here the distribution of u changes with the new ν: it takes the shape (ν + p)/2, and its
+//! mean is multiplied by a factor c that is chosen for the whole state. Any distribution of u gives a
+//! variational lower bound on the log-likelihood, so EM stays monotone, and this one needs no further sums.
+//!
+//! A row has the responsibility w, p observed cells, and the squared Mahalanobis distance δ. In the sums, u
+//! stands for the posterior mean (ν + p) / (ν + δ).
 
 use estep_family::scalar::{argmax, log_minus_digamma, stirling_error};
 use estep_family::{Merge, Strip};
@@ -17,7 +20,7 @@ use crate::GaussianStatistics;
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StudentStatistics {
-    /// Of the rows with weights w u.
+    /// The Gaussian statistics of the rows, taken with the weights w u.
     pub(super) normal: GaussianStatistics,
     pub(super) scales: Vec<ScaleSums>,
 }
@@ -60,12 +63,14 @@ impl ScaleSums {
         seen.map(|(cells, weight)| weight * term(cells as f64)).sum()
     }
 
-    /// c = Σw (ν + p) / Σw u (ν + δ) at the `new` ν, since u (ν + δ) = ν + p at the `old`.
+    /// The factor c that maximises the bound at the `new` ν: c = Σw (ν + p) / Σw u (ν + δ). The denominator
+    /// needs no sum over δ, because u (ν + δ) = ν + p at the `old` ν.
     pub(super) fn factor(&self, old: f64, new: f64) -> f64 {
         self.sum(|cells| new + cells) / (self.sum(|cells| old + cells) + (new - old) * self.scaled)
     }
 
-    /// The derivative of the bound in ν, with the factor c. At the old ν and 1 it is the log-likelihood's.
+    /// The derivative of the lower bound with respect to ν, at ν = `degrees` and the factor c. At the old ν
+    /// and c = 1 it equals the derivative of the log-likelihood.
     pub(super) fn derivative(&self, degrees: f64, c: f64) -> f64 {
         0.5 * (self.weight() * (log_minus_digamma(0.5 * degrees) + c.ln() + 1.0) + self.logs
             - c * self.scaled
@@ -102,7 +107,8 @@ kernel! {
 }
 
 kernel! {
-    /// Turns −δ/2 into w u, and adds it to the sums. Rows with a gap are left out of their `weights`.
+    /// Replaces −δ/2 in `strip` by w u, and adds w, w u and w ln u to the sums in `state`. The w of a row
+    /// with missing cells is not added to `state.weights`: the caller does that.
     pub(super) fn reweigh(simd, rows: usize, degrees: f64, cells: &Strip, weights: &Strip, strip: &mut Strip, state: &mut ScaleSums) {
         let (zero, columns) = (Lanes::splat(simd, 0.0), state.weights.len() - 1);
         let (mut whole, mut scaled, mut logs) = (zero, zero, zero);

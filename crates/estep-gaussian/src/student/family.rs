@@ -42,7 +42,8 @@ impl Student {
                 state.weights[cells[slot] as usize] += weights[k][slot];
             }
         }
-        // A missing cell has the variance V/u, so its weight is w alone.
+        // Given u, the missing cells have the conditional covariance V/u. The u cancels against the weight
+        // w u, so V is weighted by w alone.
         self.normal.add(block, scaled, weights, &mut sums.normal);
     }
 }
@@ -143,7 +144,8 @@ impl Family for Student {
         self.normal.log_prior(prior)
     }
 
-    /// 1/√ν, in which EM nears the normal limit at a steady rate.
+    /// The Gaussian's coordinates, and then 1/√ν. On that scale EM approaches the normal limit at a steady
+    /// rate.
     fn coordinates(&self, out: &mut Coordinates) {
         self.normal.coordinates(out);
         if !self.fixed_degrees {

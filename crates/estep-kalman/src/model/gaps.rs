@@ -1,8 +1,9 @@
 //! The noise in the missing cells of a row, given that in the others, when R is full.
 //!
-//! With m the missing columns and o the observed ones, it is N(R_mo R_oo⁻¹ e_o, R_mm − R_mo R_oo⁻¹ R_om).
-//! Factoring R_oo costs D³ for each pattern of gaps. With the precision Λ = R⁻¹, the same
-//! distribution is N(−Λ_mm⁻¹ Λ_mo e_o, Λ_mm⁻¹), which costs little if few cells are missing.
+//! With e the observation noise, m the missing columns and o the observed ones, e_m given e_o is N(R_mo
+//! R_oo⁻¹ e_o, R_mm − R_mo R_oo⁻¹ R_om). For D columns, factoring R_oo costs D³ for each pattern of
+//! gaps. With the precision Λ = R⁻¹, the same distribution is N(−Λ_mm⁻¹ Λ_mo e_o, Λ_mm⁻¹), which costs
+//! little if few cells are missing.
 
 use estep_numeric::factor::Factor;
 use estep_numeric::slices::dot;
@@ -14,14 +15,15 @@ use crate::matrix::{Matrix, add_weighted_rows};
 /// only for columns whose variance inflation factor Λᵢᵢ Rᵢᵢ is below this.
 const MOST_INFLATED: f64 = 1e6;
 
-/// The inverse of a regular R = L Lᵀ. Each matrix has a row for each column of the data.
+/// The inverse of a non-singular R = L Lᵀ. Each matrix has a row for each column of the data.
 #[derive(Clone, Debug)]
 pub(crate) struct Precision {
     /// Λ
     inverse: Matrix,
     /// L⁻ᵀ: how each cell enters the whitened row.
     pub(crate) whitened_cells: Matrix,
-    /// L⁻ᵀ U: how each cell enters the readings.
+    /// L⁻ᵀ U, with U the orthonormal basis of `Reduction`: how each cell enters the readings
+    /// z = Uᵀ L⁻¹ y.
     pub(crate) readings: Matrix,
     is_accurate: Vec<bool>,
 }
@@ -68,7 +70,8 @@ pub(crate) struct MissingNoise {
 }
 
 impl MissingNoise {
-    /// `noise` is R, which has at most `most_exact` directions without noise.
+    /// `noise` is R, whose null space has at most `most_exact` dimensions. The formula in Λ is used
+    /// where `precision` allows, and otherwise the one in R_oo.
     pub(crate) fn new(
         noise: &Matrix,
         most_exact: usize,

@@ -22,7 +22,8 @@ pub struct Kalman {
     input_columns: usize,
     /// Whether each [`Field`] has an entry that varies.
     varies: [bool; Field::ALL.len()],
-    /// The size of the matrices in the recursions: enough for the state, and for a row's readings.
+    /// The size of the matrices in the recursions: enough for the state, and for a row's readings (its
+    /// collapsed observation vector; see `Reduction`).
     pub(crate) tiling: Tiling,
     /// A, in tiles.
     pub(crate) transition: Vec<Tile>,
@@ -106,13 +107,13 @@ impl Kalman {
         self.varies[field as usize]
     }
 
-    /// Whether an entry of any field does.
+    /// Whether an entry of any field varies with time.
     #[inline]
     pub(crate) fn is_varying(&self) -> bool {
         !self.system.varying.is_empty()
     }
 
-    /// Whether C or R does.
+    /// Whether an entry of C or R varies with time.
     #[inline]
     pub(crate) fn observation_varies(&self) -> bool {
         self.varies(Field::Observation) || self.varies(Field::ObservationNoise)
@@ -157,7 +158,7 @@ impl Kalman {
         }
     }
 
-    /// The inverse of R, if that is full, regular and constant. It is computed when first needed.
+    /// The inverse of R, if R is full, non-singular and constant. It is computed when first needed.
     pub(crate) fn precision(&self) -> Option<&Precision> {
         let reduction = &self.reduction;
         (reduction.is_correlated() && reduction.exact() == 0 && !self.observation_varies())
@@ -171,8 +172,9 @@ impl Kalman {
             .then(|| MissingNoise::new(noise, self.reduction.exact(), self.precision(), missing))
     }
 
-    /// Gives the entries that vary their values at a row with these inputs, and updates what
-    /// depends on them, all in the same storage. An error is about row 0.
+    /// Gives the time-varying entries their values at a row with these inputs, and refactors what
+    /// depends on them, reusing the storage. An error names row 0, so the caller must add the true row
+    /// number.
     pub(crate) fn set_inputs(&mut self, inputs: &[f64]) -> Result<()> {
         for index in 0..self.system.varying.len() {
             let Varying { field, position: [i, j], input } = self.system.varying[index];
@@ -246,8 +248,9 @@ pub(crate) fn move_to(model: &mut Cow<'_, Kalman>, row: usize, inputs: &[f64]) -
     }
 }
 
-/// P with a finite variance for each diffuse state, beside its infinite one. Any gives the same
-/// limit. One like Q's helps the filter to settle, and a cell with no noise needs it to be positive.
+/// P with a finite variance for each diffuse state, in addition to its infinite one. The diffuse limit
+/// does not depend on this finite part. The state's variance in Q is used, which helps the filter to
+/// reach its steady state. If a cell has no observation noise, the finite part must be positive.
 fn padded_covariance(system: &System, reduction: &Reduction) -> Matrix {
     let positive = |variance: f64| Some(variance).filter(|&variance| variance > 0.0);
     let largest = system.transition_noise.as_slice().iter().copied().fold(0.0, f64::max);

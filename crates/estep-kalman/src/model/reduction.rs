@@ -1,8 +1,10 @@
-//! Reduces the observed cells of a row to at most K readings with independent unit noise.
+//! Collapses the observed cells y of a row to at most K *readings* with independent unit noise. This is
+//! the collapsing of large observation vectors of Durbin and Koopman, §6.5.
 //!
-//! With R = L Lᵀ over those cells and L⁻¹C = U H for an orthonormal U, the readings z = Uᵀ L⁻¹ y
-//! are H x + N(0, I). The rest of L⁻¹ y is noise that says nothing about x. Where R is singular,
-//! the combinations of cells that have no noise follow as exact readings.
+//! Let y be net of its intercept E u + d. With R = L Lᵀ over the observed cells, and the QR
+//! factorisation L⁻¹C = U H, the readings z = Uᵀ L⁻¹ y are H x + N(0, I). The part of L⁻¹ y that is
+//! orthogonal to U is noise that says nothing about x. Where R is singular, the combinations of cells
+//! that have no noise are appended as *exact* readings.
 
 use std::f64::consts::TAU;
 
@@ -27,7 +29,7 @@ pub struct Reduction {
     order: Vec<usize>,
     noisy: usize,
     observed: usize,
-    /// Of a full R, with the noisy columns as pivots.
+    /// The pivoted Cholesky factor L of a full R, with the noisy columns as pivots.
     factor: Factor,
     correlated: bool,
     /// If R is full, the row of L for each observed column, in their order.
@@ -216,13 +218,14 @@ impl Reduction {
         if self.correlated { &self.root_rows[i * self.noisy..][..i.min(self.noisy)] } else { &[] }
     }
 
+    /// Writes H and the numbers of readings to `readings`.
     pub(crate) fn describe(&self, states: usize, tiling: Tiling, readings: &mut Readings) {
         (readings.noisy, readings.count) = (self.rank, self.rank + self.exact());
         tiling.pack(&mut readings.loadings, [readings.count, states], |i, j| self.loading(i, j));
     }
 
-    /// y ← L⁻¹ y, for the observed cells of one row. An exact cell loses the noise that it shares
-    /// with the others.
+    /// y ← L⁻¹ y, for the observed cells of one row. A cell with no noise of its own becomes an exact
+    /// reading: the noise that it shares with the noisy cells is subtracted, and it is not scaled.
     #[inline]
     pub(crate) fn whiten_row(&self, cells: &mut [f64]) {
         if !self.correlated {
@@ -238,8 +241,9 @@ impl Reduction {
         }
     }
 
-    /// Turns the observed `cells` of one row into `readings`, and returns the log-density of all
-    /// that is lost on the way. It includes the constant of the noisy readings.
+    /// Collapses the observed `cells` y of one row to the `readings` z. Returns the part of the row's
+    /// log-density that does not depend on the state: −(n / 2) ln 2π − ln det L − ½ |L⁻¹ y − U z|², for
+    /// n noisy cells. So the filter must not count −½ ln 2π again for the noisy readings.
     #[inline]
     pub(crate) fn reduce_row(&self, cells: &mut [f64], readings: &mut [f64]) -> f64 {
         self.whiten_row(cells);
@@ -304,8 +308,9 @@ pub(crate) fn log_peak(scale: f64) -> f64 {
     scale.ln() - 0.5 * TAU.ln()
 }
 
-/// Moves the parts of `vector` along the orthonormal `basis` into `parts`, and returns the length
-/// of the rest: 0 if it is all rounding. A pass that cancels most of the vector is repeated.
+/// Modified Gram–Schmidt: subtracts from `vector` its projection on the orthonormal `basis`, and adds
+/// the coefficients to `parts`. Returns the norm of the remainder, or 0 if that is all rounding. A pass
+/// that cancels most of the vector is repeated.
 fn orthogonalise(vector: &mut [f64], basis: &[f64], parts: &mut [f64]) -> f64 {
     let mut square = dot(vector, vector);
     for _ in 0..4 {

@@ -53,8 +53,9 @@ pub enum Noise {
     Spherical(f64),
 }
 
-/// An entry of A, Q, C or R whose value at each row is one of that row's inputs. A row's A and Q
-/// lead into that row. In Q and R, the entry's mirror image takes the same value.
+/// An entry of A, Q, C or R whose value at each row is one of that row's inputs. The A and Q of row t
+/// are those of the transition from xₜ₋₁ to xₜ. In Q and R, entry (j, i) takes the same value as (i,
+/// j).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Varying {
     /// The matrix.

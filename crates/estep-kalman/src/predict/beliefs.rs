@@ -20,8 +20,8 @@ use crate::tiles::{Tile, split_mut};
 pub struct Beliefs {
     states: usize,
     means: Matrix,
-    /// For each row, where its covariance starts in `matrices`, and whether the lag-one covariance
-    /// follows it.
+    /// For each row, where its covariance starts in `matrices`, and whether the lag-one covariance is
+    /// stored after that covariance.
     places: Vec<(usize, bool)>,
     matrices: Vec<f64>,
     /// The places in `matrices` of the variances that are to be infinite.
@@ -42,8 +42,8 @@ impl Beliefs {
         &self.matrices[self.places[row].0..][..self.states * self.states]
     }
 
-    /// Cov(xₜ, xₜ₋₁) for t = `row`, row after row. The first row of a sequence has none, and nor has
-    /// a filter.
+    /// Cov(xₜ, xₜ₋₁) for t = `row`, as a K × K matrix in row-major order. It is `None` at the first row
+    /// of a sequence, and for filtered rather than smoothed beliefs.
     pub fn lag_covariance(&self, row: usize) -> Option<&[f64]> {
         let ((start, is_lagged), area) = (self.places[row], self.states * self.states);
         is_lagged.then(|| &self.matrices[start + area..][..area])
@@ -63,8 +63,9 @@ impl Beliefs {
         self.log_likelihood
     }
 
-    /// Gives some rows their covariances. `start` is the diffuse start with its effect on them, if
-    /// it has any.
+    /// Stores the covariance, and any lag-one covariance, that these `rows` share. While the state
+    /// still depends on the diffuse vector δ, `start` holds the diffuse start and the matrix M of δ's
+    /// effect on the state. It is used to mark the states whose variance is infinite.
     fn record(
         &mut self,
         model: &Kalman,
@@ -106,6 +107,7 @@ impl Kalman {
             let mut record = |Filtered { rows, slots, factor, start }: Filtered<'_>| {
                 let [covariance, spread] = split_mut(&mut work, t.area());
                 t.product_transposed(covariance, factor, factor);
+                // With diffuse initial states δ, add the effect of δ̂ to the means, and its variance to P.
                 let start = start.map(|start| {
                     start.solve(t);
                     start.apply(t, &start.effect, slots, spread);

@@ -37,12 +37,14 @@ pub struct Predictions<M = Matrix> {
     pub log_densities: Vec<f64>,
     /// The rows × D means.
     pub means: M,
-    /// Their variances, which are infinite until then.
+    /// The rows × D variances. One is infinite while it depends on diffuse states that the earlier rows
+    /// do not determine.
     pub variances: M,
 }
 
 impl<M> Predictions<M> {
-    /// Those with these distributions of the cells.
+    /// The predictions with these log-densities of the rows, and these means and variances of the
+    /// cells.
     pub fn new(log_densities: Vec<f64>, Marginals { means, variances }: Marginals<M>) -> Self {
         Self { log_densities, means, variances }
     }
@@ -84,7 +86,8 @@ pub(super) fn add_signal_variances(
     );
 }
 
-/// Unstable dynamics overflow if they go unobserved for long enough.
+/// Refuses values that have overflowed, as the state of an unstable model does if it goes unobserved
+/// for long enough.
 pub(super) fn require_finite_states(values: &[f64]) -> Result<()> {
     // No early exit, so that this is one vectorised pass.
     match values.iter().fold(true, |all, value| all & value.is_finite()) {

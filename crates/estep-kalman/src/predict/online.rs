@@ -33,16 +33,18 @@ pub(super) struct State {
     /// The belief, as it is reported.
     mean: Vec<f64>,
     covariance: Vec<f64>,
-    /// The filter's m and S. While the diffuse start is active, they are those for δ = 0.
+    /// The filtered mean m, and the factor S of the filtered covariance S Sᵀ. While the diffuse start
+    /// is active, both are conditional on the diffuse vector δ being 0.
     filtered: Vec<Quad>,
     factor: Vec<Tile>,
     start: DiffuseStart,
-    /// What the start had added to the log-likelihood at the latest row.
+    /// The value of `DiffuseStart::log_density` after the latest row.
     start_log_density: f64,
     /// Whether the latest row left the covariance as it was.
     is_settled: bool,
     reader: RowReader,
-    /// The latest step, with its link and gains.
+    /// The latest step of the covariance recursion. `matrices` holds its `LINK` matrices for the
+    /// smoother, and then its `GAINS` matrices for the filter.
     step: Step,
     matrices: Vec<Tile>,
     stepper: Stepper,
@@ -132,7 +134,8 @@ impl State {
         let is_new = has_new_readings || !self.step.steady || model.is_varying();
         let (readings, vectors) = (&self.reader.readings, &mut self.vectors);
         let (link, gains) = self.matrices.split_at_mut(LINK * t.area());
-        // Until the row is accepted, the step is not one that the belief has taken.
+        // `self.step` is cleared until the row is accepted, so that after a refusal the next row does
+        // not reuse these gains as steady-state ones.
         let mut step = std::mem::take(&mut self.step);
         if is_new {
             step = self.stepper.step(
@@ -187,11 +190,14 @@ impl State {
         }
     }
 
-    /// Writes the distribution of the next row, for which `model` holds the matrices, to row `at` of
-    /// `out`. Any row before that must hold the distribution of the latest row.
+    /// Writes the one-step-ahead mean and variance of the next row, for which `model` holds the
+    /// matrices, to row `at` of `out`. If `at` is not 0, row `at` − 1 of `out` must hold the prediction
+    /// of the latest row, since its variances are copied in a steady state.
     ///
-    /// A column with the loadings c has the variance |c A S|² + |c √Q|² + r, and |c A M L|² more
-    /// while the diffuse start is active.
+    /// A column with the row c of C and the noise variance r has the variance |c A S|² + |c √Q|² + r,
+    /// where S Sᵀ is the filtered covariance. While the diffuse start is active, |c A M L|² is added,
+    /// where M is the effect of the diffuse vector δ on the filtered mean and L Lᵀ is the covariance of
+    /// δ.
     pub(super) fn predict(
         &mut self,
         model: &Kalman,

@@ -90,8 +90,9 @@ impl Kalman {
         Ok(signal)
     }
 
-    /// The data with each missing cell at its posterior mean: its signal, and the regression of its
-    /// noise on that of the row's other cells. One that the rows do not determine stays missing.
+    /// The data with each missing cell at its posterior mean: its smoothed signal, plus the regression
+    /// of its noise on the noise of the row's observed cells. A cell that depends on diffuse states
+    /// which the data do not determine stays NaN.
     pub fn fill(&self, data: Data<'_>) -> Result<Matrix> {
         let Marginals { means: mut filled, variances } = self.smooth_signal(data)?;
         let (mut at_row, mut noise) = (Cow::Borrowed(self), vec![0.0; self.columns()]);

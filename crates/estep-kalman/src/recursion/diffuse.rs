@@ -1,20 +1,23 @@
 //! The exact diffuse start, by de Jong's augmented filter (Durbin and Koopman, §5.7).
 //!
-//! Write the first state as μ + δ + N(0, P), where the entries of δ for the diffuse states are
-//! unknown and the others are 0. Given δ this is an ordinary model. Its gains do not depend on δ, and
-//! its means are linear in it. So the ordinary filter runs with δ = 0, and this module follows the
-//! effect M δ on the filtered mean, through the same gains:
+//! Write the first state as μ + δ + N(0, P), where the entries of δ for the diffuse states are unknown
+//! and the others are 0. Given δ this is an ordinary model, whose gains do not depend on δ and whose
+//! means are linear in δ. So the ordinary filter runs with δ = 0, and this module tracks the matrix M
+//! for which the filtered mean is m + M δ. With the loadings H, the gain G and the innovation v of the
+//! parent module, each row does:
 //!
 //! ```text
 //! M ← A M        V = H M        M ← M − G V        the innovation is v − V δ
 //! ```
 //!
-//! The whitened innovations are regressed on their V, which gives δ ~ N(δ̂, L Lᵀ). Most filters
-//! forget their start, and M decays. Once M L is lost in the rounding of the filter's own factor S,
-//! the ordinary filter goes on alone.
+//! The standardised innovations F^(−1/2) v are regressed on F^(−1/2) V, which gives δ ~ N(δ̂, L Lᵀ). In
+//! most models M decays to 0. Once M L is negligible beside the factor S of the filtered covariance,
+//! M δ̂ is added to the mean and the ordinary filter goes on alone.
 //!
-//! The smoother's ξ has the effect Ξ δ, with Ξ₋₁ = J Ξ − W V. So the smoothed state has the effect
-//! (M + S Ξ) δ, and the uncertainty of δ adds the square of (M + S Ξ) L to its covariance.
+//! The smoother works with the standardised filter error ξ, the smoother gain J and the error gain W,
+//! which `step` defines. The smoothed mean of ξ depends on δ through Ξ δ, where Ξₜ₋₁ = J Ξₜ − W V. So
+//! the smoothed state depends on δ through (M + S Ξ) δ, and the uncertainty of δ adds X Xᵀ to its
+//! covariance, with X = (M + S Ξ) L.
 
 use estep_logspace::simd::Scalar;
 
@@ -24,7 +27,8 @@ use crate::model::Kalman;
 use crate::model::reduction::Readings;
 use crate::tiles::{Quad, Tile, Tiling, ZERO, ZERO_TILE, element, element_mut, split_mut};
 
-/// The start is forgotten once it leaves less than this share of the deviation of each state.
+/// The augmented filter ends once the uncertainty of δ contributes less than this share of the filtered
+/// standard deviation of each state.
 const FORGOTTEN: f64 = 1e-15;
 /// The rows between two tests of that.
 const TEST_ROWS: usize = 8;
@@ -34,7 +38,7 @@ const TEST_ROWS: usize = 8;
 pub(crate) struct DiffuseStart {
     /// Whether the filtered state still depends on δ.
     pub(crate) is_active: bool,
-    /// The rows that have been followed.
+    /// The number of rows that the augmented filter has processed.
     pub(crate) rows: usize,
     /// The number of diffuse states.
     count: usize,
@@ -73,7 +77,8 @@ impl DiffuseStart {
         self.coefficients.resize((self.count + 1).div_ceil(8), Chunk::default());
     }
 
-    /// Follows the filter through a row, whose step has these `gains`. `minus_innovation` is −v.
+    /// Updates M and the regression on δ for one row, whose step has these `gains`. `minus_innovation`
+    /// is −v. In the code, `seen` is V = H A M and `whitened` is F^(−1/2) V.
     pub(crate) fn update(
         &mut self,
         model: &Kalman,
@@ -128,7 +133,8 @@ impl DiffuseStart {
         }
     }
 
-    /// What the rows so far add to the log-likelihood, beside the peak densities of their steps.
+    /// The part of the diffuse log-likelihood that depends on δ: −½ (residual sum of squares + ln det
+    /// of the precision of δ). The terms in ln det F are counted by each step's `log_peak`.
     pub(crate) fn log_density(&self) -> f64 {
         -0.5 * (self.solution.product(0, 0) + self.solution.log_determinant())
     }
@@ -138,7 +144,8 @@ impl DiffuseStart {
         self.rows == 0 && !self.is_active || self.solution.is_complete()
     }
 
-    /// Whether they determine a weighted sum of the states, on which δ has this `effect`.
+    /// Whether the rows so far determine wᵀx, for the `weights` w and a state x whose mean depends on δ
+    /// through `effect` δ. If not, wᵀx has an infinite variance.
     pub(crate) fn determines(
         &self,
         t: Tiling,
@@ -158,14 +165,16 @@ impl DiffuseStart {
         self.solution.standardise(&mut coefficients[..self.coefficients.len()], size)
     }
 
-    /// For a state on which δ has this `effect`: adds `effect` δ̂ to its mean, and writes `effect` L,
-    /// whose square adds to its covariance, to `spread`.
+    /// Integrates out δ, for a state whose mean depends on δ through `effect` δ. Adds `effect` δ̂ to
+    /// `mean`, and writes X = `effect` L to `spread`. The caller must add X Xᵀ to the state's
+    /// covariance.
     pub(crate) fn apply(&self, t: Tiling, effect: &[Tile], mean: &mut [f64], spread: &mut [Tile]) {
         t.add_image(mean, effect, &self.estimate);
         t.product(spread, effect, &self.root);
     }
 
-    /// Ends the start if the filter, with this `factor`, has forgotten it. Its `mean` then takes on M δ̂.
+    /// Collapses to the ordinary filter if δ is determined and M L is negligible beside `factor`, which
+    /// is S. In that case M δ̂ is added to the filtered `mean`.
     pub(crate) fn try_to_end(&mut self, model: &Kalman, factor: &[Tile], mean: &mut [Quad]) {
         if !self.rows.is_multiple_of(TEST_ROWS) {
             return;
@@ -188,8 +197,9 @@ impl DiffuseStart {
         }
     }
 
-    /// Adds the effect of δ̂ to the `slots` of the recorded rows, or else that of L ε for some
-    /// `errors` ε. The smoother then gives the means for that δ.
+    /// The filter ran with δ = 0. This adds M δ̂ to the filtered mean, and −W V δ̂ to W v, in the
+    /// `slots` of each recorded row, so that the smoother gives the means for δ = δ̂. Given `errors` ε,
+    /// it uses L ε in place of δ̂, which moves rows that are at δ̂ to the posterior draw δ̂ + L ε.
     pub(crate) fn shift_rows(&self, t: Tiling, slots: &mut [f64], errors: Option<&[Quad]>) {
         let drawn =
             errors.map(|x| Vec::from_iter((0..t.n).map(|i| t.apply(&self.root, x, i, ZERO))));
@@ -204,7 +214,9 @@ impl DiffuseStart {
         &self.history[2 * (row + 1) * t.area()..][..t.area()]
     }
 
-    /// Takes the smoother back over a recorded row, given its step's `link` and the factor before it.
+    /// The smoother's step back over a recorded row: Ξₜ₋₁ = J Ξₜ − W V, where `error_effect` is Ξ. It
+    /// also finds (M + S Ξ) L at rows t and t − 1, and what they add to the covariances. `link` holds S
+    /// and J of row t, and `previous` is S of row t − 1.
     pub(crate) fn go_back(&mut self, t: Tiling, row: usize, link: &[Tile], previous: &[Tile]) {
         let [earlier_effect, _, effect, shift] = t.split(&self.history[2 * row * t.area()..]);
         let [factor, smoother_gain] = t.split(link);
@@ -230,7 +242,7 @@ impl DiffuseStart {
         t.split(&self.backward[t.area()..])
     }
 
-    /// And what those add to Cov(xₜ) and to Cov(xₜ, xₜ₋₁).
+    /// After `go_back`: what the uncertainty of δ adds to Cov(xₜ) and to Cov(xₜ, xₜ₋₁).
     #[inline(always)]
     pub(crate) fn covariances(&self, t: Tiling) -> [&[Tile]; 2] {
         t.split(&self.work[t.area()..])

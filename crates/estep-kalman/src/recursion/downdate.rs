@@ -1,10 +1,12 @@
 //! A short cut for rows that miss a few of many columns.
 //!
-//! Such rows seldom share their pattern, and `Reduction::select` would cost D K² for each, or D³
-//! if R is full. But the basis U of a complete row nearly serves. A missing cell could have any
-//! value, so the direction in which it moves the whitened row carries no information. Let Π project
-//! those directions out: if R is diagonal, it just zeroes the missing cells. Then Π U has the Gram
-//! matrix G = Uᵀ Π U = M Mᵀ, so Π U M⁻ᵀ is orthonormal, and the loadings become Mᵀ H.
+//! Such rows seldom share their pattern of gaps, and `Reduction::select` would cost D K² for each, or
+//! D³ if R is full. So the factorisation L⁻¹C = U H of a complete row is downdated instead.
+//!
+//! A missing cell could have any value, so the direction in which it moves the whitened row L⁻¹ y
+//! carries no information. Let Π project those directions out: if R is diagonal, Π just zeroes the
+//! missing cells. Then Π U has the Gram matrix G = Uᵀ Π U, with the Cholesky factor M. So Π U M⁻ᵀ is
+//! the new orthonormal basis, and Mᵀ H holds the new loadings.
 
 use estep_numeric::factor::Factor;
 use estep_numeric::slices::{add_scaled, dot};
@@ -14,8 +16,8 @@ use crate::model::Kalman;
 use crate::model::gaps::Precision;
 use crate::model::reduction::{Readings, log_peak};
 
-/// The least share of its information that the missing cells may leave in a direction. Below it,
-/// the subtraction would lose digits.
+/// The smallest squared Cholesky pivot that G may have. G is found by subtraction from I, so a smaller
+/// pivot would have lost digits.
 const LEAST_LEFT: f64 = 0.01;
 
 pub(crate) struct Downdate<'a> {
@@ -41,7 +43,8 @@ impl<'a> Downdate<'a> {
             Some(precision) => Some((precision, precision.among(&missing)?)),
             None => None,
         };
-        // G = I − X Λ⁻¹ Xᵀ, where X holds the missing cells' weights in the readings.
+        // G = I − X Λ_mm⁻¹ Xᵀ, where X holds the missing cells' weights in the readings, and Λ_mm is
+        // R⁻¹ among the missing columns. If R is diagonal, X is taken from U and Λ_mm is replaced by I.
         let weights = Matrix::from_fn(size, missing.len(), |j, i| match &precision {
             Some((precision, _)) => precision.readings[(missing[i], j)],
             None => complete.basis_column(j)[missing[i]],

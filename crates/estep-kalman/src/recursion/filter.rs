@@ -23,7 +23,8 @@ const SETTLING_ROWS: usize = 64;
 /// Consecutive rows that have just been filtered, and that share a covariance.
 pub(crate) struct Filtered<'a> {
     pub(crate) rows: Range<usize>,
-    /// Their slots in the track, and S. While there is a `start`, both are those for δ = 0.
+    /// The rows' part of `Track::rows`, and the factor S of their filtered covariance S Sᵀ. While there
+    /// is a diffuse `start`, both are conditional on δ = 0.
     pub(crate) slots: &'a mut [f64],
     pub(crate) factor: &'a [Tile],
     pub(crate) start: Option<&'a mut DiffuseStart>,
@@ -32,9 +33,10 @@ pub(crate) struct Filtered<'a> {
 /// What is done with the filter's results, apart from adding up the log-likelihood.
 pub(crate) enum Then<'a> {
     Nothing,
-    /// They are shown as they come.
+    /// The results are passed to this callback as they are computed.
     Show(&'a mut dyn FnMut(Filtered<'_>)),
-    /// They are kept in the track, which is handed over at the end of each sequence.
+    /// The results are kept in the track, which is passed to this callback at the end of each sequence,
+    /// for smoothing.
     LookBack(&'a mut dyn FnMut(&mut Track)),
 }
 
@@ -51,7 +53,8 @@ impl Kalman {
 }
 
 impl Prepared<'_> {
-    /// Filters each sequence of a piece, and returns the log-likelihood of the counted rows.
+    /// Filters each sequence of a piece, and returns the log-likelihood of `piece.counted`, which
+    /// leaves out the rows where a window overlaps its neighbours.
     pub(crate) fn filter(
         &self,
         model: &Kalman,
@@ -114,7 +117,8 @@ impl Track {
                 let mut of_rows = filter_means(at_row, readings, step, gains, slots, vectors)
                     .map_err(|offset| Error::Impossible { row: in_data + offset })?;
                 if start.is_active {
-                    // The regression on δ takes over the squares of the innovations.
+                    // While the start is diffuse, the term vᵀF⁻¹v is left out here.
+                    // `start.log_density()` adds it after the loop, with δ regressed out.
                     start.update(at_row, readings, gains, &vectors[2 * t.n..]);
                     of_rows = step.log_peak;
                 }
@@ -160,8 +164,9 @@ impl Track {
 /// mean, the predicted mean, and minus the innovation.
 pub(crate) const FILTER_VECTORS: usize = 3;
 
-/// Filters rows that share a step, and returns the log-density of their readings, or the first of
-/// the rows that contradicts the model.
+/// Filters the means of rows that share their gains, and returns the log-density of their readings. The
+/// error is the offset of the first row in which a noise-free reading contradicts a value that the
+/// model had predicted with certainty.
 pub(crate) fn filter_means(
     model: &Kalman,
     readings: &Readings,
@@ -185,8 +190,9 @@ pub(crate) fn filter_means(
     Ok(log_density)
 }
 
-/// a = A m + c, v = z − H a and m ← a + G v. A row comes as (c, z) and is left as (m, W v).
-/// Its log-density is the peak less ½ |F^(−1/2) v|².
+/// The mean recursion: prediction a = A m + c, innovation v = z − H a, and update m ← a + G v. On entry
+/// each row holds its intercept c and its readings z. On return it holds the filtered mean m, and W v
+/// for the smoother. Returns the sum over the rows of `step.log_peak` − ½ vᵀF⁻¹v.
 fn update_means(
     model: &Kalman,
     readings: &Readings,
@@ -231,7 +237,8 @@ fn update_means(
     )
 }
 
-/// Whether the exact readings that were known beforehand have the values that they must have.
+/// Whether the innovation is 0, up to rounding, in each combination of readings whose innovation
+/// variance is 0. Those combinations are the rows of `constraints`.
 fn agrees(
     t: Tiling,
     constraints: &[Tile],

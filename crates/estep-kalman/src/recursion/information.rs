@@ -1,7 +1,7 @@
-//! How much the data say about the noise in a state and in a row.
+//! The variance recursions of the disturbance smoother: Durbin and Koopman's N and D (§4.5). They
+//! measure the information in the data about the state noise and about the observation noise.
 //!
-//! This is Durbin and Koopman's N and D (§4.5). With the gain K = A G of the next prediction, and
-//! L = A − K H:
+//! With H, F and the gain G as in the parent module, K = A G and L = A − K H:
 //!
 //! ```text
 //! Nₜ = Hᵀ Fₜ⁻¹ H + Lₜᵀ Nₜ₊₁ Lₜ          Dₜ = Fₜ⁻¹ + Kₜᵀ Nₜ₊₁ Kₜ
@@ -15,14 +15,16 @@ use crate::model::reduction::Readings;
 use crate::tiles::{Tile, split_mut};
 
 impl Kalman {
-    /// For a sequence of complete `rows`: N at the first, the mean of N over the others, and the mean
-    /// of D, which is about the readings. Entries that vary keep the values in the system.
-    /// Its interface is unstable.
+    /// For a sequence of this many complete `rows`, returns three matrices: N at the first row, the
+    /// mean of N over the later rows, and the mean of D over all rows. D refers to the collapsed
+    /// readings, not to the data's columns. Time-varying entries keep the values that they have in the
+    /// system. This interface is unstable.
     pub fn information(&self, rows: usize) -> [Matrix; 3] {
         let (t, mut readings) = (self.tiling, Readings::default());
         self.reduction.describe(self.states(), t, &mut readings);
 
-        // Hᵀ F⁻¹ H, Lᵀ, F⁻¹ and −Kᵀ for each step. The last step serves all the rows that follow.
+        // `seen` = Hᵀ F⁻¹ H, `passed` = Lᵀ, `precision` = F⁻¹ and `gain` = −Kᵀ for each step. The last
+        // step is the steady state, and serves all the rows that follow.
         let (mut terms, mut work) = (Vec::<Tile>::new(), t.zeros(4));
         Steps::default().of_complete_rows(self, rows, &mut |_, gains| {
             let [whitener, minus_gain] = t.split(gains);
@@ -57,7 +59,8 @@ impl Kalman {
                 t.product(half, map, later);
                 t.add_product_transposed(out, half, map);
             }
-            // Once N has settled too, it is the same back to the row at which the filter did.
+            // Once N has converged too, it stays constant back to the row where the filter became
+            // steady.
             let start = if end > last && has_settled(t, current, later) { last } else { end - 1 };
             t.accumulate(of_states, (end - start) as f64 / (rows - 1).max(1) as f64, later);
             t.accumulate(of_readings, (end - start) as f64 / rows as f64, of_row);

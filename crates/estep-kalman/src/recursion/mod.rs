@@ -1,7 +1,8 @@
 //! The Kalman filter and smoother.
 //!
-//! `reduce` turns each row into at most K readings z = H x + N(0, I). With m and S Sᵀ the filtered
-//! mean and covariance of the row before, and c = B u + b the intercept, the filter is then
+//! `reduce` collapses each row into at most K *readings* z = H x + N(0, I). Durbin and Koopman write T
+//! for A and Z for H. With m and S Sᵀ the filtered mean and covariance of the row before, and
+//! c = B u + b the intercept, the filter is then
 //!
 //! ```text
 //! a = A m + c          P = A S (A S)ᵀ + Q       prediction
@@ -10,8 +11,9 @@
 //! m' = a + G v         S' S'ᵀ = P − G F Gᵀ      update
 //! ```
 //!
-//! The right-hand column and the gain do not depend on the values: `step` computes them, and
-//! `steps` reuses them. `filter` computes the means, and `smoother` goes back over both.
+//! The covariances P, F and S' S'ᵀ and the gain G do not depend on the observed values. One update of
+//! them is called a *step*: the module `step` computes it, and `steps` reuses it where it repeats.
+//! `filter` computes the means, and `smoother` is the backward pass for both means and covariances.
 //!
 //! Every model takes this route. If entries vary with time, each row gets a step of its own. If
 //! states are diffuse, `diffuse` follows the first rows until the filter has forgotten its start.

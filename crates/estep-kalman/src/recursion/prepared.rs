@@ -42,8 +42,9 @@ impl<'a> Prepared<'a> {
         self.data
     }
 
-    /// Merges what `work` makes of the counted rows of each piece. A long sequence goes in
-    /// windows if their seams prove that exact, and otherwise whole.
+    /// Runs `work` on each piece, and merges the results. A long sequence is first tried as overlapping
+    /// windows in parallel. That result is kept if neighbouring windows agree at every cut (see
+    /// `seams`). Otherwise the sequence is processed again as one piece.
     pub(crate) fn sum<T: Merge + Send>(
         &self,
         model: &Kalman,

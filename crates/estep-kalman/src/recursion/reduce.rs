@@ -19,8 +19,9 @@ use crate::schedule::piece::{BLANK, COMPLETE, Piece, Task};
 const FEW_ROWS: usize = 8;
 
 impl Prepared<'_> {
-    /// Fills the track's rows and readings, and returns the log-density of what the readings of
-    /// the counted rows omit.
+    /// Collapses every row of the piece, and writes its state intercept and its readings to the track.
+    /// Returns the part of the counted rows' log-density that does not depend on the state; see
+    /// `Reduction::reduce_row`.
     pub(crate) fn reduce(&self, model: &Kalman, piece: &Piece, track: &mut Track) -> f64 {
         let stride = model.tiling.stride();
         track.steps.readings.resize_with(piece.groups.len(), Readings::default);

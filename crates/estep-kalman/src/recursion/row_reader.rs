@@ -33,8 +33,8 @@ impl RowReader {
         reader
     }
 
-    /// Prepares the readings for a row of `model`, which holds that row's matrices. Returns whether
-    /// they may differ from those of the row before.
+    /// Prepares the loadings H for the cells that this row has, where `model` holds that row's
+    /// matrices. Returns whether H may differ from that of the row before.
     #[inline]
     pub(crate) fn select(&mut self, model: &Kalman, row: &[f64]) -> bool {
         let observed = || row.iter().map(|value| !value.is_nan());
@@ -72,8 +72,9 @@ impl RowReader {
         Some(downdate.reduce(row, inputs, &mut slot[4 * model.tiling.n..]))
     }
 
-    /// Writes the intercept and the readings of the selected row to its `slot` in a track, and
-    /// returns the log-density of what the readings omit.
+    /// Writes the state intercept and the readings of the selected row to its `slot` in a track.
+    /// Returns the part of the row's log-density that does not depend on the state; see
+    /// `Reduction::reduce_row`.
     #[inline]
     pub(crate) fn reduce(
         &mut self,

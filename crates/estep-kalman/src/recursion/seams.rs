@@ -1,9 +1,11 @@
-//! The proof that overlapping windows gave what the whole sequence would.
+//! Checks that filtering and smoothing a long sequence in overlapping windows gave the same results as
+//! one pass would.
 //!
-//! A window is filtered and smoothed as if it were a sequence, so its beliefs are wrong at its
-//! ends. Most models forget that within the margins. Two neighbours both have a belief about the
-//! last row before their cut. If the filtered beliefs agree at every cut then all are right, since
-//! the first window's is. The same holds backwards for the smoothed ones.
+//! Each window is treated as a sequence of its own, so its state estimates are wrong near its ends. In
+//! most models that error dies out within the margins, where windows overlap. Two neighbouring windows
+//! both estimate the state at the last row before the cut between them, and a *seam* records one such
+//! estimate. The first window starts correctly, so if the filtered means and covariances agree at every
+//! cut, all are right by induction. The same argument runs backwards for the smoothed ones.
 
 use std::ops::Range;
 
@@ -14,9 +16,9 @@ use crate::model::Kalman;
 use crate::schedule::plan::MARGIN;
 use crate::tiles::{Quad, Tile, element};
 
-/// Beliefs agree if they differ by less than this many deviations.
+/// Two windows agree if their estimates differ by less than this many standard deviations.
 const AGREEMENT: f64 = 1e-10;
-/// Or by less than this share of a mean, which is rounding.
+/// Their means may also differ by this share of the mean, which allows for rounding.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
 /// Whether the covariance settles so soon that windows are likely to agree. After t rows, an
@@ -38,25 +40,26 @@ pub(crate) fn settles_soon(model: &Kalman, steps: &mut Steps) -> bool {
 pub(crate) struct Seam {
     /// The first row after the cut, or 0 if there is no cut.
     row: usize,
-    /// Each number, and by how much the neighbour's may differ.
+    /// Each entry of the recorded means and covariances, with the tolerance for the neighbour's entry.
     numbers: Vec<(f64, f64)>,
     /// The rounding of the filtered mean, in deviations.
     rounding: f64,
 }
 
 impl Seam {
-    /// Those at either end of the `counted` ones among so many `rows`.
+    /// The seams at the start and at the end of the `counted` rows, in a window of this many `rows`.
     pub(crate) fn around(counted: Range<usize>, rows: usize) -> [Self; 2] {
         [counted.start, counted.end % rows].map(|row| Self { row, ..Self::default() })
     }
 
-    /// The one that follows a run that ends at `row`.
+    /// The seam, if any, whose cut lies just before `row`.
     #[inline]
     pub(crate) fn at(seams: &mut [Self; 2], row: usize) -> Option<&mut Self> {
         seams.iter_mut().find(|seam| seam.row == row)
     }
 
-    /// Records the filtered state, whose deviations are the pivots of its factor.
+    /// Records the filtered mean, and the Cholesky factor of the filtered covariance. The tolerances
+    /// are relative to the factor's diagonal, which holds conditional standard deviations.
     pub(crate) fn filtered(&mut self, model: &Kalman, mean: &[Quad], factor: &[Tile]) {
         for i in 0..model.states() {
             let (mean, pivot) = (element(mean, i), model.tiling.entry(factor, i, i));
@@ -74,7 +77,7 @@ impl Seam {
         self.numbers.push((f64::NAN, 0.0));
     }
 
-    /// Records the smoothed mean and covariance of ξ.
+    /// Records the smoothed mean and covariance of the standardised filter error ξ.
     pub(crate) fn smoothed(&mut self, model: &Kalman, mean: &[Quad], covariance: &[Tile]) {
         let entry = |i, j| model.tiling.entry(covariance, i, j);
         let deviation = |i| entry(i, i).abs().sqrt();

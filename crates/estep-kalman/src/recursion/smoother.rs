@@ -1,8 +1,13 @@
 //! The smoother: a backward pass over ξ, the standardised error of the filter.
 //!
-//! Each step left x = m + S ξ and ξ₋₁ = W v + J ξ + N(0, V), and at the last row ξ is standard
-//! normal. So the mean of ξ goes back as W v + J mean, and its covariance as J Σ Jᵀ + V. This is
-//! the Rauch–Tung–Striebel smoother in the basis of ξ, where the smoother gain J is a contraction.
+//! The filter writes the state as xₜ = mₜ + Sₜ ξₜ, where mₜ and Sₜ Sₜᵀ are the filtered mean and
+//! covariance. Each step also gives ξₜ₋₁ = W vₜ + J ξₜ + N(0, V), where vₜ is the innovation; see
+//! `step`. At the last row, ξ is standard normal given all the data. So its smoothed mean e and
+//! covariance Σ follow backwards as eₜ₋₁ = W vₜ + J eₜ and Σₜ₋₁ = J Σₜ Jᵀ + V. Then xₜ has the smoothed
+//! mean mₜ + Sₜ eₜ and covariance Sₜ Σₜ Sₜᵀ, and Cov(xₜ, xₜ₋₁) = Sₜ Σₜ (Sₜ₋₁ J)ᵀ.
+//!
+//! This is the Rauch–Tung–Striebel smoother in the basis of ξ, where the smoother gain J is a
+//! contraction.
 
 use std::ops::Range;
 
@@ -28,7 +33,7 @@ pub(crate) struct Smoothed<'a> {
     pub(crate) covariance: &'a [Tile],
     /// Cov(xₜ, xₜ₋₁), which is zero at the first row.
     pub(crate) lagged: &'a [Tile],
-    /// What those came from: the covariance of ξ, the step's link, and the factor before it.
+    /// What those two came from: the smoothed covariance Σₜ of ξ, the step's link (Sₜ, J, V), and Sₜ₋₁.
     pub(crate) error_covariance: &'a [Tile],
     pub(crate) link: &'a [Tile],
     pub(crate) previous: &'a [Tile],
@@ -74,6 +79,7 @@ impl Track {
                     let mut local = [ZERO_TILE; 5];
                     let [earlier, partial, carried, covariance, lagged] =
                         t.scratch(&mut local, rest);
+                    // `error_covariance` is Σₜ, `earlier` is Σₜ₋₁, and `carried` is Sₜ₋₁ J.
                     t.times(previous, smoother_gain).left_lower().store(carried);
                     let mut end = run.rows.end;
                     while end > run.rows.start {
@@ -162,7 +168,9 @@ impl Track {
     }
 }
 
-/// Takes the mean of ξ, which is the first of `vectors`, back through rows that share a link.
+/// The backward recursion of the means, for rows that share S and J: eₜ₋₁ = W v + J eₜ. The first of
+/// `vectors` is e, the smoothed mean of ξ. Each row holds m and W v, and its m is replaced by the
+/// smoothed state m + S eₜ.
 #[inline(always)]
 fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [f64], vectors: &mut [Quad]) {
     let n = t.n;
@@ -183,7 +191,8 @@ fn smooth_means(t: Tiling, link: &[Tile], rows: &mut [f64], vectors: &mut [Quad]
     );
 }
 
-/// Whether no entry differs by more than a negligible share of the deviations of its row and column.
+/// Whether the covariance `b` equals `a` in the sense that |aᵢⱼ − bᵢⱼ| ≤ `SETTLED` √(aᵢᵢ aⱼⱼ) for all i
+/// and j.
 #[inline(always)]
 pub(super) fn has_settled(t: Tiling, a: &[Tile], b: &[Tile]) -> bool {
     for j in 0..t.n {

@@ -13,7 +13,8 @@ use crate::model::reduction::Readings;
 use crate::schedule::piece::COMPLETE;
 use crate::tiles::{Tile, ZERO_TILE};
 
-/// The most bytes of links that are held. Earlier ones are recomputed when the smoother gets there.
+/// The most bytes of links (each step's S', J and V) that are held. Earlier links are recomputed from
+/// checkpoints when the smoother reaches them.
 const LINK_BYTES: usize = if cfg!(test) { 1 << 12 } else { 64 << 20 };
 /// The most steps that one sequence passes on to the next.
 const SHARED_STEPS: usize = 512;
@@ -91,8 +92,8 @@ impl Steps {
         }
     }
 
-    /// For a model that varies, takes on the matrices of a row, and reduces the row into its `slot`.
-    /// Returns the log-density of what the readings omit.
+    /// For a time-varying model, sets the matrices to those of `row`, and collapses that row into its
+    /// `slot`. Returns the part of the row's log-density that does not depend on the state.
     #[inline]
     pub(crate) fn enter_row(
         &mut self,
@@ -114,7 +115,10 @@ impl Steps {
         Ok(())
     }
 
-    /// The index of the step after `current`, or of the first step of a sequence.
+    /// The index of the step after `current`, or of the first step of a sequence. The step is computed
+    /// only if it is new: a steady step is its own successor while the `pattern` of observed cells
+    /// stays the same, and the first steps of the previous sequence are reused as long as the patterns
+    /// match.
     #[inline]
     pub(crate) fn advance(
         &mut self,
@@ -196,7 +200,8 @@ impl Steps {
         }
     }
 
-    /// The factor before a step, and the step's link.
+    /// The factor S before a step, and the step's link (S', J, V). If the step's segment is not the one
+    /// in memory, the segment is recomputed from its checkpoint.
     #[inline]
     pub(crate) fn link(
         &mut self,

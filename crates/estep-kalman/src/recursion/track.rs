@@ -10,9 +10,10 @@ use crate::tiles::{Quad, Tile};
 /// The working storage of a piece.
 #[derive(Debug, Default)]
 pub(crate) struct Track {
-    /// Two vectors a row. The first holds B u + b, or μ at the start of a sequence, then the
-    /// filtered mean, then the smoothed mean. The second holds the readings, then W v, which is
-    /// what they say about the error ξ of the row before.
+    /// Two vectors a row, which are overwritten as the passes go. The first holds B u + b, or μ at the
+    /// start of a sequence, then the filtered mean, then the smoothed mean. The second holds the
+    /// readings, then W v: the mean of the previous row's standardised filter error ξ, given this row's
+    /// innovation v.
     pub(crate) rows: Vec<f64>,
     pub(crate) steps: Steps,
     /// The runs of the sequence that was filtered last, if a smoother is to look back.

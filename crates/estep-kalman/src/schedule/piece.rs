@@ -13,7 +13,8 @@ use super::row_list::RowList;
 pub(crate) struct Piece {
     /// Where the piece lies in the data.
     pub(crate) rows: Range<usize>,
-    /// All its rows but for the margins of a window.
+    /// The rows that count towards the log-likelihood and the statistics: all but the margins, where a
+    /// window overlaps its neighbours.
     pub(crate) counted: Range<usize>,
     pub(crate) observed_cells: usize,
     /// The `runs` of each sequence.
@@ -37,7 +38,8 @@ pub(crate) struct Task {
     pub(crate) groups: Range<usize>,
     /// The rows that begin a sequence, counted from the start of the task.
     pub(crate) first_rows: RowList,
-    /// The row before each of the others.
+    /// Row t − 1, for each row t of the task that does not begin a sequence. These count from the start
+    /// of the piece.
     pub(crate) previous_rows: RowList,
 }
 

@@ -1,4 +1,6 @@
-//! The filter. M has a column of means for each diffuse state, each regressor, and the data:
+//! The augmented Kalman filter. M has a column of state means for each diffuse state, each regressor,
+//! and the data. Below, y is the observation, z its loadings, h its noise variance and u its
+//! regressors, and c is any intercept of the state:
 //!
 //! ```text
 //! M = A M + (0, 0, c)        P = A P Aᵀ + Q         predict
@@ -17,7 +19,8 @@ use crate::Matrix;
 use crate::chunks::{Chunk, Dense, Sparse, at, dot, get, pick, scale, zeros};
 use crate::least_squares::{Solution, Triangle};
 
-/// The rows between two removals of rounding that would otherwise grow.
+/// The number of rows between clean-ups, which make covariances exactly symmetric again and set means
+/// that are about to underflow to 0.
 pub(super) const TIDY_ROWS: usize = 32;
 /// A variance below this share of its terms is 0.
 const CANCELLED: f64 = 1e-14;
@@ -42,10 +45,10 @@ pub struct Reading<'a> {
 pub struct Moments {
     /// Their means.
     pub means: Vec<f64>,
-    /// Their covariance, without the infinite part that any which are not determined have.
+    /// Their covariance. For a combination that is not determined, this is only the finite part.
     pub covariance: Matrix,
-    /// Whether the rows determine each. If not, it depends on the diffuse start, and its mean is
-    /// one of many that fit equally well.
+    /// Whether the rows determine each combination. One that is not determined depends on the diffuse
+    /// start, and its mean is one of many that fit equally well.
     pub is_determined: Vec<bool>,
 }
 
@@ -84,7 +87,7 @@ pub struct Filter {
     pub(super) gain: Vec<Chunk>,
     pub(super) innovations: Vec<Chunk>,
     pub(super) variance: f64,
-    /// Of the rows v / √F.
+    /// The QR factorisation of the regression whose rows are the standardised innovations v / √F.
     triangle: Triangle,
     /// The regression of the data's column on the others, and whether it is that of all the readings.
     solution: Solution,
@@ -149,9 +152,10 @@ impl Filter {
         if update(self, reading, least) { Ok(()) } else { Err(Error::Impossible { row: 0 }) }
     }
 
-    /// If the readings determine the diffuse states well, goes on as an ordinary filter, which is
-    /// quicker: the mean takes on their estimate, and the covariance their uncertainty. That costs K³.
-    /// It is for a filter with no regressors and no smoother, whose loadings keep their size.
+    /// Collapses to an ordinary filter, which is quicker, if the readings determine the diffuse states
+    /// δ well. The estimate of δ is added into the mean, and its uncertainty into the covariance, at a
+    /// cost of K³. Use this only on a filter with no regressors that will not be smoothed, and whose
+    /// loadings do not change in magnitude from row to row.
     pub fn hand_over(&mut self) {
         let (states, count) = (self.means.rows, self.diffuse);
         if count == 0 || !self.solution().is_complete() || self.solution.inflation() > MOST_INFLATED
@@ -169,7 +173,9 @@ impl Filter {
         for i in 0..states {
             (0..states).for_each(|j| *self.covariance.at(i, j) += added[(i, j)]);
         }
-        // The log-likelihood so far passes to the terms that an ordinary filter has.
+        // The ordinary filter has no δ, so carry over the log-likelihood so far: ln det of δ's
+        // precision joins Σ ln F, and the residual sum of squares becomes a single row of the new
+        // triangle.
         self.log_variances += self.solution.log_determinant();
         self.innovations = zeros(1);
         *at(&mut self.innovations, 0) = self.solution.product(0, 0).sqrt();
@@ -194,7 +200,8 @@ impl Filter {
         -0.5 * (scales + solution.product(data, data) + solution.log_determinant())
     }
 
-    /// The number of readings, and how many of them the diffuse states use up.
+    /// The number of readings, and the number of combinations of the diffuse states that they
+    /// determine. The difference is the residual degrees of freedom.
     pub fn counts(&mut self) -> (usize, usize) {
         (self.readings, self.solution().rank())
     }
@@ -252,7 +259,8 @@ kernel! {
 }
 
 kernel! {
-    /// Does nothing unless F is above `least`.
+    /// The measurement update at the top of this file. If F is not above `least`, it leaves M and P as
+    /// they are and returns false.
     fn update(simd, filter: &mut Filter, reading: Reading<'_>, least: f64) -> bool {
         let Filter { means, covariance, gain, innovations, .. } = filter;
         covariance.combine(simd, reading.loadings, gain);

@@ -1,13 +1,15 @@
-//! The disturbance smoother (Durbin and Koopman, §4.5), with a column of r for each of the filter's.
-//! Going back over a reading, and then over a transition:
+//! The disturbance smoother (Durbin and Koopman, §4.5), with a column of r for each column of the
+//! filter's means M. z, v, F and g are the filter's loadings, innovations, innovation variance and
+//! gain. Going back over a reading, and then over a transition:
 //!
 //! ```text
 //! u = v / F − gᵀr        D = 1 / F + gᵀN g        r += z u        N += D z zᵀ − z gᵀN − N g zᵀ
 //! r = Aᵀr                N = AᵀN A
 //! ```
 //!
-//! Noise of variance s then has the mean s r and the variance s − s² N, so the derivative of the
-//! log-likelihood in s is (r² − N) / 2. That holds at s = 0 too.
+//! A state disturbance of variance s then has the smoothed mean s r and variance s − s² N, so the
+//! derivative of the log-likelihood in s is (r² − N) / 2. That holds at s = 0 too. For the observation
+//! noise, u and D take the places of r and N.
 
 use estep_logspace::kernel;
 use estep_logspace::simd::Scalar;
@@ -22,7 +24,8 @@ use crate::least_squares::Solution;
 pub struct Track<'a> {
     /// The filter. Predict with it, but observe through the track.
     pub filter: Filter,
-    /// The combinations W of the states whose smoothed moments are wanted.
+    /// The linear combinations wᵀx of the states whose smoothed moments are wanted, with a row for each
+    /// w.
     watched: &'a Sparse,
     /// g and v of each reading, and after those of a row, P w and wᵀM for each combination.
     vectors: Vec<Chunk>,
@@ -106,13 +109,13 @@ impl<'a> Track<'a> {
     }
 }
 
-/// What the data say of some noise: the log-likelihood has the derivative (`mean`² − `information`) / 2
-/// in its variance.
+/// The disturbance smoother's output for one disturbance. The derivative of the log-likelihood in that
+/// disturbance's variance is (`mean`² − `information`) / 2.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
-    /// The noise's posterior mean, over its variance.
+    /// The smoothed disturbance divided by its variance: Durbin and Koopman's u or r.
     pub mean: f64,
-    /// The variance that `mean` has under the model.
+    /// The sampling variance of `mean` under the model: Durbin and Koopman's D or N.
     pub information: f64,
 }
 
@@ -140,8 +143,9 @@ pub struct Smoother<'a> {
 }
 
 impl Smoother<'_> {
-    /// Steps back to the last row that has not been visited. `transition` is the A that leads on
-    /// from there, and `transposed` is Aᵀ. For the last row, any will do.
+    /// Steps back to the latest row that has not been visited. `transition` is the A from that row to
+    /// the next, and `transposed` is Aᵀ. At the last row of the data, r and N are 0, so A has no
+    /// effect.
     pub fn retreat(&mut self, transition: &Sparse, transposed: &Sparse) {
         if !self.carried.is_empty() {
             smooth_watched(self, transition);
@@ -154,8 +158,9 @@ impl Smoother<'_> {
         &self.moments
     }
 
-    /// The derivative of the log-likelihood in t, if t times a `watched` combination of the present
-    /// state were added to this `state` at the next row.
+    /// The derivative of the log-likelihood in t at t = 0, if t wᵀx were added to this `state` at the
+    /// next row. Here x is the present state, and w is the combination number `watched`. If w picks out
+    /// one state, this is the present row's term of the gradient in one entry of A.
     pub fn transition_gradient(&self, state: usize, watched: usize) -> f64 {
         self.transition_gradients.get(watched, state)
     }
@@ -180,8 +185,10 @@ impl Smoother<'_> {
 }
 
 kernel! {
-    /// With c = A P w: the columns of wᵀx are wᵀM + cᵀr, its variance given δ is wᵀP w − cᵀN c, and the
-    /// gradient in A is E[r xᵀw] − N c.
+    /// The smoothed moments of each watched combination wᵀx. M and P are the filtered means and
+    /// covariance, and r and N belong to the next row. With c = A P w, which is `carried`, the smoothed
+    /// means are wᵀM + cᵀr, the variance given δ is wᵀP w − cᵀN c, and the gradient in A is
+    /// `E[r xᵀw] − N c`.
     fn smooth_watched(simd, smoother: &mut Smoother<'_>, transition: &Sparse) {
         let Smoother { track, weights, information, moments, coefficients, carried, .. } = smoother;
         let (diffuse, last, watched) = (track.filter.diffuse, track.filter.last, track.watched);
@@ -218,6 +225,12 @@ kernel! {
 }
 
 kernel! {
+    /// The backward recursions at the top of this file: over the transition, and then over the row's
+    /// readings. `weights` is r, `information` is N, `residuals` is −u, `pulled` is N g and `precision`
+    /// is D. The innovations are first rewritten for δ = δ̂ + R⁻¹ε; see `Solution::standardise`.
+    /// One row of the backward recursion: over the transition, and then over its readings in reverse order.
+    /// `weights` is r, `information` is N, `residuals` is −u, `pulled` starts as N g, and `precision` is D.
+    /// Each reading's `Score` allows for the estimation of the diffuse states and the coefficients.
     fn go_back(simd, smoother: &mut Smoother<'_>, transposed: &Sparse) {
         let Smoother { track, weights, information, scores, spare, .. } = smoother;
         weights.multiply(simd, transposed, &mut spare[0]);
@@ -265,7 +278,7 @@ kernel! {
 }
 
 kernel! {
-    /// The part of rᵢ rⱼ that is owed to the uncertain start.
+    /// The posterior covariance of rᵢ and rⱼ that comes from the uncertainty of the diffuse states δ.
     fn start_product(simd, smoother: &Smoother<'_>, i: usize, j: usize) -> f64 {
         smoother.weights.dot_rows(simd, i, j, &smoother.is_diffuse)
     }

@@ -1,7 +1,8 @@
 //! The smoothed covariances of a piece, added up.
 //!
-//! The covariance of the noise is a difference of such sums. That loses digits if the data leave
-//! some combination of states vague, and then the sums are taken again as square roots.
+//! The smoothed covariance of the noise, such as that of xₜ − A xₜ₋₁, is a difference of such sums. The
+//! subtraction loses digits if some combination of states has a very large smoothed variance. In that
+//! case the sums are computed again in square-root form, by `Roots`.
 
 use std::ops::Range;
 
@@ -17,7 +18,8 @@ use crate::recursion::step::LINK;
 use crate::schedule::piece::Piece;
 use crate::tiles::{Tile, Tiling, split_mut};
 
-/// The most that the terms of a variance may exceed the noise that is left of them.
+/// The square-root form is used once the terms that cancel in a noise variance are this many times that
+/// variance.
 const MOST_CANCELLED: f64 = 1e7;
 
 /// The covariance of the state over each group of rows, or at each row if C or R varies.
@@ -38,12 +40,13 @@ pub(crate) struct Sums {
     counted: Range<usize>,
     /// Where the piece begins in the data.
     first_row: usize,
-    /// Σ Vₜ over the first rows, the later rows and the rows before those, and then Σ Cov(xₜ, xₜ₋₁).
+    /// With Vₜ the smoothed covariance of xₜ: Σ Vₜ over the first rows of sequences, then Σ Vₜ, Σ Vₜ₋₁
+    /// and Σ Cov(xₜ, xₜ₋₁) over all later rows t.
     by_position: Vec<Tile>,
     by_group: Vec<Tile>,
     /// Σ A Vₜ₋₁, Σ A Vₜ₋₁ Aᵀ and Σ A Cov(xₜ₋₁, xₜ), and then room for one term.
     moved: Vec<Tile>,
-    /// If A varies, the A that leads into the row that was added last.
+    /// If A varies, the A of the transition into the row that was added last.
     transition: Vec<Tile>,
 }
 
@@ -90,8 +93,9 @@ impl Sums {
         self.add(t, Smoothed { group, ..smoothed });
     }
 
-    /// Whether the variance of `learned` noise would lose its digits, as a difference of terms of size
-    /// (Σⱼ |Mᵢⱼ| sd(xⱼ))², for M = A or C. That is not checked if the model varies.
+    /// Whether the estimate of Q or R, if it is among the `learned` fields, would lose its digits to
+    /// cancellation. Noise variance i is a difference of terms of size (Σⱼ |Mᵢⱼ| sd(xⱼ))², where M is A
+    /// or C and sd is the smoothed standard deviation. A time-varying model is not checked.
     pub(crate) fn swamp_the_noise(&self, model: &Kalman, learned: &[Field]) -> bool {
         let (t, system) = (model.tiling, &model.system);
         let [first, later] = t.split(&self.by_position);
@@ -169,7 +173,7 @@ fn add_moved(t: Tiling, sums: &mut [Tile], transition: &[Tile], covariance: &[Ti
 /// of variation, and each column a variable.
 pub(crate) struct Roots {
     counted: Range<usize>,
-    /// Of xₜ₋₁ beside xₜ − A xₜ₋₁.
+    /// The root for the joint covariance of xₜ₋₁ and the state disturbance xₜ − A xₜ₋₁.
     transitions: Matrix,
     by_group: Vec<Matrix>,
 }
@@ -192,7 +196,9 @@ impl Roots {
             let factor = Factor::from_fn(k, |i, j| t.entry(covariance, i, j));
             Matrix::from_fn(factor.rank(), k, |i, j| weight * factor.column(i)[j])
         };
-        // The sources of xₜ and xₜ₋₁ are ξ and δ, and those of xₜ₋₁ also the backward noise.
+        // xₜ and xₜ₋₁ vary with the standardised filter error ξ and the diffuse vector δ. xₜ₋₁ also
+        // varies with the backward noise. `state` and `before` are their roots, with one row for each
+        // such source.
         let [factor, smoother_gain, backward_noise] = t.split::<LINK>(smoothed.link);
         let (errors, previous) = (root(smoothed.error_covariance), transposed(smoothed.previous));
         let mut state = errors.times(&transposed(factor));

@@ -25,9 +25,9 @@ use crate::schedule::piece::Piece;
 pub struct Statistics {
     /// The moments of x₁ − μ.
     pub initial: RegressionMoments,
-    /// Those of xₜ₋₁, uₜ and the state noise, from the second row on.
+    /// The moments of xₜ₋₁, uₜ and the state noise, from the second row on.
     pub transition: RegressionMoments,
-    /// Those of xₜ, uₜ and the observation noise, over rows with at least one value.
+    /// The moments of xₜ, uₜ and the observation noise, over rows with at least one value.
     pub observation: RegressionMoments,
 }
 

@@ -45,8 +45,10 @@ impl SmoothedRows<'_> {
         gather(strips, &self.means[start * stride..], stride, rows);
     }
 
-    /// Subtracts the `mean` of an equation from its `targets`, at the given rows of the data, which
-    /// count from `start`. The `regressors` hold x, and get u. `field` is A or C.
+    /// Turns the `targets` of one equation into residuals, by subtracting its `mean` at the given rows
+    /// of the data, which count from `start`. The first strips of `regressors` must hold the states x,
+    /// and the rest are filled here with the inputs u. `field` is A or C, whose time-varying entries
+    /// are allowed for.
     fn subtract_mean(
         &self,
         (mean, field): (Affine<'_>, Field),
@@ -135,12 +137,17 @@ impl SmoothedRows<'_> {
     }
 }
 
-/// The covariances of the state and the observation noise, added up over sets of rows that are alike.
+/// The smoothed covariances of the state and the observation noise, added up over sets of rows that
+/// share C, R and their pattern of missing cells.
 ///
-/// An error in the state lowers the noise by C times that error. The noise of a missing cell follows
-/// that of the others instead, so its loadings fall short of C by some Δ. Most rows miss few cells.
-/// So the covariances V are first added up as if none were missing, and each set of rows corrects
-/// that through its Δ. If C varies there is no common C, and −Δ is the whole of a row's loadings.
+/// In an observed cell the noise is y − C x less the intercept, so it has the loadings −C on the state.
+/// In a missing cell the noise is predicted from the observed cells' noise by R_mo R_oo⁻¹, for the
+/// missing columns m and the observed ones o. So in general the loadings are −(C − Δ), where Δ is 0 in
+/// the observed rows and C_m − R_mo R_oo⁻¹ C_o in the missing ones. With V the smoothed covariance of
+/// the state, the noise gets the covariance (C − Δ) V (C − Δ)ᵀ.
+///
+/// Most rows miss few cells. So Σ V is added up as if none were missing, and each set of rows adds only
+/// its terms in Δ. If C varies, the common C is taken as 0, and −Δ stands for the row's whole C − Δ.
 struct Errors<'a> {
     /// The model at the selected rows.
     model: Cow<'a, Kalman>,
@@ -178,8 +185,9 @@ impl<'a> Errors<'a> {
         }
     }
 
-    /// Selects `count` rows that are like this `row` of the data, and adds the variance that their
-    /// missing noise has even if the state is known.
+    /// Selects `count` rows with the same C, R and missing cells as this `row` of the data, and finds
+    /// their Δ. Also adds the covariance of their missing noise given the observed noise, R_mm − R_mo
+    /// R_oo⁻¹ R_om.
     fn select(&mut self, data: Data<'_>, row: usize, count: usize) {
         if self.model.observation_varies() {
             move_to(&mut self.model, row, data.input(row))
@@ -240,7 +248,8 @@ impl<'a> Errors<'a> {
         }
     }
 
-    /// Adds the state's covariance over the selected rows, which is at this `index`.
+    /// Adds V, Δ V and Δ V Δᵀ to their sums, where V is entry `index` of `covariances`: the state's
+    /// smoothed covariance, summed over the selected rows.
     fn add(&mut self, covariances: ByGroup<'_>, index: usize) {
         let (t, k, p) = (self.model.tiling, self.model.states(), self.moments.regressors);
         let sums = match covariances {
@@ -264,7 +273,8 @@ impl<'a> Errors<'a> {
         }
     }
 
-    /// The same from a root of the covariance, with no difference of large sums.
+    /// `add`, given an X with XᵀX = V. It forms (C − Δ) Xᵀ directly, so that no large sums are
+    /// subtracted.
     fn add_root(&mut self, root: &Matrix) {
         let (k, p, sources) = (self.model.states(), self.moments.regressors, root.transposed());
         let mut loadings = self.model.system.observation.clone();

@@ -1,5 +1,5 @@
-//! What a model with discrete states expects of each cell. All of it is built on
-//! [`StateLaw::marginals`].
+//! Predictive distributions of single cells, for a model with discrete states: residuals, imputation and
+//! forecast quantiles. All are built on [`StateLaw::marginals`].
 
 mod ahead;
 mod paths;

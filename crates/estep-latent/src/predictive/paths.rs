@@ -23,9 +23,9 @@ struct Accuracy {
     least_weight: f64,
 }
 
-/// Until the first merger, which is good to about 10⁻⁹.
+/// Used until paths first have to be merged. The quadrature is then accurate to about 10⁻⁹.
 const EXACT: Accuracy = Accuracy { paths: 8192, spacing: 0.6, least_weight: 1e-10 };
-/// After it, when a finer quadrature would only be merged away again.
+/// Used once paths have been merged, when merging would undo the accuracy of a finer quadrature.
 const MERGED: Accuracy = Accuracy { paths: 1024, spacing: 1.1, least_weight: 1e-5 };
 const LEAST_KEPT: usize = 16;
 /// Fewer paths are kept if their covariances would hold more numbers than this.
@@ -35,7 +35,7 @@ const MOST_NUMBERS: usize = 1 << 24;
 pub(super) struct Paths {
     /// The probability of each path, and the state that it ends in.
     ends: Vec<(f64, usize)>,
-    /// The latest P rows, given each path.
+    /// The mean and the covariance of the latest P rows, given each path, where P is the number of lags.
     rows: Vec<Lagged>,
     accuracy: Accuracy,
 }
@@ -98,8 +98,9 @@ impl Paths {
     }
 }
 
-/// The weights and the values of 1/u, for a gamma variate u with mean 1 and shape ν/2, by the trapezoid
-/// rule in ln u.
+/// The weights and the values of 1/u, for a gamma variate u with mean 1 and shape ν/2, where ν is
+/// `degrees`. They come from the trapezoid rule in t = ln u, whose density is proportional to exp(ν (t −
+/// eᵗ) / 2).
 fn nodes(degrees: f64, Accuracy { spacing, least_weight, .. }: Accuracy) -> Vec<(f64, f64)> {
     if degrees.is_infinite() {
         return vec![(1.0, 1.0)];

@@ -1,4 +1,4 @@
-//! Each row, given those before it.
+//! One-step-ahead predictive log-densities, fitted values and quantile residuals.
 
 use estep_family::faer::Mat;
 use estep_family::parts::conditioned;

@@ -18,7 +18,7 @@ pub(super) enum Division {
     Stretch,
 }
 
-/// The rows that a division looks at.
+/// The state that is to be split. Its members are its rows, each with its responsibility.
 pub(super) struct Parent<'a> {
     pub(super) members: &'a [Member],
     /// ln p(row | the state), for every row.
@@ -35,7 +35,8 @@ impl Parent<'_> {
 }
 
 impl<F: Family> Assigner<'_, F> {
-    /// The share of each member that leaves.
+    /// An initial split of `parent`: for each member, the fraction of its responsibility that goes to the
+    /// new state.
     pub(super) fn divide(
         &self,
         parent: &Parent,

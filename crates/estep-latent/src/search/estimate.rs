@@ -1,4 +1,4 @@
-//! What it would gain to split each state, and what it would lose to do without it.
+//! Estimates of the log-likelihood gained by splitting each state, and lost by removing it.
 //!
 //! Both compare two states with one on the same rows, while the other states stay as they are. A
 //! family holds K states, so one pass fits a candidate for every state at once.
@@ -48,7 +48,9 @@ impl<F: Family> Assigner<'_, F> {
         shares.enumerate().filter(|&(row, share)| share > MEMBER && self.mass(row) > 0.0).collect()
     }
 
-    /// Fits state k to `members[k]`, the one at index i with `part(k, i)` of its share.
+    /// One M-step, which fits state k to the rows `members[k]`. Member i has the weight responsibility ×
+    /// `part(k, i)`. Returns each state's log-density at every row, its overfitting penalty (optimism) and
+    /// its total weight.
     fn fit(&self, members: &[Vec<Member>], part: impl Fn(usize, usize) -> f64) -> Result<Fitted> {
         let Self { family, data, packed, prior, .. } = *self;
         let (mut weights, mut sizes) =
@@ -81,7 +83,8 @@ impl<F: Family> Assigner<'_, F> {
         let family = family.update(&statistics, Some(prior))?;
         let mut optimism = family.assess(&statistics, prior).optimism;
         optimism.resize(members.len(), 0.0);
-        // A split that is chosen from many gains about a nat for each parameter, give or take as much.
+        // By overfitting alone, the best of many splits gains about a nat per parameter. `MARGIN` allows
+        // for the variation about that.
         let chance = MARGIN * mean_weight * family.parameters() as f64 / members.len() as f64;
         for (nats, inflation) in optimism.iter_mut().zip(inflation) {
             *nats = *nats * inflation + chance * (inflation - 1.0);
@@ -149,9 +152,9 @@ impl<'a, F: Family> States<'a, F> {
         Ok(splits)
     }
 
-    /// The loss from removing each state: by merging it with its heir, or by leaving its rows to the
-    /// other states as they are, whichever is less. The loss of a merger is estimated with rows
-    /// changing state singly and in spells, and the larger counts.
+    /// The estimated loss of log-likelihood from removing each state: the lesser of deleting it, and of
+    /// merging it with its heir (the state that would take most of its rows). A merger's loss is the larger
+    /// of two estimates: with rows assigned one by one, and in blocks of `spell` consecutive rows.
     pub(super) fn removals(&self, spell: usize) -> Result<Vec<Removal>> {
         let (assigner, posterior, states) = (self.assigner, self.posterior, self.members.len());
         let mut removals: Vec<Removal> =
@@ -183,8 +186,9 @@ impl<'a, F: Family> States<'a, F> {
         Ok(removals)
     }
 
-    /// Without a state, a row in which it had the responsibility r is less likely by the factor 1 − r.
-    /// Sharing its weight among the others gains back about a nat for each of its rows.
+    /// The loss from deleting a state without refitting the others. A row in which the state had the
+    /// responsibility r becomes less likely by the factor 1 − r. Renormalising the other states' weights
+    /// gains back about a nat for each row of the deleted state.
     fn plain_removal(&self, state: usize) -> Removal {
         let mut inherited = vec![0.0; self.members.len()];
         let mut loss = -self.refitted.sizes[state] - self.refitted.optimism[state];
@@ -206,8 +210,10 @@ impl<'a, F: Family> States<'a, F> {
         others.max_by(|a, b| a.1.total_cmp(b.1)).map_or(state, |(heir, _)| heir)
     }
 
-    /// The nats that two states gain over `parent`, less their optimism. Sets `first` to the share of
-    /// each member that goes to the first of them.
+    /// The log-likelihood ratio of a mixture of the two `parts` against the single state `parent`, on the
+    /// parent's rows, less the overfitting penalties of the parts. The mixing weights are proportional to
+    /// their sizes, and all rows of a spell come from the same part. Sets `first` to each member's
+    /// posterior probability of the first part.
     fn compare(&self, parent: &Parent, parts: [(&Fitted, usize); 2], first: &mut Vec<f64>) -> f64 {
         let sizes = parts.map(|(fitted, state)| fitted.sizes[state].max(f64::MIN_POSITIVE));
         let log_shares = sizes.map(|size| (size / (sizes[0] + sizes[1])).ln());

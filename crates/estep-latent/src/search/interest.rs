@@ -6,8 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use estep_em::Interest;
 use estep_family::Data;
 
-/// The interest of rows that have these `states` and `log_densities`, given each state's share of all
-/// rows. Densities have units, so a row is compared with those that have its state and its gaps.
+/// The sampling priorities of rows that have these `states` and `log_densities`, given each state's share
+/// of all rows. Densities of different sets of columns are not comparable, so a row's log-density is
+/// compared with the mean over the rows that have the same state and the same pattern of missing cells.
 pub fn interest(
     data: Data<'_>,
     states: &[usize],

@@ -1,8 +1,9 @@
 //! The directions in which rows fall into groups, whatever the scales and correlations of the columns.
 //!
-//! For whitened rows z in D columns, E[|z|² z zᵀ] is (D + 2) I if they are normal. Groups of like size
-//! lower its eigenvalue along the directions that part them, even if those have little variance
-//! (Peña, Prieto and Viladomat, 2010). So k-means along them finds flat, parallel clusters.
+//! For whitened rows z in D columns, the kurtosis matrix `E[|z|² z zᵀ]` is (D + 2) I if the rows are
+//! normal. Clusters of similar size lower its eigenvalues along the directions that separate them, even if
+//! those have little variance (Peña, Prieto and Viladomat, 2010). So k-means along those directions finds
+//! flat, parallel clusters.
 
 use estep_family::faer::Mat;
 use estep_family::{Data, Prior};

@@ -1,7 +1,7 @@
 //! Starts and moves, written once for every family and for both mixtures and HMMs.
 //!
-//! Each is a way to share the rows among the states, as a rows × K matrix of weights. One M-step
-//! turns it into a model.
+//! Each start or move is a soft assignment of the rows to the states: a rows × K matrix of
+//! responsibilities, here called shares. One M-step turns it into a model.
 
 mod divide;
 mod estimate;
@@ -30,7 +30,7 @@ pub struct Assigner<'a, F: Family> {
     pub packed: &'a Packed<F::Packed>,
     /// The scales of the data.
     pub prior: &'a Prior,
-    /// Whether neighbouring rows tell of each other.
+    /// Whether neighbouring rows tend to have the same state, as in an HMM or within a subject.
     pub sequential: bool,
 }
 
@@ -64,13 +64,14 @@ impl<'a, F: Family> Assigner<'a, F> {
         Some(Space::of_points(points, scales))
     }
 
-    /// How much a row counts.
+    /// The weight of a row, or 0 if all its cells are missing.
     fn mass(&self, row: usize) -> f64 {
         if self.data.is_blank(row) { 0.0 } else { self.data.weight(row) }
     }
 
-    /// Gives each labelled row to its state, and every state `rows` rows' worth of all the data, so
-    /// that none starts empty or certain.
+    /// Smooths an assignment. Each labelled row goes to its state, and then a constant is added to every
+    /// responsibility, so that each state gains a total weight of `rows` rows. No state then starts empty,
+    /// or with a probability of 0.
     fn blurred(&self, mut weights: Mat<f64>, rows: f64) -> Mat<f64> {
         let share = rows * self.prior.row_weight() / self.data.observations();
         for state in 0..weights.ncols() {

@@ -1,6 +1,8 @@
 //! Moves: changes to a few states of a fit that EM would not make by itself.
 //!
-//! A move takes a state that is hardly needed, and gives it part of another that gains from a split.
+//! Most are split-and-merge moves, here called swaps: a state that is hardly needed is emptied, and is
+//! given part of the rows of another state that gains from a split. An heir is a state that takes over rows
+//! of the emptied one.
 
 use estep_em::Moves;
 use estep_family::faer::Mat;
@@ -22,8 +24,8 @@ enum Kind {
     BestSwaps,
     /// One of the cheaper states is used for one of the better splits.
     GoodSwap,
-    /// The same with a removal that the model suggests. If it suggests none, the state that shares most
-    /// rows with others is halved. That finds a wide state which lies across several clusters, whose
+    /// As `GoodSwap`, with a merge that the model suggests. If it suggests none, the state that shares most
+    /// rows with others is split in two. That finds a wide state which lies across several clusters, whose
     /// split gains only once its neighbours have moved too.
     SuggestedSwap,
     /// The smallest state is removed, whatever that seems to lose, and used for the best split. If the
@@ -66,8 +68,9 @@ impl<F: Family> Assigner<'_, F> {
     ) -> Result<Moves<M>> {
         let states = States::new(self, posterior)?;
         let (splits, removals) = self.estimate(&states, random)?;
-        // A split gains about a nat for each parameter by chance. The estimates also hold the other
-        // states still, which they would not be where rows are shared.
+        // A split gains about a nat per parameter by overfitting alone. The estimated gains also keep the
+        // other states fixed, which is inaccurate where states overlap, so the largest entropy of a state's
+        // responsibilities is added as a margin.
         let chance =
             self.prior.row_weight() * self.family.parameters() as f64 / removals.len() as f64;
         let ambiguities: Vec<f64> = (0..removals.len()).map(|k| states.ambiguity(k)).collect();
@@ -225,7 +228,8 @@ impl Move {
         self.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
     }
 
-    /// Leaves a state the part of a `split` that the other states explain worse, and gives them the rest.
+    /// Splits a state, and keeps in it only the part that the other states explain worse. The rows of the
+    /// other part go to their heirs.
     fn trim<F: Family>(&mut self, states: &States<F>, split: &Split) {
         let (state, members) = (split.parent, &states.members[split.parent]);
         let part = |index: usize, is_leaving: bool| {
@@ -283,6 +287,8 @@ impl Move {
         self.shares.col_mut(vacant).fill(0.0);
     }
 
+    /// Moves the fraction `leaving[i]` of the responsibility of member i from `parent` to the emptied state
+    /// `vacant`.
     fn split(&mut self, members: &[Member], leaving: &[f64], parent: usize, vacant: usize) {
         for (&(row, _), leaving) in members.iter().zip(leaving) {
             let share = self.shares[(row, parent)] * leaving;

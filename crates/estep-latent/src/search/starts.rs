@@ -81,8 +81,8 @@ impl<F: Family> Assigner<'_, F> {
         let (rows, states, labelled) =
             (self.data.rows(), self.family.states(), self.data.has_labels());
         let mut weights = Mat::zeros(rows, states);
-        // Lines may cross, and k-means cuts them into bands. So every other start of a regression gives
-        // each state rows from all over, and lets EM draw the lines apart.
+        // Regression lines may cross, and k-means would cut across them. So every other start of a
+        // regression assigns rows without regard to their values, and lets EM separate the lines.
         let is_regression = self.family.input_columns() + self.family.lags() > 0;
         let is_broad = is_regression && index % 2 == 1 && !labelled;
         if is_broad && !self.sequential {
@@ -129,8 +129,8 @@ impl<F: Family> Assigner<'_, F> {
         for (&(row, _), state) in members.iter().zip(groups) {
             weights[(row, state)] = 1.0;
         }
-        // With symbols, a cluster around one row is a poor guess. So each state also gets up to its own
-        // weight again in rows from all the data.
+        // With categorical data, a cluster around one row is a poor guess. So each state also gets a weight
+        // that is spread evenly over all rows, of up to 1/K of their total.
         let each = self.data.observations() / self.prior.row_weight() / states as f64;
         let most = if is_nominal(self.family) { each } else { 0.0 };
         self.blurred(weights, log_uniform(BLUR.max(most / 10.0), most, random))

@@ -1,11 +1,14 @@
-//! The coordinates of the quasi-Newton steps.
+//! The parameterisation in which the quasi-Newton steps are taken. A *chart* is a set of local
+//! coordinates around one model, scaled so that the Hessian of the log-likelihood is roughly −I.
 //!
-//! Coefficients move along their `directions`. A covariance is Σ = F + E Eᵀ, with a floor F and any
-//! matrix E, so a singular optimum is an ordinary point where columns of E are 0. With S the mean
-//! square of n residuals, the gradient in Σ is (n / 2) Σ⁻¹(S − Σ) Σ⁻¹.
+//! Coefficients move along their `directions`. A covariance is written Σ = F + E Eᵀ, with a lower bound
+//! F (its *floor*) and an unconstrained matrix E. So a singular optimum is an interior point, where
+//! some columns of E are 0. With S the expected mean square of n residuals, the gradient in Σ is
+//! (n / 2) Σ⁻¹(S − Σ) Σ⁻¹.
 //!
-//! EM's steps are in proportion to the noise, so it is slow where there is little. Here steps are
-//! scaled by how much they show in the data, which `metrics` finds.
+//! EM scales its steps by the noise covariance, so it is slow where the noise is small. Here steps are
+//! scaled by the *metric* instead: the inverse of the information in the observed data, which `metrics`
+//! finds.
 
 use estep_em::{Chart, Error, Prior, Result};
 use estep_kalman::Statistics;
@@ -26,15 +29,17 @@ use crate::model::{Lgssm, LgssmField};
 const LEAST_NOISE: f64 = 1e-8;
 /// It also stays above this share of its current variances, so that its Cholesky factor keeps its rank.
 const LEAST_KEPT: f64 = 1e-11;
-/// A state's noise stays above this share of the state's size times the root of its metric. The
-/// gradient divides the rounding of the state by that noise, and so stays right to 10⁻⁵.
+/// A state's noise variance stays above this share of the state's root mean square times the square
+/// root of its metric. The gradient divides the state's rounding error by that variance, and this bound
+/// keeps the gradient accurate to 10⁻⁵.
 const LEAST_OF_STATE: f64 = 1e-11;
-/// A chart is out of date once the floor of Q costs this many times the nats that it did at first.
+/// A chart is rebuilt once the log-likelihood that is lost to the floor of Q has grown by this factor.
 const STALE: f64 = 10.0;
 /// No column of E starts below this share of the metric. At 0 its gradient is 0, so it would stay there.
 const SEED: f64 = 1e-10;
 
-/// One [`Block`], as F + E Eᵀ with E = `excess` + `unit` X. A variance is a 1 × 1 matrix.
+/// One [`Block`], as F + E Eᵀ with F = `floor` and E = `excess` + `unit` X, where X holds the chart's
+/// coordinates. A variance is a 1 × 1 matrix.
 struct NoiseBlock {
     block: Block,
     floor: Mat<f64>,
@@ -43,8 +48,10 @@ struct NoiseBlock {
 }
 
 impl NoiseBlock {
-    /// The floor is the `wanted` one, lowered where the covariance is already below that.
-    /// The `metric` is a root, and `count` residuals are drawn from the block.
+    /// Splits the current `covariance` into F + E Eᵀ. In the basis where the covariance is I and the
+    /// `wanted` floor is diagonal, with the entries `shares`, F is that floor capped at 1 and E Eᵀ is
+    /// the rest. `metric` is a square root of the metric, and `count` is the number of residuals that
+    /// have this covariance.
     fn new(
         block: Block,
         covariance: &Factor,
@@ -76,7 +83,7 @@ impl NoiseBlock {
     }
 }
 
-/// The variables whose covariance a block is.
+/// The variables that index a block's matrix. A shared variance is represented by its first variable.
 fn distinct(block: &Block) -> &[usize] {
     match block {
         Block::Matrix(variables) => variables,
@@ -88,7 +95,8 @@ fn among(variables: &[usize], entry: impl Fn(usize, usize) -> f64) -> Mat<f64> {
     Mat::from_fn(variables.len(), variables.len(), |i, j| entry(variables[i], variables[j]))
 }
 
-/// The gradient of the log-likelihood in a block of a covariance.
+/// The gradient of the log-likelihood in a block Σ of a covariance, by Fisher's identity: Σ⁻¹ `surplus`
+/// Σ⁻¹, where `surplus` = (n / 2) (S − Σ) and S is the expected mean square of the n residuals.
 fn noise_gradient(
     model: &Lgssm,
     noise: LgssmField,
@@ -120,7 +128,8 @@ struct Part {
 pub(super) struct LgssmChart {
     origin: Lgssm,
     parts: Vec<Part>,
-    /// The share of the [`LeadIn`]'s floor that is part of P. That part changes with A and Q.
+    /// The weight in P of the [`LeadIn`]'s floor Φ: P = `coupling` Φ + E Eᵀ. Through Φ, P changes with
+    /// A and Q. It is 0 if P's floor is held constant.
     coupling: f64,
     /// The most nats that the floor of Q may cost.
     most_floor_cost: f64,
@@ -183,7 +192,8 @@ impl LgssmChart {
         })
     }
 
-    /// The nats that Q would gain without its floor, to first order.
+    /// The log-likelihood that is lost to the floor F of Q, to first order: −tr(Γ F), where Γ is the
+    /// gradient in Q.
     fn cost_of_floor(&self, model: &Lgssm, statistics: &Statistics) -> f64 {
         let transitions = self.parts.iter().filter(|part| part.equation == Equation::TRANSITION);
         let cost = |NoiseBlock { block, floor, .. }: &NoiseBlock| {
@@ -229,7 +239,8 @@ impl Chart<Lgssm> for LgssmChart {
     fn gradient(&self, at: &[f64], model: &Lgssm, statistics: &Statistics) -> Vec<f64> {
         let (mut gradient, mut through_floor) = (Vec::with_capacity(at.len()), None);
         for Part { equation, directions, blocks } in &self.parts {
-            // The floor of P depends on A and Q, so the previous equation adds to their gradients.
+            // The floor of P depends on A and Q. So the gradient in P, from the initial equation, is
+            // passed on by the chain rule to the transition equation, which comes next.
             let (moments, more): (_, Option<[Mat<f64>; 3]>) =
                 (equation.moments(statistics), through_floor.take());
             directions.gradient(
@@ -262,7 +273,8 @@ impl Chart<Lgssm> for LgssmChart {
         gradient
     }
 
-    /// A chart stops serving once the metric has shrunk so far that its floor of Q limits the fit.
+    /// The chart must be rebuilt once its floor of Q costs too much log-likelihood. That happens if the
+    /// metric, which set the floor, has shrunk a great deal since.
     fn serves(&self, _: &[f64], model: &Lgssm, statistics: &Statistics) -> bool {
         self.cost_of_floor(model, statistics) <= self.most_floor_cost
     }

@@ -1,9 +1,11 @@
-//! The columns that a model fits without noise.
+//! Finds the columns that a model fits exactly, so that the likelihood would be unbounded without the
+//! floor of R.
 //!
-//! That R has reached its floor does not show this, since the column's noise may all be in the state,
-//! as in an autoregression. In that case EM's estimate of R stays close to the current R. For an
-//! innovation v of variance F, the estimate is R − (R² / F) (1 − v² / F). It is well below R only if
-//! F is near R and the innovations are smaller still.
+//! It is not enough that R has reached its floor, since the column's noise may all be in the state, as
+//! in an autoregression. In that case EM's unconstrained estimate of R stays close to the current R.
+//! For an innovation v of variance F, the estimate is R − (R² / F) (1 − v² / F). It is well below R
+//! only if F is near R and the innovations are smaller still. So the test compares that estimate with
+//! the floor.
 
 use estep_em::Prior;
 use estep_kalman::Statistics;
@@ -13,8 +15,8 @@ use faer::{ColRef, Mat};
 use super::floors::Floors;
 use crate::model::{Lgssm, LgssmField, Noise};
 
-/// The share of its floor below which an estimate has collapsed. Two equal columns give ½, and noise
-/// that is just the data's rounding gives 1.
+/// A column has collapsed if EM's estimate of its noise variance is below this share of its floor. The
+/// ratio is ½ for two identical columns, and 1 if the only noise is the rounding of the data.
 const COLLAPSED: f64 = 0.6;
 /// A column takes part in a combination if its term is above this share of the largest.
 const TAKES_PART: f64 = 1e-3;
@@ -64,8 +66,9 @@ pub(super) fn columns(model: &Lgssm, statistics: &Statistics, prior: &Prior) -> 
     }
 }
 
-/// One column for each of some exact combinations: the last that takes part in it, once the columns
-/// that are already named have been eliminated.
+/// Names one column for each noise-free linear combination of columns, by Gaussian elimination: the
+/// last column with a non-negligible weight, once the columns that are already named have been
+/// eliminated.
 fn last_columns(mut combinations: Vec<Vec<f64>>) -> Vec<usize> {
     let mut columns = Vec::new();
     while let Some(terms) = combinations.pop() {

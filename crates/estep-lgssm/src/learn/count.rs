@@ -8,7 +8,9 @@
 //! unseen   Cov(x) += Δ        Q += Δ − A Δ Aᵀ, for a symmetric Δ with C Δ = 0
 //! ```
 //!
-//! The count is that of the free numbers, less the changes that move no other field.
+//! X is a small K × K matrix, o a vector and Δ a change in the state's covariance. The count is the
+//! number of free parameters, less the dimension of those changes that leave all fixed fields and
+//! entries as they are.
 
 use estep_em::rand::RngExt;
 use estep_em::{Position, Ties, seeded};
@@ -23,7 +25,8 @@ use crate::model::LgssmField::{
 use crate::model::ties::Block;
 use crate::model::{Lgssm, LgssmField};
 
-/// Finding the changes that fixed fields allow costs K⁶. With more states than this, none is taken off.
+/// Finding which changes the fixed fields allow costs K⁶. With more states than this, nothing is
+/// subtracted from the count for a model with fixed or tied fields.
 const MOST_STATES: usize = 24;
 /// A change is a combination of others if they leave less than this share of its square unexplained.
 const DEPENDENT: f64 = 1e-10;
@@ -39,7 +42,7 @@ pub(super) fn parameters(model: &Lgssm) -> usize {
         if let Block::Matrix(variables) = block { triangle(variables.len()) } else { 1 }
     };
     let numbers = |field| match field {
-        // Only C P Cᵀ shows in a first row.
+        // The first observation depends on P only through C P Cᵀ.
         InitialCovariance => triangle((k - diffuse.len()).min(d)),
         TransitionNoise | ObservationNoise => model.blocks(field).iter().map(in_block).sum(),
         InitialMean => model
@@ -53,6 +56,8 @@ pub(super) fn parameters(model: &Lgssm) -> usize {
     model.free_fields().map(numbers).sum::<usize>().saturating_sub(redundant(model))
 }
 
+/// The dimension of the changes that leave the distribution as it is. With nothing fixed, there are K²
+/// for the basis, up to K for the origin, and m (m + 1) / 2 for Δ, where m = max(K − D, 0).
 fn redundant(model: &Lgssm) -> usize {
     let (k, d, _) = model.system.shape();
     let is_held = |field| model.system.field(field).is_some() && !model.is_free(field);
@@ -71,8 +76,9 @@ fn redundant(model: &Lgssm) -> usize {
     k * k + origin + triangle(unseen)
 }
 
-/// The rank of the changes' effects on all fields, less that of their effects on those that must
-/// stay. It depends on the fixed values: A = I allows every basis, and most A allow K.
+/// The dimension of the changes (X, o, Δ) that respect all constraints. It is the rank of their linear
+/// effect on all fields (`on_all`), less the rank of their effect on what must not change (`on_held`).
+/// It depends on the fixed values: A = I commutes with all K² directions of X, but most A with only K.
 fn allowed_changes(model: &Lgssm) -> usize {
     let (k, d, u) = model.system.shape();
     let mut random = seeded(0);

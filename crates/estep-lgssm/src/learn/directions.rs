@@ -1,9 +1,10 @@
 //! The changes that a fit may make to the coefficients of an equation, and the gradient along each.
 //!
-//! With regressors z and residuals w of covariance Σ, a change Δ gains n tr Σ⁻¹(Δ E[z wᵀ] − ½ Δ E[z zᵀ] Δᵀ)
-//! in the expected log joint. The directions are scaled so that the second term is ½ |step|². If Σ is
-//! the model's noise, the gradient is then also the M-step. With entries held or shared, that is the
-//! generalised least squares of MARSS.
+//! With n rows, regressors z and residuals w of covariance Σ, a change Δ in the coefficients adds
+//! `n tr Σ⁻¹(Δ E[z wᵀ] − ½ Δ E[z zᵀ] Δᵀ)` to the expected complete-data log-likelihood. The directions
+//! are scaled so that the quadratic term is ½ |step|², with a `Metric` in place of Σ. If the metric is
+//! the model's noise covariance, the gradient in these coordinates is therefore also the M-step. With
+//! entries held or shared, that M-step is the generalised least squares of the R package MARSS.
 
 use std::ops::Range;
 
@@ -17,10 +18,12 @@ use faer::{Mat, MatRef};
 use crate::model::equation::Equation;
 use crate::model::{Lgssm, LgssmField, System};
 
-/// A variable with less than this weight in each combination that has no noise can move alone.
+/// A target's coefficients can be learned only if its standardised weight is below this in every linear
+/// combination of targets that has no noise.
 const UNINVOLVED: f64 = 1e-12;
 
-/// A covariance of the residuals, by which steps are measured.
+/// The covariance that stands in for Σ when steps are scaled: the model's own noise in an M-step, and
+/// the inverse information from `metrics` in a quasi-Newton step.
 pub(super) enum Metric {
     Dense(Mat<f64>),
     Variances(Vec<f64>),
@@ -43,7 +46,8 @@ impl Metric {
         }
     }
 
-    /// A root of the metric among some `variables`, within the range of their `noise`.
+    /// A square root of the metric among some `variables`, restricted to the column space of their
+    /// `noise` covariance, so that no step enters a direction that has no noise.
     pub(super) fn root(&self, variables: &[usize], noise: &Factor) -> Mat<f64> {
         let pivots: Vec<usize> = noise.pivots().iter().map(|&pivot| variables[pivot]).collect();
         let among =
@@ -95,7 +99,8 @@ struct Group {
 }
 
 enum Basis {
-    /// Δ = L X W, for any X.
+    /// With no entries held or shared: Δ = `left` X `right`, where X holds the steps, `left` is a
+    /// square root of the metric, and `right` whitens the regressors.
     Whole {
         left: Mat<f64>,
         right: Mat<f64>,
@@ -106,7 +111,8 @@ enum Basis {
 pub(super) struct Directions {
     noise: LgssmField,
     basis: Basis,
-    /// The means of the regressors, and the targets whose offset is learned, and so can absorb them.
+    /// The means of the regressors, and for each target whether its offset is free. If so, that
+    /// target's regressors are centred, and the offset makes up the difference.
     centre: Vec<f64>,
     is_centred: Vec<bool>,
 }
@@ -124,7 +130,8 @@ impl Directions {
         for positions in model.free_entries(equation.offset).iter().filter(|set| set.len() == 1) {
             is_centred[positions[0][0]] = true;
         }
-        // Σₜ zₐ z_b, for the regressors of two targets.
+        // `gram` is Σₜ zₐ z_b for two coefficients, each given as (target, regressor). A regressor is
+        // centred if its target is, and the last regressor is the constant 1.
         let mean = |[i, a]: Position| {
             centre.get(a).map_or(1.0, |&mean| if is_centred[i] { 0.0 } else { mean })
         };
@@ -182,8 +189,9 @@ impl Directions {
         }
     }
 
-    /// Appends the derivative along each direction, at a model with these moments. `more` is added to
-    /// the gradient in the coefficients of the state.
+    /// Appends the derivative of the log-likelihood along each direction, at a model with these
+    /// moments. `sums` is the gradient in the coefficients, `Σ⁻¹ Σₜ E[w zᵀ]`. Any `more` is added to
+    /// the part of it that belongs to the state's coefficients.
     pub(super) fn gradient(
         &self,
         model: &Lgssm,
@@ -281,7 +289,8 @@ fn coupled(model: &Lgssm, equation: Equation, regressors: usize) -> Vec<Vec<Vec<
         parts(model, equation, regressors).into_iter().flat_map(shifted).collect();
     entries.retain(|positions| positions.iter().all(|position| can_move[position[0]]));
 
-    // Targets with uncorrelated noise are linked only by what they share.
+    // If the noise is uncorrelated, two targets need a joint solution only if they share a coefficient.
+    // `leaders` labels the sets of targets that are linked in that way.
     let is_correlated = model.factor(noise).is_some();
     let mut leaders: Vec<usize> = (0..targets).map(|i| if is_correlated { 0 } else { i }).collect();
     for positions in entries.iter().filter(|positions| positions.len() > 1) {

@@ -77,9 +77,11 @@ impl Model for Lgssm {
         Some(Box::new(LgssmChart::new(self, statistics, prior).ok()?))
     }
 
-    /// The unit of a coefficient is the change that moves its target by one deviation of the noise.
-    /// Covariances are listed as their Cholesky factors. The initial state and the input matrices have
-    /// the unit 0: they are extrapolated too, but do not count when the length of the step is chosen.
+    /// Lists the free parameters for extrapolation, each with a unit that makes their changes
+    /// comparable. The unit of a coefficient is the change that moves its target by one standard
+    /// deviation of the noise. Covariances are listed as their Cholesky factors. The initial state and
+    /// the input matrices have the unit 0: they are extrapolated too, but do not count when the length
+    /// of the step is chosen.
     fn coordinates(&self, out: &mut Coordinates) {
         let system = &self.system;
         let state_noise = |i: usize| system.transition_noise[(i, i)].sqrt();

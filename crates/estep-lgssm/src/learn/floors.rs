@@ -19,15 +19,20 @@ const SLACK: f64 = 1e-6;
 // If a variance is on its floor, a rounding error e in it changes the log-likelihood of a row by about
 // e / floor. Each share below sets a floor high enough for that to pass as rounding in the EM loop.
 
-/// Of a column's noise variance, for each column of a full R.
+/// The floor of each column in a full R, as a share of that column's noise variance. It is multiplied
+/// by the number of columns.
 const LEAST_KEPT: f64 = 1e-11;
-/// The same in a column that the others determine, which is sure to reach its floor.
+/// The floor as a share of the noise variance, in a column that is a linear function of the others.
+/// Such a column is sure to reach its floor.
 const DEPENDENT: f64 = 1e-8;
-/// Of the terms of C Q Cᵀ, which may cancel.
+/// The floor of column i as a share of (Σⱼ |Cᵢⱼ| √Qⱼⱼ)², the size of the terms of C Q Cᵀ, which may
+/// cancel.
 const STATE_NOISE: f64 = 1e-9;
-/// Of the variance of the signal, to which the regressions add that of the noise.
+/// The floor as a share of the column's variance, since the regressions add the noise variance to sums
+/// of that size.
 const SIGNAL: f64 = f64::EPSILON;
-/// Of the square of a column's mean, to which the offset is rounded.
+/// The floor as a share of the column's squared mean, since the offset is rounded in proportion to that
+/// mean.
 const OFFSET: f64 = 1e-24;
 
 pub(crate) struct Floors<'a> {
@@ -35,10 +40,10 @@ pub(crate) struct Floors<'a> {
     pub(super) current: &'a Lgssm,
     /// The least noise variance of each column.
     columns: Vec<f64>,
-    /// The least that floating-point rounding alone calls for.
+    /// The part of each column's floor that is needed against floating-point rounding alone.
     rounding: Vec<f64>,
     prior: &'a Prior,
-    /// The numbers of first rows and of later rows.
+    /// The sample sizes for P and for Q: the numbers of initial states and of transitions.
     counts: (f64, f64),
 }
 
@@ -76,8 +81,8 @@ impl<'a> Floors<'a> {
         self.columns[column].max(dependent).max(LEAST_KEPT * size as f64 * variance)
     }
 
-    /// The least noise variance that these columns may share: the lowest of their floors, but no
-    /// less than the rounding of the largest.
+    /// The floor of a noise variance that these columns share: the lowest of their floors, but at least
+    /// the largest of their `rounding` floors. It is never above the current variance.
     pub(crate) fn variance(&self, columns: &[usize]) -> f64 {
         let current = self.current.system.observation_noise.entry(columns[0], columns[0]);
         let least = columns.iter().map(|&i| self.columns[i]).fold(f64::INFINITY, f64::min);
@@ -129,8 +134,9 @@ impl<'a> Floors<'a> {
         raise_above(&estimate, &floor, &current)
     }
 
-    /// Noise in every column bounds the likelihood. Where a column has none, its floor passes to
-    /// the states that it reads.
+    /// The floor of a state's noise variance. It is 0 if every column has observation noise, since that
+    /// already bounds the likelihood. A column with no noise and the loading c on this state passes on
+    /// its own floor divided by c², and the smallest of these is used.
     fn state(&self, state: usize) -> f64 {
         let reduction = self.current.kalman.reduction();
         let exact = &reduction.observed()[reduction.scales().len()..];
@@ -140,8 +146,8 @@ impl<'a> Floors<'a> {
         floors.reduce(f64::min).unwrap_or(0.0)
     }
 
-    /// The n of the floor P ⪰ `least` / n, if P has one. It is the number of sequences, or more if the
-    /// current P is already below that floor.
+    /// The divisor n in the constraint P ⪰ `least` / n, or `None` if P is not constrained. It is the
+    /// number of sequences, or as much more as the current P needs to satisfy the constraint.
     pub(crate) fn divisor(&self, least: &Mat<f64>) -> Result<Option<f64>> {
         let (current, (first_rows, later_rows)) = (self.current, self.counts);
         let initial = current.initial_factor();
@@ -160,8 +166,10 @@ impl<'a> Floors<'a> {
     /// Makes P ⪰ Q / n for n sequences, as if the first state followed an unknown one. Otherwise
     /// P shrinks towards 0 without end, and R follows, so that the density of the first row is unbounded.
     ///
-    /// In a basis where both estimates are diagonal, the most likely pair with P ⪰ Q / `divisor`
-    /// pools the two variances wherever they are in the wrong order.
+    /// The constrained maximum is found in the basis where the estimates of P and of Q / `divisor` are
+    /// both diagonal and add up to I, so that they have the variances 1 − s and s, for s in `shares`.
+    /// Where s exceeds ½ the constraint is violated, and both variances become their mean, weighted by
+    /// the numbers of first and of later rows. If Q is fixed, only P is raised.
     pub(crate) fn pool(&self, system: &mut System, divisor: f64) -> Result<()> {
         let (current, (first_rows, later_rows)) = (self.current, self.counts);
         let (noise, floor) = (current.transition_factor(), &system.transition_noise / divisor);

@@ -1,10 +1,11 @@
-//! The floor of P where there are fewer columns than states.
+//! The lower bound on the initial covariance P, where there are fewer columns D than states K.
 //!
-//! There P ⪰ Q / n is not enough. If Q has low rank, its noise may take several rows to reach the
-//! observed columns, which costs a long series almost no likelihood. But some combination of the first
-//! rows then has no noise, a learned μ fits it exactly, and the likelihood rises without bound. So the
-//! floor Φ of P also holds a share c of the noise of the m = K − D rows before the first, which is
-//! enough rows for that noise to reach every direction:
+//! In that case the bound P ⪰ Q / n, for n sequences, is not enough. If Q has low rank, its noise may
+//! take several rows to reach the observed columns, which costs a long series almost no likelihood. But
+//! some combination of the first rows then has no noise, a learned μ fits it exactly, and the
+//! likelihood rises without bound. So the bound is P ⪰ Φ / n, where Φ also includes a share c of the
+//! state noise from m = K − D imagined rows before the first (the *lead-in*). That is enough rows for
+//! the noise to reach every direction:
 //!
 //! ```text
 //! Φ = (1 − c) Q + c Gₘ          G₀ = Q,  Gⱼ = Q + A Gⱼ₋₁ Aᵀ
@@ -20,7 +21,7 @@ use faer::{Mat, MatRef};
 use super::floors::sandwich;
 use crate::model::{Lgssm, LgssmField, System};
 
-/// c
+/// The share c in Φ.
 const SHARE: f64 = 0.1;
 const MOST_ROWS: usize = 16;
 
@@ -29,7 +30,8 @@ const MOST_ROWS: usize = 16;
 pub(super) struct LeadIn(usize);
 
 impl LeadIn {
-    /// A Q that is not learned freely cannot make a delay.
+    /// The lead-in of a model. It is empty if Q is fixed or tied, since the fit then cannot shape Q so
+    /// that its noise reaches the columns late.
     pub(super) fn of(model: &Lgssm) -> Self {
         let noise = LgssmField::TransitionNoise;
         let rows = model.states().saturating_sub(model.columns()).min(MOST_ROWS);
@@ -52,8 +54,8 @@ impl LeadIn {
         earlier.transpose() + &earlier + &system.transition_noise
     }
 
-    /// The chain rule: given the `gradient` in Φ, those in A and in Q, and then Σⱼ Gⱼ Γⱼ Gⱼ over j < m,
-    /// where Γⱼ is the gradient in Gⱼ.
+    /// The chain rule through Φ. Given the `gradient` in Φ, returns the gradient in A, the gradient in
+    /// Q, and Σⱼ Gⱼ Γⱼ Gⱼ for j from 0 to m − 1, where Γⱼ is the gradient in Gⱼ.
     pub(super) fn chain_rule(self, system: &System, gradient: &Mat<f64>) -> [Mat<f64>; 3] {
         let (a, mut carried) = (&system.transition, gradient * SHARE);
         let (mut in_a, mut in_q) = (Mat::zeros(a.nrows(), a.nrows()), gradient.clone());
@@ -68,11 +70,14 @@ impl LeadIn {
         [in_a, in_q, in_states]
     }
 
-    /// An M-step under P ⪰ Φ / `divisor`. It returns the most likely excess of P over the present
-    /// floor, given its `estimate`, and the moments to learn A and Q from.
+    /// An M-step under the constraint P ⪰ Φ / `divisor`, given the unconstrained `estimate` of P. It
+    /// returns the most likely excess of P over the current Φ / `divisor`, and the moments to learn A
+    /// and Q from.
     ///
-    /// Φ is the sum of m + 2 shocks, which pass through A. Taken as hidden, they are more transitions
-    /// of each sequence. A variable of covariance Σ and gradient Γ has the mean square Σ + 2 Σ Γ Σ.
+    /// Φ is the covariance of a weighted sum of m + 2 independent N(0, Q) disturbances, carried forward
+    /// by powers of A. EM treats them as missing data, so they count as m + 2 more transitions in each
+    /// sequence. Their moments follow from the gradients: if the log-likelihood has the gradient Γ in
+    /// the covariance Σ of a hidden variable, that variable has the posterior mean square Σ + 2 Σ Γ Σ.
     pub(super) fn impute(
         self,
         system: &System,

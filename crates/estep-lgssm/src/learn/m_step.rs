@@ -47,7 +47,8 @@ struct Update<'a> {
 }
 
 impl Update<'_> {
-    /// Raises P to its floor. The floor depends on A and Q, so their estimates change a little too.
+    /// Enforces the lower bound on P; see `lead_in`. The bound depends on A and Q, so their estimates
+    /// change a little too.
     fn keep_initial_floor(&mut self) -> Result<()> {
         let (model, lead_in) = (self.model, LeadIn::of(self.model));
         let Some(floors) = &self.floors else { return Ok(()) };
@@ -78,6 +79,8 @@ impl Update<'_> {
         Ok(())
     }
 
+    /// The M-step of one equation: least squares for its free coefficients, and then each block of its
+    /// noise covariance from the expected squares of the new residuals.
     fn equation(&mut self, equation: Equation, moments: &RegressionMoments) -> Result<()> {
         if moments.count == 0.0 {
             return Ok(());
@@ -131,7 +134,9 @@ impl Update<'_> {
         Ok(())
     }
 
-    /// `old` is the factor of the block, whose `variables` these are.
+    /// Updates the covariance among a block's `variables`, whose current Cholesky factor is `old`. Only
+    /// the covariance of that factor's pivots is estimated. The other variables stay the same linear
+    /// functions of the pivots, so the rank cannot grow.
     fn covariance(
         &mut self,
         field: LgssmField,

@@ -1,8 +1,9 @@
-//! How much a change to each equation shows in the data.
+//! The scale of the quasi-Newton steps in each equation.
 //!
-//! A change that the filter soon forgets shows in a few rows, and one that reaches a trend or a season
-//! with no noise shows in all. The metric of an equation is the inverse of the information that the
-//! data hold about its noise, which is Durbin and Koopman's N for a state and D for a row (§4.5).
+//! A disturbance that the filter soon forgets affects a few rows, and one that enters a trend or a
+//! season with no noise affects all later rows. The *metric* of an equation is the inverse of the
+//! information that the data hold about its disturbance. That information is Durbin and Koopman's N for
+//! a state and D for an observation (§4.5).
 
 use estep_kalman::Statistics;
 use estep_numeric::factor::Factor;
@@ -13,13 +14,14 @@ use super::directions::Metric;
 use super::floors::sandwich;
 use crate::model::{Lgssm, LgssmField, view};
 
-/// A sequence is followed for at most this many rows, and fewer if a matrix for each would hold more
-/// numbers.
+/// N and D are computed for a sequence of at most `MOST_ROWS` rows, and fewer if a K × K matrix for
+/// each row would take more than `MOST_NUMBERS` numbers.
 const MOST_ROWS: usize = 1024;
 const MOST_NUMBERS: usize = 1 << 20;
 
-/// The metric of each equation: 1 / N or 1 / D. That of a state is capped by the state's variance
-/// over the data.
+/// The metrics of the initial, the transition and the observation equation. The first two are
+/// (N + V⁻¹)⁻¹, where V is P plus the covariance of the states over the data, so that V caps them where
+/// N is small. The third is D⁻¹, expanded from the readings to the columns.
 pub(super) fn metrics(model: &Lgssm, statistics: &Statistics) -> [Metric; 3] {
     let k = model.states();
     let spread = statistics.observation.covariance(k) + &model.system.initial_covariance;
@@ -52,8 +54,10 @@ fn inverse_along(x: MatRef<'_, f64>, m: MatRef<'_, f64>) -> Mat<f64> {
     outer_square(product(x, Factor::new(m).whitener().transpose()).as_ref())
 }
 
-/// The whitened cells of a row have the information I − U Uᵀ + U D Uᵀ. Where R is diagonal, each
-/// cell is taken alone.
+/// The metric of the observation equation, given the information D about the `readings`. With R = L Lᵀ
+/// and the orthonormal basis U of the reduction, the whitened row L⁻¹ y has the information
+/// I − U Uᵀ + U D Uᵀ, so the metric is L (I − U Uᵀ + U D⁻¹ Uᵀ) Lᵀ. If R is diagonal, only the diagonal
+/// of the information is used, and inverted.
 fn of_row(model: &Lgssm, readings: MatRef<'_, f64>) -> Metric {
     let (reduction, rank) = (model.kalman.reduction(), model.kalman.reduction().rank());
     let basis = Mat::from_fn(reduction.scales().len(), rank, |i, j| reduction.basis_row(i)[j]);

@@ -15,7 +15,7 @@ use super::{LgssmField, Noise, System, view};
 pub(crate) struct Structure {
     fixed: [bool; LgssmField::ALL.len()],
     pub(crate) ties: [Ties; LgssmField::ALL.len()],
-    /// Whether a fit may move the state to any basis on its way.
+    /// Whether a fit may change the basis of the state between iterations.
     pub(crate) has_any_basis: bool,
 }
 
@@ -34,7 +34,8 @@ pub(crate) struct Structure {
 pub struct Lgssm {
     pub(crate) system: System,
     pub(crate) structure: Arc<Structure>,
-    /// If acceleration guessed these parameters, the model that it went on from.
+    /// If these parameters were extrapolated to accelerate EM, the model that they were extrapolated
+    /// from.
     pub(crate) extrapolated_from: Option<Box<Self>>,
     pub(crate) kalman: Arc<Kalman>,
 }
@@ -73,7 +74,7 @@ impl Lgssm {
         Self::build(system, diffuse, varying, self.structure.clone())
     }
 
-    /// The same distribution for the state `forward` x, where `back` is the inverse of that.
+    /// The equivalent system for the state T x, where `forward` is T and `back` is T⁻¹.
     pub(crate) fn in_basis(&self, forward: MatRef<'_, f64>, back: MatRef<'_, f64>) -> System {
         let old = &self.system;
         let vector = |values: &Vec<f64>| {
@@ -161,7 +162,7 @@ impl Lgssm {
         self.kalman.reduction().exact()
     }
 
-    /// That number, and the ranks of Q and P.
+    /// The dimension of R's null space, and the ranks of Q and P.
     pub(crate) fn ranks(&self) -> [usize; 3] {
         [self.exact_readings(), self.transition_factor().rank(), self.initial_factor().rank()]
     }

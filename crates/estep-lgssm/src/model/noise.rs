@@ -16,7 +16,8 @@ pub enum Noise {
 
 impl Noise {
     /// The noise with this structure that is closest to a square `matrix`: the matrix itself, its
-    /// diagonal, or the mean of that. One that ties states together is refused.
+    /// diagonal, or the mean of its diagonal. A structure that shares a covariance among the states of
+    /// a mixture or an HMM is refused.
     pub fn nearest(matrix: Mat<f64>, covariance: Covariance) -> Result<Self> {
         require_structure(covariance)?;
         if covariance == Covariance::Full {

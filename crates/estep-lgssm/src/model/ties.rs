@@ -5,8 +5,8 @@ use faer::MatRef;
 
 use super::{Lgssm, LgssmField, Noise, System};
 
-/// The most coefficients of one equation that are learned entry by entry, if its noise is
-/// correlated. They cost their cube.
+/// The most coefficients of one equation that are solved for jointly, when entries are held or shared.
+/// The cost is the cube of their number.
 const MOST_COUPLED: usize = 2000;
 
 /// A part of a covariance that is learned apart from the rest.
@@ -63,7 +63,7 @@ impl Lgssm {
         &self.structure.ties[field as usize]
     }
 
-    /// Whether a field is learned, but not freely.
+    /// Whether a field is learned, but with some entries held or shared.
     pub(crate) fn is_tied(&self, field: LgssmField) -> bool {
         self.is_free(field) && !self.ties(field).is_empty()
     }
@@ -129,7 +129,8 @@ impl Lgssm {
         }
     }
 
-    /// The entries of each number that is learned in a field of coefficients.
+    /// For each free parameter in a field of coefficients, the positions that hold it: one position, or
+    /// several if the parameter is shared.
     pub(crate) fn free_entries(&self, field: LgssmField) -> Vec<Vec<Position>> {
         if !self.is_free(field) {
             return Vec::new();
@@ -164,6 +165,9 @@ impl Lgssm {
         blocks.and_then(Result::ok).unwrap_or_default()
     }
 
+    /// Splits the variables of a covariance into independent blocks: the connected sets, where two
+    /// variables are linked unless their covariance is held at 0. A block that is held whole is left
+    /// out, and one that is held in part is refused, since its M-step has no closed form.
     fn find_blocks(&self, field: LgssmField) -> Result<Vec<Block>> {
         let (side, Ties { fixed, shared }) = (self.sides(field)[0], self.ties(field));
         let refuse = |reason: String| Err(Error::parameter(field.name(), reason));

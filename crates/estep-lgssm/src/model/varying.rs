@@ -18,7 +18,8 @@ impl Lgssm {
     }
 
     /// Lets an entry of A, Q, C or R vary with time: its value at each row is the input with this
-    /// number. A row's A and Q lead into it. In Q and R the entry's mirror image goes with it.
+    /// number. The A and Q of row t are those of the transition from xₜ₋₁ to xₜ. In Q and R, entry (j,
+    /// i) takes the same value as (i, j).
     ///
     /// The field is then not learned. B and E, if there are any, still take the first U inputs.
     pub fn vary_entry(self, field: LgssmField, position: Position, input: usize) -> Result<Self> {

@@ -13,7 +13,8 @@ use crate::model::{Lgssm, LgssmField, System};
 /// The share of each variance that a start leaves to the observation noise. EM is slow to raise
 /// noise that starts too low.
 const NOISE_SHARE: f64 = 0.02;
-/// The spectrum may show that there is less noise, down to this.
+/// The start from the spectrum may use a smaller share if its fit shows less noise, but no smaller than
+/// this.
 const LEAST_NOISE_SHARE: f64 = 1e-6;
 
 impl Start for Lgssm {
@@ -58,7 +59,8 @@ impl Start for Lgssm {
             2 => (Dynamics::none(&series), NOISE_SHARE),
             3 => (ssid.realise(&series, ssid.least_lag(&series))?.0, 0.2),
             _ => {
-                // A rotation that is near the identity in every other start.
+                // A is 0.9 times a random orthogonal matrix, which is near the identity in every other
+                // start.
                 let turn = normal(k, k, random)
                     + Mat::<f64>::identity(k, k) * ((index + 1) % 2 * 4 * k) as f64;
                 let transition = map_singular_values(turn.as_ref(), |_| 0.9)?;
@@ -71,7 +73,8 @@ impl Start for Lgssm {
 }
 
 impl Lgssm {
-    /// Whether the states of this template have meanings that a drawn start would not keep.
+    /// Whether this template must be the only start. Ties, diffuse states and time-varying entries give
+    /// its states meanings that a drawn start would not keep.
     fn is_only_start(&self) -> bool {
         !self.is_constant() || LgssmField::ALL.into_iter().any(|field| self.is_tied(field))
     }

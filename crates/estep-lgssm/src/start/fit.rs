@@ -11,7 +11,8 @@ use faer::Mat;
 use crate::model::noise::require_structure;
 use crate::model::{Lgssm, LgssmField, Noise, System};
 
-/// A log-likelihood that moves by fewer nats per observation than this is the same.
+/// A change of basis is accepted if it moves the log-likelihood by fewer nats per observation than
+/// this.
 const UNCHANGED: f64 = 1e-6;
 
 /// The shape of the model that [`Lgssm::fit`] looks for.
@@ -47,6 +48,8 @@ impl Lgssm {
         Ok(Self::with_principal_basis(fit, sample.data()?))
     }
 
+    /// A placeholder with the right dimensions and noise structure, in which the fit may change the
+    /// basis of the state. Only the numbers of columns and of inputs are read from `shape`.
     fn template(start: Blueprint, shape: Data<'_>) -> Result<Self> {
         let (k, d, u) = (start.states, shape.columns(), shape.input_columns());
         require_states("states", k)?;

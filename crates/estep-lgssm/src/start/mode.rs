@@ -1,4 +1,5 @@
-//! A mode: one state that decays, or two that also turn.
+//! A mode of the dynamics: one AR(1) state for a real eigenvalue of A, or two states that form a damped
+//! cycle for a complex pair.
 
 use std::f64::consts::PI;
 
@@ -20,13 +21,14 @@ pub(super) struct Mode {
 }
 
 impl Mode {
-    /// The variance that it gives the columns together.
+    /// The variance that this mode contributes, summed over the columns.
     pub(super) fn variance(&self) -> f64 {
         self.loadings.iter().map(c64::norm_sqr).sum()
     }
 }
 
-/// 1 at the frequencies 0 and π, where nothing turns, and 2 between them.
+/// The number of states in a mode: 1 at the frequencies 0 and π, where the eigenvalue is real, and 2
+/// between them.
 pub(super) fn states_at(frequency: f64) -> usize {
     if frequency == 0.0 || frequency == PI { 1 } else { 2 }
 }

@@ -14,14 +14,16 @@ const MOST_ROWS: usize = 1 << 16;
 /// Shorter sequences have too few frequencies to say more than their lag covariances do.
 const LEAST_ROWS: usize = 8;
 
-/// Frequencies run from one turn in the longest sequence up to π, in steps of at most half that.
+/// The periodogram I(ω), at frequencies from about 2π / T up to π, for T rows in the longest sequence.
+/// The series is padded with zeros, so the frequencies are at most π / T apart.
 pub(super) struct Periodogram {
     pub(super) frequencies: Vec<f64>,
     /// I(ω), summed over the columns. Its mean is about the sum of their variances.
     pub(super) powers: Vec<f64>,
     /// The sum of I(ω) over the frequencies below these, where a slow drift has much of its power.
     below: f64,
-    /// The number of independent values that each frequency stands for.
+    /// The weight of each frequency in Whittle's likelihood: the number of rows over the padded length.
+    /// It corrects for the oversampling, and counts all the sequences.
     pub(super) weight: f64,
     /// The rows of the longest sequence.
     pub(super) longest: usize,
@@ -32,7 +34,8 @@ pub(super) struct Periodogram {
 }
 
 impl Periodogram {
-    /// Of the longer sequences, if they are long enough. `detrend` first takes a line out of each.
+    /// The periodogram of the sequences that are at least a quarter as long as the longest, or `None`
+    /// if even that one is too short. `detrend` first subtracts a least-squares line from each.
     pub(super) fn new(series: &Series<'_>, detrend: bool) -> Option<Self> {
         let longest = series.sequences().map(|rows| rows.len()).max()?.min(MOST_ROWS);
         if longest < LEAST_ROWS {
@@ -84,9 +87,9 @@ impl Periodogram {
         (dot(shares, &self.powers) + shares[0] * self.below) * 2.0 * step / TAU
     }
 
-    /// The unit vector c for which Re(c exp(iωt)) best gives the columns, over the frequencies with
-    /// these `weights`: the first eigenvector of Σ weight(ω) Y(ω) Y(ω)*. It is real unless the
-    /// columns may differ in `phase`.
+    /// The unit vector c of loadings for which Re(c exp(iωt)) best fits the columns, over the
+    /// frequencies with these `weights`. It is the leading eigenvector of Σ weight(ω) Y(ω) Y(ω)*, where
+    /// Y is the Fourier transform of the columns. It is real unless the columns may differ in `phase`.
     pub(super) fn direction(&self, weights: &[(usize, f64)], phase: bool) -> Result<Vec<c64>> {
         let width = self.transforms[0].len();
         let parts = Mat::from_fn(2 * width, self.transforms.len() * weights.len(), |i, j| {

@@ -97,8 +97,9 @@ impl<'a> Series<'a> {
         self.data.sequences()
     }
 
-    /// One column's values, scaled up to make good those that are missing and so are 0. With
-    /// `detrend` they are less their least-squares line, whose slope comes with them.
+    /// One column's values, with 0 for the missing ones, and the rest divided by the share that is
+    /// present. With `detrend`, their least-squares line is subtracted first, and its slope is returned
+    /// too.
     pub(super) fn column(
         &self,
         column: usize,
@@ -123,7 +124,8 @@ impl<'a> Series<'a> {
         (values, slope)
     }
 
-    /// The mean of vₛ₊ₗ vₛᵀ for l = `lag`, each entry over the pairs that have it. With none, it is 0.
+    /// The sample autocovariance of `values` v at lag l = `lag`: the mean of vₛ₊ₗ vₛᵀ. Each entry is a
+    /// mean over the pairs in which both values are present, or 0 if there is no such pair.
     pub(crate) fn lag_covariance(&self, lag: usize) -> Mat<f64> {
         let overlaps = || {
             self.data

@@ -13,15 +13,17 @@ use super::whittle::Whittle;
 const MOST_STATES: usize = 24;
 /// A line that carries this share of some column's variance is also tried as a trend.
 const TREND: f64 = 0.25;
-/// A mode of the spectrum is narrowed by this factor at a time, while that gains so many nats.
+/// A mode's damping is divided by `NARROWING` again and again, as long as each division raises the
+/// log-likelihood by more than `LEAST_GAIN`.
 const NARROWING: f64 = 8.0;
 const LEAST_GAIN: f64 = 0.5;
 
 /// Some modes, and the variance that they leave to the noise.
 type Candidate = (Vec<Mode>, f64);
 
-/// The most likely of the models that `build` makes, with their log-likelihoods, from some
-/// dynamics and the share of the variance that is noise.
+/// Fits modes to the periodogram, with and without a linear trend, and returns the most likely of the
+/// resulting models. `build` takes some dynamics and the share of the variance that is noise, and
+/// returns a log-likelihood and a model.
 pub(super) fn best<M>(
     series: &Series<'_>,
     states: usize,
@@ -31,8 +33,8 @@ pub(super) fn best<M>(
         let share = noise / (noise + modes.iter().map(Mode::variance).sum::<f64>());
         let build = |modes: &[Mode]| build(mode::dynamics(modes, series.width()), share);
         let mut best = build(&modes)?;
-        // A periodogram cannot tell a sharp line from one as wide as the inverse of the rows, and
-        // EM narrows a line very slowly.
+        // A periodogram of T rows cannot resolve a peak that is narrower than about 1 / T, and EM
+        // narrows a peak very slowly. So smaller dampings are tried on the exact likelihood.
         for index in 0..modes.len() {
             loop {
                 let mut narrower = modes.clone();
@@ -61,11 +63,12 @@ fn plain(series: &Series<'_>, states: usize) -> Result<Candidate> {
     whittle.modes(&whittle.best(states)[1])
 }
 
-/// A steep line spreads power over all frequencies, and hides slow cycles. So these candidates are
-/// fitted without it. It then gets a state of its own, or joins a mode that wanders.
+/// Candidates with a linear trend. A steep trend leaks power into all frequencies and hides slow
+/// cycles, so the modes are fitted to the detrended series. The trend then either gets a state of its
+/// own, or is merged with a mode at frequency 0 into a near random walk with drift.
 fn with_trend(series: &Series<'_>, states: usize) -> Result<Vec<Candidate>> {
     let Some(periodogram) = Periodogram::new(series, true) else { return Ok(Vec::new()) };
-    // The deviation of the row number.
+    // The standard deviation of the row number t, which is uniform over the sequence.
     let deviation = periodogram.longest as f64 / 12f64.sqrt();
     let loadings: Vec<c64> =
         periodogram.slopes.iter().map(|slope| (slope * deviation).into()).collect();
@@ -73,7 +76,8 @@ fn with_trend(series: &Series<'_>, states: usize) -> Result<Vec<Candidate>> {
         return Ok(Vec::new());
     }
     let line = Mode { frequency: 0.0, damping: 0.0, drift: deviation.recip(), loadings };
-    // The line, joined by a mode of this variance and damping.
+    // The trend merged with a mode at frequency 0 that has this variance and damping. The state is
+    // rescaled to keep variance 1.
     let wandering = |variance: f64, damping: f64| {
         let scale = (1.0 + variance / line.variance()).sqrt();
         Mode {

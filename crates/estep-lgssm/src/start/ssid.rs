@@ -37,9 +37,10 @@ pub struct Ssid {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Identified {
-    /// A model whose state is standard normal at every row. It learns inputs from zero.
+    /// A model whose state is standard normal at every row. Any input matrices are 0, for EM to learn.
     pub model: Lgssm,
-    /// Those of the Hankel matrix, largest first. A drop among them suggests the number of states.
+    /// The singular values of the Hankel matrix, largest first. A drop among them suggests the number
+    /// of states.
     pub singular_values: Vec<f64>,
 }
 
@@ -106,7 +107,11 @@ impl Ssid {
         affordable.max(self.least_lag(series)).min(longest / 2).max(2)
     }
 
-    /// As many of the states as the lag covariances reveal, and the Hankel singular values.
+    /// The Ho–Kalman realisation: A and C for as many states as the Hankel matrix has rank, up to the
+    /// number asked for, and the singular values. From the SVD U Σ Vᵀ, the observability matrix is
+    /// U Σ^(1/2). Its first block is C, and A is the regression of its later blocks on its earlier
+    /// ones. The state is then rescaled to covariance I, and the singular values of A are capped below
+    /// 1.
     pub(crate) fn realise(&self, series: &Series<'_>, lag: usize) -> Result<(Dynamics, Vec<f64>)> {
         let width = series.width();
         if !(2..=MOST_SIZE / width).contains(&lag) {
@@ -139,8 +144,8 @@ impl Ssid {
         let shift = pseudo_inverse(observability.subrows(0, size - width), NEGLIGIBLE)?;
         let a = product(shift.as_ref(), observability.subrows(width, size - width));
 
-        // G = A P Cᵀ gives P. What it leaves open, as when K > D, comes from P = I, which is
-        // about right in this basis.
+        // Solve G = A P Cᵀ for the state covariance P. Any part of P that this does not determine, as
+        // when K > D, is taken from P = I, which is about right in this balanced basis.
         let unexplained = g - product(a.as_ref(), c.transpose());
         let correction = triple(
             pseudo_inverse(a.as_ref(), FLOOR)?.as_ref(),
@@ -158,8 +163,8 @@ impl Ssid {
         Ok((Dynamics::new(transition, product(c, root.as_ref())), values))
     }
 
-    /// The system in which the state stays standard normal and the columns keep their covariance.
-    /// At least `noise_share` of each variance is left to the noise.
+    /// Completes A and C to a system. Q = I − A Aᵀ keeps the state standard normal, and R is the
+    /// covariance of the columns less C Cᵀ. At least `noise_share` of each variance is left to R.
     pub(crate) fn complete(
         &self,
         series: &Series<'_>,
@@ -173,7 +178,7 @@ impl Ssid {
         let transition_noise = Mat::<f64>::identity(k, k) - outer_square(transition.as_ref());
 
         let powers = &series.powers;
-        // A start below a floor would lower it.
+        // R must not start below its floor, because the fit would then lower the floor to match.
         let least = |i: usize| (noise_share * powers[i]).max(series.floors[i]);
         if let Some(directions) = &series.directions {
             observation = product(directions.as_ref(), observation.as_ref());

@@ -1,5 +1,6 @@
-//! Fits a spectrum of white noise and a peak for each mode, f(ω) = r + Σₘ vₘ Lₘ(ω), to a periodogram
-//! I by Whittle's likelihood, −Σ (ln f + I / f). Modes are added where I most exceeds f.
+//! Fits a spectrum of white noise and a peak for each mode, f(ω) = r + Σₘ vₘ Lₘ(ω), to a periodogram I
+//! by Whittle's likelihood, −Σ (ln f + I / f). Here r is the variance of the noise, vₘ that of mode m,
+//! and Lₘ the mode's spectral density at variance 1. Modes are added where I most exceeds f.
 
 use std::cmp::Ordering;
 use std::f64::consts::PI;
@@ -21,7 +22,7 @@ const WIDTH_STEP: f64 = 2.0;
 /// The peak to look for.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// One state, at either end of the frequencies.
+    /// An AR(1) state, whose peak is at the frequency 0 or π.
     Decay,
     /// Two states.
     Cycle,
@@ -38,7 +39,7 @@ struct Peak {
     shape: Rc<[f64]>,
 }
 
-/// The states of the modes, which follow the noise.
+/// The number of states that the modes need. The first peak is the white noise, which needs none.
 fn states_of(peaks: &[Peak]) -> usize {
     peaks[1..].iter().map(|peak| states_at(peak.frequency)).sum()
 }
@@ -72,7 +73,8 @@ impl<'a> Whittle<'a> {
 
     /// The best spectra with at most one state fewer than `states`, and with at most `states`.
     pub(super) fn best(&self, states: usize) -> [Spectrum; 2] {
-        // The best with at most k states. Each is grown in turn, and again if it has improved.
+        // `best[k]` is the best spectrum with at most k states. A mode is added to each in turn. If
+        // pruning then clearly improves an earlier one, the search goes back to it.
         let mut best = vec![self.white_noise(); states + 1];
         let mut k = 0;
         while k < states {
@@ -103,7 +105,8 @@ impl<'a> Whittle<'a> {
         (self.periodogram.weight * self.periodogram.powers.len() as f64).ln().max(1.0)
     }
 
-    /// Without the modes that the latest has made needless, such as a wide one under several lines.
+    /// Backward elimination: drops each earlier mode that no longer gains more than chance, such as a
+    /// wide peak under several narrow ones.
     fn pruned(&self, mut spectrum: Spectrum) -> Spectrum {
         for index in (1..spectrum.peaks.len() - 1).rev() {
             let mut others = spectrum.peaks.clone();
@@ -116,7 +119,8 @@ impl<'a> Whittle<'a> {
         spectrum
     }
 
-    /// Tries each cycle as two, since a wide peak may cover two lines. The latest modes make room.
+    /// Tries to replace each cycle by two, since a wide peak may cover two narrow ones. The latest
+    /// modes are dropped if that is needed to stay within `states`.
     fn split(&self, mut spectrum: Spectrum, states: usize) -> Spectrum {
         for index in (1..spectrum.peaks.len()).rev() {
             let mut others = spectrum.peaks.clone();
@@ -135,8 +139,9 @@ impl<'a> Whittle<'a> {
         spectrum
     }
 
-    /// L(ω) is the mean of (1 − ρ²) / ((1 − ρ)² + 4 ρ sin²((ω ± frequency) / 2)), whose mean over
-    /// ω is 1.
+    /// The peak of a damped cycle. With ρ = exp(−damping), its spectral density L(ω) is the average
+    /// over both signs of (1 − ρ²) / ((1 − ρ)² + 4 ρ sin²((ω ± frequency) / 2)). The mean of L over ω
+    /// is 1.
     fn peak(&self, frequency: f64, damping: f64, variance: f64) -> Peak {
         let (rho, centre) = ((-damping).exp(), c64::cis(frequency / 2.0));
         let side = |sine: f64| (1.0 - rho * rho) / ((1.0 - rho).powi(2) + 4.0 * rho * sine * sine);
@@ -191,7 +196,7 @@ impl<'a> Whittle<'a> {
             self.fitted([&spectrum.peaks[..], &[peak]].concat())
         };
 
-        // A periodogram shows no width below the inverse of the rows.
+        // A periodogram of T rows cannot resolve a damping below about 1 / T.
         let widths =
             frequencies[0] / (2.0 * PI)..if kind == Kind::Line { frequencies[0] / 2.0 } else { PI };
         let mut damping = band.len() as f64 * (frequencies[1] - frequencies[0]) / 4.0;
@@ -231,7 +236,8 @@ impl<'a> Whittle<'a> {
     }
 }
 
-/// The band in which a higher level would gain most: m (x − 1 − ln x), for m `ratios` of mean x > 1.
+/// The band of frequencies in which raising the spectrum would add most to Whittle's likelihood. If m
+/// `ratios` I / f have a mean x above 1, multiplying f by x there gains m (x − 1 − ln x).
 fn most_excess(ratios: &[f64], kind: Kind) -> Option<Range<usize>> {
     let mut sums = vec![0.0; ratios.len() + 1];
     ratios.iter().enumerate().for_each(|(j, ratio)| sums[j + 1] = sums[j] + ratio);

@@ -1,4 +1,5 @@
-//! A few hundred rows at a time, laid out so that vectors run across rows.
+//! Column-wise storage for a block of a few hundred rows. A strip holds one variable for every row of the
+//! block, so that each SIMD vector covers several rows.
 
 mod products;
 #[cfg(target_arch = "x86_64")]
@@ -12,11 +13,11 @@ pub use transpose::{gather, scatter};
 
 use crate::simd::{Lanes, MAX_LANES, Simd};
 
-/// The most rows in a block. Every register tile divides it, and strips of this length do not
-/// compete for the same cache sets.
+/// The most rows in a block. It is a multiple of the number of rows that any kernel takes per iteration,
+/// and it is not a power of two, so that strips do not compete for the same cache sets.
 pub const BLOCK: usize = 288;
 
-/// 0, 1, .., to transpose rows that are in order.
+/// The indices 0, 1, .., `BLOCK` − 1: the `rows` argument of `gather` and `scatter` for consecutive rows.
 pub const SLOTS: [usize; BLOCK] = {
     let (mut slots, mut slot) = ([0; BLOCK], 0);
     while slot < BLOCK {
@@ -30,7 +31,7 @@ pub const SLOTS: [usize; BLOCK] = {
 #[repr(align(64))]
 pub struct Strip([f64; BLOCK]);
 
-/// What kernels are written with.
+/// Access by SIMD vector, for use in kernels.
 impl Strip {
     /// Vector number `index`.
     #[inline(always)]
@@ -50,7 +51,8 @@ impl Strip {
         rows.min(BLOCK).div_ceil(S::F64_LANES)
     }
 
-    /// Zeroes what follows `rows` rows in their last vector.
+    /// Zeroes the tail: the entries from index `rows` to the end of that SIMD vector. Sums over whole
+    /// vectors are then sums over the first `rows` entries.
     #[inline]
     pub fn clear_tail(&mut self, rows: usize) {
         if !rows.is_multiple_of(MAX_LANES) {

@@ -69,7 +69,8 @@ fn slab<S: Simd, const I: usize, const J: usize>(
         }
         for i in 0..I {
             let out = &mut out[i * stride + first..][..J.min(b.len() - first)];
-            // One number at a time: a vector of totals that were just stored apart would stall.
+            // Add one number at a time. A vector load of values that were just stored one by one would
+            // stall the CPU (store forwarding fails).
             for j in 0..J {
                 if j < out.len() {
                     out[j] += sums[i][j].sum();

@@ -28,7 +28,7 @@ pub(super) fn gather(
                         let four = cells.array_windows::<4>().nth(row * stride);
                         let four = four.expect("the row is in the table");
                         prefetch(four, ahead);
-                        // As bytes, the four stay one load.
+                        // Loading the four values as bytes keeps the compiler from splitting the load.
                         *cast_ref::<_, [u8; 32]>(four)
                     };
                     for (index, &[a, b, c, d]) in (8 * batch..BLOCK / 4).zip(fours) {

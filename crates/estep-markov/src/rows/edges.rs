@@ -1,4 +1,4 @@
-//! The transitions into one row, laid out with the states moved into across the vector lanes.
+//! The transition matrix for one time step, laid out with one destination state in each SIMD lane.
 //!
 //! An edge is one transition into each state of a vector. In a dense chain, edge number i comes from
 //! state i in every lane. A sparse chain lists only its nonzero transitions, with the state that each
@@ -44,7 +44,8 @@ impl Edges {
         edges
     }
 
-    /// For the best path. A term is so cheap that few chains gain by being listed.
+    /// For Viterbi. A term costs only an addition and a comparison, so the sparse layout is used only for
+    /// very sparse chains.
     pub(super) fn for_maxima(chain: Chain<'_>) -> Self {
         Self::new(chain, 1.0, 8)
     }

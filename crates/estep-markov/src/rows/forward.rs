@@ -109,8 +109,8 @@ pub(super) fn add_densities<S: Simd>(
         let is_reachable = never.less_than(Lanes::load(simd, logs, v));
         densest = densest.max(is_reachable.select(Lanes::load(simd, log_densities, v), never));
     }
-    // The densities are first taken relative to the largest that can be reached. Added as they are,
-    // those of a far outlier would round away all that the earlier rows have said.
+    // First subtract the largest log-density among the reachable states. The log-densities of a far outlier
+    // are huge, and adding them directly would lose the predicted log-probabilities to rounding.
     let densest = densest.largest().max(f64::MIN);
     for v in 0..edges.into.len() {
         let (predicted, density) =

@@ -49,7 +49,8 @@ pub(crate) fn forward_backward<S: Merge + Send>(
     })
 }
 
-/// The `log_alphas` of its buffers hold the ln α before a stretch, and then that of each of its rows.
+/// Forward-backward for one group of sequences. The `log_alphas` in the reader's buffers hold the ln α of
+/// the row before the current stretch, followed by the ln α of each row in that stretch.
 struct Smoother<'a> {
     reader: Reader<'a>,
     states: usize,

@@ -15,15 +15,16 @@ use crate::block::blocks;
 use crate::chain::Trellis;
 use crate::posterior::Path;
 
-/// δ is brought back to a maximum of 0 only when that has sunk below this. Doing so at every row
-/// would make each row wait for it, and at this size a rounding error is still under 10⁻¹³.
+/// δ is shifted back to a maximum of 0 only when its maximum has fallen below this. Shifting at every row
+/// would lengthen the chain of dependent operations, and at this size a rounding error is still under
+/// 10⁻¹³.
 const LOWEST: f64 = -256.0;
 /// The low bits of 2⁵² + n are the integer n, so a count that starts here needs no conversion.
 const INTEGER_BITS: f64 = (1u64 << 52) as f64;
 
 pub(crate) fn viterbi(trellis: Trellis<'_>) -> Result<Path> {
     let (edges, sequences) = (&Edges::for_maxima(trellis.chain), trellis.sequences);
-    // The way back needs a quarter of a number for each state at each row of a sequence.
+    // Backtracking stores a 16-bit back-pointer, a quarter of an `f64`, for each state at each row.
     require_room("rows", sequences.longest, trellis.states / 4)?;
     let parts = parallel::map(sequences.groups.len(), |group| {
         let rows = sequences.groups[group].clone();

@@ -83,7 +83,7 @@ impl Boundaries {
         pairs.all(|(a, b)| (a - b).abs() <= AGREEMENT * a.max(*b))
     }
 
-    /// The same test between the lanes of one bundle, so that a wrong guess leaving a pass early.
+    /// `agree_with` for the lanes of a single bundle, so that a wrong guess ends a pass early.
     pub(super) fn agree_within(&self, pass: &Pass, bundle: usize, leaving: &Messages) -> bool {
         Self::between(pass, std::slice::from_ref(leaving))
             .agree_with(self, bundle * pass.layout.lanes())

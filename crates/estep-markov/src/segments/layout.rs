@@ -8,12 +8,13 @@ use estep_logspace::strip::{BLOCK, Strip};
 use crate::block::Block;
 use crate::sequences::Sequences;
 
-/// The rows over which most chains forget where they began.
+/// The number of rows after which, for most chains, α and β no longer depend on their starting values.
 pub(super) const WINDOW: usize = 128;
 /// Longer segments spend less time on their boundaries, and shorter ones stay in cache.
 const SEGMENT_ROWS: Range<usize> = 192..2048;
 
-/// Segments that run side by side: at step t, lane l has row `first + l * stride + t`.
+/// A bundle is a set of segments of consecutive rows that are processed together, one per SIMD lane. At
+/// step t, lane l has row `first + l * stride + t`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bundle {
     first: usize,

@@ -67,7 +67,8 @@ impl Logs {
 }
 
 kernel! {
-    /// ℓₖ ← (ℓₖ − max ℓ) / T
+    /// ℓₖ ← (ℓₖ − max ℓ) / T, for the log-densities ℓ of each row. `sharpness` is 1 / T, the inverse
+    /// temperature, and `tops` gets max ℓ / T.
     fn normalise(simd, strips: &mut [Strip], slots: usize, sharpness: f64, tops: &mut Strip) {
         for v in 0..Strip::vectors::<S>(slots) {
             let mut top = Lanes::splat(simd, f64::MIN);
@@ -82,8 +83,8 @@ kernel! {
     }
 }
 
-/// ln Σ exp(term(i)) over `count` terms, and that sum relative to its largest term, which is at
-/// least 1. `keep` is shown each term's share of the relative sum.
+/// Returns ln Σᵢ exp(term(i)) over `count` terms, and Σᵢ exp(term(i) − max), which is at least 1. `keep` is
+/// called with i and exp(term(i) − max), which is taken as 0 if the exponent is below `cutoff`.
 #[inline(always)]
 fn log_sum_exp<S: Simd>(
     simd: S,

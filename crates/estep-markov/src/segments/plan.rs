@@ -17,7 +17,8 @@ pub(super) struct Plan {
     cut: Option<Layout>,
     /// Whole sequences on one lane.
     whole: Layout,
-    /// The guesses of α and β that are tried in turn: the rows in a window, and the passes from it.
+    /// The ways to guess α and β at the boundaries, in the order in which they are tried. Each is the
+    /// length of the warm-up window, and the most passes that may be made from that guess.
     pub(super) guesses: Vec<(usize, usize)>,
     states: usize,
     has_cheap_boundaries: bool,
@@ -41,7 +42,8 @@ impl Plan {
         let is_long = cut.as_ref().is_some_and(|cut| cut.bundles[0].steps >= 8 * WINDOW);
         let guesses = match sequences.longest {
             ..=WINDOW => Vec::new(),
-            // So does a longer window, which costs less than the exact α and β of four states.
+            // A longer window also helps such a chain, and with four states or more it costs less than
+            // exact α and β.
             longest if few && states >= 4 && is_long && longest > 4 * WINDOW && !is_one_way => {
                 vec![(WINDOW, 1), (4 * WINDOW, 1)]
             }

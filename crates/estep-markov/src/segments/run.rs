@@ -33,7 +33,8 @@ impl<S: Merge> Merge for Totals<S> {
 }
 
 impl<S> Totals<S> {
-    /// The result, unless counts are wanted and those of some state may be due to the floor alone.
+    /// The objective and the expected counts. When smoothing, it is `None` if some state's counts are so
+    /// small that they may be due only to the floor that the scaled recursion adds to the transitions.
     pub(super) fn finish(
         self,
         Trellis { states, sequences, .. }: Trellis<'_>,

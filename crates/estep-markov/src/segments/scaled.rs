@@ -4,10 +4,12 @@
 //! αₜ(j) ∝ bₜ(j) Σᵢ αₜ₋₁(i) Aᵢⱼ        βₜ₋₁(i) = Σⱼ Aᵢⱼ uₜ(j),  uₜ = bₜ βₜ / cₜ
 //! ```
 //!
-//! On its own this is silently wrong when a state underflows and later data need it. So a
-//! tiny floor is added to every transition, which keeps every state alive, and the backward pass
-//! counts how often the floor was used. If that expected count is negligible, then so is the
-//! difference from the true chain. The counts are needed anyway, so the test is free.
+//! Here A is the transition matrix, bₜ(j) the emission density of row t in state j, and cₜ the sum that
+//! normalises αₜ. These recursions alone are silently wrong when the α of a state underflows and later data
+//! need that state. So a tiny floor is added to every transition probability, which keeps every α positive,
+//! and the backward pass finds the expected number of transitions that are due to the floor. If that count
+//! is negligible, then so is the difference from the true chain. The E-step needs the counts anyway, so the
+//! test is free.
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Scalar, Simd, prefetch};
@@ -43,7 +45,8 @@ pub(super) struct Scaled {
     bands: Bands,
     /// Whether some probability may be small enough for the floor to change it.
     pub(super) may_use_floor: bool,
-    /// For α A and for A u.
+    /// The transition matrix, laid out for the forward product α A (`into`) and the backward product A u
+    /// (`out_of`).
     into: Slabs,
     out_of: Slabs,
 }
@@ -109,7 +112,8 @@ impl Scaled {
         products.iter_mut().zip(&self.exact).for_each(|(product, p)| *product *= p);
     }
 
-    /// Whether each state is entered, and is left, either never or more than `least` times.
+    /// Whether the expected numbers of transitions into and out of each state, floor included, are each
+    /// either exactly 0 or above `least`.
     pub(super) fn has_no_count_below(&self, products: &[f64], least: f64) -> bool {
         let count = |from: usize, to: usize| {
             (self.exact[from * self.states + to] + FLOOR) * products[from * self.states + to]
@@ -164,7 +168,7 @@ impl Scaled {
 }
 
 kernel! {
-    /// bₖ = exp(ℓₖ − max ℓ)
+    /// Turns the log-densities ℓₖ of each row into bₖ = exp(ℓₖ − max ℓ), and sets `tops` to max ℓ.
     pub(super) fn normalise(simd, strips: &mut [Strip], slots: usize, tops: &mut Strip) {
         for v in 0..Strip::vectors::<S>(slots) {
             let mut top = Lanes::splat(simd, f64::NEG_INFINITY);
@@ -203,6 +207,9 @@ fn fetch<S: Simd>(strip: &Strip, t: usize) {
     }
 }
 
+/// The forward recursion over one block. At step t, `before` gets the normalised αₜ₋₁, `predicted` is Σᵢ
+/// αₜ₋₁(i) Aᵢⱼ plus the floor, `joint` is that times bₜ(j), and `scale` is 1 / cₜ. Where a sequence starts,
+/// the initial probabilities replace `predicted`.
 #[inline(always)]
 fn forward_steps<S: Simd, const J: usize, const VARIES: bool>(
     simd: S,

@@ -1,9 +1,10 @@
-//! How old the spell is that is under way in one state, given the rows so far and that state.
+//! The filtered distribution of the current spell's age, given the rows so far and the current state.
 //!
-//! All its ages share every later emission until the spell ends. So emissions never change this
-//! distribution, and later rows can favour one age over another only through the law of durations.
-//! A negative binomial has a monotone hazard, so the oldest age gains most either if the spell ends
-//! at once or if it lasts very long. It is dropped when it would be negligible in both cases.
+//! Given the state, the emission density is the same for every age. So emissions never change this
+//! distribution, and later rows can favour one age over another only through the duration distribution. A
+//! negative binomial has a monotone hazard, so the posterior of the oldest age is largest either if the
+//! spell ends at once or if it lasts very long. That age is dropped when it would be negligible in both
+//! cases.
 
 use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
 
@@ -15,17 +16,18 @@ pub(super) const NEGLIGIBLE: f64 = 1e-13;
 /// No hazard is taken to be below this, so that a spell of any length stays possible.
 pub(super) const LEAST_HAZARD: f64 = 1e-100;
 
-/// Its tables are in the order in which the spells began, so the oldest age comes first.
+/// The age distribution of one state. The tables are ordered by the row at which the spell began, so the
+/// oldest age comes first.
 #[derive(Clone, Debug)]
 pub(super) struct Ages {
     duration: Duration,
     /// The chances of ending and of going on at each age down to 1, and then a vector of padding.
     ending: Vec<f64>,
     going_on: Vec<f64>,
-    /// The reciprocals of the latter.
+    /// The reciprocals of `going_on`, with which the backward pass undoes a step.
     undoing: Vec<f64>,
-    /// The probability that the spell began at each row, and then a vector of zeros. An entry before
-    /// `oldest` keeps the value that it had when it was dropped, which the way back needs.
+    /// The probability that the spell began at each row, and then a SIMD vector of zeros. An entry before
+    /// `oldest` keeps the value that it had when it was dropped, which the backward pass needs.
     pub(super) weights: Vec<f64>,
     oldest: usize,
     /// What the weights of the row before were multiplied by.
@@ -90,7 +92,8 @@ impl Ages {
     #[inline(always)]
     pub(super) fn advance<S: Simd>(&mut self, simd: S, fresh: f64, scale: f64) {
         let rows = self.rows();
-        // Weights that would underflow are dropped as they are, so that the way back finds them.
+        // If the older weights would underflow, drop them all before scaling, so that the backward pass can
+        // still read them.
         if scale * self.goes_on < NEGLIGIBLE * LEAST_HAZARD {
             self.oldest = rows;
         }
@@ -128,12 +131,13 @@ impl Ages {
         self.weights.push(0.0);
     }
 
-    /// What the way back needs to know of the latest row, in which this state has this `probability`.
+    /// What the backward pass needs to know of the latest row, at which this state has this filtered
+    /// `probability`.
     pub(super) fn record(&self, probability: f64) -> SpellRecord {
         SpellRecord { oldest: self.oldest, scale: self.scale, ends: self.ends, probability }
     }
 
-    /// On the way back, takes up the record of what is now the latest row.
+    /// In the backward pass, restores the values that were recorded for what is now the latest row.
     #[inline(always)]
     pub(super) fn restore(&mut self, record: SpellRecord) {
         (self.oldest, self.scale, self.ends) = (record.oldest, record.scale, record.ends);

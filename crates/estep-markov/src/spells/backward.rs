@@ -1,4 +1,6 @@
-//! The way back, from the filtered probabilities alone.
+//! The backward pass of a hidden semi-Markov model, from the filtered probabilities alone. αₜ(i) is the
+//! filtered probability of state i, Hₜ(i) the probability that its spell ends after row t, and A the
+//! transition matrix between spells.
 //!
 //! If a spell of state j begins at row t + 1, the one before it was of state i with a chance in
 //! proportion to αₜ(i) Hₜ(i) Aᵢⱼ. If a spell ends at row t, it has each age with a chance in proportion
@@ -266,7 +268,8 @@ pub(crate) fn sample_paths(
         .sequences
         .buffers
         .with(|buffers| History::new(trellis, spells, 0..rows, buffers))?;
-    // Each path has been drawn from its entry of `drawn_from` on.
+    // Paths are drawn backwards, one spell at a time. `drawn_from` has the earliest row that each has
+    // reached.
     let (mut paths, mut drawn_from, mut odds) =
         (vec![0; draws * rows], vec![rows; draws], vec![0.0; states]);
     for row in (0..rows).rev() {

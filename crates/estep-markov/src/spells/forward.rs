@@ -25,11 +25,12 @@ pub(crate) struct Forward {
     pub(super) ages: Vec<Ages>,
     /// p(sₜ | x₁..xₜ) at the latest row.
     pub(crate) probabilities: Vec<f64>,
-    /// Their logarithms are ln `predicted` + `relative`. If the latest row was taken in logarithms,
-    /// `relative` has them whole, and `predicted` is 1.
+    /// The logarithms of `probabilities` are ln `predicted` + `relative`, which is exact even if they
+    /// underflow. If the latest row was computed in logarithms, `predicted` is 1.
     predicted: Vec<f64>,
     relative: Vec<f64>,
-    /// If it was, those of the row before it. Otherwise this is empty.
+    /// If the latest row was computed in logarithms, the filtered log-probabilities of the row before it.
+    /// Otherwise this is empty.
     pub(super) earlier_logs: Vec<f64>,
     /// For the row being taken in: the chance of each state, the part of it that comes from a new
     /// spell, and the padded emissions.
@@ -63,7 +64,7 @@ impl Forward {
         update(self, is_start, log_densities)
     }
 
-    /// [`Self::update`] where there will be no way back, in memory that does not grow with the rows.
+    /// [`Self::update`] when no backward pass will follow, in memory that does not grow with the rows.
     pub(crate) fn filter(&mut self, is_start: bool, log_densities: &[f64]) -> Option<f64> {
         self.ages.iter_mut().for_each(Ages::forget_dropped);
         self.update(is_start, log_densities)
@@ -86,7 +87,9 @@ impl Forward {
         Ok(endings)
     }
 
-    /// Sets `next` and `entering`, and tells whether they can be trusted.
+    /// The prediction step: entering(j) = Σᵢ α(i) H(i) Aᵢⱼ and next(j) = entering(j) + α(j) (1 − H(j)),
+    /// where α is `probabilities` and H(i) is the probability that the spell in state i ends. Returns
+    /// whether every entry of `next` is above `RELIABLE`.
     #[inline(always)]
     fn predict(&mut self, states: usize) -> bool {
         let (entering, next) = (&mut self.entering[..states], &mut self.next[..states]);
@@ -140,8 +143,9 @@ impl Forward {
     }
 }
 
-/// The largest log-density among the states whose predicted `logs` are finite, unless it is −∞. The
-/// others are taken relative to it, or those of a far outlier would round away the earlier rows.
+/// The largest log-density among the states whose predicted `logs` are finite, or `None` if it is −∞.
+/// Callers subtract it first, since adding a far outlier's huge log-densities would lose `logs` to
+/// rounding.
 pub(super) fn densest_within_reach(logs: &[f64], log_densities: &[f64]) -> Option<f64> {
     let reachable = logs.iter().zip(log_densities).filter(|(log, _)| log.is_finite());
     reachable.map(|(_, &density)| density).reduce(f64::max).filter(|top| top.is_finite())

@@ -1,9 +1,10 @@
-//! States that last for spells whose lengths have a law of their own: a hidden semi-Markov model.
+//! Hidden semi-Markov models. A spell is one sojourn in a state, and each state has its own distribution of
+//! spell lengths. The age of a spell is the number of rows that it has lasted so far.
 //!
-//! Given the rows so far, the spell that is under way in a state may have begun at any of the last
-//! rows. That distribution of its age (`ages`) gives the chance H(k) that it ends after this row. The
-//! states then move as in an ordinary chain, by Aₜ(i, j) = [i = j] (1 − H(i)) + H(i) Aᵢⱼ (`forward`).
-//! The way back serves both smoothing and sampling (`backward`).
+//! Given the rows so far and the state k, the current spell may have begun at any recent row. The
+//! distribution of its age (`ages`) gives the mean hazard H(k), the probability that it ends after this
+//! row. The states then move as in an ordinary chain, by `Aₜ(i, j) = [i = j] (1 − H(i)) + H(i) Aᵢⱼ`
+//! (`forward`). The backward pass serves both smoothing and sampling (`backward`).
 //!
 //! No longest duration is set. An age is dropped once it cannot matter, whatever the later rows are,
 //! so a row costs K × (K + the ages that are left).

@@ -44,7 +44,8 @@ impl Sampler<'_> {
         }
     }
 
-    /// [`Self::draw`] in the place of an `observed` row, and its state if that is discrete.
+    /// Draws a replicate of an `observed` row, keeping what the likelihood conditions on, such as a
+    /// multinomial total. Also returns the hidden state that was drawn, if states are discrete.
     pub(crate) fn redraw(
         &mut self,
         observed: &[f64],

@@ -1,4 +1,4 @@
-//! A [`Factor`] from faer's matrices, and what it gives as such.
+//! The methods of [`Factor`] that take or return faer matrices.
 
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,

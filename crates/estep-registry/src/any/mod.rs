@@ -31,7 +31,7 @@ impl<F: Family<Statistics: Portable, Packed: 'static> + Described + Debug + 'sta
 {
 }
 
-/// Any family, behind one type. Cloning it copies no parameter.
+/// A family of any type, as a trait object. Clones share the parameters, so cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct AnyFamily(Arc<dyn Erased>);
 

@@ -11,7 +11,7 @@ use estep_family::{
 use super::update::{GlmStatistics, Rows};
 use super::{Glm, Response, SHAPE_LIMITS, kernels};
 
-/// The Newton steps of a start, from a flat line.
+/// The number of Newton steps that initialise a state, starting from an intercept-only model.
 const FIRST_UPDATES: usize = 4;
 
 impl Glm {
@@ -28,7 +28,7 @@ impl Glm {
 
 impl Family for Glm {
     type Statistics = GlmStatistics;
-    /// Σⱼ ln Poisson(yⱼ | yⱼ) for each row, which is 0 for bits.
+    /// The saturated log-likelihood Σⱼ ln Poisson(yⱼ | yⱼ) of each row, or 0 for a Bernoulli response.
     type Packed = Vec<f64>;
 
     fn states(&self) -> usize {
@@ -157,8 +157,8 @@ impl Family for Glm {
         Cost::new(count * (functions + 0.3 * size * size), count * (15_000.0 + size.powi(3)))
     }
 
-    /// A state may be given rows far from its old line, where Newton's steps would be short. So it begins as
-    /// a flat line through their mean.
+    /// A state may be assigned rows that its old coefficients fit badly, and the damped Newton steps from
+    /// there would be short. So it restarts from an intercept-only model at the mean of those rows.
     fn assigned(
         &self,
         data: Data<'_>,

@@ -1,7 +1,8 @@
-//! Log-densities and their derivatives for one column of a block, given its η.
+//! Log-densities ℓ and their derivatives for one column of a block, given its linear predictor η. A count
+//! has the mean μ = exp η, and θ is the shape of a negative binomial.
 //!
-//! The density of a count y is taken relative to the Poisson density with the mean y, so that no term
-//! is far larger than the distance of y from μ. Comparisons are false for NaN, a missing cell.
+//! The log-density of a count y is computed relative to the saturated one, ln Poisson(y | y), so that no
+//! term is much larger than the distance of y from μ. Comparisons are false for NaN, a missing cell.
 
 use estep_family::Strip;
 use estep_family::parts::lanes::{SHIFT, gamma_remainder, log_near_one, magnitude, series};
@@ -23,7 +24,7 @@ pub(super) struct Cells<'a> {
     pub(super) predictor: &'a Strip,
 }
 
-/// Σw, Σw y, and the first two derivatives in ln θ.
+/// Σw, Σw y, and the first and second derivatives of the weighted log-likelihood with respect to ln θ.
 pub(super) type Totals = [f64; 4];
 
 #[inline(always)]
@@ -69,7 +70,8 @@ kernel! {
                 let mean = capped(eta).exp();
                 let d = capped(eta) - zero.less_than(y).select(y, 1.0).ln_normal();
                 if cells.response == Response::Poisson {
-                    // y (d − exp d + 1), where the series keeps the digits of huge counts.
+                    // y (d − exp d + 1) with d = ln(μ/y). Near d = 0 its Taylor series avoids cancellation
+                    // for huge counts.
                     let terms = [-1.0 / 2.0, -1.0 / 6.0, -1.0 / 24.0, -1.0 / 120.0, -1.0 / 720.0];
                     let is_near = y.less_than(0.5).select(1.0, magnitude(d)).less_than(0.01);
                     is_near.select(y * d * d * series(simd, d, terms), y * d + (y - mean))
@@ -85,7 +87,8 @@ kernel! {
 }
 
 kernel! {
-    /// Sets `terms` to w times ∂ℓ/∂η, ∂²ℓ/∂η∂ln θ and −∂²ℓ/∂η².
+    /// Sets the three `terms` to each row's weight w times ∂ℓ/∂η, ∂²ℓ/∂η∂ln θ and −∂²ℓ/∂η², and returns the
+    /// block's totals.
     pub(super) fn derivatives(simd, cells: Cells<'_>, weights: &Strip, terms: &mut [Strip; 3]) -> Totals {
         let (zero, shape) = (Lanes::splat(simd, 0.0), cells.shape);
         let (mut totals, at_zero) = ([zero; 4], remainder_derivatives(simd, zero + shape));

@@ -32,12 +32,12 @@ pub enum Response {
 impl Response {
     const ALL: [Self; 3] = [Self::Bernoulli, Self::Poisson, Self::NegativeBinomial];
 
-    /// That of the family of counts with this name, if there is one.
+    /// The response for the family of counts that has this name, if there is one.
     pub fn of_counts(family: &str) -> Option<Self> {
         [Self::Poisson, Self::NegativeBinomial].into_iter().find(|counts| counts.name() == family)
     }
 
-    /// That of the family which it is when there are no inputs.
+    /// The name of the family to which the GLM reduces when there are no inputs.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Bernoulli => Bernoulli::NAME,

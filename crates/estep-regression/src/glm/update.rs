@@ -18,7 +18,8 @@ const POISSON_LIKE: f64 = 1e6;
 pub struct GlmStatistics {
     /// The [`kernels::Totals`] of each predictor in turn.
     totals: Vec<f64>,
-    /// For each predictor two gradients, the second being the first's derivative in ln θ.
+    /// For each linear predictor, the gradient with respect to its coefficients, the derivative of that
+    /// gradient with respect to ln θ, and the curvature.
     pub(super) derivatives: Derivatives,
 }
 
@@ -50,7 +51,8 @@ impl Glm {
         GlmStatistics { totals: vec![0.0; 4 * count], derivatives }
     }
 
-    /// The cells of one predictor, whose values are left in `room`.
+    /// Evaluates linear predictor number `index` into `room`, and returns it with the responses of its
+    /// column.
     pub(super) fn cells<'a>(&self, index: usize, rows: Rows<'a>, room: &'a mut Strip) -> Cells<'a> {
         self.predictors.evaluate(index, rows.inputs, rows.count, room);
         let (values, shape) = (&rows.columns[index % self.columns], self.shape(index));
@@ -61,7 +63,9 @@ impl Glm {
         4 + Design::strips(self.input_columns())
     }
 
-    /// There is a strip of `weights` for each state, or else for each column.
+    /// Adds the rows to the totals, gradients and curvatures of every predictor. `weights` has a strip for
+    /// each state if `by_state` is set, and otherwise one for each column, as the prior's
+    /// pseudo-observation needs.
     pub(super) fn add(
         &self,
         rows: Rows,
@@ -86,8 +90,8 @@ impl Glm {
         }
     }
 
-    /// The prior has a small part of one more row, at the mean of the inputs. These are its value and
-    /// weight in one column, which are as they would be with no inputs.
+    /// The prior includes one pseudo-observation of small weight, at the mean of the inputs. Returns its
+    /// response and its weight in one column. They have the same form as in the family with no inputs.
     pub(super) fn pseudo_cell(&self, column: usize, prior: &Prior) -> (f64, f64) {
         match self.response {
             Response::Bernoulli => (0.5, 2.0 * prior.pseudo_count()),
@@ -97,7 +101,8 @@ impl Glm {
         }
     }
 
-    /// Lends `work` that row and its weights.
+    /// Calls `work` with the prior's pseudo-observation as a block of one row, and its weight in each
+    /// column.
     fn with_pseudo_row<T>(&self, prior: &Prior, work: impl FnOnce(Rows, &[Strip]) -> T) -> T {
         let (values, weights): (Vec<_>, Vec<_>) =
             (0..self.columns).map(|column| self.pseudo_cell(column, prior)).unzip();
@@ -131,14 +136,17 @@ impl Glm {
         })
     }
 
-    /// One predictor as the second of two outcomes. A negative binomial is y successes and θ failures
-    /// with the logit η − ln θ.
+    /// The coefficient rows that express one predictor as a logit with two outcomes, failure and success. A
+    /// negative binomial count is y successes and θ failures with the logit η − ln θ, so failure has the
+    /// intercept ln θ. For other responses that intercept is 0.
     fn outcomes(&self, index: usize) -> Vec<Vec<f64>> {
         let mut failure = vec![0.0; 1 + self.input_columns()];
         failure[0] = self.shape(index).ln();
         vec![failure, self.predictors.row(index).to_vec()]
     }
 
+    /// Sets up the Newton step for predictor `index` as a logit with two outcomes, of which the first is
+    /// the reference. A Poisson regression uses the same solver, marked by `is_poisson`.
     fn logit_step<'a>(
         &'a self,
         index: usize,
@@ -156,6 +164,8 @@ impl Glm {
         }
     }
 
+    /// A generalised M-step. For each predictor it takes a damped Newton step in ln θ, if θ is free, and
+    /// then one in the coefficients.
     pub(super) fn improved(&self, statistics: &GlmStatistics, prior: Option<&Prior>) -> Self {
         let (mut next, mut sums) = (self.clone(), statistics.clone());
         if statistics.derivatives.origin.is_empty() {
@@ -168,7 +178,9 @@ impl Glm {
             if let Some(shape) = next.shapes.get_mut(index).filter(|_| !self.fixed_shapes) {
                 *shape = next_shape(*shape, sums.totals(index));
             }
-            // The gradient follows θ, and the curvature changes by no more than θ does.
+            // The sums were taken at the old θ. The gradient is corrected to first order for the change
+            // `moved` in ln θ. The curvature changes by at most the factor exp |moved|, so the step is
+            // divided by that.
             let moved = (next.shape(index) / self.shape(index)).ln();
             let [gradient, drift] =
                 [0, 1].map(|which| sums.derivatives.gradient(2 * index + which));
@@ -181,6 +193,8 @@ impl Glm {
         next
     }
 
+    /// A diagnostic for each state and column with separation, where only the prior keeps the coefficients
+    /// finite.
     pub(super) fn separated(&self, statistics: &GlmStatistics, prior: &Prior) -> Vec<Diagnostic> {
         if statistics.derivatives.origin.is_empty() {
             return Vec::new();

@@ -29,7 +29,8 @@ impl<F: LinearNoise> Linear<F> {
 }
 
 impl<F: LinearNoise> Family for Linear<F> {
-    /// For each state, those of its noise, and the moments of its regressors and residuals.
+    /// For each state, the statistics of its noise family, and the joint moments of its regressors and
+    /// residuals.
     type Statistics = Vec<(F::Statistics, RegressionMoments)>;
     type Packed = Conditioned;
 
@@ -92,7 +93,8 @@ impl<F: LinearNoise> Family for Linear<F> {
                 rows.left_out.iter().for_each(|&slot| state_weights[slot] = 0.0);
                 let mut residuals = self.residuals(state, rows);
                 self.single_states[state].add_weighted(&mut residuals, state_weights, noise_sums);
-                // The noise has filled in the missing cells, unless their conditional means are 0.
+                // The noise family has replaced missing residuals by their conditional means. With a
+                // diagonal covariance it leaves them NaN, and their conditional means are 0.
                 variables[regressors..].clone_from_slice(residuals.columns());
                 for strip in variables[regressors..].iter_mut().filter(|_| has_gaps) {
                     strip.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = 0.0);
@@ -169,8 +171,8 @@ impl<F: LinearNoise> Family for Linear<F> {
         Box::new(State(self, self.noise.shifted(state, shifts)))
     }
 
-    /// Σ⁻¹ Σw r zᵀ, for residuals r and regressors z. The derivatives in the intercepts are those in
-    /// the means of the noise.
+    /// The gradient with respect to a state's coefficients is Σ⁻¹ Σw r zᵀ, for residuals r and regressors
+    /// z. The derivatives for the intercepts equal those for the means of the noise family.
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         let (size, columns, mut noise) = (self.predictors.regressors(), self.columns(), Vec::new());
         self.noise.gradient(&self.noise_statistics(sums, |_| ()), &mut noise);
@@ -232,8 +234,8 @@ impl<F: LinearNoise> Family for Linear<F> {
         }
     }
 
-    /// A state may be given rows far from its old line, which would all count as outliers. So it begins by
-    /// least squares.
+    /// A state may be assigned rows far from its old regression line, and Student noise would treat them
+    /// all as outliers. So the state is first fitted by least squares, with Gaussian noise.
     fn assigned(
         &self,
         data: Data<'_>,
@@ -243,7 +245,8 @@ impl<F: LinearNoise> Family for Linear<F> {
         _random: &mut Random,
     ) -> Result<Self> {
         let normal = self.with(self.predictors.clone(), self.noise.normal().clone());
-        // Missing cells are imputed from the template at first, and it takes a few M-steps to undo that.
+        // The first M-step imputes missing cells from the placeholder parameters of `self`, and it takes a
+        // few more to remove their influence.
         let rounds = if data.has_missing() { 3 } else { 1 };
         let fitted = packed.refit(normal, data, weights, prior, rounds)?;
         let is_new: Vec<bool> =

@@ -19,16 +19,16 @@ impl<F: ScaleMixture> LinearNoise for F {}
 
 /// xₜ = aₖ + Bₖ uₜ + Σₚ Aₖₚ xₜ₋ₚ + noise, in state k and with inputs u.
 ///
-/// The likelihood is conditional on the rows that lack any of the P before them: the first P of each
-/// sequence, and those that follow a missing cell.
+/// With P lags, a row adds a term to the likelihood only if the P rows before it are complete. The other
+/// rows are only conditioned on: the first P of each sequence, and the P that follow a missing cell.
 #[derive(Clone, Debug)]
 pub struct Linear<F> {
     /// K × D, row after row. The regressors are the inputs, and then the rows before, latest first.
     predictors: Predictors,
     lags: usize,
-    /// With its means held at 0.
+    /// The distribution of the residuals, with its means fixed at 0.
     noise: F,
-    /// Each of its states as a family by itself, since the residuals differ from state to state.
+    /// Each state of `noise` as a family with one state, since the residuals differ from state to state.
     single_states: Vec<F>,
     levels: Levels,
 }
@@ -65,12 +65,12 @@ impl<F: LinearNoise> Linear<F> {
         Self { predictors, lags, noise, single_states, levels: Levels::default() }
     }
 
-    /// With the same lags and levels.
+    /// A regression with these predictors and this noise, and with the lags and levels of `self`.
     fn with<G: LinearNoise>(&self, predictors: Predictors, noise: G) -> Linear<G> {
         Linear { levels: self.levels.clone(), ..Linear::new(predictors, self.lags, noise) }
     }
 
-    /// Where a sample that begins in this state starts from.
+    /// The values assumed for the earlier rows when a simulated sequence begins in this state.
     fn level(&self, state: usize) -> Vec<f64> {
         let cells = (state * self.columns()..).take(self.columns());
         cells.map(|cell| self.levels.values.get(cell).copied().unwrap_or(0.0)).collect()

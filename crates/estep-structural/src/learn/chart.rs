@@ -1,9 +1,11 @@
-//! The coordinates of the quasi-Newton steps.
+//! The parameterisation in which the quasi-Newton steps are taken. A *chart* is a set of local
+//! coordinates around one model, each in units of about one standard error.
 //!
-//! Let N be the smoother's information about the shocks of a variance q. Then q N is about the number
-//! of those shocks that the data can resolve. Above 1 / N the likelihood is nearly quadratic in ln q,
-//! and below it in q itself, so the coordinate is ln(q + 1 / N). A step past 0 stops at 0. A variance
-//! at 0 has no coordinate until the derivative in it is positive.
+//! For a variance q, let N be the disturbance smoother's N (Durbin and Koopman, §4.5), summed over all
+//! the disturbances that have this variance. Then q N is about the effective number of them that the
+//! data can estimate. For q above 1 / N the log-likelihood is nearly quadratic in ln q, and below that
+//! in q itself, so the coordinate is ln(q + 1 / N). A step that would make q negative stops at 0. A
+//! variance at 0 has no coordinate until the derivative in it is positive.
 
 use std::f64::consts::{PI, TAU};
 
@@ -16,7 +18,8 @@ use crate::stationary::{MARGIN, orders, partial_correlations, partial_gradient};
 
 /// The most that a step may change a logarithm or a logit.
 const REACH: f64 = 6.0;
-/// The units of a chart are out of date once what set them has changed by this factor.
+/// A chart is rebuilt once any of the `effective_sizes`, which set its units, has changed by this
+/// factor.
 const STALE: f64 = 8.0;
 /// Variances that are all too large or too small by more than this factor are left to the M-step.
 const MISSCALED: f64 = 8.0;
@@ -32,8 +35,8 @@ struct Variance {
 impl Variance {
     fn new(model: &Structural, statistics: &StructuralStatistics, term: usize) -> Self {
         let (variance, information) = (model.values.variances[term], statistics.information[term]);
-        // The irregular is estimated from every row. Any other variance is estimated from the q N
-        // shocks that the data resolve.
+        // The irregular is estimated from every row. Any other variance is estimated from about q N
+        // disturbances. `spread` is that effective sample size.
         let (spread, resolution) = match term {
             0 => (statistics.residuals, statistics.residuals.sqrt() / information),
             _ => (1.0 + variance * information, 1.0 / information),
@@ -45,6 +48,7 @@ impl Variance {
         }
     }
 
+    /// The derivative of the log-likelihood in this variance's coordinate, at `model`.
     fn derivative(&self, model: &Structural, statistics: &StructuralStatistics) -> f64 {
         statistics.derivative(self.term)
             * (model.values.variances[self.term] + self.resolution)
@@ -52,7 +56,7 @@ impl Variance {
     }
 }
 
-/// A number between two bounds, whose coordinate is the logit of its place there.
+/// A parameter between two bounds, whose coordinate is the logit of (value − `low`) / `width`.
 struct Bounded {
     low: f64,
     width: f64,
@@ -91,8 +95,9 @@ pub(super) struct StructuralChart {
     prior: Option<Prior>,
 }
 
-/// For each noise, the number of its shocks that the data resolve; and then the number of rows over
-/// which a cycle keeps its phase.
+/// For each variance q, the effective number 1 + q N of its disturbances that the data can estimate. If
+/// there is a cycle, one more entry follows: the number of rows over which it keeps its phase, which is
+/// about 1 / (1 − damping) but no more than the length of a sequence.
 fn effective_sizes(model: &Structural, statistics: &StructuralStatistics) -> Vec<f64> {
     let variances = model.values.variances.iter().zip(&statistics.information);
     let rows = statistics.readings / statistics.sequences;
@@ -150,6 +155,8 @@ impl StructuralChart {
     }
 }
 
+/// Whether quasi-Newton steps can be used: the best common factor for the variances is within
+/// `MISSCALED` of 1, some degrees of freedom are left, and the series is not fitted exactly.
 fn is_scaled(model: &Structural, statistics: &StructuralStatistics, prior: Option<&Prior>) -> bool {
     let is_near = (1.0 / MISSCALED..MISSCALED).contains(&model.best_scale(statistics, 0.0));
     statistics.residuals > 0.0 && is_near && !statistics.is_collapsed(prior)
@@ -222,8 +229,8 @@ impl Chart<Structural> for StructuralChart {
         gradient
     }
 
-    /// A chart stops serving if a variance has reached 0, or one at 0 now has the largest derivative,
-    /// or the units are out of date, or a coordinate has moved by half of [`REACH`].
+    /// The chart must be rebuilt if a variance has reached 0, or one at 0 now has the largest
+    /// derivative, or the units are out of date, or a coordinate has moved by half of [`REACH`].
     fn serves(&self, at: &[f64], model: &Structural, statistics: &StructuralStatistics) -> bool {
         let steepest = self.gradient(at, model, statistics).iter().fold(0.0, |a, b| b.abs().max(a));
         let is_rightly_placed =

@@ -1,4 +1,5 @@
-//! The E-step: the scores of every noise, added up.
+//! The E-step: sums of the disturbance smoother's output (Durbin and Koopman, §4.5), which give the
+//! score of every parameter.
 
 use std::ops::Range;
 
@@ -8,22 +9,26 @@ use faer::MatRef;
 
 use crate::Structural;
 
-/// Of the mean square of the values, the variance below which innovations are only rounding.
+/// Innovations are only rounding error if their variance is below this share of the mean square of the
+/// values.
 const ROUNDING: f64 = 1e-24;
 
 /// What an E-step finds in some sequences. Those taken under one model merge.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StructuralStatistics {
-    /// The number of values, and that less those which the diffuse states use up.
+    /// The number of observed values, and the residual degrees of freedom: that number less the number
+    /// of diffuse states that they determine.
     pub(super) readings: f64,
     pub(super) residuals: f64,
-    /// Σ y², and Σ ln F over the innovations.
+    /// Σ y² over the values, and Σ ln F over the variances F of the innovations.
     value_squares: f64,
     log_variances: f64,
-    /// aᵀΣ⁻¹b among the fixed inputs and then the residuals.
+    /// The generalised least-squares products aᵀΣ⁻¹b, where Σ is the covariance of the series. a and b
+    /// run over the inputs with fixed coefficients, and then the series less their current effect.
     products: Vec<f64>,
-    /// For each variance: the number of its shocks, Σ r² and Σ N.
+    /// For each variance: the number of disturbances that have it, and the smoother's Σ r² and Σ N over
+    /// them. For the irregular these are Σ u² and Σ D.
     pub(super) shocks: Vec<f64>,
     pub(super) squares: Vec<f64>,
     pub(super) information: Vec<f64>,
@@ -63,7 +68,7 @@ impl StructuralStatistics {
         square(&self.products)
     }
 
-    /// The three sums among the stationary states.
+    /// The matrices `transition`, `moments` and `start`, which are among the stationary states.
     pub(super) fn stationary(&self) -> [MatRef<'_, f64>; 3] {
         [&self.transition, &self.moments, &self.start].map(|values| square(values))
     }
@@ -78,7 +83,8 @@ impl StructuralStatistics {
         0.5 * (self.squares[term] - self.information[term])
     }
 
-    /// The factor by which all variances may shrink before the innovations are lost in rounding.
+    /// The smallest factor by which all variances may be multiplied, before the geometric mean of the
+    /// innovation variances F falls to the size of rounding error.
     pub(super) fn least_scale(&self, prior: Option<&Prior>) -> f64 {
         let spread = prior.map_or(0.0, |prior| prior.columns()[0].spread);
         let floor =
@@ -150,7 +156,8 @@ pub(super) fn sequence(
             }
         }
     }
-    // A stationary start is in proportion to the variance, so it counts as more shocks.
+    // The initial covariance of a stationary block is its variance times `unit_covariance`. So the
+    // initial state adds to that variance's score, as one more disturbance for each state.
     for block in layout.blocks() {
         for (i, j) in pairs(block.states.clone()) {
             let square = smoother.shock(first + i) * smoother.shock(first + j);

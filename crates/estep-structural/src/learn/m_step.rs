@@ -18,10 +18,11 @@ use crate::Structural;
 use crate::layout::Block;
 use crate::stationary::lyapunov;
 
-/// A regression is taken to leave at least this share of the misfit, since less would be rounding.
+/// A regression is taken to leave at least this share of the sum of squared standardised innovations
+/// (the *misfit*), since less would be rounding.
 const LEAST_LEFT: f64 = 1e-10;
 
-/// A model, and the nats that it is sure to gain.
+/// A candidate model, and a lower bound on its gain in log-likelihood.
 type Change = (Structural, f64);
 
 pub(super) fn m_step(
@@ -54,7 +55,8 @@ pub(super) fn m_step(
 /// Generalised least squares for the coefficients that are not held.
 pub(super) struct Regression {
     pub(super) free: Vec<usize>,
-    /// W, with W XᵀΣ⁻¹X Wᵀ = I. It has a row for each combination that the data determine.
+    /// A matrix W with W XᵀΣ⁻¹X Wᵀ = I, where X holds the free inputs and Σ is the covariance of the
+    /// series. It has a row for each combination of coefficients that the data determine.
     pub(super) whitener: Mat<f64>,
 }
 
@@ -95,14 +97,17 @@ impl Structural {
             .all(|(&variance, &held)| !held || variance == 0.0)
     }
 
-    /// The best such factor, once the coefficients have explained this much of the misfit.
+    /// The maximum-likelihood factor for all variances, or 1 if they may not change together. It is the
+    /// sum of squared standardised innovations, less the part `explained` by new coefficients, over the
+    /// residual degrees of freedom.
     pub(super) fn best_scale(&self, statistics: &StructuralStatistics, explained: f64) -> f64 {
         let left = (statistics.misfit() - explained).max(LEAST_LEFT * statistics.misfit());
         if self.can_scale() { left / statistics.residuals } else { 1.0 }
     }
 
-    /// The gradient of the log-likelihood in A among the stationary states. A also sets their start P,
-    /// whose gradient G passes to it as 2 Λ A P, with Λ = AᵀΛ A + G.
+    /// The gradient of the log-likelihood in A among the stationary states. `direct` is the part
+    /// through the transitions. A also sets the initial covariance P = A P Aᵀ + Q. If the gradient in P
+    /// is G, that adds 2 Λ A P, where Λ = AᵀΛ A + G. `start` is 2 G.
     pub(super) fn dynamics_gradient(&self, statistics: &StructuralStatistics) -> Mat<f64> {
         let [direct, _, start] = statistics.stationary();
         let carried = product(self.dynamics.as_ref(), self.stationary_covariance().as_ref());
@@ -110,6 +115,10 @@ impl Structural {
     }
 }
 
+/// Change 1: generalised least squares for the coefficients, with a common factor s of the variances
+/// concentrated out. The gain is exactly ½ (`misfit` − `left` / s − n ln s), where `misfit` and `left`
+/// are the sums of squared standardised innovations with the old and the new coefficients, and n is the
+/// residual degrees of freedom.
 fn rescaled(
     model: &Structural,
     statistics: &StructuralStatistics,
@@ -126,6 +135,8 @@ fn rescaled(
     Ok((model.with_values(values)?, gain))
 }
 
+/// Change 2: the EM update of each free variance, q ← q (1 + g), where g = q Σ (r² − N) / n over its n
+/// disturbances. The expected complete-data log-likelihood gains (n / 2) (g − ln(1 + g)).
 fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<Change> {
     let (mut values, mut gain) = (model.values.clone(), 0.0);
     for (term, variance) in values.variances.iter_mut().enumerate() {
@@ -140,7 +151,10 @@ fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<C
     Ok((model.with_values(values)?, gain))
 }
 
-/// The stationary start leaves no closed form, so the regression's step is halved until it gains.
+/// Change 3: a generalised EM step for the cycle or the autoregression. The stationary initial
+/// covariance depends on A, so the M-step has no closed form. The score is scaled as in the regression
+/// of xₜ on xₜ₋₁, and the step is halved until the expected complete-data log-likelihood rises. Returns
+/// `None` if it never does, or if the block cannot change.
 fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -> Option<Change> {
     let of_block =
         |matrix: MatRef<'_, f64>| matrix.get(block.states.clone(), block.states.clone()).to_owned();
@@ -171,7 +185,8 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
         model.with_values(values).ok()
     };
 
-    // Σ E[x₁ x₁ᵀ], and the expected log-density of the first states if they have the covariance P.
+    // `first` is Σ E[x₁ x₁ᵀ] over the sequences. `of_start` is the expected log-density of those first
+    // states under a given initial covariance, up to a constant.
     let before = of_block(model.stationary_covariance().as_ref());
     let first = &before * statistics.sequences
         + product(product(before.as_ref(), start.as_ref()).as_ref(), before.as_ref());

@@ -1,7 +1,8 @@
 //! The model as the EM loop sees it.
 //!
-//! The E-step gives the exact gradient of the log-likelihood in every parameter. A default fit takes one
-//! update by the `m_step`, which sets the scale and the coefficients, and goes on in the `chart`.
+//! The E-step gives the exact gradient of the log-likelihood in every parameter. A default fit takes
+//! one update by the `m_step`, which sets the scale and the coefficients. It goes on with quasi-Newton
+//! steps, in the coordinates that `chart` defines.
 
 mod chart;
 mod e_step;

@@ -10,12 +10,14 @@ use crate::model::Each;
 use crate::stationary::{Cycle, orders};
 use crate::{Shape, Structural};
 
-/// The periods that are tried for a cycle, or for an autoregression that swings, evenly in their logarithm.
+/// The number of periods that are tried for a cycle, or for an autoregression with complex roots. They
+/// are evenly spaced in their logarithm.
 const PERIODS: usize = 24;
-/// A start's cycle loses this share of its size in one radian, so that its peak is broad.
+/// A starting cycle has the damping exp(−`BANDWIDTH` × frequency), so that its spectral peak is broad.
 const BANDWIDTH: f64 = 0.15;
-/// Where an autoregression is to start as a slow swing, the trend's variances are shrunk by this
-/// factor. They would otherwise take up the swing, and the search would not leave them.
+/// Where an autoregression starts as a slow cycle, the level's variance starts at this share of the
+/// mean square of the differences, and the slope's at the square of this share. The trend would
+/// otherwise absorb the cycle, and the search would stay at that local optimum.
 const STIFFENING: f64 = 1e-4;
 
 impl Structural {
@@ -51,15 +53,17 @@ impl Structural {
         self.with_values(drawn)
     }
 
-    /// Makes the autoregression an AR(2) that swings like `cycle`. It and the irregular share the
-    /// mean square of the series' changes, which is `scale`, and the trend is nearly fixed.
+    /// Makes the autoregression an AR(2) whose complex roots have the period and the damping of
+    /// `cycle`. `scale` is the mean square of the series' first differences. The AR(2) and the
+    /// irregular each get half of it, and the trend is nearly deterministic.
     fn set_swing(&self, drawn: &mut Each<f64>, cycle: Cycle, scale: f64) {
         let Some(block) = &self.layout.autoregression else { return };
         let [first, second] =
             [2.0 * cycle.damping * cycle.frequency().cos(), -cycle.damping.powi(2)];
         drawn.autoregression.fill(0.0);
         drawn.autoregression[..2].copy_from_slice(&[first, second]);
-        // Shocks of variance 1 give this AR(2) changes of variance 2 / ((1 + φ₂) (1 + φ₁ − φ₂)).
+        // With disturbances of variance 1, the first differences of this AR(2) have the variance
+        // 2 / ((1 + φ₂) (1 + φ₁ − φ₂)), where φ₁ is `first` and φ₂ is `second`.
         drawn.variances[block.term] = 0.25 * scale * (1.0 + second) * (1.0 + first - second);
         drawn.variances[0] = 0.25 * scale;
         for (term, variance) in self.layout.terms.iter().zip(&mut drawn.variances) {
@@ -85,22 +89,23 @@ impl Start for Structural {
         let states = (self.layout.states + self.coefficients().len()) as f64;
         let stationary = self.dynamics.nrows() as f64;
         let per_row = 300.0 + (5.0 + stationary) * states * (states + 10.0);
-        // Each variance gets a start in which it leads, and a random one. Cycles and autoregressions
-        // have further optima.
+        // Each variance gets a start in which it is the largest, and a random one. Cycles and
+        // autoregressions have further local optima.
         let patience = self.layout.terms.len() * (2 + self.layout.blocks().count());
         Effort { per_row, per_update: 30_000.0, chance: 1.0, patience }
     }
 
-    /// Where variances alone are learned, rival optima differ in which of them is 0. So a fit in which
-    /// none is needs no more starts.
+    /// With no cycle, autoregression or drifting coefficient, local optima differ in which variance is
+    /// zero. So a fit in which all variances are positive needs no more starts.
     fn moves(&self, _: &Problem<Self>, _: &mut Random) -> Result<Moves<Self>> {
         let is_plain = self.layout.drifting.is_empty() && self.layout.blocks().count() == 0;
         let settled = is_plain && self.values.variances.iter().all(|&variance| variance > 0.0);
         Ok(Moves { starts: Vec::new(), settled })
     }
 
-    /// Optima differ in which component takes up the changes of the series. So the first start
-    /// shares them out, each of the next gives most to one component, and the rest are random.
+    /// Local optima differ in which component explains the variance of the series' first differences.
+    /// So the first start shares that variance equally, each of the next gives most of it to one
+    /// component, and the rest are random.
     fn draw(&self, problem: &Problem<Self>, index: usize, random: &mut Random) -> Result<Self> {
         let (data, layout, mut drawn) = (problem.data, &self.layout, self.values.clone());
         let seen = || (0..data.rows()).filter(|&row| !data.is_blank(row));
@@ -134,8 +139,9 @@ impl Start for Structural {
         };
         let partials: Vec<f64> = (0..drawn.autoregression.len()).map(partial).collect();
         drawn.autoregression = orders(&partials).swap_remove(partials.len());
-        // A cycle takes the best period of a grid in every other start, and else one at random. An
-        // autoregression of order 2 or more does so in every third, as a pair of complex roots.
+        // A cycle takes the best period of a grid in every other start, and otherwise a random period.
+        // In every third start, an autoregression of order 2 or more takes the best period of the grid,
+        // as a pair of complex roots.
         let swings = drawn.autoregression.len() >= 2 && index % 3 == 1;
         if drawn.cycle.is_empty() && !swings {
             return self.with_free(drawn);

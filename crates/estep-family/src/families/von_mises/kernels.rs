@@ -1,5 +1,5 @@
-//! The kernels of [`super::VonMises`], which sees each angle as a point e on the unit circle.
-//! 1 − cos(x − μ) is taken as ½ |e(x) − e(μ)|², which keeps the digits of close angles.
+//! The kernels of [`super::VonMises`]. An angle x is represented by the unit vector e(x) = (cos x, sin x).
+//! 1 − cos(x − μ) is computed as ½ |e(x) − e(μ)|², which stays accurate when x is close to μ.
 
 use crate::scalar::{Lanes, NO_WEIGHT, Simd, kernel};
 use crate::{Merge, Strip};
@@ -41,7 +41,8 @@ fn square<S: Simd>(simd: S, angles: &[Strip], v: usize, point: [f64; 2]) -> Lane
 }
 
 kernel! {
-    /// out += c − κ/2 · |e − e(μ)|²
+    /// out += c − κ/2 · |e − e(μ)|², where c is the `constant` (the log-density at the mode), κ the
+    /// `concentration` and e(μ) the `centre`. Missing angles add nothing.
     pub(super) fn add_log_densities(simd, rows: usize, angles: &[Strip], centre: [f64; 2], concentration: f64, constant: f64, out: &mut Strip) {
         for v in 0..Strip::vectors::<S>(rows) {
             let square = square(simd, angles, v, centre);

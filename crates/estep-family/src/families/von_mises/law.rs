@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use crate::special::bessel;
 use crate::{Law, Tail};
 
-/// The fall of the log-density past which an arc adds only rounding.
+/// Once the log-density has fallen this far from its value at the start of an arc, the rest of the arc adds
+/// less than rounding error to the integral.
 const NEGLIGIBLE: f64 = 36.0;
 
 /// One column of one state of a [`super::VonMises`].
@@ -26,7 +27,8 @@ impl VonMisesCell {
         self.constant - 2.0 * self.concentration * (0.5 * distance).sin().powi(2)
     }
 
-    /// The log-probability of an arc that leads away from the mode, from `start` to at most π.
+    /// The log-probability of the angles at distances from `start` to `start + length` on one side of the
+    /// mode, by Gauss-Legendre quadrature. The arc must end at a distance of at most π.
     fn log_of_arc(&self, start: f64, mut length: f64) -> f64 {
         if length <= 0.0 {
             return f64::NEG_INFINITY;
@@ -58,7 +60,7 @@ impl Law for VonMisesCell {
         let (x, mode) = (x - centre, self.direction - centre);
         let mode = mode - TAU * (mode / TAU).round();
         let (is_upper, start) = (x > mode, (x - mode).abs());
-        // An angle at the cut is taken to be one rounding from it.
+        // An angle exactly at the cut is moved off it by one rounding error, so that its tail is not 0.
         let length = (if is_upper { PI - x } else { PI + x }).max(PI * f64::EPSILON);
         let falling = (PI - start).clamp(0.0, length);
         let arcs = [

@@ -20,7 +20,7 @@ use crate::{ColumnSummary, ColumnType, Domain, FieldSpec, Law, Merge, Random, Re
 const LARGEST_ANGLE: f64 = 2.0 * TAU;
 /// The least κ that a fit gives. Its density differs from that at 0 by less than this many nats.
 const LEAST_CONCENTRATION: f64 = 1e-12;
-/// Where the standard deviation is the rounding of an angle.
+/// The largest κ. There the standard deviation 1/√κ is about the rounding error of an angle.
 const MOST_CONCENTRATION: f64 = 1e30;
 
 /// p(x | k) = Πⱼ exp(κₖⱼ cos(xⱼ − μₖⱼ)) / (2π I₀(κₖⱼ)), for angles in radians.
@@ -136,7 +136,8 @@ impl Scalar for VonMisesCell {
         sums.merge(kernels::sums(cells.rows, cells.features, weights));
     }
 
-    /// μ is the direction of the mean point, and I₁(κ)/I₀(κ) the mean of cos(x − μ).
+    /// μ is the direction of the mean resultant vector, and κ solves I₁(κ)/I₀(κ) = the weighted mean of
+    /// cos(x − μ). The `deficit` is 1 minus either side of that equation.
     fn maximise(
         &self,
         sums: &AngleSums,
@@ -151,7 +152,7 @@ impl Scalar for VonMisesCell {
         }
         let deficit = 0.5 * sums.scatter_about(point(direction)) / sums.weight;
         let limits = [LEAST_CONCENTRATION, prior.map_or(MOST_CONCENTRATION, most_concentration)];
-        // Within a third of the answer.
+        // A closed-form approximation to κ, with a relative error of at most a third.
         let start = (1.0 - deficit) * (0.5 + 1.5 * deficit) / deficit.max(f64::MIN_POSITIVE);
         let concentration = argmax(|kappa| bessel(kappa).deficit - deficit, start, limits);
         (concentration < MOST_CONCENTRATION).then_some([direction, concentration])
@@ -174,9 +175,10 @@ impl Scalar for VonMisesCell {
         (self.direction, 2.0 * bessel(self.concentration).deficit)
     }
 
-    /// Rejection sampling, after Kent, Ganeiber and Mardia. The angle (x − μ)/2 has a density in proportion
-    /// to exp(−u), with u = 2κ sin² of it. The proposal is the direction of a normal point with variances 1
-    /// and 1/(1 + 4κ), whose density goes as 1/(1 + 2u). About two in three are accepted.
+    /// Rejection sampling, after Kent, Ganeiber and Mardia. The half-angle h = (x − μ)/2 has a density
+    /// proportional to exp(−u), with u = 2κ sin² h. The proposal is the direction of a bivariate normal
+    /// vector with variances 1 and 1/(1 + 4κ), whose density is proportional to 1/(1 + 2u). About two
+    /// proposals in three are accepted.
     fn draw(&self, random: &mut Random) -> f64 {
         loop {
             let [x, y]: [f64; 2] = [(); 2].map(|()| random.sample(StandardNormal));

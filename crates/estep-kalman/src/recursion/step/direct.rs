@@ -1,4 +1,5 @@
-//! A step by the textbook's covariances, which gives up where their differences lose digits.
+//! A step in the usual covariance form. It returns `None` where subtracting covariances would lose too
+//! many digits, or where R or the state noise is singular. The square-root form is then used instead.
 
 use super::common::{GAINS, Given, LINK, Step, Stepper, has_settled};
 use crate::tiles::{Tile, Tiling, ZERO_TILE, element, split_mut};
@@ -8,7 +9,8 @@ pub(super) const MATRICES: usize = 9;
 /// The least share of its predicted variance that a state may keep, given the readings and the
 /// states before it.
 const LEAST_KEPT: f64 = 1e-4;
-/// The least variance in V, which is found as a difference from 1.
+/// The least that a diagonal entry of the backward noise V may be. V is found by subtraction from I, so
+/// a smaller entry would have lost digits.
 const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 pub(super) fn step(
@@ -62,7 +64,8 @@ pub(super) fn step(
             if readings.count > 0 {
                 // The columns of tiles that the readings take up. Small sizes keep their constant loops.
                 let r = if t.n <= 2 { t.n } else { readings.count.div_ceil(4) };
-                // With L Lᵀ = F = H P Hᵀ + I, the covariances of x' and ξ with L⁻¹ v, and L⁻ᵀ.
+                // With L Lᵀ = F = H P Hᵀ + I, this block first finds `state_cross` = Cov(x', L⁻¹ v),
+                // `error_cross` = Cov(ξ, L⁻¹ v) and `inverse_root` = L⁻ᵀ.
                 t.times_transposed(predicted, h).columns(r).store(state_cross);
                 t.times_transposed(cross, h).columns(r).store(error_cross);
                 t.identity(innovation_covariance);
@@ -163,8 +166,9 @@ fn cholesky<const COUNT: usize>(
     }
 }
 
-/// Subtracts column 4 `tile` + `LANE` from the later ones in its tiles, so as to clear its row, and
-/// scales it.
+/// One Cholesky step, with the pivot j = 4 `tile` + `LANE`. Subtracts multiples of column j from the later
+/// columns in its block of four, to zero their row j, and divides column j by the square root of the pivot.
+/// The same column operations are applied to `others`.
 #[inline(always)]
 fn eliminate<const COUNT: usize, const LANE: usize>(
     t: Tiling,

@@ -1,10 +1,11 @@
 //! One step of the covariance recursion.
 //!
-//! The filtered state is written x = m + S ξ, with S lower triangular, so that the standardised
-//! error ξ is standard normal. A step takes the joint Gaussian of the next readings z, the next
-//! state x' and ξ. Conditioning on z gives the gains. Conditioning then on x' gives the next factor
-//! S', and the smoother's equation ξ = W v + J ξ' + N(0, V), where v is the innovation, W the error
-//! gain, J the smoother gain and V the backward noise.
+//! The filtered state is written x = m + S ξ, where S is the lower-triangular factor of its covariance,
+//! so that the standardised error ξ is standard normal. A prime marks the next row. A step takes the
+//! joint Gaussian of the next readings z, the next state x' and ξ. Conditioning on z gives the gains: G
+//! for x', and the *error gain* W = Cov(ξ, v) F⁻¹ for ξ, where v is the innovation and F its
+//! covariance. Conditioning then on x' gives the next factor S', and the smoother's equation
+//! ξ = W v + J ξ' + N(0, V), where J is the *smoother gain* and V the *backward noise*.
 //!
 //! [`square_root`] does this for any model. [`direct`] is the textbook arithmetic, which is over
 //! twice as fast, and is used at each step where it is seen to have kept its digits.

@@ -16,7 +16,8 @@ use super::common::{Entries, GAINS, Given, LINK, Step, Stepper, has_settled};
 use crate::model::reduction::Readings;
 use crate::tiles::{Quad, Tile, Tiling, UNIT_TILE, ZERO, ZERO_TILE, element, split_mut};
 
-/// A deviation that an exact reading shrinks to this share of its prediction is zero.
+/// If a noise-free reading shrinks a standard deviation below this share of its predicted value, the
+/// remainder is rounding and is set to 0.
 const VANISHED: f64 = 1e-13;
 /// Smaller variances are on the way to underflow.
 const UNDERFLOW: f64 = 1e-290;
@@ -28,8 +29,10 @@ const ERROR: usize = 2;
 
 struct Array<'a> {
     t: Tiling,
-    /// Column after column. A reading's noise column also records what is done to the readings, so
-    /// an exact reading has one too, which is no source.
+    /// The array, column after column. The columns for the reading noise start as the identity, so they
+    /// also record the row operations, from which the whitener and the gains are read off. For that
+    /// purpose an exact reading has such a column too, but it is not a source of noise and is left out
+    /// of all variances.
     entries: &'a mut [Entries],
     /// The number of columns before those of the reading noise, and the number that are sources.
     shared: usize,
@@ -69,6 +72,8 @@ pub(super) fn step(
 }
 
 impl Array<'_> {
+    /// Fills in the array that is drawn at the top of this file. `moved` is A S, `moved_seen` is H A S,
+    /// and `noise_seen` is H √Q.
     #[inline(always)]
     fn lay_out(&mut self, given: &Given<'_>, matrices: &mut [Tile]) {
         let (t, n, states) = (self.t, self.t.n, given.model.states());
@@ -94,6 +99,9 @@ impl Array<'_> {
         state_variances(t, self.predicted, &self.entries[..self.shared * n]);
     }
 
+    /// Conditions on the readings one at a time, by regressing all later rows of the array on each.
+    /// Writes F^(−1/2), −G, −W and the constraints to `gains`. An exact reading whose conditional
+    /// variance is 0 becomes a constraint instead.
     #[inline(always)]
     fn condition_on_readings(&mut self, readings: &Readings, gains: &mut [Tile]) -> Step {
         let (t, n, shared) = (self.t, self.t.n, self.shared);
@@ -128,6 +136,9 @@ impl Array<'_> {
         step
     }
 
+    /// Conditions on the entries of x' one at a time, which is a Cholesky factorisation of its filtered
+    /// covariance. Writes S' and J to `link`, and then V, which is the covariance that is left in the
+    /// rows of ξ.
     #[inline(always)]
     fn condition_on_state(&mut self, given: &Given<'_>, filtered: &mut [Quad], link: &mut [Tile]) {
         let (t, n, states) = (self.t, self.t.n, given.model.states());
