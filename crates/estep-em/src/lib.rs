@@ -1,15 +1,17 @@
 #![doc = include_str!("../README.md")]
 
 mod accelerate;
-mod chart;
 pub mod check;
+mod coordinates;
 mod covariance;
 mod diagnostic;
-mod em;
 mod fit;
+mod fitting;
 mod model;
+mod options;
 mod parameters;
 mod quasi_newton;
+mod rows;
 mod run;
 mod search;
 mod source;
@@ -19,19 +21,19 @@ mod survey;
 pub mod tuning;
 mod uncertainty;
 
-pub use accelerate::Coordinates;
-pub use chart::Chart;
+pub use coordinates::Coordinates;
 pub use covariance::{Covariance, Projection, Sharing};
 pub use diagnostic::{Assessment, Diagnostic};
-pub use em::{Em, Progress, Search, Settings};
 pub use estep_numeric::{Data, Error, Merge, Part, Result, SparseRows};
 pub use fit::{Fit, Score, Stop};
-pub use model::{Expectation, Model};
+pub use model::{Chart, Expectation, Model};
+pub use options::{Em, Progress, Search, Settings};
 pub use parameters::{
     Axis, Described, Domain, Field, FieldSpec, Group, Parameters, Position, Role, Sizes, Ties,
 };
-pub use source::{Chunks, Interest, Plan, Rows, Source, Subsample};
-pub use start::{Effort, Moves, Problem, Start};
+pub use rows::Rows;
+pub use source::{Chunks, Plan, Source, Subsample};
+pub use start::{Effort, Interest, Moves, Problem, Start};
 pub use survey::{ColumnSummary, InputSummary, Prior, ShapePrior, Survey};
 pub use uncertainty::{ScoreProducts, StandardErrors, Withheld};
 

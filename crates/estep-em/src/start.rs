@@ -1,6 +1,6 @@
 //! What the search needs from a model.
 
-use crate::{Data, Interest, Model, Prior, Random, Result};
+use crate::{Data, Model, Prior, Random, Result};
 
 /// The data that starts and moves are made from: all of them, or a subsample.
 #[non_exhaustive]
@@ -49,6 +49,15 @@ impl<M> Default for Moves<M> {
     fn default() -> Self {
         Self { starts: Vec::new(), settled: false }
     }
+}
+
+/// How much one row deserves a place in a subsample, according to a fitted model.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interest {
+    /// The mean log-density of the rows in this row's state, minus the log-density of this row.
+    pub surprise: f64,
+    /// The inverse of its state's share of the rows, so that every state is sampled alike.
+    pub rarity: f64,
 }
 
 /// A model that can propose where EM should start.

@@ -1,12 +1,10 @@
 //! Where the rows are: in memory, in chunks on disk, or on other machines.
 
-mod rows;
 mod subsample;
 
-pub use rows::Rows;
-pub use subsample::{Interest, Plan, Subsample};
+pub use subsample::{Plan, Subsample};
 
-use crate::{Error, Expectation, Problem, Result, Start, Survey};
+use crate::{Error, Expectation, Problem, Result, Rows, Start, Survey};
 
 /// The three passes over the data that a fit needs. The result of each can be computed for each chunk
 /// separately, and then merged.

@@ -12,19 +12,10 @@ use std::ops::Range;
 use estep_numeric::parallel;
 
 use crate::survey::scramble;
-use crate::{Data, Merge, Result, Rows, SparseRows, Start};
+use crate::{Data, Interest, Merge, Result, Rows, SparseRows, Start};
 
 /// The rows that one thread looks at in one go, which bounds the memory of a draw.
 const PIECE: usize = 1 << 15;
-
-/// How much one row deserves a place in a subsample, according to a fitted model.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interest {
-    /// The mean log-density of the rows in this row's state, minus the log-density of this row.
-    pub surprise: f64,
-    /// The inverse of its state's share of the rows, so that every state is sampled alike.
-    pub rarity: f64,
-}
 
 /// Which rows a [`Subsample`] is to hold.
 #[derive(Clone, Copy, Debug)]

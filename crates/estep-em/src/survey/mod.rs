@@ -300,6 +300,13 @@ impl Survey {
     }
 }
 
+impl Prior {
+    /// The prior for data that are all in memory.
+    pub fn new(data: Data<'_>) -> Self {
+        Survey::of_chunk(data, 0).prior()
+    }
+}
+
 /// The output function of SplitMix64.
 pub(crate) fn scramble(counter: u64) -> u64 {
     let x = counter.wrapping_mul(0x9E37_79B9_7F4A_7C15);

@@ -9,7 +9,7 @@ use faer::Mat;
 
 use super::row::SampledRow;
 use crate::tuning::TRIAL_PSEUDO_COUNT;
-use crate::{Data, InputSummary, ShapePrior, Survey};
+use crate::{InputSummary, ShapePrior};
 
 /// The pseudo-count given to each outcome of a discrete distribution, in rows.
 const PSEUDO_COUNT: f64 = 1e-3;
@@ -105,7 +105,7 @@ pub(crate) enum Stage {
     Final,
 }
 
-/// What a [`Survey`] found.
+/// What a [`crate::Survey`] found.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Scales {
@@ -142,11 +142,6 @@ impl From<Prior> for Scales {
 }
 
 impl Prior {
-    /// The prior for data that are all in memory.
-    pub fn new(data: Data<'_>) -> Self {
-        Survey::of_chunk(data, 0).prior()
-    }
-
     /// One summary per column.
     pub fn columns(&self) -> &[ColumnSummary] {
         &self.scales.columns
@@ -221,12 +216,12 @@ impl Prior {
         })
     }
 
-    /// The [`Data::observed_rows`] of all the data.
+    /// The [`crate::Data::observed_rows`] of all the data.
     pub fn observed_rows(&self) -> usize {
         self.scales.rows
     }
 
-    /// The [`Data::observations`] of all the data.
+    /// The [`crate::Data::observations`] of all the data.
     pub fn observations(&self) -> f64 {
         self.scales.observations
     }
