@@ -10,7 +10,7 @@ impl Em {
     /// come in no particular order; each model's own `fit` adds that.
     pub fn fit<M: Start>(&self, template: &M, data: Data<'_>) -> Result<Fit<M>> {
         let prepared = self.prepare(template, data)?;
-        let whole = Problem { data, prepared: &prepared, prior: &Prior::new(data) };
+        let whole = Problem { data, prepared: &prepared, prior: &Prior::new(data), em: self };
         search::search(self, template, &whole, whole.prior, Some(&whole))
     }
 

@@ -1,6 +1,6 @@
 //! What the search needs from a model.
 
-use crate::{Data, Model, Prior, Random, Result};
+use crate::{Data, Em, Model, Prior, Random, Result};
 
 /// The data that starts and moves are made from: all of them, or a subsample.
 #[non_exhaustive]
@@ -11,12 +11,15 @@ pub struct Problem<'a, 'data, M: Model> {
     pub prepared: &'a M::Prepared<'data>,
     /// The scales of the full data, which are there even if the fit uses no prior.
     pub prior: &'a Prior,
+    /// The caller's options. A start that fits a simpler model uses them, so that it too can be
+    /// shortened or interrupted.
+    pub em: &'a Em,
 }
 
 impl<'a, 'data, M: Model> Problem<'a, 'data, M> {
     /// The same problem for a model inside `M`, which prepares the rows in another way.
     pub fn for_inner<N: Model>(&self, prepared: &'a N::Prepared<'data>) -> Problem<'a, 'data, N> {
-        Problem { data: self.data, prepared, prior: self.prior }
+        Problem { data: self.data, prepared, prior: self.prior, em: self.em }
     }
 }
 

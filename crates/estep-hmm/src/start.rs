@@ -2,7 +2,7 @@
 
 use estep_em::faer::{Mat, RowRef};
 use estep_em::rand::RngExt;
-use estep_em::{Data, Effort, Em, Interest, Moves, Prior, Problem, Random, Result, Start};
+use estep_em::{Data, Effort, Interest, Moves, Prior, Problem, Random, Result, Start};
 use estep_family::Family;
 use estep_latent::{Assigner, Seeding, effort, interest, shares_of, window};
 use estep_numeric::linalg::product;
@@ -64,7 +64,7 @@ impl<F: Family> Start for Hmm<F> {
             // Durations refine the best plain HMM, which is much cheaper to search for.
             let plain = Self { transitions: transitions?, family: self.family.clone() };
             let Self { transitions, family } =
-                Em::default().seed(random.random()).fit(&plain, data)?.model;
+                problem.em.clone().prior(true).seed(random.random()).fit(&plain, data)?.model;
             let moves = transitions.chain.transitions();
             return Ok(Self {
                 transitions: self.transitions.start(|from, to| moves[(from, to)], prior),

@@ -77,7 +77,7 @@ impl<M: Start> Searcher<'_, M> {
                 let data = rows.data()?;
                 let prepared =
                     fit.prepare(if fit.window() == 1 { data } else { data.unweighted() })?;
-                fit.moves(&Problem { data, prepared: &prepared, prior }, random)
+                fit.moves(&Problem { data, prepared: &prepared, prior, em: self.em }, random)
             };
             let first_moves = |fit: &M| match self.em.search {
                 Search::None => Ok(Vec::new()),
@@ -201,7 +201,7 @@ impl<M: Start> Searcher<'_, M> {
     ) -> Result<R> {
         let data = rows.data()?;
         let prepared = self.template.prepare(data)?;
-        work(&Problem { data, prepared: &prepared, prior: self.prior })
+        work(&Problem { data, prepared: &prepared, prior: self.prior, em: self.em })
     }
 
     /// Each start and each search for moves has its own stream, whichever thread runs it.
