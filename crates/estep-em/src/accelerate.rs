@@ -29,7 +29,7 @@ impl Coordinates {
 /// The earlier steps that a guess combines.
 const MEMORY: usize = 8;
 /// Fewer steps are kept if they would hold more numbers than this.
-const MAX_NUMBERS: usize = 1 << 26;
+const MAX_HISTORY_ENTRIES: usize = 1 << 26;
 
 struct Step {
     result: Vec<f64>,
@@ -64,7 +64,7 @@ impl Anderson {
         change.iter_mut().zip(&result).for_each(|(from, to)| *from = to - *from);
         self.scales =
             units.into_iter().map(|unit| if unit > 0.0 { unit.recip() } else { 0.0 }).collect();
-        if self.steps.len() > MEMORY.min(MAX_NUMBERS / result.len().max(1)) {
+        if self.steps.len() > MEMORY.min(MAX_HISTORY_ENTRIES / result.len().max(1)) {
             self.steps.pop_front();
         }
         self.steps.push_back(Step { result, change });

@@ -55,7 +55,9 @@ pub enum Sharing {
 /// A function that gives the matrices with a [coupled](Covariance::is_coupled) structure that are nearest
 /// to some others. A diagonal structure takes and gives columns of variances.
 #[derive(Clone, Copy, Debug)]
-pub struct Projection(pub fn(Covariance, &[Mat<f64>]) -> Vec<Mat<f64>>);
+pub struct Projection(pub fn(Covariance, &[Mat<f64>]) -> Matrices);
+
+type Matrices = Vec<Mat<f64>>;
 
 /// Functions cannot be compared, and a field is told from others by its name.
 impl PartialEq for Projection {

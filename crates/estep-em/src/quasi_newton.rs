@@ -7,7 +7,7 @@ use crate::{Chart, Expectation, Model, Prior};
 /// The steps after which a chart is out of date, and the curvature is measured afresh in a new one.
 const MEMORY: usize = 200;
 /// Fewer than `MEMORY` steps are kept if steps × coordinates would exceed this.
-const MAX_NUMBERS: usize = 1 << 24;
+const MAX_HISTORY_ENTRIES: usize = 1 << 24;
 /// Wolfe's conditions: a step must gain `LEAST_GAIN` of what the slope at its start predicts, and the
 /// slope at its end should be at most `MOST_SLOPE` of that at its start.
 const LEAST_GAIN: f64 = 1e-4;
@@ -75,7 +75,7 @@ impl<M: Model> QuasiNewton<M> {
 
     /// Whether the next step from this point, which the last one reached, should use this chart.
     pub(crate) fn serves(&self, Point { model, expectation, .. }: &Point<M>) -> bool {
-        self.steps.len() < MEMORY.min(MAX_NUMBERS / self.at.len()).max(3)
+        self.steps.len() < MEMORY.min(MAX_HISTORY_ENTRIES / self.at.len()).max(3)
             && expectation
                 .as_ref()
                 .is_some_and(|expected| self.chart.serves(&self.at, model, &expected.statistics))

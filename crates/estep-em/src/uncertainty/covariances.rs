@@ -133,7 +133,7 @@ impl Covariances {
                 .any(|((_, matrices), &step)| step != 0.0 && matrices.contains(k))
         };
         for (k, (scales, x)) in
-            self.states(steps).into_iter().enumerate().filter(|(k, _)| is_moved(k))
+            self.scales_and_offsets(steps).into_iter().enumerate().filter(|(k, _)| is_moved(k))
         {
             let entries = &mut values[self.cells(k)];
             if self.bases.is_empty() {
@@ -173,7 +173,8 @@ impl Covariances {
             let in_x = |i, j| in_t[(i, j)] - 0.5 * (left[(i, j)] + right[(i, j)]);
             (in_z.collect(), Mat::from_fn(side, side, |i, j| in_x(i, j) - in_x(j, i)))
         };
-        let each: Vec<_> = self.states(steps).into_iter().enumerate().map(in_z_and_x).collect();
+        let each: Vec<_> =
+            self.scales_and_offsets(steps).into_iter().enumerate().map(in_z_and_x).collect();
         gradient.extend(self.coordinates.iter().map(|(coordinate, matrices)| {
             let derivative = |(in_z, in_x): &(Vec<f64>, Mat<f64>)| match *coordinate {
                 Coordinate::LogVariance(ref axes) => {
@@ -191,7 +192,7 @@ impl Covariances {
     }
 
     /// For each covariance matrix, its scales s e^(z/2) and its X, after moving the coordinates by `steps`.
-    fn states(&self, steps: &[f64]) -> Vec<(Vec<f64>, Mat<f64>)> {
+    fn scales_and_offsets(&self, steps: &[f64]) -> Vec<(Vec<f64>, Mat<f64>)> {
         let side = if self.bases.is_empty() { 0 } else { self.side };
         let mut states: Vec<_> =
             self.scales.iter().map(|s| (s.clone(), Mat::zeros(side, side))).collect();

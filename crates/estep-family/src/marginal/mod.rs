@@ -178,7 +178,7 @@ impl Marginal {
         match self.column_type {
             _ if self.is_empty() || !score.is_finite() => f64::NAN,
             ColumnType::Symbol => f64::NAN,
-            ColumnType::Count | ColumnType::Binary => self.least_count(score),
+            ColumnType::Count | ColumnType::Binary => self.count_quantile(score),
             ColumnType::Angle => self.root(score, mean, [mean - PI, mean + PI]),
             ColumnType::Positive => self.root(score, mean, [0.0, FARTHEST]),
             ColumnType::Proportion => self.root(score, mean, [0.0, 1.0]),
@@ -189,7 +189,7 @@ impl Marginal {
     /// The quantile of a count at the probability Φ(`score`), found by doubling and then bisection.
     /// The quantile of a count: the least k with Φ⁻¹(P(X ≤ k)) ≥ `score`, by doubling and bisection.
     /// The residual at k + ½ is that normal score, since there is no mass between counts.
-    fn least_count(&self, score: f64) -> f64 {
+    fn count_quantile(&self, score: f64) -> f64 {
         let is_reached = |count: f64| self.residual(count + 0.5) >= score - SAME_SCORE;
         let (mut low, mut high) = (-1.0, 0.0);
         while !is_reached(high) && high < FARTHEST {

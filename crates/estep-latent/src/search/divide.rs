@@ -24,13 +24,13 @@ pub(super) struct Parent<'a> {
     /// ln p(row | the state), for every row.
     pub(super) log_densities: &'a [f64],
     /// The number of consecutive rows that change state together.
-    pub(super) spell: usize,
+    pub(super) block_length: usize,
 }
 
 impl Parent<'_> {
     /// The members in runs that change state together.
-    pub(super) fn spells(&self) -> impl Iterator<Item = &[Member]> {
-        self.members.chunk_by(|a, b| a.0 / self.spell == b.0 / self.spell)
+    pub(super) fn blocks(&self) -> impl Iterator<Item = &[Member]> {
+        self.members.chunk_by(|a, b| a.0 / self.block_length == b.0 / self.block_length)
     }
 }
 
@@ -84,10 +84,10 @@ impl<F: Family> Assigner<'_, F> {
                     members.iter().map(|&(row, share)| share * of(row)).sum::<f64>()
                 };
                 let mean = sum(members, &|row| parent.log_densities[row]) / sum(members, &|_| 1.0);
-                let fit = |spell: &&[Member]| sum(spell, &|row| parent.log_densities[row] - mean);
+                let fit = |block: &&[Member]| sum(block, &|row| parent.log_densities[row] - mean);
                 let worst =
-                    parent.spells().min_by(|a, b| fit(a).total_cmp(&fit(b))).unwrap_or(members);
-                if parent.spell > 1 {
+                    parent.blocks().min_by(|a, b| fit(a).total_cmp(&fit(b))).unwrap_or(members);
+                if parent.block_length > 1 {
                     return within(worst[0].0..=worst[worst.len() - 1].0);
                 }
                 // Symbols have no centre.

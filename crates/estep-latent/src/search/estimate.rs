@@ -101,11 +101,11 @@ impl<'a, F: Family> States<'a, F> {
         Ok(Self { refitted: assigner.fit(&members, |_, _| 1.0)?, assigner, posterior, members })
     }
 
-    pub(super) fn parent(&self, state: usize, spell: usize) -> Parent<'_> {
+    pub(super) fn parent(&self, state: usize, block_length: usize) -> Parent<'_> {
         Parent {
             members: &self.members[state],
             log_densities: self.refitted.log_densities.col_as_slice(state),
-            spell,
+            block_length,
         }
     }
 
@@ -120,13 +120,14 @@ impl<'a, F: Family> States<'a, F> {
     pub(super) fn splits(
         &self,
         division: Division,
-        spell: usize,
+        block_length: usize,
         random: &mut Random,
     ) -> Result<Vec<Split>> {
         let (assigner, states) = (self.assigner, 0..self.members.len());
         let space = assigner.space(false);
         let guess = |parent: usize| {
-            let leaving = assigner.divide(&self.parent(parent, spell), division, &space, random);
+            let leaving =
+                assigner.divide(&self.parent(parent, block_length), division, &space, random);
             let blur = (BLUR * assigner.prior.row_weight() / self.refitted.sizes[parent]).min(0.5);
             Split {
                 gain: 0.0,
@@ -142,7 +143,7 @@ impl<'a, F: Family> States<'a, F> {
                 assigner.fit(&self.members, |state, index| 1.0 - splits[state].leaving[index])?;
             for (k, split) in splits.iter_mut().enumerate() {
                 let gain = self.compare(
-                    &self.parent(k, spell),
+                    &self.parent(k, block_length),
                     [(&new, k), (&rest, k)],
                     &mut split.leaving,
                 );
@@ -154,8 +155,8 @@ impl<'a, F: Family> States<'a, F> {
 
     /// The estimated loss of log-likelihood from removing each state: the lesser of deleting it, and of
     /// merging it with its heir (the state that would take most of its rows). A merger's loss is the larger
-    /// of two estimates: with rows assigned one by one, and in blocks of `spell` consecutive rows.
-    pub(super) fn removals(&self, spell: usize) -> Result<Vec<Removal>> {
+    /// of two estimates: with rows assigned one by one, and in blocks of `block_length` consecutive rows.
+    pub(super) fn removals(&self, block_length: usize) -> Result<Vec<Removal>> {
         let (assigner, posterior, states) = (self.assigner, self.posterior, self.members.len());
         let mut removals: Vec<Removal> =
             (0..states).map(|state| self.plain_removal(state)).collect();
@@ -169,11 +170,15 @@ impl<'a, F: Family> States<'a, F> {
         for (removal, members) in removals.iter_mut().zip(&pairs) {
             let (k, log_densities) =
                 (removal.state, merged.log_densities.col_as_slice(removal.state));
-            let loss = |spell| {
+            let loss = |block_length| {
                 let parts = [(&self.refitted, k), (&self.refitted, removal.heir)];
-                self.compare(&Parent { members, log_densities, spell }, parts, &mut Vec::new())
+                self.compare(
+                    &Parent { members, log_densities, block_length },
+                    parts,
+                    &mut Vec::new(),
+                )
             };
-            let loss = if spell > 1 { loss(1).max(loss(spell)) } else { loss(1) };
+            let loss = if block_length > 1 { loss(1).max(loss(block_length)) } else { loss(1) };
             if loss + merged.optimism[k] < removal.loss {
                 // Either state of a merged pair could go. The larger stays, since it may be worth a split.
                 let (mut state, mut heir) = (k, removal.heir);
@@ -212,7 +217,7 @@ impl<'a, F: Family> States<'a, F> {
 
     /// The log-likelihood ratio of a mixture of the two `parts` against the single state `parent`, on the
     /// parent's rows, less the overfitting penalties of the parts. The mixing weights are proportional to
-    /// their sizes, and all rows of a spell come from the same part. Sets `first` to each member's
+    /// their sizes, and all rows of a block come from the same part. Sets `first` to each member's
     /// posterior probability of the first part.
     fn compare(&self, parent: &Parent, parts: [(&Fitted, usize); 2], first: &mut Vec<f64>) -> f64 {
         let sizes = parts.map(|(fitted, state)| fitted.sizes[state].max(f64::MIN_POSITIVE));
@@ -220,20 +225,20 @@ impl<'a, F: Family> States<'a, F> {
         let densities = parts.map(|(fitted, state)| fitted.log_densities.col_as_slice(state));
         let mut gain = -parts.iter().map(|(fitted, state)| fitted.optimism[*state]).sum::<f64>();
         first.clear();
-        for spell in parent.spells() {
-            // A spell's weight is the largest responsibility among its rows.
-            let presence = spell.iter().map(|member| member.1).fold(0.0, f64::max);
+        for block in parent.blocks() {
+            // A block's weight is the largest responsibility among its rows.
+            let presence = block.iter().map(|member| member.1).fold(0.0, f64::max);
             let [a, b] = [0, 1].map(|part| {
                 let ratio = |&(row, share): &Member| {
                     share * (densities[part][row] - parent.log_densities[row])
                 };
-                (log_shares[part] + spell.iter().map(ratio).sum::<f64>() / presence)
+                (log_shares[part] + block.iter().map(ratio).sum::<f64>() / presence)
                     .clamp(f64::MIN, f64::MAX)
                     .max(f64::MIN)
             });
             let lesser = (-(a - b).abs()).exp();
-            gain += self.assigner.data.weight(spell[0].0) * presence * (a.max(b) + lesser.ln_1p());
-            first.extend(spell.iter().map(|_| if a > b { 1.0 } else { lesser } / (1.0 + lesser)));
+            gain += self.assigner.data.weight(block[0].0) * presence * (a.max(b) + lesser.ln_1p());
+            first.extend(block.iter().map(|_| if a > b { 1.0 } else { lesser } / (1.0 + lesser)));
         }
         gain
     }

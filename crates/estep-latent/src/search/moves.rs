@@ -151,7 +151,7 @@ impl<F: Family> Assigner<'_, F> {
         states: &States<F>,
         random: &mut Random,
     ) -> Result<(Vec<Split>, Vec<Removal>)> {
-        let spell = if self.sequential {
+        let block_length = if self.sequential {
             log_uniform(2.0, WINDOW as f64, random).ceil() as usize
         } else {
             1
@@ -159,8 +159,8 @@ impl<F: Family> Assigner<'_, F> {
         let mut kinds = vec![(Division::Half, 1), (Division::Worst, 1), (Division::Densest, 1)];
         if self.sequential {
             kinds.extend([
-                (Division::Half, spell),
-                (Division::Worst, spell),
+                (Division::Half, block_length),
+                (Division::Worst, block_length),
                 (Division::Worst, WINDOW),
             ]);
         }
@@ -170,7 +170,7 @@ impl<F: Family> Assigner<'_, F> {
         });
         let mut splits: Vec<Split> =
             splits.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let mut removals = states.removals(spell)?;
+        let mut removals = states.removals(block_length)?;
         splits.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         removals.sort_by(|a, b| a.loss.total_cmp(&b.loss));
         Ok((splits, removals))

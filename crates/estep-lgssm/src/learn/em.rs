@@ -65,7 +65,7 @@ impl Model for Lgssm {
     }
 
     fn balanced(&self, statistics: &Statistics) -> Option<Self> {
-        self.structure.has_any_basis.then(|| metrics::balanced(self, statistics))?
+        self.structure.may_change_basis.then(|| metrics::balanced(self, statistics))?
     }
 
     fn chart(

@@ -16,7 +16,7 @@ pub(crate) struct Structure {
     fixed: [bool; LgssmField::ALL.len()],
     pub(crate) ties: [Ties; LgssmField::ALL.len()],
     /// Whether a fit may change the basis of the state between iterations.
-    pub(crate) has_any_basis: bool,
+    pub(crate) may_change_basis: bool,
 }
 
 /// A linear-Gaussian state-space model. [`System`] gives its equations.

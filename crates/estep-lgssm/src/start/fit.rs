@@ -65,7 +65,7 @@ impl Lgssm {
             observation_input: (u > 0).then(|| Mat::zeros(d, u)),
             ..System::new(Mat::zeros(k, k), Mat::identity(k, k), Mat::zeros(d, k), noise)
         })?;
-        Arc::make_mut(&mut template.structure).has_any_basis = true;
+        Arc::make_mut(&mut template.structure).may_change_basis = true;
         Ok(template)
     }
 
