@@ -60,8 +60,8 @@ def report(jobs: list[Job], repeats: int) -> None:
     idle = timed(time.sleep, 5) / 5 * [0, 1, 1]
     for job, times in zip(jobs, np.swapaxes(runs, 0, 1), strict=True):
         short, long = np.median(times - times[..., :1] * idle, axis=0)
-        wall, own, theirs = 1000 * (long - short) / job.updates
-        cells = f"{wall:.0f} | {own + theirs:.0f} | {own:.0f} | {short[1:].sum():.1f}"
+        wall, ours, theirs = 1000 * (long - short) / job.updates
+        cells = f"{wall:.0f} | {ours + theirs:.0f} | {ours:.0f} | {short[1:].sum():.1f}"
         print(f"| {job.name} | {cells} |", flush=True)
 
 

@@ -48,7 +48,7 @@ def draw(seed: int, rows: int, gaps: float, **shape: Any) -> Case:
         truth.cycle_ = {"period": random.uniform(5, 30), "damping": random.uniform(0.85, 0.98)}
     if truth.ar:
         roots = np.poly(random.uniform(-0.8, 0.8, truth.ar))[1:]
-        truth.autoregression_ = {f"lag_{lag + 1}": -own for lag, own in enumerate(roots)}
+        truth.autoregression_ = {f"lag_{lag + 1}": -root for lag, root in enumerate(roots)}
     if inputs.size:
         truth.coefficients_ = random.normal(size=inputs.shape[1])
     series = truth.sample(rows, seed, future=inputs if inputs.size else None)[0][:, 0] + 50
@@ -74,22 +74,22 @@ def random_case(seed: int) -> Case:
 
 def peer(case: Case) -> Any:
     """Its damped cycle starts diffuse, so here it is made stationary, as estep's is."""
-    own, is_whole = case.truth, isinstance(case.truth.season, int)
+    truth, is_whole = case.truth, isinstance(case.truth.season, int)
     model = UnobservedComponents(
         case.table[:, 0],
-        TRENDS[own.trend],
-        seasonal=own.season if is_whole else None,
-        freq_seasonal=[{"period": own.season}] if own.season and not is_whole else None,
-        cycle=own.cycle,
-        stochastic_cycle=own.cycle,
-        damped_cycle=own.cycle,
+        TRENDS[truth.trend],
+        seasonal=truth.season if is_whole else None,
+        freq_seasonal=[{"period": truth.season}] if truth.season and not is_whole else None,
+        cycle=truth.cycle,
+        stochastic_cycle=truth.cycle,
+        damped_cycle=truth.cycle,
         cycle_period_bounds=(2, np.inf),
-        autoregressive=own.ar,
-        exog=case.table[:, 1:] if own.inputs else None,
+        autoregressive=truth.ar,
+        exog=case.table[:, 1:] if truth.inputs else None,
         use_exact_diffuse=True,
     )
-    if own.cycle:
-        start, first = Initialization(model.k_states), model.k_states - 2 - own.ar
+    if truth.cycle:
+        start, first = Initialization(model.k_states), model.k_states - 2 - truth.ar
         start.set((0, first), "diffuse")
         start.set((first, model.k_states), "stationary")
         model.ssm.initialization = start
@@ -98,10 +98,10 @@ def peer(case: Case) -> Any:
 
 def parameters(model: Any) -> list[float]:
     """In the order of statsmodels."""
-    variances, own = dict(model.variances_), vars(model)
+    variances, fields = dict(model.variances_), vars(model)
     ar = [variances.pop("ar"), *model.autoregression_.values()] if model.ar else []
     cycle = [2 * np.pi / model.cycle_["period"], model.cycle_["damping"]] if model.cycle else []
-    return [*variances.values(), *ar[:1], *cycle, *ar[1:], *own.get("coefficients_", ())]
+    return [*variances.values(), *ar[:1], *cycle, *ar[1:], *fields.get("coefficients_", ())]
 
 
 def agree() -> None:

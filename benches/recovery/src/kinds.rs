@@ -161,9 +161,9 @@ fn forms(random: &mut Random) -> Problem {
             square
         }
     };
-    let root = |own: Mat<f64>| match covariance.is_diagonal() {
-        true => Mat::from_fn(columns, columns, |i, j| f64::from(i == j) * own[(i, 0)].sqrt()),
-        false => cholesky(own.as_ref()).expect("a covariance"),
+    let root = |matrix: Mat<f64>| match covariance.is_diagonal() {
+        true => Mat::from_fn(columns, columns, |i, j| f64::from(i == j) * matrix[(i, 0)].sqrt()),
+        false => cholesky(matrix.as_ref()).expect("a covariance"),
     };
     let matrices =
         estep_gaussian::parts::nearest(covariance, &Vec::from_iter((0..count).map(&mut matrix)));
