@@ -42,10 +42,9 @@ fn converted<'py, T: numpy::Element>(
     array: &Bound<'py, PyAny>,
 ) -> PyResult<PyReadonlyArray1<'py, T>> {
     let py = array.py();
-    Ok(py
-        .import("numpy")?
-        .call_method1("require", (array, numpy::dtype::<T>(py), "CA"))?
-        .extract()?)
+    let array =
+        py.import("numpy")?.call_method1("require", (array, numpy::dtype::<T>(py), "CA"))?;
+    array.extract()
 }
 
 /// A [`Table`] that needs no GIL. What is absent is empty.
