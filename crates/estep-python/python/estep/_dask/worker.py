@@ -86,7 +86,7 @@ class Partition:
         rest = replace(table, values=np.empty((0, 0))).bare()
         arrays: dict[str, Any] = {name: array.copy() for name, array in rest.arrays().items()}
         self.rest = replace(rest, **arrays)
-        self.bytes = table.values.nbytes + 2 * sum(array.nbytes for array in arrays.values())
+        self.bytes: int = table.values.nbytes + 2 * sum(array.nbytes for array in arrays.values())
 
     def table(self) -> Table:
         return replace(self.rest, values=self.chunk.values())
