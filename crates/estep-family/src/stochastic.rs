@@ -144,8 +144,8 @@ impl Stochastic {
         let mut values = self.values.clone();
         // A known length makes the many short rows of a Bernoulli family several times faster.
         match self.outcomes {
-            2 => update_rows(&mut values, 2, count, pseudo_count),
-            outcomes => update_rows(&mut values, outcomes, count, pseudo_count),
+            2 => update_rows(&mut values, &self.values, 2, count, pseudo_count),
+            outcomes => update_rows(&mut values, &self.values, outcomes, count, pseudo_count),
         }
         self.with_values(values)
     }
@@ -228,20 +228,26 @@ impl Stochastic {
 #[inline(always)]
 fn update_rows(
     values: &mut [f64],
+    old: &[f64],
     outcomes: usize,
     count: impl Fn(usize, usize) -> f64,
     pseudo_count: f64,
 ) {
-    for (i, row) in values.chunks_exact_mut(outcomes).enumerate() {
+    let rows = values.chunks_exact_mut(outcomes).zip(old.chunks_exact(outcomes));
+    for (i, (row, old)) in rows.enumerate() {
         let (mut seen, mut total) = (0.0, 0.0);
-        for j in (0..outcomes).filter(|&j| row[j] > 0.0) {
-            seen += count(i, j);
-            total += count(i, j) + pseudo_count;
+        for (j, p) in row.iter_mut().enumerate() {
+            // Masks rather than branches: in a wide table the zeros fall at random.
+            let mask = u64::from(*p > 0.0).wrapping_neg();
+            let unless_zero = |x: f64| f64::from_bits(x.to_bits() & mask);
+            let count = unless_zero(count(i, j));
+            *p = count + unless_zero(pseudo_count);
+            (seen, total) = (seen + count, total + *p);
         }
-        for j in 0..outcomes {
-            if seen > NO_WEIGHT && row[j] > 0.0 {
-                row[j] = (count(i, j) + pseudo_count) / total;
-            }
+        if seen > NO_WEIGHT {
+            row.iter_mut().for_each(|p| *p /= total);
+        } else {
+            row.copy_from_slice(old);
         }
     }
 }
