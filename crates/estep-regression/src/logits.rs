@@ -181,7 +181,8 @@ impl Logits {
         Ok(Some(Self { states, predictors: Predictors::zero(sources * states, covariates) }))
     }
 
-    /// From the fields of the intercepts and the coefficients, if the first is there.
+    /// Reads the logits from the fields of the intercepts and the coefficients. Returns `None` if both are
+    /// absent, and an error if only one is.
     pub fn from_fields(parameters: &Parameters, specs: [FieldSpec; 2]) -> Result<Option<Self>> {
         if parameters.optional(&specs[0])?.or(parameters.optional(&specs[1])?).is_none() {
             return Ok(None);

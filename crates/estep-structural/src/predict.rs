@@ -106,9 +106,10 @@ impl Structural {
                 (cells.means[(row, 0)], cells.variances[(row, 0)]) = prediction;
                 log_densities.push(progress.score(self, prediction, value, inputs)?);
             }
-            // `score` caps some log-densities, so they may not add up to the log-likelihood. In exact
-            // arithmetic the difference belongs to the first d values, for d diffuse states, so it is
-            // shared among those.
+            // With d diffuse states, only the first d observations have an infinite predictive variance in
+            // exact arithmetic. With rounding, later ones can too, and `score` caps their log-likelihood
+            // terms at 0. What the cap removed is shared equally among the first d observations, so that
+            // the terms add up to the diffuse log-likelihood.
             let total = require_finite(progress.filter.log_likelihood(), "the log-likelihood")?;
             let held_back = total - log_densities[rows.clone()].iter().sum::<f64>();
             let first =

@@ -200,11 +200,12 @@ fn terms(mean: f64, shape: f64, counts: impl Iterator<Item = f64>) -> Vec<f64> {
 }
 
 kernel! {
-    /// Adds the [`terms`] of the counts that are at least `first`. The slices hold whole vectors.
+    /// For each count x ≥ `first`, adds to `out` its negative binomial log-probability minus its
+    /// log-probability under a Poisson with mean x. The slices are padded to whole SIMD vectors.
     ///
-    /// With n = θ + x and R(z) = ln Γ(z) − z ln z + z − ½ ln 2π, a term is R(n) − R(θ) − θ
-    /// ln((θ + μ)/n) − x ln(x(θ + μ)/(μn)). No part is much larger than the distance of x from μ, which
-    /// avoids catastrophic cancellation for huge counts and shapes.
+    /// With n = θ + x and R(z) = ln Γ(z) − z ln z + z − ½ ln 2π, that difference is
+    /// R(n) − R(θ) − θ ln((θ + μ)/n) − x ln(x(θ + μ)/(μn)). No part is much larger than the distance of x
+    /// from μ, which avoids catastrophic cancellation for huge counts and shapes.
     fn add_terms(simd, mean: f64, shape: f64, counts: &[f64], first: f64, out: &mut [f64]) {
         let zero = Lanes::splat(simd, 0.0);
         let (at_zero, floored) = (gamma_remainder(simd, zero + shape), mean.max(1e-290));

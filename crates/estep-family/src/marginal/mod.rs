@@ -105,6 +105,7 @@ impl Marginal {
         match self.column_type {
             _ if self.is_empty() => f64::NAN,
             ColumnType::Angle => f64::atan2(along(f64::sin), along(f64::cos)),
+            _ if self.normals.count == self.parts.len() => self.normals.mean(),
             _ => self.average(|law| law.mean()),
         }
     }

@@ -40,6 +40,10 @@ impl Normals {
         self.count += 1;
     }
 
+    pub(super) fn mean(&self) -> f64 {
+        estep_numeric::linalg::dot(&self.weights, &self.means)
+    }
+
     pub(super) fn clear(&mut self) {
         self.count = 0;
         self.weights.clear();

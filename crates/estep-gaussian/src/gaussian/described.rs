@@ -32,8 +32,12 @@ impl Described for Gaussian {
             let variances = (0..states).flat_map(|state| self.moments(state).variances);
             COVARIANCES.array(&[states, columns], variances.collect())
         } else {
-            let matrix = |state| COVARIANCES.matrix(self.covariance(state).as_ref()).values;
-            COVARIANCES.array(&[states, columns, columns], (0..states).flat_map(matrix).collect())
+            // A covariance is symmetric, so its columns are its rows.
+            let mut values = Vec::with_capacity(states * columns * columns);
+            for matrix in (0..states).map(|state| self.covariance(state)) {
+                (0..columns).for_each(|j| values.extend_from_slice(matrix.col_as_slice(j)));
+            }
+            COVARIANCES.array(&[states, columns, columns], values)
         };
         let fields = vec![
             MEANS.matrix(self.means()).fixed_if(self.fixed_means),

@@ -65,6 +65,19 @@ impl Precisions {
         };
         Self { width, groups: (0..states).step_by(width).map(group).collect() }
     }
+
+    /// Column j of one state's Λ, which has this many `columns`.
+    #[inline]
+    pub(super) fn column(
+        &self,
+        state: usize,
+        j: usize,
+        columns: usize,
+    ) -> impl Iterator<Item = &f64> {
+        let entries =
+            &self.groups[state / self.width][j * columns * self.width + state % self.width..];
+        entries.iter().step_by(self.width)
+    }
 }
 
 /// The rows of a block that have missing cells, and the conditional means of those cells, cached for the

@@ -2,9 +2,9 @@
 
 use estep_family::parts::{Point, StudentT};
 use estep_family::{Family, Laws, Moments, Random, StateLaw};
-use estep_numeric::linalg::dot;
 
 use super::Gaussian;
+use super::factors::Covariances;
 
 /// One state of a Gaussian or a Student family, perhaps moved by the prediction of a regression.
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub struct ShiftedLaw<'a, F> {
 }
 
 impl<F: Family> ShiftedLaw<'_, F> {
+    #[inline]
     fn centre(&self, column: usize) -> f64 {
         self.normal.mean(self.state)[column] + self.shifts.get(column).unwrap_or(&0.0)
     }
@@ -50,44 +51,44 @@ impl<F: Family> StateLaw for ShiftedLaw<'_, F> {
         }
     }
 
-    /// For both the normal and the t, the conditional means of the missing cells are the values that
-    /// minimise |W (x − μ)|², where W is the inverse Cholesky factor of Σ. That is a least-squares problem
-    /// in the columns of W that belong to the missing cells.
+    /// For both the normal and the t, the missing cells m have the conditional means μₘ + δ, where the
+    /// precision matrix Λ and the observed cells o give Λₘₘ δ = Λₘₒ (μₒ − xₒ).
     fn imputations(&self, row: &[f64], add: &mut Laws) {
-        let missing: Vec<usize> = (0..row.len()).filter(|&j| row[j].is_nan()).collect();
-        let mut offsets = vec![0.0; missing.len()];
-        if let Some(whitener) = self.normal.whitener(self.state) {
-            // The columns of W for the missing cells, and then the target W (μ − x) of the others.
-            let mut columns = Vec::with_capacity((missing.len() + 1) * row.len());
-            missing.iter().for_each(|&j| columns.extend_from_slice(whitener.col_as_slice(j)));
-            columns.resize((missing.len() + 1) * row.len(), 0.0);
-            let target = &mut columns[missing.len() * row.len()..];
-            for (j, x) in row.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
-                let gap = self.centre(j) - x;
-                let entries = target[j..].iter_mut().zip(&whitener.col_as_slice(j)[j..]);
-                entries.for_each(|(entry, weight)| *entry += weight * gap);
+        let missing = || (0..row.len()).filter(|&j| row[j].is_nan());
+        let Covariances::Dense(matrices) = &self.normal.factored else {
+            return missing().for_each(|j| add(j, 1.0, Box::new(Point(self.centre(j)))));
+        };
+        // Each equation in turn: its row of Λₘₘ, and then its right-hand side.
+        let (precisions, count) = (matrices.precisions(), missing().count());
+        let mut system = Vec::with_capacity(count * (count + 1));
+        for i in missing() {
+            let (mut right, entries) = (0.0, precisions.column(self.state, i, row.len()));
+            for (j, (x, &entry)) in row.iter().zip(entries).enumerate() {
+                match x.is_nan() {
+                    true => system.push(entry),
+                    false => right += entry * (self.centre(j) - x),
+                }
             }
-            least_squares(&mut columns, &mut offsets);
+            system.push(right);
         }
-        for (&column, offset) in missing.iter().zip(offsets) {
-            add(column, 1.0, Box::new(Point(self.centre(column) + offset)));
+        eliminate(&mut system, count);
+        for (equation, j) in system.chunks_exact(count + 1).zip(missing()) {
+            add(j, 1.0, Box::new(Point(self.centre(j) + equation[count])));
         }
     }
 }
 
-/// Sets `solution` to the b that minimises |A b − y|², by modified Gram-Schmidt. `columns` has the
-/// independent columns of A and then y, and is overwritten. The problem is small and comes once for each
-/// row and state, so a library's factorisation would spend most of its time in allocation.
-fn least_squares(columns: &mut [f64], solution: &mut [f64]) {
-    let Some((first, rest)) = solution.split_first_mut() else { return };
-    let (pivot, others) = columns.split_at_mut(columns.len() / (rest.len() + 2));
-    let square = dot(pivot, pivot);
-    let mut projections = Vec::with_capacity(rest.len() + 1);
-    for other in others.chunks_exact_mut(pivot.len()) {
-        let projection = dot(pivot, other) / square;
-        other.iter_mut().zip(&*pivot).for_each(|(entry, along)| *entry -= projection * along);
-        projections.push(projection);
+/// Solves `count` equations with a positive definite matrix by Gauss-Jordan elimination, which leaves the
+/// solution in place of the right-hand sides. The system is small and comes once for each row and state, so
+/// a library's factorisation would spend most of its time in allocation.
+fn eliminate(system: &mut [f64], count: usize) {
+    let at = |i: usize, j: usize| i * (count + 1) + j;
+    for pivot in 0..count {
+        let inverse = system[at(pivot, pivot)].recip();
+        (pivot..=count).for_each(|j| system[at(pivot, j)] *= inverse);
+        for i in (0..count).filter(|&i| i != pivot) {
+            let factor = system[at(i, pivot)];
+            (pivot..=count).for_each(|j| system[at(i, j)] -= factor * system[at(pivot, j)]);
+        }
     }
-    least_squares(others, rest);
-    *first = projections[rest.len()] - dot(&projections[..rest.len()], rest);
 }

@@ -195,14 +195,6 @@ impl Gaussian {
         &self.means[state * self.columns..][..self.columns]
     }
 
-    /// W with W Σ Wᵀ = I, unless the columns are uncorrelated.
-    pub(crate) fn whitener(&self, state: usize) -> Option<&Mat<f64>> {
-        match &self.factored {
-            Covariances::Dense(matrices) => Some(&matrices[state].whitener),
-            Covariances::Diagonal(_) => None,
-        }
-    }
-
     pub(crate) fn variance(&self, state: usize, column: usize) -> f64 {
         match &self.factored {
             Covariances::Dense(matrices) => matrices[state].covariance[(column, column)],

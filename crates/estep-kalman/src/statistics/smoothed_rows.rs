@@ -1,7 +1,7 @@
-//! The moments of a task of smoothed rows.
+//! The expected sufficient statistics of a task: a run of consecutive smoothed rows that one thread sums.
 //!
-//! The missing cells of a row that has any value are hidden variables, like the state: their noise
-//! has the mean and the covariance that the noise of the observed cells implies.
+//! In a partly observed row, the missing cells are latent variables, like the state. Their observation
+//! noise has its conditional mean and covariance given the noise of the observed cells.
 
 use std::borrow::Cow;
 
@@ -290,7 +290,11 @@ impl<'a> Errors<'a> {
         });
     }
 
-    /// Adds the terms in C: (C − Δ) V (C − Δ)ᵀ is C V Cᵀ − Δ V Cᵀ − C V Δᵀ + Δ V Δᵀ.
+    /// Adds to the second moments of the state and the observation noise their posterior covariances,
+    /// summed over the rows: V for the state, −(C − Δ) V between the two, and (C − Δ) V (C − Δ)ᵀ for the
+    /// noise. V is the state's smoothed covariance, and Δ corrects the loadings C for missing cells or a
+    /// time-varying C. Of the last product, `add` has already added Δ V Δᵀ, so this adds the rest:
+    /// C V Cᵀ − Δ V Cᵀ − C V Δᵀ.
     fn finish(mut self) -> RegressionMoments {
         let ((k, d, _), p) = (self.model.system.shape(), self.moments.regressors);
         let varying = self.model.varies(Field::Observation).then(|| Matrix::zeros(d, k));

@@ -29,7 +29,7 @@ pub fn fill<F: Family>(family: &F, data: Data<'_>, posterior: MatRef<'_, f64>) -
 
 fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) -> Mat<f64> {
     let (mut values, columns) = (data.values().to_vec(), family.columns());
-    let mut mixed = Mixed::new(family);
+    let (mut mixed, mut laws) = (Mixed::new(family), Vec::new());
     for row in data.sequences().flat_map(|rows| rows.skip(family.lags())) {
         let cells = data.row(row);
         if !cells.iter().any(|x| x.is_nan()) {
@@ -41,7 +41,10 @@ fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) ->
         }
         // A state that is less probable than this changes a mean only by rounding error.
         let weights = posterior.row(row).iter().map(|&p| if p < f64::EPSILON { 0.0 } else { p });
-        mixed.set(weights, |state, add| family.law(state, &inputs).imputations(cells, add));
+        if laws.is_empty() || !inputs.is_empty() {
+            laws = (0..family.states()).map(|state| family.law(state, &inputs)).collect();
+        }
+        mixed.set(weights, |state, add| laws[state].imputations(cells, add));
         let marginals = &mixed.marginals;
         for column in (0..cells.len()).filter(|&j| cells[j].is_nan() && !marginals[j].is_empty()) {
             let chances = match columns[column].1 {

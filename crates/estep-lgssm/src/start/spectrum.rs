@@ -76,8 +76,10 @@ fn with_trend(series: &Series<'_>, states: usize) -> Result<Vec<Candidate>> {
         return Ok(Vec::new());
     }
     let line = Mode { frequency: 0.0, damping: 0.0, drift: deviation.recip(), loadings };
-    // The trend merged with a mode at frequency 0 that has this variance and damping. The state is
-    // rescaled to keep variance 1.
+    // One AR(1) state with drift that approximates the linear trend plus an AR(1) component with this
+    // `variance` and the coefficient exp(−damping). The state has variance 1, so the loadings grow to carry
+    // both variances, and the drift shrinks to keep the slope. The damping is multiplied by the component's
+    // share of the total variance, which keeps its innovation variance about the same.
     let wandering = |variance: f64, damping: f64| {
         let scale = (1.0 + variance / line.variance()).sqrt();
         Mode {

@@ -100,7 +100,8 @@ impl Edges {
         self.logs.len()
     }
 
-    /// Replaces dense transitions by those in one slot of K × K strips of logarithms.
+    /// Sets a dense chain's transition matrix to that of one time step, row `slot` of a block. Strip
+    /// `i * K + j` holds ln P(i → j) for each row. These are divided by the temperature.
     pub(super) fn load(&mut self, strips: &[Strip], slot: usize) {
         for (from, strips) in strips.chunks(self.states).enumerate() {
             for (v, strips) in strips.chunks(self.lanes).enumerate() {

@@ -229,7 +229,9 @@ impl Searcher<'_> {
         Ok(())
     }
 
-    /// Gives the leader of a row what the caller's options ask for beyond the loose ones.
+    /// Finishes the fit of lowest BIC among the covariance structures for one K (a table `row`). If it
+    /// converged only to the loose tolerance, EM continues to the caller's. If asked for, a thorough
+    /// search is run too, and its fit is taken unless its corrected BIC is worse by `SAME_BIC` or more.
     fn finish(&mut self, row: &mut Row) -> Result<()> {
         let (clock, settings, index) = (Instant::now(), self.em.settings(), row.leader());
         let is_loose = self.loose(row, LOOSE_TOLERANCE).settings().tolerance > settings.tolerance;

@@ -187,8 +187,9 @@ impl Summary {
 
     pub(super) fn class_grid(&self) -> Option<Grid> {
         let classes = self.classes().filter(|_| self.sizes.states > 1)?;
-        // Rounded, or the grid would show every digit in which two that are nearly 1 differ.
-        let certainty = Vec::from_iter(classes.certainty.iter().map(|p| (1e5 * p).round() / 1e5));
+        // The grid would show every digit in which two values that are nearly 1 differ.
+        let certainty =
+            Vec::from_iter(classes.certainty.iter().map(|&p| if p > 0.999995 { 1.0 } else { p }));
         let [expected, assigned, about] = match self.is_by_subject() {
             true => ["expected subjects", "assigned subjects", ABOUT_SUBJECTS],
             false => ["expected rows", "assigned rows", ABOUT],
