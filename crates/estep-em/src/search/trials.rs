@@ -93,11 +93,10 @@ impl<'a, M: Start> Trials<'a, M> {
         self.leaders.first().map(|best| &best.run.point.model)
     }
 
-    /// Whether the best optimum has been reached again often enough: at least once for each optimum in
-    /// `leaders`, and in a thorough search at least `patience` times.
+    /// Whether the search may end early at a settled fit: at least as many runs have come back to it as
+    /// there are leaders. A thorough search never ends early.
     pub(super) fn agree(&self) -> bool {
-        let least = if self.rule.is_thorough { self.rule.patience } else { 0 };
-        self.returns >= self.leaders.len().max(least)
+        !self.rule.is_thorough && self.returns >= self.leaders.len()
     }
 
     pub(super) fn can_go_on(&self) -> bool {
