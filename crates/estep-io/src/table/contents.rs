@@ -35,7 +35,7 @@ impl Table {
         &self.schema
     }
 
-    /// For each of [`Options::parts`], the places of its columns among the features.
+    /// For each of [`crate::Options::parts`], the places of its columns among the features.
     pub fn parts(&self) -> &[Vec<usize>] {
         &self.parts
     }
