@@ -116,45 +116,22 @@ kernel! {
     /// c − ½ Σⱼ (xⱼ − μⱼ)² / σⱼ² for several states, which reuse the rows while they are in cache.
     /// With `GAPS`, a missing cell counts as its mean.
     pub(super) fn diagonal<const GAPS: bool>(simd, rows: usize, columns: &[Strip], means: &[f64], precisions: &[f64], constants: &[f64], out: &mut [Strip]) {
-        let (width, (pairs, last)) = (columns.len(), out.as_chunks_mut::<2>());
-        for tile in 0..Strip::vectors::<S>(rows).div_ceil(TILE) {
-            let mut rest = [means, precisions, constants];
-            for out in pairs.iter_mut() {
-                diagonal_tile::<S, 2, GAPS>(simd, tile, columns, rest, out);
-                rest = [&rest[0][2 * width..], &rest[1][2 * width..], &rest[2][2..]];
+        const WIDE: usize = 6;
+        let width = columns.len();
+        for tile in 0..Strip::vectors::<S>(rows).div_ceil(WIDE) {
+            for (state, (out, &constant)) in out.iter_mut().zip(constants).enumerate() {
+                let parameters = means[state * width..].iter().zip(&precisions[state * width..]);
+                let mut square = [Lanes::splat(simd, 0.0); WIDE];
+                for (column, (&mean, &precision)) in columns.iter().zip(parameters) {
+                    for v in 0..WIDE {
+                        let centred = or_mean::<S, GAPS>(column.load(simd, tile * WIDE + v), mean) - mean;
+                        square[v] = (centred * precision).mul_add(centred, square[v]);
+                    }
+                }
+                for v in 0..WIDE {
+                    out.store(tile * WIDE + v, square[v].mul_add(-0.5, constant));
+                }
             }
-            if let Some(out) = last.first_chunk_mut() {
-                diagonal_tile::<S, 1, GAPS>(simd, tile, columns, rest, out);
-            }
-        }
-    }
-}
-
-/// One tile of rows for K states, which share each load of the data.
-#[inline(always)]
-fn diagonal_tile<S: Simd, const K: usize, const GAPS: bool>(
-    simd: S,
-    tile: usize,
-    columns: &[Strip],
-    [means, precisions, constants]: [&[f64]; 3],
-    out: &mut [Strip; K],
-) {
-    let width = columns.len();
-    let means: [&[f64]; K] = std::array::from_fn(|k| &means[k * width..][..width]);
-    let precisions: [&[f64]; K] = std::array::from_fn(|k| &precisions[k * width..][..width]);
-    let mut squares = [[Lanes::splat(simd, 0.0); TILE]; K];
-    for j in 0..width {
-        for v in 0..TILE {
-            let x = columns[j].load(simd, tile * TILE + v);
-            for k in 0..K {
-                let centred = or_mean::<S, GAPS>(x, means[k][j]) - means[k][j];
-                squares[k][v] = (centred * precisions[k][j]).mul_add(centred, squares[k][v]);
-            }
-        }
-    }
-    for k in 0..K {
-        for v in 0..TILE {
-            out[k].store(tile * TILE + v, squares[k][v].mul_add(-0.5, constants[k]));
         }
     }
 }
