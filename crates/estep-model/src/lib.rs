@@ -2,6 +2,7 @@
 
 mod arrange;
 mod bootstrap;
+mod by_group;
 pub mod cells;
 mod chart;
 mod dataset;
@@ -26,6 +27,9 @@ pub mod time;
 
 pub use arrange::{Ahead, Arranged, Feed, Future, NO_ROW, Needs, Order, Records, WeightTotals};
 pub use bootstrap::{Bootstrap, Intervals, RatioTest, RatioTests};
+pub use by_group::{
+    By, ByGroup, GroupModel, GroupRows, Outcome, Panel, PanelFuture, Split, about_groups,
+};
 pub use dataset::Dataset;
 pub use em::Prepared;
 pub use estep_em::{
@@ -37,7 +41,7 @@ pub use estep_em::{
 pub use estep_family::{ColumnType, Marginal, normal_quantile};
 pub use estep_latent::{RowScores, StateMarginals};
 pub use estep_registry::{AnyFamily, Entry, FAMILIES};
-pub use file::{AtomicFile, FileError, FitRecord, ModelFile, load, save};
+pub use file::{AtomicFile, FileError, FitRecord, ModelFile, Saved, load, save};
 pub use kind::{Emission, Kind};
 pub use model::AnyModel;
 pub use predict::{
@@ -47,5 +51,8 @@ pub use schema::{Positions, Schema};
 pub use selection::{Candidate, Selection};
 pub use spec::Spec;
 pub use statistics::Statistics;
-pub use summary::{Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts};
+pub use summary::{
+    Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts, score_table,
+    totals_facts,
+};
 pub use {estep_family, estep_hmm, estep_lgssm, estep_mixture, estep_structural};

@@ -31,6 +31,9 @@ pub struct Schema {
     pub time_format: Option<String>,
     /// The name of the column that tells the sequences apart.
     pub group: Option<String>,
+    /// The name of the column whose values each have a model, in the schema of a
+    /// [`ByGroup`](crate::ByGroup).
+    pub by: Option<String>,
     /// The name of the column of weights.
     pub weights: Option<String>,
     /// Whether those are sampling weights, even where they are whole numbers.

@@ -76,6 +76,7 @@ impl Names {
             has_sampling_weights: self.has_sampling_weights,
             factors: self.factors.clone(),
             has_offset: self.has_offset,
+            by: None,
             positions: None,
         };
         // If the columns have names and are in the default order, the positions need not be stored.

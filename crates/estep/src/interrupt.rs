@@ -2,6 +2,7 @@
 //! stop ends the program at once, and leaves no drafts.
 
 use std::{
+    ops::ControlFlow,
     path::PathBuf,
     sync::{
         Mutex, MutexGuard, PoisonError,
@@ -27,6 +28,11 @@ pub(crate) fn stop_fitting() {
 
 pub(crate) fn requested() -> bool {
     REQUESTED.load(SeqCst)
+}
+
+/// Whether EM should go on.
+pub(crate) fn flow() -> ControlFlow<()> {
+    if requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
 /// If a Ctrl-C was deferred to save the model, ends the program by that signal now, so that a

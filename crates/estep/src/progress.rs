@@ -76,7 +76,7 @@ pub(crate) fn on_update(progress: &Progress) -> ControlFlow<()> {
             None => format!(": update {}, objective {:.3}", progress.iteration, progress.objective),
         };
     }
-    if interrupt::requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    interrupt::flow()
 }
 
 /// Clears the line, so that results can follow on the same terminal.

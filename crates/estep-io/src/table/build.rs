@@ -4,18 +4,40 @@ use std::{io::Read, path::Path};
 
 use estep_model::cells::{Texts, canonical};
 use estep_model::time::{Step, TimeCells};
-use estep_model::{Part, Records, Schema, WeightTotals};
+use estep_model::{Needs, Part, Records, Schema, Split};
 use foldhash::HashMap;
 
 use super::{
-    Options, Rows, Table, alphabet::key, footer::Footer, lines::open, origin::Origins,
-    rows::Alphabets, symbols::sort_and_check,
+    Options, Rows, Table, alphabet::key, escape::unguarded, footer::Footer, lines::open,
+    origin::Origins, rows::Alphabets, symbols::sort_and_check,
 };
 use crate::error::{Place, Result};
 
 impl Table {
     /// Reads files, each one sequence unless a group column splits it. `-` is standard input.
     pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
+        Gathered::read(paths, options)?.arrange(&options.needs)
+    }
+
+    /// Reads one stream, which messages call `file`.
+    pub fn parse(file: &str, input: impl Read, options: &Options) -> Result<Self> {
+        let mut builder = Builder::new(options);
+        builder.add(file, input)?;
+        builder.finish()?.arrange(&options.needs)
+    }
+}
+
+/// The rows of the files, not yet arranged.
+pub(super) struct Gathered {
+    pub(super) records: Records<'static>,
+    /// All else that is known of them. Its sequences are named in the order of the files.
+    pub(super) table: Table,
+    /// The groups, if there is a column of them.
+    pub(super) split: Option<Split>,
+}
+
+impl Gathered {
+    pub(super) fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
         let mut builder = Builder::new(options);
         for path in paths {
             let (file, input) = open(path.as_ref())?;
@@ -24,11 +46,12 @@ impl Table {
         builder.finish()
     }
 
-    /// Reads one stream, which messages call `file`.
-    pub fn parse(file: &str, input: impl Read, options: &Options) -> Result<Self> {
-        let mut builder = Builder::new(options);
-        builder.add(file, input)?;
-        builder.finish()
+    pub(super) fn arrange(self, needs: &Needs) -> Result<Table> {
+        let Self { records, mut table, .. } = self;
+        let arranged = records.settle(&mut table.schema, needs);
+        table.arranged = arranged.map_err(|error| table.origins.explain(error))?;
+        let names = table.order().sequences.iter().map(|&at| table.sequence_names[at].clone());
+        Ok(Table { sequence_names: names.collect(), ..table })
     }
 }
 
@@ -49,6 +72,7 @@ struct Builder {
     /// The sequence and the length of each run of rows, in the order read.
     runs: Vec<(usize, usize)>,
     sequence_names: Vec<String>,
+    split: Option<Split>,
     kept_names: Vec<String>,
     kept: Texts,
     origins: Origins,
@@ -88,6 +112,7 @@ impl Builder {
                 self.runs.push((sequence, 0));
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
+            self.split.iter_mut().for_each(|split| split.push(unguarded(&row.by)));
             self.origins.note(self.rows, row.line);
             // Rows are mostly so short that pushing each value is faster than a call to `memcpy`.
             row.values.iter().for_each(|&value| self.values.push(value));
@@ -120,7 +145,7 @@ impl Builder {
             let inputs = &mut self.inputs[row * columns.inputs.len()..];
             columns.reread_as_thousands(column, values, inputs, self.weights.get_mut(row));
         }
-        self.origins.files.push((file.to_owned(), columns));
+        self.origins.push(file, columns);
         settled.map_err(|(row, title, reason)| {
             self.origins.place(row, None).column(&title).error(reason)
         })?;
@@ -139,13 +164,15 @@ impl Builder {
         (self.schema, self.kept_names) = (rows.schema(), rows.kept_names());
         self.parts.clone_from(&rows.columns.parts);
         self.times = rows.columns.time.map(|_| TimeCells::default());
+        self.split = rows.columns.by.map(|_| Split::default());
         let (options, first) = (self.options.clone(), self.schema.clone());
         let schema = options.schema.clone().unwrap_or(first.clone());
         self.later = Some(Options {
             time: options.time.clone().or(first.time),
             group: options.group.clone().or(first.group),
+            by: options.by.clone().or(first.by),
             weights: options.weights.clone().or(first.weights),
-            schema: Some(Schema { time: None, group: None, weights: None, ..schema }),
+            schema: Some(Schema { time: None, group: None, by: None, weights: None, ..schema }),
             ..options
         });
     }
@@ -167,10 +194,11 @@ impl Builder {
         self.inputs.truncate(rows * self.schema.input_columns);
         self.weights.truncate(rows);
         self.labels.truncate(rows);
+        self.split.iter_mut().for_each(|split| split.truncate(rows));
         self.times.iter_mut().for_each(|times| times.truncate(rows));
     }
 
-    fn finish(mut self) -> Result<Table> {
+    fn finish(mut self) -> Result<Gathered> {
         let (options, mut schema, origins) = (self.options, self.schema, self.origins);
         let Some((_, columns)) = origins.files.first() else {
             return Err(Place::file("data").error("there are no files"));
@@ -212,28 +240,13 @@ impl Builder {
             times,
             times_may_be_labels,
         };
-        let mut arranged =
-            records.arrange(&schema, &options.needs).map_err(|error| origins.explain(error))?;
-        let order = &arranged.order;
-        schema.step = order.step;
-        let format =
-            order.times.as_ref().filter(|_| order.step.is_some()).and_then(|times| times.format());
-        schema.time_format = format.map(str::to_owned);
-        let sequence_names =
-            order.sequences.iter().map(|&number| self.sequence_names[number].clone()).collect();
-        if !arranged.weights.is_empty() {
-            let data =
-                arranged.data().map_err(|error| origins.explain(order.as_given(error, &schema)))?;
-            let scale = WeightTotals::of(data).sampling_scale(schema.has_sampling_weights);
-            schema.has_sampling_weights = scale.is_some();
-            arranged.weights.to_mut().iter_mut().for_each(|weight| *weight /= scale.unwrap_or(1.0));
-        }
-        Ok(Table {
+        let table = Table {
             schema,
             parts: self.parts,
             given_rows: self.rows,
-            arranged,
-            sequence_names,
+            arranged: Default::default(),
+            sequence_names: self.sequence_names,
+            by: None,
             has_time: columns.time.is_some(),
             origins,
             kept_names: self.kept_names,
@@ -241,6 +254,7 @@ impl Builder {
             time_texts,
             time_fault,
             warnings: self.warnings,
-        })
+        };
+        Ok(Gathered { records, table, split: self.split })
     }
 }

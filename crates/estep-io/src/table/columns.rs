@@ -23,6 +23,7 @@ pub(super) struct Columns {
     pub(super) keep: Vec<usize>,
     pub(super) time: Option<usize>,
     pub(super) group: Option<usize>,
+    pub(super) by: Option<usize>,
     pub(super) weights: Option<usize>,
     pub(super) labels: Option<usize>,
     /// For every column its name or, lacking one, its position from 1.
@@ -84,6 +85,7 @@ impl Columns {
             keep: finder.list(&options.keep)?,
             time: one(options.time.as_ref())?,
             group: one(options.group.as_ref())?,
+            by: one(options.by.as_ref())?,
             weights: one(options.sampling_weights.as_ref().or(options.weights.as_ref()))?,
             labels: one(options.labels.as_ref())?,
             titles: finder.titles.clone(),
@@ -99,11 +101,13 @@ impl Columns {
         let [offset, covariates] = others;
         columns.has_offset = !offset.is_empty();
         columns.inputs.extend(offset);
+        // A group is one sequence anyway.
+        columns.group = columns.group.filter(|&j| Some(j) != columns.by);
         columns.keep.retain(|&j| Some(j) != columns.time);
 
         let names =
             schema.and_then(|schema| schema.column_names.as_ref()).filter(|_| columns.has_header);
-        let roles = [columns.group, columns.weights, columns.labels];
+        let roles = [columns.group, columns.by, columns.weights, columns.labels];
         // A column may be both an input and a covariate.
         let only_covariates = covariates.iter().filter(|j| !columns.inputs.contains(j));
         let taken: Vec<usize> =
@@ -175,13 +179,19 @@ impl Columns {
         // first. Such a header counts as names, so the stored positions are not used.
         let has_names = self.has_header
             && (schema.column_names.is_some() || finder.titles.starts_with(&schema.headings()));
+        let named = |name: &Option<String>| {
+            name.as_ref()
+                .filter(|_| layout.header.is_some())
+                .and_then(|name| finder.named(name).ok()?)
+        };
+        self.by = self.by.or(named(&schema.by));
+        let counted = Vec::from_iter((layout.index..layout.width).filter(|&j| Some(j) != self.by));
         let positions = schema.positions.as_ref().filter(|positions| {
-            !has_names && self.features.is_empty() && layout.index + positions.width == layout.width
+            !has_names && self.features.is_empty() && positions.width == counted.len()
         });
-        let placed =
-            |places: &[usize]| Vec::from_iter(places.iter().map(|place| layout.index + place));
+        let placed = |places: &[usize]| Vec::from_iter(places.iter().map(|&place| counted[place]));
         let mut taken =
-            Vec::from_iter([self.group, self.weights, self.labels].into_iter().flatten());
+            Vec::from_iter([self.group, self.by, self.weights, self.labels].into_iter().flatten());
         for (chosen, range, option) in roles {
             match (&schema.input_names, positions) {
                 (Some(names), _) if self.has_header => {
@@ -202,11 +212,7 @@ impl Columns {
         }
 
         let recalled = |name: &Option<String>, place: fn(&Positions) -> Option<usize>| {
-            let by_name = name
-                .as_ref()
-                .filter(|_| self.has_header)
-                .and_then(|name| finder.named(name).ok()?);
-            by_name.or(positions.and_then(place).map(|place| layout.index + place))
+            named(name).or(positions.and_then(place).map(|place| counted[place]))
         };
         let is_free = |j: &usize| !taken.contains(j) && !self.features.contains(j);
         self.time = self.time.or(recalled(&schema.time, |positions| positions.time));
@@ -279,13 +285,15 @@ impl Columns {
     /// What a model file keeps of these columns: their names, or else their positions.
     pub(super) fn schema(&self) -> Schema {
         let name = |column: Option<usize>| self.names_of(column.as_slice())?.pop();
+        // The positions are those that a group's rows would have alone, with no column of groups.
+        let place = |j: usize| j - usize::from(self.by.is_some_and(|by| by < j));
         let positions = Positions {
-            width: self.titles.len(),
-            columns: self.features.clone(),
-            inputs: self.inputs.clone(),
-            group: self.group,
-            time: self.time,
-            weights: self.weights,
+            width: place(self.titles.len()),
+            columns: self.features.iter().copied().map(place).collect(),
+            inputs: self.inputs.iter().copied().map(place).collect(),
+            group: self.group.map(place),
+            time: self.time.map(place),
+            weights: self.weights.map(place),
         };
         Schema {
             columns: self.features.len(),
@@ -295,6 +303,7 @@ impl Columns {
             covariates: self.covariates,
             has_offset: self.has_offset,
             group: name(self.group),
+            by: name(self.by),
             time: name(self.time),
             weights: name(self.weights),
             positions: positions.if_needed().filter(|_| !self.has_header),

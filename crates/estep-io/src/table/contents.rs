@@ -17,6 +17,8 @@ pub struct Table {
     pub(super) given_rows: usize,
     pub(super) arranged: Arranged<'static>,
     pub(super) sequence_names: Vec<String>,
+    /// The name of the group, if these are the rows of one.
+    pub(super) by: Option<String>,
     pub(super) origins: Origins,
     pub(super) kept_names: Vec<String>,
     /// The kept cells in the order of the files, without the times.
@@ -137,9 +139,7 @@ impl Table {
 
     /// [`Self::data`], with the standard errors that suit its weights.
     pub fn dataset(&self) -> Result<Dataset<'_>> {
-        Ok(if self.schema.has_sampling_weights { Dataset::sampled } else { Dataset::from }(
-            self.data()?,
-        ))
+        self.arranged.dataset(&self.schema).map_err(|error| self.explain(error))
     }
 
     /// A model's complaint about [`Self::data`], with file, line and column.

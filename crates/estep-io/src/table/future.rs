@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use estep_model::time::Step;
-use estep_model::{Ahead, Future, Part};
+use estep_model::{Ahead, Future, PanelFuture, Part};
 
-use super::{Cells, Options, Table};
+use super::{Cells, Options, Table, build::Gathered};
 use crate::Schema;
 use crate::error::{Error, ModelError, Result};
 
 /// The inputs and the covariates of rows that have no features yet, with any groups and times.
 pub struct FutureTable {
     table: Table,
-    future: Future,
+    rows: PanelFuture,
     /// The place of each of the model's inputs among the table's columns.
     places: Vec<usize>,
 }
@@ -32,14 +32,16 @@ impl FutureTable {
                 .map(|names| distinct.iter().map(|&j| names[j].clone()).collect()),
             symbols: distinct.iter().map(levels).collect(),
             group: schema.group.clone(),
+            by: schema.by.clone(),
             time: schema.time.clone().filter(|_| has_times),
             step: schema.step,
             time_format: schema.time_format.clone(),
             ..Schema::default()
         };
         let cells = if schema.factors.is_empty() { Cells::Numbers } else { Cells::Mixed };
-        let mut table =
-            Table::read(&[path], &Options { cells, schema: Some(inputs), ..options.clone() })?;
+        let options = Options { cells, schema: Some(inputs), ..options.clone() };
+        let mut gathered = Gathered::read(&[path], &options)?;
+        let (split, mut table) = (gathered.split.take(), gathered.arrange(&options.needs)?);
         table.time_fault.take().map_or(Ok(()), Err)?;
 
         let (order, values) = (&table.arranged.order, table.values());
@@ -55,7 +57,8 @@ impl FutureTable {
             groups: given.filter_map(group).collect(),
             times: order.times.clone(),
         };
-        Ok(Self { table, future, places })
+        let rows = PanelFuture { future, factors: schema.factors.clone(), split };
+        Ok(Self { table, rows, places })
     }
 
     /// Remarks on lines that could be read in two ways.
@@ -63,21 +66,35 @@ impl FutureTable {
         self.table.warnings()
     }
 
-    /// The inputs of its rows as they come, in which a factor has the code of its level.
-    pub fn inputs(&self) -> &[f64] {
-        &self.future.inputs
-    }
-
-    /// Its first `steps` rows, or all.
-    pub fn first(&self, schema: &Schema, steps: Option<usize>) -> Result<Ahead> {
-        self.future.first(schema, steps).map_err(|error| self.explain(error))
+    /// Its first `steps` rows or all, for a model with this `schema`, which may be that of a `group`.
+    /// With them come the inputs as they were given, in which a factor has the code of its level.
+    pub fn first(
+        &self,
+        group: Option<&str>,
+        schema: &Schema,
+        steps: Option<usize>,
+    ) -> Result<(Ahead, Vec<f64>)> {
+        self.with_rows(group, schema, |rows| Ok((rows.first(schema, steps)?, rows.inputs.clone())))
     }
 
     /// The rows that follow each sequence of some `data`: `steps` of them, or all that it has.
     pub fn after(&self, data: &Table, steps: Option<usize>) -> Result<Vec<Ahead>> {
-        data.order()
-            .ahead(data.schema(), Some(&self.future), steps)
-            .map_err(|error| self.explain(error))
+        let (group, schema) = (data.by.as_deref(), data.schema());
+        self.with_rows(group, schema, |rows| data.order().ahead(schema, Some(rows), steps))
+    }
+
+    /// `work` on the rows of a group, or else on all.
+    fn with_rows<T>(
+        &self,
+        group: Option<&str>,
+        schema: &Schema,
+        work: impl FnOnce(&Future) -> estep_model::Result<T>,
+    ) -> Result<T> {
+        let found = match group {
+            Some(name) => self.rows.of_group(name, schema, work),
+            None => work(&self.rows.future),
+        };
+        found.map_err(|error| self.explain(error))
     }
 
     fn explain(&self, mut error: ModelError) -> Error {

@@ -27,6 +27,9 @@ pub struct Options {
     /// The column whose values split a file into sequences. If `None`, that of `schema`, in a file that
     /// has it. The same holds for the weights and the time.
     pub group: Option<String>,
+    /// The column whose values each have a model, for a [`PanelTable`](crate::PanelTable). If `None`,
+    /// that of `schema`, in a file that has it.
+    pub by: Option<String>,
     /// The column of row weights: counts if all are whole numbers, and otherwise sampling weights.
     pub weights: Option<String>,
     /// The column of sampling weights, in place of `weights`. They are scaled to a mean of 1.
@@ -97,7 +100,7 @@ impl Options {
     /// Every column that the caller asked for.
     pub(super) fn requested(&self) -> impl Iterator<Item = &String> {
         let roles = self.group.iter().chain(&self.weights).chain(&self.labels).chain(&self.time);
-        let roles = roles.chain(&self.sampling_weights).chain(&self.offset);
+        let roles = roles.chain(&self.sampling_weights).chain(&self.offset).chain(&self.by);
         self.features().chain(&self.inputs).chain(&self.covariates).chain(&self.keep).chain(roles)
     }
 

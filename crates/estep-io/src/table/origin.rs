@@ -1,5 +1,7 @@
 //! From a row of a table back to its file and line.
 
+use std::sync::Arc;
+
 use estep_model::Part;
 
 use super::columns::Columns;
@@ -8,7 +10,7 @@ use crate::error::{Error, ModelError, Place, located};
 /// Rows on consecutive lines, or all on one line, take a single entry.
 #[derive(Default)]
 pub(super) struct Origins {
-    pub(super) files: Vec<(String, Columns)>,
+    pub(super) files: Arc<Vec<(String, Columns)>>,
     runs: Vec<Run>,
 }
 
@@ -24,7 +26,26 @@ impl Origins {
     /// Notes the line of the next row, which is in the file that will be pushed next.
     #[inline]
     pub(super) fn note(&mut self, row: usize, line: usize) {
-        let file = self.files.len();
+        self.note_in(self.files.len(), row, line);
+    }
+
+    /// Ends the file whose rows were noted last.
+    pub(super) fn push(&mut self, file: &str, columns: Columns) {
+        Arc::get_mut(&mut self.files).expect("it is not shared yet").push((file.into(), columns));
+    }
+
+    /// Those of a table that has only these rows.
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        let mut selected = Self { files: self.files.clone(), runs: Vec::new() };
+        for (index, &row) in rows.iter().enumerate() {
+            let (file, line) = self.line(row);
+            selected.note_in(file, index, line);
+        }
+        selected
+    }
+
+    #[inline]
+    fn note_in(&mut self, file: usize, row: usize, line: usize) {
         if let Some(run) = self.runs.last_mut().filter(|run| run.file == file) {
             if row == run.row + 1 {
                 run.step = line - run.line;
@@ -51,9 +72,14 @@ impl Origins {
     }
 
     pub(super) fn place(&self, row: usize, part: Option<Part>) -> Place {
+        let (file, line) = self.line(row);
+        let (file, columns) = &self.files[file];
+        Place { column: columns.title_of(part), ..Place::line(file, line) }
+    }
+
+    /// The number of a row's file, and its line there.
+    fn line(&self, row: usize) -> (usize, usize) {
         let run = &self.runs[self.runs.partition_point(|run| run.row <= row) - 1];
-        let (file, columns) = &self.files[run.file];
-        let column = columns.title_of(part);
-        Place { column, ..Place::line(file, run.line + (row - run.row) * run.step) }
+        (run.file, run.line + (row - run.row) * run.step)
     }
 }

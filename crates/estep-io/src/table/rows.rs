@@ -42,6 +42,8 @@ pub struct Row {
     pub label: Option<usize>,
     /// The name of its sequence, empty if there is no column of them.
     pub group: String,
+    /// The name of the group whose model it belongs to, empty if there is no column of them.
+    pub by: String,
     /// The text of the kept columns, after that of any time.
     pub kept: Vec<String>,
 }
@@ -350,9 +352,10 @@ impl<'a> Rows<'a> {
                 .map(|cell| cell.clone_into(to))
                 .map_err(|reason| (j, reason))
         };
-        if let Some(j) = columns.group {
-            copy(j, &mut row.group)?;
-            if row.group.is_empty() {
+        for (column, name) in [(columns.group, &mut row.group), (columns.by, &mut row.by)] {
+            let Some(j) = column else { continue };
+            copy(j, name)?;
+            if name.is_empty() {
                 return Err((j, "the row has no group".to_owned()));
             }
         }

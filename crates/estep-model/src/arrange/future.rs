@@ -53,7 +53,7 @@ impl Future {
         self.take(schema, Vec::from_iter(0..self.rows(schema)), steps, "")
     }
 
-    pub(super) fn rows(&self, schema: &Schema) -> usize {
+    pub(crate) fn rows(&self, schema: &Schema) -> usize {
         self.inputs.len().checked_div(schema.input_columns).unwrap_or(0)
     }
 

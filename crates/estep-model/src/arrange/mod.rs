@@ -35,7 +35,7 @@ pub use order::{NO_ROW, Order};
 pub use weights::WeightTotals;
 
 use crate::time::Times;
-use crate::{Data, Error, Part, Result, Schema};
+use crate::{Data, Dataset, Error, Part, Result, Schema};
 
 /// The rows of a table in the order that they were given. What is absent is empty.
 #[derive(Clone, Debug, Default)]
@@ -82,9 +82,8 @@ pub struct Arranged<'a> {
 }
 
 impl<'a> Records<'a> {
-    /// Arranges them for a model with this `schema`, whose step is inferred if it has none. An
-    /// error counts the rows and the inputs as they were given.
-    pub fn arrange(mut self, schema: &Schema, needs: &Needs) -> Result<Arranged<'a>> {
+    /// The number of rows, which must be the same in every column, and not 0.
+    pub(crate) fn rows(&self, schema: &Schema) -> Result<usize> {
         let (columns, width) = (schema.columns, schema.input_columns);
         let rows = self.values.len().checked_div(columns).unwrap_or(0);
         let in_runs = self.runs.iter().fold(0, |sum: usize, run| sum.saturating_add(run.1));
@@ -102,6 +101,30 @@ impl<'a> Records<'a> {
         {
             return Err(Error::Data("the columns differ in length".into()));
         }
+        Ok(rows)
+    }
+
+    /// [`Self::arrange`] for rows that are all the data. Any sampling weights are scaled to a mean
+    /// of 1, and `schema` gets the step and the kind of weights that the rows turn out to have.
+    pub fn settle(self, schema: &mut Schema, needs: &Needs) -> Result<Arranged<'a>> {
+        let mut arranged = self.arrange(schema, needs)?;
+        let order = &arranged.order;
+        let times = order.times.as_ref().filter(|_| order.step.is_some());
+        schema.step = order.step;
+        schema.time_format = times.and_then(Times::format).map(str::to_owned);
+        if !arranged.weights.is_empty() {
+            let data = arranged.data().map_err(|error| order.as_given(error, schema))?;
+            let scale = WeightTotals::of(data).sampling_scale(schema.has_sampling_weights);
+            schema.has_sampling_weights = scale.is_some();
+            arranged.weights.to_mut().iter_mut().for_each(|weight| *weight /= scale.unwrap_or(1.0));
+        }
+        Ok(arranged)
+    }
+
+    /// Arranges them for a model with this `schema`, whose step is inferred if it has none. An
+    /// error counts the rows and the inputs as they were given.
+    pub fn arrange(mut self, schema: &Schema, needs: &Needs) -> Result<Arranged<'a>> {
+        let (rows, columns) = (self.rows(schema)?, schema.columns);
         require_room(
             "factors",
             rows,
@@ -157,6 +180,11 @@ impl Arranged<'_> {
             data = data.with_labels(&self.labels)?;
         }
         data.with_inputs(&self.inputs, self.input_columns)
+    }
+
+    /// [`Self::data`], with the standard errors that suit the weights of this `schema`.
+    pub fn dataset(&self, schema: &Schema) -> Result<Dataset<'_>> {
+        self.data().map(if schema.has_sampling_weights { Dataset::sampled } else { Dataset::from })
     }
 }
 

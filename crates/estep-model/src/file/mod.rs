@@ -1,6 +1,7 @@
 //! Model files. `read` checks names and shapes, and the model's own constructor checks the values.
 
 mod atomic;
+mod by_group;
 mod error;
 mod object;
 mod read;
@@ -12,6 +13,7 @@ mod zeros;
 use std::path::Path;
 
 pub use atomic::AtomicFile;
+pub use by_group::Saved;
 pub use error::FileError;
 pub use write::FitRecord;
 

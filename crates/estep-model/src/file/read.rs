@@ -24,6 +24,9 @@ impl ModelFile {
 
     fn parse_with(file: &str, text: &[u8], binary: &[[u8; 8]]) -> Result<Self> {
         let mut object = Object::parse(file, text)?;
+        if object.get("groups").is_some() {
+            return Err(object.fault("groups", "it has a model for each, but one model is needed"));
+        }
         let kind = kind(&object)?;
         let (specs, is_mixed) = (kind.fields(), kind.emission() == Some(Emission::Mixed));
         let mut known = vec!["format", "model", "columns"];

@@ -4,6 +4,7 @@ mod chain;
 mod classes;
 mod fields;
 mod grid;
+mod groups;
 mod margin;
 mod precision;
 
@@ -15,6 +16,7 @@ use estep_mixture::Mixture;
 use estep_structural::season::clear_season;
 use estep_structural::{Season, Shape};
 pub use grid::Grid;
+pub use groups::score_table;
 pub use margin::Margin;
 use margin::Margins;
 pub use precision::cheap_standard_errors;
@@ -267,12 +269,18 @@ impl fmt::Display for Summary {
 
 /// A score as lines of a label and a value.
 pub fn score_facts(score: &Score) -> Vec<Vec<String>> {
+    totals_facts(&[*score])
+}
+
+/// The same for the sums over several models, each with rows of its own.
+pub fn totals_facts(scores: &[Score]) -> Vec<Vec<String>> {
+    let total = |part: fn(&Score) -> f64| scores.iter().map(part).sum::<f64>();
     vec![
-        fact("observations", (score.observations * 1e4).round() / 1e4),
-        fact("parameters", score.parameters),
-        fact("log-likelihood", format!("{:.4}", score.log_likelihood)),
-        fact("AIC", format!("{:.4}", score.aic())),
-        fact("BIC", format!("{:.4}", score.bic())),
+        fact("observations", (total(|score| score.observations) * 1e4).round() / 1e4),
+        fact("parameters", total(|score| score.parameters as f64)),
+        fact("log-likelihood", format!("{:.4}", total(|score| score.log_likelihood))),
+        fact("AIC", format!("{:.4}", total(Score::aic))),
+        fact("BIC", format!("{:.4}", total(Score::bic))),
     ]
 }
 

@@ -45,6 +45,21 @@ impl Times {
         }
     }
 
+    /// The times of some rows.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let mut offsets = Vec::from_iter(rows.iter().filter_map(|&row| self.offset(row)));
+        if offsets.windows(2).all(|pair| pair[0] == pair[1]) {
+            offsets.truncate(1);
+        }
+        let ticks = rows.iter().map(|&row| self.ticks[row]).collect();
+        Self { ticks, unit: self.unit, offsets, writing: self.writing.clone() }
+    }
+
+    #[inline]
+    fn offset(&self, row: usize) -> Option<i32> {
+        self.offsets.get(row).or(self.offsets.first()).copied()
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.ticks.len()
@@ -58,8 +73,7 @@ impl Times {
     /// The time of a row, unless it has none.
     #[inline]
     pub fn get(&self, row: usize) -> Option<Moment> {
-        let offset = self.offsets.get(row).or(self.offsets.first()).copied().unwrap_or(0);
-        let ticks = self.ticks[row];
+        let (ticks, offset) = (self.ticks[row], self.offset(row).unwrap_or(0));
         (ticks != Self::BLANK).then(|| Moment { local: i128::from(ticks) * self.unit, offset })
     }
 

@@ -19,6 +19,9 @@ pub(crate) struct DataArgs {
     /// Split each file into one sequence per value of this column [default: the model file's]
     #[arg(long, value_name = "COLUMN")]
     pub(crate) group: Option<String>,
+    /// Give each value of this column a model of its own [default: the model file's]
+    #[arg(long, value_name = "COLUMN")]
+    pub(crate) by: Option<String>,
     /// All the rows with one value of this column share one class of a mixture [default: the model file's]
     #[arg(long, value_name = "COLUMN", conflicts_with = "group")]
     pub(crate) subject: Option<String>,
@@ -75,7 +78,7 @@ pub(crate) struct DataArgs {
     #[arg(long, value_parser = choice([("point", Mark::Point), ("comma", Mark::Comma)]))]
     decimal: Option<Mark>,
     /// Read every character as a symbol
-    #[arg(long, conflicts_with_all = ["columns", "group", "subject", "weights", "sampling_weights", "labels", "covariates", "separator", "time"])]
+    #[arg(long, conflicts_with_all = ["columns", "group", "by", "subject", "weights", "sampling_weights", "labels", "covariates", "separator", "time"])]
     chars: bool,
 }
 
@@ -135,6 +138,7 @@ impl DataArgs {
             columns: self.columns.clone(),
             parts: Vec::new(),
             group: self.group.clone().or_else(|| self.subject.clone()),
+            by: self.by.clone(),
             weights: self.weights.clone(),
             sampling_weights: self.sampling_weights.clone(),
             offset: self.offset.clone(),

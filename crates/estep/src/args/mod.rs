@@ -58,6 +58,7 @@ Examples:
   estep fit gaussian-hmm prices.csv --columns change -k 2 --lags 1 --covariates rate
   estep fit categorical-hmm genome.txt --chars -k 4 > model.json
   estep fit structural sales.csv --time month --trend linear --season 12 -o model.json
+  estep fit structural shops.csv --by shop --time month --season 12 -o models.json
   estep fit lgssm sensors.csv --init guess.json --fix transition,observation"))]
 pub(crate) struct Fit {
     /// The number of components, states or latent dimensions; a structural model has none

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::Result;
 use clap::{ArgAction, Args};
-use estep_io::{Cells, Options, Table};
+use estep_io::{Cells, Options};
 use estep_model::{
     ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Needs, Schema, Search, Spec,
     text::aligned,
@@ -124,12 +124,16 @@ impl TrainingArgs {
     }
 
     /// `spec` with the symbols and the groups of columns that a table turned out to have.
-    pub(crate) fn for_table(&self, mut spec: Spec, table: &Table) -> Spec {
+    pub(crate) fn for_columns(
+        &self,
+        mut spec: Spec,
+        (schema, parts): (&Schema, &[Vec<usize>]),
+    ) -> Spec {
         if !self.families.is_empty() {
             let families = self.families.iter().map(|group| group.family);
-            spec.groups = families.zip(table.parts().iter().cloned()).collect();
+            spec.groups = families.zip(parts.iter().cloned()).collect();
         }
-        spec.with_schema(table.schema())
+        spec.with_schema(schema)
     }
 
     /// Refuses options that the model has no use for.

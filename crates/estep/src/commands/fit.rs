@@ -2,10 +2,11 @@ use std::{num::NonZeroUsize, time::Instant};
 
 use anyhow::{Result, ensure};
 use estep_model::{
-    AnyModel, Described, Entry, FileError, Kind, ModelFile, Parameters, Spec, Stop, text::counted,
+    AnyModel, Described, Entry, FileError, Kind, ModelFile, Parameters, Schema, Spec, Stop,
+    text::counted,
 };
 
-use super::{precision::Precision, training::Training};
+use super::{job::Models, precision::Precision, training::Training};
 use crate::{
     args::{Fit, require},
     output::Output,
@@ -32,7 +33,8 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
     require(common.covariance.len() < 2, || {
         "fit takes one --covariance; select compares several".to_owned()
     })?;
-    let init = args.init.as_ref().map(estep_io::read_model).transpose()?;
+    let models = args.init.as_ref().map(Models::read).transpose()?;
+    let init = models.as_ref().map(|models| &models.file);
     let mut specs = common.kind.fields();
     let groups = init.iter().flat_map(|file| &file.parameters().groups);
     specs.extend(groups.filter_map(|group| Entry::named(group.family)).flat_map(Entry::all_fields));
@@ -42,29 +44,27 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
             format!("--fix {name}: a {} has no such field, only {}", common.kind, fields.join(", "))
         })?;
     }
-    let (spec, start) = match &init {
-        Some(file) => start(args, file).map(|(spec, model)| (spec, Some(model)))?,
+    let (spec, start) = match init {
+        Some(file) => {
+            let (spec, model) = start(args, file)?;
+            warn_of_start(args, file);
+            (spec, Some(model))
+        }
         None => {
             let mut spec = common.spec(args.k.map_or(1, NonZeroUsize::get));
             spec.shape = args.structural.shape();
             (spec, None)
         }
     };
-    let training = Training::new(common, &spec, args.init.as_ref().zip(init.as_ref()))?;
-
-    let mut wanted = common.for_table(spec.clone(), &training.table);
-    if let Some(file) = &init {
-        let has = |group| spec.groups.contains(group);
-        ensure!(
-            wanted.groups.iter().all(has),
-            "--family differs from the groups in {}",
-            file.name()
-        );
+    if common.data.by.is_some() || models.as_ref().is_some_and(|models| models.groups.is_some()) {
+        return super::fit_groups::fit(args, &spec, models.as_ref());
     }
+    let training = Training::new(common, &spec, args.init.as_ref().zip(init))?;
+    let wanted = wanted(args, &spec, (training.table.schema(), training.table.parts()));
+    require_families(&wanted, &spec, init)?;
 
     progress::begin("fitting");
     let data = training.table.data()?;
-    wanted.shape.drifting = common.data.drifting_columns(training.table.schema());
     Precision::check(&args.precision, &wanted, start.as_ref(), data)
         .map_err(|error| training.table.explain(error))?;
     let (em, clock) = (training.em(), Instant::now());
@@ -78,8 +78,14 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
 
     // A fault from here on does not lose the model.
     let mut precision = Precision::default();
-    let found =
-        precision.find(&args.precision, &fit, &training.table.dataset()?, (&em, common.em.seed));
+    let found = precision.find(
+        &args.precision,
+        &fit,
+        &training.table.dataset()?,
+        (&em, common.em.seed),
+        |task| progress::begin(task),
+    );
+    precision.warning.iter().for_each(|warning| progress::warn(warning));
     let found = found.map_err(|error| training.table.explain(error));
 
     let shows_summary = training.saves_model();
@@ -92,8 +98,28 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
     Ok(found?)
 }
 
+/// `spec` for rows with this schema, and with these columns in the groups of `--family`.
+pub(super) fn wanted(args: &Fit, spec: &Spec, columns: (&Schema, &[Vec<usize>])) -> Spec {
+    let mut wanted = args.training.for_columns(spec.clone(), columns);
+    wanted.shape.drifting = args.training.data.drifting_columns(columns.0);
+    wanted
+}
+
+/// Refuses families that are `wanted`, but are not in the `spec` of the `--init` file.
+pub(super) fn require_families(wanted: &Spec, spec: &Spec, init: Option<&ModelFile>) -> Result<()> {
+    if let Some(file) = init {
+        let has = |group| spec.groups.contains(group);
+        ensure!(
+            wanted.groups.iter().all(has),
+            "--family differs from the groups in {}",
+            file.name()
+        );
+    }
+    Ok(())
+}
+
 /// The model in the `--init` file, which must agree with the other options, and its shape.
-fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
+pub(super) fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     let (common, path) = (&args.training, file.name());
     let (kind, in_file) = (file.kind(), |error| FileError::about(path, error));
     ensure!(kind == common.kind, "{path}: field \"model\": it is {kind}, not {}", common.kind);
@@ -125,12 +151,6 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
             spec.shape
         );
     }
-    if common.em.restarts.is_some_and(|restarts| restarts.get() > 1) {
-        progress::warn("--init is the only start, so --restarts has no effect");
-    }
-    for name in parameters.fixed().iter().filter(|name| args.fix.iter().all(|fix| fix != *name)) {
-        progress::warn(&format!("{path} was fitted with {name} held; to hold it again, use --fix"));
-    }
 
     spec.covariance = common.covariance.first().copied().unwrap_or(spec.covariance);
     spec.check_for(1, file.schema().columns, file.schema().coded_inputs())?;
@@ -145,6 +165,18 @@ fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
         spec,
         changed.and_then(|parameters| AnyModel::from_parameters(&parameters)).map_err(in_file)?,
     ))
+}
+
+fn warn_of_start(args: &Fit, file: &ModelFile) {
+    let path = file.name();
+    if args.training.em.restarts.is_some_and(|restarts| restarts.get() > 1) {
+        progress::warn("--init is the only start, so --restarts has no effect");
+    }
+    for name in
+        file.parameters().fixed().iter().filter(|name| args.fix.iter().all(|fix| fix != *name))
+    {
+        progress::warn(&format!("{path} was fitted with {name} held; to hold it again, use --fix"));
+    }
 }
 
 fn warn_of_stop(args: &Fit, fit: &estep_model::Fit<AnyModel>) {

@@ -1,14 +1,16 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use estep_io::FutureTable;
 use estep_model::{Schema, central};
 use estep_numeric::limits::require_room;
 
+use super::job::{Case, Job, Lines};
 use super::names::{self, about_numbers, about_symbols, with_header};
-use super::{Job, read_future, require_future};
+use super::{read_future, require_future};
 use crate::{
     args::{Forecast, require},
-    output::Csv,
+    output::{Csv, Output},
     progress,
 };
 
@@ -17,44 +19,65 @@ const NAMED_STEPS: usize = 5;
 
 pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     let (applied, future) = (&args.applied, args.future.as_ref());
-    let (job, steps) = (Job::new(applied, future)?.unweighted(), args.steps.map(NonZeroUsize::get));
-    let schema = job.file.schema();
+    let (mut job, output) = Job::new(applied, future)?;
+    job.forget_weights();
+    let (schema, steps) = (job.models.schema(), args.steps.map_or(1, NonZeroUsize::get));
     require_future(schema, future)?;
-    let ([numbers, symbols], columns) = (entries(schema), names::numbers(schema));
-    require(args.level.is_none() || !columns.is_empty(), || {
+    require(args.level.is_none() || !names::numbers(schema).is_empty(), || {
         "--level is for numbers; the forecast of a symbol is its probability".to_owned()
     })?;
-    let ends = args.level.map(central).transpose()?;
-    let stems = &["mean", "var", "lower", "upper"][..if ends.is_some() { 4 } else { 2 }];
+    let width = 2 * header(args, schema).len() + job.models.model.states();
+    let groups = job.models.groups.as_ref().map_or(1, |models| models.groups().len());
+    require_room("--steps", steps, width * groups)?;
+    let cases = job.read(&applied.files)?;
+    let found = Schema { input_names: schema.input_names.clone(), ..cases.schema().clone() };
+    let future = future.map(|path| read_future(path, &found, &applied.data)).transpose()?;
+    let key = found.group.as_ref().or(job.options.group.as_ref());
+    // If the sequences of one group need a column, so do those of all.
+    let is_keyed = groups > 1 && (found.group.is_some() || applied.files.len() > 1);
+    cases.write(output, Lines::Ahead(steps), |case, output| {
+        write(args, (key, is_keyed), future.as_ref(), case, output)
+    })
+}
+
+fn header(args: &Forecast, schema: &Schema) -> Vec<String> {
+    let stems = &["mean", "var", "lower", "upper"][..if args.level.is_some() { 4 } else { 2 }];
     let mut names = Vec::from_iter(args.names.then(|| "step".to_owned()));
     names.extend(about_numbers(schema, &stems[..2], args.names));
     names.extend(about_symbols(schema).chain(about_numbers(schema, &stems[2..], args.names)));
-    require_room("--steps", steps.unwrap_or(0), 2 * names.len() + job.model.states())?;
-    let table = super::read(&applied.files, &job.options)?;
-    let (order, found) = (table.order(), table.schema());
+    names
+}
+
+/// `key` names the column that tells several sequences apart. One has it too if it `is_keyed`.
+fn write(
+    args: &Forecast,
+    (key, is_keyed): (Option<&String>, bool),
+    future: Option<&FutureTable>,
+    case: &mut Case,
+    output: Output,
+) -> Result<Csv> {
+    let (Case { model, table, .. }, schema) = (&*case, case.file.schema());
+    let ([numbers, symbols], columns) = (entries(schema), names::numbers(schema));
+    let (order, steps) = (table.order(), args.steps.map(NonZeroUsize::get));
+    let ends = args.level.map(central).transpose()?;
     let each = match future {
-        Some(path) => {
-            let input_names = schema.input_names.clone();
-            let future =
-                read_future(path, &Schema { input_names, ..found.clone() }, &applied.data)?;
-            future.after(&table, steps)?
-        }
-        None => order.ahead(found, None, steps)?,
+        Some(future) => future.after(table, steps)?,
+        None => order.ahead(table.schema(), None, steps)?,
     };
     progress::finish();
 
-    let several = table.lengths().len() > 1;
+    let several = is_keyed || table.lengths().len() > 1;
     let key = several.then(|| {
         let unnamed = if order.groups.is_empty() { "file" } else { "group" };
-        found.group.clone().or(job.options.group.clone()).unwrap_or(unnamed.to_owned())
+        key.map_or(unnamed, String::as_str).to_owned()
     });
     let leading = Vec::from_iter(key.into_iter().chain(table.kept_names().to_vec()));
-    let (mut csv, data) = (with_header(job.output, &leading, names), table.data()?);
+    let (mut csv, data) = (with_header(output, &leading, header(args, schema)), table.data()?);
     let futures = Vec::from_iter(each.iter().map(|ahead| (ahead.steps, &ahead.inputs[..])));
     let explain = |error| table.explain(error);
     let estep_model::Forecast { means, variances, .. } =
-        job.model.forecast_each(data, &futures).map_err(explain)?;
-    let bounds = ends.map(|ends| job.model.forecast_quantiles_each(data, &futures, &ends));
+        model.forecast_each(data, &futures).map_err(explain)?;
+    let bounds = ends.map(|ends| model.forecast_quantiles_each(data, &futures, &ends));
     let bounds = bounds.transpose().map_err(explain)?;
     // The first row of each sequence's forecast.
     let firsts = each.iter().scan(0, |end, ahead| Some(std::mem::replace(end, *end + ahead.steps)));
@@ -65,7 +88,7 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
         .zip(each.iter().zip(table.sequence_names()))
         .collect();
     sequences.sort_by_key(|((number, _), _)| **number);
-    let (has_family, mut undetermined) = (job.model.family().is_some(), Vec::new());
+    let (has_family, mut undetermined) = (model.family().is_some(), Vec::new());
     for ((_, (rows, first)), (ahead, name)) in sequences {
         for (step, row) in (first..first + ahead.steps).enumerate() {
             if several {
@@ -99,13 +122,13 @@ pub(crate) fn forecast(args: &Forecast) -> Result<()> {
     if !undetermined.is_empty() {
         let rest = undetermined.split_off(undetermined.len().min(NAMED_STEPS)).len();
         let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
-        progress::warn(&format!(
+        case.warning = Some(format!(
             "the rows do not determine {}{more}, so those cells are empty: the rows are too few \
              for the diffuse start, or a part of the season or an input has never been seen",
             undetermined.join(", ")
         ));
     }
-    csv.finish()
+    Ok(csv)
 }
 
 /// The entries of a forecast that are about numbers, and those that are about symbols.

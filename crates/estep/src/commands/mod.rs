@@ -1,7 +1,11 @@
 //! One file for each command, and the steps that they share.
 
 mod fit;
+mod fit_groups;
 mod forecast;
+mod groups;
+mod job;
+mod live;
 mod names;
 mod precision;
 mod predict;
@@ -14,15 +18,14 @@ mod training;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use estep_io::{FutureTable, Options, Table};
-use estep_model::{AnyModel, ModelFile, Schema};
+use estep_io::{FutureTable, Options, PanelTable, Table};
+use estep_model::Schema;
 pub(crate) use {
     fit::fit, forecast::forecast, predict::predict, sample::sample, score::score, select::select,
 };
 
 use crate::{
-    args::{Applied, DataArgs, require},
-    output::Output,
+    args::{DataArgs, require},
     progress,
 };
 
@@ -33,40 +36,11 @@ fn read(files: &[PathBuf], options: &Options) -> Result<Table> {
     Ok(table)
 }
 
-/// A model from a file, how to read data for it, and where the result goes.
-struct Job {
-    file: ModelFile,
-    model: AnyModel,
-    options: Options,
-    output: Output,
-}
-
-impl Job {
-    fn new(args: &Applied, future: Option<&PathBuf>) -> Result<Self> {
-        let file = estep_io::read_model(&args.model)?;
-        let model: AnyModel = file.model()?;
-        require(args.data.subject.is_none() || model.is_by_subject(), || {
-            format!("--subject is given, but the model in {} was fitted without it", file.name())
-        })?;
-        Ok(Self {
-            options: args.data.options(file.kind(), model.needs(), Some(file.schema()))?,
-            model,
-            output: Output::open(
-                args.output.as_deref(),
-                args.files.iter().chain([&args.model]).chain(future),
-            )?,
-            file,
-        })
-    }
-
-    /// The same for a result about single rows, which need not have the weights of the fit.
-    fn unweighted(mut self) -> Self {
-        if let Some(schema) = &mut self.options.schema {
-            schema.weights = None;
-            schema.positions.iter_mut().for_each(|positions| positions.weights = None);
-        }
-        self
-    }
+fn read_panel(files: &[PathBuf], options: &Options) -> Result<PanelTable> {
+    progress::begin("reading");
+    let table = PanelTable::read(files, options)?;
+    table.warnings().iter().for_each(|warning| progress::warn(warning));
+    Ok(table)
 }
 
 /// Refuses `--future` for a model without inputs, and its absence for one with them.

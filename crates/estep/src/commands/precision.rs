@@ -5,7 +5,7 @@ use estep_model::{
     StandardErrors,
 };
 
-use crate::{args::PrecisionArgs, interrupt, progress};
+use crate::{args::PrecisionArgs, interrupt};
 
 /// The number of parameters is read off a start that is drawn from this many rows.
 const COUNTED_ROWS: usize = 500;
@@ -14,6 +14,7 @@ const COUNTED_ROWS: usize = 500;
 pub(super) struct Precision {
     pub(super) errors: Option<StandardErrors>,
     pub(super) intervals: Option<Intervals>,
+    pub(super) warning: Option<String>,
 }
 
 impl Precision {
@@ -46,25 +47,23 @@ impl Precision {
         fit: &Fit<AnyModel>,
         dataset: &Dataset<'_>,
         (em, seed): (&Em, u64),
+        announce: fn(&str),
     ) -> Result<()> {
         if args.standard_errors {
-            progress::begin("finding standard errors");
+            announce("finding standard errors");
             self.errors = Some(dataset.standard_errors(&fit.model, &interrupt::requested)?);
         }
         if let Some(draws) = args.bootstrap {
-            progress::begin("fitting the bootstrap's draws");
+            announce("fitting the bootstrap's draws");
             let found = Bootstrap::new(draws).seed(seed).intervals(
                 &fit.model,
                 dataset.in_memory()?,
                 em,
                 args.level,
             )?;
-            if found.draws < draws {
-                progress::warn(&format!(
-                    "{} of the bootstrap's draws could not be fitted",
-                    draws - found.draws
-                ));
-            }
+            let lost = draws - found.draws;
+            self.warning =
+                (lost > 0).then(|| format!("{lost} of the bootstrap's draws could not be fitted"));
             self.intervals = Some(found);
         }
         Ok(())

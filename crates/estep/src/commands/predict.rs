@@ -1,14 +1,13 @@
-use std::{collections::HashMap, io, num::NonZeroUsize, path::Path};
+use std::{num::NonZeroUsize, path::Path};
 
 use anyhow::Result;
-use estep_io::Rows;
-use estep_model::{AnyModel, Feed, Given, cells::symbol_key, seeded, time::Step};
+use estep_model::{AnyModel, Given, seeded, time::Step};
 use estep_numeric::limits::require_room;
 
-use super::{Job, names::with_header, rows::write_rows};
+use super::job::{Case, Job, Lines};
 use crate::{
     args::{Method, Predict, require},
-    output::numbered,
+    output::{Csv, Output, numbered},
     progress,
 };
 
@@ -16,29 +15,34 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
     require(args.draws.is_none() || args.method == Method::Sample, || {
         "--draws needs --method sample".to_owned()
     })?;
-    let mut job = Job::new(&args.applied, None)?.unweighted();
+    let (mut job, output) = Job::new(&args.applied, None)?;
+    job.forget_weights();
     job.options.keep.clone_from(&args.keep);
     if args.method == Method::Filter && args.applied.files == [Path::new("-")] {
-        return filter_live(job);
+        return super::live::filter(&job, output);
     }
-    let table = super::read(&args.applied.files, &job.options)?;
-    let (data, explain) = (table.data()?, |error| table.explain(error));
-
+    let (cases, draws) = (job.read(&args.applied.files)?, args.draws.map_or(1, NonZeroUsize::get));
     progress::begin("inferring states");
+    cases.write(output, Lines::Rows(draws), |case, output| write(args, draws, case, output))
+}
+
+fn write(args: &Predict, draws: usize, case: &Case, output: Output) -> Result<Csv> {
+    let Case { model, table, .. } = *case;
+    let (data, explain) = (table.data()?, |error| table.explain(error));
     if args.fill {
-        return super::rows::filled(job, &table);
+        return super::rows::filled(case, output);
     }
     if args.signal {
-        return super::rows::signal(job, &table, args.level, args.names);
+        return super::rows::signal(case, output, args.level, args.names);
     }
     if args.method == Method::Sample {
-        let header = [vec!["draw".to_owned()], super::sample::state_names(&job.model)].concat();
-        let (width, mut random) = (header.len(), seeded(args.seed));
-        let mut csv = with_header(job.output, table.kept_names(), header);
-        let (draws, mut draw) = (args.draws.map_or(1, NonZeroUsize::get), 0.0);
-        for paths in job.model.sample_posteriors(data, draws, &mut random) {
+        let header = [vec!["draw".to_owned()], super::sample::state_names(model)].concat();
+        let (width, mut random) =
+            (header.len(), seeded(super::sample::seed(args.seed, case.group)));
+        let (mut csv, mut draw) = (case.begin(output, header), 0.0);
+        for paths in model.sample_posteriors(data, draws, &mut random) {
             for path in paths.map_err(explain)?.chunks(data.rows() * (width - 1)) {
-                write_rows(&mut csv, &table, width, &mut |csv, row| {
+                case.write_rows(&mut csv, width, &mut |csv, row| {
                     let state = &path[row * (width - 1)..][..width - 1];
                     csv.beliefs([draw].iter().chain(state).copied());
                     Ok(())
@@ -46,11 +50,11 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
                 draw += 1.0;
             }
         }
-        return csv.finish();
+        return Ok(csv);
     }
     let given = if args.method == Method::Filter { Given::RowsSoFar } else { Given::Sequence };
-    let mut stream = job.model.stream(data, given).map_err(explain)?;
-    let (header, mut cells) = (belief_names(&job.model), Vec::new());
+    let mut stream = model.stream(data, given).map_err(explain)?;
+    let (header, mut cells) = (belief_names(model), Vec::new());
     let (width, order) = (header.len(), table.order());
     // The stream must be asked for the rows of a sequence in time order. If the file has them in
     // another order, all results are computed first and held in memory.
@@ -60,8 +64,7 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
         (0..table.rows()).try_for_each(|row| stream.append(row, &mut cells)).map_err(explain)?;
     }
     let is_effect: Vec<bool> = header.iter().map(|name| name.ends_with("regression")).collect();
-    let mut csv = with_header(job.output, table.kept_names(), header);
-    write_rows(&mut csv, &table, width, &mut |csv, row| {
+    case.write(output, header, &mut |csv, row| {
         if !is_held {
             cells.clear();
             stream.append(row, &mut cells).map_err(explain)?;
@@ -72,37 +75,10 @@ pub(crate) fn predict(args: &Predict) -> Result<()> {
             if is_effect && !table.has_inputs(row) { f64::INFINITY } else { cell }
         }));
         Ok(())
-    })?;
-    csv.finish()
+    })
 }
 
-/// Answers each line before it reads the next, with one filter for each group.
-fn filter_live(job: Job) -> Result<()> {
-    let mut rows = Rows::new("standard input", io::stdin().lock(), &job.options)?;
-    let mut csv = with_header(job.output, &rows.kept_names(), belief_names(&job.model));
-    let (mut feeds, mut cells, schema) = (HashMap::new(), Vec::new(), rows.schema());
-    while rows.advance()? {
-        rows.take_warnings().iter().for_each(|warning| progress::warn(warning));
-        let (row, time) = (rows.row(), rows.time()?);
-        let feed =
-            feeds.entry(symbol_key(&row.group)).or_insert_with(|| Feed::new(job.model.online()));
-        feed.observe(
-            (&schema, &job.options.needs),
-            (&row.values, &row.inputs, row.label),
-            time.as_ref(),
-        )
-        .map_err(|error| rows.explain(error))?;
-        feed.filter().belief().append(&mut cells);
-        row.kept.iter().for_each(|cell| csv.text(cell));
-        csv.beliefs(cells.drain(..));
-        csv.end_row()?;
-        csv.flush()?;
-    }
-    rows.take_warnings().iter().for_each(|warning| progress::warn(warning));
-    csv.finish()
-}
-
-fn belief_names(model: &AnyModel) -> Vec<String> {
+pub(super) fn belief_names(model: &AnyModel) -> Vec<String> {
     match model {
         AnyModel::Structural(model) => {
             let names = model.component_names();

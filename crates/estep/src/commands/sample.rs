@@ -1,7 +1,9 @@
 use anyhow::{Context, Result};
-use estep_model::{AnyModel, Schema, seeded};
+use estep_io::FutureTable;
+use estep_model::{Ahead, AnyModel, Schema, seeded};
+use estep_numeric::{limits::require_room, parallel::map};
 
-use super::{read_future, require_future};
+use super::{groups, job::Models, read_future, require_future};
 use crate::{
     args::Sample,
     output::{Csv, Output, numbered},
@@ -9,29 +11,56 @@ use crate::{
 };
 
 pub(crate) fn sample(args: &Sample) -> Result<()> {
-    let file = estep_io::read_model(&args.model)?;
-    let (model, schema) = (file.model::<AnyModel>()?, file.schema());
+    let models = Models::read(&args.model)?;
     let output = Output::open(args.output.as_deref(), args.future.iter().chain([&args.model]))?;
-    require_future(schema, args.future.as_ref())?;
-    let untimed = Schema { time: None, group: None, ..schema.clone() };
+    models.allow(args.data.by.as_ref())?;
+    require_future(models.schema(), args.future.as_ref())?;
+    let mut untimed = Schema { time: None, group: None, ..models.schema().clone() };
+    untimed.by = args.data.by.clone().or(untimed.by);
     let future =
         args.future.as_ref().map(|path| read_future(path, &untimed, &args.data)).transpose()?;
-    let ahead = future.as_ref().map(|future| future.first(schema, args.n)).transpose()?;
-    let (rows, coded) =
-        ahead.map_or((args.n.unwrap_or(0), Vec::new()), |ahead| (ahead.steps, ahead.inputs));
-    let inputs = future.as_ref().map_or(&[][..], |future| future.inputs());
     // Progress would tangle with rows that go to the terminal.
     if output.is_stdout() {
         progress::finish()
     } else {
         progress::begin("sampling")
     }
+    let Some(all) = &models.groups else {
+        let model = (&models.model, models.schema());
+        return write(args, model, None, future.as_ref(), output)?.finish();
+    };
+    let names = Vec::from_iter(all.groups().iter().map(|group| group.0.clone()));
+    require_room("-n", args.n.unwrap_or(0), names.len() * (untimed.columns + 1))?;
+    let results = map(names.len(), |number| {
+        let (name, fitted) = (&names[number][..], all.groups()[number].1.as_ref().ok()?);
+        let (model, group) = ((fitted.model(), fitted.file().schema()), Some((number, name)));
+        Some(write(args, model, group, future.as_ref(), Output::memory()).and_then(Csv::into_held))
+    });
+    groups::write_in_turn(groups::successes(&names, results)?, (all.by(), &names), output, 0)
+}
 
-    let states = if args.states { state_names(&model) } else { Vec::new() };
+/// With one seed for all, the groups would draw the same noise.
+pub(super) fn seed(seed: u64, group: Option<usize>) -> u64 {
+    seed ^ ((group.unwrap_or(0) as u64) << 32)
+}
+
+/// `group` is the number and the name of the group, if the model is that of one.
+fn write(
+    args: &Sample,
+    (model, schema): (&AnyModel, &Schema),
+    group: Option<(usize, &str)>,
+    future: Option<&FutureTable>,
+    output: Output,
+) -> Result<Csv> {
+    let (number, name) = group.unzip();
+    let ahead = future.map(|future| future.first(name, schema, args.n)).transpose()?;
+    let (Ahead { steps: rows, inputs: coded, .. }, inputs) =
+        ahead.unwrap_or((Ahead::untimed(args.n.unwrap_or(0)), Vec::new()));
+    let states = if args.states { state_names(model) } else { Vec::new() };
     let (names, distinct) = (schema.input_titles(), schema.distinct_inputs().0);
     let names = distinct.iter().map(|&j| names[j].clone()).collect();
     let mut csv = Csv::new(output, [schema.headings(), names, states].concat());
-    let (mut sampler, mut random) = (model.sampler(), seeded(args.seed));
+    let (mut sampler, mut random) = (model.sampler(), seeded(seed(args.seed, number)));
     let width = schema.coded_inputs();
     for row in 0..rows {
         let input = &coded[row * width..][..width];
@@ -56,7 +85,7 @@ pub(crate) fn sample(args: &Sample) -> Result<()> {
             progress::advance(row, rows);
         }
     }
-    csv.finish()
+    Ok(csv)
 }
 
 /// The columns that hold one hidden state.

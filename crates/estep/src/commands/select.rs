@@ -15,6 +15,9 @@ pub(crate) fn select(args: &Select) -> Result<()> {
     require(common.kind != Kind::Structural, || {
         "a structural model has no K to choose; fit each that you have in mind".to_owned()
     })?;
+    require(common.data.by.is_none(), || {
+        "select compares models of all the rows; with --by, fit each K and compare the BICs".into()
+    })?;
     // Structures that are too large are left out, so the limits are those of the smallest.
     let mut largest = common.spec(args.k.largest());
     let asked = if common.covariance.is_empty() && common.kind.selects_structure() {
@@ -35,7 +38,9 @@ pub(crate) fn select(args: &Select) -> Result<()> {
     let bootstrap = args.bootstrap.map(|draws| Bootstrap::new(draws).seed(common.em.seed));
     bootstrap.iter().try_for_each(|bootstrap| bootstrap.check_test(data)).map_err(explain)?;
 
-    let specs = values.into_iter().map(|k| common.for_table(common.spec(k), table));
+    let specs = values
+        .into_iter()
+        .map(|k| common.for_columns(common.spec(k), (table.schema(), table.parts())));
     let specs = specs.flat_map(|spec| match &common.covariance[..] {
         [] => spec.with_each_covariance(table.schema().columns),
         named => named.iter().map(|&form| spec.clone().with_covariance(form)).collect(),
@@ -77,7 +82,7 @@ pub(crate) fn select(args: &Select) -> Result<()> {
 fn json(selection: &Selection, tests: Option<&RatioTests>) -> Value {
     let entry = |Candidate { spec, fit, icl, .. }: &Candidate| {
         let mut entry = serde_json::Map::from_iter([("k".to_owned(), spec.states.into())]);
-        entry.extend(as_json(&fit.score()));
+        entry.extend(as_json(&[fit.score()]));
         entry.insert("corrected_bic".to_owned(), fit.corrected_bic().into());
         entry.extend(icl.map(|icl| ("icl".to_owned(), icl.into())));
         let covariance = selection.has_rivals().then(|| spec.covariance.name());

@@ -50,13 +50,6 @@ impl<'a> Training<'a> {
         )?;
 
         let table = super::read(&args.files, &options)?;
-        let ignores_groups = !options.needs.is_ordered && !largest.is_by_subject;
-        if let Some(column) = args.data.group.as_ref().filter(|_| ignores_groups) {
-            progress::warn(&format!(
-                "a mixture classifies each row by itself, so --group changes nothing; for one class \
-                 for all the rows of a group, use --subject {column}"
-            ));
-        }
         let mut schema = table.schema().clone();
         if let Some(start) = start.map(|start| start.1.schema()) {
             schema.column_names = schema.column_names.or_else(|| start.column_names.clone());
@@ -65,14 +58,7 @@ impl<'a> Training<'a> {
                 (schema.time, schema.step) = (start.time.clone(), start.step);
             }
         }
-        let largest = args.for_table(largest.clone(), &table);
-        ensure!(
-            args.kind != Kind::Structural || schema.columns == 1,
-            "a structural model is of one column, but there are {}; pick it with --columns, or \
-             name a column of dates with --time",
-            schema.columns
-        );
-        largest.check_for(table.rows(), schema.columns, schema.coded_inputs())?;
+        check_columns(args, largest, table.rows(), (&schema, table.parts()))?;
         if let Some(Shape { rows, columns }) = args.shape {
             let features = schema.columns;
             ensure!(
@@ -146,4 +132,29 @@ impl<'a> Training<'a> {
         }
         saved.map(|()| summary)
     }
+}
+
+/// Checks that the `largest` model suits so many `rows` with this schema and these groups of columns.
+pub(super) fn check_columns(
+    args: &TrainingArgs,
+    largest: &Spec,
+    rows: usize,
+    (schema, parts): (&Schema, &[Vec<usize>]),
+) -> Result<()> {
+    let ignores_groups = !largest.needs().is_ordered && !largest.is_by_subject;
+    if let Some(column) = args.data.group.as_ref().filter(|_| ignores_groups) {
+        progress::warn(&format!(
+            "a mixture classifies each row by itself, so --group changes nothing; for one class \
+                 for all the rows of a group, use --subject {column}"
+        ));
+    }
+    let largest = args.for_columns(largest.clone(), (schema, parts));
+    ensure!(
+        args.kind != Kind::Structural || schema.columns == 1,
+        "a structural model is of one column, but there are {}; pick it with --columns, or \
+             name a column of dates with --time",
+        schema.columns
+    );
+    largest.check_for(rows, schema.columns, schema.coded_inputs())?;
+    Ok(())
 }

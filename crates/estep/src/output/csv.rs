@@ -7,7 +7,7 @@ use std::{collections::VecDeque, sync::mpsc};
 
 use anyhow::{Result, ensure};
 
-use super::Output;
+use super::{Held, Output};
 
 /// A page is full once its text is this long. A number adds one comma to that.
 const PAGE_BYTES: usize = 1 << 13;
@@ -52,6 +52,7 @@ impl Page {
 
 pub(crate) struct Csv {
     output: Output,
+    header: Vec<String>,
     /// The latest rows. The one that is not yet ended has a comma after each cell.
     page: Page,
     /// The earlier pages that are not yet put out, oldest first.
@@ -62,14 +63,20 @@ pub(crate) struct Csv {
 impl Csv {
     pub(crate) fn new(output: Output, header: impl IntoIterator<Item = String>) -> Self {
         let (page, printing) = Default::default();
-        let mut csv = Self { output, page, printing, is_finite: true };
-        header.into_iter().for_each(|name| csv.text(&name));
+        let mut csv = Self { output, header: Vec::new(), page, printing, is_finite: true };
+        let header = Vec::from_iter(header);
+        header.iter().for_each(|name| csv.text(name));
         csv.end_line();
-        csv
+        Self { header, ..csv }
     }
 
     pub(crate) fn text(&mut self, text: &str) {
-        self.page.text += &estep_io::escaped(text);
+        self.escaped(&estep_io::escaped(text));
+    }
+
+    /// Text that is CSV already.
+    pub(super) fn escaped(&mut self, cells: &str) {
+        self.page.text += cells;
         self.page.text.push(',');
     }
 
@@ -139,6 +146,12 @@ impl Csv {
     pub(crate) fn finish(mut self) -> Result<()> {
         self.flush()?;
         self.output.finish()
+    }
+
+    /// The rows that went to [`Output::memory`].
+    pub(crate) fn into_held(mut self) -> Result<Held> {
+        self.flush()?;
+        Ok(Held::new(self.header, String::from_utf8(self.output.into_bytes())?))
     }
 }
 

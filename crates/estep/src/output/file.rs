@@ -22,11 +22,22 @@ pub(crate) struct Output {
 enum Sink {
     Stream(Box<dyn Write + Send>),
     File(BufWriter<AtomicFile>),
+    Memory(Vec<u8>),
 }
 
 impl Output {
     pub(crate) fn stdout() -> Self {
         Self::stream(io::stdout(), STDOUT)
+    }
+
+    /// For the result of one group, which is joined to those of the others.
+    pub(crate) fn memory() -> Self {
+        Self { sink: Sink::Memory(Vec::new()), name: "memory".to_owned() }
+    }
+
+    /// What was put in [`Self::memory`].
+    pub(super) fn into_bytes(self) -> Vec<u8> {
+        if let Sink::Memory(bytes) = self.sink { bytes } else { Vec::new() }
     }
 
     fn stream(stream: impl Write + Send + 'static, name: &str) -> Self {
@@ -85,6 +96,7 @@ impl Output {
         match &mut self.sink {
             Sink::Stream(stream) => stream,
             Sink::File(file) => file,
+            Sink::Memory(bytes) => bytes,
         }
     }
 

@@ -2,6 +2,8 @@
 
 mod csv;
 mod file;
+mod held;
 
 pub(crate) use csv::{Csv, numbered};
 pub(crate) use file::Output;
+pub(crate) use held::{Held, places, union};

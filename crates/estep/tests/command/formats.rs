@@ -61,7 +61,7 @@ fn format_3_keeps_its_meaning_and_its_bits() {
     let folder = Folder::new();
     saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
     folder.write("bare.csv", folder.read("shops.csv").split_once('\n').unwrap().1);
-    for (name, text) in saved(3).filter(|(name, _)| name.ends_with(".json")) {
+    for (name, text) in saved(3).filter(|(name, _)| is_of_one_model(name)) {
         let table = if name.starts_with("beta") { "shares.csv" } else { "shops.csv" };
         let data = if name.contains("positions") { "bare.csv" } else { table };
         assert_keeps_its_meaning_and_its_bits(&folder, &name, data);
@@ -69,10 +69,29 @@ fn format_3_keeps_its_meaning_and_its_bits() {
     }
 }
 
+fn is_of_one_model(name: &str) -> bool {
+    name.ends_with(".json") && name != "by-group.json"
+}
+
+#[test]
+fn a_file_of_groups_keeps_its_meaning_and_its_bits() {
+    let folder = Folder::new();
+    saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
+    let saved: Value = serde_json::from_str(&folder.read("by-group.json")).unwrap();
+    let scores = folder.json("score by-group.json shops.csv --json");
+    let again = folder.json("fit poisson-hmm shops.csv --init by-group.json --iters 0");
+    for place in 0..2 {
+        let [saved, score, again] = [&saved, &scores, &again].map(|all| &all["groups"][place]);
+        assert_close(&numbers(&score["log_likelihood"]), &numbers(&saved["log_likelihood"]), 1e-9);
+        assert_eq!(contents(again["model"].clone()), contents(saved["model"].clone()));
+    }
+    assert!(saved["groups"][2]["error"].is_string());
+}
+
 /// What is wanted comes from the registry, so a new family, field or form needs a saved file.
 #[test]
 fn there_is_a_file_of_everything() {
-    let files = saved(2).chain(saved(3)).filter(|(name, _)| name.ends_with(".json"));
+    let files = saved(2).chain(saved(3)).filter(|(name, _)| is_of_one_model(name));
     let files = files.map(|(name, text)| ModelFile::parse(&name, text.as_bytes()).unwrap());
     let (files, mut lacking) = (Vec::from_iter(files), Vec::new());
     let mut require = |what: String, wanted: &dyn Fn(Kind, &Field) -> bool| {

@@ -5,6 +5,7 @@ mod child;
 mod errors;
 mod fitting;
 mod formats;
+mod groups;
 mod inference;
 mod memory;
 mod mixed;

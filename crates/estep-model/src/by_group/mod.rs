@@ -1,0 +1,293 @@
+//! A model for each value of a column. Each group's rows are read and fitted as if they were alone.
+
+mod codes;
+mod panel;
+mod split;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+pub use panel::{GroupRows, Panel, PanelFuture};
+pub use split::Split;
+
+use crate::cells::symbol_key;
+use crate::text::{counted, quoted};
+use crate::{
+    AnyModel, Em, Error, Fit, FitRecord, ModelFile, Result, Schema, Score, Spec, Stop, Summary,
+};
+
+/// The groups that a message names before it counts the rest.
+const NAMED_GROUPS: usize = 5;
+
+/// The column whose values are the groups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum By {
+    /// By its name.
+    Name(String),
+    /// By its position from 0, in a table that has no names. The [`Positions`](crate::Positions)
+    /// of each model leave this column out.
+    Position(usize),
+}
+
+/// The model of one group.
+#[derive(Clone, Debug)]
+pub struct GroupModel {
+    file: ModelFile,
+    model: AnyModel,
+    pub(crate) text: String,
+    /// How well it explains the rows that it was fitted to.
+    pub score: Score,
+    /// Any reasons to distrust its fit.
+    pub warning: Option<String>,
+}
+
+impl GroupModel {
+    /// The model of a `fit` that took `em` this many `seconds`. `complete` may add to its file.
+    pub fn of_fit(
+        fit: Fit<AnyModel>,
+        seconds: f64,
+        GroupRows { schema, arranged, .. }: &GroupRows,
+        em: &Em,
+        complete: impl FnOnce(ModelFile) -> ModelFile,
+    ) -> Result<Self> {
+        let file = ModelFile::new(&fit.model, schema);
+        let file = complete(file.map_err(|error| Error::Data(error.to_string()))?);
+        let settings = em.settings();
+        let is_unconverged = match fit.stop {
+            Stop::OutOfUpdates => settings.tolerance > 0.0 && settings.iterations > 0,
+            stop => stop != Stop::Converged,
+        };
+        let warning = is_unconverged
+            .then(|| format!("not converged after {}", counted(fit.iterations(), "update")));
+        let summary = Summary::new(&fit).named(schema)?;
+        let lengths = &arranged.order.lengths;
+        let doubts = summary.with_size(lengths.iter().sum(), lengths.len(), 0).warning();
+        let text = file.to_json(Some(FitRecord::new(&fit, seconds)));
+        let mut fitted = Self { text, file, score: fit.score(), warning, model: fit.model };
+        doubts.iter().for_each(|doubts| fitted.doubt(doubts));
+        Ok(fitted)
+    }
+
+    /// Adds to its warning.
+    pub fn doubt(&mut self, reason: &str) {
+        let earlier = self.warning.take().map_or(String::new(), |text| text + ". Also, ");
+        self.warning = Some(earlier + reason);
+    }
+
+    /// The model in the `text` of a model file, which messages call `file`.
+    pub fn parse(
+        file: &str,
+        text: String,
+        score: Score,
+        warning: Option<String>,
+    ) -> std::result::Result<Self, crate::FileError> {
+        let file = ModelFile::parse(file, text.as_bytes())?;
+        Ok(Self { model: file.model()?, file, text, score, warning })
+    }
+
+    /// The model.
+    pub fn model(&self) -> &AnyModel {
+        &self.model
+    }
+
+    /// Its parameters and its columns.
+    pub fn file(&self) -> &ModelFile {
+        &self.file
+    }
+
+    /// The model file of this group alone.
+    pub fn to_json(&self) -> &str {
+        &self.text
+    }
+}
+
+/// A group's model, or the reason why it has none.
+pub type Outcome = std::result::Result<GroupModel, String>;
+
+/// Models of one kind and of the same columns, one for each value of another column. It displays as
+/// a summary.
+///
+/// ```
+/// use estep_model::{By, ByGroup, Em, Model, Panel, Records, Schema, Spec};
+///
+/// let shops = ["north", "south", "north", "south", "north", "south"];
+/// let sales = Records { values: vec![1.0, 90.0, 3.0, 110.0, 2.0, 100.0].into(), ..Records::default() };
+/// let panel = Panel::new(sales, Schema { columns: 1, ..Schema::default() }, shops.into_iter().collect())?;
+///
+/// let spec = Spec::new("poisson-mixture".parse()?, 1);
+/// let models = ByGroup::fit(By::Name("shop".into()), &panel, &spec, &Em::default())?;
+///
+/// let south = models.require("south")?.as_ref().unwrap();
+/// let score = panel.apply(1, south, |model, rows| model.score(rows.arranged.data()?))?;
+/// assert_eq!(score, south.score);
+/// # Ok::<(), estep_model::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ByGroup {
+    by: By,
+    groups: Vec<(String, Outcome)>,
+    /// The place among those of each [`symbol_key`].
+    places: HashMap<String, usize>,
+    schema: Schema,
+}
+
+impl ByGroup {
+    /// Fits a model of this shape to each group. It fails only if every group does.
+    pub fn fit(by: By, panel: &Panel<'_>, spec: &Spec, em: &Em) -> Result<Self> {
+        let fit = |rows: &GroupRows| {
+            let clock = Instant::now();
+            let fit = spec.clone().with_schema(&rows.schema).fit_on(&rows.dataset()?, em)?;
+            GroupModel::of_fit(fit, clock.elapsed().as_secs_f64(), rows, em, |file| file)
+        };
+        let outcomes = panel.split().map(|group| {
+            panel.with_rows(group, (&spec.needs(), None), fit).map_err(|error| error.to_string())
+        });
+        Self::new(by, panel.split().names().iter().cloned().zip(outcomes).collect())
+    }
+
+    /// Gathers groups that have these names. At least one must have a model.
+    pub fn new(by: By, groups: Vec<(String, Outcome)>) -> Result<Self> {
+        let mut places = HashMap::with_capacity(groups.len());
+        for (place, (name, _)) in groups.iter().enumerate() {
+            if places.insert(symbol_key(name), place).is_some() {
+                return Err(Error::Data(format!("the group {} is given twice", quoted(name))));
+            }
+        }
+        let mut all = Self { by, groups, places, schema: Schema::default() };
+        all.schema = all.shared_schema()?;
+        Ok(all)
+    }
+
+    fn shared_schema(&self) -> Result<Schema> {
+        let Some((first_name, first)) = self.models().next() else {
+            let reasons = about_groups(self.failures()).unwrap_or("there are none".into());
+            return Err(Error::Data(format!("no group could be fitted: {reasons}")));
+        };
+        let outline = |model: &GroupModel| {
+            let schema = model.file.schema();
+            let kinds = [&schema.symbols, &schema.factors]
+                .map(|lists| Vec::from_iter(lists.iter().map(Vec::is_empty)));
+            let sizes =
+                (schema.columns, schema.input_columns, schema.covariates, schema.has_offset);
+            (model.file.kind(), schema.headings(), schema.input_titles(), sizes, kinds)
+        };
+        let expected = outline(first);
+        if let Some((name, _)) = self.models().find(|(_, model)| outline(model) != expected) {
+            let (first, name) = (quoted(first_name), quoted(name));
+            return Err(Error::Data(format!(
+                "the models of {first} and {name} differ in their kind or their columns"
+            )));
+        }
+        let schemas = || self.models().map(|(_, model)| model.file.schema());
+        let union = |lists: fn(&Schema) -> &[Vec<String>]| {
+            let of_column = |column: usize| {
+                let mut seen = HashSet::new();
+                let all = schemas().flat_map(|schema| &lists(schema)[column]);
+                all.filter(|symbol| seen.insert(*symbol)).cloned().collect()
+            };
+            (0..lists(first.file.schema()).len()).map(of_column).collect()
+        };
+        Ok(Schema {
+            by: if let By::Name(name) = &self.by { Some(name.clone()) } else { None },
+            symbols: union(|schema| &schema.symbols),
+            factors: union(|schema| &schema.factors),
+            step: schemas().find_map(|schema| schema.step),
+            time_format: schemas().find_map(|schema| schema.time_format.clone()),
+            has_sampling_weights: schemas().all(|schema| schema.has_sampling_weights),
+            ..first.file.schema().clone()
+        })
+    }
+
+    /// The column of groups.
+    pub fn by(&self) -> &By {
+        &self.by
+    }
+
+    /// How to read a table of any of the groups: it has the symbols and the levels of them all.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Each group's name and outcome.
+    pub fn groups(&self) -> &[(String, Outcome)] {
+        &self.groups
+    }
+
+    /// The groups that have a model, of which there is at least one.
+    pub fn models(&self) -> impl Iterator<Item = (&str, &GroupModel)> {
+        self.groups.iter().filter_map(|(name, found)| Some((&name[..], found.as_ref().ok()?)))
+    }
+
+    /// The model of the first of those.
+    pub fn first(&self) -> &GroupModel {
+        self.models().next().expect("a group has a model").1
+    }
+
+    /// The groups that have none, and why.
+    pub fn failures(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.groups.iter().filter_map(|(name, found)| Some((&name[..], &found.as_ref().err()?[..])))
+    }
+
+    /// The outcome of a group, unless the fit never saw it.
+    pub fn get(&self, name: &str) -> Option<&Outcome> {
+        self.places.get(&symbol_key(name)).map(|&place| &self.groups[place].1)
+    }
+
+    /// [`Self::get`], with an error for a group that the fit never saw.
+    pub fn require(&self, name: &str) -> Result<&Outcome> {
+        self.get(name).ok_or_else(|| unseen([name].iter()))
+    }
+
+    /// The outcome of each group of a table. Groups that the fit never saw are an error.
+    pub fn of_each(&self, split: &Split) -> Result<Vec<&Outcome>> {
+        let names = || split.names().iter();
+        names()
+            .map(|name| self.get(name))
+            .collect::<Option<_>>()
+            .ok_or_else(|| unseen(names().filter(|name| self.get(name).is_none())))
+    }
+
+    /// A text about the groups that could not be fitted, and one about those whose fits are in
+    /// doubt, if there are any.
+    pub fn warnings(&self) -> Vec<String> {
+        let doubts =
+            || self.models().filter_map(|(name, fit)| Some((name, fit.warning.as_deref()?)));
+        let share = |count: usize| format!("{count} of {}", counted(self.groups.len(), "group"));
+        let failures = about_groups(self.failures()).map(|reasons| {
+            format!("{} could not be fitted: {reasons}", share(self.failures().count()))
+        });
+        let doubts = about_groups(doubts()).map(|reasons| {
+            format!("the fit of {} is in doubt: {reasons}", share(doubts().count()))
+        });
+        failures.into_iter().chain(doubts).collect()
+    }
+}
+
+fn unseen(names: impl Iterator<Item = impl AsRef<str>>) -> Error {
+    Error::Data(format!("there is no model for {}: the fit saw no such group", listed(names)))
+}
+
+/// The first few `names`, and the number of the rest.
+fn listed(mut names: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let first = names.by_ref().take(NAMED_GROUPS).map(|name| quoted(name.as_ref()));
+    let first = Vec::from_iter(first).join(", ");
+    match names.count() {
+        0 => first,
+        rest => format!("{first} and {rest} more"),
+    }
+}
+
+/// One short text from what is said of any number of groups, each given with its name. Groups of
+/// which the same is said are named together.
+pub fn about_groups<'a>(remarks: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let (mut alike, mut rest) = (Vec::<(&str, Vec<&str>)>::new(), 0);
+    for (name, remark) in remarks {
+        match alike.iter().position(|known| known.0 == remark) {
+            Some(place) => alike[place].1.push(name),
+            None if alike.len() < NAMED_GROUPS => alike.push((remark, vec![name])),
+            None => rest += 1,
+        }
+    }
+    let each = alike.iter().map(|(remark, names)| format!("{} ({remark})", listed(names.iter())));
+    each.chain((rest > 0).then(|| format!("and {rest} more"))).reduce(|a, b| format!("{a}; {b}"))
+}
