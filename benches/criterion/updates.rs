@@ -189,14 +189,18 @@ pub(crate) fn variations(criterion: &mut Criterion) {
             of_hmm(criterion, &format!("vary/chain-k{states}-t{rows}-{name}"), &model, &lengths);
         }
     }
-    // Both have spells of 20 rows on average, and states whose means are 3 standard deviations apart.
-    let levels = Mat::from_fn(4, 1, |state, _| 3.0 * state as f64);
-    let family = Gaussian::new(levels, vec![Mat::identity(1, 1); 4], Full).unwrap();
-    let plain = hmm_with(family.clone(), |from, to| if from == to { 57.0 } else { 1.0 });
-    let semi = hmm_with(family, |from, to| f64::from(from != to));
-    let semi = semi.with_durations(&[20.0; 4], &[6.0; 4]).unwrap();
-    of_hmm(criterion, "vary/hmm-k4-geometric-spells", &plain, &[ROWS]);
-    of_hmm(criterion, "vary/hmm-k4-durations", &semi, &[ROWS]);
+    // Both have spells of 20 rows on average, and states whose means are `gap` standard deviations apart.
+    for gap in [1.0, 3.0, 15.0] {
+        let levels = Mat::from_fn(4, 1, |state, _| gap * state as f64);
+        let family = Gaussian::new(levels, vec![Mat::identity(1, 1); 4], Full).unwrap();
+        let plain = hmm_with(family.clone(), |from, to| if from == to { 57.0 } else { 1.0 });
+        let semi = hmm_with(family, |from, to| f64::from(from != to));
+        let semi = semi.with_durations(&[20.0; 4], &[6.0; 4]).unwrap();
+        let name = format!("vary/spells-{gap}-apart");
+        of_hmm(criterion, &format!("{name}-geometric"), &plain, &[ROWS]);
+        of_hmm(criterion, &format!("{name}-durations"), &semi, &[ROWS]);
+        update(criterion, &format!("{name}-stuck"), &semi, &[ROWS], || vec![0.0; ROWS]);
+    }
     for states in [2, 8] {
         of_covariates(criterion, states, ROWS);
     }

@@ -75,11 +75,20 @@ impl<F: Family> Hmm<F> {
             self.last_states(data, &|at| if at == last { steps } else { 0 })?;
         let (endings, past) =
             (&endings.pop().unwrap_or_default(), &Past::after(&self.family, data));
-        work(Origin { belief: last_states.rows().last(), endings, past, steps, inputs })
+        let (belief, hazards) = (last_states.rows().last(), &self.hazards(steps));
+        work(Origin { belief, endings, hazards, past, steps, inputs })
+    }
+
+    /// [`Origin::hazards`] for so many steps.
+    pub(crate) fn hazards(&self, steps: usize) -> Vec<f64> {
+        let laws = self.durations().unwrap_or_default();
+        let logs = Vec::from_iter(laws.iter().map(|law| law.log_hazards(steps)));
+        let hazard = |index: usize| logs[index % laws.len()][index / laws.len()][0].exp();
+        (0..steps * laws.len()).map(hazard).collect()
     }
 
     /// For each sequence, the probabilities of its last state, and with durations the chances that
-    /// spells end in the `steps` after it.
+    /// its last spell ends in the `steps` after it.
     fn last_states(
         &self,
         data: Data<'_>,
@@ -105,10 +114,11 @@ impl<F: Family> Hmm<F> {
         };
         let pasts: Vec<Past> = data.sequences().map(past).collect::<Result<_>>()?;
         let (last_states, endings) = self.last_states(data, &|sequence| futures[sequence].0)?;
+        let hazards = &self.hazards(futures.iter().map(|future| future.0).max().unwrap_or(0));
         let origin = |(sequence, belief): (usize, _)| {
             let ((steps, inputs), endings) =
                 (futures[sequence], endings.get(sequence).map_or(&[][..], Vec::as_slice));
-            Origin { belief: Some(belief), endings, past: &pasts[sequence], steps, inputs }
+            Origin { belief: Some(belief), endings, hazards, past: &pasts[sequence], steps, inputs }
         };
         let origins: Vec<Origin> = last_states.rows().enumerate().map(origin).collect();
         forecast(&self.family, &self.transitions.linkage(), &origins)

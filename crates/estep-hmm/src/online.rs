@@ -112,9 +112,8 @@ impl<'a, F: Family> Online<'a, F> {
 
     /// [`Self::forecast`], given the inputs of those rows, one row after another.
     pub fn forecast_with_inputs(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        let (linkage, endings) =
-            (self.model.transitions.linkage(), self.filter.endings_ahead(steps)?);
-        forecast(&self.model.family, &linkage, &[self.origin(&endings, steps, inputs)])
+        let linkage = self.model.transitions.linkage();
+        self.with_origin(steps, inputs, |origin| forecast(&self.model.family, &linkage, &[origin]))
     }
 
     /// For each probability, the steps × D quantiles of that forecast.
@@ -125,13 +124,21 @@ impl<'a, F: Family> Online<'a, F> {
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
         let (family, linkage) = (&self.model.family, self.model.transitions.linkage());
-        let endings = self.filter.endings_ahead(steps)?;
-        forecast_quantiles(family, &linkage, self.origin(&endings, steps, inputs), probabilities)
+        self.with_origin(steps, inputs, |origin| {
+            forecast_quantiles(family, &linkage, origin, probabilities)
+        })
     }
 
-    fn origin<'b>(&'b self, endings: &'b [f64], steps: usize, inputs: &'b [f64]) -> Origin<'b> {
+    /// Lends `work` what a forecast of so many steps starts from.
+    fn with_origin<T>(
+        &self,
+        steps: usize,
+        inputs: &[f64],
+        work: impl FnOnce(Origin<'_>) -> Result<T>,
+    ) -> Result<T> {
         let belief = (self.filter.rows() > 0).then(|| self.belief());
-        Origin { belief, endings, past: &self.past, steps, inputs }
+        let (endings, hazards) = (&self.filter.endings_ahead(steps)?, &self.model.hazards(steps));
+        work(Origin { belief, endings, hazards, past: &self.past, steps, inputs })
     }
 }
 

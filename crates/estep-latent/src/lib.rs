@@ -3,6 +3,7 @@
 mod forecast;
 mod lags;
 mod linkage;
+mod phases;
 mod predictive;
 mod sample;
 mod search;

@@ -82,6 +82,6 @@ pub(crate) struct SpellRecord {
     pub(crate) scale: f64,
     /// The chance that the spell ends after this row.
     pub(crate) ends: f64,
-    /// The filtered probability of the state, or its logarithm.
+    /// The filtered probability of the state.
     pub(crate) probability: f64,
 }

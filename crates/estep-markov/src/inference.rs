@@ -71,22 +71,15 @@ impl Chain<'_> {
     }
 
     /// What a forecast of spells needs besides [`Self::last_states`]. For each sequence, and each of so
-    /// many `steps` after it, there are K chances that a spell ends just before that step, given its
-    /// state. There is nothing for any sequence unless the chain has spells.
+    /// many `steps` after it, there are K chances that its last spell ends just before that step, given
+    /// its state and that it has lasted until then. There is nothing unless the chain has spells.
     pub fn endings_ahead(
         &self,
         evidence: &dyn Evidence,
         steps: &dyn Fn(usize) -> usize,
     ) -> Result<Vec<Vec<f64>>> {
-        let (trellis, mut each) = (Trellis::new(*self, evidence)?, Vec::new());
-        let Some(spells) = self.spells() else { return Ok(Vec::new()) };
-        let mut last_rows = trellis.sequences.iter().map(|rows| rows.end - 1).peekable();
-        spells::filter_each(trellis, spells, &mut |row, _, forward| {
-            if last_rows.next_if_eq(&row).is_some() {
-                each.push(forward.endings_ahead(false, steps(each.len())));
-            }
-        })?;
-        each.into_iter().collect()
+        let trellis = Trellis::new(*self, evidence)?;
+        self.spells().map_or(Ok(Vec::new()), |spells| spells::endings_ahead(trellis, spells, steps))
     }
 
     /// Gives `visit` what a filter knows after one row after another.
@@ -95,20 +88,9 @@ impl Chain<'_> {
         evidence: &dyn Evidence,
         visit: &mut dyn FnMut(Filtered<'_>),
     ) -> Result<()> {
-        let (trellis, mut endings) = (Trellis::new(*self, evidence)?, Vec::new());
+        let trellis = Trellis::new(*self, evidence)?;
         match self.spells() {
-            Some(spells) => {
-                spells::filter_each(trellis, spells, &mut |row, log_density, forward| {
-                    endings.clear();
-                    endings.extend(forward.endings());
-                    visit(Filtered {
-                        row,
-                        log_density,
-                        probabilities: &forward.probabilities,
-                        endings: &endings,
-                    });
-                })
-            }
+            Some(spells) => spells::filter_each(trellis, spells, visit),
             None => rows::filter_each(trellis, &mut |row, log_density, belief| {
                 visit(Filtered {
                     row,

@@ -5,7 +5,7 @@ use estep_numeric::{Error, Result};
 
 use crate::chain::{Chain, require_states};
 use crate::rows::RowFilter;
-use crate::spells::Forward;
+use crate::spells::SpellFilter;
 use crate::transitions::Transitions;
 
 /// A filter that is fed one observation at a time. It allocates nothing after the first, unless
@@ -32,14 +32,14 @@ pub struct Filter {
 #[derive(Clone, Debug)]
 enum Recursion {
     Rows(Box<RowFilter>),
-    Spells(Box<Forward>),
+    Spells(Box<SpellFilter>),
 }
 
 impl Filter {
     /// A filter at the start of a sequence.
     pub fn new(chain: Chain<'_>) -> Self {
         let recursion = match chain.spells() {
-            Some(spells) => Recursion::Spells(Box::new(Forward::new(spells, &mut Vec::new()))),
+            Some(spells) => Recursion::Spells(Box::new(SpellFilter::new(spells))),
             None => Recursion::Rows(Box::new(RowFilter::new(chain))),
         };
         Self { recursion, rows: 0, varies: matches!(chain.transitions, Transitions::Varying(_)) }
@@ -73,7 +73,7 @@ impl Filter {
                 filter.enter(transitions, row)?;
                 filter.update(row == 0, log_densities)
             }
-            Recursion::Spells(forward) => forward.filter(row == 0, log_densities),
+            Recursion::Spells(filter) => filter.update(row == 0, log_densities),
         };
         self.rows += usize::from(log_density.is_some());
         log_density.ok_or(Error::Impossible { row })
@@ -83,7 +83,7 @@ impl Filter {
     pub fn belief(&self) -> &[f64] {
         match &self.recursion {
             Recursion::Rows(filter) => filter.belief.probabilities(),
-            Recursion::Spells(forward) => &forward.probabilities,
+            Recursion::Spells(filter) => &filter.probabilities,
         }
     }
 
@@ -91,7 +91,7 @@ impl Filter {
     pub fn endings_ahead(&self, steps: usize) -> Result<Vec<f64>> {
         match &self.recursion {
             Recursion::Rows(_) => Ok(Vec::new()),
-            Recursion::Spells(forward) => forward.endings_ahead(self.rows == 0, steps),
+            Recursion::Spells(filter) => filter.forward.endings_ahead(steps),
         }
     }
 

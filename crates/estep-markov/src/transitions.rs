@@ -22,8 +22,9 @@ pub enum Transitions<'a> {
     /// Each state lasts for a spell of rows, and then gives way to another. A spell begins at the first
     /// row of a sequence, and the last one is cut short.
     ///
-    /// A row takes time in proportion to K × (K + the longest that its spell may have lasted). The
-    /// temperature must be 1 or 0.
+    /// A row takes time in proportion to K × (K + the longest that its spell may have lasted). Spells
+    /// that are older than 1024 rows, and than all but 10⁻⁹ of those that their law gives, go on as one,
+    /// with the hazard of their mean age. The temperature must be 1 or 0.
     Spells {
         /// The K × K probabilities of the next spell's state, row after row, with 0 on the diagonal.
         matrix: &'a [f64],

@@ -97,6 +97,56 @@ fn forecasts_and_fitted_values_are_the_posterior_of_missing_rows() {
     assert_near(&fitted, &(wanted * mat![[0.0], [2.5], [5.0]]), 1e-10, "fitted values");
 }
 
+/// Given its path of states, an autoregression is normal. So a forecast is a mixture over all the paths,
+/// and each path's probability is the likelihood of rows that are blank but labelled.
+#[test]
+fn forecasts_with_lags_are_the_mixture_over_every_path() {
+    const STEPS: usize = 7;
+    let mut values =
+        semi(&[3.0, 4.0], &[20.0, 0.5], 2.0).sample(400, &mut seeded(7)).unwrap().values;
+    (1..400).for_each(|t| values[t] += [0.8, -0.3][usize::from(values[t] > 1.0)] * values[t - 1]);
+    let seen = Data::from_rows(&values, 1).unwrap();
+    let model = Hmm::fit(Linear::start(blueprint(2), 1), seen, &Em::textbook(5)).unwrap().model;
+    let longer = [&values[..], &[f64::NAN; STEPS]].concat();
+    let so_far = model.score(seen).unwrap().log_likelihood;
+
+    let path = |code: usize| {
+        let states = (0..STEPS).map(|step| code >> step & 1);
+        let labels = Vec::from_iter(vec![None; 400].into_iter().chain(states.clone().map(Some)));
+        let data = Data::from_rows(&longer, 1).unwrap().with_labels(&labels).unwrap();
+        let (mean, variance) = states.fold((values[399], 0.0), |(mean, variance), state| {
+            let step = model.family().law(state, &[]).autoregression().remove(0);
+            let slope = step.coefficients[(0, 0)];
+            (step.constant[0] + slope * mean, step.scale[(0, 0)] + slope * slope * variance)
+        });
+        [(model.score(data).unwrap().log_likelihood - so_far).exp(), mean, variance]
+    };
+    let paths = Vec::from_iter((0..1 << STEPS).map(path));
+    let average = |term: &dyn Fn(f64, f64) -> f64| -> f64 {
+        paths.iter().map(|&[weight, mean, variance]| weight * term(mean, variance)).sum()
+    };
+    let forecast = model.forecast(seen, STEPS).unwrap();
+    let centre = average(&|mean, _| mean);
+    close(forecast.means[(STEPS - 1, 0)], centre, 1e-10, "mean");
+    let variance = average(&|mean, variance| variance + (mean - centre).powi(2));
+    close(forecast.variances[(STEPS - 1, 0)], variance, 1e-10, "variance");
+    let quantile = model.forecast_quantiles(seen, STEPS, &[], &[0.9]).unwrap()[0][(STEPS - 1, 0)];
+    let below =
+        |mean: f64, variance: f64| 0.5 * libm::erfc((mean - quantile) / (2.0 * variance).sqrt());
+    close(average(&below), 0.9, 1e-8, "quantile");
+
+    // Far ahead, paths are merged and old spells go on as one. The long run is that of a sample.
+    let mut long = model.sample(400_000, &mut seeded(8)).unwrap().values;
+    long.sort_by(f64::total_cmp);
+    let far = model.forecast_quantiles(seen, 250, &[], &[0.1, 0.9]).unwrap();
+    assert_near(
+        &mat![[far[0][(249, 0)], far[1][(249, 0)]]],
+        &mat![[long[40_000], long[360_000]]],
+        0.03,
+        "far",
+    );
+}
+
 #[test]
 fn sampled_spells_follow_their_laws_and_are_recovered_from_labels() {
     let truth = regular();
@@ -142,7 +192,5 @@ fn what_durations_cannot_do_is_refused_by_name() {
     assert!(error.to_string().contains("cannot be combined with covariates"));
     let error = normals(chain(2, &mut seeded(1), sticky), 1.0).with_durations(&[2.0; 2], &[1.0; 2]);
     assert!(error.unwrap_err().to_string().contains("the diagonal must be 0"));
-    let lagged = Hmm::fit(Linear::start(blueprint(2), 1), data, &Em::default()).unwrap().model;
-    assert!(lagged.forecast(data, 1).unwrap_err().to_string().contains("durations and lags"));
     assert!(Hmm::fit(blueprint(1), data, &Em::default()).unwrap().model.durations().is_none());
 }

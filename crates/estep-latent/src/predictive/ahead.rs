@@ -23,7 +23,7 @@ pub fn forecast_quantiles<F: Family>(
 fn quantiles(
     family: &dyn Emissions,
     linkage: &Linkage<'_>,
-    Origin { belief, past, inputs, .. }: Origin<'_>,
+    origin: Origin<'_>,
     states: &Mat<f64>,
     probabilities: &[f64],
 ) -> Result<Vec<Mat<f64>>> {
@@ -33,12 +33,12 @@ fn quantiles(
     let mut quantiles = vec![Mat::zeros(steps, columns); probabilities.len()];
     let (family_inputs, blank) = (family.input_columns(), vec![f64::NAN; columns]);
     let width = family_inputs + linkage.covariates();
-    let mut paths = (family.lags() > 0).then(|| Paths::new(belief, past)).transpose()?;
+    let mut paths = (family.lags() > 0).then(|| Paths::new(origin)).transpose()?;
     for step in 0..steps {
-        let inputs = &inputs[step * width..][..width];
+        let inputs = &origin.inputs[step * width..][..width];
         match &mut paths {
             Some(paths) => {
-                let next = linkage.next(step == 0 && belief.is_none(), inputs);
+                let next = linkage.next(step == 0 && origin.belief.is_none(), inputs);
                 paths.advance(family, &next, &inputs[..family_inputs], &mut mixed.marginals)?;
             }
             None => mixed.set(states.row(step).iter().copied(), |state, add| {

@@ -2,16 +2,19 @@
 //!
 //! Student's t is a normal whose variance is divided by a gamma variate, so a path also picks that
 //! variate, from the nodes of a quadrature. Paths multiply at each step. Once there would be too many,
-//! those that are most alike are merged into one that has their mean and covariance.
+//! those of one phase that are most alike are merged into one that has their mean and
+//! covariance.
 
 use std::collections::BinaryHeap;
 
-use estep_family::parts::{Past, StudentT};
+use estep_family::parts::StudentT;
 use estep_family::{Marginal, Result};
 use estep_numeric::limits::require_finite;
 
 use super::Emissions;
+use crate::forecast::Origin;
 use crate::lags::Lagged;
+use crate::phases::{Phase, Phases};
 
 /// How finely a step is computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,18 +35,19 @@ const LEAST_KEPT: usize = 16;
 const MOST_NUMBERS: usize = 1 << 24;
 
 /// The paths so far.
-pub(super) struct Paths {
-    /// The probability of each path, and the state that it ends in.
-    ends: Vec<(f64, usize)>,
-    /// The mean and the covariance of the latest P rows, given each path, where P is the number of lags.
-    rows: Vec<Lagged>,
+pub(super) struct Paths<'a> {
+    phases: Phases<'a>,
+    /// For each phase, the paths that end in it: the probability of each, and the mean and the covariance
+    /// of the latest P rows given it, where P is the number of lags.
+    by_phase: Vec<Vec<(f64, Lagged)>>,
     accuracy: Accuracy,
 }
 
-impl Paths {
-    pub(super) fn new(belief: Option<&[f64]>, past: &Past) -> Result<Self> {
-        let ends: Vec<_> = belief.unwrap_or(&[1.0]).iter().copied().zip(0..).collect();
-        Ok(Self { rows: vec![Lagged::known(past)?; ends.len()], ends, accuracy: EXACT })
+impl<'a> Paths<'a> {
+    pub(super) fn new(origin: Origin<'a>) -> Result<Self> {
+        let (phases, known) = (Phases::new(origin), Lagged::known(origin.past)?);
+        let by_phase = phases.all.iter().map(|phase| vec![(phase.probability, known.clone())]);
+        Ok(Self { by_phase: by_phase.collect(), phases, accuracy: EXACT })
     }
 
     /// Moves on a row with the probabilities that [`crate::linkage::Linkage::next`] gives, and sets
@@ -65,36 +69,49 @@ impl Paths {
         let numbers = branches * (family.lags() * marginals.len()).pow(2);
         let kept = (accuracy.paths / branches).max(LEAST_KEPT).min(MOST_NUMBERS / numbers).max(1);
 
-        let (mut ends, mut rows) = (Vec::new(), Vec::new());
-        for (state, components) in components.iter().enumerate() {
-            // In a mixture, `next` has only one row.
-            let arrives =
-                |&(p, from): &(f64, usize)| p * next[(from * states + state) % next.len()];
-            let arriving = self.ends.iter().map(arrives).zip(&self.rows);
-            let arriving: Vec<_> = arriving.filter(|&(weight, _)| weight > 0.0).collect();
-            if arriving.len() > kept {
-                self.accuracy = MERGED;
-            }
-            for (weight, before) in merged(&arriving, kept) {
-                for (nodes, component) in components {
-                    let predicted = before.predicted(component);
-                    for &(share, inflation) in nodes {
-                        ends.push((weight * component.weight * share, state));
-                        rows.push(predicted.clone().with_noise(component, inflation));
+        self.phases.advance(next, states);
+        let mut by_phase = Vec::new();
+        for (phases, components) in self.phases.by_state().zip(&components) {
+            let arrivals = Vec::from_iter(phases.iter().map(|phase| self.arriving(phase)));
+            let are_too_many = arrivals.iter().map(Vec::len).sum::<usize>() > kept;
+            let of_state: f64 = phases.iter().map(|phase| phase.probability).sum();
+            for (phase, arriving) in phases.iter().zip(&arrivals) {
+                // A state's phases share its paths in proportion to their probabilities.
+                let share = if are_too_many { phase.probability / of_state } else { 1.0 };
+                let mut paths = Vec::new();
+                for (weight, before) in merged(arriving, (share * kept as f64).ceil() as usize) {
+                    for (nodes, component) in components {
+                        let predicted = before.predicted(component);
+                        for &(share, inflation) in nodes {
+                            let rows = predicted.clone().with_noise(component, inflation);
+                            paths.push((weight * component.weight * share, rows));
+                        }
                     }
                 }
+                by_phase.push(paths);
+            }
+            if are_too_many {
+                self.accuracy = MERGED;
             }
         }
         for (j, marginal) in marginals.iter_mut().enumerate() {
             marginal.clear();
-            for (&(weight, _), Lagged { mean, covariance }) in ends.iter().zip(&rows) {
+            for (weight, Lagged { mean, covariance }) in by_phase.iter().flatten() {
                 let scale = require_finite(covariance[(j, j)].sqrt(), "the forecast")?;
                 let law = StudentT { centre: mean[j], scale, degrees: f64::INFINITY };
-                marginal.add(weight, Box::new(law));
+                marginal.add(*weight, Box::new(law));
             }
         }
-        (self.ends, self.rows) = (ends, rows);
+        self.by_phase = by_phase;
         Ok(())
+    }
+
+    /// The paths that can lead to a phase, each with the probability that it occurs and does so.
+    fn arriving(&self, phase: &Phase) -> Vec<(f64, &Lagged)> {
+        let moved = self.phases.sources(phase).iter().flat_map(|&(from, chance)| {
+            self.by_phase[from].iter().map(move |(weight, rows)| (weight * chance, rows))
+        });
+        moved.filter(|&(weight, _)| weight > 0.0).collect()
     }
 }
 

@@ -9,31 +9,36 @@
 
 use std::ops::Range;
 
-use estep_logspace::simd::{MAX_LANES, Scalar, Simd};
+use estep_logspace::simd::{Lanes, Scalar, Simd};
 use estep_logspace::strip::Strip;
 use estep_logspace::{kernel, softmax};
 use estep_numeric::limits::require_room;
 use estep_numeric::{Merge, Result, parallel};
 
-use super::forward::{Forward, for_each_row};
-use crate::block::{Buffers, SpellRecord, blocks};
+use super::ages::Tally;
+use super::filter::filter;
+use super::forward::Forward;
+use super::square::Square;
+use crate::block::{Buffers, blocks};
 use crate::chain::{Spells, Trellis};
-use crate::posterior::{Expectation, Goal, Posterior, SpellCounts, Task, Visit};
+use crate::posterior::{Expectation, Goal, Posterior, Task, Visit};
 
-/// The forward pass over some whole sequences, with what it noted of each row. Rows count from the
-/// first of those sequences.
+/// A posterior probability below this is not followed back, so that no product is subnormal.
+const NO_WEIGHT: f64 = 1e-150;
+
+/// The forward pass over some whole sequences, and what the way back has found so far. Rows count from
+/// the first of those sequences.
 struct History {
     forward: Forward,
     log_likelihood: f64,
-    /// K for each row.
-    records: Vec<SpellRecord>,
-    /// Whether the probabilities in each row's records are logarithms.
-    in_logs: Vec<bool>,
     /// Whether each row starts a sequence, and then one more that is true.
     starts: Vec<bool>,
-    /// For each state, the `begun` and the `lengths` of [`super::ages::Ages::rewind`].
-    begun: Vec<Vec<f64>>,
-    lengths: Vec<Vec<f64>>,
+    tallies: Vec<Tally>,
+    /// The expected numbers of first states, and of moves from one spell to the next.
+    initial: Vec<f64>,
+    moves: Square,
+    /// For each state, the posterior probability that a spell of it begins right after the latest row.
+    beginning: Vec<f64>,
 }
 
 impl History {
@@ -45,76 +50,95 @@ impl History {
     ) -> Result<Self> {
         let states = trellis.states;
         require_room("rows", rows.len(), 6 * states)?;
-        let Buffers { block, states: strips, spell_weights: memory, spell_records, .. } = buffers;
-        let (mut forward, mut records) =
-            (Forward::new(spells, memory), std::mem::take(spell_records));
-        records.clear();
-        records.reserve(rows.len() * states);
-        let (mut log_likelihood, mut in_logs, mut starts) =
-            (0.0, vec![false; rows.len()], Vec::new());
-        for_each_row(trellis, rows.clone(), (block, strips), |row, is_start, densities| {
-            log_likelihood += forward.update(is_start, densities)?;
-            if !forward.earlier_logs.is_empty() {
-                let earlier = &mut records[(row - rows.start - 1) * states..];
-                earlier
-                    .iter_mut()
-                    .zip(&forward.earlier_logs)
-                    .for_each(|(record, &log)| record.probability = log);
-                in_logs[row - rows.start - 1] = true;
-            }
-            for state in 0..states {
-                records.push(forward.ages[state].record(forward.probabilities[state]));
-            }
-            starts.push(is_start);
-            Some(())
-        })?;
-        starts.push(true);
-        let zeros = |_| {
-            let mut zeros = memory.pop().unwrap_or_default();
-            zeros.clear();
-            zeros.resize(rows.len() + MAX_LANES, 0.0);
-            zeros
-        };
-        let begun = (0..states).map(zeros).collect();
-        let lengths = forward.ages.iter().map(|ages| vec![0.0; ages.table_length()]).collect();
-        Ok(Self { forward, log_likelihood, records, in_logs, starts, begun, lengths })
+        let mut forward = Forward::new(spells, buffers);
+        forward.records.reserve(rows.len() * states);
+        let each = blocks(rows.clone()).map(|block| forward.read(trellis, block, buffers));
+        let log_likelihood = each.sum::<Result<f64>>()?;
+        let mut starts = vec![false; rows.len() + 1];
+        let firsts = trellis.sequences.starts_in(rows.clone()).chain([rows.end]);
+        firsts.for_each(|row| starts[row - rows.start] = true);
+        let memory = std::iter::repeat_with(|| buffers.spell_weights.pop().unwrap_or_default());
+        let each = forward.states.iter().zip(memory);
+        let tallies = each.map(|(state, memory)| Tally::new(&state.ages, memory)).collect();
+        let (initial, moves) = (vec![0.0; states], Square::from_fn(states, |_, _| 0.0));
+        let beginning = moves.zeros();
+        Ok(Self { forward, log_likelihood, starts, tallies, initial, moves, beginning })
     }
 
-    /// Makes `row` the latest row of each state's ages.
+    /// The K values of ln α at `row`, if the row after it was taken in logarithms.
     #[inline(always)]
-    fn restore(&mut self, row: usize) {
-        let states = self.begun.len();
-        for state in 0..states {
-            self.forward.ages[state].restore(self.records[row * states + state]);
+    fn take_logs(&mut self, row: usize) -> Option<Vec<f64>> {
+        self.forward.logs.pop_if(|logs| logs.0 == row).map(|logs| logs.1)
+    }
+
+    /// Shares `beginning` among the states at `row`, and counts those moves. `factors` gets the
+    /// posterior probability that a spell of each state ends there, over the chance H of that.
+    ///
+    /// The move from i to j has the probability α(i) H(i) Aᵢⱼ beginning(j) / entering(j).
+    #[inline(always)]
+    fn go_back<S: Simd>(&mut self, simd: S, row: usize, factors: &mut [f64], ratios: &mut [f64]) {
+        let (states, matrix) = (factors.len(), &self.forward.matrix);
+        let records = &self.forward.records[row * states..][..states];
+        let leaving = records.iter().map(|record| record.probability * record.ends);
+        matrix.combine_rows(simd, leaving, ratios);
+        let vectors = states.div_ceil(S::F64_LANES);
+        for v in 0..vectors {
+            let beginning = Lanes::load(simd, &self.beginning, v);
+            let ratio = beginning / Lanes::load(simd, ratios, v);
+            beginning.less_than(NO_WEIGHT).select(0.0, ratio).store(ratios, v);
+        }
+        for (from, record) in records.iter().enumerate() {
+            let (moves, mut sum) = (self.moves.row_mut(from), Lanes::splat(simd, 0.0));
+            for v in 0..vectors {
+                let odds = Lanes::load(simd, matrix.row(from), v) * Lanes::load(simd, ratios, v);
+                let factor = odds * record.probability;
+                factor.mul_add(record.ends, Lanes::load(simd, moves, v)).store(moves, v);
+                sum += factor;
+            }
+            factors[from] = sum.sum();
         }
     }
 
-    /// Sets `out` in proportion to the chance of each state at `row`, given that a spell of state `to`
-    /// begins right after it. Returns their sum.
-    #[inline(always)]
-    fn predecessors(&self, row: usize, to: usize, out: &mut [f64]) -> f64 {
-        let (states, mut total) = (out.len(), 0.0);
-        let records = &self.records[row * states..][..states];
-        let matrix = &self.forward.matrix[..states * states];
-        if self.in_logs[row] {
-            for (from, SpellRecord { probability: log, ends, .. }) in records.iter().enumerate() {
-                out[from] = log + ends.ln() + matrix[from * states + to].ln();
+    /// [`Self::go_back`] from the `logs` of α.
+    #[inline(never)]
+    fn go_back_in_logs(&mut self, row: usize, logs: &[f64], factors: &mut [f64]) {
+        let (states, mut odds) = (factors.len(), factors.to_vec());
+        factors.fill(0.0);
+        for to in (0..states).filter(|&to| self.beginning[to] > NO_WEIGHT) {
+            self.forward.predecessors(row, Some(logs), to, &mut odds);
+            for from in (0..states).filter(|&from| odds[from] > 0.0) {
+                let moving = odds[from] * self.beginning[to];
+                self.moves.row_mut(from)[to] += moving;
+                factors[from] += moving / self.forward.records[row * states + from].ends;
             }
-            softmax(out);
-            return 1.0;
         }
-        for from in 0..states {
-            out[from] = records[from].probability * records[from].ends * matrix[from * states + to];
-            total += out[from];
-        }
-        total
     }
 
     /// Leaves its memory for the next pass.
     fn recycle(self, buffers: &mut Buffers) {
-        buffers.spell_weights.extend(self.begun);
-        buffers.spell_weights.extend(self.forward.ages.into_iter().map(|ages| ages.weights));
-        buffers.spell_records = self.records;
+        let weights = self.forward.states.into_iter().map(|state| state.ages.weights);
+        buffers
+            .spell_weights
+            .extend(self.tallies.into_iter().map(|tally| tally.begun).chain(weights));
+        buffers.spell_records = self.forward.records;
+    }
+}
+
+impl Forward {
+    /// Sets `out` in proportion to the chance of each state at `row`, given that a spell of state `to`
+    /// begins right after it.
+    fn predecessors(&self, row: usize, logs: Option<&[f64]>, to: usize, out: &mut [f64]) {
+        let records = &self.records[row * out.len()..][..out.len()];
+        for (from, record) in records.iter().enumerate() {
+            let moving = self.matrix.row(from)[to];
+            out[from] = match logs {
+                Some(logs) => logs[from] + record.ends.ln() + moving.ln(),
+                None => record.probability * record.ends * moving,
+            };
+        }
+        if logs.is_some() {
+            softmax(out);
+        }
     }
 }
 
@@ -135,35 +159,6 @@ pub(crate) fn forward_backward<S: Merge + Send>(
     })
 }
 
-fn filter(
-    trellis: Trellis<'_>,
-    spells: Spells<'_>,
-    rows: Range<usize>,
-    buffers: &mut Buffers,
-    visit: &mut Visit,
-) -> Result<Expectation> {
-    let (mut forward, mut found) =
-        (Forward::new(spells, &mut Vec::new()), Expectation::zero(trellis.states, ()));
-    let mut filtered = vec![Strip::default(); trellis.states];
-    for rows in blocks(rows) {
-        let memory = (&mut buffers.block, &mut buffers.states);
-        for_each_row(trellis, rows.clone(), memory, |row, is_start, densities| {
-            found.objective += forward.filter(is_start, densities)?;
-            for state in 0..filtered.len() {
-                filtered[state][row - rows.start] = forward.probabilities[state];
-            }
-            Some(())
-        })?;
-        visit(Posterior {
-            block: &mut buffers.block,
-            states: &mut filtered,
-            transitions: &[],
-            moves: &[],
-        });
-    }
-    Ok(found)
-}
-
 fn smooth(
     trellis: Trellis<'_>,
     spells: Spells<'_>,
@@ -173,14 +168,10 @@ fn smooth(
 ) -> Result<Expectation> {
     let (states, mut history) =
         (trellis.states, History::new(trellis, spells, rows.clone(), buffers)?);
-    let mut counts =
-        Expectation { objective: history.log_likelihood, ..Expectation::zero(states, ()) };
-    counts.spells = vec![SpellCounts::default(); states];
-    let mut beginning = vec![0.0; states];
     for block in blocks(rows.clone()).rev() {
         let (offsets, strips) =
             (block.start - rows.start..block.end - rows.start, &mut buffers.states[..states]);
-        smooth_block(&mut history, offsets, &mut beginning, strips, &mut counts);
+        smooth_block(&mut history, offsets, strips);
         buffers.block.select(block);
         visit(Posterior {
             block: &mut buffers.block,
@@ -189,24 +180,29 @@ fn smooth(
             moves: &[],
         });
     }
-    for (spells, lengths) in counts.spells.iter_mut().zip(&history.lengths) {
-        let by_length = (1..).zip(lengths.iter().rev().skip(MAX_LANES));
-        by_length.for_each(|(length, &count)| spells.add(length, false, count));
-    }
+    let counts = Expectation {
+        objective: history.log_likelihood,
+        initial: history.initial.clone(),
+        transitions: (0..states)
+            .flat_map(|from| &history.moves.row(from)[..states])
+            .copied()
+            .collect(),
+        spells: history.tallies.iter().map(Tally::counts).collect(),
+        ..Expectation::zero(states, ())
+    };
     history.recycle(buffers);
     Ok(counts)
 }
 
 kernel! {
-    /// Goes back over some rows, and writes their posteriors to `strips`. `beginning` carries, from each
-    /// row to the one before, the posterior probability that a spell of each state begins there.
-    fn smooth_block(simd, history: &mut History, rows: Range<usize>, beginning: &mut [f64], strips: &mut [Strip], counts: &mut Expectation) {
+    /// Goes back over some rows, and writes their posteriors to `strips`.
+    fn smooth_block(simd, history: &mut History, rows: Range<usize>, strips: &mut [Strip]) {
         // A known K unrolls the loops, which for a few states cost more than the arithmetic.
-        match beginning.len() {
-            2 => smooth_rows(simd, history, rows, &mut beginning[..2], strips, counts),
-            3 => smooth_rows(simd, history, rows, &mut beginning[..3], strips, counts),
-            4 => smooth_rows(simd, history, rows, &mut beginning[..4], strips, counts),
-            _ => smooth_rows(simd, history, rows, beginning, strips, counts),
+        match strips.len() {
+            2 => smooth_rows(simd, history, rows, strips, &mut [0.0; 2]),
+            3 => smooth_rows(simd, history, rows, strips, &mut [0.0; 3]),
+            4 => smooth_rows(simd, history, rows, strips, &mut [0.0; 4]),
+            states => smooth_rows(simd, history, rows, strips, &mut vec![0.0; states]),
         }
     }
 }
@@ -216,45 +212,36 @@ fn smooth_rows<S: Simd>(
     simd: S,
     history: &mut History,
     rows: Range<usize>,
-    beginning: &mut [f64],
     strips: &mut [Strip],
-    counts: &mut Expectation,
+    factors: &mut [f64],
 ) {
-    let states = beginning.len();
-    let (mut ended, mut odds) = (vec![0.0; states], vec![0.0; states]);
-    let (ended, odds) = (&mut ended[..states], &mut odds[..states]);
-    for row in rows.clone().rev() {
-        history.restore(row);
-        for to in 0..states {
-            if history.starts[row + 1] {
-                // The last spell of a sequence is cut short, so all that is known of it is its age.
-                let (ages, probability) =
-                    (&history.forward.ages[to], history.records[row * states + to].probability);
-                for (first, weight) in ages.beginnings(true) {
-                    history.begun[to][first] += probability * weight;
-                    counts.spells[to].add(row + 1 - first, true, probability * weight);
-                }
-            } else if beginning[to] > NO_WEIGHT {
-                let factor = beginning[to] / history.predecessors(row, to, odds);
-                for from in 0..states {
-                    counts.transitions[..states * states][from * states + to] +=
-                        odds[from] * factor;
-                    ended[from] += odds[from] * factor;
-                }
-            }
+    let (count, mut ratios) = (factors.len(), history.moves.zeros());
+    for (slot, row) in rows.enumerate().rev() {
+        let is_last = history.starts[row + 1];
+        match history.take_logs(row) {
+            _ if is_last => factors.fill(0.0),
+            Some(logs) => history.go_back_in_logs(row, &logs, factors),
+            None => history.go_back(simd, row, factors, &mut ratios),
         }
-        let History { forward, begun, lengths, .. } = history;
-        for state in 0..states {
-            let ended = std::mem::take(&mut ended[state]);
-            [strips[state][row - rows.start], beginning[state]] =
-                forward.ages[state].rewind(simd, ended, &mut begun[state], &mut lengths[state]);
-            counts.initial[state] += if history.starts[row] { beginning[state] } else { 0.0 };
+        let (states, tallies) =
+            (&mut history.forward.states[..count], &mut history.tallies[..count]);
+        let records = &history.forward.records[row * count..][..count];
+        for k in 0..count {
+            if is_last {
+                states[k].ages.cut_short(records[k], &mut tallies[k]);
+            }
+            [strips[k][slot], history.beginning[k]] =
+                states[k].ages.rewind(simd, records[k], factors[k], &mut tallies[k]);
+        }
+        if history.starts[row] {
+            history
+                .initial
+                .iter_mut()
+                .zip(&history.beginning)
+                .for_each(|(sum, first)| *sum += first);
         }
     }
 }
-
-/// A posterior probability below this is not followed back, so that no product is subnormal.
-const NO_WEIGHT: f64 = 1e-150;
 
 pub(crate) fn sample_paths(
     trellis: Trellis<'_>,
@@ -273,24 +260,25 @@ pub(crate) fn sample_paths(
     let (mut paths, mut drawn_from, mut odds) =
         (vec![0; draws * rows], vec![rows; draws], vec![0.0; states]);
     for row in (0..rows).rev() {
-        history.restore(row);
-        let is_last = history.starts[row + 1];
+        let (is_last, logs) = (history.starts[row + 1], history.take_logs(row));
+        let (forward, tallies) = (&mut history.forward, &mut history.tallies);
+        let records = &forward.records[row * states..][..states];
         for (path, first) in
             paths.chunks_mut(rows).zip(&mut drawn_from).filter(|draw| *draw.1 > row)
         {
-            let total = if is_last {
-                (0..states).for_each(|k| odds[k] = history.records[row * states + k].probability);
-                1.0
+            if is_last {
+                (0..states).for_each(|k| odds[k] = records[k].probability);
             } else {
-                history.predecessors(row, path[row + 1], &mut odds)
-            };
-            let state = pick(odds.iter().copied().enumerate(), total * uniform());
-            *first = pick(history.forward.ages[state].beginnings(is_last), uniform()).min(row);
+                forward.predecessors(row, logs.as_deref(), path[row + 1], &mut odds);
+            }
+            let state =
+                pick(odds.iter().copied().enumerate(), odds.iter().sum::<f64>() * uniform());
+            let beginnings = forward.states[state].ages.beginnings(records[state], is_last);
+            *first = pick(beginnings, uniform()).min(row);
             path[*first..=row].fill(state);
         }
-        let History { forward, begun, lengths, .. } = &mut history;
-        for (state, ages) in forward.ages.iter_mut().enumerate() {
-            ages.rewind(Scalar, 0.0, &mut begun[state], &mut lengths[state]);
+        for (k, state) in forward.states.iter_mut().enumerate() {
+            state.ages.rewind(Scalar, records[k], 0.0, &mut tallies[k]);
         }
     }
     Ok(paths)

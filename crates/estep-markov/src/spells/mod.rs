@@ -6,14 +6,19 @@
 //! row. The states then move as in an ordinary chain, by `Aₜ(i, j) = [i = j] (1 − H(i)) + H(i) Aᵢⱼ`
 //! (`forward`). The backward pass serves both smoothing and sampling (`backward`).
 //!
-//! No longest duration is set. An age is dropped once it cannot matter, whatever the later rows are,
-//! so a row costs K × (K + the ages that are left).
+//! The user sets no longest duration. An age is dropped once it cannot matter, whatever the later rows
+//! are. The law is cut at an age that hardly any spell reaches (`hazards`), and older spells go on as one
+//! (`tail`). So a row costs K × (K + the ages that are left), and those end at the cut.
 
 mod ages;
 mod backward;
+mod filter;
 mod forward;
+mod hazards;
+mod square;
+mod tail;
 mod viterbi;
 
 pub(crate) use backward::{forward_backward, sample_paths};
-pub(crate) use forward::{Forward, filter_each};
+pub(crate) use filter::{SpellFilter, endings_ahead, filter_each};
 pub(crate) use viterbi::viterbi;

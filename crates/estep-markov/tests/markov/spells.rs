@@ -7,12 +7,16 @@ use crate::support::*;
 
 const EXACT: [f64; 2] = [1e-11, 1.0];
 
-/// ln p(d), from the formula with its gamma functions written as a product.
-fn log_probability([mean, shape]: [f64; 2], length: usize) -> f64 {
-    let (excess, extra) = (mean - 1.0, length as f64 - 1.0);
-    let ways: f64 = (1..length).map(|i| ((shape + i as f64 - 1.0) / i as f64).ln()).sum();
-    let failures = if length > 1 { extra * (excess / (excess + shape)).ln() } else { 0.0 };
-    ways - shape * (excess / shape).ln_1p() + failures
+/// ln p(d) up to the `longest` d, from the formula with its gamma functions written as a product.
+fn log_probabilities([mean, shape]: [f64; 2], longest: usize) -> Vec<f64> {
+    let (excess, mut ways) = (mean - 1.0, 0.0);
+    let log = |extra: f64| {
+        let failures = if extra > 0.0 { extra * (excess / (excess + shape)).ln() } else { 0.0 };
+        let log = ways - shape * (excess / shape).ln_1p() + failures;
+        ways += ((shape + extra) / (extra + 1.0)).ln();
+        log
+    };
+    (0..longest).map(|extra| extra as f64).map(log).collect()
 }
 
 /// A [`Case`] whose matrix leads from spell to spell.
@@ -26,10 +30,16 @@ struct Semi {
 impl Semi {
     fn new(case: Case, laws: &[[f64; 2]]) -> Self {
         let logs = |&law: &[f64; 2]| {
-            let logs = Vec::from_iter((1..3000).map(|length| log_probability(law, length)));
-            Vec::from_iter((0..1000).map(|at| [logs[at], log_sum(logs[at..].iter().copied())]))
+            let logs = log_probabilities(law, case.values.len() + 2000);
+            let with_tail = |tail: &mut f64, &log: &f64| {
+                *tail = log_sum([*tail, log].into_iter());
+                Some([log, *tail])
+            };
+            let mut logs = Vec::from_iter(logs.iter().rev().scan(f64::NEG_INFINITY, with_tail));
+            logs.reverse();
+            logs
         };
-        Self { case, laws: laws.to_vec(), logs: laws.iter().map(logs).collect() }
+        Self { laws: laws.to_vec(), logs: laws.iter().map(logs).collect(), case }
     }
 
     /// The state and the length of each spell of a path through the first rows, with whether it is the
@@ -260,6 +270,46 @@ fn dropping_old_ages_loses_nothing_even_where_the_law_is_wrong() {
                 assert_close(&[rows.sum()], &[900.0], [1e-10, 0.0], "rows");
             });
         }
+    }
+}
+
+/// Two spells of over 2000 rows, of which the second is cut short, where the laws expect 20. The row before
+/// each may belong to either state.
+#[test]
+fn spells_far_beyond_the_cut_go_on_as_one_and_keep_their_likelihood() {
+    let spell = |length| [vec![15.0; 9], vec![7.5], vec![0.0; length]].concat();
+    let values = [spell(2100), spell(2300)].concat();
+    for (shape, tolerance) in [(1.0, 1e-13), (0.5, 1e-9), (6.0, 1e-9)] {
+        let case = Case::new(2, any_other, 15.0).on(&values, &[values.len()]);
+        let semi = Semi::new(case, &[[20.0, shape], [10.0, 3.0]]);
+        let total = semi.over_all_starts(|terms| log_sum(terms.iter().copied()));
+        let best = semi.over_all_starts(|terms| terms.iter().copied().fold(f64::MIN, f64::max));
+        semi.check(|chain, table| {
+            let (counts, path) = (chain.counts(table).unwrap(), chain.viterbi(table).unwrap());
+            let per_row = [counts.objective - total, path.log_joint - best].map(|x| x / 4420.0);
+            assert_close(&per_row, &[0.0; 2], [tolerance, 1.0], "error");
+
+            // The posterior of each doubtful row is the part of a row that it adds to its spell.
+            let smoothed = chain.smooth(table).unwrap();
+            let doubtful = [smoothed[(9, 0)], smoothed[(2119, 0)]];
+            assert!(doubtful.iter().all(|p| (0.2..0.9).contains(p)), "{doubtful:?}");
+            assert!((10..2110).chain(2120..4420).all(|row| smoothed[(row, 0)] > 1.0 - 1e-12));
+            let lengths = &counts.spells[0].by_length;
+            assert_close(&[lengths[2100][0], lengths[2300][1]], &doubtful, [1e-6, 0.0], "length");
+            assert_close(&counts.transitions, &[0.0, 1.0, 2.0, 0.0], EXACT, "moves");
+
+            let mut random = seeded(4);
+            let paths = chain.sample_paths(table, 1000, &mut || random.random()).unwrap();
+            let share = |row| paths.chunks(4420).filter(|path| path[row] == 0).count() as f64 / 1e3;
+            let wanted = [0.0, doubtful[0], 1.0, doubtful[1]];
+            assert_close(&[8, 9, 10, 2119].map(share), &wanted, [0.06, 1.0], "share");
+
+            let (mut online, mut sum) = (Filter::new(chain), 0.0);
+            for row in 0..values.len() {
+                sum += online.observe(&[0, 1].map(|k| semi.case.log_density(row, k))).unwrap();
+            }
+            assert_close(&[sum], &[counts.objective], EXACT, "online");
+        });
     }
 }
 
