@@ -8,7 +8,7 @@ use estep_model::{Ahead, Future, Merge, NO_ROW, Records, Result, Schema, WeightT
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Table, slice};
+use crate::arrays::{Array, Slices, Table, slice};
 use crate::error::fault;
 use crate::names::{Names, Wants};
 use crate::threads::run;
@@ -107,29 +107,42 @@ pub(crate) struct Arranged {
     values: Option<Array>,
     inputs: Option<Array>,
     weights: Option<Array>,
-    labels: Option<Vec<i64>>,
+    labels: Option<Array>,
     without_inputs: Vec<usize>,
 }
 
-/// `groups` has the sequence of each row, counted as they first occur, and any names for them.
-#[pyfunction]
-pub(crate) fn arrange_rows(
-    py: Python<'_>,
-    model: (Names, Wants),
-    table: Table<'_>,
-    groups: Option<(PyReadonlyArray1<'_, usize>, Vec<String>)>,
+impl Arranged {
+    pub(crate) fn new(arranged: estep_model::Arranged<'_>, schema: &Schema) -> Self {
+        let rows: usize = arranged.order.lengths.iter().sum();
+        let changed = |cells: Cow<'_, [f64]>, shape: &[usize]| match cells {
+            Cow::Owned(cells) if !cells.is_empty() => Some(Array::new(shape, cells)),
+            _ => None,
+        };
+        let labels = arranged.labels.iter().map(|label| label.map_or(-1.0, |label| label as f64));
+        Self {
+            values: changed(arranged.values, &[rows, schema.columns]),
+            inputs: changed(arranged.inputs, &[rows, schema.coded_inputs()]),
+            weights: changed(arranged.weights, &[rows]),
+            labels: changed(labels.collect(), &[rows]),
+            without_inputs: arranged.without_inputs,
+            order: Order(arranged.order),
+        }
+    }
+}
+
+/// The sequence of each row, counted as they first occur, and any names for them.
+pub(crate) type Sequences<'py> = (PyReadonlyArray1<'py, usize>, Vec<String>);
+
+/// The rows as they are given. Sparse ones are one column of zeros, since Python moves them itself.
+pub(crate) fn records<'a>(
+    slices: Slices<'a>,
+    schema: &Schema,
+    groups: Option<Sequences<'_>>,
     times: Option<TimeColumn<'_>>,
     times_may_be_labels: bool,
-) -> PyResult<Arranged> {
-    let (names, needs) = model;
-    let (mut schema, slices) = (names.schema().map_err(fault)?, table.slices()?);
-    // Python moves sparse rows itself. Here one column of zeros stands in for them.
-    let is_sparse = slices.sparse.is_some();
-    let values = slices.sparse.as_ref().map_or(slices.values.into(), |sparse| {
-        schema.columns = 1;
-        vec![0.0; sparse.rows()].into()
-    });
-    let times = match times.map_or(Ok(None), |times| times.parse(&schema)) {
+) -> PyResult<Records<'a>> {
+    let zeros = slices.sparse.as_ref().map(|sparse| vec![0.0; sparse.rows()].into());
+    let times = match times.map_or(Ok(None), |times| times.parse(schema)) {
         Err(_) if times_may_be_labels || schema.step == Some(Step::Row) => None,
         times => times?,
     };
@@ -140,8 +153,8 @@ pub(crate) fn arrange_rows(
         ),
         None => (slices.lengths.iter().copied().enumerate().collect(), Vec::new()),
     };
-    let records = Records {
-        values,
+    Ok(Records {
+        values: zeros.unwrap_or(slices.values.into()),
         inputs: slices.inputs.into(),
         weights: slices.weights.into(),
         labels: slices.labels,
@@ -149,24 +162,26 @@ pub(crate) fn arrange_rows(
         groups,
         times,
         times_may_be_labels,
-    };
+    })
+}
+
+#[pyfunction]
+pub(crate) fn arrange_rows(
+    py: Python<'_>,
+    model: (Names, Wants),
+    table: Table<'_>,
+    groups: Option<Sequences<'_>>,
+    times: Option<TimeColumn<'_>>,
+    times_may_be_labels: bool,
+) -> PyResult<Arranged> {
+    let (names, needs) = model;
+    let (mut schema, slices) = (names.schema().map_err(fault)?, table.slices()?);
+    let is_sparse = slices.sparse.is_some();
+    schema.columns = if is_sparse { 1 } else { schema.columns };
+    let records = records(slices, &schema, groups, times, times_may_be_labels)?;
     run(py, 1, || {
-        let arranged = records.arrange(&schema, &needs.into())?;
-        let rows: usize = arranged.order.lengths.iter().sum();
-        let changed = |cells: Cow<'_, [f64]>, shape: &[usize]| match cells {
-            Cow::Owned(cells) if !cells.is_empty() => Some(Array::new(shape, cells)),
-            _ => None,
-        };
-        let labels = arranged.labels.iter().map(|label| label.map_or(-1, |label| label as i64));
-        Ok(Arranged {
-            values: changed(arranged.values, &[rows, schema.columns]).filter(|_| !is_sparse),
-            inputs: changed(arranged.inputs, &[rows, schema.coded_inputs()]),
-            weights: changed(arranged.weights, &[rows]),
-            labels: (arranged.order.has_moved() && !arranged.labels.is_empty())
-                .then(|| labels.collect()),
-            without_inputs: arranged.without_inputs,
-            order: Order(arranged.order),
-        })
+        let found = Arranged::new(records.arrange(&schema, &needs.into())?, &schema);
+        Ok(Arranged { values: found.values.filter(|_| !is_sparse), ..found })
     })
 }
 
@@ -224,13 +239,20 @@ impl Coming {
         Self { each: vec![ahead], order: None }
     }
 
+    /// `each` follows the sequences of this `order`.
+    pub(crate) fn after(
+        py: Python<'_>,
+        order: estep_model::Order,
+        each: Vec<Ahead>,
+    ) -> PyResult<Self> {
+        Ok(Self { each, order: Some(Py::new(py, Order(order))?) })
+    }
+
     /// What `write` makes of each time, if all are known. The sequences come as they were given.
     fn times<T>(&self, write: impl Fn(Moment) -> Option<T>) -> Option<Vec<T>> {
-        let mut each: Vec<_> =
-            self.order.as_ref()?.get().0.sequences.iter().zip(&self.each).collect();
-        each.sort_by_key(|(number, _)| **number);
-        let steps =
-            each.into_iter().flat_map(|(_, ahead)| (0..ahead.steps).map(move |step| (ahead, step)));
+        let each =
+            self.order.as_ref().map(|_| self.turns())?.into_iter().map(|turn| &self.each[turn]);
+        let steps = each.flat_map(|ahead| (0..ahead.steps).map(move |step| (ahead, step)));
         steps.map(|(ahead, step)| write(ahead.time(step)?)).collect()
     }
 }
@@ -257,6 +279,18 @@ impl Coming {
             (None, None) => Ok(vec![Ahead::untimed(steps)]),
         };
         Ok(Self { each: each.map_err(fault)?, order })
+    }
+
+    /// The places of the arranged sequences, in the order that they were given in.
+    fn turns(&self) -> Vec<usize> {
+        let mut turns = Vec::from_iter(0..self.each.len());
+        turns.sort_by_key(|&turn| self.order.as_ref().map(|order| order.get().0.sequences[turn]));
+        turns
+    }
+
+    /// Whether all the times are known.
+    fn has_times(&self) -> bool {
+        self.times(Some).is_some()
     }
 
     /// The times as their column would write them.

@@ -1,7 +1,7 @@
 //! Fits and selections, with progress and Ctrl-C.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
 use crate::error::fault;
-use crate::model::{Groups, Model};
+use crate::model::{Groups, Model, Parts};
 use crate::names::Names;
 use crate::registry::{family, structure};
 use crate::remote::{self, Call, Elsewhere};
@@ -35,7 +35,7 @@ pub(crate) struct Options {
 
 /// A kind, the numbers of states and of components in each, a structure, any groups, the number
 /// of lags, whether there are durations, and whether classes are by subject.
-#[derive(FromPyObject)]
+#[derive(Clone, FromPyObject)]
 pub(crate) struct Shape(String, usize, usize, String, Groups, usize, bool, bool);
 
 impl Shape {
@@ -127,6 +127,24 @@ impl Options {
         }
     }
 
+    /// [`Self::run`] for `work` that has its rows. The callback gets the number of groups `done`.
+    pub(crate) fn run_for_groups<T: Send>(
+        &self,
+        py: Python<'_>,
+        done: &AtomicUsize,
+        work: impl FnOnce(&Em, &Monitor) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let monitor = Arc::new(Monitor::default());
+        let em = self.em(monitor.clone());
+        let report = |py: Python<'_>, _: Option<()>| {
+            let done = (done.load(Ordering::Relaxed),);
+            self.on_progress.iter().try_for_each(|callback| callback.call1(py, done).map(drop))
+        };
+        let stop = || monitor.stopped.store(true, Ordering::Relaxed);
+        // The work is served for as long as it holds the sender.
+        run_served(py, self.threads, |_sender| work(&em, &monitor), report, stop)
+    }
+
     fn em(&self, monitor: Arc<Monitor>) -> Em {
         let em =
             Em::default().iterations(self.iterations).tolerance(self.tolerance).seed(self.seed);
@@ -134,7 +152,10 @@ impl Options {
         let search =
             if self.search && self.thorough { Search::Thorough } else { self.search.into() };
         self.restarts.into_iter().fold(em, Em::restarts).search(search).on_update(move |now| {
-            locked(&monitor.latest).1 = Some(*now);
+            // Threads that fit different groups must not wait for each other.
+            if let Ok(mut latest) = monitor.latest.try_lock() {
+                latest.1 = Some(*now);
+            }
             match monitor.is_stopped() {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
@@ -182,6 +203,35 @@ pub(crate) enum Goal {
     Start(Py<Model>),
     /// The best model with the zeros and fixed fields of a template.
     Template((Py<Model>,)),
+    /// The best structural model with these components.
+    Structural(Parts),
+}
+
+impl Goal {
+    pub(crate) fn fit(
+        &self,
+        dataset: &Dataset<'_>,
+        names: &Names,
+        em: &Em,
+        monitor: &Monitor,
+    ) -> Result<Fit<AnyModel>> {
+        let search = |spec: Spec| {
+            monitor.begin(spec.states);
+            spec.fit_on(dataset, em)
+        };
+        match self {
+            Self::Shape(shape) => search(shape.clone().spec(names)?),
+            Self::Structural(parts) => search(crate::structural::spec(parts, names)?),
+            Self::Start(start) => {
+                monitor.begin(start.get().model.states());
+                dataset.refine(start.get().model.clone(), em)
+            }
+            Self::Template((template,)) => {
+                monitor.begin(template.get().model.states());
+                dataset.search(&template.get().model, em)
+            }
+        }
+    }
 }
 
 #[pyfunction]
@@ -194,21 +244,7 @@ pub(crate) fn fit(
 ) -> PyResult<Record> {
     options.run(py, &passed, |dataset, sizing, em, monitor| {
         let clock = Instant::now();
-        let fit = match goal {
-            Goal::Shape(shape) => {
-                let spec = shape.spec(&names)?;
-                monitor.begin(spec.states);
-                spec.fit_on(dataset, em)?
-            }
-            Goal::Start(start) => {
-                monitor.begin(start.get().model.states());
-                dataset.refine(start.get().model.clone(), em)?
-            }
-            Goal::Template((template,)) => {
-                monitor.begin(template.get().model.states());
-                dataset.search(&template.get().model, em)?
-            }
-        };
+        let fit = goal.fit(dataset, &names, em, monitor)?;
         Record::new(&fit, clock.elapsed().as_secs_f64(), sizing, &names)
     })
 }

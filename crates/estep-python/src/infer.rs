@@ -2,7 +2,7 @@
 
 use estep_model::faer::Mat;
 use estep_model::{
-    AnyModel, Beliefs, Error, Forecast, Given, Model as _, Result, Score, central, seeded,
+    AnyModel, Beliefs, Data, Error, Forecast, Given, Model as _, Result, Score, central, seeded,
 };
 use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1};
@@ -220,12 +220,20 @@ pub(crate) fn forecast(
     coming: &Coming,
     level: Option<f64>,
 ) -> PyResult<Ahead> {
-    table.run(threads, |data| {
-        let each = data.sequences().zip(coming.each.iter().cycle());
-        let futures = Vec::from_iter(each.map(|(_, next)| (next.steps, &next.inputs[..])));
-        let quantiles = |ends: &[f64]| model.model.forecast_quantiles_each(data, &futures, ends);
-        ahead(model.model.forecast_each(data, &futures)?, level, quantiles)
-    })
+    table.run(threads, |data| forecast_after(&model.model, data, &coming.each, level))
+}
+
+/// `coming` has the rows after each sequence, or one entry for all.
+pub(crate) fn forecast_after(
+    model: &AnyModel,
+    data: Data<'_>,
+    coming: &[estep_model::Ahead],
+    level: Option<f64>,
+) -> Result<Ahead> {
+    let each = data.sequences().zip(coming.iter().cycle());
+    let futures = Vec::from_iter(each.map(|(_, next)| (next.steps, &next.inputs[..])));
+    let quantiles = |ends: &[f64]| model.forecast_quantiles_each(data, &futures, ends);
+    ahead(model.forecast_each(data, &futures)?, level, quantiles)
 }
 
 /// New rows, and their hidden states.

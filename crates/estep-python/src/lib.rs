@@ -3,6 +3,7 @@
 
 mod arrange;
 mod arrays;
+mod by_group;
 mod cells;
 mod checks;
 mod error;
@@ -23,6 +24,7 @@ mod _core {
     use crate::{
         arrange::{Coming, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
         arrays::checksum,
+        by_group::{ByGroup, GroupModel, Panel, about_groups, parse_saved},
         cells::{missing_numbers, numbers, spellings, tally},
         checks::{fill, score_rows, signal},
         error::{Fault, Impossible},

@@ -231,19 +231,19 @@ impl Model {
         self.text.clone().map_or_else(|| run(py, 1, || Ok(self.summary.to_string())), Ok)
     }
 
-    /// `record` is the log-likelihood, whether the fit converged, its seconds and its trace.
-    fn save(
+    /// The model file. `record` is the log-likelihood, whether the fit converged, its seconds and its trace.
+    fn to_json(
         &self,
         py: Python<'_>,
-        path: PathBuf,
         names: Names,
         record: Option<(f64, bool, f64, Vec<f64>)>,
-    ) -> PyResult<()> {
+    ) -> PyResult<String> {
         let record = record.as_ref().map(|&(log_likelihood, converged, seconds, ref trace)| {
             FitRecord { log_likelihood, converged, seconds, trace }
         });
         let summary = attach(self.summary.clone(), Some(&names)).map_err(fault)?;
-        self.file(py, summary.schema())?.write(path, record).map_err(file_fault)
+        let file = self.file(py, summary.schema())?;
+        Ok(py.detach(|| file.to_json(record)))
     }
 
     /// A pickle holds the model file, with its numbers in binary, and so opens in later versions.
@@ -279,7 +279,7 @@ pub(crate) fn unpickle(py: Python<'_>, bytes: &[u8], text: String) -> PyResult<M
     opened(py, &|| ModelFile::from_bytes("the pickle", bytes), Some(text))
 }
 
-fn opened(
+pub(crate) fn opened(
     py: Python<'_>,
     read: &(dyn Fn() -> Result<ModelFile, FileError> + Sync),
     text: Option<String>,

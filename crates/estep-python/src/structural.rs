@@ -1,22 +1,28 @@
 //! The shape of a structural model.
 
 use estep_model::estep_structural::{Shape, Structural};
-use estep_model::{AnyModel, Result, Summary};
+use estep_model::{AnyModel, Kind, Result, Spec, Summary};
 use pyo3::prelude::*;
 
 use crate::model::{Model, Parts};
 use crate::names::Names;
 use crate::threads::run;
 
-/// A template for a search on sequences of about so many `rows`. Its shape counts a factor that drifts as one input.
+/// The model to search for. The `parts` count a factor that drifts as one input.
+pub(crate) fn spec(parts: &Parts, names: &Names) -> Result<Spec> {
+    let (trend, seasons, cycle, autoregression, drifting) = parts.clone();
+    let (mut spec, drifting) =
+        (Spec::new(Kind::Structural, 1), names.schema()?.coded_last(drifting));
+    let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
+    spec.shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
+    Ok(spec)
+}
+
+/// A template for a search on sequences of about so many `rows`.
 #[pyfunction]
 pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names, rows: f64) -> PyResult<Model> {
-    let (trend, seasons, cycle, autoregression, drifting) = shape;
     run(py, 1, || {
-        let schema = names.schema()?;
-        let (inputs, drifting) = (schema.coded_inputs(), schema.coded_last(drifting));
-        let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
-        let shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
+        let (shape, inputs) = (spec(&shape, &names)?.shape, names.schema()?.coded_inputs());
         let model = AnyModel::from(Structural::new(&shape.supported_by(rows)?, inputs)?);
         let summary = Summary::of_model(&model);
         Model::named(model, summary, Some(&names))

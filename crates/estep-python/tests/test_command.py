@@ -61,6 +61,9 @@ def test_every_model_file_opens_and_is_saved_whole(tmp_path: Path, path: Path) -
     model = estep.load(path)
     model.save(tmp_path / "copy.json")
     copy = estep.load(tmp_path / "copy.json")
+    if isinstance(model, estep.ByGroup):
+        assert (tmp_path / "copy.json").read_text("utf-8") == path.read_text("utf-8")
+        model, copy = model.estimators_["north"], copy.estimators_["north"]
     assert_same_bits(copy, model)
     assert (copy.get_params(), copy.summary()) == (model.get_params(), model.summary())
     # From the attributes alone.
@@ -77,7 +80,7 @@ def test_a_bad_file_is_named(tmp_path: Path) -> None:
 
 def test_the_examples_in_the_manual_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
-    for page in ["README.md", "docs/python.md", "docs/uncertainty.md"]:
+    for page in ["README.md", "docs/python.md", "docs/groups.md", "docs/uncertainty.md"]:
         blocks = (ROOT / page).read_text("utf-8").split("```python\n")[1:]
         assert blocks
         exec("".join(block.partition("```")[0] for block in blocks), {})

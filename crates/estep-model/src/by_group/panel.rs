@@ -69,11 +69,6 @@ impl<'a> Panel<'a> {
         &self.split
     }
 
-    /// The rows of the whole table.
-    pub fn records(&self) -> &Records<'a> {
-        &self.records
-    }
-
     /// The rows of a group, read as they would be if they were alone. They take the symbols, the
     /// levels and the step of a `fitted` model if there is one, and otherwise show their own. An
     /// error counts the rows of the whole table.
@@ -90,9 +85,12 @@ impl<'a> Panel<'a> {
         work: impl FnOnce(&GroupRows) -> Result<T>,
     ) -> Result<T> {
         let rows = self.rows(group, needs, fitted)?;
-        work(&rows).map_err(|error| {
-            in_table(rows.arranged.order.as_given(error, &rows.schema), self.split.rows(group))
-        })
+        work(&rows).map_err(|error| self.as_given(group, &rows, error))
+    }
+
+    /// An error about the arranged `rows` of a group, with the row numbers of the whole table.
+    pub fn as_given(&self, group: usize, rows: &GroupRows, error: Error) -> Error {
+        in_table(rows.arranged.order.as_given(error, &rows.schema), self.split.rows(group))
     }
 
     /// `work` on the rows of a group and on its model.

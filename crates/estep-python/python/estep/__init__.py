@@ -6,12 +6,13 @@
 [0, 0, 0, 0, 1, 1, 1, 1, 1]
 """
 
+from ._by_group import ByGroup
 from ._checks import RowScores, Signal
 from ._core import VERSION as __version__
-from ._files import load
 from ._hmm import HMM
 from ._hmmlearn import GMMHMM, CategoricalHMM, GaussianHMM, PoissonHMM
 from ._lgssm import LGSSM
+from ._load import load
 from ._mixture import Mixture
 from ._online import Online
 from ._registry import families
@@ -26,6 +27,7 @@ __all__ = [
     "GMMHMM",
     "HMM",
     "LGSSM",
+    "ByGroup",
     "CategoricalHMM",
     "Components",
     "FitWarning",

@@ -77,10 +77,14 @@ class InMemory:
         return table.scaled(_core.sampling_scale([table.weight_totals()], is_declared))
 
 
+def is_on_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def open_input(
     X: Any, is_sequential: bool, takes_vector: bool, takes_sparse: bool, n_jobs: int | None
 ) -> Input:
-    if hasattr(type(X), "__dask_graph__"):
+    if is_on_dask(X):
         from ._dask import OnDask
 
         return OnDask(X, is_sequential, takes_vector, n_jobs and threads(n_jobs))

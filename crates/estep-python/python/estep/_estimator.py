@@ -21,7 +21,7 @@ from ._future import coming_rows
 from ._layout import FamilyChoice, Key, Layout, Terms, listed
 from ._options import Options, Progress, RandomState, amount, flag, whole
 from ._page import framed_page, time_labels
-from ._reading import Reader
+from ._reading import Plan, Reader
 from ._registry import FAMILIES, MIXED, family_named, structure_named
 from ._results import Output
 from ._roles import Roles, join_trials
@@ -30,7 +30,7 @@ from ._uncertainty import Intervals, StandardErrors
 from ._warnings import warn_of_fit
 
 if TYPE_CHECKING:
-    from ._core import _Needs, _Record, _Shape
+    from ._core import _Goal, _Needs, _Record, _Shape
 
 Path = str | PathLike[str]
 RECORD_ATTRIBUTES = ("log_likelihood_", "converged_", "n_iter_", "trace_")
@@ -111,6 +111,10 @@ class Estimator(DensityMixin, BaseEstimator):
         lags, durations = whole("lags", self.lags, 0), flag("durations", self.durations)
         by_subject = self._is_by_subject()
         return kind, states, components or 1, covariance, layout.groups, lags, durations, by_subject
+
+    def _goal(self, layout: Layout) -> "_Goal":
+        """What a fit with no start searches for."""
+        return self._shape(layout)
 
     def _is_by_subject(self) -> bool:
         if not isinstance(self.subject, str | bool | None):
@@ -225,7 +229,7 @@ class Estimator(DensityMixin, BaseEstimator):
         backend = None if cells.frame is None else cells.frame.implementation.value
         return replace(_plans.with_roles(layout, cells, roles), backend=backend), roles
 
-    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
+    def _plan_fit(self, X: Any, roles: Roles, start: Fitted | None = None) -> tuple[Input, Plan]:
         needs, owner = self._needs(), type(self).__name__
         source, roles = self._open(X, roles, start.layout.width if start else None)
         is_untold = roles.time is None and roles.step is None and roles.time_format is None
@@ -241,7 +245,11 @@ class Estimator(DensityMixin, BaseEstimator):
                 layout = layout.with_symbols(dict(zip(nominal, alphabets, strict=True)))
             layout = _plans.with_factors(source, layout, found)
         reader = Reader(owner, is_untold and start is not None and _has_only_labels(start.layout))
-        data = source.read(replace(layout, needs=needs), roles, reader)
+        return source, Plan(replace(layout, needs=needs), roles, reader)
+
+    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
+        source, plan = self._plan_fit(X, roles, start)
+        data = source.read(*plan)
         if isinstance(data, Table) and data.weights is not None and not data.weights.any():
             raise ValueError("sample_weight is zero for every row")
         return data
@@ -404,9 +412,17 @@ class Estimator(DensityMixin, BaseEstimator):
         self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
     ) -> tuple[_core.Model, Dataset]:
         """The model, and X read for it. If `weighted`, the column of weights that the fit had is
-        used again."""
-        fitted, reader = self._current(), reader or Reader(type(self).__name__)
-        layout = fitted.reading
+        used again. `ByGroup` passes a table that it has read already."""
+        fitted = self._current()
+        if isinstance(X, Table):
+            return fitted.model, X
+        source, plan = self._plan_use(fitted.reading, X, roles, weighted, reader)
+        return fitted.model, source.read(*plan)
+
+    def _plan_use(
+        self, layout: Layout, X: Any, roles: Roles, weighted: bool, reader: Reader | None = None
+    ) -> tuple[Input, Plan]:
+        reader = reader or Reader(type(self).__name__)
         source, roles = self._open(X, roles, layout.width)
         if self._fitted is None:
             # The model is `init`, so X is read as a fit would read it.
@@ -423,7 +439,7 @@ class Estimator(DensityMixin, BaseEstimator):
                 time = self._implied_time(source.cells, dates, layout.step)
                 roles = _plans.with_time(source, roles, time)
             layout = _plans.with_roles(layout, source.cells, roles)
-        return fitted.model, source.read(layout, roles, reader)
+        return source, Plan(layout, roles, reader)
 
     def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
         """Subclasses may insist on the order of the columns. Here they are found by name."""
@@ -514,8 +530,7 @@ class Estimator(DensityMixin, BaseEstimator):
 
     def save(self, path: Path) -> None:
         """Writes the model file, which `estep.load` and the command read."""
-        fitted = self._current()
-        fitted.model.save(path, fitted.layout.core_names(), fitted.record)
+        _core.write(path, self._current().to_json())
 
     def report(
         self,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._estimator import Estimator, Path
-from ._fitted import Fitted, read_file
+from ._estimator import Estimator
+from ._fitted import Fitted
 from ._hmm import HMM
 from ._hmmlearn import GMMHMM, CategoricalHMM, GaussianHMM, PoissonHMM
 from ._lgssm import LGSSM
@@ -13,19 +13,8 @@ from ._sklearn import GaussianMixture
 from ._structural import Structural
 
 
-def load(path: Path) -> Any:
-    """The fitted estimator in a model file, from `save` or from the command.
-
-    It is of scikit-learn's or hmmlearn's kind where one suits, and otherwise a `Mixture`, an `HMM`,
-    an `LGSSM` or a `Structural`.
-
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     Mixture(1, family="poisson").fit([[2], [4]]).save(f"{folder}/model.json")
-    ...     load(f"{folder}/model.json").rates_.round(2).tolist()
-    [[3.0]]
-    """
-    fitted = read_file(path)
+def estimator_of(fitted: Fitted) -> Estimator:
+    """An estimator that has this model, and the parameters that would fit one like it."""
     model, layout = fitted.model, fitted.layout
     estimator = _class_for(fitted)()
     inputs, offset, covariates = layout.terms()

@@ -60,6 +60,9 @@ class Fitted:
         """The layout, with what the model asks of the rows."""
         return replace(self.layout, needs=self.model.needs)
 
+    def to_json(self) -> str:
+        return self.model.to_json(self.layout.core_names(), self.record)
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no rows of the data."""
         return vars(replace(self, excerpt=None))
@@ -67,7 +70,11 @@ class Fitted:
 
 def read_file(path: str | PathLike[str]) -> Fitted:
     text = Path(path).read_bytes()
-    model = call(_core.parse, str(path), text, None)
+    return with_record(call(_core.parse, str(path), text, None), text)
+
+
+def with_record(model: _core.Model, text: str | bytes) -> Fitted:
+    """A model, with what the `text` of its file says of its fit."""
     try:
         # Converting the parameters' digits a second time would take longer than all the rest.
         fit = json.loads(text, parse_float=str)["fit"]

@@ -1,7 +1,7 @@
 """The table of inputs for the rows to come."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core, _symbols
 from ._cells import Cells
@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from ._core import _Future
 
 
+T = TypeVar("T")
+
+
 def coming_rows(
-    match: Callable[["_Future | None"], _core.Coming],
+    match: Callable[["_Future | None"], T],
     future: Any,
     layout: Layout,
     group: str | None = None,
     is_timed: bool = False,
-) -> _core.Coming:
+) -> T:
     """What `match` makes of `future`, with any column of this `group`, and times if they count."""
     if (future is None) == bool(layout.inputs):
         raise ValueError(

@@ -31,7 +31,7 @@ class Options:
     search: bool
     thorough: bool
     threads: int
-    on_progress: Callable[[int, int, float, float | None], None] | None
+    on_progress: Callable[..., None] | None
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -86,7 +86,10 @@ class Progress:
 
     def __call__(self, states: int, update: int, objective: float, search: float | None) -> None:
         doing = f"update {update}" if search is None else f"searching, {search:.0%} done"
-        line, now = f"K = {states}: {doing}, objective {objective:.4f}", time.monotonic()
+        self.show(f"K = {states}: {doing}, objective {objective:.4f}")
+
+    def show(self, line: str) -> None:
+        now = time.monotonic()
         if line != self.line and now - self.shown >= self.pause:
             self.line, self.shown = line, now
             print(f"{now - self.began:6.1f} s  {line}", flush=True)

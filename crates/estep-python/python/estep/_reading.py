@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from ._roles import Roles
 from ._table import Table, explain
 from ._times import INDEX, Times, read_times
 
+if TYPE_CHECKING:
+    from ._core import _Arranged, _Keys
+
 
 class Reader(NamedTuple):
     #: What messages call the model.
@@ -22,6 +25,14 @@ class Reader(NamedTuple):
     times_may_be_labels: bool = False
     #: Whether the sequences must be known to the native module, as for a forecast.
     needs_order: bool = False
+
+
+class Plan(NamedTuple):
+    """How X is to be read."""
+
+    layout: Layout
+    roles: Roles
+    reader: Reader
 
 
 def read_cells(cells: Cells, layout: Layout, roles: Roles, owner: str) -> Table:
@@ -56,35 +67,49 @@ def read_cells(cells: Cells, layout: Layout, roles: Roles, owner: str) -> Table:
 
 def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Table:
     """The rows as the model takes them. Its layout has the step that they turned out to have."""
-    table = read_cells(cells, layout, roles, reader.owner)
-    times = None
-    if roles.time is not None and layout.needs[0]:
-        times = time_of(cells, roles.time, roles.time_format)
-    elif roles.step is not None and layout.step != "row":
-        raise ValueError("step needs a model of sequences, and times: name their column as time")
+    table, times = read_cells(cells, layout, roles, reader.owner), times_of(cells, layout, roles)
     has_gaps = _has_gaps(table.inputs) or _has_gaps(table.weights)
     is_plain = times is None and roles.groups is None and not has_gaps and not layout.factors
     if is_plain and not reader.needs_order:
         return table
 
-    ids = groups = None
-    if roles.groups is not None:
-        if isinstance(roles.groups, str):
-            ids, names, codes = _sequences(cells.series(find(cells, roles.groups, "groups")))
-        else:
-            ids, names, codes = _sequences(role_of(cells, roles.groups, "groups"))
-        groups = codes, names
+    ids, groups = sequences_of(cells, roles)
     try:
         model, lenient = (layout.core_names(), layout.needs), reader.times_may_be_labels
         arranged = _core.arrange_rows(model, table, groups, times and times.cells, lenient)
     except _core.Fault as fault:
         raise explain(fault, layout) from None
+    return arranged_table(table, arranged, ids, times)
+
+
+def times_of(cells: Cells, layout: Layout, roles: Roles) -> Times | None:
+    """The times of the rows, if they are more than labels to the model."""
+    if roles.time is not None and layout.needs[0]:
+        return time_of(cells, roles.time, roles.time_format)
+    if roles.step is not None and layout.step != "row":
+        raise ValueError("step needs a model of sequences, and times: name their column as time")
+    return None
+
+
+def sequences_of(cells: Cells, roles: Roles) -> "tuple[list[Any], _Keys] | tuple[None, None]":
+    """`numbered` for any groups."""
+    if roles.groups is None:
+        return None, None
+    if isinstance(roles.groups, str):
+        return numbered(cells.series(find(cells, roles.groups, "groups")), "groups")
+    return numbered(role_of(cells, roles.groups, "groups"), "groups")
+
+
+def arranged_table(
+    table: Table, arranged: "_Arranged", ids: Sequence[Any] | None, times: Times | None
+) -> Table:
+    """What the native module has made of the rows of `table`."""
     order, labels = arranged["order"], arranged["labels"]
     positions, sources = order.moves() or (None, None)
     step, time_format = order.timing()
     is_one = table.lengths is None and ids is None
     values = table.values if arranged["values"] is None else arranged["values"]
-    if cells.is_sparse and sources is not None:
+    if sources is not None and not isinstance(values, np.ndarray):
         if (sources < 0).any():
             raise ValueError(
                 "some time steps have no row, and a sparse matrix cannot have missing rows; "
@@ -92,17 +117,17 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
             )
         values = values[sources]
     return Table(
-        replace(layout, step=step, time_format=time_format) if times else layout,
+        replace(table.layout, step=step, time_format=time_format) if times else table.layout,
         values=values,
         inputs=table.inputs if arranged["inputs"] is None else arranged["inputs"],
         lengths=None if is_one else order.sequences()[0].astype(np.uintp),
         weights=table.weights if arranged["weights"] is None else arranged["weights"],
-        labels=table.labels if labels is None else np.array(labels, np.int64),
+        labels=None if labels is None else labels.astype(np.int64),
         sources=sources,
         positions=positions,
         without_inputs=arranged["without_inputs"],
         ids=ids,
-        frame=cells.frame,
+        frame=table.frame,
         order=order,
         later=times.later if times else None,
     )
@@ -132,12 +157,12 @@ def read_columns(
     return values
 
 
-def _sequences(groups: Any) -> tuple[list[Any], list[str], NDArray[np.uintp]]:
-    """The ids in the order in which they first occur, their names, and the sequence of each row."""
+def numbered(groups: Any, role: str) -> tuple[list[Any], "_Keys"]:
+    """The ids in the order in which they first occur, with each row's number and their names."""
     ids, codes = distinct(groups)
     first, keys = np.unique(codes, return_index=True)[1], _symbols.keys(ids)
     if missing := [row for row, key in zip(first, keys, strict=True) if key is None]:
-        raise ValueError(f"row {min(missing)}, groups: the id is missing")
+        raise ValueError(f"row {min(missing)}, {role}: the id is missing")
     numbers_of: dict[str | None, int] = {}
     sequences = np.empty(len(ids), np.uintp)
     kept: list[Any] = []
@@ -146,7 +171,7 @@ def _sequences(groups: Any) -> tuple[list[Any], list[str], NDArray[np.uintp]]:
             numbers_of[keys[code]] = len(kept)
             kept.append(ids[code])
         sequences[code] = numbers_of[keys[code]]
-    return kept, [str(name) for name in _symbols.spellings(kept)], sequences[codes]
+    return kept, (sequences[codes], [str(name) for name in _symbols.spellings(kept)])
 
 
 def time_cells(cells: Cells, given: Any) -> Any:

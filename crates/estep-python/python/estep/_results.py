@@ -1,7 +1,7 @@
 """Results as arrays, or as frames of the library that the data came from."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals as nw
 import numpy as np
@@ -62,6 +62,8 @@ class Output(NamedTuple):
 
     def of(self, result: NDArray[Any], frame: nw.DataFrame[Any] | None) -> Any:
         """The result as the caller gets it, for rows that came in `frame`."""
+        if frame is OF_GROUP:
+            return GroupResult(result, self)
         frame = frame if self.framed else None
         if not self.symbols:
             return beside(frame, result, self.names)
@@ -70,6 +72,17 @@ class Output(NamedTuple):
         if frame is None:
             return np.column_stack(columns)
         return _indexed(_frame_of_cells(self.names, columns, frame.implementation), frame)
+
+
+class GroupResult(NamedTuple):
+    """The result for the rows of one group, which is yet to be joined to those of the others."""
+
+    values: NDArray[Any]
+    output: Output
+
+
+#: In the place of a frame, it asks for a `GroupResult`.
+OF_GROUP = cast("nw.DataFrame[Any]", object())
 
 
 def numbered(stem: str, count: int) -> list[str]:
@@ -90,6 +103,8 @@ def beside(frame: nw.DataFrame[Any] | None, result: NDArray[Any], names: str | l
     """A series or a frame with the index of `frame`, if there is one."""
     if frame is None:
         return result
+    if frame is OF_GROUP:
+        return GroupResult(result, Output(names, True))
     backend: Any = frame.implementation
     if isinstance(names, str):
         native = nw.new_series(names, result, backend=backend).to_native()
@@ -134,11 +149,13 @@ def forecast(
     key: str,
     backend: Any,
     times: Any = None,
+    outer: Mapping[str, Sequence[Any]] | None = None,
 ) -> Forecast:
     """`parts` has each field of the result as an array [sequence, step, column].
 
     `ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
-    `times` of all rows become the index of a frame, or a column where frames have none."""
+    `times` of all rows become the index of a frame, or a column where frames have none. Any
+    `outer` columns have a cell for each sequence, and come first."""
     means, variances = parts[:2]
     if means is not None and variances is not None and np.isinf(variances).any():
         _warn_of_empty_steps(np.isnan(means) & np.isinf(variances), ids)
@@ -149,7 +166,8 @@ def forecast(
         if backend is None:
             return stack[0] if ids is None else stack
         _, steps, width = stack.shape
-        columns = {} if ids is None else {key: [name for name in ids for _ in range(steps)]}
+        keys = {} if ids is None else {**(outer or {}), key: ids}
+        columns = {at: [name for name in keys[at] for _ in range(steps)] for at in keys}
         names = entries(layout) if which < 2 else headings(layout)
         titles = numbered("p", width) if which == 2 else names
         values = zip(titles, stack.reshape(-1, width).T, strict=True)

@@ -1,7 +1,7 @@
 """Structural time series."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from ._results import Components, Output
 from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
 from ._table import Table, call, smoothed
+
+if TYPE_CHECKING:
+    from ._core import _Parts
 
 #: A period, or a period and its number of harmonics.
 Season = float | str
@@ -140,17 +143,21 @@ class Structural(StateSpaceModel):
     def _seasons(self) -> list[str]:
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]
 
-    def _template(self, data: Dataset, start: object) -> _core.Model:
-        """A season that does not say how many harmonics it has takes those of a fitted start, or
-        else those that the data support."""
-        layout, seasons = data.layout, self._seasons()
-        if isinstance(start, Fitted) and start.model.shape:
-            fitted = {float(season.split(":")[0]): season for season in start.model.shape[1]}
-            seasons = [fitted.get(_period(season), season) for season in seasons]
+    def _goal(self, layout: Layout) -> "_Parts":
         parts = flag("cycle", self.cycle), whole("ar", self.ar, 0), len(listed(self.drifting))
         if len(layout.features) != 1:
             raise ValueError(f"X has {len(layout.features)} features, but Structural takes one")
-        shape = str(self.trend), seasons, *parts
+        return str(self.trend), self._seasons(), *parts
+
+    def _template(self, data: Dataset, start: object) -> _core.Model:
+        """A season that does not say how many harmonics it has takes those of a fitted start, or
+        else those that the data support."""
+        layout = data.layout
+        trend, seasons, *parts = self._goal(layout)
+        if isinstance(start, Fitted) and start.model.shape:
+            fitted = {float(season.split(":")[0]): season for season in start.model.shape[1]}
+            seasons = [fitted.get(_period(season), season) for season in seasons]
+        shape = trend, seasons, *parts
         return call(_core.structural, shape, layout.core_names(), data.rows / data.sequences)
 
     def _changed(self, template: _core.Model, given: Values, layout: Layout) -> _core.Model:

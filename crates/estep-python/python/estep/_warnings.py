@@ -2,6 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 
@@ -20,10 +23,27 @@ class UnusedOptionWarning(UserWarning):
     """An option of scikit-learn or hmmlearn was set that has no effect here."""
 
 
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """Gathers this thread's warnings about a fit, in place of giving them."""
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
+    if (messages := _COLLECTED.get()) is not None and category is not UnusedOptionWarning:
+        messages.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level, package = 1, Path(__file__).parent
-    while frame is not None and Path(frame.f_code.co_filename).parent == package:
+    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -1,0 +1,93 @@
+"""Fitting the groups of rows in memory."""
+
+import copy
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, cast
+
+from .. import _core
+from .._data import Dataset
+from .._estimator import Estimator
+from .._hmmlearn import CategoricalHMM, _Peer
+from .._layout import Key
+from .._options import Progress
+from .._reading import Plan
+from .._roles import Roles
+from .._table import explain
+from .._threads import threads
+from .._warnings import collected
+from .panel import Groups, Panel, separate, take
+
+#: The name of a group, with its model or the reason why it has none.
+Outcome = tuple[str, _core.GroupModel | str]
+
+
+class Fitting:
+    """What to fit to each group. It holds no rows, so Dask can send it to the workers."""
+
+    def __init__(self, estimator: Estimator, rest: Any, roles: Roles) -> None:
+        """`rest` is X without its column of groups."""
+        if estimator.warm_start:
+            raise ValueError("ByGroup fits each group afresh, so warm_start must be False")
+        self.estimator, self.roles = estimator, roles
+        self.plan: Plan | None = None
+        if _is_plain_search(estimator):
+            self.plan = estimator._plan_fit(rest, roles)[1]
+            self.goal = estimator._goal(self.plan.layout)
+            self.options = estimator._options(cast(Dataset, SimpleNamespace(rows=sys.maxsize)))
+
+    def fit(self, rest: Any, groups: Groups, n_jobs: int | None) -> list[Outcome]:
+        progress, count = Progress(self.estimator.verbose), len(groups.names)
+
+        def report(done: int) -> None:
+            if self.estimator.verbose:
+                progress.show(f"{done} of {count} groups")
+
+        if self.plan is None:
+            found = self._fit_one_by_one(rest, groups, threads(n_jobs), report)
+        else:
+            layout = self.plan.layout
+            options = replace(self.options, threads=threads(n_jobs), on_progress=report)
+            fits = Panel(rest, groups, self.plan).native.fit(self.goal, layout.needs, options)
+            found = [str(explain(it, layout)) if isinstance(it, _core.Fault) else it for it in fits]
+        return list(zip(groups.names, found, strict=True))
+
+    def fit_part(self, by: Key, part: Any) -> list[Outcome]:
+        """On one thread, for a partition that has all the rows of its groups."""
+        if not len(part):
+            return []
+        rest, column, _ = separate(part, by)
+        return self.fit(rest, Groups(column), 1)
+
+    def _fit_one_by_one(
+        self, rest: Any, groups: Groups, workers: int, report: Callable[[int], None]
+    ) -> list[_core.GroupModel | str]:
+        """The estimator itself fits each group, since its steps depend on the rows."""
+
+        def fit(rows: Any) -> _core.GroupModel | str:
+            member = copy.copy(self.estimator).set_params(n_jobs=1, verbose=0)
+            try:
+                with collected() as doubts:
+                    member._fit(take(rest, rows), Roles(*(take(role, rows) for role in self.roles)))
+            except ValueError as error:
+                return f"{'in its rows alone, ' * str(error).startswith('row ')}{error}"
+            figures = member.log_likelihood_, member._observations, member.n_parameters_
+            return _core.GroupModel(member._current().to_json(), figures, ". ".join(doubts) or None)
+
+        found = []
+        with ThreadPoolExecutor(workers) as pool:
+            for outcome in pool.map(fit, groups.rows):
+                found.append(outcome)
+                report(len(found))
+        return found
+
+
+def _is_plain_search(estimator: Estimator) -> bool:
+    """Whether a fit is one search, with options that do not depend on the rows. hmmlearn's `tol`
+    does, as a total, and so do its symbols, which run up to the largest code."""
+    has_total = isinstance(estimator, _Peer) and estimator.tol is not None
+    has_start = bool(estimator._start() or estimator._held())
+    return not (has_start or has_total or isinstance(estimator, CategoricalHMM))

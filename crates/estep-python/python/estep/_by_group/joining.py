@@ -1,0 +1,176 @@
+"""The results of the groups, joined into those of X."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _results
+from .._cells import Cells
+from .._results import Forecast, GroupResult
+from .._warnings import FitWarning, warn
+from .panel import Panel
+
+if TYPE_CHECKING:
+    from .._core import _Ahead
+
+Rows = NDArray[np.intp]
+
+
+class Answer(NamedTuple):
+    """A result for some groups, and what is to be said of them."""
+
+    result: Any
+    #: The names of the groups.
+    names: Sequence[str]
+    #: Why some have no result, and the warnings about others, by their names.
+    failures: dict[str, str]
+    doubts: dict[str, str]
+
+    @classmethod
+    def of_all(cls, answers: Sequence["Answer"], result: Any) -> Self:
+        """The `result` for all the groups of some answers."""
+        return cls(
+            result,
+            list(dict.fromkeys(name for answer in answers for name in answer.names)),
+            {name: text for answer in answers for name, text in answer.failures.items()},
+            {name: text for answer in answers for name, text in answer.doubts.items()},
+        )
+
+    def told(self) -> Any:
+        """The result, after any warnings. It is an error if no group has one."""
+        if not self.names:
+            raise ValueError("X has no rows")
+        reasons = _core.about_groups(list(self.failures.items()))
+        if len(self.failures) == len(self.names):
+            raise ValueError(f"no group has a result: {reasons}")
+        if reasons:
+            share = f"{len(self.failures)} of {len(self.names)} groups"
+            warn(f"there is no result for {share}: {reasons}", FitWarning)
+        if doubts := _core.about_groups(list(self.doubts.items())):
+            warn(f"in {doubts}", FitWarning)
+        return self.result
+
+
+def union(lists: Iterable[Sequence[str]]) -> list[str]:
+    """Each name once. The order is that of the longest list, and then that of the others."""
+    distinct = sorted(dict.fromkeys(map(tuple, lists)), key=len, reverse=True)
+    return list(dict.fromkeys(name for names in distinct for name in names))
+
+
+def join_rows(results: Sequence[Any], rows: Sequence[Rows], cells: Cells, framed: bool) -> Any:
+    """Puts the result of each group in its `rows` of a result for all `cells`, and adds up any
+    totals. Rows that have none are NaN, or -1 for a state. If `framed`, a method that would give
+    an array gives a frame."""
+    first = results[0]
+    if isinstance(first, float):
+        return math.fsum(results)
+    if isinstance(first, np.ndarray):
+        joined = _empty((cells.rows, *first.shape[1:]), first)
+        joined[np.concat(rows)] = np.concat(results)
+        return joined
+    if not isinstance(first, GroupResult):
+        parts = [join_rows(part, rows, cells, framed) for part in zip(*results, strict=True)]
+        return tuple(parts) if type(first) is tuple else type(first)(*parts)
+    output = first.output._replace(framed=framed or first.output.framed)
+    if all(result.output == first.output for result in results):
+        values = [result.values for result in results]
+        return output.of(join_rows(values, rows, cells, framed), cells.frame)
+    names = union(result.output.names for result in results)
+    each = zip(*(result.output.symbols for result in results), strict=True)
+    output = output._replace(names=names, symbols=[union(symbols) for symbols in each])
+    joined = _empty(output.shape(cells.rows), first.values)
+    codes = [_places(symbols) for symbols in output.symbols]
+    places = _places(names)
+    for (values, given), some in zip(results, rows, strict=True):
+        for column, symbols in enumerate(given.symbols):
+            known = ~np.isnan(values[:, column]) & bool(symbols)
+            new = np.array([codes[column][symbol] for symbol in symbols])
+            values[known, column] = new[values[known, column].astype(np.intp)]
+        joined[some[:, None], [places[name] for name in given.names]] = values
+    return output.of(joined, cells.frame)
+
+
+def _places(names: Sequence[str]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
+
+
+def _empty(shape: tuple[int, ...], like: NDArray[Any]) -> NDArray[Any]:
+    return np.full(shape, np.nan if like.dtype.kind == "f" else -1, like.dtype)
+
+
+#: A group's numbers, the rows that they are of, its sequences, and the names of its means if
+#: the model has symbols.
+Outlook = tuple["_Ahead", _core.Coming, list[int], list[str] | None]
+
+
+def join_forecasts(
+    outlooks: Sequence[Outlook | None], panel: Panel, by: str, steps: int
+) -> Forecast:
+    """One sequence after another, in the order of X. A group with no forecast has a sequence of
+    NaN."""
+    layout = panel.layout
+    places, known = _places(_results.entries(layout)), [found for found in outlooks if found]
+    counts = [len(found[2]) if found else 1 for found in outlooks]
+    widths = [None if part is None else part.shape[1] for part in known[0][0]]
+    parts = [
+        None if width is None else np.full((sum(counts), steps, width), np.nan)
+        for width in (len(places), len(places), *widths[2:])
+    ]
+    sequences: list[Any] = []
+    for found in outlooks:
+        if found is None:
+            sequences.append(None)
+            continue
+        arrays, _, numbers, entries = found
+        # A group's sequences are arranged by their names, and shown as they first occur in it.
+        turns, start = found[1].turns(), len(sequences)
+        sequences += [panel.ids and panel.ids[numbers[turn]] for turn in turns]
+        for which, (part, array) in enumerate(zip(parts, arrays, strict=True)):
+            if part is not None and array is not None:
+                columns = [places[at] for at in entries] if entries and which < 2 else slice(None)
+                part[start : len(sequences), :, columns] = array.reshape(len(turns), steps, -1)[
+                    turns
+                ]
+    groups = [
+        name for name, count in zip(panel.groups.ids, counts, strict=True) for _ in range(count)
+    ]
+    comings = [found and found[1] for found in outlooks]
+    times = _times(panel, comings, [count * steps for count in counts])
+    if panel.ids is None:
+        return _results.forecast(parts, layout, groups, by, panel.backend, times)
+    key = layout.roles.get("groups", "sequence")
+    return _results.forecast(parts, layout, sequences, key, panel.backend, times, {by: groups})
+
+
+class _Joined:
+    """The rows to come of several groups, as one `Coming`."""
+
+    def __init__(self, comings: Sequence[_core.Coming]) -> None:
+        self.comings = comings
+
+    def texts(self) -> list[str]:
+        return [text for coming in self.comings for text in coming.texts() or ()]
+
+    def ticks(self, unit: int) -> tuple[list[int], bool] | None:
+        each = [found for coming in self.comings if (found := coming.ticks(unit))]
+        # In a time zone, days are counted on the local clock, and shorter steps in UTC.
+        if len(each) < len(self.comings) or len({is_local for _, is_local in each}) > 1:
+            return None
+        return [tick for ticks, _ in each for tick in ticks], each[0][1]
+
+
+def _times(panel: Panel, comings: Sequence[_core.Coming | None], counts: Sequence[int]) -> Any:
+    """The times of all rows of a forecast, with None where they are not known."""
+    has_times = [coming is not None and coming.has_times() for coming in comings]
+    if panel.later is None or panel.backend is None or not any(has_times):
+        return None
+    known = [coming for coming, has in zip(comings, has_times, strict=True) if coming and has]
+    times = panel.later(cast(_core.Coming, _Joined(known)))
+    if times is None or all(has_times):
+        return times
+    cells = iter(nw.new_series("time", times, backend=panel.backend).to_list())
+    return [next(cells) if has else None for has in np.repeat(has_times, counts)]
