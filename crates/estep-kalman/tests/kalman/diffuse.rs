@@ -197,12 +197,11 @@ fn a_cell_that_is_known_beforehand_adds_nothing_or_is_impossible() {
         let mut system = cases::system(k, k + 2, 0, Form::Full, random);
         system.observation_noise = Noise::Full(cases::covariance(k + 2, noises, random));
         system.transition_noise = cases::covariance(k, k - seed as usize / 6 % 2, random);
-        // Rounding in the mean can grow from row to row where cells are redundant, so rows are few.
-        let table = Table::draw(&system, &[4], random);
+        let table = Table::draw(&system, &[40], random);
         let data = table.data();
         let expected = Kalman::new(system.clone()).unwrap().smooth(data).unwrap();
 
-        let entry = [system.transition[(0, 0)]; 4];
+        let entry = [system.transition[(0, 0)]; 40];
         let varying = vec![Varying { field: Field::Transition, position: [0, 0], input: 0 }];
         let varying = Kalman::new(System { varying, ..system.clone() }).unwrap();
         let found = varying.smooth(data.with_inputs(&entry, 1).unwrap()).unwrap();
@@ -222,5 +221,30 @@ fn a_cell_that_is_known_beforehand_adds_nothing_or_is_impossible() {
         wrong[2 * (k + 2) + k + 1] += 0.01;
         let refused = diffuse.log_likelihood(Data::from_rows(&wrong, k + 2).unwrap());
         assert_eq!(refused, Err(Error::Impossible { row: 2 }), "seed {seed}");
+    }
+}
+
+/// With fewer noise-free cells than states, only several rows together show the rounding in the mean.
+#[test]
+fn rounding_does_not_build_up_where_cells_are_redundant() {
+    for seed in 0..800 {
+        let (random, k) = (&mut seeded(seed), 2 + seed as usize % 5);
+        let d = 2 + seed as usize / 5 % (k - 1);
+        let mut system = cases::system(k, d, 0, Form::Diagonal, random);
+        system.transition = Matrix::from_fn(k, k, |i, j| 0.8 * system.transition[(i, j)]);
+        system.observation_noise = Noise::Diagonal(vec![0.0; d]);
+        system.transition_noise = cases::covariance(k, d - 1, random);
+        system.initial_covariance = system.transition_noise.clone();
+        let model = Kalman::new(system).unwrap();
+        let (mut sampler, mut online, mut values) = (model.sampler(), model.online(), Vec::new());
+        for _ in 0..300 {
+            let row = sampler.draw(&[], &mut cases::normal(random)).unwrap().to_vec();
+            online.observe(&row, &[]).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            values.extend(row);
+        }
+        let filtered = model.filter(Data::from_rows(&values, d).unwrap()).unwrap();
+        for mean in [online.mean(), filtered.means().row(299)] {
+            assert!(distance(mean, sampler.state()) < 1e-6, "seed {seed}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What both forms of a step start from, work in and return.
 
+use super::rounding::Rounding;
 use crate::model::Kalman;
 use crate::model::reduction::Readings;
 use crate::tiles::{Quad, Tile, Tiling};
@@ -46,6 +47,7 @@ pub(crate) struct Stepper {
     pub(super) matrices: Vec<Tile>,
     pub(super) array: Vec<Entries>,
     pub(super) variances: Vec<Quad>,
+    pub(super) rounding: Rounding,
 }
 
 /// One column of the square-root array, for four rows of each of its three blocks z, x' and ξ.

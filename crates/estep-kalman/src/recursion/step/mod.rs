@@ -12,6 +12,7 @@
 
 mod common;
 mod direct;
+mod rounding;
 mod square_root;
 
 pub(crate) use common::{GAINS, Given, LINK, SETTLED, Step, Stepper};
@@ -23,6 +24,7 @@ impl Stepper {
         self.matrices.resize(direct::MATRICES * tiling.area(), ZERO_TILE);
         self.array.resize((12 * tiling.n + 1) * tiling.n, [ZERO; 3]);
         self.variances.resize(2 * tiling.n, ZERO);
+        self.rounding.reset(tiling);
     }
 
     /// Writes [`LINK`] matrices to `link`, and [`GAINS`] to `gains`.
@@ -33,8 +35,13 @@ impl Stepper {
         link: &mut [Tile],
         gains: &mut [Tile],
     ) -> Step {
-        direct::step(given, self, link, gains)
-            .unwrap_or_else(|| square_root::step(given, self, link, gains))
+        direct::step(given, self, link, gains).unwrap_or_else(|| {
+            let mut step = square_root::step(given, self, link, gains);
+            if step.redundant {
+                step.steady &= self.rounding.add_gain(given, gains);
+            }
+            step
+        })
     }
 }
 

@@ -212,11 +212,16 @@ impl Array<'_> {
         }
     }
 
-    /// The variance that rounding alone could give to exact reading `i`.
+    /// The variance that rounding alone could give to exact reading `i`, given the readings before it. By
+    /// then its row is a combination of theirs, and each brings its rounding.
     fn rounding_variance(&self, readings: &Readings, i: usize) -> f64 {
-        let term =
-            |j| self.t.entry(&readings.loadings, i, j).abs() * element(self.predicted, j).sqrt();
-        (VANISHED * (0..4 * self.t.n).map(term).sum::<f64>()).powi(2).max(UNDERFLOW)
+        let (t, deviation) = (self.t, |k| element(self.predicted, k).sqrt());
+        let of_reading = |j: usize| {
+            let size = (0..4 * t.n).map(|k| t.entry(&readings.loadings, j, k).abs() * deviation(k));
+            self.entries[(self.shared + j) * t.n + i / 4][READING].0[i % 4].abs()
+                * size.sum::<f64>()
+        };
+        (VANISHED * (0..=i).map(of_reading).sum::<f64>()).powi(2).max(UNDERFLOW)
     }
 }
 
