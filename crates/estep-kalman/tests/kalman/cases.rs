@@ -1,8 +1,11 @@
 //! Random models and data.
 
-use estep_kalman::{Data, Field, Kalman, Matrix, Noise, System, Varying};
+pub(crate) use estep_kalman::System;
+use estep_kalman::{Field, Kalman, Matrix, Noise, Varying};
 use rand::{RngExt, SeedableRng};
 pub(crate) use rand_chacha::ChaCha8Rng as Random;
+
+pub(crate) use crate::table::Table;
 
 pub(crate) fn seeded(seed: u64) -> Random {
     Random::seed_from_u64(seed)
@@ -122,52 +125,7 @@ pub(crate) fn varying(
     (model, systems, Table { values, columns: d, inputs, lengths: vec![rows] })
 }
 
-/// Sequences with their inputs.
-#[derive(Clone)]
-pub(crate) struct Table {
-    pub(crate) values: Vec<f64>,
-    pub(crate) columns: usize,
-    pub(crate) inputs: Vec<f64>,
-    pub(crate) lengths: Vec<usize>,
-}
-
-impl Table {
-    pub(crate) fn draw(system: &System, lengths: &[usize], random: &mut Random) -> Self {
-        let model = Kalman::new(system.clone()).unwrap();
-        let mut table = Self {
-            values: Vec::new(),
-            columns: model.columns(),
-            inputs: Vec::new(),
-            lengths: lengths.to_vec(),
-        };
-        for &length in lengths {
-            let inputs: Vec<f64> = (0..length * model.input_columns())
-                .map(|_| random.random_range(-1.0..2.0))
-                .collect();
-            let (mut sampler, each) = (model.sampler(), model.input_columns());
-            for row in 0..length {
-                let drawn = sampler.draw(&inputs[row * each..][..each], &mut normal(random));
-                table.values.extend(drawn.unwrap());
-            }
-            table.inputs.extend(inputs);
-        }
-        table
-    }
-
-    /// Loses these shares of the cells and of the whole rows.
-    pub(crate) fn with_gaps(mut self, cells: f64, rows: f64, random: &mut Random) -> Self {
-        for row in self.values.chunks_mut(self.columns) {
-            let share = if random.random_bool(rows) { 1.0 } else { cells };
-            row.iter_mut().filter(|_| random.random_bool(share)).for_each(|cell| *cell = f64::NAN);
-        }
-        self
-    }
-
-    pub(crate) fn data(&self) -> Data<'_> {
-        let data = Data::from_rows(&self.values, self.columns)
-            .unwrap()
-            .with_lengths(&self.lengths)
-            .unwrap();
-        data.with_inputs(&self.inputs, self.inputs.len() / data.rows()).unwrap()
-    }
+/// The filter of a system, as [`Table`] asks for it.
+pub(crate) fn kalman(system: &System) -> Kalman {
+    Kalman::new(system.clone()).unwrap()
 }

@@ -6,4 +6,5 @@ mod inference;
 mod oracle;
 mod prediction;
 mod statistics;
+mod table;
 mod wide;

@@ -1,9 +1,12 @@
 //! Random models and data.
 
-use estep_lgssm::Random;
 use estep_lgssm::faer::Mat;
+use estep_lgssm::kalman::Kalman;
 use estep_lgssm::rand::RngExt;
-use estep_lgssm::{Covariance, Data, Lgssm, Noise, System};
+use estep_lgssm::{Covariance, Lgssm, Noise};
+pub(crate) use estep_lgssm::{Random, System};
+
+pub(crate) use crate::table::Table;
 
 pub(crate) const STRUCTURES: [Covariance; 3] =
     [Covariance::Full, Covariance::Diagonal, Covariance::Spherical];
@@ -44,48 +47,7 @@ pub(crate) fn system(
     }
 }
 
-/// Sequences with their inputs.
-#[derive(Clone)]
-pub(crate) struct Table {
-    pub(crate) values: Vec<f64>,
-    pub(crate) columns: usize,
-    pub(crate) inputs: Vec<f64>,
-    pub(crate) lengths: Vec<usize>,
-}
-
-impl Table {
-    pub(crate) fn draw(system: &System, lengths: &[usize], random: &mut Random) -> Self {
-        let model = Lgssm::new(system.clone()).unwrap();
-        let mut table = Self {
-            values: Vec::new(),
-            columns: model.columns(),
-            inputs: Vec::new(),
-            lengths: lengths.to_vec(),
-        };
-        for &length in lengths {
-            let inputs: Vec<f64> = (0..length * model.input_columns())
-                .map(|_| random.random_range(-1.0..2.0))
-                .collect();
-            table.values.extend(model.sample_with_inputs(length, &inputs, random).unwrap().values);
-            table.inputs.extend(inputs);
-        }
-        table
-    }
-
-    /// Loses these shares of the cells and of the whole rows.
-    pub(crate) fn with_gaps(mut self, cells: f64, rows: f64, random: &mut Random) -> Self {
-        for row in self.values.chunks_mut(self.columns) {
-            let share = if random.random_bool(rows) { 1.0 } else { cells };
-            row.iter_mut().filter(|_| random.random_bool(share)).for_each(|cell| *cell = f64::NAN);
-        }
-        self
-    }
-
-    pub(crate) fn data(&self) -> Data<'_> {
-        let data = Data::from_rows(&self.values, self.columns)
-            .unwrap()
-            .with_lengths(&self.lengths)
-            .unwrap();
-        data.with_inputs(&self.inputs, self.inputs.len() / data.rows()).unwrap()
-    }
+/// The filter of a system, as [`Table`] asks for it.
+pub(crate) fn kalman(system: &System) -> Kalman {
+    Lgssm::new(system.clone()).unwrap().kalman().clone()
 }

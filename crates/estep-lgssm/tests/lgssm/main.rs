@@ -13,8 +13,10 @@ mod refusals;
 mod starts;
 mod ties;
 
-// The oracle of estep-kalman, of which these tests use a part.
+// What these tests share with those of estep-kalman.
 #[path = "../../../estep-kalman/tests/kalman/oracle.rs"]
 mod oracle;
+#[path = "../../../estep-kalman/tests/kalman/table.rs"]
+mod table;
 #[path = "../../../estep-kalman/tests/kalman/wide.rs"]
 mod wide;
