@@ -101,14 +101,14 @@ def test_forecasts_are_those_of_each_group_alone(estimator: Any, columns: str, r
     X, future = whole[is_past], whole.drop(columns=["sales", "visits"], errors="ignore")
     model = estep.ByGroup(estimator, "shop").fit(X, **roles)
     ahead = model.forecast(X, 3, level=0.9, future=future if "area" in X else None)
-    assert list(ahead.means["shop"].unique()) == list(X["shop"].unique())
+    assert list(ahead.means.index.unique("shop")) == list(X["shop"].unique())
     for shop in SHOPS:
         part, later = (table[table["shop"] == shop].drop(columns="shop") for table in (X, future))
         alone = clone(estimator).fit(part, **roles)
         expected = alone.forecast(part, 3, level=0.9, future=later if "area" in X else None)
         for joined, wanted in zip(ahead, expected, strict=True):
             if wanted is not None:
-                assert_has_rows(joined.drop(columns="shop"), wanted, joined["shop"] == shop)
+                assert_has_rows(joined.loc[shop], wanted, slice(None))
 
 
 def test_a_group_that_fails_is_named_and_stops_no_other() -> None:
@@ -119,10 +119,9 @@ def test_a_group_that_fails_is_named_and_stops_no_other() -> None:
     assert model.failures_["west"].startswith("row 360, column 'visits'")
     with pytest.warns(estep.FitWarning, match='no result for 1 of 4 groups: "west"'):
         states, ahead, total = model.predict(X), model.forecast(X, 2).means, model.score(X)
+    days = ahead.index.get_level_values("day")
     assert states.iloc[-1] == -1 and states.iloc[:-1].min() == 0 and total == model.score(X[:-1])
-    assert (
-        ahead["visits"].isna().tolist() == ahead.index.isna().tolist() == [False] * 12 + [True] * 2
-    )
+    assert ahead["visits"].isna().tolist() == days.isna().tolist() == [False] * 12 + [True] * 2
 
     bad = X[:-1].assign(visits=X["visits"].mask(X.index == 100, -1))
     with pytest.warns(estep.FitWarning, match="row 100, column 'visits'"):
@@ -165,7 +164,9 @@ def test_groups_may_be_in_any_kind_of_table(tmp_path: Path) -> None:
 
     polars = pl.from_pandas(X)
     ahead = estep.ByGroup(estimator, "shop").fit(polars).forecast(polars, 2).means
-    assert ahead.columns == ["shop", "day", "sales"] and ahead["day"].to_list() == [*expected.index]
+    assert ahead.columns == ["shop", "day", "sales"] and ahead["day"].to_list() == [
+        day for _, day in expected.index
+    ]
 
     array = np.column_stack([X["sales"], pd.factorize(X["shop"])[0]])
     model = estep.ByGroup(estimator, 1).fit(array)

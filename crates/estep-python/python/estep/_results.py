@@ -149,13 +149,11 @@ def forecast(
     key: str,
     backend: Any,
     times: Any = None,
-    outer: Mapping[str, Sequence[Any]] | None = None,
 ) -> Forecast:
     """`parts` has each field of the result as an array [sequence, step, column].
 
     `ids` name the sequences, if the caller spoke of any, in a column that is called `key`. The
-    `times` of all rows become the index of a frame, or a column where frames have none. Any
-    `outer` columns have a cell for each sequence, and come first."""
+    `times` of all rows become the index of a frame, or a column where frames have none."""
     means, variances = parts[:2]
     if means is not None and variances is not None and np.isinf(variances).any():
         _warn_of_empty_steps(np.isnan(means) & np.isinf(variances), ids)
@@ -166,8 +164,7 @@ def forecast(
         if backend is None:
             return stack[0] if ids is None else stack
         _, steps, width = stack.shape
-        keys = {} if ids is None else {**(outer or {}), key: ids}
-        columns = {at: [name for name in keys[at] for _ in range(steps)] for at in keys}
+        columns = {} if ids is None else {key: [name for name in ids for _ in range(steps)]}
         names = entries(layout) if which < 2 else headings(layout)
         titles = numbered("p", width) if which == 2 else names
         values = zip(titles, stack.reshape(-1, width).T, strict=True)

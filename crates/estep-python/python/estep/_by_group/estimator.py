@@ -15,6 +15,7 @@ from .. import _core, _results, _symbols
 from .._cells import Cells
 from .._data import is_on_dask
 from .._estimator import Estimator, Path, _Text
+from .._fields import fingerprint
 from .._files import estimator_of
 from .._fitted import Fitted, with_record
 from .._future import coming_rows
@@ -36,6 +37,11 @@ T = TypeVar("T")
 NO_MODEL = "its fit failed"
 #: The log-likelihood, the observations, AIC and BIC.
 Totals = tuple[float, ...]
+
+
+def _unfitted(estimator: Estimator) -> Estimator:
+    """Unlike a clone, it keeps nothing of any fit."""
+    return type(estimator)(**estimator.get_params(deep=False))
 
 
 def _if_estimator_has(name: str) -> Callable[[T], T]:
@@ -96,7 +102,7 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     @classmethod
     def _of_file(cls, models: _core.ByGroup) -> Self:
         first = next(iter(_Members(models, None).values()))
-        loaded = cls(type(first)(**first.get_params(deep=False)), models.by)
+        loaded = cls(_unfitted(first), models.by)
         loaded._models, loaded._template = models, None
         return loaded
 
@@ -139,7 +145,7 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             fitting = Fitting(self.estimator, rest, given)
             outcomes = fitting.fit(rest, Groups(column), self.estimator.n_jobs)
         self._models = call(_core.ByGroup, by, outcomes)
-        self._template = type(self.estimator)(**self.estimator.get_params(deep=False))
+        self._template = _unfitted(self.estimator)
         if warnings := self._models.warnings():
             warn(". Also, ".join(warnings), FitWarning)
         return self
@@ -181,12 +187,16 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     def _each(self, panel: Panel, member: Estimator, work: Callable[[Any, Table], Any]) -> Answer:
         """What `work` gives for the estimator and the rows of each group, by its number."""
         answer, components = Answer({}, panel.groups.names, {}, {}), member._current().components
+        # To set the attributes of each group's model would take longer than the work on its rows.
+        member = _unfitted(member)
+        unedited = fingerprint(member._editable())
         for group, name in enumerate(answer.names):
             if (model := self._models.model(name)) is None:
                 answer.failures[name] = NO_MODEL
                 continue
             layout = Layout.of_model(model)
-            member._adopt(Fitted(model, layout, components))
+            member._fitted = Fitted(model, layout, components)
+            member._fitted.checked[:] = unedited
             try:
                 with collected() as messages:
                     answer.result[group] = work(member, panel.table(group, model, layout))
@@ -272,8 +282,9 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     ) -> Forecast:
         """The `steps` rows after each group's sequences, as in the estimator's `forecast`.
 
-        Frames have the group in their first column. `future` is matched by that column, if it has
-        it. If X is on Dask, `future` and the result are still in memory.
+        The group is the outer level of the index of a pandas frame, and the first column of any
+        other. `future` is matched by its groups, if it has them. If X is on Dask, `future` and the
+        result are still in memory.
         """
         level, steps = None if level is None else confidence(level), whole("steps", steps, 1)
         question = partial(ByGroup._forecasts, steps=steps, future=future, level=level)

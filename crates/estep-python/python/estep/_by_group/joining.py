@@ -140,10 +140,29 @@ def join_forecasts(
     ]
     comings = [found and found[1] for found in outlooks]
     times = _times(panel, comings, [count * steps for count in counts])
-    if panel.ids is None:
-        return _results.forecast(parts, layout, groups, by, panel.backend, times)
-    key = layout.roles.get("groups", "sequence")
-    return _results.forecast(parts, layout, sequences, key, panel.backend, times, {by: groups})
+    if panel.backend is None:
+        return _results.forecast(parts, layout, groups, by, None)
+    key, ids = layout.roles.get("groups", "sequence"), sequences if panel.ids else None
+    frames = _results.forecast(parts, layout, ids, key, panel.backend, times)
+    column = nw.new_series(
+        by, [name for name in groups for _ in range(steps)], backend=panel.backend
+    )
+    return Forecast(*(None if frame is None else _keyed(frame, column, times) for frame in frames))
+
+
+def _keyed(frame: Any, groups: nw.Series[Any], times: Any) -> Any:
+    """The groups become the outer level of a pandas index, so that `.loc` picks one, and the
+    first column of any other frame."""
+    if not groups.implementation.is_pandas_like():
+        return (
+            nw.from_native(frame)
+            .with_columns(groups)
+            .select(groups.name, *frame.columns)
+            .to_native()
+        )
+    keys = groups.to_native()
+    inner = keys.groupby(keys).cumcount().to_numpy() if times is None else frame.index
+    return frame.set_index([keys, inner])
 
 
 class _Joined:

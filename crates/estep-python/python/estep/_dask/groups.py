@@ -129,9 +129,9 @@ def forecast_groups(question: Question, model: "ByGroup", X: Any, roles: Roles) 
     def joined(frames: Any) -> Any:
         if frames[0] is None:
             return None
-        frame = pd.concat(frames, ignore_index=isinstance(frames[0].index, pd.RangeIndex))
-        frame = frame.iloc[np.argsort([numbers[key] for key in keys(frame[name])], kind="stable")]
-        return frame.reset_index(drop=True) if isinstance(frames[0].index, pd.RangeIndex) else frame
+        frame = pd.concat(frames)
+        places = [numbers[key] for key in keys(frame.index.get_level_values(0))]
+        return frame.iloc[np.argsort(places, kind="stable")]
 
     each = zip(*(answer.result for answer in answers if answer.result), strict=True)
     fields = list(map(joined, each))
