@@ -289,6 +289,7 @@ def test_pickles_of_the_release_open_and_are_saved_with_their_roles(tmp_path: Pa
     frame = shops()[["price", "sales", "shop"]].dropna()
     with Path(__file__).with_name("format-2.pickle").open("rb") as file:
         cases = pickle.load(file)
+    assert len({type(model) for model, *_ in cases}) == 9
     for model, columns, expected in cases:
         X = frame if columns is None else frame[columns].to_numpy()
         model.save(tmp_path / "model.json")

@@ -62,8 +62,13 @@ fn format_3_keeps_its_meaning_and_its_bits() {
     saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
     folder.write("bare.csv", folder.read("shops.csv").split_once('\n').unwrap().1);
     for (name, text) in saved(3).filter(|(name, _)| is_of_one_model(name)) {
-        let table = if name.starts_with("beta") { "shares.csv" } else { "shops.csv" };
-        let data = if name.contains("positions") { "bare.csv" } else { table };
+        let data = match &name {
+            _ if name.starts_with("beta") => "shares.csv",
+            _ if name.contains("positions") => "bare.csv",
+            // A file that is named after its kind alone is of the table that every folder has.
+            _ if name.trim_end_matches(".json").parse::<Kind>().is_ok() => "data.csv",
+            _ => "shops.csv",
+        };
         assert_keeps_its_meaning_and_its_bits(&folder, &name, data);
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 3);
     }
@@ -127,6 +132,11 @@ fn there_is_a_file_of_everything() {
     require("a fixed field".into(), &|_, field| field.fixed);
     require("fixed entries".into(), &|_, field| !field.ties.fixed.is_empty());
     require("shared entries".into(), &|_, field| !field.ties.shared.is_empty());
+    let current = Vec::from_iter(saved(3).map(|(name, _)| name));
+    let names = Kind::all().map(|kind| format!("{kind}.json"));
+    lacking.extend(
+        names.filter(|name| !current.contains(name)).map(|name| format!("format-3/{name}")),
+    );
     assert!(lacking.is_empty(), "no file has {lacking:#?}");
 }
 
