@@ -6,7 +6,8 @@ use estep_model::faer::MatRef;
 use estep_model::{Data, Error, Result, Rows, SparseRows, row_after_row};
 use numpy::ndarray::{ArrayD, IxDyn};
 use numpy::{
-    IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 
@@ -141,6 +142,21 @@ pub(crate) fn checksum(array: PyReadonlyArrayDyn<'_, f64>) -> PyResult<u64> {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     hasher.write(bytemuck::cast_slice(array.as_slice()?));
     Ok(hasher.finish())
+}
+
+/// The number of each key, counted as they first occur, and the first row of each.
+#[pyfunction]
+pub(crate) fn factorize<'py>(
+    keys: PyReadonlyArray1<'py, u64>,
+) -> PyResult<[Bound<'py, PyArray1<isize>>; 2]> {
+    let (mut numbers, mut firsts) = (foldhash::HashMap::default(), Vec::new());
+    let codes = Vec::from_iter(keys.as_slice()?.iter().zip(0..).map(|(&key, row)| {
+        *numbers.entry(key).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() as isize - 1
+        })
+    }));
+    Ok([codes, firsts].map(|numbers| numbers.into_pyarray(keys.py())))
 }
 
 /// A result that becomes a C-ordered array without a copy.

@@ -23,7 +23,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         arrange::{Coming, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
-        arrays::checksum,
+        arrays::{checksum, factorize},
         by_group::{ByGroup, GroupModel, Panel, about_groups, parse_saved},
         cells::{missing_numbers, numbers, spellings, tally},
         checks::{fill, score_rows, signal},

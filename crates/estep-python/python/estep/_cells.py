@@ -107,11 +107,10 @@ def distinct(cells: Any) -> tuple[Sequence[Any], NDArray[np.intp]]:
             return [*found.tolist(), None], np.where(is_gap, len(found), codes)
     elif isinstance(series, nw.Series) and series.implementation.is_polars():
         if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-            # Empty text is missing too.
-            texts = series.cast(nw.String).fill_null("")
-            found = texts.unique(maintain_order=True).to_list()
-            codes = texts.cast(nw.Enum(found)).to_native().to_physical()
-            return found, codes.to_numpy().astype(np.intp)
+            # polars hashes cells several times as fast as it codes them. Equal hashes are checked.
+            codes, firsts = _core.factorize(cells.hash().to_numpy())
+            if (found := cells.gather(firsts)).gather(codes).equals(cells):
+                return found.to_list(), codes
     cells = vector(cells)
     if cells.dtype != object:
         found, codes = np.unique(cells, return_inverse=True)
