@@ -180,7 +180,10 @@ impl FromStr for Kind {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = Self::all().find(|kind| kind.to_string() == name);
+        let parts =
+            name.rsplit_once('-').map_or((None, name), |(family, model)| (Some(family), model));
+        let found =
+            Self::all().find(|kind| (kind.emission().map(Emission::name), kind.model().0) == parts);
         found.ok_or_else(|| not_one_of("model", name, Self::all().map(|kind| kind.to_string())))
     }
 }

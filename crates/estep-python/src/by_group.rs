@@ -174,6 +174,16 @@ pub(crate) fn about_groups(remarks: Vec<(String, String)>) -> Option<String> {
     estep_model::about_groups(remarks.iter().map(|(name, remark)| (&name[..], &remark[..])))
 }
 
+/// Says that an error is about the table of the future.
+fn of_future(error: Error) -> Error {
+    match error {
+        Error::Value { row, part, reason } => {
+            Error::Value { row, part, reason: format!("in future, {reason}") }
+        }
+        other => Error::Data(format!("future: {other}")),
+    }
+}
+
 /// The forecast of a group: its numbers, the rows that they are of, and the number that each of its
 /// arranged sequences has in the whole table.
 type Outlook = (Ahead, Coming, Vec<usize>);
@@ -277,7 +287,7 @@ impl Panel {
             let each = match &future {
                 Some(all) => all
                     .of_group(&split.names()[group], schema, |future| ahead(Some(future)))
-                    .map_err(|error| Error::Data(format!("future: {error}")))?,
+                    .map_err(of_future)?,
                 None => ahead(None)?,
             };
             let numbers =

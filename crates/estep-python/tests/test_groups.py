@@ -219,3 +219,5 @@ def test_what_makes_no_sense_is_refused() -> None:
     ]:
         with pytest.raises(ValueError, match=message):
             wrong.fit(table, **roles)
+    with pytest.raises(TypeError, match="takes no ByGroup"):
+        estep.select(model, X, [1, 2])

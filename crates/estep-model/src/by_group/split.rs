@@ -70,10 +70,12 @@ impl Split {
 
     /// `work(group)` for each group, in parallel.
     pub fn map<T: Send>(&self, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-        map(self.names.len(), |group| {
+        // Results are moved many times as they are gathered, so they travel in boxes.
+        let results = map(self.names.len(), |group| {
             let is_small = self.rows[group].len() * SMALL_GROUP <= self.groups.len();
-            if is_small { serially(|| work(group)) } else { work(group) }
-        })
+            Box::new(if is_small { serially(|| work(group)) } else { work(group) })
+        });
+        results.into_iter().map(|result| *result).collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! One time, and its place in the calendar.
 
-use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, datetime};
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
 
 /// In nanoseconds.
 pub(super) const SECOND: i128 = 1_000_000_000;
@@ -38,7 +39,10 @@ impl Moment {
 
     /// There is none beyond the years ±9999.
     pub(super) fn civil(self) -> Option<DateTime> {
-        EPOCH.checked_add(SignedDuration::try_from_nanos_i128(self.local)?).ok()
+        let since = SignedDuration::try_from_nanos_i128(self.local)?;
+        // A timestamp is much quicker to convert, but cannot hold a date such as 9999-12-31.
+        let quick = Timestamp::from_duration(since).map(|time| Offset::UTC.to_datetime(time));
+        quick.or_else(|_| EPOCH.checked_add(since)).ok()
     }
 
     /// The days from 1 January 1970.

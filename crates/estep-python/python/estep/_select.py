@@ -82,6 +82,10 @@ def select(
     >>> best.n_components, table["parameters"].tolist()
     (2, [1, 3, 5])
     """
+    if not isinstance(estimator, Estimator):
+        raise TypeError(
+            f"select compares models of all the rows, and takes no {type(estimator).__name__}"
+        )
     tried = list(dict.fromkeys(whole("n_components", count, 1) for count in n_components))
     best: E = clone(estimator).set_params(n_components=min(tried, default=1))
     if best._start() or best._held():

@@ -34,7 +34,9 @@ def has_groups(X: Any, by: Key) -> bool:
 def separate(X: Any, by: Key) -> Separated:
     """`by` is a column, or a level of the index of a pandas frame."""
     if not isinstance(by, str | int | np.integer):
-        raise ValueError(f"by must be the name or the position of one column, not {by!r:.60}")
+        raise ValueError(
+            f"by must be the name or the position of one column, not a {type(by).__name__}"
+        )
     cells = Cells(X, takes_vector=True)
     levels = getattr(cells.index, "names", ())
     if isinstance(by, str) and by in levels and by not in (cells.names or ()):
