@@ -78,6 +78,16 @@ pub trait Model: Clone + Send + Sync {
         Assessment::default()
     }
 
+    /// The result of a fit that has ended at this model, for one that keeps something of its data
+    /// besides the parameters. The likelihood must not change. `statistics` may cost an E-step.
+    /// A run that is allowed no update does not call this.
+    fn finished<E>(
+        self,
+        _statistics: impl FnOnce(&Self) -> Result<Self::Statistics, E>,
+    ) -> Result<Self, E> {
+        Ok(self)
+    }
+
     /// [`Data::observations`], less any rows that the likelihood is conditional on.
     fn observations(&self, data: Data<'_>) -> f64 {
         data.observations()

@@ -326,7 +326,8 @@ impl<M: Model> Run<M> {
             diagnostics.push(Diagnostic::Unidentified { parameters, identifiable });
         }
         let Point { model, data_term, expectation, .. } = run.point;
-        let observations = expectation.map_or(steps.observations, |last| last.observations);
+        let observations =
+            expectation.as_ref().map_or(steps.observations, |last| last.observations);
         if observations == 0.0 {
             return Err(
                 Error::Data("no row has all the earlier rows that the lags need".into()).into()
@@ -336,6 +337,11 @@ impl<M: Model> Run<M> {
             _ if em.temperature == 1.0 => data_term,
             Some(objective) => objective(&model, 1.0)?,
             None => (steps.e_step)(&model, 1.0)?.objective,
+        };
+        let last = |model: &M| expectation.map_or_else(|| (steps.e_step)(model, 1.0), Ok);
+        let model = match em.iterations {
+            0 => model,
+            _ => model.finished(|model| last(model).map(|last| last.statistics))?,
         };
         Ok(Fit {
             parameters,

@@ -95,6 +95,17 @@ impl Model for AnyModel {
         assessment.unwrap_or_default()
     }
 
+    fn finished<E>(
+        self,
+        statistics: impl FnOnce(&Self) -> Result<Statistics, E>,
+    ) -> Result<Self, E> {
+        let Self::Structural(model) = &self else { return Ok(self) };
+        Ok(match statistics(&self)?.into_inner(&self) {
+            Ok(sums) => model.clone().finished(|_| Ok(sums))?.into(),
+            Err(_) => self,
+        })
+    }
+
     fn chart(
         &self,
         statistics: &Statistics,

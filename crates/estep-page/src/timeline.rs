@@ -101,16 +101,27 @@ impl Subject<'_> {
         style: Style,
         moments: &dyn Fn(usize) -> [f64; 2],
     ) -> Plot {
+        self.banded_through(plot, style, moments, &|value| value)
+    }
+
+    /// The same, taken to another scale by a rising function.
+    pub(crate) fn banded_through(
+        &self,
+        plot: Plot,
+        style: Style,
+        moments: &dyn Fn(usize) -> [f64; 2],
+        scale: &dyn Fn(f64) -> f64,
+    ) -> Plot {
         let known = |row: usize| match moments(row) {
             [mean, variance] if variance.is_finite() => [mean, 2.0 * variance.max(0.0).sqrt()],
             _ => [f64::NAN; 2],
         };
         let band = envelope(0..self.data.rows(), &|row| {
             let [mean, spread] = known(row);
-            [mean - spread, mean + spread]
+            [mean - spread, mean + spread].map(scale)
         });
         let unnamed = style.clone().unnamed();
-        plot.band(band, unnamed).line(self.path(&|row| known(row)[0]), style.thin())
+        plot.band(band, unnamed).line(self.path(&|row| scale(known(row)[0])), style.thin())
     }
 
     /// A wide, low plot of all rows, with the ends of the sequences.

@@ -74,6 +74,15 @@ impl Order {
         self.0.has_moved().then(|| (rows(py, &self.0.positions), rows(py, &self.0.sources)))
     }
 
+    /// For each sequence, the absent steps since the end of its match among the `earlier` ones, if it
+    /// has one and follows it.
+    fn steps_after(&self, earlier: &Self, matches: Vec<Option<usize>>) -> Vec<Option<usize>> {
+        let ends = Vec::from_iter(earlier.0.ranges());
+        let each = self.0.ranges().zip(matches);
+        each.map(|(rows, end)| self.0.steps_after(rows, (&earlier.0, ends.get(end?)?.clone())))
+            .collect()
+    }
+
     /// The step, and any format of the dates that is worth remembering.
     fn timing(&self) -> (Option<String>, Option<&str>) {
         let times = self.0.times.as_ref().filter(|_| self.0.step.is_some());

@@ -35,8 +35,8 @@ fn attach(summary: Summary, names: Option<&Names>) -> Result<Summary> {
 type Field<V> = (String, V, Option<usize>, Option<usize>, Option<String>, bool, Vec<String>);
 
 /// The shape of a structural model: the trend, the seasons, whether there is a cycle, the order of the
-/// autoregression, and the number of inputs that drift.
-pub(crate) type Parts = (String, Vec<String>, bool, usize, usize);
+/// autoregression, the transform, and the number of inputs that drift.
+pub(crate) type Parts = (String, Vec<String>, bool, usize, String, usize);
 
 /// The family and the columns of each group.
 pub(crate) type Groups = Vec<(String, Vec<usize>)>;
@@ -217,6 +217,7 @@ impl Model {
             seasons,
             shape.cycle,
             shape.autoregression,
+            shape.transform.name().into(),
             shape.drifting,
         ))
     }

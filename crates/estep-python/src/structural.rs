@@ -10,11 +10,12 @@ use crate::threads::run;
 
 /// The model to search for. The `parts` count a factor that drifts as one input.
 pub(crate) fn spec(parts: &Parts, names: &Names) -> Result<Spec> {
-    let (trend, seasons, cycle, autoregression, drifting) = parts.clone();
+    let (trend, seasons, cycle, autoregression, transform, drifting) = parts.clone();
     let (mut spec, drifting) =
         (Spec::new(Kind::Structural, 1), names.schema()?.coded_last(drifting));
     let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
-    spec.shape = Shape { trend: trend.parse()?, seasons, cycle, autoregression, drifting };
+    let (trend, transform) = (trend.parse()?, transform.parse()?);
+    spec.shape = Shape { trend, seasons, cycle, autoregression, drifting, transform };
     Ok(spec)
 }
 

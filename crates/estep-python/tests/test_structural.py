@@ -85,3 +85,31 @@ def test_a_season_that_the_data_do_not_cover_has_few_harmonics() -> None:
     assert abs(model.forecast(days[:245], 30).means[-1, 0] - 100) < 5
     assert model.fit(days).harmonics_ == {"seasonal": 1}
     assert clone(model).fit(days).harmonics_ == {"seasonal": 12}
+
+
+def test_a_chosen_model_is_like_any_other(tmp_path: Path) -> None:
+    noise = np.random.default_rng(0).normal(0, 0.02, 64)
+    y = np.exp(3 + np.arange(64) / 10 + noise)
+    model = Structural("auto", 4, transform="auto").fit(y[:60])
+    assert (model.trend_, model.transform_) == ("steady", "log") and not hasattr(model, "periods_")
+    ahead = model.forecast(y[:60], 4, level=0.99)
+    assert ((ahead.lower[:, 0] < y[60:]) & (y[60:] < ahead.upper[:, 0])).all()
+
+    model.save(tmp_path / "m.json")
+    loaded, again = estep.load(tmp_path / "m.json"), clone(model).set_params(init=model).fit(y[:60])
+    for other in (loaded, pickle.loads(pickle.dumps(model)), clone(loaded).fit(y[:60]), again):
+        np.testing.assert_allclose(other.forecast(y[:60], 4, level=0.99).upper, ahead.upper, 1e-4)
+    gappy = np.where(np.arange(64) == 30, np.nan, y)
+    assert model.fill(gappy)[30, 0] == pytest.approx(np.exp(6), rel=0.02)
+    with pytest.raises(ValueError, match="row 2, column 0: a model of the logarithm needs"):
+        model.score([1.0, 2.0, 0.0])
+    with pytest.raises(ValueError, match="trend: auto needs a fit from scratch"):
+        Structural("auto", init={"variances": {"level": 1}}).fit(y)
+
+
+def test_a_damped_forecast_levels_off() -> None:
+    given = {"variances": {"irregular": 0.01, "level": 0.01, "slope": 1}, "damping": {"slope": 0.5}}
+    y = np.arange(20.0) ** 2
+    model = Structural("damped", init=given, fixed=["variances", "damping"]).fit(y)
+    changes = np.diff(model.forecast(y, 5).means[:, 0])
+    np.testing.assert_allclose(changes[1:] / changes[:-1], 0.5)

@@ -1,10 +1,13 @@
 //! The fields of [`Structural`]. The components that it has follow from their names.
 
+use std::sync::Arc;
+
 use estep_em::Axis::{DriftingInput, Input, Term};
 use estep_em::{Described, Domain, Error, Field, FieldSpec, Parameters, Result};
 
+use crate::fitted::{Fitted, Student};
 use crate::model::Each;
-use crate::{Season, Shape, Structural, Trend};
+use crate::{Season, Shape, Structural, Transform, Trend};
 
 const VARIANCES: FieldSpec =
     FieldSpec::new("variances", &[Term], Domain::Positive, "The noise in each component.")
@@ -27,33 +30,90 @@ const CYCLE: FieldSpec =
         .with_ties();
 const AUTOREGRESSION: FieldSpec =
     FieldSpec::new("autoregression", &[Term], Domain::Real, "The weight of each lag.").optional();
+const DAMPING: FieldSpec = FieldSpec::new(
+    "damping",
+    &[Term],
+    Domain::Probability,
+    "The share of the slope that a row keeps.",
+)
+.optional()
+.with_ties();
+const STEADY: FieldSpec =
+    FieldSpec::new("steady", &[Term], Domain::Shape, "A slope that has no noise.").optional();
 const PERIODS: FieldSpec =
     FieldSpec::new("periods", &[Term], Domain::Shape, "The rows in each season.").optional();
 const HARMONICS: FieldSpec =
     FieldSpec::new("harmonics", &[Term], Domain::Shape, "The sine waves in each season.")
         .optional();
+const TRANSFORM: FieldSpec =
+    FieldSpec::new("transformed", &[Term], Domain::Shape, "What the components add up to.")
+        .optional();
+const START: FieldSpec =
+    FieldSpec::new("start", &[Term], Domain::Shape, "The states at the first row of a sample.")
+        .optional();
+const INTERVALS: FieldSpec =
+    FieldSpec::new("intervals", &[Term], Domain::Shape, "Student's t for a forecast's intervals.")
+        .optional();
+const MARGINS: FieldSpec = FieldSpec::new(
+    "variance_margins",
+    &[Term],
+    Domain::Shape,
+    "What an interval adds to each variance.",
+)
+.optional();
+const COEFFICIENT_COVARIANCE: FieldSpec = FieldSpec::new(
+    "coefficient_covariance",
+    &[Input, Input],
+    Domain::Shape,
+    "The error of the coefficients, for a forecast's intervals.",
+)
+.optional();
+/// The fields of [`Fitted`], in its order.
+const OF_FIT: [FieldSpec; 4] = [START, COEFFICIENT_COVARIANCE, MARGINS, INTERVALS];
+const STUDENT_TERMS: [&str; 2] = ["degrees_of_freedom", "variance_factor"];
 
 impl Structural {
     /// The names of the variances but for those of drifting coefficients, of the cycle's
-    /// parameters, and of the lags.
-    fn term_names(&self) -> [Vec<String>; 3] {
+    /// parameters, of the lags, and of what is damped.
+    fn term_names(&self) -> [Vec<String>; 4] {
         let (terms, shape) = (&self.layout.terms, self.shape());
         [
             terms[..terms.len() - shape.drifting].iter().map(|term| term.name.clone()).collect(),
             ["period", "damping"].iter().filter(|_| shape.cycle).map(|&name| name.into()).collect(),
             (1..=shape.autoregression).map(|lag| format!("lag_{lag}")).collect(),
+            self.damping().iter().map(|_| "slope".into()).collect(),
         ]
+    }
+
+    fn margin_names(&self) -> Vec<String> {
+        let [mut names, ..] = self.term_names();
+        names.extend((self.shape().trend == Trend::Steady).then(|| "slope".to_owned()));
+        names
     }
 }
 
 impl Described for Structural {
     const NAME: &'static str = "structural";
-    const FIELDS: &'static [FieldSpec] =
-        &[VARIANCES, COEFFICIENTS, DRIFT_VARIANCES, CYCLE, AUTOREGRESSION, PERIODS, HARMONICS];
+    const FIELDS: &'static [FieldSpec] = &[
+        VARIANCES,
+        COEFFICIENTS,
+        DRIFT_VARIANCES,
+        CYCLE,
+        AUTOREGRESSION,
+        DAMPING,
+        STEADY,
+        PERIODS,
+        HARMONICS,
+        TRANSFORM,
+        START,
+        INTERVALS,
+        MARGINS,
+        COEFFICIENT_COVARIANCE,
+    ];
 
     fn to_parameters(&self) -> Parameters {
-        let (Self { values, held, .. }, shape) = (self, self.shape());
-        let [variances, cycle, lags] = self.term_names();
+        let (Self { values, held, fitted, .. }, shape) = (self, self.shape());
+        let [variances, cycle, lags, damped] = self.term_names();
         let not_drifting = variances.len();
         let named = |spec: FieldSpec, names: Vec<String>, values: &[f64]| {
             spec.named(names.into_iter().zip(values.iter().copied()))
@@ -61,7 +121,8 @@ impl Described for Structural {
         let of_seasons = |spec: FieldSpec, value: fn(&Season) -> Option<f64>| {
             spec.named(shape.seasons.iter().filter_map(|s| Some((shape.season_name(s), value(s)?))))
         };
-        let fields = [
+        let student = fitted.student.iter().flat_map(|t| [t.degrees, t.variance_factor]);
+        let mut fields = [
             named(VARIANCES, variances, &values.variances).holding(&held.variances[..not_drifting]),
             COEFFICIENTS.vector(&values.coefficients).holding(&held.coefficients),
             DRIFT_VARIANCES
@@ -69,9 +130,21 @@ impl Described for Structural {
                 .holding(&held.variances[not_drifting..]),
             named(CYCLE, cycle, &values.cycle).holding(&held.cycle),
             named(AUTOREGRESSION, lags, &values.autoregression).holding(&held.autoregression),
+            named(DAMPING, damped, &values.damping).holding(&held.damping),
+            STEADY.named((shape.trend == Trend::Steady).then(|| ("slope".to_owned(), 1.0))),
             of_seasons(PERIODS, |season| Some(season.period)),
             of_seasons(HARMONICS, |season| season.harmonics.map(|count| count as f64)),
+            TRANSFORM.named((shape.transform == Transform::Log).then(|| ("log".to_owned(), 1.0))),
+            START
+                .named(self.layout.diffuse_names.iter().cloned().zip(fitted.start.iter().copied())),
+            INTERVALS.named(STUDENT_TERMS.map(String::from).into_iter().zip(student)),
+            named(MARGINS, self.margin_names(), &fitted.margins),
+            COEFFICIENT_COVARIANCE
+                .array(&[values.coefficients.len(); 2], fitted.coefficient_covariance.clone()),
         ];
+        for field in &mut fields {
+            field.fixed |= OF_FIT.into_iter().zip(fitted.held).any(|one| one == (field.spec, true));
+        }
         let present = fields.into_iter().filter(|field| !field.values.is_empty());
         Parameters::default().in_model(Self::NAME, present.collect())
     }
@@ -79,7 +152,7 @@ impl Described for Structural {
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
         let shape = Shape::of(parameters)?;
         let template = Self::new(&shape, parameters.sizes().inputs)?;
-        let [variances, cycle, lags] = template.term_names();
+        let [variances, cycle, lags, damped] = template.term_names();
         let named = |spec: &FieldSpec, names: &[String]| {
             let field = parameters.optional(spec)?;
             let places: Vec<usize> = names.iter().flat_map(|name| place(field, name)).collect();
@@ -108,13 +181,53 @@ impl Described for Structural {
         (values.cycle, held.cycle) = named(&CYCLE, &cycle)?.into_iter().unzip();
         (values.autoregression, held.autoregression) =
             named(&AUTOREGRESSION, &lags)?.into_iter().unzip();
+        (values.damping, held.damping) = named(&DAMPING, &damped)?.into_iter().unzip();
         if let Some(field) = parameters.fields.iter().find(|field| !field.ties.shared.is_empty()) {
             return Err(Error::parameter(
                 field.spec.name,
                 "its entries can be held, but not shared",
             ));
         }
-        Self::build(template.layout, values, held)
+
+        let if_present = |spec: &FieldSpec, names: &[String]| match parameters.optional(spec)? {
+            Some(_) => Ok(Vec::from_iter(named(spec, names)?.into_iter().map(|entry| entry.0))),
+            None => Result::<_>::Ok(Vec::new()),
+        };
+        let student = if_present(&INTERVALS, &STUDENT_TERMS.map(String::from))?;
+        let fitted = Fitted {
+            start: if_present(&START, &template.layout.diffuse_names)?,
+            coefficient_covariance: (parameters.optional(&COEFFICIENT_COVARIANCE)?)
+                .map_or(Vec::new(), |field| field.values.clone()),
+            held: OF_FIT.map(|spec| parameters.fields.iter().any(|f| f.spec == spec && f.fixed)),
+            margins: if_present(&MARGINS, &template.margin_names())?,
+            student: (student.first_chunk())
+                .map(|&[degrees, variance_factor]| Student { degrees, variance_factor }),
+        };
+        let (covariance, inputs) = (&fitted.coefficient_covariance, values.coefficients.len());
+        let are_finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
+        for (spec, is_fine, reason) in [
+            (START, are_finite(&fitted.start), "a state is not finite"),
+            (
+                MARGINS,
+                fitted.margins.iter().all(|x| (0.0..f64::INFINITY).contains(x)),
+                "each must be at least 0",
+            ),
+            (
+                INTERVALS,
+                are_finite(&student) && student.iter().all(|&x| x > 0.0),
+                "both must be above 0",
+            ),
+            (
+                COEFFICIENT_COVARIANCE,
+                are_finite(covariance) && [0, inputs * inputs].contains(&covariance.len()),
+                "it needs a finite number for each pair of coefficients",
+            ),
+        ] {
+            if !is_fine {
+                return Err(Error::parameter(spec.name, reason));
+            }
+        }
+        Self::build(template.layout, values, held, Arc::new(fitted))
     }
 }
 
@@ -122,8 +235,14 @@ impl Shape {
     /// The shape of the model that has these parameters.
     pub fn of(parameters: &Parameters) -> Result<Self> {
         let variances = Some(parameters.field(&VARIANCES)?);
+        let is_steady = is_marked(parameters, &STEADY, "slope")?;
         let trend = match ["level", "slope"].map(|name| place(variances, name).is_some()) {
+            [_, false] if is_steady => Trend::Steady,
+            _ if is_steady => {
+                return Err(Error::parameter(STEADY.name, "the slope has a variance"));
+            }
             [_, false] => Trend::Level,
+            [true, true] if parameters.optional(&DAMPING)?.is_some() => Trend::Damped,
             [true, true] => Trend::Linear,
             [false, true] => Trend::Smooth,
         };
@@ -146,6 +265,11 @@ impl Shape {
                 })?;
             seasons[season].harmonics = Some(count as usize);
         }
+        let transform = if is_marked(parameters, &TRANSFORM, "log")? {
+            Transform::Log
+        } else {
+            Transform::None
+        };
         let length =
             |spec| parameters.optional(spec).map(|field| field.map_or(0, |f| f.values.len()));
         Ok(Self {
@@ -154,7 +278,18 @@ impl Shape {
             cycle: length(&CYCLE)? > 0,
             autoregression: length(&AUTOREGRESSION)?,
             drifting: length(&DRIFT_VARIANCES)?,
+            transform,
         })
+    }
+}
+
+/// Whether there is this field, which only says that the model has the `term`.
+fn is_marked(parameters: &Parameters, spec: &FieldSpec, term: &str) -> Result<bool> {
+    match parameters.optional(spec)? {
+        Some(field) if field.terms != [term] || field.values != [1.0] => {
+            Err(Error::parameter(spec.name, format!("it can only be {{{term:?}: 1}}")))
+        }
+        field => Ok(field.is_some()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where each component is in the state, and the parts of the equations that no parameter changes.
 //!
-//! The states are the level, any slope, the seasons and the drifting coefficients, which all start
-//! diffuse, and then the cycle and the autoregression.
+//! The states are the level, an undamped slope, the seasons and the drifting coefficients, which all start
+//! diffuse, and then the cycle, the autoregression and a damped slope, which start stationary.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -9,6 +9,7 @@ use std::ops::Range;
 use estep_em::{Error, Result};
 use estep_kalman::sparse::Sparse;
 
+use crate::Transform;
 use crate::shape::{Season, Shape, Trend};
 
 /// Some states, each with a weight.
@@ -22,7 +23,7 @@ pub(crate) struct Term {
     pub(crate) shocks: Range<usize>,
 }
 
-/// The cycle or the autoregression.
+/// The cycle, the autoregression or a damped slope.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) term: usize,
@@ -36,6 +37,8 @@ pub(crate) struct Layout {
     pub(crate) states: usize,
     /// The rows of A for the diffuse states.
     pub(crate) transition: Vec<Weights>,
+    /// What the diffuse states are called.
+    pub(crate) diffuse_names: Vec<String>,
     /// The irregular first, and the drifting coefficients last.
     pub(crate) terms: Vec<Term>,
     /// The components that are sums of states, with the drifting coefficients last.
@@ -48,11 +51,23 @@ pub(crate) struct Layout {
     pub(crate) drifting: Range<usize>,
     pub(crate) cycle: Option<Block>,
     pub(crate) autoregression: Option<Block>,
+    pub(crate) damped_slope: Option<Block>,
 }
 
 impl Layout {
     pub(crate) fn new(shape: &Shape) -> Result<Self> {
         let shape = shape.settled()?;
+        for (name, is_open) in [
+            ("trend", shape.trend == Trend::Auto),
+            ("transform", shape.transform == Transform::Auto),
+        ] {
+            if is_open {
+                return Err(Error::parameter(
+                    name,
+                    "auto needs a fit from scratch, with no values given or held",
+                ));
+            }
+        }
         let mut layout = Self { shape: shape.clone(), ..Self::default() };
         let mut components = Vec::new();
         let mut add = |layout: &mut Self, name: &str, shocks: Option<_>, sum: Weights, is_added| {
@@ -65,40 +80,56 @@ impl Layout {
         };
         let only = |state: usize| vec![(state, 1.0)];
 
-        layout.terms.push(Term { name: "irregular".to_owned(), shocks: 0..0 });
-        add(&mut layout, "level", (shape.trend != Trend::Smooth).then_some(0..1), only(0), true);
-        layout.transition.push(only(0));
-        if shape.trend != Trend::Level {
-            add(&mut layout, "slope", Some(1..2), only(1), false);
-            layout.transition[0].push((1, 1.0));
-            layout.transition.push(only(1));
+        layout.add_diffuse("level", only(0));
+        if shape.trend.has_diffuse_slope() {
+            layout.add_diffuse("slope", only(1));
         }
-        let mut frequencies = Vec::new();
+        let (mut frequencies, mut seasons) = (Vec::new(), Vec::new());
         for season in &shape.seasons {
             let (shocks, sum) = add_season(season, &mut frequencies, &mut layout.transition)?;
-            add(&mut layout, &shape.season_name(season), Some(shocks), sum, true);
+            let (name, count) = (shape.season_name(season), layout.diffuse() - shocks.start);
+            layout.diffuse_names.extend((0..count).map(|state| format!("{name}[{state}]")));
+            seasons.push((name, shocks, sum));
         }
-        layout.drifting = layout.transition.len()..layout.transition.len() + shape.drifting;
-        layout.transition.extend(layout.drifting.clone().map(only));
+        layout.drifting = layout.diffuse()..layout.diffuse() + shape.drifting;
+        for (index, state) in layout.drifting.clone().enumerate() {
+            layout.add_diffuse(&format!("drift_{index}"), only(state));
+        }
+        let first = layout.diffuse();
+        let lags = first + 2 * usize::from(shape.cycle);
+        layout.states = lags + shape.autoregression + usize::from(shape.trend == Trend::Damped);
 
-        let first = layout.transition.len();
-        layout.states = first;
+        layout.terms.push(Term { name: "irregular".to_owned(), shocks: 0..0 });
+        add(&mut layout, "level", (shape.trend != Trend::Smooth).then_some(0..1), only(0), true);
+        if shape.trend != Trend::Level {
+            let state = if shape.trend == Trend::Damped { layout.states - 1 } else { 1 };
+            let shocks = (shape.trend != Trend::Steady).then_some(state..state + 1);
+            let term = add(&mut layout, "slope", shocks, only(state), false);
+            layout.transition[0].push((state, 1.0));
+            layout.damped_slope = (shape.trend == Trend::Damped)
+                .then(|| Block { term, states: state - first..layout.states - first });
+        }
+        for (name, shocks, sum) in seasons {
+            add(&mut layout, &name, Some(shocks), sum, true);
+        }
         if shape.cycle {
             let term = add(&mut layout, "cycle", Some(first..first + 2), only(first), true);
             layout.cycle = Some(Block { term, states: 0..2 });
-            layout.states += 2;
         }
         if shape.autoregression > 0 {
-            let state = layout.states;
-            let term = add(&mut layout, "ar", Some(state..state + 1), only(state), true);
-            layout.states += shape.autoregression;
-            layout.autoregression =
-                Some(Block { term, states: state - first..layout.states - first });
+            let term = add(&mut layout, "ar", Some(lags..lags + 1), only(lags), true);
+            let states = lags - first..lags - first + shape.autoregression;
+            layout.autoregression = Some(Block { term, states });
         }
         for (index, state) in layout.drifting.clone().enumerate() {
             add(&mut layout, &format!("drift_{index}"), Some(state..state + 1), only(state), false);
         }
         Ok(Self { components: Sparse::from_rows(components), ..layout })
+    }
+
+    fn add_diffuse(&mut self, name: &str, transition: Weights) {
+        self.diffuse_names.push(name.to_owned());
+        self.transition.push(transition);
     }
 
     /// The number of diffuse states.
@@ -107,7 +138,7 @@ impl Layout {
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.cycle.iter().chain(&self.autoregression)
+        self.cycle.iter().chain(&self.autoregression).chain(&self.damped_slope)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A model with values for its parameters, and its equations.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use estep_em::{Data, Error, Result};
@@ -7,8 +8,9 @@ use estep_kalman::sparse::{Filter, Reading, Sparse};
 use estep_numeric::linalg::dot;
 use faer::Mat;
 
+use crate::fitted::Fitted;
 use crate::layout::{Layout, Weights};
-use crate::shape::Shape;
+use crate::shape::{Shape, Trend};
 use crate::stationary::{Cycle, companion, lyapunov};
 
 /// Something for each parameter: its value, or whether it is held.
@@ -20,11 +22,13 @@ pub(crate) struct Each<T> {
     /// The period and the damping, if there is a cycle.
     pub(crate) cycle: Vec<T>,
     pub(crate) autoregression: Vec<T>,
+    /// That of a damped slope.
+    pub(crate) damping: Vec<T>,
 }
 
 impl<T> Each<T> {
-    pub(crate) fn parts(&self) -> [&[T]; 4] {
-        [&self.variances, &self.coefficients, &self.cycle, &self.autoregression]
+    pub(crate) fn parts(&self) -> [&[T]; 5] {
+        [&self.variances, &self.coefficients, &self.cycle, &self.autoregression, &self.damping]
     }
 }
 
@@ -34,12 +38,14 @@ impl<T> Each<T> {
 /// yₜ = level + seasons + cycle + autoregression + Σⱼ βⱼ uⱼₜ + irregular
 /// ```
 ///
-/// [`Self::fit`] finds one from its [`Shape`].
+/// The components may add up to ln yₜ instead. Likelihoods, forecasts and samples are then still those
+/// of yₜ. [`Self::fit`] finds one from its [`Shape`].
 #[derive(Clone, Debug)]
 pub struct Structural {
     pub(crate) layout: Arc<Layout>,
     pub(crate) values: Each<f64>,
     pub(crate) held: Each<bool>,
+    pub(crate) fitted: Arc<Fitted>,
     /// A and Q.
     pub(crate) transition: Sparse,
     pub(crate) noise: Sparse,
@@ -67,22 +73,29 @@ impl Structural {
             coefficients: vec![0.0; fixed_inputs],
             cycle: if shape.cycle { vec![10.0, 0.9] } else { Vec::new() },
             autoregression: vec![0.0; shape.autoregression],
+            damping: if shape.trend == Trend::Damped { vec![0.9] } else { Vec::new() },
         };
-        let [variances, coefficients, cycle, autoregression] =
+        let [variances, coefficients, cycle, autoregression, damping] =
             values.parts().map(|part| vec![false; part.len()]);
         Self::build(
             Arc::new(layout),
             values,
-            Each { variances, coefficients, cycle, autoregression },
+            Each { variances, coefficients, cycle, autoregression, damping },
+            Arc::default(),
         )
     }
 
     /// Other values, with the same ones held.
     pub(crate) fn with_values(&self, values: Each<f64>) -> Result<Self> {
-        Self::build(self.layout.clone(), values, self.held.clone())
+        Self::build(self.layout.clone(), values, self.held.clone(), self.fitted.clone())
     }
 
-    pub(crate) fn build(layout: Arc<Layout>, values: Each<f64>, held: Each<bool>) -> Result<Self> {
+    pub(crate) fn build(
+        layout: Arc<Layout>,
+        values: Each<f64>,
+        held: Each<bool>,
+        fitted: Arc<Fitted>,
+    ) -> Result<Self> {
         for (term, variance) in layout.terms.iter().zip(&values.variances) {
             if !(0.0..f64::INFINITY).contains(variance) {
                 let reason = format!("that of {} is not a finite number of at least 0", term.name);
@@ -92,9 +105,13 @@ impl Structural {
         if !values.coefficients.iter().all(|coefficient| coefficient.is_finite()) {
             return Err(Error::parameter("coefficients", "one is not finite"));
         }
+        if !values.damping.iter().all(|&damping| damping > 0.0 && damping < 1.0) {
+            return Err(Error::parameter("damping", "it must be between 0 and 1"));
+        }
         let (first, size) = (layout.diffuse(), layout.states - layout.diffuse());
         let cycle = cycle_of(&values).map(Cycle::transition).transpose()?;
-        let parts = cycle.into_iter().chain([companion(&values.autoregression)?]);
+        let companions = [companion(&values.autoregression)?, companion(&values.damping)?];
+        let parts = cycle.into_iter().chain(companions).filter(|part| part.nrows() > 0);
         let (mut dynamics, mut shocks) = (Mat::zeros(size, size), Mat::zeros(size, size));
         for (block, part) in layout.blocks().zip(parts) {
             dynamics.get_mut(block.states.clone(), block.states.clone()).copy_from(part);
@@ -116,6 +133,7 @@ impl Structural {
             layout,
             values,
             held,
+            fitted,
         })
     }
 
@@ -167,6 +185,11 @@ impl Structural {
         &self.values.autoregression
     }
 
+    /// The share of itself that a damped slope keeps from one row to the next.
+    pub fn damping(&self) -> Option<f64> {
+        self.values.damping.first().copied()
+    }
+
     /// The number of [`Self::component_names`].
     pub fn states(&self) -> usize {
         self.layout.names.len() + usize::from(self.input_columns() > 0) + 1
@@ -174,7 +197,7 @@ impl Structural {
 
     /// What the series is taken apart into: `level`, and any of `slope`, the seasons, `cycle`, `ar`
     /// and the drifting coefficients; `regression`, the effect of all inputs, if there are any; and
-    /// `irregular`. But for the slope and the coefficients, they add up to the series.
+    /// `irregular`. But for the slope and the coefficients, they add up to the transformed series.
     pub fn component_names(&self) -> Vec<String> {
         let derived = (self.input_columns() > 0).then_some("regression").into_iter();
         let derived = derived.chain(["irregular"]).map(str::to_owned);
@@ -206,7 +229,7 @@ impl Structural {
         } else if needed != found {
             format!("the model has {needed} inputs, but the data have {found}")
         } else {
-            return Ok(());
+            return self.shape().transform.require_domain(data.values());
         };
         Err(Error::Data(reason))
     }
@@ -237,6 +260,16 @@ impl Structural {
         };
         let (covariance, diffuse) = (Sparse::from_rows((0..layout.states).map(row)), 0..first);
         Filter::new(&vec![0.0; layout.states], &covariance, &Vec::from_iter(diffuse), regressors)
+    }
+
+    /// The value of a row on the scale of the components.
+    pub(crate) fn transformed(&self, data: Data<'_>, row: usize) -> f64 {
+        self.shape().transform.apply(data.row(row)[0])
+    }
+
+    /// What the transform adds to the log-likelihood of these rows.
+    pub(crate) fn log_jacobian(&self, data: Data<'_>, rows: Range<usize>) -> f64 {
+        data.values()[rows].iter().map(|&value| self.shape().transform.log_jacobian(value)).sum()
     }
 
     /// Σⱼ βⱼ uⱼ over the inputs with fixed coefficients.

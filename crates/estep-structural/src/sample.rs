@@ -1,6 +1,7 @@
 //! Draws of new series, and of the components of a given one.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use estep_em::{Data, Error, Random, Result};
 use estep_numeric::factor::Factor;
@@ -9,9 +10,11 @@ use faer::{Mat, RowRef};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::Structural;
+use crate::layout::Layout;
+use crate::{Shape, Structural, Transform};
 
-/// Draws one row after another. A diffuse state has no distribution, and starts at 0.
+/// Draws one row after another. A diffuse state has no distribution. It starts where it did in the
+/// data of the fit, or else at 0.
 #[derive(Clone, Debug)]
 pub struct Sampler<'a> {
     model: Cow<'a, Structural>,
@@ -24,7 +27,8 @@ pub struct Sampler<'a> {
 impl Structural {
     /// A sampler at the start of a sequence.
     pub fn sampler(&self) -> Sampler<'_> {
-        let (latent, components) = (vec![0.0; self.layout.states], vec![0.0; self.states()]);
+        let (mut latent, components) = (self.fitted.start.clone(), vec![0.0; self.states()]);
+        latent.resize(self.layout.states, 0.0);
         Sampler { model: Cow::Borrowed(self), rows: 0, latent, components, row: [0.0] }
     }
 
@@ -35,19 +39,25 @@ impl Structural {
     /// same distribution whatever the data, so the sum is a draw from the posterior.
     pub fn sample_posterior(&self, data: Data<'_>, random: &mut Random) -> Result<Mat<f64>> {
         self.require_data(data)?;
+        let shape = Shape { transform: Transform::None, ..self.shape().clone() };
+        let untransformed = Self { layout: Arc::new(Layout::new(&shape)?), ..self.clone() };
         let mut values = self.values.clone();
         values.coefficients.fill(0.0);
         let (without_effects, mut path) =
-            (self.with_values(values)?, Mat::zeros(data.rows(), self.states()));
+            (untransformed.with_values(values)?, Mat::zeros(data.rows(), self.states()));
         for rows in data.sequences() {
             let (mut sampler, mut rest) = (without_effects.sampler(), Vec::new());
             for row in rows.clone() {
-                rest.push(data.row(row)[0] - sampler.draw_with_inputs(data.input(row), random)?[0]);
+                rest.push(
+                    self.transformed(data, row)
+                        - sampler.draw_with_inputs(data.input(row), random)?[0],
+                );
                 path.row_mut(row).copy_from(RowRef::from_slice(sampler.state()));
             }
             let inputs = data.slice(rows.clone())?.inputs();
             let rest = Data::from_rows(&rest, 1)?.with_inputs(inputs, self.input_columns())?;
-            let smoothed = self.smooth(rest).map_err(|error| error.after_rows(rows.start))?;
+            let smoothed =
+                untransformed.smooth(rest).map_err(|error| error.after_rows(rows.start))?;
             if !smoothed.variances.is_all_finite() {
                 return Err(Error::Data(
                     "the rows do not determine every component: they are too few for the trend, or \
@@ -108,8 +118,8 @@ impl Sampler<'_> {
             .extend((0..layout.names.len()).map(|i| sum(layout.components.row(i), &self.latent)));
         self.components.extend((!inputs.is_empty()).then_some(regression));
         self.components.push(irregular);
-        self.row =
-            [require_finite(sum(added, &self.latent) + regression + irregular, "the sample")?];
+        let value = sum(added, &self.latent) + regression + irregular;
+        self.row = [require_finite(model.shape().transform.invert(value), "the sample")?];
         Ok(&self.row)
     }
 

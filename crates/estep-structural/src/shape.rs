@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use estep_em::{Error, Result};
 
+use crate::Transform;
+
 /// The harmonics of a season that does not say how many it has.
 const USUAL_HARMONICS: usize = 12;
 
@@ -14,23 +16,38 @@ pub enum Trend {
     /// A random walk, with no slope.
     #[default]
     Level,
+    /// A level with noise, and a slope that never changes: a random walk with drift.
+    Steady,
     /// A level and a slope, each with noise.
     Linear,
     /// A level and a slope, with noise only in the slope: an integrated random walk.
     Smooth,
+    /// A level and a slope, each with noise, where the slope decays: νₜ = φ νₜ₋₁ + noise.
+    Damped,
+    /// One that [`Structural::fit`](crate::Structural::fit) chooses. It may also drop seasons.
+    Auto,
 }
 
 impl Trend {
     /// Every trend.
-    pub const ALL: [Self; 3] = [Self::Level, Self::Linear, Self::Smooth];
+    pub const ALL: [Self; 6] =
+        [Self::Level, Self::Steady, Self::Linear, Self::Smooth, Self::Damped, Self::Auto];
 
     /// Such as `level`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Level => "level",
+            Self::Steady => "steady",
             Self::Linear => "linear",
             Self::Smooth => "smooth",
+            Self::Damped => "damped",
+            Self::Auto => "auto",
         }
+    }
+
+    /// Whether it has a slope that starts diffuse. A damped one starts stationary.
+    pub fn has_diffuse_slope(self) -> bool {
+        matches!(self, Self::Steady | Self::Linear | Self::Smooth)
     }
 }
 
@@ -38,8 +55,12 @@ impl FromStr for Trend {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let refusal =
-            || Error::parameter("trend", format!("{name:?} is not level, linear or smooth"));
+        let refusal = || {
+            Error::parameter(
+                "trend",
+                format!("{name:?} is not level, steady, linear, smooth, damped or auto"),
+            )
+        };
         Self::ALL.into_iter().find(|trend| trend.name() == name).ok_or_else(refusal)
     }
 }
@@ -97,6 +118,8 @@ pub struct Shape {
     /// How many of the inputs, counted from the last, have coefficients that are random walks.
     /// The others have fixed coefficients.
     pub drifting: usize,
+    /// What the components add up to.
+    pub transform: Transform,
 }
 
 impl Shape {
@@ -167,6 +190,15 @@ impl Shape {
     /// Whether a fit that asked for this shape can have ended with the `fitted` one.
     pub fn allows(&self, fitted: &Self) -> Result<bool> {
         let mut settled = self.settled()?;
+        if self.trend == Trend::Auto {
+            settled.trend = fitted.trend;
+            settled
+                .seasons
+                .retain(|asked| fitted.seasons.iter().any(|kept| kept.period == asked.period));
+        }
+        if self.transform == Transform::Auto {
+            settled.transform = fitted.transform;
+        }
         for (season, found) in settled.seasons.iter_mut().zip(&fitted.seasons) {
             if self.seasons.contains(&Season::new(season.period)) && found.harmonics.is_some() {
                 season.harmonics = season.harmonics.min(found.harmonics);
@@ -194,8 +226,12 @@ impl fmt::Display for Shape {
         self.seasons.iter().try_for_each(|season| write!(f, ", season {season}"))?;
         f.write_str(if self.cycle { ", cycle" } else { "" })?;
         match self.autoregression {
-            0 => Ok(()),
-            order => write!(f, ", AR({order})"),
+            0 => {}
+            order => write!(f, ", AR({order})")?,
+        }
+        match self.transform {
+            Transform::None => Ok(()),
+            transform => write!(f, ", {} transform", transform.name()),
         }
     }
 }

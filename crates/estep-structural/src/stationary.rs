@@ -9,6 +9,16 @@ use faer::{Mat, MatRef, mat};
 /// The least distance of a damping or a partial correlation from ±1, where the variance would be infinite.
 pub(crate) const MARGIN: f64 = 1e-9;
 
+/// The range in which a slope's damping is learned. Below it the slope is much like noise in the level,
+/// and above it like a slope that is not damped, so that the likelihood is nearly flat in both.
+pub(crate) const LEAST_DAMPING: f64 = 0.5;
+pub(crate) const MOST_DAMPING: f64 = 0.99;
+
+/// That range, widened to hold a `damping` that was given.
+pub(crate) fn damping_range(damping: f64) -> [f64; 2] {
+    [LEAST_DAMPING.min(damping), MOST_DAMPING.max(damping)]
+}
+
 /// A damped stochastic cycle. At each row its two states are rotated by the angle 2π / `period`, and
 /// multiplied by `damping`.
 #[derive(Clone, Copy, Debug, PartialEq)]

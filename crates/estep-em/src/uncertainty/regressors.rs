@@ -4,7 +4,7 @@ use estep_numeric::factor::Factor;
 use estep_numeric::regression::COLLINEAR;
 use faer::Mat;
 
-use crate::{Axis, Field, Parameters, Prior, Role};
+use crate::{Axis, Domain, Field, Parameters, Prior, Role};
 
 pub(super) struct Regressors {
     pub(super) means: Vec<f64>,
@@ -85,7 +85,7 @@ pub(super) fn confounded(
 ) -> Vec<usize> {
     let mut found = Vec::new();
     for (number, field) in parameters.fields.iter().enumerate() {
-        if regressor_axis(field).is_none() {
+        if regressor_axis(field).is_none() || field.spec.domain == Domain::Shape {
             continue;
         }
         let regressors = Regressors::of(parameters, number, prior);

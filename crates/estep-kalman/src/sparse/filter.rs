@@ -154,19 +154,21 @@ impl Filter {
 
     /// Collapses to an ordinary filter, which is quicker, if the readings determine the diffuse states
     /// δ well. The estimate of δ is added into the mean, and its uncertainty into the covariance, at a
-    /// cost of K³. Use this only on a filter with no regressors that will not be smoothed, and whose
-    /// loadings do not change in magnitude from row to row.
+    /// cost of K³. Use this only on a filter that will not be smoothed or asked for [`Self::products`],
+    /// and whose loadings do not change in magnitude from row to row.
     pub fn hand_over(&mut self) {
         let (states, count) = (self.means.rows, self.diffuse);
         if count == 0 || !self.solution().is_complete() || self.solution.inflation() > MOST_INFLATED
         {
             return;
         }
-        let (mut means, mut spread) = (Dense::zeros(states, 1), Matrix::zeros(states, count));
+        let last = self.last - count;
+        let (mut means, mut spread) =
+            (Dense::zeros(states, last + 1), Matrix::zeros(states, count));
         for i in 0..states {
             self.means.combine(Scalar, &[(i, 1.0)], &mut self.innovations);
             self.solution.standardise(&mut self.innovations, 0.0);
-            *means.at(i, 0) = get(&self.innovations, self.last);
+            (0..=last).for_each(|j| *means.at(i, j) = get(&self.innovations, count + j));
             (0..count).for_each(|j| spread[(i, j)] = get(&self.innovations, j));
         }
         let added = spread.times(&spread.transposed());
@@ -177,12 +179,13 @@ impl Filter {
         // precision joins Σ ln F, and the residual sum of squares becomes a single row of the new
         // triangle.
         self.log_variances += self.solution.log_determinant();
-        self.innovations = zeros(1);
-        *at(&mut self.innovations, 0) = self.solution.product(0, 0).sqrt();
-        self.triangle.reset(1);
+        self.innovations = zeros(last + 1);
+        *at(&mut self.innovations, last) = self.solution.product(last, last).sqrt();
+        self.triangle.reset(last + 1);
+        self.squares.drain(..count);
         self.triangle.push(Scalar, 1.0, &self.innovations);
         (self.spare[0], self.means) = (means.clone(), means);
-        (self.diffuse, self.last, self.is_solved) = (0, 0, false);
+        (self.diffuse, self.last, self.is_solved) = (0, last, false);
     }
 
     pub(super) fn solution(&mut self) -> &Solution {
@@ -216,6 +219,20 @@ impl Filter {
     pub fn products(&mut self) -> Matrix {
         let (size, solution) = (self.last + 1 - self.diffuse, self.solution());
         Matrix::from_fn(size, size, |a, b| solution.product(a, b))
+    }
+
+    /// What the filter would predict for a reading with these `loadings`, had the earlier readings been
+    /// the values of a regressor. There is a number for each regressor.
+    pub fn predicted_regressors(&mut self, loadings: &[(usize, f64)]) -> Vec<f64> {
+        if self.last == self.diffuse {
+            return Vec::new();
+        }
+        let mut row = zeros(self.last + 1);
+        self.means.combine(Scalar, loadings, &mut row);
+        if self.diffuse > 0 {
+            self.solution().standardise(&mut row, 0.0);
+        }
+        (self.diffuse..self.last).map(|column| get(&row, column)).collect()
     }
 
     /// The belief about some weighted sums of the present states.

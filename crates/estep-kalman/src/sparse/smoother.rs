@@ -153,6 +153,13 @@ impl Smoother<'_> {
         go_back(self, transposed);
     }
 
+    /// The mean of each diffuse state at the first row, given all the rows. Where they do not determine
+    /// it, that is one of many that fit equally well.
+    pub fn first_states(&self) -> impl Iterator<Item = f64> {
+        let Filter { diffuse, last, .. } = self.track.filter;
+        (0..diffuse).map(move |column| self.standardiser.get(column, last))
+    }
+
     /// The belief about the watched combinations at the present row, given all the rows.
     pub fn moments(&self) -> &Moments {
         &self.moments

@@ -236,6 +236,16 @@ impl Order {
         Pace::after(&latest, step)
     }
 
+    /// The number of absent steps between the `earlier` rows of one sequence in their order, and these
+    /// arranged `rows`. It is `None` unless both have times, and these come later on the same steps.
+    pub fn steps_after(&self, rows: Range<usize>, earlier: (&Self, Range<usize>)) -> Option<usize> {
+        let (times, known) = (self.times.as_ref()?, earlier.0.times.as_ref()?);
+        let step = earlier.0.step.filter(|_| times.are_dates() == known.are_dates())?;
+        let from = known.get(earlier.0.source(earlier.1.last()?))?;
+        let to = times.get(self.source(rows.start)).filter(|to| to.instant() > from.instant())?;
+        usize::try_from(step.count(from, to)? - 1).ok()
+    }
+
     /// The time of each arranged row, absent ones included.
     pub fn moments(&self) -> Vec<Option<Moment>> {
         let mut moments = Vec::new();

@@ -4,6 +4,7 @@ use estep_family::{Family, normal_quantile};
 use estep_latent::{RowScores, StateMarginals};
 
 use estep_lgssm::predict::Predictions;
+use estep_structural::Transform;
 
 use super::memory::require_memory;
 use crate::faer::Mat;
@@ -18,12 +19,18 @@ pub struct Signal {
     pub means: Mat<f64>,
     /// Their variances. One is infinite where the rows do not determine the signal.
     pub variances: Mat<f64>,
+    /// The moments of its logarithm, if it is that which is normal.
+    logarithm: Option<estep_structural::predict::Signal>,
 }
 
 impl Signal {
     /// The rows × D quantiles at this probability, with NaN where the signal is not determined.
     pub fn quantiles(&self, probability: f64) -> Mat<f64> {
-        normal_quantiles(&self.means, &self.variances, probability)
+        let Some(logarithm) = &self.logarithm else {
+            return normal_quantiles(&self.means, &self.variances, probability);
+        };
+        let quantiles = normal_quantiles(&logarithm.means, &logarithm.variances, probability);
+        Mat::from_fn(quantiles.nrows(), 1, |row, _| quantiles[(row, 0)].exp())
     }
 }
 
@@ -52,8 +59,10 @@ impl AnyModel {
         match self {
             Self::Mixture(model) => model.score_rows(data),
             Self::Hmm(model) => model.score_rows(data),
-            Self::Lgssm(model) => Ok(standardised(model.predictions(data)?, data)),
-            Self::Structural(model) => Ok(standardised(model.predictions(data)?, data)),
+            Self::Lgssm(model) => Ok(standardised(model.predictions(data)?, data, Transform::None)),
+            Self::Structural(model) => {
+                Ok(standardised(model.predictions(data)?, data, model.shape().transform))
+            }
         }
     }
 
@@ -76,16 +85,18 @@ impl AnyModel {
     /// The smoothed signal of a state-space or a structural model.
     pub fn signal(&self, data: Data<'_>) -> Result<Signal> {
         require_memory(data.rows(), self.most_numbers(data))?;
-        let signal = match self {
-            Self::Lgssm(model) => model.smooth_signal(data)?,
-            Self::Structural(model) => model.smooth_signal(data)?,
+        let (signal, transform) = match self {
+            Self::Lgssm(model) => (model.smooth_signal(data)?, Transform::None),
+            Self::Structural(model) => (model.smooth_signal(data)?, model.shape().transform),
             _ => {
                 return Err(Error::Data(
                     "only a state-space or structural model has a signal".into(),
                 ));
             }
         };
-        Ok(Signal { means: signal.means, variances: signal.variances })
+        let logarithm = (transform == Transform::Log).then(|| signal.clone());
+        let signal = transform.moments(signal)?;
+        Ok(Signal { means: signal.means, variances: signal.variances, logarithm })
     }
 
     /// The distribution of each column in each state, over that state's rows of the data. There
@@ -112,7 +123,10 @@ impl AnyModel {
         match self {
             Self::Mixture(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
             Self::Hmm(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
-            _ => Ok(normal_forecast(&self.forecast(data, steps, inputs)?, probabilities)),
+            Self::Structural(model) => model.forecast_quantiles(data, steps, inputs, probabilities),
+            Self::Lgssm(_) => {
+                Ok(normal_forecast(&self.forecast(data, steps, inputs)?, probabilities))
+            }
         }
     }
 }
@@ -143,20 +157,16 @@ fn normal_quantiles(means: &Mat<f64>, variances: &Mat<f64>, probability: f64) ->
 }
 
 /// A normal cell's quantile residual is its innovation over its deviation.
-fn standardised(predictions: Predictions, data: Data<'_>) -> RowScores {
+fn standardised(predictions: Predictions, data: Data<'_>, transform: Transform) -> RowScores {
     let Predictions { log_densities, means: mut fitted, variances: mut residuals, .. } =
         predictions;
     for j in 0..data.columns() {
         let cells = fitted.col_as_slice_mut(j).iter_mut().zip(residuals.col_as_slice_mut(j));
         for (row, (mean, variance)) in cells.enumerate() {
-            if variance.is_infinite() {
-                *mean = f64::NAN;
-            }
-            *variance = if *variance > 0.0 {
-                (data.row(row)[j] - *mean) / variance.sqrt()
-            } else {
-                f64::NAN
-            };
+            let centre = if variance.is_infinite() { f64::NAN } else { *mean };
+            let innovation = transform.apply(data.row(row)[j]) - centre;
+            *mean = transform.mean(centre, *variance);
+            *variance = if *variance > 0.0 { innovation / variance.sqrt() } else { f64::NAN };
         }
     }
     let [jumps, probabilities] = [(); 2].map(|()| Mat::zeros(data.rows(), 0));

@@ -112,7 +112,8 @@ impl Online<'_> {
         match &*self.0 {
             Filter::Mixture(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
             Filter::Hmm(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
-            _ => Ok(normal_forecast(&self.forecast(steps, inputs)?, probabilities)),
+            Filter::Structural(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
+            Filter::Lgssm(_) => Ok(normal_forecast(&self.forecast(steps, inputs)?, probabilities)),
         }
     }
 }

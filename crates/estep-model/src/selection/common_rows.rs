@@ -5,7 +5,6 @@
 //! size depends on the units, so such fits are compared on the rows that all of them predict.
 
 use estep_family::parts::conditioned;
-use estep_structural::Trend;
 
 use super::search::is_about_one_shape;
 use super::{Candidate, Selection};
@@ -15,7 +14,7 @@ use crate::{Data, Dataset, Em, Error, Kind, Result, Score, Spec};
 pub(super) fn condition_alike(a: &Spec, b: &Spec) -> bool {
     let diffuse = |Spec { kind, shape, .. }: &Spec| {
         (*kind == Kind::Structural)
-            .then(|| (shape.trend == Trend::Level, shape.seasons.clone(), shape.drifting))
+            .then(|| (shape.trend.has_diffuse_slope(), shape.seasons.clone(), shape.drifting))
     };
     a.lags == b.lags && diffuse(a) == diffuse(b)
 }

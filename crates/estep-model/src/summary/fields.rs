@@ -45,8 +45,8 @@ impl Summary {
     fn field_grids(&self, index: usize) -> Vec<Grid> {
         let field = &self.parameters.fields[index];
         match (field.spec.domain, field.spec.axes) {
-            // The title has the seasons.
-            (Domain::Shape, [Axis::Term]) => Vec::new(),
+            // The title has the seasons and the transform. The rest is only for samples and intervals.
+            (Domain::Shape, [Axis::Term] | [Axis::Input, Axis::Input]) => Vec::new(),
             // The facts have the offset.
             (Domain::Input, [Axis::State, _]) => Vec::new(),
             (Domain::Covariance, [_, _, _]) => self.spreads(index),

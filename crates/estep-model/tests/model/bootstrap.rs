@@ -27,6 +27,9 @@ fn intervals_are_as_wide_as_standard_errors_say() {
         let found = Bootstrap::new(200).intervals(&model, data, &Em::default(), 0.9).unwrap();
         let errors = StandardErrors::new(&model, data).unwrap();
         for (number, field) in model.to_parameters().fields.iter().enumerate() {
+            if field.spec.domain == estep_model::Domain::Shape {
+                continue;
+            }
             for (index, value) in field.values.iter().enumerate() {
                 let [lower, upper, deviation] = [&found.lower, &found.upper, &found.deviations]
                     .map(|bounds| bounds.fields[number].values[index]);

@@ -183,7 +183,13 @@ fn every_kind_scores_its_rows() {
 #[test]
 fn a_forecast_has_the_quantiles_of_the_next_rows_residual() {
     for case in cases() {
-        let (model, mut rows) = (case.start(), head(&case));
+        // With these fields, a structural model's intervals would allow for the errors of its fit.
+        let (mut parameters, wider) = (
+            case.start().to_parameters(),
+            ["intervals", "variance_margins", "coefficient_covariance"],
+        );
+        parameters.fields.retain(|field| !wider.contains(&field.spec.name));
+        let (model, mut rows) = (AnyModel::from_parameters(&parameters).unwrap(), head(&case));
         let (last, columns) = (rows.values.len() / rows.columns - 1, plain_columns(&model));
         let (data, inputs) = (case.data().slice(0..last).unwrap(), case.data().input(last));
         let quantiles = &model.forecast_quantiles(data, 1, inputs, &[0.9]).unwrap()[0];

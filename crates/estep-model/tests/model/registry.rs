@@ -91,7 +91,10 @@ fn every_kind_has_a_name_and_a_summary() {
         );
         let fields = &summary.parameters().fields;
         assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
-        for field in fields {
+        let is_shown = |field: &&estep_model::Field| {
+            kind != Kind::Structural || field.spec.domain != estep_model::Domain::Shape
+        };
+        for field in fields.iter().filter(is_shown) {
             let is_spread = field.spec.domain == estep_model::Domain::Covariance
                 && text.contains("standard deviations");
             assert!(

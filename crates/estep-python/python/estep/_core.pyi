@@ -19,7 +19,7 @@ _Future = tuple[_Array, Sequence[str], _Times | None]
 _Totals = tuple[int, float, bool]
 _Groups = Sequence[tuple[str, Sequence[int]]]
 _Field = tuple[str, _Array, int | None, int | None, str | None, bool, Sequence[str]]
-_Parts = tuple[str, list[str], bool, int, int]
+_Parts = tuple[str, list[str], bool, int, str, int]
 _Shape = tuple[str, int, int, str, _Groups, int, bool, bool]
 _Ahead = list[_Array | None]
 

@@ -34,9 +34,10 @@ def estimator_of(fitted: Fitted) -> Estimator:
         "params": "".join(letter for letter, field in letters if field not in model.fixed),
     }
     if model.shape:
-        trend, seasons, cycle, ar, drifting = model.shape
+        trend, seasons, cycle, ar, transform, drifting = model.shape
         first = layout.coded_inputs()[-drifting] if drifting else len(inputs)
         parameters |= {"trend": trend, "season": seasons or None, "cycle": cycle, "ar": ar}
+        parameters |= {"transform": transform}
         parameters |= {"inputs": inputs[:first] or None, "drifting": inputs[first:] or None}
     estimator.set_params(**{name: parameters[name] for name in parameters.keys() & vars(estimator)})
     estimator._adopt(fitted)

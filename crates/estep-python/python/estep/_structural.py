@@ -38,25 +38,32 @@ class Structural(StateSpaceModel):
 
     Parameters
     ----------
-    trend : "level", "linear" or "smooth"
-        A random walk; one whose slope is another; or the same with noise in the slope alone.
+    trend : "level", "steady", "linear", "smooth", "damped" or "auto"
+        A random walk; one with a constant slope; one whose slope is another; the same with noise in
+        the slope alone; or one whose slope decays. "auto" chooses, and also whether to keep each
+        season.
     season : a period, or a list of them
         The rows after which a pattern repeats. "365.25:4" is a season of 4 harmonics.
     cycle : bool
         Whether there is a damped cycle, whose period is learned.
     ar : int
         The order of a stationary autoregression.
+    transform : "none", "log" or "auto"
+        Whether the components add up to the series or to its logarithm. Scores, forecasts and
+        samples are always those of the series.
     inputs, drifting : lists of columns of X
         Regressors with fixed coefficients, and those whose coefficients are random walks.
     init, fixed
-        A model to start from, or some values, and what to hold. `init={"variances": {"slope": 0}}`
-        with `fixed=["variances.slope"]` gives the trend one slope.
+        A model to start from, or some values, and what to hold. `init={"variances": {"level": 0}}`
+        with `fixed=["variances.level"]` makes the level constant.
 
     Attributes
     ----------
     variances_ : dict
-        With any `coefficients_`, `drift_variances_`, `cycle_` and `autoregression_`, as in the
-        model file.
+        With any `coefficients_`, `drift_variances_`, `cycle_`, `autoregression_`, `damping_` and
+        `periods_`, as in the model file.
+    trend_, transform_ : str
+        Those of the fitted model, which are never "auto".
 
     Examples
     --------
@@ -70,6 +77,8 @@ class Structural(StateSpaceModel):
     """
 
     n_components = 1
+    #: Pickles of earlier versions lack it.
+    transform = "none"
 
     def __init__(
         self,
@@ -78,6 +87,7 @@ class Structural(StateSpaceModel):
         *,
         cycle: bool = False,
         ar: int = 0,
+        transform: str = "none",
         inputs: Sequence[Key] | None = None,
         drifting: Sequence[Key] | None = None,
         init: Estimator | Path | Mapping[str, Any] | None = None,
@@ -108,7 +118,10 @@ class Structural(StateSpaceModel):
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)
-        options, template = self._options(data), self._template(data, start)
+        options = self._options(data)
+        if not start and not fixed:
+            return self._finish(data.fit(self._goal(data.layout), options), data, options)
+        template = self._template(data, start)
         if isinstance(start, Fitted):
             is_alike = _plans.has_shape_of(data.layout, start.layout)
             # The last part of a shape is about the inputs.
@@ -122,7 +135,9 @@ class Structural(StateSpaceModel):
                 return self._finish(record, data, options)
             specs = fields_of(self._kind())
             start = {
-                name: part for name, part in start.values.items() if specs[name].axes == ["Term"]
+                name: part
+                for name, part in start.values.items()
+                if specs[name].axes == ["Term"] and specs[name].domain != "Shape"
             }
         if loose := [name for name in fixed if not _is_given(name, start)]:
             raise ValueError(f"{loose[0]} is to be held, so its values must be given")
@@ -144,21 +159,25 @@ class Structural(StateSpaceModel):
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]
 
     def _goal(self, layout: Layout) -> "_Parts":
-        parts = flag("cycle", self.cycle), whole("ar", self.ar, 0), len(listed(self.drifting))
         if len(layout.features) != 1:
             raise ValueError(f"X has {len(layout.features)} features, but Structural takes one")
-        return str(self.trend), self._seasons(), *parts
+        stationary = flag("cycle", self.cycle), whole("ar", self.ar, 0)
+        drifting = len(listed(self.drifting))
+        return str(self.trend), self._seasons(), *stationary, str(self.transform), drifting
 
     def _template(self, data: Dataset, start: object) -> _core.Model:
-        """A season that does not say how many harmonics it has takes those of a fitted start, or
-        else those that the data support."""
-        layout = data.layout
-        trend, seasons, *parts = self._goal(layout)
-        if isinstance(start, Fitted) and start.model.shape:
-            fitted = {float(season.split(":")[0]): season for season in start.model.shape[1]}
+        """A fitted start settles what is "auto", and the harmonics of a season that does not say
+        how many it has. Otherwise those are as many as the data support."""
+        trend, seasons, cycle, ar, transform, drifting = self._goal(data.layout)
+        if isinstance(start, Fitted) and (found := start.model.shape):
+            fitted = {_period(season.split(":")[0]): season for season in found[1]}
+            if trend == "auto":
+                trend = found[0]
+                seasons = [season for season in seasons if _period(season.split(":")[0]) in fitted]
             seasons = [fitted.get(_period(season), season) for season in seasons]
-        shape = trend, seasons, *parts
-        return call(_core.structural, shape, layout.core_names(), data.rows / data.sequences)
+            transform = found[4] if transform == "auto" else transform
+        shape = trend, seasons, cycle, ar, transform, drifting
+        return call(_core.structural, shape, data.layout.core_names(), data.rows / data.sequences)
 
     def _changed(self, template: _core.Model, given: Values, layout: Layout) -> _core.Model:
         values = values_of(template, None)
@@ -168,6 +187,19 @@ class Structural(StateSpaceModel):
             )
         fields, groups = fields_from(values, self._form())
         return call(_core.Model, self._kind(), fields, groups, layout.core_names(), 1)
+
+    def _fitted_shape(self) -> "_Parts":
+        shape = self._current().model.shape
+        assert shape is not None
+        return shape
+
+    @property
+    def trend_(self) -> str:
+        return self._fitted_shape()[0]
+
+    @property
+    def transform_(self) -> str:
+        return self._fitted_shape()[4]
 
     @property
     def component_names_(self) -> list[str]:

@@ -14,7 +14,7 @@ use estep_em::{Chart, Error, Prior, Result};
 use super::StructuralStatistics;
 use super::m_step::Regression;
 use crate::Structural;
-use crate::stationary::{MARGIN, orders, partial_correlations, partial_gradient};
+use crate::stationary::{MARGIN, damping_range, orders, partial_correlations, partial_gradient};
 
 /// The most that a step may change a logarithm or a logit.
 const REACH: f64 = 6.0;
@@ -82,7 +82,42 @@ impl Bounded {
     }
 }
 
-/// The coordinates are those of the variances, the cycle, the autoregression and the coefficients.
+/// The damping of a slope. Like a variance, it stops at an end of its range, and has no coordinate
+/// there until the derivative points inwards.
+struct Damping {
+    logit: Bounded,
+    range: [f64; 2],
+    /// The slope's place among the stationary states.
+    state: usize,
+}
+
+impl Damping {
+    /// It is `None` if there is none that a fit may change.
+    fn new(model: &Structural, statistics: &StructuralStatistics) -> Option<Self> {
+        let block = model.layout.damped_slope.as_ref().filter(|_| !model.held.damping[0])?;
+        let (damping, size) = (model.damping()?, effective_sizes(model, statistics)[block.term]);
+        let logit = Bounded::new(damping, [0.0, 1.0], ((1.0 - damping * damping) / size).sqrt());
+        Some(Self { logit, range: damping_range(damping), state: block.states.start })
+    }
+
+    /// The damping at a coordinate, and its derivative there.
+    fn at(&self, step: f64) -> (f64, f64) {
+        let (free, derivative) = self.logit.at(step);
+        let damping = free.clamp(self.range[0], self.range[1]);
+        (damping, if (damping - free).abs() > MARGIN { 0.0 } else { derivative })
+    }
+
+    /// If `model` is at an end of the range, the derivative of the log-likelihood in the direction
+    /// that leads inside.
+    fn inward(&self, model: &Structural, statistics: &StructuralStatistics) -> Option<f64> {
+        let end = self.range.iter().position(|&end| Some(end) == model.damping())?;
+        let in_damping = model.dynamics_gradient(statistics)[(self.state, self.state)];
+        Some([1.0, -1.0][end] * in_damping * self.logit.at(0.0).1)
+    }
+}
+
+/// The coordinates are those of the variances, the cycle, the autoregression, the damping of the slope
+/// and the coefficients.
 pub(super) struct StructuralChart {
     origin: Structural,
     /// The [`effective_sizes`] that the units were set by.
@@ -91,6 +126,7 @@ pub(super) struct StructuralChart {
     /// The frequency and the damping, with their places among the cycle's parameters.
     cycle: Vec<(usize, Bounded)>,
     partials: Vec<Bounded>,
+    damping: Option<Damping>,
     regression: Regression,
     prior: Option<Prior>,
 }
@@ -143,15 +179,28 @@ impl StructuralChart {
             let each = partial_correlations(model.autoregression()).into_iter();
             partials.extend(each.map(|partial| Bounded::new(partial, [-1.0, 1.0], error(partial))));
         }
+        let damping = Damping::new(model, statistics).filter(|free| {
+            free.inward(model, statistics).is_none_or(|derivative| derivative > 0.0)
+        });
         let (origin, regression) = (model.clone(), Regression::new(model, statistics));
-        Some(Self { origin, sizes, variances, cycle, partials, regression, prior: prior.cloned() })
+        Some(Self {
+            origin,
+            sizes,
+            variances,
+            cycle,
+            partials,
+            damping,
+            regression,
+            prior: prior.cloned(),
+        })
     }
 
-    fn split<'a>(&self, at: &'a [f64]) -> [&'a [f64]; 4] {
+    fn split<'a>(&self, at: &'a [f64]) -> [&'a [f64]; 5] {
         let (variances, rest) = at.split_at(self.variances.len());
         let (cycle, rest) = rest.split_at(self.cycle.len());
-        let (partials, coefficients) = rest.split_at(self.partials.len());
-        [variances, cycle, partials, coefficients]
+        let (partials, rest) = rest.split_at(self.partials.len());
+        let (damping, coefficients) = rest.split_at(self.damping.iter().len());
+        [variances, cycle, partials, damping, coefficients]
     }
 }
 
@@ -159,7 +208,7 @@ impl StructuralChart {
 /// `MISSCALED` of 1, some degrees of freedom are left, and the series is not fitted exactly.
 fn is_scaled(model: &Structural, statistics: &StructuralStatistics, prior: Option<&Prior>) -> bool {
     let is_near = (1.0 / MISSCALED..MISSCALED).contains(&model.best_scale(statistics, 0.0));
-    statistics.residuals > 0.0 && is_near && !statistics.is_collapsed(prior)
+    statistics.residuals > 0.0 && is_near && !statistics.is_collapsed(model, prior)
 }
 
 impl Chart<Structural> for StructuralChart {
@@ -167,17 +216,19 @@ impl Chart<Structural> for StructuralChart {
         self.variances.len()
             + self.cycle.len()
             + self.partials.len()
+            + self.damping.iter().len()
             + self.regression.whitener.nrows()
     }
 
     fn model(&self, at: &[f64]) -> Result<Structural> {
         let bounded = self.cycle.iter().map(|(_, bounded)| bounded).chain(&self.partials);
+        let bounded = bounded.chain(self.damping.iter().map(|free| &free.logit));
         let units =
             self.variances.iter().map(|free| free.unit).chain(bounded.map(|bounded| bounded.unit));
         if units.zip(at).any(|(unit, step)| (unit * step).abs() > REACH) {
             return Err(Error::Overflow("a step".into()));
         }
-        let ([variances, cycle, partials, coefficients], mut values) =
+        let ([variances, cycle, partials, damping, coefficients], mut values) =
             (self.split(at), self.origin.values.clone());
         for (free, step) in self.variances.iter().zip(variances) {
             let variance = &mut values.variances[free.term];
@@ -193,6 +244,9 @@ impl Chart<Structural> for StructuralChart {
                 self.partials.iter().zip(partials).map(|(bounded, &step)| bounded.at(step).0);
             values.autoregression = orders(&Vec::from_iter(each)).swap_remove(partials.len());
         }
+        if let Some(free) = &self.damping {
+            values.damping[0] = free.at(damping[0]).0;
+        }
         self.regression.apply(coefficients, &mut values.coefficients);
         self.origin.with_values(values)
     }
@@ -203,7 +257,7 @@ impl Chart<Structural> for StructuralChart {
         model: &Structural,
         statistics: &StructuralStatistics,
     ) -> Vec<f64> {
-        let ([variances, cycle, partials, _], mut gradient) = (self.split(at), Vec::new());
+        let ([variances, cycle, partials, damping, _], mut gradient) = (self.split(at), Vec::new());
         for (free, &step) in self.variances.iter().zip(variances) {
             let is_stopped = model.values.variances[free.term] == 0.0 && step < 0.0;
             gradient.push(if is_stopped { 0.0 } else { free.derivative(model, statistics) });
@@ -225,12 +279,15 @@ impl Chart<Structural> for StructuralChart {
             gradient
                 .extend(partial_gradient(&values, in_lags).iter().zip(scales).map(|(a, b)| a * b));
         }
+        if let Some(free) = &self.damping {
+            gradient.push(in_dynamics[(free.state, free.state)] * free.at(damping[0]).1);
+        }
         gradient.extend(self.regression.gradient(statistics));
         gradient
     }
 
     /// The chart must be rebuilt if a variance has reached 0, or one at 0 now has the largest
-    /// derivative, or the units are out of date, or a coordinate has moved by half of [`REACH`].
+    /// derivative, or the like holds of the damping, or the units are out of date, or a coordinate has moved by half of [`REACH`].
     fn serves(&self, at: &[f64], model: &Structural, statistics: &StructuralStatistics) -> bool {
         let steepest = self.gradient(at, model, statistics).iter().fold(0.0, |a, b| b.abs().max(a));
         let is_rightly_placed =
@@ -238,9 +295,12 @@ impl Chart<Structural> for StructuralChart {
                 true => model.values.variances[free.term] > 0.0,
                 false => free.derivative(model, statistics) <= steepest,
             };
+        let inward =
+            Damping::new(model, statistics).and_then(|free| free.inward(model, statistics));
         let now = effective_sizes(model, statistics);
         now.iter().zip(&self.sizes).all(|(now, then)| (1.0 / STALE..STALE).contains(&(now / then)))
             && free_variances(model, statistics).iter().all(is_rightly_placed)
+            && inward.is_none_or(|derivative| self.damping.is_none() && derivative <= steepest)
             && is_scaled(model, statistics, self.prior.as_ref())
             && self.model(&at.iter().map(|step| 2.0 * step).collect::<Vec<_>>()).is_ok()
     }

@@ -7,7 +7,7 @@ use estep_em::{Data, Merge, Prior, Result};
 use estep_kalman::sparse::Sparse;
 use faer::MatRef;
 
-use crate::Structural;
+use crate::{Structural, Transform, Trend};
 
 /// Innovations are only rounding error if their variance is below this share of the mean square of the
 /// values.
@@ -32,11 +32,15 @@ pub struct StructuralStatistics {
     pub(super) shocks: Vec<f64>,
     pub(super) squares: Vec<f64>,
     pub(super) information: Vec<f64>,
+    /// Σ N for the disturbances that a steady slope would have, were it not steady.
+    pub(super) slope_information: f64,
     /// Among the stationary states: the gradient in A, Σ E[x xᵀ] over rows that have a next one, and
     /// Σ (r rᵀ − N) over first rows.
     transition: Vec<f64>,
     moments: Vec<f64>,
     start: Vec<f64>,
+    /// The smoothed diffuse states at the first row, times the residual degrees of freedom.
+    pub(super) first_states: Vec<f64>,
     pub(super) sequences: f64,
     pub(super) rows: f64,
 }
@@ -51,9 +55,11 @@ impl Merge for StructuralStatistics {
         self.shocks.merge(other.shocks);
         self.squares.merge(other.squares);
         self.information.merge(other.information);
+        self.slope_information += other.slope_information;
         self.transition.merge(other.transition);
         self.moments.merge(other.moments);
         self.start.merge(other.start);
+        self.first_states.merge(other.first_states);
         self.sequences += other.sequences;
         self.rows += other.rows;
     }
@@ -83,24 +89,40 @@ impl StructuralStatistics {
         0.5 * (self.squares[term] - self.information[term])
     }
 
-    /// The smallest factor by which all variances may be multiplied, before the geometric mean of the
-    /// innovation variances F falls to the size of rounding error.
-    pub(super) fn least_scale(&self, prior: Option<&Prior>) -> f64 {
-        let spread = prior.map_or(0.0, |prior| prior.columns()[0].spread);
+    /// The smallest factor by which all variances may be multiplied, before the
+    /// [`Self::innovation_variance`] falls to the size of rounding error.
+    pub(super) fn least_scale(&self, model: &Structural, prior: Option<&Prior>) -> f64 {
+        let spread = prior.map_or(0.0, |prior| model.spread(prior));
         let floor =
             (ROUNDING * self.value_squares / self.readings).max(f64::EPSILON * spread * spread);
-        floor.max(1e-280) / (self.log_variances / self.readings).exp()
+        floor.max(1e-280) / self.innovation_variance()
+    }
+
+    /// The geometric mean of the innovation variances F.
+    pub(super) fn innovation_variance(&self) -> f64 {
+        (self.log_variances / self.readings).exp()
     }
 
     /// Whether the components leave no noise in the series.
-    pub(super) fn is_collapsed(&self, prior: Option<&Prior>) -> bool {
-        self.misfit() < self.least_scale(prior) * self.residuals
+    pub(super) fn is_collapsed(&self, model: &Structural, prior: Option<&Prior>) -> bool {
+        self.misfit() < self.least_scale(model, prior) * self.residuals
     }
 
     fn add(&mut self, term: usize, shocks: f64, square: f64, information: f64) {
         self.shocks[term] += shocks;
         self.squares[term] += square;
         self.information[term] += information;
+    }
+}
+
+impl Structural {
+    /// A positive width of the transformed series.
+    pub(super) fn spread(&self, prior: &Prior) -> f64 {
+        let column = prior.columns()[0];
+        match self.shape().transform {
+            Transform::Log => (column.spread / column.range[1]).ln_1p(),
+            _ => column.spread,
+        }
     }
 }
 
@@ -115,10 +137,12 @@ pub(super) fn sequence(
     let first = layout.diffuse();
     let watched = Sparse::from_rows((first..layout.states).map(|state| [(state, 1.0)]));
     let mut track = model.track(data, rows.clone(), &watched)?;
-    let (log_likelihood, (readings, used)) = (track.filter.log_likelihood(), track.filter.counts());
+    let log_likelihood = track.filter.log_likelihood() + model.log_jacobian(data, rows.clone());
+    let (readings, used) = track.filter.counts();
 
     let (per_term, per_pair) = (vec![0.0; layout.terms.len()], vec![0.0; size * size]);
-    let values = data.values()[rows.clone()].iter().filter(|value| !value.is_nan());
+    let values =
+        rows.clone().map(|row| model.transformed(data, row)).filter(|value| !value.is_nan());
     let mut sums = StructuralStatistics {
         readings: readings as f64,
         residuals: (readings - used) as f64,
@@ -128,9 +152,11 @@ pub(super) fn sequence(
         shocks: per_term.clone(),
         squares: per_term.clone(),
         information: per_term,
+        slope_information: 0.0,
         transition: per_pair.clone(),
         moments: per_pair.clone(),
         start: per_pair,
+        first_states: Vec::new(),
         sequences: 1.0,
         rows: rows.len() as f64,
     };
@@ -139,6 +165,7 @@ pub(super) fn sequence(
         states.clone().flat_map(move |i| states.clone().map(move |j| (i, j)))
     };
     let mut smoother = track.smoother(first);
+    sums.first_states.extend(smoother.first_states().map(|state| state * sums.residuals));
     for row in rows.clone().rev() {
         smoother.retreat(&model.transition, transposed);
         for score in smoother.reading_scores() {
@@ -149,6 +176,9 @@ pub(super) fn sequence(
             sums.transition[i * size + j] += smoother.transition_gradient(first + i, j);
             sums.moments[i * size + j] +=
                 states.covariance[(i, j)] + states.means[i] * states.means[j];
+        }
+        if layout.shape.trend == Trend::Steady && row > rows.start {
+            sums.slope_information += smoother.shock_information(1, 1);
         }
         for (index, term) in layout.terms.iter().enumerate().filter(|_| row > rows.start) {
             for i in term.shocks.clone() {

@@ -3,7 +3,7 @@
 //!
 //! 1. The coefficients and a factor common to all variances, to their exact optimum.
 //! 2. Each variance, to the mean square of its smoothed shocks.
-//! 3. The cycle and the autoregression, towards the regression of each state on the one before.
+//! 3. The cycle, the autoregression or the damping, towards the regression of each state on the one before.
 
 use std::f64::consts::TAU;
 
@@ -16,7 +16,7 @@ use faer::{Mat, MatRef, RowRef};
 use super::StructuralStatistics;
 use crate::Structural;
 use crate::layout::Block;
-use crate::stationary::lyapunov;
+use crate::stationary::{damping_range, lyapunov};
 
 /// A regression is taken to leave at least this share of the sum of squared standardised innovations
 /// (the *misfit*), since less would be rounding.
@@ -38,7 +38,7 @@ pub(super) fn m_step(
             model.layout.diffuse()
         )));
     }
-    let is_collapsed = statistics.is_collapsed(prior);
+    let is_collapsed = statistics.is_collapsed(model, prior);
     if is_collapsed && prior.is_none() && model.can_scale() {
         return Err(Error::Collapsed { what: "the noise of the series".into() });
     }
@@ -128,7 +128,8 @@ fn rescaled(
     let steps = regression.gradient(statistics);
     regression.apply(&steps, &mut values.coefficients);
     let (misfit, explained) = (statistics.misfit(), steps.iter().map(|step| step * step).sum());
-    let scale = model.best_scale(statistics, explained).max(statistics.least_scale(prior).min(1.0));
+    let scale =
+        model.best_scale(statistics, explained).max(statistics.least_scale(model, prior).min(1.0));
     values.variances.iter_mut().for_each(|variance| *variance *= scale);
     let left = (misfit - explained).max(0.0);
     let gain = 0.5 * (misfit - left / scale - statistics.residuals * scale.ln());
@@ -151,7 +152,7 @@ fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<C
     Ok((model.with_values(values)?, gain))
 }
 
-/// Change 3: a generalised EM step for the cycle or the autoregression. The stationary initial
+/// Change 3: a generalised EM step for one block of stationary states. The stationary initial
 /// covariance depends on A, so the M-step has no closed form. The score is scaled as in the regression
 /// of xₜ on xₜ₋₁, and the step is halved until the expected complete-data log-likelihood rises. Returns
 /// `None` if it never does, or if the block cannot change.
@@ -164,7 +165,10 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
         model.values.variances[block.term],
     );
     let is_cycle = model.layout.cycle.as_ref().is_some_and(|cycle| cycle.term == block.term);
-    if variance == 0.0 || (!is_cycle && model.held.autoregression[0]) {
+    // A damped slope is an autoregression of order 1.
+    let is_slope = model.layout.damped_slope.as_ref().is_some_and(|slope| slope.term == block.term);
+    let held = if is_slope { &model.held.damping } else { &model.held.autoregression };
+    if variance == 0.0 || (!is_cycle && held[0]) {
         return None;
     }
     let candidate = |length: f64| {
@@ -178,8 +182,12 @@ fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -
             values.cycle[1] += if model.held.cycle[1] { 0.0 } else { step * shrink };
         } else {
             let step = Factor::new(moments.as_ref()).solve(gradient.subrows(0, 1).transpose());
-            for (lag, coefficient) in values.autoregression.iter_mut().enumerate() {
-                *coefficient += length * variance * step[(lag, 0)];
+            let lags = if is_slope { &mut values.damping } else { &mut values.autoregression };
+            for (lag, coefficient) in lags.iter_mut().enumerate() {
+                let [least, most] =
+                    if is_slope { damping_range(*coefficient) } else { [f64::MIN, f64::MAX] };
+                *coefficient =
+                    (*coefficient + length * variance * step[(lag, 0)]).clamp(least, most);
             }
         }
         model.with_values(values).ok()

@@ -5,11 +5,14 @@
 //! steps, in the coordinates that `chart` defines.
 
 mod chart;
+mod choice;
 mod e_step;
+mod finish;
 mod m_step;
 mod start;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use e_step::StructuralStatistics;
 use estep_em::{
@@ -60,7 +63,7 @@ impl Structural {
         let diffuse = self.layout.diffuse();
         for rows in data.sequences() {
             let values = rows.clone().filter(|&row| !data.is_blank(row)).count();
-            if values > diffuse || values > self.run(data, rows)?.filter.counts().1 {
+            if values > diffuse || values > self.run(data, rows, 0)?.filter.counts().1 {
                 return Ok(());
             }
         }
@@ -99,7 +102,10 @@ impl Model for Structural {
     }
 
     fn objective(&self, prepared: &StructuralData<'_>, temperature: f64) -> Result<f64> {
-        prepared.sum(temperature, |rows| Ok(self.run(prepared.data, rows)?.filter.log_likelihood()))
+        prepared.sum(temperature, |rows| {
+            let log_jacobian = self.log_jacobian(prepared.data, rows.clone());
+            Ok(self.run(prepared.data, rows, 0)?.filter.log_likelihood() + log_jacobian)
+        })
     }
 
     fn score(&self, data: Data<'_>) -> Result<Score> {
@@ -112,6 +118,14 @@ impl Model for Structural {
         m_step::m_step(self, statistics, prior)
     }
 
+    fn finished<E>(
+        self,
+        statistics: impl FnOnce(&Self) -> Result<StructuralStatistics, E>,
+    ) -> Result<Self, E> {
+        let found = finish::fitted(&self, &statistics(&self)?);
+        Ok(Self { fitted: Arc::new(self.fitted.updated(&found)), ..self })
+    }
+
     /// The diffuse states are not counted.
     fn parameters(&self) -> usize {
         self.held.parts().concat().iter().filter(|&&held| !held).count()
@@ -119,7 +133,7 @@ impl Model for Structural {
 
     fn assess(&self, statistics: &StructuralStatistics, prior: &Prior) -> Assessment {
         let mut diagnostics = Vec::new();
-        if statistics.is_collapsed(Some(prior)) {
+        if statistics.is_collapsed(self, Some(prior)) {
             diagnostics.push(Diagnostic::Collapsed { state: None, columns: vec![0] });
         }
         let (parameters, regression) =

@@ -3,11 +3,11 @@
 use std::f64::consts::TAU;
 
 use estep_em::tuning::SERIES_WINDOW;
-use estep_em::{Data, Effort, Em, Fit, Model, Moves, Problem, Random, Result, Source, Start};
+use estep_em::{Data, Effort, Em, Fit, Model, Moves, Plan, Problem, Random, Result, Source, Start};
 use rand::RngExt;
 
 use crate::model::Each;
-use crate::stationary::{Cycle, orders};
+use crate::stationary::{Cycle, LEAST_DAMPING, MOST_DAMPING, orders};
 use crate::{Shape, Structural};
 
 /// The number of periods that are tried for a cycle, or for an autoregression with complex roots. They
@@ -19,12 +19,19 @@ const BANDWIDTH: f64 = 0.15;
 /// mean square of the differences, and the slope's at the square of this share. The trend would
 /// otherwise absorb the cycle, and the search would stay at that local optimum.
 const STIFFENING: f64 = 1e-4;
+/// The most rows that are fetched from elsewhere, to choose a shape on.
+const ROWS_TO_CHOOSE_ON: usize = 4 * SERIES_WINDOW;
 
 impl Structural {
     /// The most likely model of this shape. All the sequences share its parameters, and each has a
     /// separate initial state. The last [`Shape::drifting`] inputs of the data are those that drift.
+    ///
+    /// Where the shape has `Auto`, the fit first chooses one that has not. See [`Self::shape`].
     pub fn fit(shape: &Shape, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
-        let shape = shape.supported_by(data.rows() as f64 / data.sequences().count() as f64)?;
+        let mut shape = shape.supported_by(data.rows() as f64 / data.sequences().count() as f64)?;
+        if shape.is_open() {
+            shape = shape.chosen(data, !data.values().iter().any(|&value| value <= 0.0), em);
+        }
         em.fit(&Self::new(&shape, data.input_columns())?, data)
     }
 
@@ -32,19 +39,26 @@ impl Structural {
     pub fn fit_from(shape: &Shape, source: &dyn Source<Self>, em: &Em) -> Result<Fit<Self>> {
         let survey = source.survey()?;
         let inputs = survey.outline().input_columns;
-        let mut template = Self::new(shape, inputs)?;
-        if shape.supported_by(1.0)? != *template.shape() {
+        let (plain, prior) = (Self::new(&shape.plainest(), inputs)?, survey.prior());
+        let mut supported = shape.settled()?;
+        if shape.supported_by(1.0)? != supported {
             // The harmonics depend on the length of the sequences, which a survey does not give.
-            let sizes = source.expect(&template, 1.0)?.statistics;
-            template = Self::new(&shape.supported_by(sizes.rows / sizes.sequences)?, inputs)?;
+            let sizes = source.expect(&plain, 1.0)?.statistics;
+            supported = shape.supported_by(sizes.rows / sizes.sequences)?;
         }
-        em.fit_from(&template, source, &survey.prior())
+        if shape.is_open() {
+            let plan = Plan { model: &plain, fitted: false, rows: ROWS_TO_CHOOSE_ON, seed: 0 };
+            let sample = source.sample(&plan)?.into_rows();
+            let is_positive = prior.columns()[0].range[0] > 0.0;
+            supported = supported.chosen(sample.data()?.unweighted(), is_positive, em);
+        }
+        em.fit_from(&Self::new(&supported, inputs)?, source, &prior)
     }
 
     /// This template, with the `drawn` values for the parameters that it does not hold.
     fn with_free(&self, mut drawn: Each<f64>) -> Result<Self> {
-        let Each { variances, coefficients, cycle, autoregression } = &mut drawn;
-        let parts = [variances, coefficients, cycle, autoregression].into_iter().flatten();
+        let Each { variances, coefficients, cycle, autoregression, damping } = &mut drawn;
+        let parts = [variances, coefficients, cycle, autoregression, damping].into_iter().flatten();
         let template = self.values.parts().concat().into_iter().zip(self.held.parts().concat());
         parts
             .zip(template)
@@ -114,8 +128,10 @@ impl Start for Structural {
                 values.fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x * x));
             Some(sum / count).filter(|mean: &f64| mean.is_normal())
         };
-        let mut changes = seen().zip(seen().skip(1)).map(|(a, b)| data.row(b)[0] - data.row(a)[0]);
-        let scale = mean_square(&mut changes).unwrap_or(problem.prior.columns()[0].spread.powi(2));
+        let mut changes = seen()
+            .zip(seen().skip(1))
+            .map(|(a, b)| self.transformed(data, b) - self.transformed(data, a));
+        let scale = mean_square(&mut changes).unwrap_or(self.spread(problem.prior).powi(2));
 
         let terms = layout.terms.len();
         for (term, variance) in drawn.variances.iter_mut().enumerate() {
@@ -130,6 +146,12 @@ impl Start for Structural {
                 .and_then(|input| mean_square(&mut seen().map(|row| data.input(row)[input])));
             let shocks = layout.terms[term].shocks.len().max(1) as f64;
             *variance = scale * share / (shocks * size.unwrap_or(1.0));
+        }
+        if let Some(block) = &layout.damped_slope {
+            // Its share is that of the slope itself, and not of its disturbances.
+            drawn.damping[0] =
+                if index <= terms { 0.9 } else { random.random_range(LEAST_DAMPING..MOST_DAMPING) };
+            drawn.variances[block.term] *= 1.0 - drawn.damping[0].powi(2);
         }
         let partial = |lag: usize| match (index, lag) {
             (0, 0) => 0.5,

@@ -1,14 +1,15 @@
 //! The components of a structural model.
 
 use clap::Args;
-use estep_model::estep_structural::{Season, Shape, Trend};
+use estep_model::estep_structural::{Season, Shape, Transform, Trend};
 
 use super::values::choice;
 
 #[derive(Args)]
 #[command(next_help_heading = "Structural models")]
 pub(crate) struct StructuralArgs {
-    /// A random walk; one with a slope that is another; or only the slope walks [default: level]
+    /// A random walk; with a constant slope; with a slope that is another; only the slope walks; the
+    /// slope decays; or let the data choose, also whether to keep each season [default: level]
     #[arg(long, value_parser = choice(Trend::ALL.map(|trend| (trend.name(), trend))))]
     trend: Option<Trend>,
     /// The rows in each season, such as 12 or 24,168; 365.25:4 is one of 4 harmonics
@@ -20,11 +21,15 @@ pub(crate) struct StructuralArgs {
     /// Add a stationary autoregression of this order
     #[arg(long, value_name = "P")]
     ar: Option<usize>,
+    /// Model the series, its logarithm, or whichever suits the data [default: none]
+    #[arg(long, value_parser = choice(Transform::ALL.map(|transform| (transform.name(), transform))))]
+    transform: Option<Transform>,
 }
 
 impl StructuralArgs {
     pub(crate) fn is_given(&self) -> bool {
-        self.trend.is_some() || !self.season.is_empty() || self.cycle || self.ar.is_some()
+        let has_components = !self.season.is_empty() || self.cycle || self.ar.is_some();
+        has_components || self.trend.is_some() || self.transform.is_some()
     }
 
     /// The shape, with no drifting inputs yet.
@@ -33,6 +38,7 @@ impl StructuralArgs {
             seasons: self.season.clone(),
             cycle: self.cycle,
             autoregression: self.ar.unwrap_or(0),
+            transform: self.transform.unwrap_or_default(),
             ..Shape::new(self.trend.unwrap_or_default())
         }
     }

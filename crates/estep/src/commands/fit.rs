@@ -25,7 +25,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
         ),
         (
             is_structural || !args.structural.is_given(),
-            "--trend, --season, --cycle and --ar are for structural models",
+            "--trend, --season, --cycle, --ar and --transform are for structural models",
         ),
     ] {
         require(is_fine, || complaint.to_owned())?;

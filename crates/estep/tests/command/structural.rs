@@ -115,3 +115,37 @@ fn fix_names_single_entries() {
         &["whole"],
     );
 }
+
+/// Quarters that grow by 5% each, times a pattern and 1% of noise.
+#[test]
+fn a_chosen_model_of_the_logarithm_gives_results_on_the_scale_of_the_data() {
+    let truth = |t: usize| 50.0 * 1.05f64.powi(t as i32) * [1.2, 1.0, 0.7, 1.1][t % 4];
+    let line = |t: usize| format!("{}\n", truth(t) * (1.0 + 0.01 * ((t * t) as f64).sin()));
+    let folder = Folder::new();
+    folder.write("y.csv", &("y\n".to_owned() + &String::from_iter((0..48).map(line))));
+    let options = "fit structural y.csv --trend auto --season 4 --transform auto";
+    let summary = folder.run(&format!("{options} -o m.json --report m.html"));
+    assert!(
+        summary.starts_with("structural model: steady trend, season 4, log transform"),
+        "{summary}"
+    );
+    let fitted = &folder.json(&format!("{options} --init m.json"))["fit"]["log_likelihood"];
+    let score = &folder.json("score m.json y.csv --json")["log_likelihood"];
+    assert_close(&[score.as_f64().unwrap()], &[fitted.as_f64().unwrap()], 1e-6);
+
+    for (command, first, names) in [
+        ("forecast m.json y.csv --steps 4 --level 0.5", 48, &["mean_0", "lower_0", "upper_0"][..]),
+        ("predict m.json y.csv --signal", 0, &["signal_0", "lower_0", "upper_0"]),
+        ("sample m.json -n 4", 0, &["y"]),
+    ] {
+        let table = folder.run(command);
+        for name in names {
+            let ratios = (column(&table, name).into_iter().zip(first..)).map(|(y, t)| y / truth(t));
+            assert_close(&Vec::from_iter(ratios.take(4)), &[1.0; 4], 0.03);
+        }
+    }
+    let rows = folder.run("score m.json y.csv --rows");
+    let last: Vec<f64> =
+        rows.lines().last().unwrap().split(',').map(|x| x.parse().unwrap()).collect();
+    assert!((last[1] / truth(47) - 1.0).abs() < 0.02 && last[2].abs() < 3.0, "{rows}");
+}

@@ -1,5 +1,9 @@
 //! Structural models, against generalised least squares on the whole series.
 
+mod choice;
+mod fitted;
+mod transform;
+
 use std::f64::consts::TAU;
 
 use estep_em::Domain;
@@ -14,16 +18,21 @@ use estep_structural::*;
 fn model(index: usize, random: &mut Random) -> Structural {
     let seasons: [&[f64]; 4] = [&[], &[5.0], &[6.5], &[4.0, 12.0]];
     let shape = Shape {
-        trend: Trend::ALL[index % 3],
+        trend: match index {
+            ..40 => [Trend::Level, Trend::Linear, Trend::Smooth][index % 3],
+            _ => [Trend::Damped, Trend::Damped, Trend::Steady][index % 3],
+        },
         seasons: seasons[index % 4].iter().map(|&period| Season::new(period)).collect(),
         cycle: index % 5 < 2,
         autoregression: index % 7 / 2,
         drifting: index / 4 % 2,
+        transform: Transform::None,
     };
     let mut parameters = Structural::new(&shape, 1 + shape.drifting).unwrap().to_parameters();
     for field in parameters.fields.iter_mut().filter(|field| field.spec.domain != Domain::Shape) {
         match field.spec.name {
             "cycle" => field.values = vec![random.random_range(3.0..15.0), 0.9],
+            "damping" => field.values = vec![random.random_range(0.6..0.95)],
             "autoregression" => field.values.fill_with(|| random.random_range(-0.3..0.3)),
             _ => field.values.fill_with(|| random.random_range(0.05..1.0)),
         }
@@ -83,8 +92,16 @@ fn parts(model: &Structural, data: Data<'_>) -> Vec<(String, Part)> {
     let (n, shape) = (data.rows(), model.shape());
     let q = |name: &str| model.variances().find(|term| term.0 == name).map_or(0.0, |term| term.1);
     let trend: [&dyn Fn(usize) -> f64; 2] = [&|_| 1.0, &|t| t as f64];
-    let starts = &trend[..if shape.trend == Trend::Level { 1 } else { 2 }];
-    let level = Part::new(n, starts, &[(q("level"), trend[0]), (q("slope"), trend[1])]);
+    let starts = &trend[..if matches!(shape.trend, Trend::Level | Trend::Damped) { 1 } else { 2 }];
+    let undamped = if shape.trend == Trend::Damped { 0.0 } else { q("slope") };
+    let mut level = Part::new(n, starts, &[(q("level"), trend[0]), (undamped, trend[1])]);
+    if let Some(damping) = model.damping() {
+        // The level gains the slopes of all earlier rows.
+        let size = q("slope") / (1.0 - damping * damping);
+        let slopes = Part::stationary(n, |lag| size * damping.powi(lag as i32)).covariance;
+        let earlier = Mat::from_fn(n, n, |t, row| f64::from(row < t));
+        level.covariance += &earlier * slopes * earlier.transpose();
+    }
     let mut parts = vec![("level".to_owned(), level)];
     for (index, &Season { period, harmonics }) in shape.seasons.iter().enumerate() {
         let name = model
@@ -145,7 +162,7 @@ fn parts(model: &Structural, data: Data<'_>) -> Vec<(String, Part)> {
 
 #[test]
 fn the_likelihood_components_and_forecast_are_those_of_the_dense_model() {
-    for index in 0..40 {
+    for index in 0..58 {
         let random = &mut seeded(index as u64);
         let mut model = model(index, random);
         if index % 3 == 1 {
@@ -230,7 +247,7 @@ fn the_likelihood_components_and_forecast_are_those_of_the_dense_model() {
 
 #[test]
 fn every_shape_passes_the_generic_suite_and_recovers_its_truth() {
-    for index in [0, 5, 6, 10, 13, 15] {
+    for index in [0, 5, 6, 10, 13, 15, 40, 41, 45] {
         let random = &mut seeded(index as u64);
         let truth = model(index, random);
         let rows = series(&truth, &[90, 3, 60], 0.1, random);
