@@ -68,8 +68,8 @@ def test_a_parallel_grid_search_of_a_pipeline_finds_the_clusters() -> None:
     assert search.fit(X).best_params_ == {"gaussianmixture__n_components": 3}
 
 
-def test_a_pickle_keeps_bits_and_fixed_fields_but_no_rows() -> None:
-    X = blobs(3000)
+def test_a_pickle_keeps_bits_and_fixed_fields_but_few_rows() -> None:
+    X = blobs(6000)
     model = estep.HMM(3, init={"initial": [0.5, 0.25, 0.25]}, fixed=["initial"]).fit(X)
     stored = pickle.dumps(model)
     copy = pickle.loads(stored)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core, _options, _plans, _results, _starts, _symbols, _threads, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
+from ._end import End
 from ._fields import Form, Values, fields_from, fingerprint, is_whole, names_of, same, values_of
 from ._fitted import Excerpt, Fitted, Record, read_file
 from ._future import coming_rows
@@ -314,7 +315,10 @@ class Estimator(DensityMixin, BaseEstimator):
             found["log_likelihood"], stop == "Converged", found["seconds"], found["trace"]
         )
         excerpt = Excerpt(data.excerpt(self._keeps_order()), data.rows)
-        self._adopt(Fitted(found["model"], data.layout, self._components(), record, excerpt))
+        end = None
+        if self._is_sequential and isinstance(data, Table):
+            end = End.of(data, is_pickled=not self._is_peer)
+        self._adopt(Fitted(found["model"], data.layout, self._components(), record, excerpt, end))
         self._observations = found["observations"]
         outcome = f"{'' if record.converged else 'not '}converged after {updates} updates"
         if self.verbose:
@@ -394,12 +398,12 @@ class Estimator(DensityMixin, BaseEstimator):
         old, form = self._fitted, self._form(self._fitted)
         fields, groups = fields_from(self._with_subject(values), form)
         model = call(_core.Model, form.kind, fields, groups, None, 1)
-        layout, excerpt = Layout.of_model(model), None
+        layout, excerpt, end = Layout.of_model(model), None, None
         if old is not None and _outline(old.layout) == _outline(layout):
-            layout, excerpt = old.layout, old.excerpt
+            layout, excerpt, end = old.layout, old.excerpt, old.end
             model = call(_core.Model, form.kind, fields, groups, layout.core_names(), 1)
         model = _starts.held(model, self._held(), form.covariance)
-        return Fitted(model, layout, form.components, None, excerpt)
+        return Fitted(model, layout, form.components, None, excerpt, end)
 
     @property
     def n_parameters_(self) -> int:

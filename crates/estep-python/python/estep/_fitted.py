@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _core
 from ._cells import Array
+from ._end import End
 from ._fields import Values, values_of
 from ._layout import Layout
 from ._table import Table, call
@@ -44,6 +45,7 @@ class Fitted:
     components: int | None
     record: Record | None = None
     excerpt: Excerpt | None = None
+    end: End | None = None
 
     @cached_property
     def values(self) -> Values:
@@ -64,8 +66,9 @@ class Fitted:
         return self.model.to_json(self.layout.core_names(), self.record)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no rows of the data."""
-        return vars(replace(self, excerpt=None))
+        """A pickle holds no rows of the data but those of its end."""
+        end = self.end if self.end and self.end.is_pickled else None
+        return vars(replace(self, excerpt=None, end=end))
 
 
 def read_file(path: str | PathLike[str]) -> Fitted:

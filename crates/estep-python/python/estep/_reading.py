@@ -129,6 +129,7 @@ def arranged_table(
         ids=ids,
         frame=table.frame,
         order=order,
+        times=times.cells if times else None,
         later=times.later if times else None,
     )
 

@@ -3,11 +3,13 @@
 from functools import partial
 from typing import Any, Self, Unpack
 
+import narwhals as nw
 import numpy as np
 
 from . import _checks, _core, _results, _symbols
 from ._cells import Array
 from ._checks import RowScores, Signal
+from ._data import Dataset
 from ._estimator import Estimator
 from ._future import coming_rows
 from ._online import Online
@@ -15,13 +17,18 @@ from ._options import RandomState, confidence, whole
 from ._reading import Reader
 from ._results import Forecast
 from ._roles import Roles, Timing
-from ._threads import interruptible
+from ._table import Table
+from ._threads import interruptible, threads
 
 
 class SequenceModel(Estimator):
     """X is one sequence, unless `lengths` cuts it into several, or `groups` gives each row the id
     of its sequence. `groups` and `labels` may be the names of columns of X, and a column of groups
-    that the fit used is used again wherever X has it."""
+    that the fit used is used again wherever X has it.
+
+    A fitted model remembers where its sequences ended. `forecast` with no X goes on from there, and
+    so do the scores of a sequence whose times follow the fitted ones.
+    """
 
     def fit(
         self,
@@ -54,6 +61,22 @@ class SequenceModel(Estimator):
         """The log-likelihood, as a total."""
         _refuse_lengths(X, y)
         return self._score(X, Roles(lengths, groups, labels, **timing))[0]
+
+    def _continued(self, model: _core.Model, data: Dataset) -> tuple[Dataset, Table | None]:
+        """The data after any fitted rows that they follow, and those rows alone."""
+        end = self._fitted and self._fitted.end
+        joined = end.joined(model, data) if end and isinstance(data, Table) else None
+        return joined or (data, None)
+
+    def _score(self, X: Any, roles: Roles) -> tuple[float, float]:
+        model, data = self._read(X, roles, weighted=True)
+        data, before = self._continued(model, data)
+        if isinstance(data, Table):
+            data.ask(_core.require_rows_to_score, model)
+        count = threads(self.n_jobs)
+        total, observations = data.score(model, count)
+        fitted_total, fitted_observations = before.score(model, count) if before else (0, 0)
+        return total - fitted_total, observations - fitted_observations
 
     def aic(
         self,
@@ -89,9 +112,8 @@ class SequenceModel(Estimator):
         **timing: Unpack[Timing],
     ) -> RowScores:
         """The log-density, fitted values and residuals of each row, given the rows before it."""
-        return _checks.score_rows(
-            *self._read(X, Roles(lengths, groups, labels, **timing)), self.n_jobs
-        )
+        model, data = self._read(X, Roles(lengths, groups, labels, **timing))
+        return _checks.score_rows(model, self._continued(model, data)[0], self.n_jobs)
 
     def fill(
         self,
@@ -107,7 +129,7 @@ class SequenceModel(Estimator):
 
     def forecast(
         self,
-        X: Any,
+        X: Any = None,
         steps: int = 1,
         *,
         lengths: Any = None,
@@ -117,15 +139,15 @@ class SequenceModel(Estimator):
         level: float | None = None,
         **timing: Unpack[Timing],
     ) -> Forecast:
-        """The `steps` rows after each sequence. `future` has their inputs, if there are any.
+        """The `steps` rows after each sequence of X, or by default of the fit.
 
-        It is matched by its groups and its times, where it has them, so it may hold past rows too.
+        `future` has their inputs, if there are any. It is matched by its groups and its times,
+        where it has them, so it may hold past rows too.
         A `level` such as 0.95 adds the ends of central intervals that have that probability.
         """
         level = None if level is None else confidence(level)
         roles, count = Roles(lengths, groups, labels, **timing), whole("steps", steps, 1)
-        reader = Reader(type(self).__name__, needs_order=True)
-        model, table, threads = self._table(X, roles, reader=reader)
+        model, table, backend = self._past(X, roles)
         layout, order = table.layout, table.order
         assert order is not None
         numbers = order.sequences()[1]
@@ -137,9 +159,10 @@ class SequenceModel(Estimator):
         match = partial(_core.Coming, layout.core_names(), order, names)
         is_timed = table.later is not None and layout.step not in (None, "row")
         coming = coming_rows(lambda inputs: match(inputs, count), future, layout, key, is_timed)
-        ask = partial(table.ask, _core.forecast, model, threads, coming, level)
+        ask = partial(
+            table.ask, _core.forecast, model, table.threads(threads(self.n_jobs)), coming, level
+        )
         ahead = ask() if level is None else interruptible(ask)
-        backend = None if table.frame is None else table.frame.implementation
         times = table.later(coming) if table.later and backend else None
         turns = np.argsort(numbers)
         parts = [None if part is None else part.reshape(len(turns), count, -1) for part in ahead]
@@ -147,6 +170,25 @@ class SequenceModel(Estimator):
             parts = [None if part is None else part[turns] for part in parts]
         shown = ids and [ids[number] for number in numbers[turns].tolist()]
         return _results.forecast(parts, layout, shown, key, backend, times)
+
+    def _past(self, X: Any, roles: Roles) -> tuple[_core.Model, Table, nw.Implementation | None]:
+        """The model, the rows that a forecast follows, and the library of their frame."""
+        if isinstance(X, int | np.integer):
+            raise TypeError(f"the first argument is X; for the fitted rows, write steps={X}")
+        if X is not None:
+            reader = Reader(type(self).__name__, needs_order=True)
+            model, table, _ = self._table(X, roles, reader=reader)
+            return model, table, None if table.frame is None else table.frame.implementation
+        if any(role is not None for role in roles):
+            raise ValueError("lengths, groups, labels and times describe X; pass X too")
+        fitted = self._current()
+        if fitted.end is None:
+            raise ValueError(
+                "this model does not hold the end of its data, since it was not fitted here on "
+                "rows in memory; pass the rows that the forecast follows as X"
+            )
+        backend = nw.Implementation(fitted.layout.backend) if fitted.layout.backend else None
+        return fitted.model, fitted.end.table(fitted.model, fitted.reading), backend
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None, *, future: Any = None

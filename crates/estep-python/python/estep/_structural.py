@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from . import _core, _plans, _results, _starts, _threads
+from . import _core, _plans, _results, _starts
 from ._data import Dataset
 from ._estimator import Estimator, Path
 from ._fields import Values, fields_from, values_of
@@ -16,7 +16,7 @@ from ._registry import fields_of
 from ._results import Components, Output
 from ._roles import Roles, Timing
 from ._sequences import StateSpaceModel
-from ._table import Table, call, smoothed
+from ._table import call, smoothed
 
 if TYPE_CHECKING:
     from ._core import _Parts
@@ -148,12 +148,6 @@ class Structural(StateSpaceModel):
         return self._finish(
             max(records, key=lambda record: record["log_likelihood"]), data, options
         )
-
-    def _score(self, X: Any, roles: Roles, best_path: bool = False) -> tuple[float, float]:
-        model, data = self._read(X, roles, weighted=True)
-        if isinstance(data, Table):
-            data.ask(_core.require_rows_to_score, model)
-        return data.score(model, _threads.threads(self.n_jobs))
 
     def _seasons(self) -> list[str]:
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]

@@ -16,7 +16,7 @@ from ._options import OPTION_NAMES, Options
 from ._roles import WEIGHTS
 
 if TYPE_CHECKING:
-    from ._core import _Goal, _Record, _Shape, _Totals
+    from ._core import _Goal, _Record, _Shape, _Times, _Totals
 
 T = TypeVar("T")
 #: Gives a result for each row, from a model, a table and a number of threads.
@@ -44,6 +44,8 @@ class Table:
     ids: Sequence[Any] | None = None
     frame: nw.DataFrame[Any] | None = None
     order: _core.Order | None = None
+    #: The times of the rows of X, if they are more than labels.
+    times: "_Times | None" = None
     #: Gives the times of the rows to come, in the type of those of X.
     later: Callable[[_core.Coming], Any] | None = None
 
@@ -62,9 +64,9 @@ class Table:
     def bare(self) -> Self:
         """The table without its references to X, so that it can be kept or sent to another
         process."""
-        return replace(self, ids=None, frame=None, order=None, later=None)
+        return replace(self, ids=None, frame=None, order=None, times=None, later=None)
 
-    def _take(self, rows: NDArray[np.intp]) -> Self:
+    def take(self, rows: NDArray[np.intp]) -> Self:
         parts = {name: getattr(self, name) for name in ("values", "inputs", "weights", "labels")}
         return replace(
             self, **{name: array[rows] for name, array in parts.items() if array is not None}
@@ -100,7 +102,7 @@ class Table:
         if lengths is not None and count < self.rows:
             lengths = np.diff(np.minimum(np.cumsum(lengths), count), prepend=0).astype(np.uintp)
             lengths = lengths[lengths > 0]
-        return replace(self._take(rows), lengths=lengths, sources=None, positions=None).bare()
+        return replace(self.take(rows), lengths=lengths, sources=None, positions=None).bare()
 
     def ask(self, question: Callable[..., T], subject: Any, *more: Any) -> T:
         """Calls the native `question(subject, self, ..)`, and rewords its errors with the row

@@ -96,6 +96,9 @@ def _of_series(series: nw.Series[Any]) -> Times:
     return _of_dates(local, offsets)._replace(later=later)
 
 
+# Pickles of fitted models name the functions from here on, so their names and arguments must stay.
+
+
 def _later_texts(kind: Any, coming: _core.Coming) -> Any:
     texts = coming.texts()
     return texts if texts is None or kind is object else np.array(texts).astype(kind)
