@@ -17,16 +17,20 @@ const UNDERFLOW: f64 = -708.0;
 const UPPER_WORD: f64 = (1 << 20) as f64;
 const EXPONENT_BIAS: f64 = 1023.0;
 
-/// 1/n!
-const TAYLOR: [f64; 14] = {
-    let mut terms = [1.0; 14];
-    let mut n = 1;
-    while n < terms.len() {
-        terms[n] = terms[n - 1] / n as f64;
-        n += 1;
-    }
-    terms
-};
+/// The coefficients of (eʳ − 1 − r) / r², the constant first. They are its Taylor series, cut to degree 9 by
+/// Chebyshev economisation on |r| ≤ ½ ln 2, which leaves an error of about 10⁻¹⁷ in eʳ.
+const EXP_SERIES: [f64; 10] = [
+    0.500_000_000_000_000_1,
+    0.166_666_666_666_666_7,
+    0.041_666_666_666_624_13,
+    0.008_333_333_333_326_136,
+    0.001_388_888_891_721_154,
+    1.984_126_987_481_751_5e-4,
+    2.480_152_129_975_092_3e-5,
+    2.755_725_540_441_76e-6,
+    2.762_008_649_146_451_4e-7,
+    2.510_521_516_564_936_8e-8,
+];
 
 impl<S: Simd> Lanes<S> {
     /// eˣ in each lane, and exactly 0 below −708.
@@ -38,7 +42,7 @@ impl<S: Simd> Lanes<S> {
 
     /// eˣ, or 0 below `cutoff`, for lanes of at most 710 and a cutoff of at least −708.
     ///
-    /// eˣ = 2ⁿ eʳ, with n = round(x / ln 2) and a Taylor polynomial in r = x − n ln 2.
+    /// eˣ = 2ⁿ eʳ, with n = round(x / ln 2) and a polynomial in r = x − n ln 2.
     #[inline(always)]
     pub fn exp_above(self, cutoff: f64) -> Self {
         let simd = self.simd;
@@ -54,10 +58,10 @@ impl<S: Simd> Lanes<S> {
         // The even and odd terms are summed apart, which halves the chain of dependent operations.
         let square = r * r;
         let (mut even, mut odd) =
-            (Self::splat(simd, 2.0 * TAYLOR[12]), Self::splat(simd, 2.0 * TAYLOR[13]));
-        for half in (1..6).rev() {
-            even = even.mul_add(square, 2.0 * TAYLOR[2 * half]);
-            odd = odd.mul_add(square, 2.0 * TAYLOR[2 * half + 1]);
+            (Self::splat(simd, 2.0 * EXP_SERIES[8]), Self::splat(simd, 2.0 * EXP_SERIES[9]));
+        for half in (0..4).rev() {
+            even = even.mul_add(square, 2.0 * EXP_SERIES[2 * half]);
+            odd = odd.mul_add(square, 2.0 * EXP_SERIES[2 * half + 1]);
         }
         let series = odd.mul_add(r, even).mul_add(square, r + r) + 2.0;
         let biased = n + (UPPER_WORD + EXPONENT_BIAS - 1.0);
