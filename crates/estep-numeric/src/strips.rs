@@ -14,9 +14,8 @@ pub fn load(strip: &mut Strip, values: &[f64]) {
 /// y ← Σⱼ weightⱼ xⱼ
 #[inline]
 pub fn combine(y: &mut Strip, weights: &[f64], x: &[Strip], rows: usize) {
-    y[..rows].fill(0.0);
+    Residual { scale: -1.0, ..Residual::of(weights) }.apply_to_zero(y, x, rows);
     y.clear_tail(rows);
-    Residual { scale: -1.0, ..Residual::of(weights) }.apply(y, x, rows);
 }
 
 /// y ← scale · (y − offset − Σⱼ weightⱼ xⱼ)
@@ -40,25 +39,31 @@ impl<'a> Residual<'a> {
     /// Replaces the first `rows` values of y.
     #[inline]
     pub fn apply(self, y: &mut Strip, x: &[Strip], rows: usize) {
-        subtract(&self, y, x, rows);
+        subtract::<true>(&self, y, x, rows);
+    }
+
+    /// The same, as if those values were 0.
+    #[inline]
+    pub fn apply_to_zero(self, y: &mut Strip, x: &[Strip], rows: usize) {
+        subtract::<false>(&self, y, x, rows);
     }
 }
 
 kernel! {
-    fn subtract(simd, residual: &Residual<'_>, y: &mut Strip, x: &[Strip], rows: usize) {
+    fn subtract<const READS_Y: bool>(simd, residual: &Residual<'_>, y: &mut Strip, x: &[Strip], rows: usize) {
         let vectors = rows.div_ceil(S::F64_LANES);
         let whole = vectors / 8 * 8;
         for first in (0..whole).step_by(8) {
-            subtract_vectors::<S, 8>(simd, residual, y, x, first);
+            subtract_vectors::<S, 8, READS_Y>(simd, residual, y, x, first);
         }
         for first in whole..vectors {
-            subtract_vectors::<S, 1>(simd, residual, y, x, first);
+            subtract_vectors::<S, 1, READS_Y>(simd, residual, y, x, first);
         }
     }
 }
 
 #[inline(always)]
-fn subtract_vectors<S: Simd, const COUNT: usize>(
+fn subtract_vectors<S: Simd, const COUNT: usize, const READS_Y: bool>(
     simd: S,
     residual: &Residual<'_>,
     y: &mut Strip,
@@ -67,9 +72,9 @@ fn subtract_vectors<S: Simd, const COUNT: usize>(
 ) {
     let start = (first * S::F64_LANES).min(BLOCK - COUNT * S::F64_LANES);
     let span = start..start + COUNT * S::F64_LANES;
-    let mut sums = [Lanes::splat(simd, 0.0); COUNT];
-    for index in 0..COUNT {
-        sums[index] = Lanes::load(simd, &y[span.clone()], index) - residual.offset;
+    let mut sums = [Lanes::splat(simd, -residual.offset); COUNT];
+    for index in 0..if READS_Y { COUNT } else { 0 } {
+        sums[index] += Lanes::load(simd, &y[span.clone()], index);
     }
     for (strip, &weight) in x.iter().zip(residual.weights) {
         for index in 0..COUNT {

@@ -155,8 +155,7 @@ impl Predictors {
         rows: usize,
         out: &mut Strip,
     ) {
-        out.fill(0.0);
-        Residual { scale: -1.0, ..self.residual(index) }.apply(out, regressors, rows);
+        Residual { scale: -1.0, ..self.residual(index) }.apply_to_zero(out, regressors, rows);
     }
 
     /// The operation that subtracts η from a strip.
