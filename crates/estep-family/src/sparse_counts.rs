@@ -1,7 +1,7 @@
 //! Rows of counts without their zeros, for the densities that are linear in the counts.
 //!
 //! A table here has a number for each column and state. It is stored column after column, with the
-//! states padded to whole vectors, so one nonzero count costs a few vector operations.
+//! states side by side, so one nonzero count costs a few vector operations.
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, MAX_LANES, Simd};
@@ -73,9 +73,16 @@ impl SparseCounts {
     }
 }
 
-/// The number of states, padded to whole vectors.
+/// The room for one column's states. Its padding is kept short, since a table seldom fits in the cache. The
+/// widest vectors may then reach into the next column, where they add 0 or read what is not used.
+#[inline]
 fn stride(states: usize) -> usize {
-    states.next_multiple_of(MAX_LANES)
+    states.next_multiple_of(4).max(MAX_LANES)
+}
+
+/// A table of zeros, with room for such a vector after its last column.
+fn zeros(states: usize, columns: usize) -> Vec<f64> {
+    vec![0.0; (columns + 1) * stride(states)]
 }
 
 /// The table that has `entry(state, column)`.
@@ -84,8 +91,8 @@ pub(crate) fn table(
     columns: usize,
     entry: impl Fn(usize, usize) -> f64,
 ) -> Vec<f64> {
-    let mut table = vec![0.0; columns * stride(states)];
-    for (column, entries) in table.chunks_exact_mut(stride(states)).enumerate() {
+    let mut table = zeros(states, columns);
+    for (column, entries) in (0..columns).zip(table.chunks_exact_mut(stride(states))) {
         (0..states).for_each(|state| entries[state] = entry(state, column));
     }
     table
@@ -103,7 +110,7 @@ pub struct WeightedCounts {
 
 impl WeightedCounts {
     pub(crate) fn zeros(states: usize, columns: usize) -> Self {
-        Self { counts: vec![0.0; columns * stride(states)], weights: vec![0.0; states] }
+        Self { counts: zeros(states, columns), weights: vec![0.0; states] }
     }
 
     /// Σw x in one state and column.

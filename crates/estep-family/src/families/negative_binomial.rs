@@ -7,6 +7,7 @@
 use std::sync::OnceLock;
 
 use estep_logspace::simd::MAX_LANES;
+use estep_numeric::slices::dot;
 
 use crate::Axis::{Column, State};
 use crate::counts::{LARGEST, check_count, log_saturated};
@@ -119,12 +120,14 @@ impl Scalar for NegativeBinomialCell {
             terms(self.mean, self.shape, (0..length).map(|x| x as f64))
         });
         let (table, listed) = (&table[..], table.len() as f64);
+        let mut has_others = false;
         for (sum, &index) in out.iter_mut().zip(cells.indices) {
-            if let Some(term) = table.get(index as usize) {
-                *sum += term;
+            match table.get(index as usize) {
+                Some(term) => *sum += term,
+                None => has_others = true,
             }
         }
-        if cells.range[1] >= listed {
+        if has_others && cells.range[1] >= listed {
             let rows = cells.rows.next_multiple_of(MAX_LANES);
             add_terms(self.mean, self.shape, &cells.values[..rows], listed, &mut out[..rows]);
         }
@@ -212,7 +215,7 @@ kernel! {
         for v in 0..counts.len() / S::F64_LANES {
             let x = Lanes::load(simd, counts, v);
             let is_wanted = (zero + (first - 0.5)).less_than(x);
-            if !is_wanted.any() {
+            if first > 0.0 && !is_wanted.any() {
                 continue;
             }
             let x = is_wanted.select(x, 1.0);
@@ -234,13 +237,7 @@ kernel! {
 fn best_shape(counts: &[f64], shares: &[f64], mean: f64, old: f64) -> f64 {
     // The distance in ln θ over which derivatives are taken.
     const PROBE: f64 = 1e-3;
-    let objective = |shape: f64| -> f64 {
-        terms(mean, shape, counts.iter().copied())
-            .iter()
-            .zip(shares)
-            .map(|(term, w)| w * term)
-            .sum()
-    };
+    let objective = |shape: f64| dot(&terms(mean, shape, counts.iter().copied()), shares);
     let point = |shape: f64| {
         let shape = shape.clamp(SHAPE_LIMITS[0], SHAPE_LIMITS[1]);
         (shape, objective(shape))

@@ -4,6 +4,9 @@
 use crate::scalar::{Lanes, NO_WEIGHT, Simd, kernel};
 use crate::{Merge, Strip};
 
+/// A smaller 1 − |ē|² would have lost more than two digits in the subtraction.
+const LEAST_SPREAD: f64 = 0.01;
+
 /// The sums of one column and state of a [`super::VonMises`]: Σw, the mean point ē and Σw |e − ē|².
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -69,6 +72,11 @@ kernel! {
             return AngleSums::default();
         }
         let mean = [totals[0].sum() / weight, totals[1].sum() / weight];
+        // Since |e| = 1, the scatter is Σw (1 − |ē|²). Only close angles need the sum itself.
+        let spread = 1.0 - mean[0] * mean[0] - mean[1] * mean[1];
+        if spread > LEAST_SPREAD {
+            return AngleSums { weight, mean, scatter: weight * spread };
+        }
         for v in 0..Strip::vectors::<S>(rows) {
             let square = square(simd, angles, v, mean);
             scatter += square.less_than(f64::INFINITY).select(square * weights.load(simd, v), 0.0);

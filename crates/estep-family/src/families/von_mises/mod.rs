@@ -62,6 +62,7 @@ impl VonMises {
 }
 
 /// An angle as a point on the unit circle.
+#[inline]
 fn point(angle: f64) -> [f64; 2] {
     let (sine, cosine) = angle.sin_cos();
     [cosine, sine]
@@ -117,7 +118,7 @@ impl Scalar for VonMisesCell {
 
     #[inline]
     fn features(x: f64, out: &mut [f64]) {
-        out.copy_from_slice(&point(x));
+        [out[0], out[1]] = point(x);
     }
 
     fn add_log_densities(&self, cells: &Cells, out: &mut Strip) {
