@@ -3,7 +3,9 @@
 use crate::block::Packed;
 use crate::column::ColumnType;
 use crate::faer::{Mat, MatRef};
-use crate::{Assessment, Block, Coordinates, Data, Laws, Merge, Prior, Random, Result, Strip};
+use crate::{
+    Assessment, Block, Coordinates, Data, Laws, LentLaws, Merge, Prior, Random, Result, Strip,
+};
 
 /// The emission distributions of all K states at once.
 ///
@@ -167,8 +169,8 @@ pub trait StateLaw: Sync {
 
     /// Passes to `add` distributions whose means are the conditional means of the row's missing cells,
     /// given its observed cells. The default suits columns that are independent within a state.
-    fn imputations(&self, row: &[f64], add: &mut Laws) {
-        self.marginals(row, add);
+    fn imputations(&self, row: &[f64], add: &mut LentLaws) {
+        self.marginals(row, &mut |column, weight, law| add(column, weight, &*law));
     }
 
     /// The autoregression of the row on earlier rows, with one entry for each of the state's mixture

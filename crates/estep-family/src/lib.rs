@@ -36,7 +36,7 @@ pub use estep_em::{
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;
 pub use family::{Autoregression, Cost, Family, Moments, StateLaw, unconditional};
-pub use marginal::{Law, Laws, Marginal, Tail, normal_quantile};
+pub use marginal::{Law, Laws, LentLaws, Marginal, Tail, normal_quantile};
 pub use mixture_of::{MixtureOf, MixtureOfField, MixtureOfStatistics};
 pub use packed::log_densities;
 pub use product::Product;
@@ -54,7 +54,7 @@ pub mod parts {
     pub use crate::counts::{LARGEST, check_count, log_saturated};
     pub use crate::family::is_nominal;
     pub use crate::lags::{Past, conditioned};
-    pub use crate::marginal::{Count, Point, StudentT};
+    pub use crate::marginal::{Count, Mean, Point, StudentT};
     pub use crate::optimism::{ColumnFit, Residual, assess_columns};
     pub use crate::order::canonical_order;
     pub use crate::packed::require_input_columns;

@@ -12,8 +12,8 @@ use crate::space::{Member, Space};
 use crate::stochastic::Stochastic;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
-    Described, Diagnostic, Domain, Error, Family, FieldSpec, Laws, Merge, Moments, Parameters,
-    Prior, Random, Result, StateLaw, Strip,
+    Described, Diagnostic, Domain, Error, Family, FieldSpec, Laws, LentLaws, Merge, Moments,
+    Parameters, Prior, Random, Result, StateLaw, Strip,
 };
 
 const WEIGHTS: FieldSpec = FieldSpec::new(
@@ -380,7 +380,7 @@ impl<F: Family> StateLaw for State<'_, F> {
     }
 
     /// Each component is weighted by its posterior probability, given the cells that are present.
-    fn imputations(&self, row: &[f64], add: &mut Laws) {
+    fn imputations(&self, row: &[f64], add: &mut LentLaws) {
         let (family, components) = (self.family, self.family.components_of(self.state));
         let (inputs, earlier) = self.inputs.split_at(family.input_columns());
         let mut shares = family.weights.logs()[components.clone()].to_vec();

@@ -54,6 +54,43 @@ pub trait Law: Debug + Send + Sync {
 /// to 1.
 pub type Laws<'a> = dyn FnMut(usize, f64, Box<dyn Law>) + 'a;
 
+/// [`Laws`] for a receiver that keeps none of them, so that they need not be allocated.
+pub type LentLaws<'a> = dyn FnMut(usize, f64, &dyn Law) + 'a;
+
+/// The mean of a mixture, or the mean direction of an angle, as the parts are added one at a time.
+#[derive(Clone, Copy, Debug)]
+pub struct Mean {
+    is_angle: bool,
+    /// The weighted sum of the means, or those of their sines and cosines.
+    sums: Option<[f64; 2]>,
+}
+
+impl Mean {
+    /// With no parts yet.
+    pub fn new(column_type: ColumnType) -> Self {
+        Self { is_angle: column_type == ColumnType::Angle, sums: None }
+    }
+
+    /// Adds a part.
+    #[inline]
+    pub fn add(&mut self, weight: f64, law: &dyn Law) {
+        let [first, second] = self.sums.get_or_insert_default();
+        if self.is_angle {
+            *first += weight * (law.resultant() * law.mean().sin());
+            *second += weight * (law.resultant() * law.mean().cos());
+        } else {
+            *first += weight * law.mean();
+        }
+    }
+
+    /// It is NaN if there are no parts.
+    pub fn value(self) -> f64 {
+        let value =
+            |[first, second]: [f64; 2]| if self.is_angle { first.atan2(second) } else { first };
+        self.sums.map_or(f64::NAN, value)
+    }
+}
+
 /// The distribution of one column: a mixture of [`Law`]s.
 #[derive(Debug)]
 pub struct Marginal {
@@ -101,13 +138,12 @@ impl Marginal {
 
     /// E\[x\], or the mean direction of an angle. It is NaN if the family gives no laws.
     pub fn mean(&self) -> f64 {
-        let along = |axis: fn(f64) -> f64| self.average(|law| law.resultant() * axis(law.mean()));
-        match self.column_type {
-            _ if self.is_empty() => f64::NAN,
-            ColumnType::Angle => f64::atan2(along(f64::sin), along(f64::cos)),
-            _ if self.normals.count == self.parts.len() => self.normals.mean(),
-            _ => self.average(|law| law.mean()),
+        if !self.is_empty() && self.normals.count == self.parts.len() {
+            return self.normals.mean();
         }
+        let mut mean = Mean::new(self.column_type);
+        self.parts.iter().for_each(|(weight, law)| mean.add(*weight, &**law));
+        mean.value()
     }
 
     /// The density at x, or its probability if it has one, as counts, bits, the codes of symbols

@@ -5,7 +5,7 @@ use crate::block::{Cells, Packed};
 use crate::faer::MatRef;
 use crate::{
     Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic,
-    Family, Laws, Moments, Prior, Random, Result, StateLaw, Strip,
+    Family, Laws, LentLaws, Moments, Prior, Random, Result, StateLaw, Strip,
 };
 
 /// The packed data of a [`Product`].
@@ -264,13 +264,10 @@ impl<F> State<'_, F> {
         self.product.factors[group].columns.iter().filter_map(|&j| row.get(j)).copied().collect()
     }
 
-    /// Calls `give` on each group's distribution and cells, and passes the results to `add` with the
-    /// columns renumbered from their places in the group to their places in the whole row.
-    fn gather(&self, row: &[f64], add: &mut Laws, give: fn(&dyn StateLaw, &[f64], &mut Laws)) {
-        for (group, Factor { columns, .. }) in self.product.factors.iter().enumerate() {
-            let add = &mut |place: usize, weight, law| add(columns[place], weight, law);
-            give(&*self.laws[group], &self.cells(group, row), add);
-        }
+    /// Each group's distribution and cells, with the places of its columns in the whole row.
+    fn groups(&self, row: &[f64]) -> impl Iterator<Item = (&dyn StateLaw, Vec<f64>, &[usize])> {
+        let groups = self.product.factors.iter().zip(&self.laws).enumerate();
+        groups.map(|(group, (factor, law))| (&**law, self.cells(group, row), &factor.columns[..]))
     }
 }
 
@@ -287,11 +284,15 @@ impl<F: Family + Described> StateLaw for State<'_, F> {
     }
 
     fn marginals(&self, row: &[f64], add: &mut Laws) {
-        self.gather(row, add, |law, cells, add| law.marginals(cells, add));
+        for (law, cells, columns) in self.groups(row) {
+            law.marginals(&cells, &mut |place, weight, law| add(columns[place], weight, law));
+        }
     }
 
-    fn imputations(&self, row: &[f64], add: &mut Laws) {
-        self.gather(row, add, |law, cells, add| law.imputations(cells, add));
+    fn imputations(&self, row: &[f64], add: &mut LentLaws) {
+        for (law, cells, columns) in self.groups(row) {
+            law.imputations(&cells, &mut |place, weight, law| add(columns[place], weight, law));
+        }
     }
 
     fn autoregression(&self) -> Vec<Autoregression> {

@@ -66,17 +66,11 @@ impl Precisions {
         Self { width, groups: (0..states).step_by(width).map(group).collect() }
     }
 
-    /// Column j of one state's Λ, which has this many `columns`.
+    /// Row i of one state's Λ, which has this many `columns`. It comes with the distance between its entries.
     #[inline]
-    pub(super) fn column(
-        &self,
-        state: usize,
-        j: usize,
-        columns: usize,
-    ) -> impl Iterator<Item = &f64> {
-        let entries =
-            &self.groups[state / self.width][j * columns * self.width + state % self.width..];
-        entries.iter().step_by(self.width)
+    pub(super) fn row(&self, state: usize, i: usize, columns: usize) -> (&[f64], usize) {
+        let first = i * columns * self.width + state % self.width;
+        (&self.groups[state / self.width][first..], self.width)
     }
 }
 

@@ -1,10 +1,26 @@
 //! The law of one Gaussian or Student state.
 
+use std::cell::Cell;
+
 use estep_family::parts::{Point, StudentT};
-use estep_family::{Family, Laws, Moments, Random, StateLaw};
+use estep_family::{Family, Laws, LentLaws, Moments, Random, StateLaw};
 
 use super::Gaussian;
 use super::factors::Covariances;
+
+/// The working memory of [`StateLaw::imputations`], which is called for each row and state.
+#[derive(Default)]
+struct Room {
+    /// μ − x, or 0 where x is missing.
+    gaps: Vec<f64>,
+    missing: Vec<usize>,
+    /// Each equation in turn: its row of Λₘₘ, and then its right-hand side.
+    system: Vec<f64>,
+}
+
+thread_local! {
+    static ROOM: Cell<Room> = Cell::default();
+}
 
 /// One state of a Gaussian or a Student family, perhaps moved by the prediction of a regression.
 #[derive(Debug)]
@@ -53,42 +69,66 @@ impl<F: Family> StateLaw for ShiftedLaw<'_, F> {
 
     /// For both the normal and the t, the missing cells m have the conditional means μₘ + δ, where the
     /// precision matrix Λ and the observed cells o give Λₘₘ δ = Λₘₒ (μₒ − xₒ).
-    fn imputations(&self, row: &[f64], add: &mut Laws) {
-        let missing = || (0..row.len()).filter(|&j| row[j].is_nan());
+    fn imputations(&self, row: &[f64], add: &mut LentLaws) {
         let Covariances::Dense(matrices) = &self.normal.factored else {
-            return missing().for_each(|j| add(j, 1.0, Box::new(Point(self.centre(j)))));
+            let missing = (0..row.len()).filter(|&j| row[j].is_nan());
+            return missing.for_each(|j| add(j, 1.0, &Point(self.centre(j))));
         };
-        // Each equation in turn: its row of Λₘₘ, and then its right-hand side.
-        let (precisions, count) = (matrices.precisions(), missing().count());
-        let mut system = Vec::with_capacity(count * (count + 1));
-        for i in missing() {
-            let (mut right, entries) = (0.0, precisions.column(self.state, i, row.len()));
-            for (j, (x, &entry)) in row.iter().zip(entries).enumerate() {
-                match x.is_nan() {
-                    true => system.push(entry),
-                    false => right += entry * (self.centre(j) - x),
-                }
+        let Room { mut gaps, mut missing, mut system } = ROOM.take();
+        gaps.clear();
+        gaps.extend_from_slice(self.normal.mean(self.state));
+        self.shift(&mut gaps);
+        missing.clear();
+        for j in 0..row.len() {
+            gaps[j] -= row[j];
+            if row[j].is_nan() {
+                gaps[j] = 0.0;
+                missing.push(j);
             }
-            system.push(right);
         }
+        system.clear();
+        for &i in &missing {
+            let (entries, stride) = matrices.precisions().row(self.state, i, row.len());
+            missing.iter().for_each(|&j| system.push(entries[j * stride]));
+            system.push(strided_dot(entries, stride, &gaps));
+        }
+        let count = missing.len();
         eliminate(&mut system, count);
-        for (equation, j) in system.chunks_exact(count + 1).zip(missing()) {
-            add(j, 1.0, Box::new(Point(self.centre(j) + equation[count])));
+        for (equation, &j) in system.chunks_exact(count + 1).zip(&missing) {
+            add(j, 1.0, &Point(self.centre(j) + equation[count]));
         }
+        ROOM.set(Room { gaps, missing, system });
     }
+}
+
+/// Σⱼ aⱼ bⱼ, where the aⱼ lie `stride` apart.
+#[inline(never)]
+fn strided_dot(a: &[f64], stride: usize, b: &[f64]) -> f64 {
+    // Two sums in turn, so that an addition need not wait for the one before.
+    let mut sums = [0.0; 2];
+    for j in 0..b.len() {
+        sums = [sums[1], sums[0] + a[j * stride] * b[j]];
+    }
+    sums[0] + sums[1]
 }
 
 /// Solves `count` equations with a positive definite matrix by Gauss-Jordan elimination, which leaves the
 /// solution in place of the right-hand sides. The system is small and comes once for each row and state, so
 /// a library's factorisation would spend most of its time in allocation.
 fn eliminate(system: &mut [f64], count: usize) {
-    let at = |i: usize, j: usize| i * (count + 1) + j;
+    let width = count + 1;
     for pivot in 0..count {
-        let inverse = system[at(pivot, pivot)].recip();
-        (pivot..=count).for_each(|j| system[at(pivot, j)] *= inverse);
-        for i in (0..count).filter(|&i| i != pivot) {
-            let factor = system[at(i, pivot)];
-            (pivot..=count).for_each(|j| system[at(i, j)] -= factor * system[at(pivot, j)]);
+        let (above, rest) = system.split_at_mut(pivot * width);
+        let (equation, below) = rest.split_at_mut(width);
+        let inverse = equation[pivot].recip();
+        equation.iter_mut().for_each(|entry| *entry *= inverse);
+        for others in [above, below] {
+            for other in others.chunks_exact_mut(width) {
+                let factor = other[pivot];
+                for j in pivot..width {
+                    other[j] -= factor * equation[j];
+                }
+            }
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What follows from the rows × K probabilities of the states, given all the rows.
 
 use estep_family::faer::{Mat, MatRef};
-use estep_family::parts::conditioned;
+use estep_family::parts::{Mean, conditioned};
 use estep_family::{Data, Family, Marginal};
 
-use super::{Emissions, Mixed, Of};
+use super::{Emissions, Of};
 
 /// The size of the sample of rows in [`state_marginals`].
 const TYPICAL_ROWS: usize = 200;
@@ -29,7 +29,9 @@ pub fn fill<F: Family>(family: &F, data: Data<'_>, posterior: MatRef<'_, f64>) -
 
 fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) -> Mat<f64> {
     let (mut values, columns) = (data.values().to_vec(), family.columns());
-    let (mut mixed, mut laws) = (Mixed::new(family), Vec::new());
+    let empty = Vec::from_iter(columns.iter().map(|column| Mean::new(column.0)));
+    let (mut laws, mut means) = (Vec::new(), empty.clone());
+    let mut chances = Vec::from_iter(columns.iter().map(|&(_, symbols)| vec![0.0; symbols]));
     for row in data.sequences().flat_map(|rows| rows.skip(family.lags())) {
         let cells = data.row(row);
         if !cells.iter().any(|x| x.is_nan()) {
@@ -39,22 +41,30 @@ fn filled(family: &dyn Emissions, data: Data<'_>, posterior: MatRef<'_, f64>) ->
         if inputs.iter().any(|x| x.is_nan()) {
             continue;
         }
-        // A state that is less probable than this changes a mean only by rounding error.
-        let weights = posterior.row(row).iter().map(|&p| if p < f64::EPSILON { 0.0 } else { p });
         if laws.is_empty() || !inputs.is_empty() {
             laws = (0..family.states()).map(|state| family.law(state, &inputs)).collect();
         }
-        mixed.set(weights, |state, add| laws[state].imputations(cells, add));
-        let marginals = &mixed.marginals;
-        for column in (0..cells.len()).filter(|&j| cells[j].is_nan() && !marginals[j].is_empty()) {
-            let chances = match columns[column].1 {
-                0 => Vec::new(),
-                symbols => marginals[column].symbol_probabilities(symbols),
-            };
-            let likeliest =
-                (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
-            values[row * cells.len() + column] =
-                likeliest.map_or_else(|| marginals[column].mean(), |symbol| symbol as f64);
+        means.copy_from_slice(&empty);
+        for (law, &weight) in laws.iter().zip(posterior.row(row).iter()) {
+            // A state that is less probable than this changes a mean only by rounding error.
+            if weight < f64::EPSILON {
+                continue;
+            }
+            law.imputations(cells, &mut |column, share, law| {
+                if cells[column].is_nan() && share > 0.0 {
+                    means[column].add(weight * share, law);
+                    if columns[column].1 > 0 {
+                        chances[column][law.mean() as usize] += weight * share;
+                    }
+                }
+            });
+        }
+        for column in (0..cells.len()).filter(|&j| cells[j].is_nan()) {
+            let (mean, chances) = (means[column].value(), &mut chances[column]);
+            let possible = (0..chances.len()).rev().filter(|&symbol| chances[symbol] > 0.0);
+            let likeliest = possible.max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
+            values[row * cells.len() + column] = likeliest.map_or(mean, |symbol| symbol as f64);
+            chances.fill(0.0);
         }
     }
     MatRef::from_row_major_slice(&values, data.rows(), data.columns()).to_owned()

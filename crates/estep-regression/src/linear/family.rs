@@ -4,8 +4,8 @@
 use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::{Packed, conditioned};
 use estep_family::{
-    Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, Laws, Merge, Moments,
-    Prior, Random, Result, StateLaw, Strip,
+    Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, Laws, LentLaws, Merge,
+    Moments, Prior, Random, Result, StateLaw, Strip,
 };
 use estep_gaussian::GaussianStatistics;
 use estep_gaussian::parts::ShiftedLaw;
@@ -273,7 +273,7 @@ impl<F: LinearNoise> StateLaw for State<'_, F> {
         self.1.marginals(row, add);
     }
 
-    fn imputations(&self, row: &[f64], add: &mut Laws) {
+    fn imputations(&self, row: &[f64], add: &mut LentLaws) {
         self.1.imputations(row, add);
     }
 
