@@ -89,7 +89,7 @@ pub(crate) struct ByGroup(estep_model::ByGroup);
 #[pymethods]
 impl ByGroup {
     #[new]
-    fn new(by: Column, groups: Vec<(String, Outcome)>) -> PyResult<Self> {
+    fn new(by: Column, table: Names, groups: Vec<(String, Outcome)>) -> PyResult<Self> {
         let by = match by {
             Column::Name(name) => By::Name(name),
             Column::Position(position) => By::Position(position),
@@ -98,7 +98,9 @@ impl ByGroup {
             Outcome::Fitted(fitted) => (name, Ok(fitted.get().0.clone())),
             Outcome::Failed(reason) => (name, Err(reason)),
         });
-        estep_model::ByGroup::new(by, groups.collect()).map(Self).map_err(fault)
+        estep_model::ByGroup::new(by, &table.schema().map_err(fault)?, groups.collect())
+            .map(Self)
+            .map_err(fault)
     }
 
     #[getter]
@@ -251,11 +253,12 @@ impl Panel {
         models.0.of_each(self.panel.split()).map(drop).map_err(fault)
     }
 
-    /// The rows of a group as its model takes them.
-    fn rows(&self, group: usize, model: &Model) -> PyResult<Arranged> {
+    /// The rows of a group as its model takes them, and the number that each of its sequences has in
+    /// the whole table.
+    fn rows(&self, group: usize, model: &Model) -> PyResult<(Arranged, Vec<usize>)> {
         let rows = self.panel.rows(group, &model.model.needs(), Some(model.summary.schema()));
-        let GroupRows { arranged, schema, .. } = rows.map_err(fault)?;
-        Ok(Arranged::new(arranged, &schema))
+        let GroupRows { arranged, schema, sequences, .. } = rows.map_err(fault)?;
+        Ok((Arranged::new(arranged, &schema), sequences))
     }
 
     /// The forecast of each group that has a model. `future` has the groups of its rows, if it

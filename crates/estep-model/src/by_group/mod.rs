@@ -142,11 +142,13 @@ impl ByGroup {
         let outcomes = panel.split().map(|group| {
             panel.with_rows(group, (&spec.needs(), None), fit).map_err(|error| error.to_string())
         });
-        Self::new(by, panel.split().names().iter().cloned().zip(outcomes).collect())
+        Self::new(by, panel.schema(), panel.split().names().iter().cloned().zip(outcomes).collect())
     }
 
-    /// Gathers groups that have these names. At least one must have a model.
-    pub fn new(by: By, groups: Vec<(String, Outcome)>) -> Result<Self> {
+    /// Gathers groups that have these names. At least one must have a model. Of the schema of the
+    /// `table` that they came from, it keeps the symbols and the levels, since the rows of a group
+    /// that failed may have some that no model has.
+    pub fn new(by: By, table: &Schema, groups: Vec<(String, Outcome)>) -> Result<Self> {
         let mut places = HashMap::with_capacity(groups.len());
         for (place, (name, _)) in groups.iter().enumerate() {
             if places.insert(symbol_key(name), place).is_some() {
@@ -154,11 +156,11 @@ impl ByGroup {
             }
         }
         let mut all = Self { by, groups, places, schema: Schema::default() };
-        all.schema = all.shared_schema()?;
+        all.schema = all.shared_schema(table)?;
         Ok(all)
     }
 
-    fn shared_schema(&self) -> Result<Schema> {
+    fn shared_schema(&self, table: &Schema) -> Result<Schema> {
         let Some((first_name, first)) = self.models().next() else {
             let reasons = about_groups(self.failures()).unwrap_or("there are none".into());
             return Err(Error::Data(format!("no group could be fitted: {reasons}")));
@@ -182,7 +184,9 @@ impl ByGroup {
         let union = |lists: fn(&Schema) -> &[Vec<String>]| {
             let of_column = |column: usize| {
                 let mut seen = HashSet::new();
-                let all = schemas().flat_map(|schema| &lists(schema)[column]);
+                let is_nominal = !lists(first.file.schema())[column].is_empty();
+                let schemas = [table].into_iter().filter(|_| is_nominal).chain(schemas());
+                let all = schemas.filter_map(|schema| lists(schema).get(column)).flatten();
                 all.filter(|symbol| seen.insert(*symbol)).cloned().collect()
             };
             (0..lists(first.file.schema()).len()).map(of_column).collect()

@@ -64,6 +64,11 @@ impl<'a> Panel<'a> {
         Ok(Self { sequences: sequences.collect(), records, split, schema, shared })
     }
 
+    /// The columns, with the symbols and the levels of all groups.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     /// The groups.
     pub fn split(&self) -> &Split {
         &self.split

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::write::{block, scalar};
 use super::{FORMAT, FileError, ModelFile, Result};
 use crate::text::quoted;
-use crate::{By, ByGroup, GroupModel, Outcome, Score};
+use crate::{By, ByGroup, GroupModel, Outcome, Schema, Score};
 
 /// A JSON object whose values are not parsed yet.
 type Entries<'a> = BTreeMap<String, &'a RawValue>;
@@ -58,10 +58,13 @@ impl ByGroup {
                     entries
                 }
             };
-            let entries = entries.iter().map(|(key, value)| format!(", \"{key}\": {value}"));
-            format!("{{\"name\": {}{}}}", scalar(name), String::from_iter(entries))
+            in_line([("name", scalar(name))].into_iter().chain(entries))
         });
-        format!("{{\"format\": {FORMAT}, \"by\": {by}, \"groups\": {}}}\n", block('[', groups, 0))
+        let Schema { symbols, factors, .. } = self.schema();
+        let lists = [("symbols", symbols), ("factors", factors)].into_iter();
+        let lists = lists.filter(|list| !list.1.is_empty()).map(|(key, list)| (key, scalar(list)));
+        let head = [("format", scalar(&FORMAT)), ("by", by)].into_iter().chain(lists);
+        in_line(head.chain([("groups", block('[', groups, 0))])) + "\n"
     }
 
     fn read(file: &str, mut entries: Entries<'_>) -> Result<Self> {
@@ -77,35 +80,55 @@ impl ByGroup {
             })? as usize),
         };
         let groups: Vec<Entries> = take(file, &mut entries, "groups")?;
+        let table = Schema {
+            symbols: take_any(file, &mut entries, "symbols")?.unwrap_or_default(),
+            factors: take_any(file, &mut entries, "factors")?.unwrap_or_default(),
+            ..Schema::default()
+        };
         refuse_rest(file, &entries)?;
         let groups = map(groups.len(), |place| group(file, groups[place].clone()));
-        Self::new(by, groups.into_iter().collect::<Result<_>>()?)
+        Self::new(by, &table, groups.into_iter().collect::<Result<_>>()?)
             .map_err(|error| FileError::about(file, error))
     }
+}
+
+/// An object that starts no lines of its own.
+fn in_line(entries: impl Iterator<Item = (&'static str, String)>) -> String {
+    let entries = Vec::from_iter(entries.map(|(key, value)| format!("\"{key}\": {value}")));
+    format!("{{{}}}", entries.join(", "))
 }
 
 fn group(file: &str, mut entries: Entries<'_>) -> Result<(String, Outcome)> {
     let name: String = take(file, &mut entries, "name")?;
     let (file, entries) = (&format!("{file}, group {}", quoted(&name)), &mut entries);
-    let outcome = if entries.contains_key("error") {
-        Err(take(file, entries, "error")?)
+    let outcome = if let Some(reason) = take_any(file, entries, "error")? {
+        Err(reason)
     } else {
         let score = Score {
             log_likelihood: take(file, entries, "log_likelihood")?,
             observations: take(file, entries, "observations")?,
             parameters: take(file, entries, "parameters")?,
         };
-        let warning = entries.contains_key("warning").then(|| take(file, entries, "warning"));
+        let warning = take_any(file, entries, "warning")?;
         let text = take::<&RawValue>(file, entries, "model")?.get().to_owned() + "\n";
-        Ok(GroupModel::parse(file, text, score, warning.transpose()?)?)
+        Ok(GroupModel::parse(file, text, score, warning)?)
     };
     refuse_rest(file, entries).map(|()| (name, outcome))
 }
 
 /// Removes an entry, and parses it.
 fn take<'a, T: Deserialize<'a>>(file: &str, entries: &mut Entries<'a>, key: &str) -> Result<T> {
-    let value = entries.remove(key).ok_or_else(|| FileError::field(file, key, "it is missing"))?;
-    serde_json::from_str(value.get()).map_err(|error| FileError::field(file, key, error))
+    take_any(file, entries, key)?.ok_or_else(|| FileError::field(file, key, "it is missing"))
+}
+
+/// The same for one that is optional.
+fn take_any<'a, T: Deserialize<'a>>(
+    file: &str,
+    entries: &mut Entries<'a>,
+    key: &str,
+) -> Result<Option<T>> {
+    let value = entries.remove(key).map(|value| serde_json::from_str(value.get()));
+    value.transpose().map_err(|error| FileError::field(file, key, error))
 }
 
 fn refuse_rest(file: &str, entries: &Entries<'_>) -> Result<()> {

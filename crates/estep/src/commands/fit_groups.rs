@@ -43,7 +43,11 @@ pub(super) fn fit(args: &Fit, spec: &Spec, init: Option<&Models>) -> Result<()> 
         outcome.map_err(|error| format!("{error:#}"))
     });
     progress::finish();
-    let models = ByGroup::new(table.by().clone(), names.iter().cloned().zip(outcomes).collect())?;
+    let models = ByGroup::new(
+        table.by().clone(),
+        table.schema(),
+        names.iter().cloned().zip(outcomes).collect(),
+    )?;
     if interrupt::requested() {
         progress::warn("interrupted; these are the models so far");
     }

@@ -141,6 +141,14 @@ fn a_group_that_fails_is_named_and_stops_no_other() {
 }
 
 #[test]
+fn a_symbol_that_only_a_failed_group_has_stops_no_other() {
+    let folder = Folder::new();
+    folder.write("d.csv", "shop,day,sky\na,1,sun\na,2,fog\na,3,sun\nb,1,hail\nb,1,hail\n");
+    folder.run("fit categorical-hmm d.csv -k 1 --by shop --time day -o m.json");
+    assert!(folder.run("predict m.json d.csv").ends_with("3,0,1\n1,,\n1,,\n"));
+}
+
+#[test]
 fn what_makes_no_sense_is_refused() {
     let folder = panel();
     let fit = "fit poisson-mixture all.csv -k 1 --columns visits";
