@@ -111,6 +111,33 @@ def test_forecasts_are_those_of_each_group_alone(estimator: Any, columns: str, r
                 assert_has_rows(joined.loc[shop], wanted, slice(None))
 
 
+@ignore_doubts
+@pytest.mark.parametrize(("estimator", "columns", "roles"), CASES[:5])
+def test_each_group_goes_on_from_its_fitted_rows(estimator: Any, columns: str, roles: Any) -> None:
+    whole = panel()[["shop", *columns.split()]]
+    is_past = whole.groupby("shop")["day"].rank(method="dense") <= 55
+    X, later, future = whole[is_past], whole[~is_past], whole if "area" in whole else None
+    model = pickle.loads(pickle.dumps(estep.ByGroup(estimator, "shop").fit(X, **roles)))
+    ahead = model.forecast(X, 2, future=future).means
+    pd.testing.assert_frame_equal(model.forecast(steps=2, future=future).means, ahead)
+    if future is None:
+        alone = model.estimators_["east"].forecast(steps=2).means
+        assert_has_rows(ahead.loc["east"], alone, slice(None))
+    assert model.score(later) == pytest.approx(model.score(whole) - model.score(X))
+    densities = model.score_rows(whole).log_density[~is_past]
+    pd.testing.assert_series_equal(model.score_rows(later).log_density, densities)
+
+
+def test_groups_may_choose_different_components() -> None:
+    random, months = np.random.default_rng(0), np.arange(72)
+    seasonal = 100 + 2 * months + 20 * np.sin(months * np.pi / 6)
+    sales = random.normal(np.r_[np.full(72, 100), seasonal])
+    X = pd.DataFrame({"shop": np.repeat(["flat", "busy"], 72), "sales": sales})
+    components = estep.ByGroup(estep.Structural("auto", 12), "shop").fit(X).predict(X)
+    assert components["seasonal"].isna().equals(X["shop"] == "flat")
+    assert components["level"].notna().all()
+
+
 def test_a_group_that_fails_is_named_and_stops_no_other() -> None:
     X = panel()[["shop", "till", "day", "visits"]].reset_index(drop=True)
     X.loc[len(X)] = "west", "a", X["day"].min(), -3

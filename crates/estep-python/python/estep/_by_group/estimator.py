@@ -2,22 +2,22 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin, MetaEstimatorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _core, _results, _symbols
+from .. import _core, _results
 from .._cells import Cells
 from .._data import is_on_dask
 from .._estimator import Estimator, Path, _Text
 from .._fields import fingerprint
-from .._files import estimator_of
-from .._fitted import Fitted, with_record
+from .._fitted import Fitted
 from .._future import coming_rows
 from .._layout import Key, Layout
 from .._options import confidence, whole
@@ -28,6 +28,7 @@ from .._threads import interruptible, threads
 from .._warnings import FitWarning, collected, warn
 from .fitting import Fitting
 from .joining import Answer, Outlook, join_forecasts, join_rows
+from .members import Members
 from .panel import Groups, Panel, has_groups, separate
 
 if TYPE_CHECKING:
@@ -95,13 +96,15 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     _models: _core.ByGroup
     #: The estimator as it was at the fit, or None if the models come from a file.
     _template: Estimator | None
+    #: The rows of a fit of sequences in memory, which forecasts and scores go on from.
+    _past: Panel | None = None
 
     def __init__(self, estimator: Estimator, by: Key) -> None:
         self.estimator, self.by = estimator, by
 
     @classmethod
     def _of_file(cls, models: _core.ByGroup) -> Self:
-        first = next(iter(_Members(models, None).values()))
+        first = next(iter(Members(models, None, None).values()))
         loaded = cls(_unfitted(first), models.by)
         loaded._models, loaded._template = models, None
         return loaded
@@ -109,9 +112,14 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_models")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """As for one model, the classes of hmmlearn keep no rows in a pickle."""
+        state = dict(super().__getstate__())
+        return state | {"_past": None} if self._past and self.estimator._is_peer else state
+
     @property
     def estimators_(self) -> Mapping[Any, Any]:
-        return _Members(self._fitted_models(), self._template)
+        return Members(self._fitted_models(), self._template, self._past)
 
     @property
     def failures_(self) -> dict[str, str]:
@@ -136,16 +144,22 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             raise TypeError(f"ByGroup takes an estimator of estep, not {self.estimator!r:.60}")
         given = self._roles(roles)
         by: Key
+        past = None
         if is_on_dask(X):
             from .._dask.groups import fit_groups
 
-            by, outcomes = fit_groups(self.estimator, X, self.by, given)
+            by, fitting, outcomes = fit_groups(self.estimator, X, self.by, given)
         else:
             rest, column, by = separate(X, self.by)
             fitting = Fitting(self.estimator, rest, given)
-            outcomes = fitting.fit(rest, Groups(column), self.estimator.n_jobs)
-        self._models = call(_core.ByGroup, by, outcomes)
-        self._template = _unfitted(self.estimator)
+            panel = Panel(rest, Groups(column), fitting.plan)
+            outcomes = fitting.fit(rest, panel, self.estimator.n_jobs)
+            if self.estimator._is_sequential:
+                # Its arrays may be those of X, which the caller may change.
+                past = copy.copy(panel)
+                past.cells, past.times = copy.deepcopy((panel.cells, panel.times))
+        self._models = call(_core.ByGroup, by, fitting.plan.layout.core_names(), outcomes)
+        self._template, self._past = _unfitted(self.estimator), past
         if warnings := self._models.warnings():
             warn(". Also, ".join(warnings), FitWarning)
         return self
@@ -168,7 +182,7 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     def _read(self, X: Any, roles: Roles, weighted: bool = False) -> tuple[Panel, Estimator]:
         """The rows, and an estimator that can take the model of each group in turn."""
         models = self._fitted_models()
-        member = next(iter(self.estimators_.values()))
+        member = next(iter(Members(models, self._template, None).values()))
         names = models.names
         layout = replace(
             member._current().reading,
@@ -184,8 +198,12 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
         call(panel.native.require_known, models)
         return panel, member
 
-    def _each(self, panel: Panel, member: Estimator, work: Callable[[Any, Table], Any]) -> Answer:
-        """What `work` gives for the estimator and the rows of each group, by its number."""
+    def _each(
+        self, panel: Panel, member: Estimator, work: Callable[[Any, Table], Any], is_score: bool
+    ) -> Answer:
+        """What `work` gives for the estimator and the rows of each group, by its number. A score
+        takes rows whose times follow the fitted ones as their continuation."""
+        past = self._past if is_score and panel.times and self._past and self._past.times else None
         answer, components = Answer({}, panel.groups.names, {}, {}), member._current().components
         # To set the attributes of each group's model would take longer than the work on its rows.
         member = _unfitted(member)
@@ -194,12 +212,12 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             if (model := self._models.model(name)) is None:
                 answer.failures[name] = NO_MODEL
                 continue
-            layout = Layout.of_model(model)
-            member._fitted = Fitted(model, layout, components)
+            fitted = Fitted(model, Layout.of_model(model), components)
+            member._fitted = past.with_end(name, fitted) if past else fitted
             member._fitted.checked[:] = unedited
             try:
                 with collected() as messages:
-                    answer.result[group] = work(member, panel.table(group, model, layout))
+                    answer.result[group] = work(member, panel.table(group, fitted))
             except ValueError as error:
                 answer.failures[name] = str(error)
             if messages:
@@ -218,12 +236,13 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
 
     def _rows(self, X: Any, roles: Roles, method: str, options: Any, framed: bool) -> Answer:
         panel, member = self._read(X, roles)
-        answer = self._each(panel, member, lambda it, table: getattr(it, method)(table, **options))
-        results, rows = (
-            list(answer.result.values()),
-            [panel.groups.rows[at] for at in answer.result],
-        )
-        cells = Cells(X, takes_vector=True)
+
+        def apply(member: Estimator, table: Table) -> Any:
+            return getattr(member, method)(table, **options)
+
+        answer = self._each(panel, member, apply, is_score=method.startswith("score"))
+        results, cells = list(answer.result.values()), Cells(X, takes_vector=True)
+        rows = [panel.groups.rows[group] for group in answer.result]
         return answer._replace(result=join_rows(results, rows, cells, framed) if rows else None)
 
     predict = _for_each_row("predict")
@@ -241,7 +260,7 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             found = member._score(table, Roles())
             return *found, *_core.criteria(member._current().model, *found)
 
-        answer = self._each(*self._read(X, roles, weighted=True), score)
+        answer = self._each(*self._read(X, roles, weighted=True), score, is_score=True)
         # A total without the rows that a model cannot explain would flatter it.
         for name, reason in answer.failures.items():
             if reason != NO_MODEL:
@@ -273,34 +292,47 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
     @_if_estimator_has("forecast")
     def forecast(
         self,
-        X: Any,
+        X: Any = None,
         steps: int = 1,
         *,
         future: Any = None,
         level: float | None = None,
         **roles: Any,
     ) -> Forecast:
-        """The `steps` rows after each group's sequences, as in the estimator's `forecast`.
+        """The `steps` rows after each group's sequences in X, or by default in the fit.
 
         The group is the outer level of the index of a pandas frame, and the first column of any
         other. `future` is matched by its groups, if it has them. If X is on Dask, `future` and the
         result are still in memory.
         """
+        if isinstance(X, int | np.integer):
+            raise TypeError(f"the first argument is X; for the fitted rows, write steps={X}")
         level, steps = None if level is None else confidence(level), whole("steps", steps, 1)
         question = partial(ByGroup._forecasts, steps=steps, future=future, level=level)
         found: Forecast = self._ask(question, "forecast_groups", X, self._roles(roles))
         return found
 
+    def _fitted_rows(self, roles: Roles) -> Panel:
+        check_is_fitted(self)
+        if any(role is not None for role in roles):
+            raise ValueError("groups, labels and times describe X; pass X too")
+        if self._past is None:
+            raise ValueError(
+                "these models do not hold the end of their data, since they were not fitted here "
+                "on rows in memory; pass the rows that the forecast follows as X"
+            )
+        return self._past
+
     def _forecasts(
         self, X: Any, roles: Roles, steps: int, future: Any, level: float | None
     ) -> Answer:
-        (panel, member), keys = self._read(X, roles), None
+        panel, keys = self._fitted_rows(roles) if X is None else self._read(X, roles)[0], None
         if has_groups(future, self.by):
             future, column, _ = separate(future, self.by)
             keys = Groups(column).keys
 
         def forecast(inputs: "_Future | None") -> Any:
-            options = inputs and (inputs, keys), steps, level, threads(member.n_jobs)
+            options = inputs and (inputs, keys), steps, level, threads(self.estimator.n_jobs)
             return interruptible(panel.native.forecast, self._models, *options)
 
         layout, answer = panel.layout, Answer(None, panel.groups.names, {}, {})
@@ -319,32 +351,3 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             return answer
         by = self.by if isinstance(self.by, str) else "by"
         return answer._replace(result=join_forecasts(outlooks, panel, by, steps))
-
-
-class _Members(Mapping[Any, Any]):
-    """Builds the estimator of a group when it is asked for. A group may be given by its id or by
-    its name, which is the id as text."""
-
-    def __init__(self, models: _core.ByGroup, template: Estimator | None) -> None:
-        self.models, self.template = models, template
-
-    def __getitem__(self, group: Any) -> Any:
-        name = _symbols.spellings([group])[0] or ""
-        model, text = self.models.model(name), self.models.file(name)
-        if model is None or text is None:
-            raise KeyError(group)
-        fitted = with_record(model, text)
-        if self.template is None:
-            return estimator_of(fitted)
-        member = copy.copy(self.template)
-        member._adopt(replace(fitted, components=member._components()))
-        return member
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.models.fitted())
-
-    def __len__(self) -> int:
-        return len(self.models.fitted())
-
-    def __repr__(self) -> str:
-        return f"<the estimators of {len(self)} groups>"

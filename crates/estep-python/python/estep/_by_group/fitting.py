@@ -6,20 +6,23 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from .. import _core
 from .._data import Dataset
 from .._estimator import Estimator
+from .._fitted import Fitted
 from .._hmmlearn import CategoricalHMM, _Peer
 from .._layout import Key
-from .._options import Progress
-from .._reading import Plan
+from .._options import Options, Progress
 from .._roles import Roles
 from .._table import explain
 from .._threads import threads
 from .._warnings import collected
 from .panel import Groups, Panel, separate, take
+
+if TYPE_CHECKING:
+    from .._core import _Goal
 
 #: The name of a group, with its model or the reason why it has none.
 Outcome = tuple[str, _core.GroupModel | str]
@@ -33,25 +36,30 @@ class Fitting:
         if estimator.warm_start:
             raise ValueError("ByGroup fits each group afresh, so warm_start must be False")
         self.estimator, self.roles = estimator, roles
-        self.plan: Plan | None = None
-        if _is_plain_search(estimator):
-            self.plan = estimator._plan_fit(rest, roles)[1]
-            self.goal = estimator._goal(self.plan.layout)
-            self.options = estimator._options(cast(Dataset, SimpleNamespace(rows=sys.maxsize)))
+        start = estimator._start()
+        self.plan = estimator._plan_fit(rest, roles, start if isinstance(start, Fitted) else None)[
+            1
+        ]
+        #: The goal and the options, if they are the same for all groups.
+        self.search: tuple[_Goal, Options] | None = None
+        if not (start or estimator._held() or _depends_on_rows(estimator)):
+            any_rows = cast(Dataset, SimpleNamespace(rows=sys.maxsize))
+            self.search = estimator._goal(self.plan.layout), estimator._options(any_rows)
 
-    def fit(self, rest: Any, groups: Groups, n_jobs: int | None) -> list[Outcome]:
+    def fit(self, rest: Any, panel: Panel, n_jobs: int | None) -> list[Outcome]:
+        groups = panel.groups
         progress, count = Progress(self.estimator.verbose), len(groups.names)
 
         def report(done: int) -> None:
             if self.estimator.verbose:
                 progress.show(f"{done} of {count} groups")
 
-        if self.plan is None:
+        if self.search is None:
             found = self._fit_one_by_one(rest, groups, threads(n_jobs), report)
         else:
-            layout = self.plan.layout
-            options = replace(self.options, threads=threads(n_jobs), on_progress=report)
-            fits = Panel(rest, groups, self.plan).native.fit(self.goal, layout.needs, options)
+            layout, (goal, options) = self.plan.layout, self.search
+            options = replace(options, threads=threads(n_jobs), on_progress=report)
+            fits = panel.native.fit(goal, layout.needs, options)
             found = [str(explain(it, layout)) if isinstance(it, _core.Fault) else it for it in fits]
         return list(zip(groups.names, found, strict=True))
 
@@ -60,7 +68,7 @@ class Fitting:
         if not len(part):
             return []
         rest, column, _ = separate(part, by)
-        return self.fit(rest, Groups(column), 1)
+        return self.fit(rest, Panel(rest, Groups(column), self.plan), 1)
 
     def _fit_one_by_one(
         self, rest: Any, groups: Groups, workers: int, report: Callable[[int], None]
@@ -85,9 +93,7 @@ class Fitting:
         return found
 
 
-def _is_plain_search(estimator: Estimator) -> bool:
-    """Whether a fit is one search, with options that do not depend on the rows. hmmlearn's `tol`
-    does, as a total, and so do its symbols, which run up to the largest code."""
+def _depends_on_rows(estimator: Estimator) -> bool:
+    """hmmlearn's `tol` is a total over the rows, and its symbols run up to the largest code."""
     has_total = isinstance(estimator, _Peer) and estimator.tol is not None
-    has_start = bool(estimator._start() or estimator._held())
-    return not (has_start or has_total or isinstance(estimator, CategoricalHMM))
+    return has_total or isinstance(estimator, CategoricalHMM)

@@ -1,20 +1,26 @@
 """The rows of X in memory, split into groups."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
+from .. import _core, _symbols
 from .._cells import Cells, unmasked
-from .._layout import Key, Layout, find
+from .._end import End
+from .._fitted import Fitted
+from .._layout import Key, find
 from .._reading import Plan, arranged_table, numbered, read_cells, sequences_of, times_of
 from .._results import OF_GROUP
 from .._table import Table, explain
 from .._times import step_text
+
+if TYPE_CHECKING:
+    from .._core import _Keys, _Times
 
 
 class Separated(NamedTuple):
@@ -67,6 +73,11 @@ class Groups:
         self.names = self.keys[1]
 
     @cached_property
+    def numbers(self) -> dict[str | None, int]:
+        """That of each group, by the key of its name."""
+        return {key: number for number, key in enumerate(_symbols.keys(self.names))}
+
+    @cached_property
     def rows(self) -> list[NDArray[np.intp]]:
         """Those of each group, in order."""
         numbers = self.keys[0].astype(np.intp)
@@ -74,36 +85,56 @@ class Groups:
 
 
 class Panel:
-    """The cells of all rows, from which the native module takes those of each group."""
+    """The cells of all rows, from which the native module takes those of each group.
+
+    Pickles of fitted models hold the attributes of this and of `Groups`, so their names must stay.
+    """
+
+    times: "_Times | None"
+    later: Callable[[_core.Coming], Any] | None
+    #: The ids of any sequences, and the sequence of each row.
+    ids: list[Any] | None
+    sequences: "_Keys | None"
 
     def __init__(self, rest: Any, groups: Groups, plan: Plan) -> None:
         cells, (layout, roles, reader) = Cells(rest, takes_vector=True), plan
-        self.groups, self.layout = groups, layout
-        table, times = (
-            read_cells(cells, layout, roles, reader.owner),
-            times_of(cells, layout, roles),
-        )
-        #: The ids of any sequences, and what gives the times of a forecast.
-        self.ids: list[Any] | None
-        self.ids, sequences = sequences_of(cells, roles)
-        self.later = times.later if times else None
-        self.backend = None if cells.frame is None else cells.frame.implementation
-        names = replace(
-            layout, has_sampling_weights=roles.sampling_weights is not None
-        ).core_names()
-        timing = times and times.cells, reader.times_may_be_labels, step_text(roles.step)
-        try:
-            self.native = _core.Panel(names, table, sequences, *timing, groups.keys)
-        except _core.Fault as fault:
-            raise explain(fault, layout) from None
+        self.groups, self.step = groups, step_text(roles.step)
+        self.layout = replace(layout, has_sampling_weights=roles.sampling_weights is not None)
+        self.cells = read_cells(cells, layout, roles, reader.owner).bare()
+        times, self.times_may_be_labels = times_of(cells, layout, roles), reader.times_may_be_labels
+        self.times, self.later = (times.cells, times.later) if times else (None, None)
+        self.ids, self.sequences = sequences_of(cells, roles)
+        self.library = None if cells.frame is None else cells.frame.implementation.value
 
-    def table(self, group: int, model: _core.Model, layout: Layout) -> Table:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "native"}
+
+    @property
+    def backend(self) -> Any:
+        return self.library and nw.Implementation(self.library)
+
+    @cached_property
+    def native(self) -> _core.Panel:
+        rows = self.layout.core_names(), self.cells, self.sequences
+        timing = self.times, self.times_may_be_labels, self.step
+        try:
+            return _core.Panel(*rows, *timing, self.groups.keys)
+        except _core.Fault as fault:
+            raise explain(fault, self.layout) from None
+
+    def table(self, group: int, fitted: Fitted) -> Table:
         """The rows of a group for its model. Errors about them count the rows of X."""
         try:
-            arranged = self.native.rows(group, model)
+            arranged, sequences = self.native.rows(group, fitted.model)
         except _core.Fault as fault:
-            raise explain(fault, layout) from None
-        table = arranged_table(Table(layout, None, frame=OF_GROUP), arranged, self.ids, None)
+            raise explain(fault, fitted.layout) from None
+        ids = self.ids and [self.ids[sequence] for sequence in sequences]
+        table = arranged_table(Table(fitted.reading, None, frame=OF_GROUP), arranged, ids, None)
         rows, sources = self.groups.rows[group], table.sources
         sources = rows if sources is None else np.where(sources < 0, -1, rows[sources])
-        return replace(table, sources=sources, later=self.later)
+        return replace(table, sources=sources, times=self.times, later=self.later)
+
+    def with_end(self, name: str, fitted: Fitted, is_pickled: bool = False) -> Fitted:
+        """A model that remembers where the rows of the group with this `name` end."""
+        end = End.of(self.table(self.groups.numbers[_symbols.keys([name])[0]], fitted), is_pickled)
+        return replace(fitted, layout=replace(fitted.layout, backend=self.library), end=end)

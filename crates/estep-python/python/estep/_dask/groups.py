@@ -89,15 +89,17 @@ def _whole_groups(collection: Collection, by: str) -> tuple[list[Delayed], dict[
     return [delayed(_in_order)(part) for part in shuffled.to_delayed()], numbers
 
 
-def fit_groups(estimator: Estimator, X: Any, by: Key, roles: Roles) -> tuple[str, list[Outcome]]:
-    """The name of the column of groups, and their outcomes as they first occur."""
+def fit_groups(
+    estimator: Estimator, X: Any, by: Key, roles: Roles
+) -> tuple[str, Fitting, list[Outcome]]:
+    """The name of the column of groups, what was fitted, and the outcomes as they first occur."""
     collection, name = _open(X, by, roles)
     fitting = Fitting(estimator, X.drop(columns=name) if name in X.columns else X, roles)
     parts, numbers = _whole_groups(collection, name)
     each = collection.compute([delayed(partial(fitting.fit_part, name))(part) for part in parts])
     outcomes = [outcome for some in each for outcome in some]
     places = [numbers[key] for key in keys(name for name, _ in outcomes)]
-    return name, [outcomes[turn] for turn in np.argsort(places)]
+    return name, fitting, [outcomes[turn] for turn in np.argsort(places)]
 
 
 def _ask(question: Callable[..., T], model: "ByGroup", part: pd.DataFrame) -> T | None:
