@@ -6,6 +6,9 @@ struct Readme;
 #[doc = include_str!("../../docs/library.md")]
 struct Library;
 
+#[doc = include_str!("../../docs/priors.md")]
+struct Priors;
+
 #[doc = include_str!("../../docs/regressions.md")]
 struct Regressions;
 

@@ -1,6 +1,6 @@
 //! The results of fitting and scoring.
 
-use crate::Diagnostic;
+use crate::{Diagnostic, Hyperparameters};
 
 /// A fitted model and how it was reached.
 #[derive(Clone, Debug)]
@@ -10,8 +10,11 @@ pub struct Fit<M> {
     pub model: M,
     /// ln p(data) under `model`, with no prior and no temperature.
     pub log_likelihood: f64,
-    /// The objective, log prior included, at the start and after each update of the winning run.
+    /// The objective, log prior included, at the start and after each update of the winning run. In
+    /// variational Bayes it is the evidence lower bound.
     pub trace: Vec<f64>,
+    /// The prior that was chosen, with any defaults and tuned strengths. The weak prior has none.
+    pub hyperparameters: Hyperparameters,
     /// Why the winning run ended.
     pub stop: Stop,
     /// The E-steps of the winning run. Acceleration can take more than one per update.
@@ -84,6 +87,7 @@ impl<M> Fit<M> {
             model: convert(self.model),
             log_likelihood: self.log_likelihood,
             trace: self.trace,
+            hyperparameters: self.hyperparameters,
             stop: self.stop,
             e_steps: self.e_steps,
             starts: self.starts,

@@ -7,6 +7,7 @@ mod covariance;
 mod diagnostic;
 mod fit;
 mod fitting;
+mod hyperparameters;
 mod model;
 mod options;
 mod parameters;
@@ -26,15 +27,19 @@ pub use covariance::{Covariance, Projection, Sharing};
 pub use diagnostic::{Assessment, Diagnostic};
 pub use estep_numeric::{Data, Error, Merge, Part, Result, SparseRows};
 pub use fit::{Fit, Score, Stop};
+pub use hyperparameters::{
+    Array, ChosenCounts, Hyperparameter, Hyperparameters, PriorChoice, PriorUses,
+};
 pub use model::{Chart, Expectation, Model};
 pub use options::{Em, Progress, Search, Settings};
 pub use parameters::{
-    Axis, Described, Domain, Field, FieldSpec, Group, Parameters, Position, Role, Sizes, Ties,
+    Axis, Described, Domain, Field, FieldSpec, Group, Parameters, Position, Posterior, Role, Sizes,
+    Ties,
 };
 pub use rows::Rows;
 pub use source::{Chunks, Plan, Source, Subsample};
 pub use start::{Effort, Interest, Moves, Problem, Start};
-pub use survey::{ColumnSummary, InputSummary, Prior, ShapePrior, Survey};
+pub use survey::{ColumnSummary, InputSummary, Prior, PseudoCounts, ShapePrior, Survey};
 pub use uncertainty::{ScoreProducts, StandardErrors, Withheld};
 
 pub use {faer, rand};

@@ -2,7 +2,7 @@
 
 use estep_numeric::limits::require_finite;
 
-use crate::{Assessment, Coordinates, Data, Error, Merge, Prior, Result, Score};
+use crate::{Assessment, Coordinates, Data, Error, Merge, Prior, PriorUses, Result, Score};
 
 /// The result of an E-step on some data.
 #[derive(Clone, Debug)]
@@ -68,9 +68,15 @@ pub trait Model: Clone + Send + Sync {
         Ok(self.e_step(data, temperature)?.objective)
     }
 
-    /// The log density of the parameters under the prior, up to a constant.
+    /// The log density of the parameters under the prior, up to a constant. In variational Bayes it is
+    /// −KL(posterior ‖ prior).
     fn log_prior(&self, _prior: &Prior) -> f64 {
         0.0
+    }
+
+    /// Lists the hyperparameters that [`Self::m_step`] and [`Self::log_prior`] use. A fit refuses others.
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.has_no_posterior("this model");
     }
 
     /// How far the log-likelihood of the data that gave these statistics can be trusted.

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use crate::PriorChoice;
+
 /// What [`Em::on_update`] is told.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -46,7 +48,7 @@ pub struct Settings {
     pub tolerance: f64,
     /// See [`Em::restarts`]. It is `None` if the search decides.
     pub restarts: Option<usize>,
-    /// See [`Em::prior`].
+    /// Whether [`Em::prior`] is anything but none.
     pub prior: bool,
     /// See [`Em::search`].
     pub search: Search,
@@ -63,7 +65,8 @@ pub struct Em {
     pub(crate) restarts: Option<usize>,
     pub(crate) seed: u64,
     pub(crate) temperature: f64,
-    pub(crate) prior: bool,
+    pub(crate) prior: PriorChoice,
+    pub(crate) variational: bool,
     pub(crate) accelerate: bool,
     pub(crate) search: Search,
     pub(crate) on_update: Option<Arc<Callback>>,
@@ -77,7 +80,8 @@ impl Default for Em {
             restarts: None,
             seed: 0,
             temperature: 1.0,
-            prior: true,
+            prior: PriorChoice::Weak,
+            variational: false,
             accelerate: true,
             search: Search::Moves,
             on_update: None,
@@ -119,9 +123,21 @@ impl Em {
         Self { temperature, ..self }
     }
 
-    /// Whether to use the weak [`crate::Prior`] (the default) or plain maximum likelihood.
-    pub fn prior(self, prior: bool) -> Self {
-        Self { prior, ..self }
+    /// The prior. `true` is the weak [`crate::Prior`] (the default), and `false` is plain maximum
+    /// likelihood. [`crate::Hyperparameters`] give a prior of your own.
+    pub fn prior(self, prior: impl Into<PriorChoice>) -> Self {
+        Self { prior: prior.into(), ..self }
+    }
+
+    /// Whether to fit a posterior over the parameters by variational Bayes, which empties the states that
+    /// are not needed. The model of the fit is then the posterior mean, and its fields have a
+    /// [`crate::Posterior`].
+    pub fn variational(self, variational: bool) -> Self {
+        Self { variational, ..self }
+    }
+
+    pub(crate) fn has_prior(&self) -> bool {
+        self.prior != PriorChoice::None
     }
 
     /// Whether to extrapolate along the path of the updates, and to finish by quasi-Newton steps
@@ -147,8 +163,8 @@ impl Em {
 
     /// The options that have been set, for code that derives cheaper ones from them.
     pub fn settings(&self) -> Settings {
-        let Self { iterations, tolerance, restarts, prior, search, .. } = *self;
-        Settings { iterations, tolerance, restarts, prior, search }
+        let Self { iterations, tolerance, restarts, search, .. } = *self;
+        Settings { iterations, tolerance, restarts, prior: self.has_prior(), search }
     }
 
     /// Asks the callback whether to stop, for work that makes no EM updates. The callback is given
@@ -168,6 +184,7 @@ impl fmt::Debug for Em {
             .field("seed", &self.seed)
             .field("temperature", &self.temperature)
             .field("prior", &self.prior)
+            .field("variational", &self.variational)
             .field("accelerate", &self.accelerate)
             .field("search", &self.search)
             .finish_non_exhaustive()

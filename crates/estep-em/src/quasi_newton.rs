@@ -23,6 +23,16 @@ pub(crate) struct Point<M: Model> {
     /// The objective without the log prior.
     pub(crate) data_term: f64,
     pub(crate) objective: f64,
+    /// Whether the caller chose the prior.
+    pub(crate) has_chosen_prior: bool,
+}
+
+impl<M: Model> Point<M> {
+    /// What the search compares: the objective under a prior that the caller chose, and otherwise the
+    /// objective without the log prior.
+    pub(crate) fn merit(&self) -> f64 {
+        if self.has_chosen_prior { self.objective } else { self.data_term }
+    }
 }
 
 pub(crate) struct QuasiNewton<M: Model> {

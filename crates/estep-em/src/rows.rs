@@ -1,5 +1,7 @@
 //! Observations that are held, rather than borrowed.
 
+use std::ops::Range;
+
 use faer::mat::AsMatRef;
 
 use crate::{Data, Result, SparseRows};
@@ -44,6 +46,26 @@ impl Rows {
     /// One sequence of the rows of a sparse matrix.
     pub fn from_sparse(matrix: SparseRows<'static>) -> Self {
         Self { columns: matrix.columns(), sparse: Some(matrix), ..Self::default() }
+    }
+
+    /// A copy of some `pieces` of the data, in which each is a sequence.
+    pub(crate) fn of_pieces(data: Data<'_>, pieces: impl Iterator<Item = Range<usize>>) -> Self {
+        let (columns, input_columns) = (data.columns(), data.input_columns());
+        let sparse = data.is_sparse().then(|| SparseRows::new(columns));
+        let mut copy = Self { columns, input_columns, sparse, ..Self::default() };
+        for piece in pieces.filter(|piece| !piece.is_empty()) {
+            copy.lengths.push(piece.len());
+            for row in piece {
+                match &mut copy.sparse {
+                    Some(matrix) => matrix.push(data.stored(row).map(|(j, x)| (j as u32, x))),
+                    None => copy.values.extend(data.row(row)),
+                }
+                copy.inputs.extend(data.input(row));
+                copy.weights.extend(data.weights().map(|weights| weights[row]));
+                copy.labels.extend(data.labels().map(|labels| labels[row]));
+            }
+        }
+        copy
     }
 
     /// Whether there are no rows.

@@ -7,8 +7,8 @@ use crate::quasi_newton::{Point, QuasiNewton};
 use crate::survey::Stage;
 use crate::tuning::THIN_STATE_INTERVAL;
 use crate::{
-    Assessment, Diagnostic, Em, Error, Expectation, Fit, Model, Prior, Progress, Result, Stop,
-    stopping,
+    Assessment, Coordinates, Diagnostic, Em, Error, Expectation, Fit, Model, Prior, Progress,
+    Result, Stop, stopping,
 };
 
 /// The relative rounding error that is allowed for in the objective.
@@ -43,7 +43,7 @@ pub(crate) struct Runner<'a> {
     em: &'a Em,
     prior: Option<&'a Prior>,
     search_progress: Option<f64>,
-    /// The objective, without the log prior, that the run has to beat.
+    /// The [`Point::merit`] that the run has to beat.
     to_beat: f64,
     /// The most updates for which it is expected to keep its pace.
     horizon: usize,
@@ -82,12 +82,17 @@ impl<'a> Runner<'a> {
     /// A run that has had its first E-step, and no update.
     pub(crate) fn begin<M: Model, E: From<Error>>(
         mut self,
-        start: M,
+        mut start: M,
         steps: &ESteps<M, E>,
     ) -> Result<Run<M>, E> {
+        // Only a posterior has a lower bound, and a start need not be one.
+        if self.prior.is_some_and(Prior::is_variational) {
+            self.e_steps += 1;
+            start = start.m_step(&(steps.e_step)(&start, 1.0)?.statistics, self.prior)?;
+        }
         let point = self.evaluate(start, steps, self.em.iterations == 0)?;
         let (trace, stop) = (vec![point.objective], Stop::OutOfUpdates);
-        Ok(Run { point, trace, stop, e_steps: 1, gave_up: false, largest_fall: 0.0 })
+        Ok(Run { point, trace, stop, e_steps: self.e_steps, gave_up: false, largest_fall: 0.0 })
     }
 
     /// Goes on from the end of a run that had another prior. The trace begins again.
@@ -156,6 +161,13 @@ impl<'a> Runner<'a> {
                 }
             };
 
+            // The trace is of the latest prior, and keeps the gain that each update made under its own.
+            let shift = self.change_of_prior(&point, &next.model);
+            if shift != 0.0 {
+                point.objective += shift;
+                trace.iter_mut().for_each(|objective| *objective += shift);
+            }
+
             // An EM step falls only by rounding. Textbook runs report it; others stay where they are.
             let fall = point.objective - next.objective;
             largest_fall = largest_fall.max(fall);
@@ -183,12 +195,11 @@ impl<'a> Runner<'a> {
             // states that are nearly singular only for a few updates.
             if iteration.is_multiple_of(THIN_STATE_INTERVAL)
                 && may_shrink(em)
-                && let Some((prior, last)) = self.prior.zip(point.expectation.as_ref())
-                && point.model.assess(&last.statistics, prior).needed_shapes().next().is_some()
+                && self.prior.is_some_and(|prior| assess(&point, prior).needed_shapes().count() > 0)
             {
                 break;
             }
-            let to_beat = self.to_beat + (point.objective - point.data_term);
+            let to_beat = self.to_beat + (point.objective - point.merit());
             gave_up = stopping::is_out_of_reach(
                 &trace,
                 to_beat,
@@ -199,6 +210,16 @@ impl<'a> Runner<'a> {
             }
         }
         Ok(Run { point, trace, stop, e_steps: self.e_steps, gave_up, largest_fall })
+    }
+
+    /// How the objective at `point` changes under the prior of the update that gave `next`, if the prior
+    /// [follows the fit](Prior::follows_the_fit).
+    fn change_of_prior<M: Model>(&self, point: &Point<M>, next: &M) -> f64 {
+        let Some(prior) = self.prior.filter(|prior| prior.follows_the_fit()) else { return 0.0 };
+        let mut old = Coordinates::default();
+        point.model.coordinates(&mut old);
+        let under_next = next.with_coordinates(&mut old.values.into_iter());
+        under_next.map_or(0.0, |model| point.data_term + model.log_prior(prior) - point.objective)
     }
 
     /// A quasi-Newton step if one gains, in the present chart or else in a new one.
@@ -246,7 +267,9 @@ impl<'a> Runner<'a> {
             anderson.learn(&guess, &settled);
             self.evaluate(settled, steps, false).ok()
         };
-        let gained = attempt().filter(|next| next.objective >= point.objective);
+        let gained = attempt().filter(|next| {
+            next.objective >= point.objective + self.change_of_prior(point, &next.model)
+        });
         anderson.record(gained.is_some());
         gained
     }
@@ -271,14 +294,20 @@ impl<'a> Runner<'a> {
             expectation,
             data_term,
             objective: require_finite(data_term + log_prior, "the log-likelihood")?,
+            has_chosen_prior: self.prior.and_then(Prior::hyperparameters).is_some(),
         })
     }
 }
 
+/// The evidence lower bound allows for overfitting by itself, and its empty states are no fault.
+fn assess<M: Model>(point: &Point<M>, prior: &Prior) -> Assessment {
+    let last = point.expectation.as_ref().filter(|_| !prior.is_variational());
+    last.map(|last| point.model.assess(&last.statistics, prior)).unwrap_or_default()
+}
+
 impl<M: Model> Run<M> {
     pub(crate) fn assess(&self, prior: &Prior) -> Assessment {
-        let Point { model, expectation, .. } = &self.point;
-        expectation.as_ref().map(|last| model.assess(&last.statistics, prior)).unwrap_or_default()
+        assess(&self.point, prior)
     }
 
     /// Gives a shape prior to each state that needs one, and runs on until no further state does.
@@ -319,13 +348,19 @@ impl<M: Model> Run<M> {
             None => (self, Assessment::default()),
         };
         let parameters = run.point.model.parameters();
-        let values = prior.map(|prior| prior.observed_rows().saturating_mul(prior.columns().len()));
+        let (variational, chosen) =
+            (prior.filter(|prior| prior.is_variational()), prior.and_then(Prior::hyperparameters));
+        let values = (prior.filter(|_| chosen.is_none()))
+            .map(|prior| prior.observed_rows().saturating_mul(prior.columns().len()));
         let is_reported =
             diagnostics.iter().any(|found| matches!(found, Diagnostic::Unidentified { .. }));
         if let Some(identifiable) = values.filter(|&values| values < parameters && !is_reported) {
             diagnostics.push(Diagnostic::Unidentified { parameters, identifiable });
         }
-        let Point { model, data_term, expectation, .. } = run.point;
+        let Point { mut model, data_term, expectation, .. } = run.point;
+        if let Some((prior, last)) = variational.zip(expectation.as_ref()) {
+            model = model.m_step(&last.statistics, Some(&prior.for_posterior_mean()))?;
+        }
         let observations =
             expectation.as_ref().map_or(steps.observations, |last| last.observations);
         if observations == 0.0 {
@@ -334,7 +369,7 @@ impl<M: Model> Run<M> {
             );
         }
         let log_likelihood = match steps.objective {
-            _ if em.temperature == 1.0 => data_term,
+            _ if em.temperature == 1.0 && variational.is_none() => data_term,
             Some(objective) => objective(&model, 1.0)?,
             None => (steps.e_step)(&model, 1.0)?.objective,
         };
@@ -348,6 +383,7 @@ impl<M: Model> Run<M> {
             model,
             log_likelihood: require_finite(log_likelihood, "the log-likelihood")?,
             trace: run.trace,
+            hyperparameters: chosen.cloned().unwrap_or_default(),
             stop: run.stop,
             observations,
             e_steps: run.e_steps,
@@ -364,7 +400,7 @@ impl<M: Model> Run<M> {
 /// Whether a state with a nearly singular covariance may get a shape prior. Not if the caller asked for an
 /// exact number of updates, or for maximum likelihood.
 fn may_shrink(em: &Em) -> bool {
-    em.prior && em.tolerance > 0.0 && em.iterations > 0
+    em.has_prior() && em.tolerance > 0.0 && em.iterations > 0
 }
 
 /// Whether plain EM converges slowly enough to be worth accelerating: the last gain is more than a quarter

@@ -4,7 +4,8 @@ use crate::block::Packed;
 use crate::column::ColumnType;
 use crate::faer::{Mat, MatRef};
 use crate::{
-    Assessment, Block, Coordinates, Data, Laws, LentLaws, Merge, Prior, Random, Result, Strip,
+    Assessment, Block, Coordinates, Data, Laws, LentLaws, Merge, Prior, PriorUses, Random, Result,
+    Strip,
 };
 
 /// The emission distributions of all K states at once.
@@ -105,6 +106,11 @@ pub trait Family: Clone + Send + Sync {
     /// See [`estep_em::Model::log_prior`].
     fn log_prior(&self, _prior: &Prior) -> f64 {
         0.0
+    }
+
+    /// See [`estep_em::Model::prior_uses`].
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.has_no_posterior("this family");
     }
 
     /// See [`estep_em::Model::gradient`].

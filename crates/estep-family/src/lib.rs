@@ -29,9 +29,10 @@ pub use blueprint::{Blueprint, Holds};
 pub use column::ColumnType;
 pub use estep_em::{
     Assessment, Axis, Chunks, ColumnSummary, Coordinates, Covariance, Data, Described, Diagnostic,
-    Domain, Em, Error, Expectation, Field, FieldSpec, Fit, Group, Merge, Model, Parameters, Part,
-    Prior, Progress, Random, Result, Rows, Score, Search, Sizes, Source, SparseRows,
-    StandardErrors, Stop, Survey, Withheld, faer, rand, seeded,
+    Domain, Em, Error, Expectation, Field, FieldSpec, Fit, Group, Hyperparameter, Hyperparameters,
+    Merge, Model, Parameters, Part, Prior, PriorChoice, PriorUses, Progress, Random, Result, Rows,
+    Score, Search, Sizes, Source, SparseRows, StandardErrors, Stop, Survey, Withheld, faer, rand,
+    seeded,
 };
 pub use estep_logspace::strip::{BLOCK, Strip};
 pub use families::*;

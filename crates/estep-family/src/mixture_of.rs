@@ -3,6 +3,7 @@
 use crate::space::{BLUR, K_MEANS_E_STEPS};
 use estep_logspace::strip::sum;
 
+use crate::Hyperparameter::ComponentCounts;
 use crate::block::Packed;
 use crate::faer::{Mat, MatRef};
 use crate::lags::Past;
@@ -13,7 +14,7 @@ use crate::stochastic::Stochastic;
 use crate::{
     Assessment, Autoregression, Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data,
     Described, Diagnostic, Domain, Error, Family, FieldSpec, Laws, LentLaws, Merge, Moments,
-    Parameters, Prior, Random, Result, StateLaw, Strip,
+    Parameters, Prior, PriorUses, Random, Result, StateLaw, Strip,
 };
 
 const WEIGHTS: FieldSpec = FieldSpec::new(
@@ -259,9 +260,10 @@ impl<F: Family> Family for MixtureOf<F> {
 
     fn update(&self, statistics: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         Ok(Self {
-            weights: self
-                .weights
-                .update(|state, m| statistics.counts[state * self.per_state() + m], prior),
+            weights: self.weights.update(
+                |state, m| statistics.counts[state * self.per_state() + m],
+                prior.map(|prior| prior.pseudo_counts(ComponentCounts)),
+            ),
             components: self.components.update(&statistics.components, prior)?,
         })
     }
@@ -285,8 +287,14 @@ impl<F: Family> Family for MixtureOf<F> {
         self.components.gradient(&sums.components, out);
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.add_table(ComponentCounts, &[self.states(), self.per_state()]);
+        self.components.prior_uses(uses);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.weights.log_prior(prior) + self.components.log_prior(prior)
+        self.weights.log_prior(prior.pseudo_counts(ComponentCounts))
+            + self.components.log_prior(prior)
     }
 
     fn coordinates(&self, out: &mut Coordinates) {
@@ -349,7 +357,7 @@ impl<F: Family> Family for MixtureOf<F> {
         let shares = self.subdivide(data, weights, prior, random);
         let total = |state, m| shares.col(state * self.per_state() + m).iter().sum();
         Ok(Self {
-            weights: self.weights.update(total, Some(prior)),
+            weights: self.weights.update(total, Some(prior.pseudo_counts(ComponentCounts))),
             components: self.components.assigned(data, packed, shares.as_ref(), prior, random)?,
         })
     }

@@ -1,6 +1,8 @@
 //! Baum-Welch, and Viterbi training at temperature 0.
 
-use estep_em::{Assessment, Coordinates, Data, Error, Expectation, Merge, Model, Prior, Result};
+use estep_em::{
+    Assessment, Coordinates, Data, Error, Expectation, Merge, Model, Prior, PriorUses, Result,
+};
 use estep_family::Family;
 use estep_family::parts::{Packed, require_input_columns};
 use estep_latent::{left_out, observations, rows_after_gaps};
@@ -86,6 +88,11 @@ impl<F: Family> Model for Hmm<F> {
     fn gradient(&self, statistics: &Self::Statistics, out: &mut Vec<f64>) {
         self.transitions.gradient(&statistics.transitions, out);
         self.family.gradient(&statistics.family, out);
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        self.transitions.prior_uses(uses);
+        self.family.prior_uses(uses);
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -57,7 +57,7 @@ impl<F: Family> Hmm<F> {
         Ok(Self { transitions, family })
     }
 
-    /// Searches for the best HMM. Unless the data have labels, its states come in ascending order
+    /// Searches for the best HMM. Unless labels or the prior tell them apart, its states come in ascending order
     /// of their means, by the first column in which those differ.
     pub fn fit(family: Blueprint<F>, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         Self::fit_by(&family, data, |template| em.fit(template, data))
@@ -86,6 +86,9 @@ impl<F: Family> Hmm<F> {
 
     /// The same fit with its states in the order that [`Self::fit`] gives them.
     pub fn sorted(fit: Fit<Self>) -> Fit<Self> {
+        if fit.hyperparameters.tell_states_apart() {
+            return fit;
+        }
         let transitions = fit.model.chain().transitions();
         let order = canonical_order(&fit.model.family, |state| transitions[(state, state)]);
         let Some(model) = fit.model.reordered(&order) else { return fit };
@@ -161,7 +164,10 @@ impl<F: Family> Hmm<F> {
         let evidence = Emissions { family: &self.family, prepared };
         let (inputs, stride) = (prepared.data.inputs(), prepared.data.input_columns());
         self.transitions.with_matrices(inputs, stride, |matrices| {
-            infer(estep_markov::Chain::new(self.chain().initial(), matrices)?, &evidence)
+            infer(
+                estep_markov::Chain::with_weights(&self.chain().initial.weights(), matrices)?,
+                &evidence,
+            )
         })
     }
 }

@@ -133,7 +133,9 @@ impl<F: Family> Start for Hmm<F> {
         // These rows may begin in the middle of a sequence, so any first state is allowed.
         let uniform = vec![1.0 / self.states() as f64; self.states()];
         let path = self.with_evidence(prepared, |chain, evidence| {
-            Ok(estep_markov::Chain::new(&uniform, chain.transitions())?.viterbi(evidence)?.states)
+            Ok(estep_markov::Chain::with_weights(&uniform, chain.transitions())?
+                .viterbi(evidence)?
+                .states)
         })?;
         let shares = shares_of(&path, self.states());
         Ok(interest(data, &path, &prepared.packed.along(&self.family, data, &path), &shares))

@@ -1,10 +1,11 @@
 //! How one state leads to the next. This is the only file that tells the kinds of transitions apart.
 
 use estep_em::Axis::{Covariate, State};
+use estep_em::Hyperparameter::{InitialCounts, Sticky, TransitionCounts};
 use estep_em::faer::Mat;
 use estep_em::{
     Coordinates, Data, Diagnostic, Domain, Error, Field, FieldSpec, Merge, Parameters, Prior,
-    Result,
+    PriorUses, Result,
 };
 use estep_family::parts::Stochastic;
 use estep_latent::Linkage;
@@ -257,7 +258,7 @@ impl Transitions {
         infer: impl FnOnce(Matrices<'_>) -> T,
     ) -> T {
         match &self.kind {
-            Kind::Constant => infer(Matrices::Constant(self.chain.transitions.values())),
+            Kind::Constant => infer(Matrices::Constant(&self.chain.transitions.weights())),
             Kind::Logit(logits) => infer(Matrices::Varying(&|block, out| {
                 let (rows, scratch) = block.with_scratch::<Scratch>();
                 logits.select(inputs, stride, rows, &mut scratch.logits);
@@ -273,7 +274,8 @@ impl Transitions {
     /// A filter at the start of a sequence.
     pub(crate) fn filter(&self) -> Filter {
         self.with_matrices(&[], 0, |matrices| {
-            let chain = estep_markov::Chain::new(self.chain.initial(), matrices);
+            let initial = self.chain.initial.weights();
+            let chain = estep_markov::Chain::with_weights(&initial, matrices);
             Filter::new(chain.expect("the probabilities were checked when the model was built"))
         })
     }
@@ -315,11 +317,16 @@ impl Transitions {
     }
 
     pub(crate) fn update(&self, counts: &Counts, prior: Option<&Prior>) -> Self {
-        let initial = self.chain.initial.update(|_, state| counts.initial[state], prior);
+        let named = |name| prior.map(|prior| prior.pseudo_counts(name));
+        let initial =
+            self.chain.initial.update(|_, state| counts.initial[state], named(InitialCounts));
         if let (Kind::Logit(logits), Some(sums)) = (&self.kind, &counts.logits) {
             return Self::logit(initial, logits.update(sums, prior));
         }
-        let transitions = self.chain.transitions.update(|from, to| counts.moves(from, to), prior);
+        let transitions = self
+            .chain
+            .transitions
+            .update(|from, to| counts.moves(from, to), named(TransitionCounts));
         let kind = match &self.kind {
             Kind::Spells(durations) => Kind::Spells(durations.update(
                 &counts.spells,
@@ -353,13 +360,26 @@ impl Transitions {
         }
     }
 
+    pub(crate) fn prior_uses(&self, uses: &mut PriorUses) {
+        let states = self.chain.states();
+        uses.add_table(InitialCounts, &[states]);
+        match &self.kind {
+            Kind::Constant => uses.add(Sticky, &[]),
+            Kind::Logit(logits) => return logits.prior_uses(uses),
+            Kind::Spells(_) => uses.has_no_posterior("durations"),
+        }
+        uses.add_table(TransitionCounts, &[states, states]);
+    }
+
     pub(crate) fn log_prior(&self, prior: &Prior) -> f64 {
-        self.chain.initial.log_prior(prior)
+        self.chain.initial.log_prior(prior.pseudo_counts(InitialCounts))
             + match &self.kind {
-                Kind::Constant => self.chain.transitions.log_prior(prior),
+                Kind::Constant => {
+                    self.chain.transitions.log_prior(prior.pseudo_counts(TransitionCounts))
+                }
                 Kind::Logit(logits) => logits.log_prior(prior),
                 Kind::Spells(durations) => {
-                    self.chain.transitions.log_prior(prior)
+                    self.chain.transitions.log_prior(prior.pseudo_counts(TransitionCounts))
                         + durations.log_prior(|state| self.successors(state), prior)
                 }
             }

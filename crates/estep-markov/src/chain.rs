@@ -23,9 +23,20 @@ impl<'a> Chain<'a> {
 
     /// Checks that the initial probabilities, and each row of a constant matrix, sum to 1.
     pub fn new(initial: &'a [f64], transitions: Transitions<'a>) -> Result<Self> {
+        Self::checked(initial, transitions, 1.0)
+    }
+
+    /// A chain in which those sums may be less than 1, as they are in variational Bayes. Its likelihood is
+    /// then the sum over all paths of the products of these weights and the densities.
+    pub fn with_weights(initial: &'a [f64], transitions: Transitions<'a>) -> Result<Self> {
+        Self::checked(initial, transitions, 0.0)
+    }
+
+    fn checked(initial: &'a [f64], transitions: Transitions<'a>, least_sum: f64) -> Result<Self> {
         let states = initial.len();
         Self::require_room(states)?;
-        require_distribution(initial).map_err(|reason| Error::parameter("initial", reason))?;
+        require_distribution(initial, least_sum)
+            .map_err(|reason| Error::parameter("initial", reason))?;
         if let Transitions::Constant(matrix) | Transitions::Spells { matrix, .. } = transitions {
             let refuse = |reason| Error::parameter("transitions", reason);
             if matrix.len() != states * states {
@@ -33,7 +44,7 @@ impl<'a> Chain<'a> {
                 return Err(refuse(format!("there are {count} values, not {states} by {states}")));
             }
             for (index, row) in matrix.chunks(states).enumerate() {
-                require_distribution(row)
+                require_distribution(row, least_sum)
                     .map_err(|why| refuse(format!("in row {index}, {why}")))?;
             }
         }
@@ -84,12 +95,12 @@ pub(crate) struct Spells<'a> {
     pub(crate) durations: &'a [Duration],
 }
 
-fn require_distribution(probabilities: &[f64]) -> Result<(), String> {
+fn require_distribution(probabilities: &[f64], least_sum: f64) -> Result<(), String> {
     if let Some(bad) = probabilities.iter().find(|p| !(0.0..).contains(*p)) {
         return Err(format!("the value {bad} is not a probability"));
     }
     let sum = probabilities.iter().fold(0.0, |sum, p| sum + p);
-    if (sum - 1.0).abs() > SUM_TOLERANCE {
+    if !(least_sum - SUM_TOLERANCE..=1.0 + SUM_TOLERANCE).contains(&sum) {
         return Err(format!("the values sum to {sum}, not 1"));
     }
     Ok(())

@@ -10,7 +10,8 @@ use crate::pass::{MixtureData, Responsibilities};
 use crate::{
     Data, Diagnostic, Expectation, Family, Logits, Merge, Mixture, Model, Prior, Result, Strip,
 };
-use estep_family::{Assessment, Coordinates};
+use estep_family::Hyperparameter::{Sticks, WeightCounts};
+use estep_family::{Assessment, Coordinates, PriorUses};
 
 /// The statistics of [`Mixture`].
 #[derive(Clone, Debug)]
@@ -109,6 +110,7 @@ impl<F: Family> Model for Mixture<F> {
         if let Some((logits, sums)) = self.logits().zip(statistics.logits.as_ref()) {
             return Ok(self.with_logits(logits.update(sums, prior), family));
         }
+        let prior = prior.map(|prior| prior.pseudo_counts(WeightCounts));
         let weights = self.weights.update(|_, state| statistics.counts[state], prior);
         Ok(self.with_weights(weights, family))
     }
@@ -135,10 +137,22 @@ impl<F: Family> Model for Mixture<F> {
         self.family.gradient(&sums.family, out);
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        match &self.logits {
+            Some(logits) => logits.prior_uses(uses),
+            None => {
+                uses.add_table(WeightCounts, &[self.states()]);
+                uses.add(Sticks, &[]);
+            }
+        }
+        self.family.prior_uses(uses);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.logits()
-            .map_or_else(|| self.weights.log_prior(prior), |logits| logits.log_prior(prior))
-            + self.family.log_prior(prior)
+        self.logits().map_or_else(
+            || self.weights.log_prior(prior.pseudo_counts(WeightCounts)),
+            |logits| logits.log_prior(prior),
+        ) + self.family.log_prior(prior)
     }
 
     fn assess(&self, statistics: &Self::Statistics, prior: &Prior) -> Assessment {

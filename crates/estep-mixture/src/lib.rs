@@ -16,9 +16,9 @@ pub use em::MixtureStatistics;
 pub use estep_family as family;
 pub use estep_family::{
     Block, Blueprint, Chunks, Data, Described, Diagnostic, Em, Error, Expectation, Family, Fit,
-    Marginal, Merge, MixtureOf, MixtureOfField, Model, Moments, Part, Prior, Progress, Random,
-    Result, Rows, Score, Search, Source, SparseRows, StandardErrors, Stop, Strip, Survey, Withheld,
-    faer, log_densities, rand, seeded,
+    Hyperparameter, Hyperparameters, Marginal, Merge, MixtureOf, MixtureOfField, Model, Moments,
+    Part, Prior, PriorChoice, Progress, Random, Result, Rows, Score, Search, Source, SparseRows,
+    StandardErrors, Stop, Strip, Survey, Withheld, faer, log_densities, rand, seeded,
 };
 pub use estep_latent::{Forecast, RowScores, Sample, Sampler, StateMarginals};
 pub use estep_registry::families::*;

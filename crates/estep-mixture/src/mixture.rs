@@ -70,7 +70,7 @@ impl<F: Family> Mixture<F> {
         Self { logits: Some(logits), ..typical }
     }
 
-    /// Searches for the best mixture. Unless the data have labels, its states come in ascending
+    /// Searches for the best mixture. Unless labels or the prior tell them apart, its states come in ascending
     /// order of their means, by the first column in which those differ.
     pub fn fit(family: Blueprint<F>, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         if family.is_by_subject() && data.sequences().count() < 2 {
@@ -104,6 +104,9 @@ impl<F: Family> Mixture<F> {
 
     /// The same fit with its states in the order that [`Self::fit`] gives them.
     pub fn sorted(fit: Fit<Self>) -> Fit<Self> {
+        if fit.hyperparameters.tell_states_apart() {
+            return fit;
+        }
         let order = canonical_order(&fit.model.family, |state| fit.model.weights()[state]);
         let Some(model) = fit.model.reordered(&order) else { return fit };
         fit.reordered(model, &order)

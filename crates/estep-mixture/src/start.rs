@@ -1,5 +1,6 @@
 //! Starts and moves for the search.
 
+use estep_em::Hyperparameter::WeightCounts;
 use estep_em::{Effort, Interest, Moves, Problem, Start};
 use estep_latent::{Assigner, effort, interest, shares_of, window};
 
@@ -19,7 +20,7 @@ impl<F: Family> Mixture<F> {
         let Problem { data, prior, .. } = *problem;
         let count =
             |_, state| (0..data.rows()).map(|row| shares[(row, state)] * data.weight(row)).sum();
-        let weights = self.weights.update(count, Some(prior));
+        let weights = self.weights.update(count, Some(prior.pseudo_counts(WeightCounts)));
         match &self.logits {
             Some(logits) => self.with_logits(logits.flattened(&weights, prior), family),
             None => self.with_weights(weights, family),

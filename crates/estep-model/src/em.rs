@@ -1,6 +1,6 @@
 //! [`AnyModel`] as the EM loop sees it.
 
-use estep_em::{Assessment, Chart, Coordinates};
+use estep_em::{Assessment, Chart, Coordinates, PriorUses};
 use estep_hmm::Hmm;
 use estep_lgssm::Lgssm;
 use estep_mixture::Mixture;
@@ -124,6 +124,10 @@ impl Model for AnyModel {
 
     fn parameters(&self) -> usize {
         each!(self, model => model.parameters())
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        each!(self, model => model.prior_uses(uses));
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -5,6 +5,7 @@ mod bootstrap;
 mod by_group;
 pub mod cells;
 mod chart;
+mod credible;
 mod dataset;
 mod digest;
 mod em;
@@ -33,10 +34,10 @@ pub use by_group::{
 pub use dataset::Dataset;
 pub use em::Prepared;
 pub use estep_em::{
-    Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation, Field,
-    FieldSpec, Fit, Group, Merge, Model, Parameters, Part, Prior, Progress, Random, Result, Rows,
-    Score, ScoreProducts, Search, Sizes, Source, SparseRows, StandardErrors, Stop, Survey,
-    Withheld, faer, seeded,
+    Array, Axis, Chunks, Covariance, Data, Described, Diagnostic, Domain, Em, Error, Expectation,
+    Field, FieldSpec, Fit, Group, Hyperparameter, Hyperparameters, Merge, Model, Parameters, Part,
+    Posterior, Prior, PriorChoice, Progress, Random, Result, Rows, Score, ScoreProducts, Search,
+    Sizes, Source, SparseRows, StandardErrors, Stop, Survey, Withheld, faer, seeded,
 };
 pub use estep_family::{ColumnType, Marginal, normal_quantile};
 pub use estep_latent::{RowScores, StateMarginals};

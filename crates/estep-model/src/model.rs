@@ -89,6 +89,7 @@ impl AnyModel {
     /// [`Em::refine`] from this model. It runs on the concrete model, which avoids the checksum of
     /// [`crate::Statistics`]: on small data that would add half to the cost of an update.
     pub fn refine(self, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
+        let em = em.with_tuned_prior(&self, data)?;
         Ok(match self {
             Self::Mixture(model) => em.refine(model, data)?.map(Self::from),
             Self::Hmm(model) => em.refine(model, data)?.map(Self::from),

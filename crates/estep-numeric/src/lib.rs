@@ -17,6 +17,7 @@ pub mod parallel;
 pub mod regression;
 pub mod slices;
 mod sparse;
+pub mod special;
 pub mod strips;
 
 pub use data::Data;

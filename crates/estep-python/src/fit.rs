@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use estep_model::{AnyModel, Candidate, Dataset, Em, Fit, Progress, Result, Search, Spec, Summary};
+use estep_model::{
+    AnyModel, Candidate, Dataset, Em, Fit, PriorChoice, Progress, Result, Search, Spec, Summary,
+};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
@@ -24,7 +26,9 @@ pub(crate) struct Options {
     restarts: Option<usize>,
     pub(crate) seed: u64,
     temperature: f64,
-    prior: bool,
+    #[pyo3(from_py_with = crate::prior::choice)]
+    prior: PriorChoice,
+    variational: bool,
     accelerate: bool,
     search: bool,
     thorough: bool,
@@ -148,7 +152,8 @@ impl Options {
     fn em(&self, monitor: Arc<Monitor>) -> Em {
         let em =
             Em::default().iterations(self.iterations).tolerance(self.tolerance).seed(self.seed);
-        let em = em.temperature(self.temperature).prior(self.prior).accelerate(self.accelerate);
+        let em = em.temperature(self.temperature).accelerate(self.accelerate);
+        let em = em.prior(self.prior.clone()).variational(self.variational);
         let search =
             if self.search && self.thorough { Search::Thorough } else { self.search.into() };
         self.restarts.into_iter().fold(em, Em::restarts).search(search).on_update(move |now| {

@@ -12,6 +12,7 @@ mod infer;
 mod model;
 mod names;
 mod online;
+mod prior;
 mod registry;
 mod remote;
 mod structural;
@@ -36,11 +37,12 @@ mod _core {
         model::{Model, parse, unpickle, write},
         names::needs,
         online::Online,
+        prior::prior_terms,
         registry::{families, fields, selects_structure, structures},
         remote::{Chunk, merge},
         structural::structural,
         threads::cores,
-        uncertainty::{intervals, ratio_tests, standard_errors},
+        uncertainty::{credible_intervals, intervals, ratio_tests, standard_errors},
     };
 
     #[pymodule_export]

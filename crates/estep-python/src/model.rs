@@ -8,7 +8,7 @@ use estep_model::estep_mixture::Mixture;
 use estep_model::estep_structural::Structural;
 use estep_model::{
     AnyFamily, AnyModel, AtomicFile, Described, Emission, Error, FileError, FitRecord, Group, Kind,
-    Model as _, ModelFile, Parameters, Result, Schema, Spec, Summary,
+    Model as _, ModelFile, Parameters, Posterior, Result, Schema, Spec, Summary,
 };
 use estep_numeric::parallel::serially;
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
@@ -61,7 +61,9 @@ impl Model {
     }
 
     fn file(&self, py: Python<'_>, schema: &Schema) -> PyResult<ModelFile> {
-        run(py, 1, || Ok(ModelFile::new(&self.model, schema)))?.map_err(file_fault)
+        run(py, 1, || Ok(ModelFile::new(&self.model, schema)))?
+            .map(|file| file.with_prior(self.summary.prior()))
+            .map_err(file_fault)
     }
 }
 
@@ -122,7 +124,7 @@ impl Model {
     /// The same with these fields held, and the nearest covariances that have this structure.
     fn changed(&self, py: Python<'_>, fixed: Vec<String>, covariance: &str) -> PyResult<Self> {
         run(py, 1, || {
-            let parameters = self.summary.parameters().clone();
+            let parameters = self.summary.parameters().clone().without_posterior();
             let mut spec = Spec::of(&parameters)?;
             spec.covariance = structure(covariance)?;
             spec.check()?;
@@ -131,6 +133,29 @@ impl Model {
                 Some(&self.names()),
             )
         })
+    }
+
+    /// The same with log-densities that are averaged over its posterior.
+    fn averaged(&self, py: Python<'_>) -> PyResult<Self> {
+        let parameters = self.summary.parameters().clone().averaged();
+        let model = run(py, 1, || AnyModel::from_parameters(&parameters))?;
+        Ok(Self { model, summary: self.summary.clone(), text: self.text.clone() })
+    }
+
+    /// The hyperparameters that it was fitted under.
+    #[getter]
+    fn prior(&self) -> Vec<(String, Array)> {
+        crate::prior::terms(self.summary.prior())
+    }
+
+    /// For each field that has a posterior: its name, its rows, and whether it is averaged over.
+    #[getter]
+    fn posteriors(&self) -> Vec<(&'static str, Array, bool)> {
+        let of_field = |field: estep_model::Field| {
+            let Posterior { rows, is_averaged, .. } = field.posterior?;
+            Some((field.spec.name, Array::new(&[rows.len()], rows), is_averaged))
+        };
+        self.model.to_parameters().fields.into_iter().filter_map(of_field).collect()
     }
 
     #[getter]
@@ -290,7 +315,7 @@ pub(crate) fn opened(
         let in_file = |error| FileError::about(file.name(), error);
         let model = AnyModel::from_parameters(file.parameters()).map_err(in_file)?;
         let summary = Summary::of_model(&model).named(file.schema()).map_err(in_file)?;
-        Ok(Model { model, summary, text })
+        Ok(Model { model, summary: summary.with_prior(file.prior()), text })
     };
     py.detach(|| serially(open)).map_err(file_fault)
 }

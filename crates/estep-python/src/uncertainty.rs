@@ -1,11 +1,12 @@
 //! Standard errors and the bootstrap. Their numbers are those of all fields, one after another.
 
-use estep_model::{Bootstrap, Parameters, Withheld};
+use estep_model::{Bootstrap, Intervals, Parameters, Withheld};
 use pyo3::prelude::*;
 
 use crate::arrays::Array;
 use crate::fit::{Options, Passed, Selection};
 use crate::model::Model;
+use crate::threads::run;
 
 fn flat(parameters: &Parameters) -> Array {
     let values: Vec<f64> =
@@ -46,10 +47,26 @@ pub(crate) fn intervals(
 ) -> PyResult<([Array; 3], usize, String)> {
     let (model, bootstrap) = (goal.0.get(), Bootstrap::new(goal.1).seed(options.seed));
     options.run(py, &passed, |dataset, _, em, _| {
-        let found = bootstrap.intervals(&model.model, dataset.in_memory()?, em, goal.2)?;
-        let arrays = [&found.lower, &found.upper, &found.deviations].map(flat);
-        Ok((arrays, found.draws, model.summary.intervals(&found)))
+        Ok(listed(model, &bootstrap.intervals(&model.model, dataset.in_memory()?, em, goal.2)?))
     })
+}
+
+/// The same from the posterior of a variational fit.
+#[pyfunction]
+pub(crate) fn credible_intervals(
+    py: Python<'_>,
+    model: &Model,
+    level: f64,
+) -> PyResult<([Array; 3], usize, String)> {
+    run(py, 1, || Ok(listed(model, &Intervals::credible(model.summary.parameters(), level)?)))
+}
+
+fn listed(model: &Model, found: &Intervals) -> ([Array; 3], usize, String) {
+    (
+        [&found.lower, &found.upper, &found.deviations].map(flat),
+        found.draws,
+        model.summary.intervals(found),
+    )
 }
 
 /// K, the statistic and the p-value of each test.

@@ -66,8 +66,9 @@ def test_every_model_file_opens_and_is_saved_whole(tmp_path: Path, path: Path) -
         model, copy = model.estimators_["north"], copy.estimators_["north"]
     assert_same_bits(copy, model)
     assert (copy.get_params(), copy.summary()) == (model.get_params(), model.summary())
-    # From the attributes alone.
-    assert model._build(model._assigned()).model.summary() == model.summary()
+    if model.prior_ is True:
+        # From the attributes alone, which hold no prior.
+        assert model._build(model._assigned()).model.summary() == model.summary()
 
 
 def test_a_bad_file_is_named(tmp_path: Path) -> None:
@@ -80,7 +81,13 @@ def test_a_bad_file_is_named(tmp_path: Path) -> None:
 
 def test_the_examples_in_the_manual_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
-    for page in ["README.md", "docs/python.md", "docs/groups.md", "docs/uncertainty.md"]:
+    for page in [
+        "README.md",
+        "docs/python.md",
+        "docs/groups.md",
+        "docs/priors.md",
+        "docs/uncertainty.md",
+    ]:
         blocks = (ROOT / page).read_text("utf-8").split("```python\n")[1:]
         assert blocks
         exec("".join(block.partition("```")[0] for block in blocks), {})

@@ -42,7 +42,13 @@ def expected_failures(estimator: Any) -> dict[str, str]:
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks(  # type: ignore[untyped-decorator]
-    [estep.GaussianMixture(), estep.Mixture(family="mixed"), estep.HMM(), estep.LGSSM(max_iter=5)],
+    [
+        estep.GaussianMixture(),
+        estep.BayesianGaussianMixture(),
+        estep.Mixture(family="mixed"),
+        estep.HMM(),
+        estep.LGSSM(max_iter=5),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_check_estimator(estimator: Any, check: Any) -> None:
@@ -127,7 +133,7 @@ def test_trouble_is_a_warning_at_the_callers_line() -> None:
         {"max_iter": None},
         {"n_init": 0},
         {"n_jobs": 0},
-        {"prior": "none"},
+        {"prior": "strong"},
         {"random_state": -1},
         {"init": 3},
     ],

@@ -115,11 +115,9 @@ def test_labels_name_the_states() -> None:
 @pytest.mark.parametrize(
     "model",
     [
-        estep.GaussianMixture(reg_covar=1e-3),
         estep.GaussianMixture(init_params="random"),
         estep.GaussianHMM(implementation="log"),
-        estep.GaussianHMM(min_covar=0.1),
-        estep.GMMHMM(transmat_prior=np.ones((1, 1))),
+        estep.GMMHMM(transmat_prior=0.5),
     ],
 )
 def test_an_option_with_no_meaning_here_is_not_ignored_in_silence(model: Any) -> None:

@@ -1,5 +1,6 @@
 //! Probabilities of the states that depend on covariates.
 
+use estep_family::Hyperparameter::Counts;
 use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::{NO_WEIGHT, Stochastic, softmax};
 use estep_family::{
@@ -119,7 +120,7 @@ impl Logits {
         let covariates = single_row(&self.coefficient_prior(prior).means);
         let mut block = LogitBlock { rows: 1, covariates, ..LogitBlock::default() };
         self.complete(&mut block);
-        let counts = single_row(&vec![prior.pseudo_count(); self.predictors.len()]);
+        let counts = single_row(&vec![pseudo_count(prior); self.predictors.len()]);
         self.accumulate(&mut block, &counts, statistics);
     }
 
@@ -356,12 +357,17 @@ impl Logits {
         flat.relative_to_staying()
     }
 
+    pub fn prior_uses(&self, uses: &mut estep_family::PriorUses) {
+        uses.add(Counts, &[]);
+        uses.has_no_posterior("covariates");
+    }
+
     pub fn log_prior(&self, prior: &Prior) -> f64 {
         let (coefficient_prior, mut logs) = (self.coefficient_prior(prior), Vec::new());
         self.fill(&coefficient_prior.means, &mut vec![0.0; self.predictors.len()], &mut logs);
         let sources =
             (0..self.sources()).map(|source| coefficient_prior.log_density(&self.rows(source)));
-        prior.pseudo_count() * logs.iter().sum::<f64>() + sources.sum::<f64>()
+        pseudo_count(prior) * logs.iter().sum::<f64>() + sources.sum::<f64>()
     }
 
     /// The sources whose outcomes the covariates separate.
@@ -450,4 +456,9 @@ kernel! {
             }
         }
     }
+}
+
+/// The weight of each outcome in the prior's pseudo-observation.
+fn pseudo_count(prior: &Prior) -> f64 {
+    prior.pseudo_counts(Counts).at(0, 0)
 }

@@ -3,7 +3,7 @@
 use estep_numeric::limits::require_room;
 use faer::{Mat, MatRef};
 
-use super::{Axis, Domain, FieldSpec, Ties};
+use super::{Axis, Domain, FieldSpec, Posterior, Ties};
 use crate::{Covariance, Error, Result};
 
 /// A named array of parameters.
@@ -34,6 +34,8 @@ pub struct Field {
     pub group: Option<usize>,
     /// The name of each value, if it runs over [`Axis::Term`].
     pub terms: Vec<String>,
+    /// Its posterior, after variational Bayes.
+    pub posterior: Option<Posterior>,
 }
 
 impl FieldSpec {
@@ -57,6 +59,7 @@ impl FieldSpec {
             columns: (0..columns).collect(),
             group: None,
             terms: Vec::new(),
+            posterior: None,
         }
     }
 
@@ -212,7 +215,7 @@ impl Field {
             [.., rows, columns] if is_matrix && rows != columns => {
                 format!("a covariance is square, not {rows} by {columns}")
             }
-            _ => return Ok(()),
+            _ => return self.require_posterior(),
         };
         Err(Error::parameter(spec.name, reason))
     }
@@ -241,6 +244,7 @@ impl Field {
             values,
             columns: self.columns.clone(),
             terms: Vec::new(),
+            posterior: None,
             ties: self.ties.clone(),
             ..*self
         }

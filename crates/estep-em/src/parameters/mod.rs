@@ -2,11 +2,13 @@
 //! and know no model by name.
 
 mod field;
+mod posterior;
 mod spec;
 mod ties;
 mod zeros;
 
 pub use field::Field;
+pub use posterior::Posterior;
 pub use spec::{Axis, Domain, FieldSpec, Role, Sizes};
 pub use ties::{Position, Ties};
 
@@ -127,6 +129,27 @@ impl Parameters {
             }
         }
         Ok(self)
+    }
+
+    /// The same values with no posterior, as a start for another fit.
+    #[must_use]
+    pub fn without_posterior(mut self) -> Self {
+        self.fields.iter_mut().for_each(|field| field.posterior = None);
+        self
+    }
+
+    /// Whether any field has a [`Posterior`].
+    pub fn is_variational(&self) -> bool {
+        self.fields.iter().any(|field| field.posterior.is_some())
+    }
+
+    /// The same parameters, for a model whose log-densities are [averaged](Posterior::is_averaged) over
+    /// any posterior.
+    #[must_use]
+    pub fn averaged(mut self) -> Self {
+        let posteriors = self.fields.iter_mut().filter_map(|field| field.posterior.as_mut());
+        posteriors.for_each(|posterior| posterior.is_averaged = true);
+        self
     }
 
     /// The names of what a fit leaves alone or keeps equal, each once.

@@ -22,24 +22,55 @@ use crate::{
     Start,
 };
 
-/// `in_memory` is the same data as `source`, if they are at hand.
+/// `in_memory` is the same data as `source`, if they are at hand. The `given` starts are tried besides
+/// those that are drawn.
 pub(crate) fn search<M: Start>(
     em: &Em,
     template: &M,
     source: &dyn Source<M>,
     prior: &Prior,
     in_memory: Option<&Problem<M>>,
+    given: &[M],
 ) -> Result<Fit<M>> {
+    let rows = sample_rows(template);
+    let search = Searcher { em, template, source, prior, for_starts: &prior.for_starts(), given };
+    match in_memory {
+        _ if prior.observed_rows() > 2 * rows => search.on_subsample(rows),
+        Some(whole) => search.on_all_rows(&Problem { prior: search.for_starts, em, ..*whole }),
+        None => search.with_problem(None, |whole| search.on_all_rows(whole)),
+    }
+}
+
+/// The number of rows in a subsample.
+pub(crate) fn sample_rows(template: &impl Start) -> usize {
     // With fewer rows than parameters, every assignment of the rows would be a local optimum.
     // `fewest_rows` is the number of states.
     let for_states = STATE_ROWS * template.fewest_rows();
-    let rows = SAMPLE_ROWS.max(for_states).max(2 * template.parameters()).max(template.window());
-    let search = Searcher { em, template, source, prior };
-    match in_memory {
-        _ if prior.observed_rows() > 2 * rows => search.on_subsample(rows),
-        Some(whole) => search.on_all_rows(whole),
-        None => search.with_problem(&search.sample(None)?, |whole| search.on_all_rows(whole)),
+    SAMPLE_ROWS.max(for_states).max(2 * template.parameters()).max(template.window())
+}
+
+/// A random subsample of about `rows` rows, or all the rows if that is `None`.
+pub(crate) fn sample<M: Start>(
+    em: &Em,
+    model: &M,
+    source: &dyn Source<M>,
+    prior: &Prior,
+    rows: Option<usize>,
+) -> Result<Rows> {
+    let plan = Plan { model, fitted: false, rows: rows.unwrap_or(usize::MAX), seed: em.seed };
+    let mut sample = source.sample(&plan)?.into_rows();
+    if model.window() > 1 {
+        // A model of sequences may refuse weights, so it gets only those that the caller gave.
+        if rows.is_some() || sample.weights.iter().all(|&weight| weight == 1.0) {
+            sample.weights.clear();
+        }
+    } else if let Some(rows) = rows {
+        // Scale the weights to one for each row drawn. Otherwise a state with a few heavy rows would
+        // seem well estimated.
+        let scale = prior.row_weight() * rows as f64 / prior.observations();
+        sample.weights.iter_mut().for_each(|weight| *weight *= scale);
     }
+    Ok(sample)
 }
 
 struct Searcher<'a, M: Start> {
@@ -47,6 +78,9 @@ struct Searcher<'a, M: Start> {
     template: &'a M,
     source: &'a dyn Source<M>,
     prior: &'a Prior,
+    /// The prior of starts and moves.
+    for_starts: &'a Prior,
+    given: &'a [M],
 }
 
 impl<M: Start> Searcher<'_, M> {
@@ -60,7 +94,7 @@ impl<M: Start> Searcher<'_, M> {
     /// Begins on a subsample of `rows` rows.
     fn on_subsample(&self, rows: usize) -> Result<Fit<M>> {
         let Self { source, prior, .. } = *self;
-        self.with_problem(&self.sample(Some(rows))?, |subsample| {
+        self.with_problem(Some(rows), |subsample| {
             let effort = self.template.effort(subsample.data);
             let (cost, observations) =
                 (cycles(&effort, prior.observed_rows()), prior.observations());
@@ -77,6 +111,7 @@ impl<M: Start> Searcher<'_, M> {
                 let data = rows.data()?;
                 let prepared =
                     fit.prepare(if fit.window() == 1 { data } else { data.unweighted() })?;
+                let prior = self.for_starts;
                 fit.moves(&Problem { data, prepared: &prepared, prior, em: self.em }, random)
             };
             let first_moves = |fit: &M| match self.em.search {
@@ -89,25 +124,6 @@ impl<M: Start> Searcher<'_, M> {
         })
     }
 
-    /// A random subsample of about `rows` rows, or all the rows if that is `None`.
-    fn sample(&self, rows: Option<usize>) -> Result<Rows> {
-        let Self { em, template: model, prior, .. } = *self;
-        let plan = Plan { model, fitted: false, rows: rows.unwrap_or(usize::MAX), seed: em.seed };
-        let mut sample = self.source.sample(&plan)?.into_rows();
-        if model.window() > 1 {
-            // A model of sequences may refuse weights, so it gets only those that the caller gave.
-            if rows.is_some() || sample.weights.iter().all(|&weight| weight == 1.0) {
-                sample.weights.clear();
-            }
-        } else if let Some(rows) = rows {
-            // Scale the weights to one for each row drawn. Otherwise a state with a few heavy rows would
-            // seem well estimated.
-            let scale = prior.row_weight() * rows as f64 / prior.observations();
-            sample.weights.iter_mut().for_each(|weight| *weight *= scale);
-        }
-        Ok(sample)
-    }
-
     fn needs_one_run(&self, problem: &Problem<M>) -> bool {
         let only_start = self.em.restarts == Some(1) && self.em.search == Search::None;
         only_start || self.template.effort(problem.data).patience == 0
@@ -115,7 +131,7 @@ impl<M: Start> Searcher<'_, M> {
 
     fn one_run(&self, problem: &Problem<M>, data: &TrialData<M>) -> Result<Fit<M>> {
         let start = self.template.draw(problem, 0, &mut self.stream(0))?;
-        let runner = Runner::new(self.em, self.em.prior.then_some(self.prior));
+        let runner = Runner::new(self.em, self.em.has_prior().then_some(self.prior));
         data.with_e_steps(|steps| {
             runner.run(start, steps)?.into_fit(self.em, Some(self.prior), steps)
         })
@@ -135,6 +151,7 @@ impl<M: Start> Searcher<'_, M> {
         while trials.best().is_none() && asked.is_none() && trials.can_go_on() {
             trials.run_starts(1, &draw)?;
         }
+        trials.run_given(self.given)?;
         trials.require_any()?;
         let draw = asked.is_none().then_some(&draw as &Starts<M>);
         self.improve(&mut trials, draw, |fit, random| fit.moves(problem, random))?;
@@ -145,7 +162,7 @@ impl<M: Start> Searcher<'_, M> {
     /// tied covariances, which find flat, parallel clusters and cannot fit a few stray rows.
     fn draw(&self, problem: &Problem<M>, index: usize) -> Result<(M, Stage)> {
         let stage = if index % 2 == 1 { Stage::Tied } else { Stage::Trial };
-        let problem = Problem { prior: &self.prior.at(stage, Vec::new()), ..*problem };
+        let problem = Problem { prior: &self.for_starts.at(stage, Vec::new()), ..*problem };
         Ok((self.template.draw(&problem, index, &mut self.stream(index))?, stage))
     }
 
@@ -189,19 +206,21 @@ impl<M: Start> Searcher<'_, M> {
     }
 
     fn trial_data<'a>(&'a self, problem: &'a Problem<M>) -> TrialData<'a, M> {
-        let Problem { data, prior, .. } = *problem;
+        let (data, prior) = (problem.data, self.prior);
         let cost = cycles(&self.template.effort(data), data.rows());
         TrialData { source: problem, prior, observations: data.observations(), cost, batch: BATCH }
     }
 
+    /// Does `work` on a [`sample`] of the rows.
     fn with_problem<R>(
         &self,
-        rows: &Rows,
+        rows: Option<usize>,
         work: impl FnOnce(&Problem<M>) -> Result<R>,
     ) -> Result<R> {
+        let rows = sample(self.em, self.template, self.source, self.prior, rows)?;
         let data = rows.data()?;
         let prepared = self.template.prepare(data)?;
-        work(&Problem { data, prepared: &prepared, prior: self.prior, em: self.em })
+        work(&Problem { data, prepared: &prepared, prior: self.for_starts, em: self.em })
     }
 
     /// Each start and each search for moves has its own stream, whichever thread runs it.

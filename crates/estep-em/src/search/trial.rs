@@ -32,7 +32,8 @@ pub(super) struct TrialData<'a, M> {
 #[derive(Clone, Copy)]
 pub(super) struct Rival {
     pub(super) score: f64,
-    pub(super) log_likelihood: f64,
+    /// Its merit, before any penalty for overfitting.
+    pub(super) merit: f64,
     /// See [`Optimum::gain_on_release`].
     pub(super) gain_on_release: f64,
     /// A trial is given up if this many more updates at its latest pace would not beat the rival.
@@ -77,11 +78,11 @@ impl<M: Start> TrialData<'_, M> {
                 let model = &run.point.model;
                 if model.log_prior(&stronger) != model.log_prior(self.prior) {
                     run = go_on(run, em, &stronger, to_beat - expected_gain)?;
-                    before_release = Some(run.point.data_term);
+                    before_release = Some(run.point.merit());
                 }
             }
             if let Some((before, rival)) = before_release.zip(rival)
-                && (before - (rival.log_likelihood - expected_gain)).abs() < rule.tolerance
+                && (before - (rival.merit - expected_gain)).abs() < rule.tolerance
             {
                 // Under the stronger prior this run has the log-likelihood that the rival had. So it is
                 // taken to be at the same optimum, and the remaining stage is skipped.
@@ -97,13 +98,13 @@ impl<M: Start> TrialData<'_, M> {
                     self.prior,
                     f64::NEG_INFINITY,
                 )?;
-                is_done = run.point.data_term - before < rule.same_optimum();
+                is_done = run.point.merit() - before < rule.same_optimum();
             }
             if !is_done {
                 run = go_on(run, em, self.prior, to_beat)?;
             }
             let gain_on_release =
-                before_release.map_or(expected_gain, |before| run.point.data_term - before);
+                before_release.map_or(expected_gain, |before| run.point.merit() - before);
             Ok(Optimum { gain_on_release, ..self.rank(run) })
         })
     }
@@ -117,7 +118,7 @@ impl<M: Start> TrialData<'_, M> {
         };
         let wasted_states =
             if optimism.is_empty() { 0 } else { diagnostics.iter().filter(is_wasted).count() };
-        let score = run.point.data_term - optimism.iter().sum::<f64>() - uneven_credit;
+        let score = run.point.merit() - optimism.iter().sum::<f64>() - uneven_credit;
         Optimum { score, gain_on_release: 0.0, wasted_states, run }
     }
 }

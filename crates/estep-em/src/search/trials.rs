@@ -116,6 +116,17 @@ impl<'a, M: Start> Trials<'a, M> {
         self.run(count, TRIAL_UPDATES, &|index| draw(drawn + index)).map(drop)
     }
 
+    /// Runs starts that are near an optimum already. They do not use up the patience.
+    pub(super) fn run_given(&mut self, starts: &[M]) -> Result<()> {
+        if !starts.is_empty() {
+            self.run(starts.len(), TRIAL_UPDATES, &|index| {
+                Ok((starts[index].clone(), Stage::Final))
+            })?;
+            self.rule.restart();
+        }
+        Ok(())
+    }
+
     /// Runs the `moves` in batches, and fills the last batch with new starts if it can `draw` any.
     /// Ends as soon as a batch beats the best fit, and says whether one did.
     pub(super) fn run_round(&mut self, moves: &[M], draw: Option<&Starts<M>>) -> Result<bool> {
@@ -155,7 +166,7 @@ impl<'a, M: Start> Trials<'a, M> {
         let longest = self.leaders.iter().map(|leader| leader.run.e_steps).max()?;
         self.leaders.first().map(|best| Rival {
             score: best.score,
-            log_likelihood: best.run.point.data_term,
+            merit: best.run.point.merit(),
             gain_on_release: best.gain_on_release,
             horizon: if self.rule.is_thorough { TRIAL_UPDATES } else { longest },
         })
@@ -233,9 +244,9 @@ impl<'a, M: Start> Trials<'a, M> {
                 unfinished.push(leader);
                 continue;
             }
-            let runner =
-                Runner::new(em, em.prior.then_some(prior)).giving_up_below(to_beat, em.iterations);
-            let outcome = self.data.with_e_steps(|steps| match em.prior {
+            let runner = Runner::new(em, em.has_prior().then_some(prior))
+                .giving_up_below(to_beat, em.iterations);
+            let outcome = self.data.with_e_steps(|steps| match em.has_prior() {
                 _ if self.interrupted => Ok(leader.run),
                 true if !leader.run.gave_up => runner.resume(leader.run, steps),
                 _ => runner.resume_under_new_prior(leader.run, steps),
@@ -265,7 +276,7 @@ impl<'a, M: Start> Trials<'a, M> {
         let has_levelled_off = |other: &&Optimum<M>| matches!(other.run.trace[..], [.., a, b] if b - a < self.rule.tolerance);
         let runner_up = (self.leaders.iter().chain(&unfinished))
             .filter(has_levelled_off)
-            .filter(|_| em.temperature == 1.0)
+            .filter(|_| em.temperature == 1.0 && !best.point.has_chosen_prior)
             .map(|other| other.run.point.data_term)
             .find(|&other| other < best.point.data_term - same);
         let fit = self.data.with_e_steps(|steps| best.into_fit(em, Some(prior), steps))?;

@@ -1,11 +1,13 @@
 //! One pass over the data that collects the summaries from which the prior is built. The summaries of
 //! separate chunks can be merged.
 
+mod counts;
 mod inputs;
 mod prior;
 mod row;
 mod shape;
 
+pub use counts::PseudoCounts;
 pub use inputs::InputSummary;
 pub(crate) use prior::Stage;
 pub use prior::{ColumnSummary, Prior};
@@ -246,6 +248,7 @@ impl Survey {
             observations: self.observations,
             row_weight,
             labelled: self.labelled,
+            places: Vec::new(),
             joint_floors: Default::default(),
             subsets: Default::default(),
         })

@@ -8,8 +8,7 @@ use estep_numeric::floor::dependent_columns;
 use faer::Mat;
 
 use super::row::SampledRow;
-use crate::tuning::TRIAL_PSEUDO_COUNT;
-use crate::{InputSummary, ShapePrior};
+use crate::{Array, Hyperparameter, Hyperparameters, InputSummary, Posterior, ShapePrior};
 
 /// The pseudo-count given to each outcome of a discrete distribution, in rows.
 const PSEUDO_COUNT: f64 = 1e-3;
@@ -83,15 +82,30 @@ fn last_digit(value: f64) -> f64 {
 /// The weak default prior, scaled to the data so that units and offsets do not matter.
 ///
 /// Covariances are flat above a floor, and probabilities and rates get a tiny pseudo-count.
-/// The search makes it stronger for its trial runs, and for states that have too few rows.
+/// The search makes it stronger for its trial runs, and for states that have too few rows. A fit
+/// adds any [`Hyperparameters`] that its caller chose.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(from = "Scales", into = "Scales"))]
 pub struct Prior {
     scales: Arc<Scales>,
-    stage: Stage,
-    pseudo_rows: f64,
+    pub(super) stage: Stage,
     shapes: Vec<ShapePrior>,
+    chosen: Option<Arc<Hyperparameters>>,
+    estimate: Estimate,
+}
+
+/// What an M-step is to give.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Estimate {
+    /// The mode of the posterior.
+    Mode,
+    /// The same, as a start for variational Bayes.
+    VariationalStart,
+    /// A variational posterior, which the next E-step averages over.
+    Posterior,
+    /// The same posterior as a result. The model then stands for its mean.
+    PosteriorMean,
 }
 
 /// The part of a search that a prior is for.
@@ -115,6 +129,9 @@ pub(super) struct Scales {
     pub(super) observations: f64,
     pub(super) row_weight: f64,
     pub(super) labelled: bool,
+    /// Where each column is in the data, if these are only some of the columns.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) places: Vec<usize>,
     /// A few rows with no gap, which show the columns that others determine.
     pub(super) whole_rows: Vec<SampledRow>,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -129,8 +146,9 @@ impl From<Scales> for Prior {
         Self {
             scales: Arc::new(scales),
             stage: Stage::Final,
-            pseudo_rows: PSEUDO_COUNT,
             shapes: Vec::new(),
+            chosen: None,
+            estimate: Estimate::Mode,
         }
     }
 }
@@ -166,6 +184,7 @@ impl Prior {
                 columns: columns.iter().map(|&column| self.scales.columns[column]).collect(),
                 whole_rows: rows.map(|row| row.of_columns(columns)).collect(),
                 inputs: self.scales.inputs.clone(),
+                places: columns.iter().map(|&column| self.place(column)).collect(),
                 joint_floors: OnceLock::new(),
                 subsets: Arc::default(),
                 ..*self.scales
@@ -176,12 +195,77 @@ impl Prior {
             shape.first_column = columns.iter().position(|&column| column == shape.first_column)?;
             Some(shape)
         });
-        Self { scales: Arc::clone(subset), shapes: shapes.collect(), ..*self }
+        Self { scales: Arc::clone(subset), ..self.at(self.stage, shapes.collect()) }
     }
 
     /// The same scales for a stage of the search, with these priors on the shapes of states.
     pub(crate) fn at(&self, stage: Stage, shapes: Vec<ShapePrior>) -> Self {
-        Self { scales: Arc::clone(&self.scales), stage, shapes, ..*self }
+        Self {
+            scales: Arc::clone(&self.scales),
+            stage,
+            shapes,
+            chosen: self.chosen.clone(),
+            ..*self
+        }
+    }
+
+    /// The same scales with hyperparameters that have been checked.
+    pub(crate) fn with_chosen(&self, chosen: Hyperparameters, is_variational: bool) -> Self {
+        let estimate = if is_variational { Estimate::Posterior } else { Estimate::Mode };
+        Self { chosen: Some(Arc::new(chosen)), estimate, ..self.clone() }
+    }
+
+    /// The weak prior alone. Starts and moves use it, since under it a state with no rows keeps its
+    /// parameters.
+    pub(crate) fn for_starts(&self) -> Self {
+        let estimate =
+            if self.may_empty_states() { Estimate::VariationalStart } else { Estimate::Mode };
+        Self { chosen: None, estimate, ..self.clone() }
+    }
+
+    /// The prior for the last M-step of variational Bayes.
+    pub(crate) fn for_posterior_mean(&self) -> Self {
+        Self { estimate: Estimate::PosteriorMean, ..self.clone() }
+    }
+
+    /// All that the caller chose, unless this is the weak prior alone.
+    pub fn hyperparameters(&self) -> Option<&Hyperparameters> {
+        self.chosen.as_deref()
+    }
+
+    /// The values of one hyperparameter, if it was chosen. Its axes of columns go by [`Self::place`].
+    pub fn chosen(&self, name: Hyperparameter) -> Option<&Array> {
+        self.hyperparameters()?.get(name)
+    }
+
+    /// Where one of [`Self::columns`] is in the data.
+    pub fn place(&self, column: usize) -> usize {
+        self.scales.places.get(column).copied().unwrap_or(column)
+    }
+
+    /// Whether the prior depends on the statistics, and so is set anew by each M-step. A ridge does: it is
+    /// an inverse-Wishart prior in proportion to the rows of each state. So does shrinkage, whose target is
+    /// the pooled covariance.
+    pub fn follows_the_fit(&self) -> bool {
+        [Hyperparameter::Ridge, Hyperparameter::Shrink]
+            .iter()
+            .any(|&name| self.chosen(name).is_some())
+    }
+
+    /// Whether an M-step is to give a variational posterior.
+    pub fn is_variational(&self) -> bool {
+        matches!(self.estimate, Estimate::Posterior | Estimate::PosteriorMean)
+    }
+
+    /// The posterior that an M-step gives a field with these `rows`, if the fit is variational.
+    pub fn posterior(&self, rows: impl FnOnce() -> Vec<f64>) -> Option<Posterior> {
+        let is_averaged = self.estimate == Estimate::Posterior;
+        self.is_variational().then(|| Posterior { rows: rows(), sticks: None, is_averaged })
+    }
+
+    /// Whether a fit can gain by leaving a state empty, as a variational one can.
+    pub fn may_empty_states(&self) -> bool {
+        self.estimate != Estimate::Mode
     }
 
     /// The states whose covariances are drawn towards the shape of the others.
@@ -233,15 +317,6 @@ impl Prior {
 
     /// The weight added to each possible outcome of a discrete distribution.
     pub fn pseudo_count(&self) -> f64 {
-        self.pseudo_rows * self.scales.row_weight
-    }
-
-    /// The prior for the probabilities of emitted symbols. Its pseudo-count is larger in trial runs,
-    /// since a state that calls a symbol all but impossible can never win the rows that have it.
-    #[must_use]
-    pub fn for_symbols(&self) -> Self {
-        let pseudo_rows =
-            if self.stage == Stage::Final { PSEUDO_COUNT } else { TRIAL_PSEUDO_COUNT };
-        Self { pseudo_rows, ..self.at(self.stage, Vec::new()) }
+        PSEUDO_COUNT * self.scales.row_weight
     }
 }

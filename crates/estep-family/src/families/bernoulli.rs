@@ -6,14 +6,15 @@ use estep_logspace::kernel;
 use estep_logspace::simd::prefetch;
 use estep_logspace::strip::sum;
 
+use crate::Hyperparameter::SymbolCounts;
 use crate::faer::Mat;
 use crate::indicators::{IndicatorTable, Indicators, nibbles};
 use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
-    Strip, unconditional,
+    FieldSpec, Merge, Moments, Parameters, Prior, PriorUses, Random, Registered, Result, Sizes,
+    StateLaw, Strip, unconditional,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -145,7 +146,7 @@ impl Described for Bernoulli {
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
         let field = parameters.field(&PROBABILITIES)?;
         let family = Self::new(field.to_matrix())?;
-        Ok(Self { outcomes: family.outcomes.held_like(field), ..family })
+        Ok(Self::from_outcomes(family.columns, family.outcomes.held_like(field)))
     }
 }
 
@@ -271,7 +272,7 @@ impl Family for Bernoulli {
             self.columns,
             self.outcomes.update(
                 |cell, outcome| counts[cell][outcome],
-                prior.map(Prior::for_symbols).as_ref(),
+                prior.map(|prior| prior.pseudo_counts(SymbolCounts)),
             ),
         ))
     }
@@ -306,8 +307,12 @@ impl Family for Bernoulli {
         out.extend(each.as_chunks().0.iter().map(|[zero, one]| one - zero));
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.add_table(SymbolCounts, &[2]);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.outcomes.log_prior(&prior.for_symbols())
+        self.outcomes.log_prior(prior.pseudo_counts(SymbolCounts))
     }
 
     fn coordinates(&self, out: &mut Coordinates) {

@@ -1,5 +1,6 @@
 //! Independent columns of symbols.
 
+use crate::Hyperparameter::SymbolCounts;
 use crate::blueprint::require_room;
 use crate::faer::{Mat, MatRef};
 use crate::indicators::{IndicatorTable, Indicators};
@@ -7,8 +8,8 @@ use crate::marginal::Point;
 use crate::stochastic::Stochastic;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Merge, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
-    Strip, unconditional,
+    FieldSpec, Merge, Moments, Parameters, Prior, PriorUses, Random, Registered, Result, Sizes,
+    StateLaw, Strip, unconditional,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -121,11 +122,11 @@ impl Described for Categorical {
     fn from_parameters(parameters: &Parameters) -> Result<Self> {
         let fixed = parameters.field(&PROBABILITIES)?.fixed;
         let tables = parameters.each(&PROBABILITIES).collect::<Result<Vec<_>>>()?;
-        let mut family = Self::new(tables.iter().map(|table| table.to_matrix()).collect())?;
+        let family = Self::new(tables.iter().map(|table| table.to_matrix()).collect())?;
         let columns = family.columns.into_iter().zip(tables);
-        family.columns =
-            columns.map(|(column, table)| column.held_like(table).fixed_if(fixed)).collect();
-        Ok(family)
+        Ok(Self::from_columns(
+            columns.map(|(column, table)| column.held_like(table).fixed_if(fixed)).collect(),
+        ))
     }
 }
 
@@ -203,12 +204,9 @@ impl Family for Categorical {
     }
 
     fn update(&self, statistics: &CategoricalStatistics, prior: Option<&Prior>) -> Result<Self> {
-        let prior = prior.map(Prior::for_symbols);
+        let prior = prior.map(|prior| prior.pseudo_counts(SymbolCounts));
         Ok(self.map(|offset, column| {
-            column.update(
-                |state, symbol| statistics.counts.get(offset + symbol, state),
-                prior.as_ref(),
-            )
+            column.update(|state, symbol| statistics.counts.get(offset + symbol, state), prior)
         }))
     }
 
@@ -240,8 +238,14 @@ impl Family for Categorical {
         }
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        for column in &self.columns {
+            uses.add_table(SymbolCounts, &[self.states(), column.matrix().ncols()]);
+        }
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        let prior = &prior.for_symbols();
+        let prior = prior.pseudo_counts(SymbolCounts);
         self.columns.iter().map(|column| column.log_prior(prior)).sum()
     }
 

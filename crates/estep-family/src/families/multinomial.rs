@@ -7,6 +7,7 @@
 
 use rand_distr::{Binomial, Distribution};
 
+use crate::Hyperparameter::SymbolCounts;
 use crate::counts::{LARGEST, log_factorial};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::{Binomial as Successes, Count};
@@ -15,8 +16,8 @@ use crate::stochastic::{NO_WEIGHT, Stochastic};
 use crate::within::require_within;
 use crate::{
     Axis, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Described, Domain, Error, Family,
-    FieldSpec, Laws, Moments, Parameters, Prior, Random, Registered, Result, Sizes, StateLaw,
-    Strip,
+    FieldSpec, Laws, Moments, Parameters, Prior, PriorUses, Random, Registered, Result, Sizes,
+    StateLaw, Strip,
 };
 
 const PROBABILITIES: FieldSpec = FieldSpec::new(
@@ -229,7 +230,7 @@ impl Family for Multinomial {
             *total = if is_kept { old } else { (*total / weight).min(LARGEST) };
         }
         let probabilities =
-            self.probabilities.update(count, prior.map(Prior::for_symbols).as_ref());
+            self.probabilities.update(count, prior.map(|prior| prior.pseudo_counts(SymbolCounts)));
         Ok(Self::from_parts(probabilities, totals, self.fixed_totals))
     }
 
@@ -253,8 +254,12 @@ impl Family for Multinomial {
         out.extend(self.totals.iter().map(|_| f64::NAN));
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.add_table(SymbolCounts, &[self.states(), self.columns()]);
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        self.probabilities.log_prior(&prior.for_symbols())
+        self.probabilities.log_prior(prior.pseudo_counts(SymbolCounts))
     }
 
     fn coordinates(&self, out: &mut Coordinates) {

@@ -1,12 +1,15 @@
 //! Independent columns of counts.
 
+use estep_variational::gamma;
+
 use crate::Axis::{Column, State};
+use crate::Hyperparameter::RateRows;
 use crate::counts::{LARGEST, check_count, log_factorial, log_saturated};
 use crate::faer::{Mat, MatRef};
 use crate::marginal::Count;
 use crate::scalar::{
-    CellSums, Cells, ColumnPrior, Independent, Lanes, LogLinear, NO_WEIGHT, Range, Scalar, Scale,
-    kernel,
+    CellSums, Cells, ColumnPrior, Independent, Lanes, LogLinear, NO_WEIGHT, Range, Rate, Scalar,
+    Scale, kernel,
 };
 use crate::special::lanes::log_near_one;
 use crate::{ColumnType, Domain, FieldSpec, Law, Random, Result, Strip};
@@ -50,7 +53,10 @@ impl Poisson {
 #[derive(Clone, Debug)]
 pub struct PoissonCell {
     rate: f64,
+    /// ln λ, or in a variational E-step its expectation.
     log_rate: f64,
+    /// `log_rate` less the logarithm of `rate`.
+    log_offset: f64,
 }
 
 impl Scalar for PoissonCell {
@@ -72,11 +78,20 @@ impl Scalar for PoissonCell {
         sums: |weight, total| (weight, total),
     });
 
+    const RATE: Option<Rate<Self>> = Some(Rate {
+        weight: |sums| sums.0,
+        average: |cell, rows| {
+            cell.log_offset =
+                if cell.rate > 0.0 { gamma::log_offset(cell.rate * rows) } else { 0.0 };
+            cell.log_rate += cell.log_offset;
+        },
+    });
+
     type Values = [f64; 1];
     type Sums = (f64, f64);
 
     fn new([rate]: [f64; 1]) -> Self {
-        Self { rate, log_rate: rate.ln() }
+        Self { rate, log_rate: rate.ln(), log_offset: 0.0 }
     }
 
     #[inline]
@@ -91,7 +106,7 @@ impl Scalar for PoissonCell {
 
     fn add_log_densities(&self, cells: &Cells, out: &mut Strip) {
         let kernel = if cells.range[1] > HUGE { add_terms::<true> } else { add_terms::<false> };
-        kernel(cells.rows, cells.values, self.rate, self.log_rate, out);
+        kernel(cells.rows, cells.values, self.rate, self.log_rate, self.log_offset, out);
     }
 
     fn add(sums: &mut (f64, f64), cells: &Cells, weights: &Strip) {
@@ -104,14 +119,19 @@ impl Scalar for PoissonCell {
         fixed: &[bool],
         prior: Option<ColumnPrior>,
     ) -> Option<[f64; 1]> {
-        let (x, extra) = prior.map_or((0.0, 0.0), |prior| prior.pseudo_row());
-        let is_learned = !fixed[0] && self.rate > 0.0 && weight > NO_WEIGHT;
-        Some([if is_learned { (total + extra * x) / (weight + extra) } else { self.rate }])
+        let [count, rows] = prior.map_or([0.0; 2], |prior| prior.gamma());
+        let is_chosen = prior.is_some_and(|prior| prior.prior.chosen(RateRows).is_some());
+        let is_learned = !fixed[0] && self.rate > 0.0 && (weight > NO_WEIGHT || is_chosen);
+        Some([if is_learned {
+            ((total + count) / (weight + rows)).min(2.0 * LARGEST)
+        } else {
+            self.rate
+        }])
     }
 
     fn log_prior(&self, _fixed: &[bool], prior: ColumnPrior) -> f64 {
-        let (x, weight) = prior.pseudo_row();
-        if self.rate > 0.0 { weight * (x * self.log_rate - self.rate) } else { 0.0 }
+        let [count, rows] = prior.gamma();
+        if self.rate > 0.0 { count * self.log_rate - rows * self.rate } else { 0.0 }
     }
 
     fn gradient(&self, (weight, total): &(f64, f64)) -> [f64; 1] {
@@ -134,7 +154,7 @@ impl Scalar for PoissonCell {
 kernel! {
     /// out += x ln λ − λ, or x ln(λ/x) − (λ − x) if x exceeds `HUGE`. Comparisons are false for NaN, so
     /// missing cells add nothing.
-    fn add_terms<const HAS_HUGE: bool>(simd, rows: usize, values: &Strip, rate: f64, log_rate: f64, out: &mut Strip) {
+    fn add_terms<const HAS_HUGE: bool>(simd, rows: usize, values: &Strip, rate: f64, log_rate: f64, log_offset: f64, out: &mut Strip) {
         let zero = Lanes::splat(simd, 0.0);
         for v in 0..Strip::vectors::<S>(rows) {
             let x = values.load(simd, v);
@@ -142,7 +162,7 @@ kernel! {
             if HAS_HUGE && rate > 0.0 {
                 let (is_huge, rates) = ((zero + HUGE).less_than(x), zero + rate.max(1e-290));
                 let x = is_huge.select(x, 1.0);
-                term = is_huge.select(x * log_near_one(rates / x, (rates - x) / x) - (rates - x), term);
+                term = is_huge.select(x * (log_near_one(rates / x, (rates - x) / x) + log_offset) - (rates - x), term);
             }
             out.store(v, out.load(simd, v) + term);
         }

@@ -11,7 +11,7 @@ use super::Tail;
 use crate::special::stirling_error;
 
 /// A stand-in for an infinite shape b. Then B/b is 1, so that eˢ is a gamma variate with mean 1.
-pub(super) const INFINITE_SHAPE: f64 = 1e150;
+pub const INFINITE_SHAPE: f64 = 1e150;
 /// If both shapes exceed this, the continued fraction is slow and a normal approximation is used instead.
 /// Its error is about the reciprocal of the smaller shape.
 const NEARLY_NORMAL: f64 = 1e8;
@@ -57,6 +57,17 @@ pub fn tail(a: f64, b: f64, s: f64) -> Tail {
         true => Tail::lower(log_density(a, b, s) - fraction(a, b, x, lambda).ln()),
         false => Tail::upper(log_density(a, b, s) - fraction(b, a, y, -lambda).ln()),
     }
+}
+
+/// The s at which the distribution function is this `probability`, by bisection between ±700.
+pub fn quantile(a: f64, b: f64, probability: f64) -> f64 {
+    let (mut low, mut high) = (-700.0, 700.0);
+    for _ in 0..64 {
+        let middle = 0.5 * (low + high);
+        *(if tail(a, b, middle).probabilities()[0] < probability { &mut low } else { &mut high }) =
+            middle;
+    }
+    high
 }
 
 /// The density of s divided by Iₓ(a, b), by DiDonato and Morris's continued fraction, where `lambda` is a

@@ -5,7 +5,7 @@ use crate::block::{Cells, Packed};
 use crate::faer::MatRef;
 use crate::{
     Assessment, Autoregression, Block, ColumnType, Coordinates, Cost, Data, Described, Diagnostic,
-    Family, Laws, LentLaws, Moments, Prior, Random, Result, StateLaw, Strip,
+    Family, Laws, LentLaws, Moments, Prior, PriorUses, Random, Result, StateLaw, Strip,
 };
 
 /// The packed data of a [`Product`].
@@ -179,6 +179,10 @@ impl<F: Family + Described> Family for Product<F> {
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
         self.factors.iter().zip(sums).for_each(|(factor, sums)| factor.family.gradient(sums, out));
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        self.factors.iter().for_each(|factor| factor.family.prior_uses(uses));
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -6,6 +6,7 @@ use estep_numeric::floor::log_prior_of_ratio;
 
 use super::cells::Cells;
 use super::range::Range;
+use crate::Hyperparameter::{RateCounts, RateRows};
 use crate::{ColumnSummary, ColumnType, FieldSpec, Law, Merge, Prior, Random, Strip};
 
 /// The distribution of one column in one state.
@@ -32,6 +33,9 @@ pub trait Scalar: Clone + Debug + Send + Sync + 'static {
     /// The log-linear form of a distribution of counts, if it has one. It lets the family skip the zeros of
     /// sparse data.
     const LOG_LINEAR: Option<LogLinear<Self>> = None;
+
+    /// What variational Bayes needs, if the one parameter is a rate with a gamma prior.
+    const RATE: Option<Rate<Self>> = None;
 
     /// An array with a number for each parameter.
     type Values: Copy + Default + AsRef<[f64]> + AsMut<[f64]>;
@@ -102,11 +106,23 @@ pub struct LogLinear<S: Scalar> {
     pub sums: fn(f64, f64) -> S::Sums,
 }
 
-/// The weak default prior, as it bears on one column.
+/// A distribution whose conjugate prior is [`ColumnPrior::gamma`].
+#[derive(Debug)]
+pub struct Rate<S: Scalar> {
+    /// Gives the Σw of some sums.
+    pub weight: fn(&S::Sums) -> f64,
+    /// Makes a distribution's log-densities their average over a gamma posterior, whose mean is its rate
+    /// and whose b is given.
+    pub average: fn(&mut S, f64),
+}
+
+/// The prior, as it bears on one column of one state.
 #[derive(Clone, Copy, Debug)]
 pub struct ColumnPrior<'a> {
     /// The prior for all the columns.
     pub prior: &'a Prior,
+    /// The state.
+    pub state: usize,
     /// The column.
     pub column: usize,
 }
@@ -136,5 +152,15 @@ impl ColumnPrior<'_> {
     pub fn pseudo_row(&self) -> (f64, f64) {
         let largest = self.summary().range[1].max(1.0);
         (largest, self.prior.pseudo_count() / largest)
+    }
+
+    /// The gamma prior on a rate, as the total count a in b imaginary rows. What the caller did not choose
+    /// comes from the [`Self::pseudo_row`].
+    pub fn gamma(&self) -> [f64; 2] {
+        let (x, weight) = self.pseudo_row();
+        let index = [self.state, self.prior.place(self.column)];
+        let chosen =
+            |name| self.prior.chosen(name).map(|array| array.at(&index)).filter(|&x| x > 0.0);
+        [chosen(RateCounts).unwrap_or(weight * x), chosen(RateRows).unwrap_or(weight)]
     }
 }

@@ -1,5 +1,7 @@
 //! [`Independent`] as a [`Family`].
 
+use estep_variational::gamma;
+
 use super::cells::PackedCells;
 use super::contract::{ColumnPrior, Scalar};
 use super::histogram::Levels;
@@ -9,7 +11,7 @@ use crate::optimism::assess_independent;
 use crate::sparse_counts::WeightedCounts;
 use crate::{
     Assessment, Block, Blueprint, ColumnType, Coordinates, Cost, Data, Error, Family, Moments,
-    Prior, Random, Registered, Result, Sizes, StateLaw, Strip, unconditional,
+    Prior, PriorUses, Random, Registered, Result, Sizes, StateLaw, Strip, unconditional,
 };
 
 impl<S: Scalar> Independent<S> {
@@ -26,9 +28,11 @@ impl<S: Scalar> Independent<S> {
         (0..S::FIELDS.len()).filter(|&index| !self.fixed[index])
     }
 
-    /// Each distribution with the number of its column.
-    fn numbered(&self) -> impl Iterator<Item = (&S, usize)> {
-        self.cells.iter().zip((0..self.columns).cycle())
+    /// The prior of each distribution in turn.
+    fn priors<'a>(&self, prior: &'a Prior) -> impl Iterator<Item = ColumnPrior<'a>> {
+        let of_state =
+            move |state| (0..self.columns).map(move |column| ColumnPrior { prior, state, column });
+        (0..self.states()).flat_map(of_state)
     }
 }
 
@@ -152,14 +156,19 @@ impl<S: Scalar> Family for Independent<S> {
     fn update(&self, sums: &Self::Statistics, prior: Option<&Prior>) -> Result<Self> {
         let sums = &*self.totals(sums);
         let mut values = Vec::with_capacity(sums.len());
-        for ((distribution, column), sums) in self.numbered().zip(sums) {
-            let prior = prior.map(|prior| ColumnPrior { prior, column });
+        let mut priors = prior.map(|prior| self.priors(prior));
+        for (distribution, sums) in self.cells.iter().zip(sums) {
+            let prior = priors.as_mut().and_then(Iterator::next);
             values.push(distribution.maximise(sums, &self.fixed, prior).ok_or_else(|| {
                 let state = values.len() / self.columns;
                 Error::Collapsed { what: format!("the {} distribution of state {state}", S::NAME) }
             })?);
         }
-        Ok(self.with(&values))
+        let posterior = prior.zip(S::RATE).filter(|_| !self.fixed[0]).and_then(|(prior, rate)| {
+            let rows = |(prior, sums): (ColumnPrior, _)| prior.gamma()[1] + (rate.weight)(sums);
+            prior.posterior(|| self.priors(prior).zip(sums).map(rows).collect())
+        });
+        Ok(self.with(&values).with_posterior(posterior))
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
@@ -181,11 +190,27 @@ impl<S: Scalar> Family for Independent<S> {
         })
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        match S::RATE {
+            Some(_) => uses.add_rates(self.states()),
+            None => uses.has_no_posterior(S::NAME),
+        }
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        let term = |(cell, column): (&S, usize)| {
-            cell.log_prior(&self.fixed, ColumnPrior { prior, column })
-        };
-        self.numbered().map(term).sum()
+        if !prior.is_variational() {
+            let term = |(cell, prior): (&S, _)| cell.log_prior(&self.fixed, prior);
+            return self.cells.iter().zip(self.priors(prior)).map(term).sum();
+        }
+        let rows = self.posterior.iter().flat_map(|posterior| &posterior.rows);
+        let learned = self.fields[0]
+            .iter()
+            .zip(rows)
+            .zip(self.priors(prior))
+            .filter(|((rate, _), _)| **rate > 0.0);
+        learned
+            .map(|((rate, &rows), prior)| -gamma::divergence([rate * rows, rows], prior.gamma()))
+            .sum()
     }
 
     fn gradient(&self, sums: &Self::Statistics, out: &mut Vec<f64>) {
@@ -203,6 +228,7 @@ impl<S: Scalar> Family for Independent<S> {
                 S::RANGES[index].push(value, (index == 0).then(|| cell.moments().1.sqrt()), out);
             }
         }
+        self.posterior.iter().for_each(|posterior| posterior.coordinates(out));
     }
 
     fn with_coordinates(&self, coordinates: &mut dyn Iterator<Item = f64>) -> Result<Self> {
@@ -212,7 +238,8 @@ impl<S: Scalar> Family for Independent<S> {
                 *value = S::RANGES[index].take(*value, coordinates);
             }
         }
-        Ok(self.with(&values))
+        let posterior = self.posterior.as_ref().map(|old| old.with_coordinates(coordinates, 0.0));
+        Ok(self.with(&values).with_posterior(posterior))
     }
 
     fn assess(&self, sums: &Self::Statistics, prior: &Prior) -> Assessment {
@@ -228,8 +255,12 @@ impl<S: Scalar> Family for Independent<S> {
     }
 
     fn reordered(&self, order: &[usize]) -> Option<Self> {
-        let cells = order.iter().flat_map(|&state| (state * self.columns..).take(self.columns));
-        Some(self.with(&Vec::from_iter(cells.map(|cell| self.values(cell)))))
+        let source = |cell: usize| order[cell / self.columns] * self.columns + cell % self.columns;
+        let values = Vec::from_iter((0..self.cells.len()).map(|cell| self.values(source(cell))));
+        Some(
+            self.with(&values)
+                .with_posterior(self.posterior.as_ref().map(|old| old.rearranged(source))),
+        )
     }
 
     fn cost(&self) -> Cost {

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use estep_em::Posterior;
+
 use super::contract::Scalar;
 use crate::faer::{Mat, MatRef};
 use crate::within::require_within;
@@ -18,6 +20,8 @@ pub struct Independent<S> {
     pub(super) fixed: Vec<bool>,
     /// For each field, the structural zeros that were given, apart from its [`Self::unused`] ones.
     pub(super) held_zeros: Vec<usize>,
+    /// The variational posterior of the rates, if the first field holds such.
+    pub(super) posterior: Option<Posterior>,
     /// For the log-linear form ln p(x) = a + b x − ln x!, the sum Σⱼ aⱼ of each state, and the table of the
     /// coefficients b. They are computed when sparse rows first need them.
     pub(super) linear_terms: OnceLock<(Vec<f64>, Vec<f64>)>,
@@ -76,8 +80,20 @@ impl<S: Scalar> Independent<S> {
             fields: (0..S::FIELDS.len()).map(field).collect(),
             fixed: self.fixed.clone(),
             held_zeros: self.held_zeros.clone(),
+            posterior: None,
             linear_terms: OnceLock::new(),
         }
+    }
+
+    /// The same rates as the mean of this posterior.
+    pub(super) fn with_posterior(mut self, posterior: Option<Posterior>) -> Self {
+        let Some((posterior, rate)) = posterior.zip(S::RATE) else { return self };
+        for (cell, &rows) in
+            self.cells.iter_mut().zip(&posterior.rows).filter(|_| posterior.is_averaged)
+        {
+            (rate.average)(cell, rows);
+        }
+        Self { posterior: Some(posterior), ..self }
     }
 
     /// The number of an optional field's values that lie in columns where it is 0 in every state. They
@@ -101,7 +117,10 @@ impl<S: Scalar> Described for Independent<S> {
 
     fn to_parameters(&self) -> Parameters {
         let field = |index: usize| {
-            let field = S::FIELDS[index].matrix(self.matrix(index)).fixed_if(self.fixed[index]);
+            let field = S::FIELDS[index]
+                .matrix(self.matrix(index))
+                .fixed_if(self.fixed[index])
+                .with_posterior(self.posterior.clone());
             match S::RANGES[index].has_structural_zeros() {
                 true => field.with_held_zeros(self.held_zeros[index] + self.unused(index)),
                 false => field,
@@ -135,6 +154,7 @@ impl<S: Scalar> Described for Independent<S> {
             fields,
             fixed,
             held_zeros,
+            posterior: None,
             linear_terms: OnceLock::new(),
         };
         family.cells = (0..first.values.len()).map(|cell| S::new(family.values(cell))).collect();
@@ -142,6 +162,6 @@ impl<S: Scalar> Described for Independent<S> {
             family.held_zeros[index] =
                 family.held_zeros[index].saturating_sub(family.unused(index));
         }
-        Ok(family)
+        Ok(family.with_posterior(first.posterior.clone()))
     }
 }

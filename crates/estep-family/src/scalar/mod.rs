@@ -15,7 +15,7 @@ mod range;
 mod sparse;
 
 pub use cells::{Cells, PackedCells};
-pub use contract::{ColumnPrior, LogLinear, Scalar};
+pub use contract::{ColumnPrior, LogLinear, Rate, Scalar};
 pub use deviance::{Deviance, GammaDensity};
 pub use estep_logspace::kernel;
 pub use estep_logspace::simd::{Lanes, Simd};

@@ -40,7 +40,7 @@ impl Gaussian {
             }
             Covariances::Dense(_) => Covariances::new(self.structure, matrices),
         };
-        Some(Self { means: self.means.clone(), factored: factored.ok()?, ..*self })
+        Some(self.with(self.means.clone(), factored.ok()?))
     }
 
     /// The family with its covariances re-estimated from `samples`, the sample covariances about its means,
@@ -60,7 +60,7 @@ impl Gaussian {
         };
         let loss = |family: &Self| {
             let terms = (0..weights.len()).map(|k| weights[k] * family.loss(k, &samples[k]));
-            terms.sum::<f64>() - prior.map_or(0.0, |prior| family.log_prior(prior))
+            terms.sum::<f64>() - prior.map_or(0.0, |prior| family.log_weak_prior(prior))
         };
         match matrices.and_then(|matrices| self.with_matrices(matrices)) {
             Some(new) if loss(&new) <= loss(&self) => Ok(new),

@@ -2,7 +2,8 @@
 
 use estep_family::Axis::{Column, State};
 use estep_family::{
-    Blueprint, Described, Domain, Family, Field, FieldSpec, Parameters, Registered, Result, Sizes,
+    Blueprint, Described, Domain, Error, Family, Field, FieldSpec, Parameters, Registered, Result,
+    Sizes,
 };
 
 use super::{Covariance, Gaussian};
@@ -40,8 +41,14 @@ impl Described for Gaussian {
             COVARIANCES.array(&[states, columns, columns], values)
         };
         let fields = vec![
-            MEANS.matrix(self.means()).fixed_if(self.fixed_means),
-            covariances.keeping(self.structure).fixed_if(self.fixed_covariances),
+            MEANS
+                .matrix(self.means())
+                .fixed_if(self.fixed_means)
+                .with_posterior(self.posteriors.means.clone()),
+            covariances
+                .keeping(self.structure)
+                .fixed_if(self.fixed_covariances)
+                .with_posterior(self.posteriors.covariances.clone()),
         ];
         Parameters::of_family(Self::NAME, fields)
     }
@@ -61,7 +68,15 @@ impl Gaussian {
             let matrices = covariances.matrices().map(|matrix| matrix.to_owned());
             Self::new(means.to_matrix(), matrices.collect(), structure)?
         };
-        Ok(Self { fixed_means: means.fixed, fixed_covariances: covariances.fixed, ..family })
+        let least = family.precision().least_degrees(family.columns);
+        if covariances.posterior.iter().flat_map(|posterior| &posterior.rows).any(|&nu| nu <= least)
+        {
+            let reason = format!("their posterior needs more than {least} degrees of freedom");
+            return Err(Error::parameter(covariances.spec.name, reason));
+        }
+        let family =
+            Self { fixed_means: means.fixed, fixed_covariances: covariances.fixed, ..family };
+        Ok(family.with_posteriors(means.posterior.clone(), covariances.posterior.clone()))
     }
 }
 

@@ -3,17 +3,16 @@
 use estep_family::faer::Mat;
 use estep_family::rand::RngExt;
 use estep_family::{
-    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Moments, Prior, Random,
-    Result, Sizes, StateLaw, Strip,
+    Assessment, Block, Coordinates, Cost, Diagnostic, Error, Family, Moments, Prior, PriorUses,
+    Random, Result, Sizes, StateLaw, Strip,
 };
-use estep_numeric::floor;
 use estep_numeric::linalg::outer_square;
 use rand_distr::StandardNormal;
 
 use super::described::{COVARIANCES, MEANS};
 use super::factors::{Covariances, Matrices};
 use super::statistics::WeightedMoments;
-use super::{Covariance, Gaussian, GaussianStatistics, ShiftedLaw, draw};
+use super::{Covariance, Gaussian, GaussianStatistics, ShiftedLaw, conjugate, draw};
 
 impl Family for Gaussian {
     type Statistics = GaussianStatistics;
@@ -34,6 +33,7 @@ impl Family for Gaussian {
 
     fn log_densities(&self, block: &mut Block, out: &mut [Strip]) {
         self.densities(block, out, None);
+        self.posteriors.average(block.len(), out);
     }
 
     fn zero(&self) -> GaussianStatistics {
@@ -52,7 +52,13 @@ impl Family for Gaussian {
     }
 
     fn update(&self, statistics: &GaussianStatistics, prior: Option<&Prior>) -> Result<Self> {
-        self.maximise(&self.unpooled(statistics).states, prior)
+        let states = &self.unpooled(statistics).states;
+        let Some(prior) = prior.filter(|prior| conjugate::is_chosen(prior)) else {
+            return self.maximise(states, prior);
+        };
+        let family = self.following(states, prior);
+        let next = family.maximise(&family.with_imaginary_rows(states, prior), Some(prior))?;
+        Ok(next.with_posteriors_of(states, prior))
     }
 
     fn sample(&self, state: usize, random: &mut Random, row: &mut [f64]) {
@@ -92,26 +98,17 @@ impl Family for Gaussian {
         self.add_gradient(&self.unpooled(sums), None, out);
     }
 
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.add_means(self.states());
+        self.covariance_uses(uses);
+        if self.form().is_coupled() {
+            uses.has_no_posterior("covariances that share only a part");
+        }
+    }
+
     fn log_prior(&self, prior: &Prior) -> f64 {
-        let floors = self.floors(prior);
-        let of_floors = match &self.factored {
-            _ if self.fixed_covariances => 0.0,
-            Covariances::Diagonal(diagonal) => {
-                let ratios = diagonal
-                    .precisions
-                    .iter()
-                    .zip(floors.iter().cycle())
-                    .map(|(precision, floor)| precision * floor);
-                ratios.map(|ratio| floor::log_prior_of_ratio(ratio, prior.observations())).sum()
-            }
-            Covariances::Dense(matrices) => matrices
-                .iter()
-                .map(|matrix| {
-                    floor::log_prior(matrix.whitener.as_ref(), &floors, prior.observations())
-                })
-                .sum(),
-        };
-        of_floors + self.log_shape_prior(prior)
+        let chosen = conjugate::is_chosen(prior).then(|| self.log_conjugate_prior(prior));
+        self.log_weak_prior(prior) + chosen.unwrap_or(0.0)
     }
 
     /// Means and Cholesky factors, in units of their column's standard deviation.
@@ -133,6 +130,7 @@ impl Family for Gaussian {
                 }
             }
         }
+        self.posteriors.coordinates(out);
     }
 
     fn with_coordinates(&self, values: &mut dyn Iterator<Item = f64>) -> Result<Self> {
@@ -153,7 +151,7 @@ impl Family for Gaussian {
                 Some(outer_square(factor.as_ref()))
             }),
         };
-        let moved = factored.ok().map(|factored| Self { means, factored, ..*self });
+        let moved = factored.ok().map(|factored| self.with(means, factored));
         // Extrapolation breaks the constraints of a coupled structure, so the nearest valid matrices are taken.
         let moved = match self.form().is_coupled() && !self.fixed_covariances {
             true => moved.and_then(|family| {
@@ -161,6 +159,7 @@ impl Family for Gaussian {
             }),
             false => moved,
         };
+        let moved = moved.map(|family| family.with_posteriors_at(&self.posteriors, values));
         moved.ok_or_else(|| Error::Collapsed { what: "an extrapolated covariance".into() })
     }
 
@@ -170,6 +169,11 @@ impl Family for Gaussian {
         }
         let statistics = &self.unpooled(statistics);
         let (mut assessment, informative) = self.assess_states(statistics, prior);
+        // Shrinkage keeps every state from overfitting, and the log posterior then ranks fits by itself.
+        if self.shrink(prior) >= prior.row_weight() {
+            assessment.diagnostics.retain(|found| !matches!(found, Diagnostic::FewRows { .. }));
+            return Assessment { diagnostics: assessment.diagnostics, ..Assessment::default() };
+        }
         assessment.shapes = self.shape_priors(statistics, &informative, prior);
         let shrunk = prior.shapes().iter().map(|shape| shape.state);
         assessment
@@ -189,11 +193,11 @@ impl Family for Gaussian {
                 order.iter().map(|&k| matrices[k].clone()).collect(),
             )),
         };
-        Some(Self {
-            means: order.iter().flat_map(|&state| self.mean(state)).copied().collect(),
-            factored,
-            ..*self
-        })
+        let means = order.iter().flat_map(|&state| self.mean(state)).copied().collect();
+        let [of_means, of_covariances] = [&self.posteriors.means, &self.posteriors.covariances]
+            .map(|posterior| posterior.as_ref().map(|old| old.rearranged(|state| order[state])));
+        let family = Self { followed: None, ..self.with(means, factored) };
+        Some(family.with_posteriors(of_means, of_covariances))
     }
 
     fn cost(&self) -> Cost {

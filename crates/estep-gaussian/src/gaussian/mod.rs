@@ -1,5 +1,6 @@
 //! Multivariate normal distributions.
 
+mod conjugate;
 mod coupled;
 mod density;
 mod described;
@@ -17,6 +18,9 @@ mod shape;
 mod statistics;
 mod tied;
 mod update;
+mod variational;
+
+use std::sync::Arc;
 
 pub(crate) use described::COVARIANCES;
 pub use described::MEANS;
@@ -27,6 +31,7 @@ use estep_family::{Blueprint, Described, Error, Family, Prior, Result};
 use factors::Covariances;
 pub use law::ShiftedLaw;
 pub use statistics::GaussianStatistics;
+pub use variational::precision_of;
 
 /// A field of [`Gaussian`] that a fit can hold fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +53,8 @@ pub struct Gaussian {
     factored: Covariances,
     fixed_means: bool,
     fixed_covariances: bool,
+    followed: Option<Arc<conjugate::Followed>>,
+    posteriors: variational::Posteriors,
 }
 
 impl Gaussian {
@@ -67,8 +74,7 @@ impl Gaussian {
         let factored = Covariances::new(structure, covariances).map_err(|state| {
             Error::parameter("covariances", format!("matrix {state} is not positive definite"))
         })?;
-        Self { columns, structure, means, factored, fixed_means: false, fixed_covariances: false }
-            .checked()
+        Self::free(columns, structure, means, factored).checked()
     }
 
     /// From the K × D means and variances of a diagonal or spherical structure.
@@ -88,8 +94,32 @@ impl Gaussian {
         let factored = Covariances::diagonal(columns, variances)
             .map_err(|state| refuse(format!("matrix {state} is not positive definite")))?;
         let means = checked_means(means)?;
-        Self { columns, structure, means, factored, fixed_means: false, fixed_covariances: false }
-            .checked()
+        Self::free(columns, structure, means, factored).checked()
+    }
+
+    fn free(columns: usize, structure: Covariance, means: Vec<f64>, factored: Covariances) -> Self {
+        let (followed, posteriors) = Default::default();
+        Self {
+            columns,
+            structure,
+            means,
+            factored,
+            fixed_means: false,
+            fixed_covariances: false,
+            followed,
+            posteriors,
+        }
+    }
+
+    /// The same kind of family with other parameters, and no posterior.
+    fn with(&self, means: Vec<f64>, factored: Covariances) -> Self {
+        Self {
+            means,
+            factored,
+            followed: self.followed.clone(),
+            posteriors: Default::default(),
+            ..*self
+        }
     }
 
     /// Refuses covariances that do not share what their structure says, to within a hundredth.
@@ -140,20 +170,10 @@ impl Gaussian {
                     Mat::from_fn(columns, columns, |i, j| if i == j { variances[i] } else { 0.0 });
                 Covariances::new(structure, vec![matrix; states])
             };
-            Ok(Self {
-                columns,
-                structure,
-                means: prior
-                    .columns()
-                    .iter()
-                    .map(|column| column.mean)
-                    .collect::<Vec<_>>()
-                    .repeat(states),
-                factored: factored
-                    .map_err(|_| Error::Overflow("the variance of a column".into()))?,
-                fixed_means: false,
-                fixed_covariances: false,
-            })
+            let factored =
+                factored.map_err(|_| Error::Overflow("the variance of a column".into()))?;
+            let means: Vec<f64> = prior.columns().iter().map(|column| column.mean).collect();
+            Ok(Self::free(columns, structure, means.repeat(states), factored))
         })
     }
 

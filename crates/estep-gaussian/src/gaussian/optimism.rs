@@ -18,7 +18,7 @@ impl Gaussian {
         sums: &GaussianStatistics,
         prior: &Prior,
     ) -> (Assessment, Vec<f64>) {
-        let floors = self.floors(prior);
+        let floors = self.weak_floors(prior);
         let states = sums.states.iter().enumerate();
         let (weights, cells): (Vec<_>, Vec<_>) =
             states.map(|(k, state)| (state.weight, self.cells(k, state, &floors))).unzip();

@@ -30,15 +30,8 @@ impl GaussianStatistics {
     /// Replaces the scatter of one state by one with this `entry(i, j)`, about the state's current mean.
     #[doc(hidden)]
     pub fn set_scatter(&mut self, state: usize, entry: impl Fn(usize, usize) -> f64) {
-        let moments = &mut self.states[state];
-        moments.shift.fill(0.0);
-        moments.scatter.resize(moments.size(), 0.0);
-        for i in 0..moments.shift.len() {
-            let diagonal = moments.diagonal_at(i);
-            for j in if moments.is_diagonal { i } else { 0 }..=i {
-                moments.scatter[diagonal - (i - j)] = entry(i, j);
-            }
-        }
+        self.states[state].shift.fill(0.0);
+        self.states[state].set_scatter(entry);
     }
 
     /// The same means and scatters, as if the states had these weights.
@@ -83,6 +76,17 @@ impl WeightedMoments {
     pub(super) fn empty(columns: usize, is_diagonal: bool) -> Self {
         let (shift, scatter, imputed) = (vec![0.0; columns], Vec::new(), Vec::new());
         Self { weight: 0.0, shift, scatter, is_diagonal, imputed, partial: 0.0 }
+    }
+
+    /// Sets each entry (i, j) of `scatter` that it holds, with j ≤ i.
+    pub(super) fn set_scatter(&mut self, entry: impl Fn(usize, usize) -> f64) {
+        self.scatter.resize(self.size(), 0.0);
+        for i in 0..self.shift.len() {
+            let diagonal = self.diagonal_at(i);
+            for j in if self.is_diagonal { i } else { 0 }..=i {
+                self.scatter[diagonal - (i - j)] = entry(i, j);
+            }
+        }
     }
 
     pub(super) fn imputed_mut(&mut self) -> &mut [f64] {

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use estep_family::faer::Mat;
-use estep_family::{ColumnSummary, Error, Family, Prior, Result};
+use estep_family::{ColumnSummary, Error, Family, Hyperparameter, Prior, Result};
 use estep_numeric::floor;
 
 use super::factors::Covariances;
@@ -38,7 +38,7 @@ impl Gaussian {
             }
         }
         if self.fixed_covariances || total == 0.0 {
-            return Ok(Self { means, ..self.clone() });
+            return Ok(self.with(means, self.factored.clone()));
         }
 
         let shapes = shape::by_state(prior, states.len());
@@ -61,7 +61,7 @@ impl Gaussian {
                     scatter(k, i, if is_diagonal { i } else { j }) / weights[k]
                 });
             }
-            return Self { means, ..self.clone() }.coupled(&weights, &samples, prior);
+            return self.with(means, self.factored.clone()).coupled(&weights, &samples, prior);
         }
         let tied = self.form().is_tied() || prior.is_some_and(Prior::ties_covariances);
         let structure = if tied { Covariance::Tied } else { self.structure };
@@ -135,7 +135,30 @@ impl Gaussian {
         let factored = factored.map_err(|state| Error::Collapsed {
             what: format!("the covariance of state {state}"),
         })?;
-        Ok(Self { means, factored, ..*self })
+        Ok(self.with(means, factored))
+    }
+
+    /// The log density of the floors and of any shape priors.
+    pub(super) fn log_weak_prior(&self, prior: &Prior) -> f64 {
+        let floors = self.floors(prior);
+        let of_floors = match &self.factored {
+            _ if self.fixed_covariances => 0.0,
+            Covariances::Diagonal(diagonal) => {
+                let ratios = diagonal
+                    .precisions
+                    .iter()
+                    .zip(floors.iter().cycle())
+                    .map(|(precision, floor)| precision * floor);
+                ratios.map(|ratio| floor::log_prior_of_ratio(ratio, prior.observations())).sum()
+            }
+            Covariances::Dense(matrices) => matrices
+                .iter()
+                .map(|matrix| {
+                    floor::log_prior(matrix.whitener.as_ref(), &floors, prior.observations())
+                })
+                .sum(),
+        };
+        of_floors + self.log_shape_prior(prior)
     }
 
     /// The statistics with each state's scatter multiplied by c, and the variance of its missing cells added
@@ -161,7 +184,7 @@ impl Gaussian {
     }
 
     /// Entry (i, j) of the expected scatter about the new mean, for j ≤ i.
-    fn scatter(&self, moments: &WeightedMoments, i: usize, j: usize) -> f64 {
+    pub(super) fn scatter(&self, moments: &WeightedMoments, i: usize, j: usize) -> f64 {
         let about_fixed_mean = if self.fixed_means {
             moments.weight * moments.shift[i] * moments.shift[j]
         } else {
@@ -210,6 +233,23 @@ impl Gaussian {
 
     /// The least variance in each column.
     pub(super) fn floors(&self, prior: &Prior) -> Vec<f64> {
+        let mut floors = self.weak_floors(prior);
+        if let Some(chosen) = prior.chosen(Hyperparameter::Floor) {
+            let of_column = |j: usize| chosen.at(&[prior.place(j)]);
+            let shared = self
+                .structure
+                .is_spherical()
+                .then(|| (0..self.columns).map(of_column).fold(0.0, f64::max));
+            floors
+                .iter_mut()
+                .enumerate()
+                .for_each(|(j, floor)| *floor = floor.max(shared.unwrap_or(of_column(j))));
+        }
+        floors
+    }
+
+    /// The least variance that the data can resolve in each column.
+    pub(super) fn weak_floors(&self, prior: &Prior) -> Vec<f64> {
         if matches!(self.factored, Covariances::Dense(_)) {
             return prior.joint_floors().to_vec();
         }

@@ -3,8 +3,8 @@
 use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
-    Assessment, Block, Coordinates, Cost, Data, Family, Moments, Prior, Random, Result, StateLaw,
-    Strip,
+    Assessment, Block, Coordinates, Cost, Data, Family, Moments, Prior, PriorUses, Random, Result,
+    StateLaw, Strip,
 };
 use rand_distr::{Distribution, Gamma};
 
@@ -138,6 +138,11 @@ impl Family for Student {
                 .zip(&self.degrees)
                 .map(|(state, &degrees)| state.derivative(degrees, 1.0)),
         );
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        self.normal.covariance_uses(uses);
+        uses.has_other_means("student");
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

@@ -208,10 +208,18 @@ impl<'a, F: Family> States<'a, F> {
         Removal { loss, state, heir }
     }
 
+    /// Whether a state has more than a trace of any row.
+    pub(super) fn is_in_use(&self, state: usize) -> bool {
+        !self.members[state].is_empty()
+    }
+
     /// The other state that explains a row best.
     pub(super) fn heir(&self, state: usize, row: usize) -> usize {
         let densities = self.refitted.log_densities.row(row);
-        let others = densities.iter().enumerate().filter(|(other, _)| *other != state);
+        let is_heir = |other: usize| {
+            other != state && (self.is_in_use(other) || !self.assigner.prior.may_empty_states())
+        };
+        let others = densities.iter().enumerate().filter(|(other, _)| is_heir(*other));
         others.max_by(|a, b| a.1.total_cmp(b.1)).map_or(state, |(heir, _)| heir)
     }
 

@@ -37,6 +37,11 @@ enum Kind {
     FreeWorst,
     /// Each state is fitted again without some random rows.
     FreeAny,
+    /// The state in use that is cheapest to remove is left empty. So is every further one that is not worth
+    /// its parameters.
+    EmptyCheapest,
+    /// One of the cheaper states in use is left empty.
+    EmptyOne,
 }
 
 /// The estimates are rough, so the best moves are followed by good ones, and then by random ones.
@@ -77,8 +82,18 @@ impl<F: Family> Assigner<'_, F> {
         let most_shared = (0..removals.len())
             .max_by(|&a, &b| ambiguities[a].total_cmp(&ambiguities[b]))
             .unwrap_or(0);
-        let settled =
-            removals[0].loss > MARGIN * (splits[0].gain.max(chance) + ambiguities[most_shared]);
+        // In variational Bayes a state may be empty, and one in use costs about what BIC charges for it.
+        let may_empty = self.prior.may_empty_states();
+        let price = 0.5 * chance * (self.prior.observations() / self.prior.row_weight()).ln();
+        let in_use: Vec<_> =
+            removals.iter().filter(|removal| states.is_in_use(removal.state)).collect();
+        let is_clear = |removal: &Removal| {
+            removal.loss > MARGIN * (splits[0].gain.max(chance) + ambiguities[most_shared])
+        };
+        let settled = match may_empty && in_use.len() < removals.len() {
+            true => splits[0].gain < price && (in_use.len() < 2 || is_clear(in_use[0])),
+            false => is_clear(&removals[0]),
+        };
         let halving = (splits.iter())
             .find(|split| split.parent == most_shared && split.division == Division::Half)
             .zip(removals.iter().find(|removal| removal.state != most_shared));
@@ -94,6 +109,11 @@ impl<F: Family> Assigner<'_, F> {
         // If the smallest state is the one that most needs a split, it probably holds stray rows.
         if splits[0].parent == smallest {
             round[1..].sort_by_key(|kind| !matches!(kind, Kind::SmallestSwap));
+        }
+
+        if may_empty && in_use.len() > 1 {
+            let place = usize::from(in_use[0].loss > price);
+            round.splice(place..place, [Kind::EmptyCheapest, Kind::EmptyOne]);
         }
 
         let mut starts = Vec::new();
@@ -124,6 +144,18 @@ impl<F: Family> Assigner<'_, F> {
                 (Kind::SmallestSwap, _) => next.swap(&states, smallest, &splits[0]),
                 (Kind::FreeWorst, _) => next
                     .free(&states, freed, |state, row| states.refitted.log_densities[(row, state)]),
+                (Kind::EmptyCheapest, _) => {
+                    for (rank, removal) in in_use.iter().enumerate() {
+                        let is_untouched =
+                            !next.changed[removal.state] && !next.changed[removal.heir];
+                        if is_untouched && (rank == 0 || removal.loss < price) {
+                            next.merge(&states, removal);
+                        }
+                    }
+                }
+                (Kind::EmptyOne, _) => {
+                    next.merge(&states, by_rank::<&Removal>(&in_use[1..], random))
+                }
                 (Kind::FreeAny, _) => next.free(&states, freed, |_, _| random.random()),
                 _ => {
                     let parent =
@@ -226,6 +258,12 @@ impl Move {
     fn swap<F: Family>(&mut self, states: &States<F>, vacant: usize, split: &Split) {
         self.vacate(states, vacant, |row| states.heir(vacant, row));
         self.split(&states.members[split.parent], &split.leaving, split.parent, vacant);
+    }
+
+    /// Gives all the rows of a state to its heir.
+    fn merge<F: Family>(&mut self, states: &States<F>, &Removal { state, heir, .. }: &Removal) {
+        self.vacate(states, state, |_| heir);
+        (self.changed[state], self.changed[heir]) = (true, true);
     }
 
     /// Splits a state, and keeps in it only the part that the other states explain worse. The rows of the

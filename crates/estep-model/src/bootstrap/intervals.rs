@@ -7,18 +7,19 @@ use estep_numeric::limits::require_room;
 use super::matching::matched;
 use super::{Bootstrap, require_most, uninterrupted};
 use crate::{
-    AnyModel, Axis, ColumnType, Data, Dataset, Described, Domain, Em, Error, Field, Model,
-    Parameters, Result, Withheld,
+    AnyModel, Axis, ColumnType, Data, Dataset, Described, Domain, Em, Field, Model, Parameters,
+    Result, Withheld,
 };
 
-/// What a [`Bootstrap`] says of each parameter, in the shape of the model's fields. An entry that is
+/// What a [`Bootstrap`] or a variational posterior says of each parameter, in the shape of the model's fields. An entry that is
 /// fixed or not identified has NaN.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Intervals {
     /// The share of the estimates that lie within each interval.
     pub level: f64,
-    /// The data sets that were fitted. Up to a tenth of those drawn may have failed.
+    /// The data sets that were fitted. Up to a tenth of those drawn may have failed. Credible
+    /// intervals have none.
     pub draws: usize,
     /// The lower ends.
     pub lower: Parameters,
@@ -32,9 +33,7 @@ impl Bootstrap {
     /// Makes the checks of [`Self::intervals`] that need no model, so that they can come before a
     /// long fit.
     pub fn check_intervals(&self, data: Data<'_>, level: f64) -> Result<()> {
-        if !(level > 0.0 && level < 1.0) {
-            return Err(Error::parameter("level", format!("{level} is not between 0 and 1")));
-        }
+        Intervals::check_level(level)?;
         self.require(0.5 * (1.0 - level), data)
     }
 

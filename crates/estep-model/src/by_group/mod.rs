@@ -50,7 +50,8 @@ impl GroupModel {
         em: &Em,
         complete: impl FnOnce(ModelFile) -> ModelFile,
     ) -> Result<Self> {
-        let file = ModelFile::new(&fit.model, schema);
+        let file =
+            ModelFile::new(&fit.model, schema).map(|file| file.with_prior(&fit.hyperparameters));
         let file = complete(file.map_err(|error| Error::Data(error.to_string()))?);
         let settings = em.settings();
         let is_unconverged = match fit.stop {

@@ -4,6 +4,7 @@ mod atomic;
 mod by_group;
 mod error;
 mod object;
+mod prior;
 mod read;
 mod roles;
 mod uncertainty;
@@ -17,7 +18,7 @@ pub use by_group::Saved;
 pub use error::FileError;
 pub use write::FitRecord;
 
-use crate::{AnyModel, Described, Kind, Parameters, Schema};
+use crate::{AnyModel, Described, Hyperparameters, Kind, Parameters, Schema};
 
 type Result<T> = std::result::Result<T, FileError>;
 
@@ -42,6 +43,7 @@ pub struct ModelFile {
     kind: Kind,
     schema: Schema,
     parameters: Parameters,
+    prior: Hyperparameters,
     /// The text of further entries in the record of a fit.
     precision: Vec<(&'static str, String)>,
 }
@@ -63,7 +65,14 @@ impl ModelFile {
     fn checked(file: &str, parameters: Parameters, schema: Schema) -> Result<Self> {
         let kind = schema.check(&parameters.sizes()).and_then(|()| parameters.name().parse());
         let kind = kind.map_err(|error| FileError::about(file, error))?;
-        Ok(Self { file: file.to_owned(), kind, schema, parameters, precision: Vec::new() })
+        Ok(Self {
+            file: file.to_owned(),
+            kind,
+            schema,
+            parameters,
+            prior: Hyperparameters::default(),
+            precision: Vec::new(),
+        })
     }
 
     /// Reads a file.

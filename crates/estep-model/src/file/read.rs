@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::object::{Object, depth, described};
+use super::prior::{POSTERIOR, PRIOR, read_posterior, read_prior};
 use super::zeros::{self, ESTIMATED_ZEROS};
 use super::{FORMAT, ModelFile, Result, roles};
 use crate::{
@@ -33,7 +34,7 @@ impl ModelFile {
         known.extend(keys(&specs));
         known.extend((kind.has_symbols() || is_mixed).then_some("symbols"));
         known.extend(is_mixed.then_some("families"));
-        known.extend(roles::keys(kind).chain(["fit"]));
+        known.extend(roles::keys(kind).chain([PRIOR, "fit"]));
         object.refuse_unknown(&kind.to_string(), &known)?;
 
         let has_symbols = kind.has_symbols() || object.get("symbols").is_some();
@@ -59,7 +60,7 @@ impl ModelFile {
             symbols,
             ..roles::read(&object, &parameters)?
         };
-        Self::checked(file, parameters, schema)
+        Ok(Self { prior: read_prior(&object)?, ..Self::checked(file, parameters, schema)? })
     }
 }
 
@@ -80,7 +81,7 @@ fn kind(object: &Object) -> Result<Kind> {
 /// The keys that go with these fields.
 fn keys(specs: &[FieldSpec]) -> impl Iterator<Item = &'static str> {
     let structure = specs.iter().any(|spec| spec.is_structured).then_some("covariance");
-    specs.iter().map(|spec| spec.name).chain(structure).chain(["fixed", ESTIMATED_ZEROS])
+    specs.iter().map(|spec| spec.name).chain(structure).chain(["fixed", ESTIMATED_ZEROS, POSTERIOR])
 }
 
 /// Reads arrays whose axes must agree in length.
@@ -157,6 +158,7 @@ impl Reader<'_> {
             field.fix_by_names(&fixed).map_err(|error| object.fault("fixed", error))?;
         }
         zeros::read(object, &mut fields)?;
+        read_posterior(object, &mut fields)?;
         Ok(fields)
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{AtomicFile, FORMAT, FileError, ModelFile, Result, roles};
+use super::{AtomicFile, FORMAT, FileError, ModelFile, Result, prior, roles};
 use crate::{Field, Fit};
 
 /// Diagonal covariances of up to this many columns are written out with their zeros.
@@ -91,6 +91,7 @@ impl ModelFile {
             });
             entries.push(("families", block('[', groups, 1)));
         }
+        entries.extend(prior::prior_entry(&self.prior));
         if let Some(fit) = fit {
             let record = vec![
                 ("log_likelihood", scalar(&fit.log_likelihood)),
@@ -122,6 +123,7 @@ impl ModelFile {
             [only] => (only.spec.name, array(only, depth)),
             _ => (all[0].spec.name, block('[', all.iter().map(|one| array(one, depth + 1)), depth)),
         }));
+        entries.extend(prior::posterior_entry(&fields, depth));
         entries
     }
 }
@@ -156,7 +158,7 @@ pub(super) fn row(values: &[impl Serialize]) -> String {
     format!("[{}]", values.iter().map(scalar).collect::<Vec<_>>().join(", "))
 }
 
-fn array(shape: &[usize], values: &[impl Serialize], depth: usize) -> String {
+pub(super) fn array(shape: &[usize], values: &[impl Serialize], depth: usize) -> String {
     if shape.len() == 1 {
         return row(values);
     }

@@ -6,6 +6,7 @@ mod fields;
 mod grid;
 mod groups;
 mod margin;
+mod posterior;
 mod precision;
 
 use std::fmt;
@@ -25,7 +26,8 @@ use crate::faer::Mat;
 use crate::text::{NOTABLE_CREDIT, counted, labelled, paragraph, tabulated};
 use crate::time::Step;
 use crate::{
-    AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Parameters, Result, Schema, Score, Sizes,
+    AnyFamily, AnyModel, Data, Described, Diagnostic, Fit, Hyperparameters, Parameters, Result,
+    Schema, Score, Sizes,
 };
 
 /// The facts and the parameters of a fit. It displays as text.
@@ -35,6 +37,7 @@ pub struct Summary {
     sizes: Sizes,
     schema: Schema,
     fit: Option<Fit<()>>,
+    prior: Hyperparameters,
     sources: Vec<String>,
     rows: Option<String>,
     seconds: Option<f64>,
@@ -53,6 +56,7 @@ impl Summary {
     /// The summary of a fit of any model.
     pub fn new<M: Described + Clone>(fit: &Fit<M>) -> Self {
         Self { fit: Some(fit.clone().map(|_| ())), ..Self::of_model(&fit.model) }
+            .with_prior(&fit.hyperparameters)
     }
 
     /// The summary of a model with no record of its fit.
@@ -65,6 +69,7 @@ impl Summary {
             sizes,
             schema,
             fit: None,
+            prior: Hyperparameters::default(),
             sources,
             rows: None,
             seconds: None,
@@ -74,6 +79,17 @@ impl Summary {
             transitions: None,
             margins: None,
         }
+    }
+
+    /// The same with the prior that the model was fitted under.
+    #[must_use]
+    pub fn with_prior(self, prior: &Hyperparameters) -> Self {
+        Self { prior: prior.clone(), ..self }
+    }
+
+    /// The prior that the model was fitted under, if one was chosen.
+    pub fn prior(&self) -> &Hyperparameters {
+        &self.prior
     }
 
     /// The same with names for the columns and symbols, which must be as many as the model has.
@@ -193,6 +209,8 @@ impl Summary {
         facts.extend(self.parameters.covariance().map(|kept| fact("covariance", kept.name())));
         let fixed = self.parameters.fixed();
         facts.extend((!fixed.is_empty()).then(|| fact("held fixed", fixed.join(", "))));
+        facts.extend((!self.prior.is_empty()).then(|| fact("prior", &self.prior)));
+        facts.extend(self.use_of_states().map(|states| fact("states in use", states)));
         facts.extend(self.fit.iter().flat_map(|fit| self.fit_facts(fit)));
         facts.extend(self.classes.iter().flat_map(Classes::facts));
         let method =
@@ -232,6 +250,11 @@ impl Summary {
 
     fn fit_facts(&self, fit: &Fit<()>) -> Vec<Vec<String>> {
         let mut facts = score_facts(&fit.score());
+        if let Some(bound) = fit.trace.last().filter(|_| self.parameters.is_variational()) {
+            // The bound takes the place of criteria that would count the empty states.
+            facts.retain(|fact| !["parameters", "AIC", "BIC"].contains(&fact[0].as_str()));
+            facts.push(fact("evidence lower bound", format!("{bound:.4}")));
+        }
         if fit.spike_credit >= NOTABLE_CREDIT {
             facts.push(fact("owed to collapse", format!("{:.2} nats", fit.spike_credit)));
         }
@@ -262,6 +285,9 @@ impl fmt::Display for Summary {
         write!(f, "{}\n{}", paragraph(&self.title()), labelled(&self.facts()))?;
         self.grids().iter().try_for_each(|grid| write!(f, "\n{}", tabulated(&grid.cells())))?;
         self.omission().iter().try_for_each(|note| write!(f, "\n{note}\n"))?;
+        if self.parameters.is_variational() {
+            write!(f, "\n{}", self.credible_intervals(0.95))?;
+        }
         let warning = |text: &String| write!(f, "\n{}", paragraph(&format!("warning: {text}")));
         self.warning().iter().try_for_each(warning)
     }

@@ -22,7 +22,11 @@ pub fn cheap_standard_errors<'a>(
     let (parameters, effort) = (fit.model.parameters(), fit.model.effort(data));
     let cycles =
         2.0 * parameters as f64 * (effort.per_row * data.rows() as f64 + effort.per_update);
-    let is_cheap = fit.converged() && parameters <= MAX_PARAMETERS && cycles <= MAX_CYCLES;
+    // They are those of maximum likelihood.
+    let is_cheap = fit.hyperparameters.is_empty()
+        && fit.converged()
+        && parameters <= MAX_PARAMETERS
+        && cycles <= MAX_CYCLES;
     let errors = is_cheap.then(|| dataset.standard_errors(&fit.model, &|| false).ok())??;
     let mut all = errors.parameters().fields.iter().flat_map(|field| &field.values);
     all.any(|error| !error.is_nan()).then_some(errors)
@@ -44,20 +48,40 @@ impl Summary {
 
     /// A table of the first entries of its model that have an interval.
     pub fn intervals(&self, intervals: &Intervals) -> String {
+        if intervals.draws == 0 {
+            return self.credible_intervals(intervals.level);
+        }
+        let ends = |number: usize, index: usize| {
+            let ends = [&intervals.lower, &intervals.upper]
+                .map(|bounds| bounds.fields[number].values[index]);
+            (!ends[0].is_nan()).then_some(move || ends)
+        };
+        let source = format!(
+            "intervals, from {} of a parametric bootstrap",
+            counted(intervals.draws, "draw")
+        );
+        self.interval_table(intervals.level, &source, ends)
+    }
+
+    /// `ends` takes the number of a field and the index of an entry. If that has an interval, it returns a
+    /// function that computes it.
+    pub(super) fn interval_table<F: FnOnce() -> [f64; 2]>(
+        &self,
+        level: f64,
+        what: &str,
+        ends: impl Fn(usize, usize) -> Option<F>,
+    ) -> String {
         let header = ["", "estimate", "lower", "upper"].map(str::to_owned).to_vec();
         let (mut rows, mut more) = (vec![header], 0);
         for (number, field) in self.parameters.fields.iter().enumerate() {
             let is_symmetric = field.spec.domain == Domain::Covariance && !field.is_diagonal();
             for (index, &value) in field.values.iter().enumerate() {
-                let ends = [&intervals.lower, &intervals.upper]
-                    .map(|bounds| bounds.fields[number].values[index]);
                 let place = |axis: usize| {
                     index / field.shape[axis + 1..].iter().product::<usize>() % field.shape[axis]
                 };
                 let rank = field.shape.len();
-                if ends[0].is_nan() || (is_symmetric && place(rank - 2) > place(rank - 1)) {
-                    continue;
-                }
+                let is_repeated = is_symmetric && place(rank - 2) > place(rank - 1);
+                let Some(ends) = ends(number, index).filter(|_| !is_repeated) else { continue };
                 if rows.len() > MAX_INTERVALS {
                     more += 1;
                     continue;
@@ -70,6 +94,7 @@ impl Summary {
                     .into_iter()
                     .chain((0..rank).map(|axis| self.label(field, axis, place(axis))));
                 let name = format!("{}: {}", field.spec.name, Vec::from_iter(labels).join(", "));
+                let ends = ends();
                 // Enough digits to tell the ends apart.
                 let hidden = (value.abs() / (ends[1] - ends[0])).log10().min(12.0);
                 let numbers = [value, ends[0], ends[1]]
@@ -77,11 +102,7 @@ impl Summary {
                 rows.push([name].into_iter().chain(numbers).collect());
             }
         }
-        let percent = (intervals.level * 1e6).round() / 1e4;
-        let title = format!(
-            "{percent}% intervals, from {} of a parametric bootstrap",
-            counted(intervals.draws, "draw")
-        );
+        let title = format!("{}% {what}", (level * 1e6).round() / 1e4);
         let omission = (more > 0).then(|| format!("and {more} more\n"));
         paragraph(&title) + &tabulated(&rows) + &omission.unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use estep_model::*;
 
 use crate::support::{Case, LENGTHS};
 
-fn remote(parts: &[Rows]) -> impl Source<AnyModel> + use<> {
+pub(crate) fn remote(parts: &[Rows]) -> impl Source<AnyModel> + use<> {
     let chunks = parts.iter().zip(0..).map(|(rows, number)| Chunk::new(rows.clone(), number));
     let chunks: Vec<Chunk> = chunks.collect::<Result<_>>().unwrap();
     Remote::new(move |question: &[u8]| {
@@ -14,7 +14,7 @@ fn remote(parts: &[Rows]) -> impl Source<AnyModel> + use<> {
     })
 }
 
-fn sequences(case: &Case) -> Vec<Rows> {
+pub(crate) fn sequences(case: &Case) -> Vec<Rows> {
     let (mut values, mut inputs) = (&case.values[..], &case.inputs[..]);
     let next = |&rows: &usize| Rows {
         inputs: inputs.split_off(..rows * case.input_columns()).unwrap().to_vec(),

@@ -10,7 +10,7 @@ from ._by_group import ByGroup
 from ._checks import RowScores, Signal
 from ._core import VERSION as __version__
 from ._hmm import HMM
-from ._hmmlearn import GMMHMM, CategoricalHMM, GaussianHMM, PoissonHMM
+from ._hmmlearn import GMMHMM, CategoricalHMM, GaussianHMM, MultinomialHMM, PoissonHMM
 from ._lgssm import LGSSM
 from ._load import load
 from ._mixture import Mixture
@@ -21,12 +21,14 @@ from ._select import Selection, select
 from ._sklearn import GaussianMixture
 from ._structural import Structural
 from ._uncertainty import Intervals, StandardErrors
+from ._variational import BayesianGaussianMixture, VariationalCategoricalHMM, VariationalGaussianHMM
 from ._warnings import FitWarning, UnusedOptionWarning
 
 __all__ = [
     "GMMHMM",
     "HMM",
     "LGSSM",
+    "BayesianGaussianMixture",
     "ByGroup",
     "CategoricalHMM",
     "Components",
@@ -36,6 +38,7 @@ __all__ = [
     "GaussianMixture",
     "Intervals",
     "Mixture",
+    "MultinomialHMM",
     "Online",
     "PoissonHMM",
     "RowScores",
@@ -45,6 +48,8 @@ __all__ = [
     "States",
     "Structural",
     "UnusedOptionWarning",
+    "VariationalCategoricalHMM",
+    "VariationalGaussianHMM",
     "__version__",
     "families",
     "load",

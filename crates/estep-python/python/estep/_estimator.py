@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _options, _plans, _results, _starts, _symbols, _threads, _uncertainty
+from . import _core, _options, _plans, _priors, _results, _starts, _symbols, _threads, _uncertainty
 from ._cells import Array, Cells
 from ._data import Dataset, Input, open_input
 from ._end import End
@@ -20,8 +20,9 @@ from ._fields import Form, Values, fields_from, fingerprint, is_whole, names_of,
 from ._fitted import Excerpt, Fitted, Record, read_file
 from ._future import coming_rows
 from ._layout import FamilyChoice, Key, Layout, Terms, listed
-from ._options import Options, Progress, RandomState, amount, flag, whole
+from ._options import Options, Prior, Progress, RandomState, amount, flag, whole
 from ._page import framed_page, time_labels
+from ._priors import PeerPrior
 from ._reading import Plan, Reader
 from ._registry import FAMILIES, MIXED, family_named, structure_named
 from ._results import Output
@@ -60,13 +61,14 @@ class Estimator(DensityMixin, BaseEstimator):
     fixed: Sequence[str] = ()
     warm_start: bool = False
     temperature: float = 1.0
+    variational: bool = False
 
     n_components: int
     max_iter: int
     tol: Any
     n_init: int | None
     random_state: RandomState
-    prior: bool
+    prior: Prior
     accelerate: bool
     search: bool | str
     n_jobs: int | None
@@ -154,14 +156,20 @@ class Estimator(DensityMixin, BaseEstimator):
         """The most updates, and the tolerance."""
         return whole("max_iter", self.max_iter, 0), amount("tol", self.tol)
 
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        """A class that imitates another library adds the terms that its options ask for."""
+
     def _options(self, data: Dataset) -> Options:
         search, thorough = _options.search(self.search)
+        of_peer = PeerPrior(self)
+        self._read_priors(of_peer, data)
         return Options(
             *self._limits(data),
             restarts=None if self.n_init is None else whole("n_init", self.n_init, 1),
             seed=0 if self.random_state is None else _options.seed(self.random_state),
             temperature=amount("temperature", self.temperature),
-            prior=flag("prior", self.prior),
+            prior=_priors.joined(_priors.checked(self.prior), of_peer.terms),
+            variational=flag("variational", self.variational),
             accelerate=flag("accelerate", self.accelerate),
             search=search,
             thorough=thorough,
@@ -297,7 +305,7 @@ class Estimator(DensityMixin, BaseEstimator):
         rows = source.read(replace(old, step=new.step), given, reader)
         states = rows.per_row(_core.states, start.model, 1, Output("state", False, np.int64))
         labelled = source.read(new, given._replace(labels=states), reader)
-        brief = replace(self._options(data), iterations=10, restarts=1, search=False, prior=True)
+        brief = self._options(data).for_draft(10)
         kind, count, each, _, *more = self._shape(new)
         shape: Any = (kind, count, each, self._form(start).covariance, *more)
         values = values_of(labelled.fit(shape, brief)["model"], self._components())
@@ -404,6 +412,11 @@ class Estimator(DensityMixin, BaseEstimator):
             model = call(_core.Model, form.kind, fields, groups, layout.core_names(), 1)
         model = _starts.held(model, self._held(), form.covariance)
         return Fitted(model, layout, form.components, None, excerpt, end)
+
+    @property
+    def prior_(self) -> Prior:
+        """The `prior` of the fit, with the strengths that "auto" chose, and any defaults."""
+        return _priors.recorded(self._current().model)
 
     @property
     def n_parameters_(self) -> int:
@@ -525,6 +538,10 @@ class Estimator(DensityMixin, BaseEstimator):
         if random_state is not None:
             options = replace(options, seed=_options.seed(random_state))
         return _uncertainty.intervals(self._current(), data, options, draws, amount("level", level))
+
+    def credible_intervals(self, level: float = 0.95) -> Intervals:
+        """Intervals for the parameters, from the posterior of a variational fit."""
+        return _uncertainty.credible_intervals(self._current(), _options.confidence(level))
 
     # Showing and saving it.
 

@@ -8,9 +8,11 @@ from ._hmm import HMM
 from ._hmmlearn import GMMHMM, CategoricalHMM, GaussianHMM, PoissonHMM
 from ._lgssm import LGSSM
 from ._mixture import Mixture
+from ._priors import recorded
 from ._registry import family_of
 from ._sklearn import GaussianMixture
 from ._structural import Structural
+from ._variational import BayesianGaussianMixture, VariationalCategoricalHMM, VariationalGaussianHMM
 
 
 def estimator_of(fitted: Fitted) -> Estimator:
@@ -30,6 +32,11 @@ def estimator_of(fitted: Fitted) -> Estimator:
         "subject": model.is_by_subject,
         "durations": model.has_durations,
         "covariates": covariates or None,
+        "prior": recorded(model),
+        "variational": bool(model.posteriors),
+        "weight_concentration_prior_type": (
+            "dirichlet_process" if "sticks" in dict(model.prior) else "dirichlet_distribution"
+        ),
         "fixed": tuple(model.fixed),
         "params": "".join(letter for letter, field in letters if field not in model.fixed),
     }
@@ -54,6 +61,11 @@ def _class_for(fitted: Fitted) -> type[Estimator]:
         ("poisson-hmm", False): PoissonHMM,
         ("categorical-hmm", False): CategoricalHMM if is_coded else HMM,
     }
+    if posteriors := fitted.model.posteriors:
+        peers = {("gaussian-hmm", False): VariationalGaussianHMM}
+        peers["categorical-hmm", False] = VariationalCategoricalHMM if is_coded else HMM
+        is_averaged = posteriors[0][2]
+        peers["gaussian-mixture", False] = BayesianGaussianMixture if is_averaged else Mixture
     general: dict[str, type[Estimator]] = {"mixture": Mixture, "hmm": HMM, "lgssm": LGSSM}
     general["structural"] = Structural
     is_beyond_peers = fitted.layout.inputs or fitted.model.lags or fitted.model.has_durations

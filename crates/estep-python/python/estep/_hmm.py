@@ -9,7 +9,7 @@ from . import _core, _threads
 from ._cells import Array
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
-from ._options import RandomState
+from ._options import Prior, RandomState
 from ._results import Output
 from ._roles import Roles, Timing
 from ._sequences import SequenceModel
@@ -72,7 +72,8 @@ class HMM(SequenceModel):
         tol: float = 1e-8,
         n_init: int | None = None,
         random_state: RandomState = None,
-        prior: bool = True,
+        prior: Prior = True,
+        variational: bool = False,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,

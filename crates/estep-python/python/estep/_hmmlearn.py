@@ -15,7 +15,8 @@ from ._data import Dataset, Input
 from ._fields import Form, Values, same
 from ._fitted import Fitted
 from ._hmm import HMM
-from ._options import Options, RandomState, amount, whole
+from ._options import Options, Prior, RandomState, amount, whole
+from ._priors import PeerPrior
 from ._registry import structure_named
 from ._results import Output
 from ._roles import Roles, Timing
@@ -44,7 +45,9 @@ def _likeliest_states(model: _core.Model, table: Table, threads: int) -> Any:
     return smoothed(model, table, threads).argmax(axis=1)
 
 
-class _Peer(HMM):
+class Peer(HMM):
+    """What hmmlearn's classes share."""
+
     _is_peer = True
     #: The field that each letter of `params` and `init_params` stands for.
     _letters: ClassVar[dict[str, str]]
@@ -60,17 +63,27 @@ class _Peer(HMM):
 
     def _options(self, data: Dataset) -> Options:
         options = super()._options(data)
+        if self.implementation is not None:
+            instead = "estep scales where that is exact, and works in logs elsewhere"
+            warn(f"implementation has no effect: {instead}", UnusedOptionWarning)
         is_plain = np.array_equal(getattr(self, "covars_prior", ()), 0)
-        for name, value in vars(self).items():
-            if name.endswith(("_prior", "_weight")) or name == "min_covar":
-                instead = "estep has a weak prior of its own, which prior=False turns off"
-            elif name == "implementation":
-                instead = "estep scales where that is exact, and works in logs elsewhere"
-            else:
-                continue
-            if value is not None and not (is_plain and np.array_equal(value, 0)):
-                warn(f"{name} has no effect: {instead}", UnusedOptionWarning)
-        return replace(options, prior=False, accelerate=False) if is_plain else options
+        is_plain = is_plain and options.prior in ("weak", "none")
+        return replace(options, prior="none", accelerate=False) if is_plain else options
+
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        states = self._form().states
+        self._read_dirichlet(prior, "initial_counts", "startprob_prior", states)
+        self._read_dirichlet(prior, "transition_counts", "transmat_prior", states, states)
+
+    def _read_dirichlet(self, prior: PeerPrior, term: str, option: str, *shape: int) -> None:
+        """The mode under Dirichlet(α) has the pseudo-counts α − 1, and the posterior mean α."""
+        if self.variational:
+            prior.take(term, option, *shape, above=0)
+        elif (values := prior.read(option, *shape)) is not None:
+            if ((values > 0) & (values < 1)).any():
+                instead = "such a prior has no mode; the variational classes can use it"
+                warn(f"{option} has no effect below 1: {instead}", UnusedOptionWarning)
+            prior.add(term, option, np.maximum(values - 1, 0))
 
     def _fields(self, option: str, named: bool) -> list[str]:
         """As in hmmlearn, the letters of other classes' parameters mean nothing."""
@@ -219,7 +232,9 @@ class _Peer(HMM):
         return np.asarray(shares / shares.sum())
 
 
-class _GaussianPeer(WithViews, _Peer):
+class GaussianPeer(WithViews, Peer):
+    """What its classes of Gaussians share."""
+
     family = "gaussian"
 
     @property
@@ -233,19 +248,48 @@ class _GaussianPeer(WithViews, _Peer):
         self.covariances_ = self._from_view("covars_", np.array(covars, np.float64))
         self._views = None
 
+    def _sizes(self, data: Dataset) -> tuple[int, int, str]:
+        """K, D, and the structure of the covariances."""
+        return self._form().states, len(data.layout.features), self._form().covariance
+
+    def _read_scatter(self, prior: PeerPrior, option: str, data: Dataset) -> None:
+        """Reads an option that has the shape of the covariances."""
+        states, columns, form = self._sizes(data)
+        if form == "spherical" and np.shape(getattr(self, option)) == (states,):
+            values = prior.read(option, states)
+            prior.add("squares", option, None if values is None else values[:, None])
+        elif form in ("diag", "spherical"):
+            prior.take("squares", option, states, columns)
+        else:
+            prior.take("scatter", option, states, columns, columns, least=-np.inf)
+
+    def _to_view(self, name: str, covariances: Any) -> Array:
+        """A whole matrix for each state."""
+        stored = np.asarray(covariances, np.float64)
+        if stored.ndim == 3:
+            return np.array(stored)
+        if structure_named(self.covariance_type) == "tied":
+            return np.tile(stored, (self.n_components, 1, 1))
+        return np.asarray(stored.reshape(len(stored), -1, 1) * np.eye(np.shape(self.means_)[1]))
+
+    def _from_view(self, name: str, view: Array) -> Array:
+        is_scalar = structure_named(self.covariance_type) == "spherical" and view.size == len(view)
+        return view.flatten() if is_scalar else view.copy()
+
     def _last_used(self) -> Views:
         """hmmlearn stores no second form, so this one always follows `covariances_`."""
         return self._views or Views({}, {}, None)
 
 
-class GaussianHMM(_GaussianPeer):
+class GaussianHMM(GaussianPeer):
     """An `HMM` of Gaussians, with the names and shapes of hmmlearn's class.
 
     `n_iter` is the most updates in a run, and `tol` the total of nats that may be left to gain.
     `n_init`, `prior`, `accelerate`, `search`, `temperature` and `n_jobs` are as in `Mixture`.
 
-    `covars_prior=0` asks for plain EM, with no prior and no acceleration, which gives hmmlearn's
-    numbers. Its other priors, `min_covar` and `implementation` give a warning instead of an effect.
+    The priors mean what they mean in hmmlearn, and those left unset give estep's weak prior.
+    `min_covar` is the least variance. `covars_prior=0` alone asks for plain EM, with no prior and
+    no acceleration, which gives hmmlearn's numbers. `implementation` has no effect.
 
     Examples
     --------
@@ -280,7 +324,7 @@ class GaussianHMM(_GaussianPeer):
         implementation: str | None = None,
         *,
         n_init: int | None = None,
-        prior: bool = True,
+        prior: Prior = True,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,
@@ -288,21 +332,21 @@ class GaussianHMM(_GaussianPeer):
     ) -> None:
         self._keep(locals())
 
-    def _to_view(self, name: str, covariances: Any) -> Array:
-        """A whole matrix for each state."""
-        stored = np.asarray(covariances, np.float64)
-        if stored.ndim == 3:
-            return np.array(stored)
-        if structure_named(self.covariance_type) == "tied":
-            return np.tile(stored, (self.n_components, 1, 1))
-        return np.asarray(stored.reshape(len(stored), -1, 1) * np.eye(np.shape(self.means_)[1]))
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        super()._read_priors(prior, data)
+        states, columns, form = self._sizes(data)
+        prior.take("floor", "min_covar")
+        prior.take("mean_rows", "means_weight", states)
+        means = prior.read("means_prior", states, columns, least=-np.inf)
+        if "mean_rows" in prior.terms:
+            prior.add("mean", "means_prior", np.zeros(()) if means is None else means)
+        self._read_scatter(prior, "covars_prior", data)
+        if (weight := prior.read("covars_weight", states)) is not None:
+            used = 1 if form in ("diag", "spherical") else columns
+            prior.add("scatter_rows", "covars_weight", np.maximum(weight - used, 0))
 
-    def _from_view(self, name: str, view: Array) -> Array:
-        is_scalar = structure_named(self.covariance_type) == "spherical" and view.size == len(view)
-        return view.flatten() if is_scalar else view.copy()
 
-
-class GMMHMM(_GaussianPeer):
+class GMMHMM(GaussianPeer):
     """An `HMM` whose states each emit a mixture of `n_mix` Gaussians, as in hmmlearn.
 
     The parameters are as in `GaussianHMM`. A "tied" fit has one covariance for all the components
@@ -341,13 +385,59 @@ class GMMHMM(_GaussianPeer):
         implementation: str | None = None,
         *,
         n_init: int | None = None,
-        prior: bool = True,
+        prior: Prior = True,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        super()._read_priors(prior, data)
+        (states, columns, form), each = self._sizes(data), self._components()
+
+        def read(option: str, *rest: int, least: float = 0.0) -> Array | None:
+            """The two axes of the states and their components become one."""
+            values = prior.read(option, states, each, *rest, least=least)
+            if values is None or values.ndim <= len(rest):
+                return values
+            return np.broadcast_to(values, (states, each, *rest)).reshape(-1, *rest)
+
+        prior.take("floor", "min_covar")
+        if each > 1:
+            self._read_dirichlet(prior, "component_counts", "weights_prior", states, each)
+        prior.add("mean_rows", "means_weight", read("means_weight"))
+        means = read("means_prior", columns, least=-np.inf)
+        if "mean_rows" in prior.terms:
+            prior.add("mean", "means_prior", np.zeros(()) if means is None else means)
+        if np.array_equal(self.covars_prior, 0) and self.covars_weight is None:
+            return
+        if form in ("diag", "spherical"):
+            # Here `covars_prior` is the shape of an inverse gamma, and `covars_weight` its scale.
+            rest, shared = ((columns,), 1) if form == "diag" else ((), columns)
+            if (shapes := read("covars_prior", *rest, least=-1 - shared / 2)) is not None:
+                if rest and shapes.ndim and (shapes != shapes[..., :1]).any():
+                    raise ValueError("covars_prior must be the same in every column")
+                shapes = shapes[..., 0] if rest and shapes.ndim else shapes
+                prior.add("scatter_rows", "covars_prior", 1 + 2 * (shapes + 1) / shared)
+            if (scales := read("covars_weight", *rest)) is not None:
+                scales = scales if rest else scales[..., None]
+                prior.add("squares", "covars_weight", 2 * scales / shared)
+        elif form == "tied":
+            # hmmlearn has a covariance for each state, and their priors add up to that of estep's.
+            scatter = prior.read("covars_prior", states, columns, columns, least=-np.inf)
+            if scatter is not None:
+                total = np.broadcast_to(scatter, (states, columns, columns)).sum(axis=0)
+                prior.add("scatter", "covars_prior", total)
+            extra = each + columns + 1
+            if (weight := prior.read("covars_weight", states, least=-extra)) is not None:
+                prior.add("scatter_rows", "covars_weight", states * (weight + extra).mean())
+        else:
+            scatter = read("covars_prior", columns, columns, least=-np.inf)
+            prior.add("scatter", "covars_prior", scatter)
+            if (weight := read("covars_weight", least=-columns - 2)) is not None:
+                prior.add("scatter_rows", "covars_weight", weight + columns + 2)
 
     def _components(self) -> int:
         return whole("n_mix", self.n_mix, 1)
@@ -382,7 +472,7 @@ class GMMHMM(_GaussianPeer):
         return np.array(view[0]) if is_shared else view[:, None].repeat(self.n_mix, axis=1)
 
 
-class CategoricalHMM(_Peer):
+class CategoricalHMM(Peer):
     """An `HMM` of one column of the codes 0, 1, .., as in hmmlearn. For text, use `HMM`.
 
     `n_features` is the number of codes; by default, up to the largest in X. The other parameters
@@ -416,13 +506,18 @@ class CategoricalHMM(_Peer):
         init_params: str = "ste",
         implementation: str | None = None,
         n_init: int | None = None,
-        prior: bool = True,
+        prior: Prior = True,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        super()._read_priors(prior, data)
+        shape = self._form().states, len(data.layout.symbols_of(0))
+        self._read_dirichlet(prior, "symbol_counts", "emissionprob_prior", *shape)
 
     def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         if len(columns) != 1:
@@ -438,7 +533,7 @@ class CategoricalHMM(_Peer):
         return [[str(code) for code in range(count)]]
 
 
-class PoissonHMM(_Peer):
+class PoissonHMM(Peer):
     """An `HMM` of counts, as in hmmlearn. The parameters are as in `GaussianHMM`.
 
     Examples
@@ -469,10 +564,79 @@ class PoissonHMM(_Peer):
         implementation: str | None = None,
         *,
         n_init: int | None = None,
-        prior: bool = True,
+        prior: Prior = True,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        super()._read_priors(prior, data)
+        shape = self._form().states, len(data.layout.features)
+        prior.take("rate_counts", "lambdas_prior", *shape)
+        prior.take("rate_rows", "lambdas_weight", *shape)
+
+
+class MultinomialHMM(Peer):
+    """An `HMM` whose rows share a total among the columns, as in hmmlearn.
+
+    The likelihood takes each row's total from X, so `n_trials` only sets that of the samples of a
+    model that has not been fitted. The other parameters are as in `GaussianHMM`.
+
+    Examples
+    --------
+    >>> X = np.array([[5, 0], [4, 1], [5, 0], [1, 4], [0, 5], [1, 4]])
+    >>> MultinomialHMM(2).fit(X).predict(X).tolist()
+    [1, 1, 1, 0, 0, 0]
+    """
+
+    family = "multinomial"
+    _letters = CategoricalHMM._letters
+    emissionprob_ = _alias("probabilities")
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        n_trials: Any = None,
+        startprob_prior: Any = None,
+        transmat_prior: Any = None,
+        algorithm: str = "viterbi",
+        random_state: RandomState = None,
+        n_iter: int = 1000,
+        tol: float | None = None,
+        verbose: int = False,
+        params: str = "ste",
+        init_params: str = "ste",
+        implementation: str | None = None,
+        *,
+        n_init: int | None = None,
+        prior: Prior = True,
+        accelerate: bool = True,
+        search: bool | str = True,
+        temperature: float = 1.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _attributes(self) -> Values:
+        """Until a fit gives each state its mean total, `n_trials` does."""
+        fields = super()._attributes()
+        if "probabilities" not in fields or "totals" in fields:
+            return fields
+        trials = 1 if self.n_trials is None else amount("n_trials", np.mean(self.n_trials))
+        return fields | {"totals": np.full(self._form().states, trials)}
+
+    def _start(self) -> Fitted | Values:
+        start = super()._start()
+        if isinstance(start, dict) and "probabilities" not in start:
+            start.pop("totals", None)
+        return start
+
+    def _sample(
+        self, fitted: Fitted, n_samples: int, random_state: RandomState, future: Any
+    ) -> tuple[Any, Any]:
+        if self.n_trials is None and not hasattr(self, "totals_"):
+            raise ValueError("n_trials must be set, to give the total of each row")
+        return super()._sample(fitted, n_samples, random_state, future)

@@ -9,7 +9,7 @@ from . import _checks, _core
 from ._checks import RowScores
 from ._estimator import Estimator, Path
 from ._layout import FamilyChoice, Key
-from ._options import RandomState
+from ._options import Prior, RandomState
 from ._results import Output
 from ._roles import Grouping, Roles
 from ._table import smoothed
@@ -62,8 +62,14 @@ class Mixture(Estimator):
         The number of starts. By default the search decides.
     random_state : int, RandomState or Generator, optional
         The seed. None is 0 for a fit, as in the command, and NumPy's global state for samples.
-    prior, accelerate : bool
-        Whether to use the weak prior, and to extrapolate the updates.
+    prior : bool, str or dict
+        True is the weak prior, and False maximum likelihood. "auto" chooses strengths on held-out
+        rows. Terms of your own are a text, such as "ridge=0.1,shrink=5,counts=1", or a dict.
+    variational : bool
+        Whether to fit a posterior by variational Bayes, which empties the components that are not
+        needed. The attributes are then its means, and `trace_` is the evidence lower bound.
+    accelerate : bool
+        Whether to extrapolate the updates.
     search : bool or "thorough"
         True improves the best start by moves while they gain anything that matters, "thorough"
         goes on for the last nat, and False runs starts only.
@@ -120,7 +126,8 @@ class Mixture(Estimator):
         tol: float = 1e-8,
         n_init: int | None = None,
         random_state: RandomState = None,
-        prior: bool = True,
+        prior: Prior = True,
+        variational: bool = False,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,

@@ -1,8 +1,8 @@
 """The options of EM, checked."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ OPTION_NAMES = {
     "label": "labels",
 }
 RandomState = int | np.random.RandomState | np.random.Generator | None
+Prior = bool | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,19 @@ class Options:
     restarts: int | None
     seed: int
     temperature: float
-    prior: bool
+    #: A word, or the name and the values of each hyperparameter.
+    prior: str | list[tuple[str, Any]]
+    variational: bool
     accelerate: bool
     search: bool
     thorough: bool
     threads: int
     on_progress: Callable[..., None] | None
+
+    def for_draft(self, iterations: int) -> "Options":
+        """The options of a short fit that only prepares a start."""
+        weak = replace(self, prior="weak", variational=False)
+        return replace(weak, iterations=iterations, restarts=1, search=False)
 
 
 def whole(name: str, value: Any, least: int) -> int:

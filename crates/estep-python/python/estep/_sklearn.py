@@ -13,7 +13,8 @@ from ._fields import Values
 from ._fitted import Fitted
 from ._layout import Layout
 from ._mixture import Mixture
-from ._options import Options, RandomState, amount
+from ._options import Options, Prior, RandomState
+from ._priors import PeerPrior
 from ._registry import structure_named
 from ._roles import Roles
 from ._views import WithViews
@@ -27,8 +28,8 @@ class GaussianMixture(WithViews, Mixture):
     `fixed` names any of "weights", "means" and "covariances" whose `*_init` is to be held.
 
     `reg_covar=0` asks for plain EM, with no prior and no acceleration, which gives scikit-learn's
-    numbers. Any other `reg_covar`, `init_params` and `verbose_interval` give a warning instead of
-    an effect.
+    numbers. Any other `reg_covar` is added to each variance. `init_params` and `verbose_interval`
+    give a warning instead of an effect.
 
     Examples
     --------
@@ -62,13 +63,16 @@ class GaussianMixture(WithViews, Mixture):
         verbose: int = 0,
         verbose_interval: int | None = None,
         fixed: Sequence[str] = (),
-        prior: bool = True,
+        prior: Prior = True,
         accelerate: bool = True,
         search: bool | str = True,
         temperature: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
+        prior.take("ridge", "reg_covar")
 
     def _options(self, data: Dataset) -> Options:
         options = super()._options(data)
@@ -77,15 +81,14 @@ class GaussianMixture(WithViews, Mixture):
                 f"Expected n_samples >= n_components, but n_samples = {data.rows} "
                 f"and n_components = {self.n_components}"
             )
-        is_plain = self.reg_covar is not None and amount("reg_covar", self.reg_covar) == 0
+        is_plain = self.reg_covar == 0 and options.prior in ("weak", "none")
         for name, instead in [
-            ("reg_covar", "a weak prior in the units of the data keeps covariances regular"),
             ("init_params", "the search draws starts of several kinds"),
             ("verbose_interval", "progress is shown by time"),
         ]:
             if getattr(self, name):
                 warn(f"{name} has no effect: {instead}", UnusedOptionWarning)
-        return replace(options, prior=False, accelerate=False) if is_plain else options
+        return replace(options, prior="none", accelerate=False) if is_plain else options
 
     def _start(self) -> Fitted | Values:
         if start := super()._start():

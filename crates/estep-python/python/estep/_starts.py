@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def held(model: _core.Model, fixed: Sequence[str], covariance: str) -> _core.Model:
     """The model with these fields fixed and this covariance structure. An optional field that is
     absent is zero, and needs no fixing."""
-    if not fixed and not model.fixed and model.covariance in (None, covariance):
+    if not (fixed or model.fixed or model.posteriors) and model.covariance in (None, covariance):
         return model
     specs = fields_of(model.kind).values()
     absent = {spec.name for spec in specs if spec.is_optional}
@@ -53,7 +53,7 @@ def fit_from_values(
     names = {field.name for field in fields}
     if loose := [name for name in fixed if name.partition(".")[0] not in names]:
         raise ValueError(f"{loose[0]} is to be held, so its values must be given")
-    brief = replace(options, iterations=0, restarts=1, search=False, prior=True, accelerate=False)
+    brief = replace(options.for_draft(0), accelerate=False)
     draft = data.fit(shape, brief)["model"]
     groups = groups or draft.groups
     drafted = {name for name, *_ in draft.fields()}

@@ -11,6 +11,7 @@ from ._data import Dataset
 from ._fields import Values, values_of
 from ._fitted import Fitted
 from ._options import Options
+from ._table import call
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,7 +43,8 @@ class StandardErrors(Mapping[str, Any]):
 class Intervals:
     """The `lower` and `upper` ends of intervals, and the `deviations` of the estimates, by field.
 
-    An entry that is fixed or not identified is NaN. `n_draws` counts the draws that were fitted.
+    An entry that is fixed or not identified is NaN. `n_draws` counts the draws that were fitted,
+    and is 0 for credible intervals.
     """
 
     lower: Values
@@ -64,7 +66,15 @@ def standard_errors(fitted: Fitted, data: Dataset, options: Options) -> Standard
 def intervals(
     fitted: Fitted, data: Dataset, options: Options, draws: int, level: float
 ) -> Intervals:
-    arrays, count, text = data.run(_core.intervals, (fitted.model, draws, level), options)
+    found = data.run(_core.intervals, (fitted.model, draws, level), options)
+    return _intervals(fitted, level, *found)
+
+
+def credible_intervals(fitted: Fitted, level: float) -> Intervals:
+    return _intervals(fitted, level, *call(_core.credible_intervals, fitted.model, level))
+
+
+def _intervals(fitted: Fitted, level: float, arrays: list[Any], count: int, text: str) -> Intervals:
     lower, upper, deviations = (_shaped(fitted, flat, np.nan) for flat in arrays)
     return Intervals(lower, upper, deviations, level, count, text)
 

@@ -6,8 +6,8 @@ use std::fmt::Debug;
 use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
-    Assessment, Block, ColumnType, Coordinates, Cost, Data, Moments, Parameters, Prior, Random,
-    Result, StateLaw, Strip,
+    Assessment, Block, ColumnType, Coordinates, Cost, Data, Moments, Parameters, Prior, PriorUses,
+    Random, Result, StateLaw, Strip,
 };
 
 use super::{AnyFamily, AnyStatistics, Erasable};
@@ -43,6 +43,7 @@ macro_rules! unchanged_methods {
             sample(state: usize, random: &mut Random, row: &mut [f64]);
             moments(state: usize) -> Moments;
             law(state: usize, inputs: &[f64]) -> Box<dyn StateLaw + '_>;
+            prior_uses(uses: &mut PriorUses);
             log_prior(prior: &Prior) -> f64;
             coordinates(out: &mut Coordinates);
             cost() -> Cost;

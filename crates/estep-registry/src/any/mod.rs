@@ -14,7 +14,7 @@ use estep_family::faer::MatRef;
 use estep_family::parts::Packed;
 use estep_family::{
     Assessment, Block, ColumnType, Coordinates, Cost, Data, Described, Family, Holds, Moments,
-    Parameters, Prior, Random, Result, StateLaw, Strip,
+    Parameters, Prior, PriorUses, Random, Result, StateLaw, Strip,
 };
 pub use statistics::{AnyStatistics, Portable};
 #[cfg(feature = "serde")]

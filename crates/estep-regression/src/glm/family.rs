@@ -5,7 +5,7 @@ use estep_family::parts::{Count, LARGEST, NO_WEIGHT, Packed, Point, check_count,
 use estep_family::rand::RngExt;
 use estep_family::{
     Assessment, Block, ColumnType, Coordinates, Cost, Data, Error, Family, Laws, Moments, Prior,
-    Random, Result, StateLaw, Strip,
+    PriorUses, Random, Result, StateLaw, Strip,
 };
 
 use super::update::{GlmStatistics, Rows};
@@ -119,6 +119,10 @@ impl Family for Glm {
         out.extend(
             self.shapes.iter().enumerate().map(|(index, shape)| sums.totals(index)[2] / shape),
         );
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        uses.has_no_posterior("regressions");
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

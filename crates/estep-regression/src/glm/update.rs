@@ -96,7 +96,7 @@ impl Glm {
         match self.response {
             Response::Bernoulli => (0.5, 2.0 * prior.pseudo_count()),
             Response::Poisson | Response::NegativeBinomial => {
-                ColumnPrior { prior, column }.pseudo_row()
+                ColumnPrior { prior, state: 0, column }.pseudo_row()
             }
         }
     }

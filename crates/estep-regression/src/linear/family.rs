@@ -5,7 +5,7 @@ use estep_family::faer::{Mat, MatRef};
 use estep_family::parts::{Packed, conditioned};
 use estep_family::{
     Assessment, Autoregression, Block, Coordinates, Cost, Data, Family, Laws, LentLaws, Merge,
-    Moments, Prior, Random, Result, StateLaw, Strip,
+    Moments, Prior, PriorUses, Random, Result, StateLaw, Strip,
 };
 use estep_gaussian::GaussianStatistics;
 use estep_gaussian::parts::ShiftedLaw;
@@ -190,6 +190,11 @@ impl<F: LinearNoise> Family for Linear<F> {
         self.predictors.list(self.input_columns(), &derivative, out);
         out.extend(self.levels.values.iter().map(|_| f64::NAN));
         out.extend(&noise[self.predictors.len()..]);
+    }
+
+    fn prior_uses(&self, uses: &mut PriorUses) {
+        self.noise.normal().covariance_uses(uses);
+        uses.has_other_means("regressions");
     }
 
     fn log_prior(&self, prior: &Prior) -> f64 {

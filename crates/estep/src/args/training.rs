@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{ArgAction, Args};
 use estep_io::{Cells, Options};
 use estep_model::{
-    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Needs, Schema, Search, Spec,
+    ColumnType, Covariance, Em, Emission, FAMILIES, Kind, Needs, PriorChoice, Schema, Search, Spec,
     text::aligned,
 };
 
@@ -68,9 +68,12 @@ pub(crate) struct EmArgs {
     /// The same seed gives the same fit
     #[arg(long, default_value_t = 0, value_name = "S")]
     pub(crate) seed: u64,
-    /// none is plain maximum likelihood
-    #[arg(long, default_value = "weak", action = ArgAction::Set, value_parser = choice([("weak", true), ("none", false)]))]
-    prior: bool,
+    /// weak, none (plain maximum likelihood), auto (chosen on held-out rows), or terms such as ridge=X,shrink=ROWS,counts=X,sticky=X
+    #[arg(long, default_value = "weak")]
+    prior: PriorChoice,
+    /// Keep a posterior over the parameters, and empty the states that are not needed
+    #[arg(long)]
+    variational: bool,
     /// none is textbook EM
     #[arg(long, default_value = "anderson", action = ArgAction::Set, value_parser = choice([("anderson", true), ("none", false)]))]
     accelerate: bool,
@@ -170,7 +173,11 @@ impl TrainingArgs {
 impl EmArgs {
     pub(crate) fn em(&self) -> Em {
         let mut em = Em::default().seed(self.seed).temperature(self.temperature);
-        em = em.prior(self.prior).accelerate(self.accelerate).search(self.search);
+        em = em
+            .prior(self.prior.clone())
+            .variational(self.variational)
+            .accelerate(self.accelerate)
+            .search(self.search);
         em = self.iters.into_iter().fold(em, Em::iterations);
         em = self.tol.into_iter().fold(em, Em::tolerance);
         self.restarts.map(NonZeroUsize::get).into_iter().fold(em, Em::restarts)

@@ -123,7 +123,7 @@ pub(super) fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     let (common, path) = (&args.training, file.name());
     let (kind, in_file) = (file.kind(), |error| FileError::about(path, error));
     ensure!(kind == common.kind, "{path}: field \"model\": it is {kind}, not {}", common.kind);
-    let parameters = file.model::<AnyModel>()?.to_parameters();
+    let parameters = file.model::<AnyModel>()?.to_parameters().without_posterior();
     let mut spec = Spec::of(&parameters).map_err(in_file)?;
     for (option, given, found) in [
         ("-k", args.k.map(NonZeroUsize::get), spec.states),

@@ -106,7 +106,9 @@ impl<'a> Training<'a> {
         progress::finish();
 
         let saved = if selection.is_none() || self.saves_model() {
-            let file = precision.added_to(ModelFile::new(&fit.model, &self.schema)?);
+            let file = precision.added_to(
+                ModelFile::new(&fit.model, &self.schema)?.with_prior(&fit.hyperparameters),
+            );
             self.model_output.write(&file.to_json(Some(FitRecord::new(fit, seconds))))
         } else {
             Ok(())

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use estep_model::{Covariance, Field, Kind, ModelFile};
+use estep_model::{AnyModel, Covariance, Field, Kind, ModelFile};
 use serde_json::Value;
 
 use crate::{Folder, SAVED, assert_close, numbers};
@@ -61,7 +61,9 @@ fn format_3_keeps_its_meaning_and_its_bits() {
     let folder = Folder::new();
     saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
     folder.write("bare.csv", folder.read("shops.csv").split_once('\n').unwrap().1);
-    for (name, text) in saved(3).filter(|(name, _)| is_of_one_model(name)) {
+    for (name, text) in
+        saved(3).filter(|(name, _)| is_of_one_model(name) && !name.starts_with("prior"))
+    {
         let data = match &name {
             _ if name.starts_with("beta") => "shares.csv",
             _ if name.contains("positions") => "bare.csv",
@@ -71,6 +73,25 @@ fn format_3_keeps_its_meaning_and_its_bits() {
         };
         assert_keeps_its_meaning_and_its_bits(&folder, &name, data);
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["format"], 3);
+    }
+}
+
+#[test]
+fn a_prior_and_a_posterior_keep_their_meaning_and_their_bits() {
+    let folder = Folder::new();
+    saved(3).for_each(|(name, text)| _ = folder.write(&name, &text));
+    let files = Vec::from_iter(saved(3).filter(|(name, _)| name.starts_with("prior")));
+    assert_eq!(files.len(), 3);
+    for (name, text) in files {
+        let saved: Value = serde_json::from_str(&text).unwrap();
+        let score = folder.json(&format!("score {name} shops.csv --json"));
+        let [found, expected] =
+            [&score, &saved["fit"]].map(|record| numbers(&record["log_likelihood"]));
+        assert_close(&found, &expected, 1e-9);
+        let read = ModelFile::parse(&name, text.as_bytes()).unwrap();
+        let again = ModelFile::new(&read.model::<AnyModel>().unwrap(), read.schema()).unwrap();
+        let again = serde_json::from_str(&again.with_prior(read.prior()).to_json(None)).unwrap();
+        assert_eq!(contents(again), contents(saved), "{name}");
     }
 }
 

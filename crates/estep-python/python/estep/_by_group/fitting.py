@@ -12,12 +12,13 @@ from .. import _core
 from .._data import Dataset
 from .._estimator import Estimator
 from .._fitted import Fitted
-from .._hmmlearn import CategoricalHMM, _Peer
+from .._hmmlearn import CategoricalHMM, Peer
 from .._layout import Key
 from .._options import Options, Progress
 from .._roles import Roles
 from .._table import explain
 from .._threads import threads
+from .._variational import BayesianGaussianMixture
 from .._warnings import collected
 from .panel import Groups, Panel, separate, take
 
@@ -43,7 +44,7 @@ class Fitting:
         #: The goal and the options, if they are the same for all groups.
         self.search: tuple[_Goal, Options] | None = None
         if not (start or estimator._held() or _depends_on_rows(estimator)):
-            any_rows = cast(Dataset, SimpleNamespace(rows=sys.maxsize))
+            any_rows = cast(Dataset, SimpleNamespace(rows=sys.maxsize, layout=self.plan.layout))
             self.search = estimator._goal(self.plan.layout), estimator._options(any_rows)
 
     def fit(self, rest: Any, panel: Panel, n_jobs: int | None) -> list[Outcome]:
@@ -94,6 +95,7 @@ class Fitting:
 
 
 def _depends_on_rows(estimator: Estimator) -> bool:
-    """hmmlearn's `tol` is a total over the rows, and its symbols run up to the largest code."""
-    has_total = isinstance(estimator, _Peer) and estimator.tol is not None
-    return has_total or isinstance(estimator, CategoricalHMM)
+    """hmmlearn's `tol` is a total over the rows, and its symbols run up to the largest code.
+    scikit-learn's default priors come from the rows too."""
+    has_total = isinstance(estimator, Peer) and estimator.tol is not None
+    return has_total or isinstance(estimator, CategoricalHMM | BayesianGaussianMixture)

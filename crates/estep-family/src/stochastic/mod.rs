@@ -1,10 +1,15 @@
 //! Rows of probabilities: mixture weights, transitions and discrete emissions all are such.
 
+mod update;
+
+use std::borrow::Cow;
 use std::sync::OnceLock;
+
+use estep_em::Posterior;
 
 use crate::faer::MatRef;
 use crate::rand::RngExt;
-use crate::{Coordinates, Error, Field, FieldSpec, Prior, Random, Result};
+use crate::{Coordinates, Error, Field, FieldSpec, Random, Result};
 
 /// A total weight up to this counts as 0, since dividing by it could overflow.
 pub const NO_WEIGHT: f64 = 1e-200;
@@ -20,6 +25,7 @@ pub struct Stochastic {
     fixed: bool,
     /// The number of structural zeros, which do not count as parameters.
     held_zeros: usize,
+    posterior: Option<Posterior>,
 }
 
 impl PartialEq for Stochastic {
@@ -73,7 +79,15 @@ impl Stochastic {
     pub fn from_values(outcomes: usize, values: Vec<f64>, fixed: bool) -> Self {
         let mut logs = values.clone();
         estep_logspace::ln(&mut logs);
-        Self { outcomes, values, logs, cumulative: OnceLock::new(), fixed, held_zeros: 0 }
+        Self {
+            outcomes,
+            values,
+            logs,
+            cumulative: OnceLock::new(),
+            fixed,
+            held_zeros: 0,
+            posterior: None,
+        }
     }
 
     /// The same matrix, which updates leave alone if it is `fixed`.
@@ -82,15 +96,20 @@ impl Stochastic {
         Self { fixed, ..self }
     }
 
-    /// This matrix, with the fixed flag and the number of structural zeros copied from `field`.
+    /// This matrix, with the fixed flag, the number of structural zeros and any posterior copied from
+    /// `field`.
     #[must_use]
     pub fn held_like(self, field: &Field) -> Self {
         Self { fixed: field.fixed, held_zeros: field.held_zeros(), ..self }
+            .with_posterior(field.posterior.clone())
     }
 
     /// The inverse of [`Self::held_like`], for a `field` that has these probabilities.
     pub(crate) fn mark(&self, field: Field) -> Field {
-        field.fixed_if(self.fixed).with_held_zeros(self.held_zeros)
+        field
+            .fixed_if(self.fixed)
+            .with_held_zeros(self.held_zeros)
+            .with_posterior(self.posterior.clone())
     }
 
     /// Whether updates leave it alone.
@@ -110,10 +129,21 @@ impl Stochastic {
         &self.values
     }
 
-    /// Their logarithms.
+    /// Their logarithms, or in a variational E-step their expected logarithms.
     #[inline]
     pub fn logs(&self) -> &[f64] {
         &self.logs
+    }
+
+    /// The exponentials of [`Self::logs`]. In a variational E-step, a row of them sums to less than 1.
+    pub fn weights(&self) -> Cow<'_, [f64]> {
+        match self.posterior.as_ref().is_some_and(|posterior| posterior.is_averaged) {
+            // Only a structural zero may be 0.
+            true => (self.logs.iter().zip(&self.values))
+                .map(|(log, p)| log.exp().max(p.min(1e-290)))
+                .collect(),
+            false => Cow::Borrowed(&self.values),
+        }
     }
 
     /// The probabilities of one row.
@@ -133,23 +163,6 @@ impl Stochastic {
         if self.fixed { 0 } else { self.values.len() - rows - self.held_zeros }
     }
 
-    /// The M-step, pᵢⱼ ∝ countᵢⱼ + α, where α is the prior's pseudo-count, or 0 with no prior. Zeros stay
-    /// zero, and a row with no counts stays as it is.
-    #[must_use]
-    pub fn update(&self, count: impl Fn(usize, usize) -> f64, prior: Option<&Prior>) -> Self {
-        if self.fixed {
-            return self.clone();
-        }
-        let pseudo_count = prior.map_or(0.0, Prior::pseudo_count);
-        let mut values = self.values.clone();
-        // A known length makes the many short rows of a Bernoulli family several times faster.
-        match self.outcomes {
-            2 => update_rows(&mut values, &self.values, 2, count, pseudo_count),
-            outcomes => update_rows(&mut values, &self.values, outcomes, count, pseudo_count),
-        }
-        self.with_values(values)
-    }
-
     /// Appends the derivative of Σ count ln p in each entry, which is 0 at a structural zero.
     pub fn gradient(&self, count: impl Fn(usize, usize) -> f64, out: &mut Vec<f64>) {
         let derivative = |(at, &p): (usize, &f64)| {
@@ -158,17 +171,12 @@ impl Stochastic {
         out.extend(self.values.iter().enumerate().map(derivative));
     }
 
-    /// The Dirichlet log prior up to a constant: the pseudo-count α times Σ ln p, over the entries that are
-    /// not structural zeros.
-    pub fn log_prior(&self, prior: &Prior) -> f64 {
-        prior.pseudo_count() * self.logs.iter().filter(|log| log.is_finite()).sum::<f64>()
-    }
-
     /// Appends √p for each entry, as the coordinates for acceleration. The square root stabilises the
     /// sampling variance, and an extrapolation past 0 still gives a valid p.
     pub fn coordinates(&self, out: &mut Coordinates) {
         if !self.fixed {
             out.extend(self.values.iter().map(|p| p.sqrt()), 0.5);
+            self.posterior.iter().for_each(|posterior| posterior.coordinates(out));
         }
     }
 
@@ -181,14 +189,19 @@ impl Stochastic {
         // The lower bound keeps an extrapolation from creating a structural zero.
         let squares: Vec<f64> =
             roots.take(self.values.len()).map(|root| (root * root).clamp(1e-290, 1e100)).collect();
-        self.update(|i, j| squares[i * self.outcomes + j], None)
+        let posterior = self.posterior.as_ref().map(|old| old.with_coordinates(roots, 0.0));
+        self.update(|i, j| squares[i * self.outcomes + j], None).with_posterior(posterior)
     }
 
     /// The matrix whose entry (i, j) is this one's entry `source(i, j)`.
     #[must_use]
     pub fn rearranged(&self, source: impl Fn(usize, usize) -> (usize, usize)) -> Self {
         let cells = (0..self.values.len()).map(|at| source(at / self.outcomes, at % self.outcomes));
-        self.with_values(cells.map(|(i, j)| self.row(i)[j]).collect())
+        let posterior = self.posterior.as_ref().map(|old| match old.sticks {
+            Some(_) => old.rearranged(|state| source(0, state).1),
+            None => old.rearranged(|row| source(row, 0).0),
+        });
+        self.with_values(cells.map(|(i, j)| self.row(i)[j]).collect()).with_posterior(posterior)
     }
 
     fn with_values(&self, values: Vec<f64>) -> Self {
@@ -222,33 +235,6 @@ impl Stochastic {
             }
         }
         chosen
-    }
-}
-
-#[inline(always)]
-fn update_rows(
-    values: &mut [f64],
-    old: &[f64],
-    outcomes: usize,
-    count: impl Fn(usize, usize) -> f64,
-    pseudo_count: f64,
-) {
-    let rows = values.chunks_exact_mut(outcomes).zip(old.chunks_exact(outcomes));
-    for (i, (row, old)) in rows.enumerate() {
-        let (mut seen, mut total) = (0.0, 0.0);
-        for (j, p) in row.iter_mut().enumerate() {
-            // Masks rather than branches: in a wide table the zeros fall at random.
-            let mask = u64::from(*p > 0.0).wrapping_neg();
-            let unless_zero = |x: f64| f64::from_bits(x.to_bits() & mask);
-            let count = unless_zero(count(i, j));
-            *p = count + unless_zero(pseudo_count);
-            (seen, total) = (seen + count, total + *p);
-        }
-        if seen > NO_WEIGHT {
-            row.iter_mut().for_each(|p| *p /= total);
-        } else {
-            row.copy_from_slice(old);
-        }
     }
 }
 
