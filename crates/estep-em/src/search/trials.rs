@@ -213,16 +213,24 @@ impl<'a, M: Start> Trials<'a, M> {
         Ok(gained)
     }
 
-    /// Of two runs that end within `same` nats the earlier stays, so that rounding decides nothing.
+    /// Two runs that end within `same` nats count as one optimum. The later takes the place of the earlier
+    /// only if it is clearly higher, so that rounding decides nothing.
     fn add_leader(&mut self, found: Optimum<M>, same: f64) {
-        if self.leaders.iter().all(|leader| (leader.score - found.score).abs() > same) {
-            let rank = self.leaders.partition_point(|leader| leader.score > found.score);
-            self.leaders.insert(rank, found);
-            // The best fit that uses all its states stays, since it may be preferred in the end.
-            let sound = self.leaders.iter().position(|leader| leader.wasted_states == 0);
-            if self.leaders.len() > LEADERS {
-                self.leaders.remove(if sound == Some(LEADERS) { LEADERS - 1 } else { LEADERS });
-            }
+        let is_same = |leader: &Optimum<M>| (leader.score - found.score).abs() <= same;
+        let is_outdone = |leader: &Optimum<M>| {
+            found.score > leader.score + PRECISION * self.rule.tolerance
+                && found.wasted_states <= leader.wasted_states
+        };
+        if !self.leaders.iter().filter(|leader| is_same(leader)).all(is_outdone) {
+            return;
+        }
+        self.leaders.retain(|leader| !is_same(leader));
+        let rank = self.leaders.partition_point(|leader| leader.score > found.score);
+        self.leaders.insert(rank, found);
+        // The best fit that uses all its states stays, since it may be preferred in the end.
+        let sound = self.leaders.iter().position(|leader| leader.wasted_states == 0);
+        if self.leaders.len() > LEADERS {
+            self.leaders.remove(if sound == Some(LEADERS) { LEADERS - 1 } else { LEADERS });
         }
     }
 
