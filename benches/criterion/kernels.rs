@@ -9,6 +9,7 @@ use estep_mixture::family::BLOCK;
 use estep_mixture::{Covariance, Data, Family, Model, Strip, seeded};
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
+use crate::updates::with_gaps;
 
 /// The vector functions beside the standard library's, on 4096 values.
 pub(crate) fn elementary(criterion: &mut Criterion) {
@@ -119,6 +120,11 @@ pub(crate) fn inference(criterion: &mut Criterion) {
             .bench_function(format!("{name}-viterbi"), |b| b.iter(|| model.viterbi(data).unwrap()));
         group.bench_function(format!("{name}-filter"), |b| b.iter(|| model.filter(data).unwrap()));
     }
+
+    let model = mixture(gaussian(8, 16, Covariance::Full));
+    let values = with_gaps(model.sample(20_000, &mut seeded(2)).unwrap().values, 1, 0.1);
+    let data = Data::from_rows(&values, 16).unwrap();
+    group.bench_function("gmm-fill", |bencher| bencher.iter(|| model.fill(data).unwrap()));
 
     let model = lgssm(4, 5);
     let values = model.sample(100_000, &mut seeded(2)).unwrap().values;

@@ -6,7 +6,7 @@ use estep_mixture::Covariance::{Diagonal, Full, Tied};
 use estep_mixture::faer::Mat;
 use estep_mixture::rand::RngExt;
 use estep_mixture::{
-    Bernoulli, Beta, Data, Em, Family, Gamma, Gaussian, Model, NegativeBinomial, seeded,
+    Bernoulli, Beta, Data, Em, Family, Gamma, Gaussian, Model, NegativeBinomial, VonMises, seeded,
 };
 
 use crate::models::{bernoulli, categorical, gaussian, hmm, hmm_with, lgssm, mixture, poisson};
@@ -34,7 +34,7 @@ fn update<M: Model>(
 }
 
 /// Blanks this share of the runs of `run` cells.
-fn with_gaps(mut values: Vec<f64>, run: usize, share: f64) -> Vec<f64> {
+pub(crate) fn with_gaps(mut values: Vec<f64>, run: usize, share: f64) -> Vec<f64> {
     let mut random = seeded(3);
     values
         .chunks_mut(run)
@@ -158,6 +158,13 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         ROWS,
         0.0,
     );
+    of_mixture(
+        criterion,
+        "vary/von-mises",
+        VonMises::new(means(1.0), shapes()).unwrap(),
+        ROWS,
+        0.0,
+    );
     for size in [5.0, 200.0, 1e5] {
         let family = NegativeBinomial::new(means(size), shapes()).unwrap();
         of_mixture(criterion, &format!("vary/negative-binomial-{size}"), family, ROWS, 0.0);
@@ -199,7 +206,11 @@ pub(crate) fn variations(criterion: &mut Criterion) {
         let name = format!("vary/spells-{gap}-apart");
         of_hmm(criterion, &format!("{name}-geometric"), &plain, &[ROWS]);
         of_hmm(criterion, &format!("{name}-durations"), &semi, &[ROWS]);
-        update(criterion, &format!("{name}-stuck"), &semi, &[ROWS], || vec![0.0; ROWS]);
+        // After some ordinary spells, the first state lasts to the end.
+        update(criterion, &format!("{name}-stuck"), &semi, &[ROWS], || {
+            let ordinary = semi.sample(1000, &mut seeded(2)).unwrap().values;
+            ordinary.into_iter().chain((1000..ROWS).map(|row| (row as f64).sin())).collect()
+        });
     }
     for states in [2, 8] {
         of_covariates(criterion, states, ROWS);
