@@ -23,7 +23,7 @@ const REVIEW_ROWS: usize = 8;
 /// underflows, so that the backward pass can still read it.
 const SHRUNK: f64 = 1e-113;
 
-/// The weights that one pass of a loop takes: one SIMD vector, or several.
+/// The weights that one turn of a loop takes: one SIMD vector, or several. Zeros fill up the last batch.
 type Batch = [f64; MAX_LANES];
 
 /// The age distribution of one state.
@@ -40,7 +40,7 @@ pub(super) struct Ages {
     earlier_tails: Vec<Tail>,
     /// What the weights of the row before were multiplied by.
     scale: f64,
-    /// The share that is left to the ages that were there at the last review.
+    /// The total weight of the spells that began before the last review.
     reviewed: f64,
     /// The chances that the spell ends after the latest row, H, and that it goes on.
     pub(super) ends: f64,
@@ -253,8 +253,8 @@ impl Ages {
     /// Goes back a row, by undoing [`Self::advance`].
     ///
     /// The posterior probability that a spell has ended at the latest row is `factor` × H. On the way, this
-    /// is shared among the rows where that spell may have begun. Returns the posterior of this state at that row, and the
-    /// probability that a spell of it begins there.
+    /// is shared among the rows where that spell may have begun. Returns the posterior of this state at the
+    /// latest row, and the probability that a spell of it begins there.
     #[inline(always)]
     pub(super) fn rewind<S: Simd>(
         &mut self,

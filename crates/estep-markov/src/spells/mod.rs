@@ -4,7 +4,8 @@
 //! Given the rows so far and the state k, the current spell may have begun at any recent row. The
 //! distribution of its age (`ages`) gives the mean hazard H(k), the probability that it ends after this
 //! row. The states then move as in an ordinary chain, by `Aₜ(i, j) = [i = j] (1 − H(i)) + H(i) Aᵢⱼ`
-//! (`forward`). The backward pass serves both smoothing and sampling (`backward`).
+//! (`forward`). That alone is the `filter`. The backward pass serves both smoothing and sampling
+//! (`backward`).
 //!
 //! The user sets no longest duration. An age is dropped once it cannot matter, whatever the later rows
 //! are. The law is cut at an age that hardly any spell reaches (`hazards`), and older spells go on as one

@@ -8,7 +8,8 @@
 //! ξ = W v + J ξ' + N(0, V), where J is the *smoother gain* and V the *backward noise*.
 //!
 //! [`square_root`] does this for any model. [`direct`] is the textbook arithmetic, which is over
-//! twice as fast, and is used at each step where it is seen to have kept its digits.
+//! twice as fast, and is used at each step where it is seen to have kept its digits. [`rounding`]
+//! adds a gain for any readings that are known beforehand.
 
 mod common;
 mod direct;
