@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import estep
 from estep import LGSSM, Structural
@@ -105,6 +107,11 @@ def test_a_chosen_model_is_like_any_other(tmp_path: Path) -> None:
         model.score([1.0, 2.0, 0.0])
     with pytest.raises(ValueError, match="trend: auto needs a fit from scratch"):
         Structural("auto", init={"variances": {"level": 1}}).fit(y)
+
+
+def test_a_pipeline_does_not_take_it_for_a_transformer() -> None:
+    pipeline = make_pipeline(StandardScaler(), Structural()).set_output(transform="pandas")
+    assert pipeline.fit(shop()[["sales"]])[-1].converged_
 
 
 def test_a_damped_forecast_levels_off() -> None:

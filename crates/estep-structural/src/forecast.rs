@@ -28,7 +28,9 @@ impl Structural {
         steps: usize,
         inputs: &[f64],
     ) -> Result<Forecast> {
-        self.shape().transform.moments(self.ahead(self.after(data, 0)?, steps, inputs)?)
+        self.require_data(data)?;
+        let progress = self.run(data, data.sequences().last().unwrap_or_default())?;
+        self.shape().transform.moments(self.ahead(progress, steps, inputs)?)
     }
 
     /// For each probability, the quantiles of those rows, or NaN. Those of a fitted model allow for the
@@ -40,17 +42,15 @@ impl Structural {
         inputs: &[f64],
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
-        let (centres, cautious) =
-            (self.ahead(self.after(data, 0)?, steps, inputs)?, self.cautious());
-        let spreads =
-            cautious.ahead(cautious.after(data, self.fitted.regressors())?, steps, inputs)?;
-        Ok(self.quantiles(&centres, &spreads, probabilities))
-    }
-
-    /// The filter after the last sequence.
-    fn after(&self, data: Data<'_>, regressors: usize) -> Result<Progress> {
         self.require_data(data)?;
-        self.run(data, data.sequences().last().unwrap_or_default(), regressors)
+        let rows = data.sequences().last().unwrap_or_default();
+        let ahead = |model: &Self, regressors: usize| {
+            let start = Progress::new(model, rows.start, regressors);
+            model.ahead(start.after(model, data, rows.clone())?, steps, inputs)
+        };
+        let (centres, spreads) =
+            (ahead(self, 0)?, ahead(&self.cautious(), self.fitted.regressors())?);
+        Ok(self.quantiles(&centres, &spreads, probabilities))
     }
 
     /// The model whose variances have their margins. It gives an interval its width, and is never fitted.

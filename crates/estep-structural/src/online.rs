@@ -65,7 +65,7 @@ impl Online<'_> {
         Ok(log_density + transform.log_jacobian(row[0]))
     }
 
-    /// A row of the means in [`Components`], for the latest row given those so far.
+    /// A row of the means in [`crate::Components`], for the latest row given those so far.
     pub fn means(&self) -> &[f64] {
         &self.components[0]
     }

@@ -12,19 +12,9 @@ use crate::layout::Weights;
 
 impl Structural {
     /// The filter after the rows of one sequence.
-    pub(crate) fn run(
-        &self,
-        data: Data<'_>,
-        mut rows: Range<usize>,
-        regressors: usize,
-    ) -> Result<Progress> {
+    pub(crate) fn run(&self, data: Data<'_>, rows: Range<usize>) -> Result<Progress> {
         // The log-likelihood must be the one that the E-step finds, to the last digits.
-        let mut progress =
-            Progress { hands_over: false, ..Progress::new(self, rows.start, regressors) };
-        rows.try_for_each(|row| {
-            progress.observe(self, self.transformed(data, row), data.input(row))
-        })?;
-        Ok(progress)
+        Progress { hands_over: false, ..Progress::new(self, rows.start, 0) }.after(self, data, rows)
     }
 }
 
@@ -58,6 +48,19 @@ impl Progress {
             hands_over: true,
             loadings,
         }
+    }
+
+    /// The same after these rows.
+    pub(crate) fn after(
+        mut self,
+        model: &Structural,
+        data: Data<'_>,
+        rows: Range<usize>,
+    ) -> Result<Self> {
+        for row in rows {
+            self.observe(model, model.transformed(data, row), data.input(row))?;
+        }
+        Ok(self)
     }
 
     fn move_on(&mut self, model: &Structural) {

@@ -7,14 +7,14 @@ use crate::{AnyFamily, AnyModel, Error, Forecast, Result};
 
 /// A filter that is fed one row at a time, in constant memory.
 #[derive(Clone, Debug)]
-pub struct Online<'a>(Box<Filter<'a>>);
+pub struct Online<'a>(Filter<'a>);
 
 #[derive(Clone, Debug)]
 enum Filter<'a> {
-    Mixture(estep_mixture::Online<'a, AnyFamily>),
-    Hmm(estep_hmm::Online<'a, AnyFamily>),
-    Lgssm(estep_lgssm::Online<'a>),
-    Structural(estep_structural::Online<'a>),
+    Mixture(Box<estep_mixture::Online<'a, AnyFamily>>),
+    Hmm(Box<estep_hmm::Online<'a, AnyFamily>>),
+    Lgssm(Box<estep_lgssm::Online<'a>>),
+    Structural(Box<estep_structural::Online<'a>>),
 }
 
 /// The hidden state of the latest row, given those so far.
@@ -47,30 +47,30 @@ impl Belief<'_> {
 impl AnyModel {
     /// A filter at the start of a sequence.
     pub fn online(&self) -> Online<'_> {
-        Online(Box::new(match self {
-            Self::Mixture(model) => Filter::Mixture(model.online()),
-            Self::Hmm(model) => Filter::Hmm(model.online()),
-            Self::Lgssm(model) => Filter::Lgssm(model.online()),
-            Self::Structural(model) => Filter::Structural(model.online()),
-        }))
+        Online(match self {
+            Self::Mixture(model) => Filter::Mixture(Box::new(model.online())),
+            Self::Hmm(model) => Filter::Hmm(Box::new(model.online())),
+            Self::Lgssm(model) => Filter::Lgssm(Box::new(model.online())),
+            Self::Structural(model) => Filter::Structural(Box::new(model.online())),
+        })
     }
 }
 
 impl Online<'_> {
     /// The same filter with its own copy of the model.
     pub fn into_owned(self) -> Online<'static> {
-        Online(Box::new(match *self.0 {
-            Filter::Mixture(filter) => Filter::Mixture(filter.into_owned()),
-            Filter::Hmm(filter) => Filter::Hmm(filter.into_owned()),
-            Filter::Lgssm(filter) => Filter::Lgssm(filter.into_owned()),
-            Filter::Structural(filter) => Filter::Structural(filter.into_owned()),
-        }))
+        Online(match self.0 {
+            Filter::Mixture(filter) => Filter::Mixture(Box::new(filter.into_owned())),
+            Filter::Hmm(filter) => Filter::Hmm(Box::new(filter.into_owned())),
+            Filter::Lgssm(filter) => Filter::Lgssm(Box::new(filter.into_owned())),
+            Filter::Structural(filter) => Filter::Structural(Box::new(filter.into_owned())),
+        })
     }
 
     /// Takes in the next row, with any inputs and any known state, and returns its log-density
     /// given the rows before.
     pub fn observe(&mut self, row: &[f64], inputs: &[f64], label: Option<usize>) -> Result<f64> {
-        match &mut *self.0 {
+        match &mut self.0 {
             Filter::Mixture(filter) => filter.observe_with_inputs(row, inputs, label),
             Filter::Hmm(filter) => filter.observe_with_inputs(row, inputs, label),
             Filter::Lgssm(_) | Filter::Structural(_) if label.is_some() => {
@@ -83,7 +83,7 @@ impl Online<'_> {
 
     /// The state of the latest row. Before the first, the initial distribution.
     pub fn belief(&self) -> Belief<'_> {
-        match &*self.0 {
+        match &self.0 {
             Filter::Mixture(filter) => Belief::Discrete(filter.belief()),
             Filter::Hmm(filter) => Belief::Discrete(filter.belief()),
             Filter::Lgssm(filter) => Belief::Gaussian(filter.mean(), filter.covariance()),
@@ -93,7 +93,7 @@ impl Online<'_> {
 
     /// The next `steps` rows, given those so far and any `inputs`, row after row.
     pub fn forecast(&self, steps: usize, inputs: &[f64]) -> Result<Forecast> {
-        Ok(match &*self.0 {
+        Ok(match &self.0 {
             Filter::Mixture(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Hmm(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
             Filter::Lgssm(filter) => filter.forecast_with_inputs(steps, inputs)?.into(),
@@ -109,7 +109,7 @@ impl Online<'_> {
         probabilities: &[f64],
     ) -> Result<Vec<Mat<f64>>> {
         require_probabilities(probabilities)?;
-        match &*self.0 {
+        match &self.0 {
             Filter::Mixture(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
             Filter::Hmm(filter) => filter.forecast_quantiles(steps, inputs, probabilities),
             Filter::Structural(filter) => filter.forecast_quantiles(steps, inputs, probabilities),

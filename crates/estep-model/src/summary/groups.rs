@@ -80,7 +80,8 @@ impl ByGroup {
                 let values = field.values.iter().take(MOST_PARAMETERS + 1).enumerate();
                 Vec::from_iter(values.map(|(at, &x)| (entry_name(field, at, symbols.as_ref()), x)))
             };
-            Vec::from_iter(fields.iter().flat_map(of_field))
+            let estimates = fields.iter().filter(|field| field.spec.domain != crate::Domain::Shape);
+            Vec::from_iter(estimates.flat_map(of_field))
         };
         let shown = self.models().take(MOST_GROUPS).map(|(name, fitted)| (name, entries(fitted)));
         let (shown, mut header) = (Vec::from_iter(shown), vec![by.to_owned()]);

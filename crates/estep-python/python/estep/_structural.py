@@ -182,6 +182,10 @@ class Structural(StateSpaceModel):
         fields, groups = fields_from(values, self._form())
         return call(_core.Model, self._kind(), fields, groups, layout.core_names(), 1)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Changes nothing. A pipeline calls it, since it takes `transform` for a method."""
+        return self
+
     def _fitted_shape(self) -> "_Parts":
         shape = self._current().model.shape
         assert shape is not None

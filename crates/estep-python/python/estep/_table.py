@@ -68,9 +68,13 @@ class Table:
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         parts = {name: getattr(self, name) for name in ("values", "inputs", "weights", "labels")}
-        return replace(
-            self, **{name: array[rows] for name, array in parts.items() if array is not None}
-        )
+        # On narrow arrays, `take` is several times quicker than an index.
+        taken: dict[str, Any] = {
+            name: array.take(rows, axis=0) if isinstance(array, np.ndarray) else array[rows]
+            for name, array in parts.items()
+            if array is not None
+        }
+        return replace(self, **taken)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}

@@ -13,6 +13,9 @@ const TRENDS: [Trend; 4] = [Trend::Level, Trend::Steady, Trend::Linear, Trend::D
 /// The prior log-odds against a slope that changes, and again against growth that compounds. Either
 /// often predicts the next row a little better, and then strays far in the rows after it.
 const BOLD: f64 = 10.0;
+/// The logarithm is not chosen if even its best predictions have a greater variance. The mean of the
+/// data would then rest on the far tail of a normal, and a few values near 0 could inflate it at will.
+const MOST_LOG_VARIANCE: f64 = 1.0;
 /// The stopping tolerance of a candidate's fit, in nats per row.
 const TOLERANCE: f64 = 1e-4;
 
@@ -81,10 +84,14 @@ impl Shape {
             .collect()
     }
 
-    /// It is `None` if the rows are too few to judge that `shape`.
+    /// It is `None` if the rows are too few to judge that `shape`, or too erratic for its logarithm.
     fn candidate(&self, shape: Self, data: Data<'_>, em: &Em) -> Result<Option<Candidate>> {
         let model = em.fit(&Structural::new(&shape, data.input_columns())?, data)?.model;
         let predictions = model.predictions(data)?;
+        let is_erratic = predictions.variances.col(0).iter().all(|&v| v > MOST_LOG_VARIANCE);
+        if is_erratic && self.transform == Transform::Auto && shape.transform == Transform::Log {
+            return Ok(None);
+        }
         let mut log_densities = predictions.log_densities;
         for (row, log_density) in log_densities.iter_mut().enumerate() {
             if data.is_blank(row) || predictions.variances[(row, 0)].is_infinite() {
@@ -112,11 +119,15 @@ impl Shape {
     /// of a forecast from the end. The last quarter is always scored.
     fn later_rows(&self, data: Data<'_>) -> Vec<bool> {
         let period = self.seasons.iter().map(|season| season.period.ceil() as usize).max();
-        let of_sequence = |length: usize| {
-            let first = period.unwrap_or(0).clamp(length / 4, 3 * length / 4);
-            (0..length).map(move |row| row >= first)
-        };
-        data.sequences().flat_map(|rows| of_sequence(rows.len())).collect()
+        let mut is_scored = vec![false; data.rows()];
+        for rows in data.sequences() {
+            let mut seen = rows.filter(|&row| !data.is_blank(row));
+            let Some((first, last)) = seen.next().zip(seen.next_back()) else { continue };
+            let length = last + 1 - first;
+            is_scored[first + period.unwrap_or(0).clamp(length / 4, 3 * length / 4)..=last]
+                .fill(true);
+        }
+        is_scored
     }
 }
 

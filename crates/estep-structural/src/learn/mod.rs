@@ -63,7 +63,7 @@ impl Structural {
         let diffuse = self.layout.diffuse();
         for rows in data.sequences() {
             let values = rows.clone().filter(|&row| !data.is_blank(row)).count();
-            if values > diffuse || values > self.run(data, rows, 0)?.filter.counts().1 {
+            if values > diffuse || values > self.run(data, rows)?.filter.counts().1 {
                 return Ok(());
             }
         }
@@ -104,7 +104,7 @@ impl Model for Structural {
     fn objective(&self, prepared: &StructuralData<'_>, temperature: f64) -> Result<f64> {
         prepared.sum(temperature, |rows| {
             let log_jacobian = self.log_jacobian(prepared.data, rows.clone());
-            Ok(self.run(prepared.data, rows, 0)?.filter.log_likelihood() + log_jacobian)
+            Ok(self.run(prepared.data, rows)?.filter.log_likelihood() + log_jacobian)
         })
     }
 

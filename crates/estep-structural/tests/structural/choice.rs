@@ -99,6 +99,24 @@ fn few_rows_or_no_noise_still_give_a_forecast() {
 }
 
 #[test]
+fn values_near_zero_do_not_pass_for_a_logarithm() {
+    let random = &mut seeded(0);
+    let sold = |_| if random.random_bool(0.3) { random.random_range(1.0..3.0) } else { 1e-6 };
+    assert_eq!(chosen(&open(&[]), &Vec::from_iter((0..60).map(sold))).transform, Transform::None);
+}
+
+#[test]
+fn blank_rows_at_the_ends_change_no_choice() {
+    let noise = trend(60, [1.0, 1.0, 0.0], &mut seeded(0));
+    let values = Vec::from_iter(noise.iter().enumerate().map(|(t, y)| y + 5.0 * wave(t, 4.0)));
+    let padded = [&[f64::NAN; 40][..], &values, &[f64::NAN; 400]].concat();
+    assert_eq!(
+        chosen(&open(&[4.0]), &padded),
+        Shape { seasons: vec![Season::new(4.0)], ..Shape::new(Trend::Steady) }
+    );
+}
+
+#[test]
 fn chunks_give_the_same_choice() {
     let chunks = [0, 1].map(|seed| {
         let sums = trend(80, [1.0, 1.0, 0.0], &mut seeded(seed));

@@ -82,3 +82,34 @@ fn a_sample_starts_where_the_data_did() {
         }
     }
 }
+
+#[test]
+fn a_variance_at_zero_still_widens_the_intervals() {
+    // The noise alternates, so nothing of it can pass for a change in the level.
+    let values = Vec::from_iter((0..20).map(|t| f64::from(t) + 3.0 * f64::from(t % 2)));
+    let data = Data::from_rows(&values, 1).unwrap();
+    let model = Structural::fit(&Shape::new(Trend::Steady), data, &Em::default()).unwrap().model;
+    let [irregular, level] = [0, 1].map(|term| model.variances().nth(term).unwrap().1);
+    assert_eq!(level, 0.0);
+
+    // N is the sum of squares that a line leaves of the responses to all shocks, over the irregular.
+    let line = Mat::from_fn(20, 2, |t, power| (t as f64).powi(power as i32));
+    let hat =
+        &line * (line.transpose() * &line).llt(Side::Lower).unwrap().inverse() * line.transpose();
+    let mut wider = Structural::new(&Shape::new(Trend::Linear), 0).unwrap();
+    for (name, power) in [("level", 0), ("slope", 1)] {
+        let response = |t: usize, shock: usize| {
+            t.checked_sub(shock).map_or(0.0, |lag| (lag as f64).powi(power))
+        };
+        let responses = Mat::from_fn(20, 20, response);
+        let left = (&responses - &hat * &responses).squared_norm_l2();
+        wider = wider.with_variance(name, irregular / left).unwrap();
+    }
+    let variances =
+        wider.with_variance("irregular", irregular).unwrap().forecast(data, 9).unwrap().variances;
+
+    // Two diffuse states and a second variance leave 17 degrees of freedom.
+    let width = 2.109816 * (variances[(8, 0)] * 18.0 / 17.0).sqrt();
+    let upper = model.forecast_quantiles(data, 9, &[], &[0.975]).unwrap()[0][(8, 0)];
+    close(upper - model.forecast(data, 9).unwrap().means[(8, 0)], width, 1e-6, "the width");
+}
