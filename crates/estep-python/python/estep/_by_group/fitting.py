@@ -38,9 +38,8 @@ class Fitting:
             raise ValueError("ByGroup fits each group afresh, so warm_start must be False")
         self.estimator, self.roles = estimator, roles
         start = estimator._start()
-        self.plan = estimator._plan_fit(rest, roles, start if isinstance(start, Fitted) else None)[
-            1
-        ]
+        fitted = start if isinstance(start, Fitted) else None
+        _, self.plan = estimator._plan_fit(rest, roles, fitted)
         #: The goal and the options, if they are the same for all groups.
         self.search: tuple[_Goal, Options] | None = None
         if not (start or estimator._held() or _depends_on_rows(estimator)):
