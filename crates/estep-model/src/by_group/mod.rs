@@ -5,6 +5,7 @@ mod panel;
 mod split;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 pub use panel::{GroupRows, Panel, PanelFuture};
@@ -29,12 +30,12 @@ pub enum By {
     Position(usize),
 }
 
-/// The model of one group.
+/// The model of one group. Its clones share it.
 #[derive(Clone, Debug)]
 pub struct GroupModel {
-    file: ModelFile,
-    model: AnyModel,
-    pub(crate) text: String,
+    file: Arc<ModelFile>,
+    model: Arc<AnyModel>,
+    text: Arc<str>,
     /// How well it explains the rows that it was fitted to.
     pub score: Score,
     /// Any reasons to distrust its fit.
@@ -60,11 +61,11 @@ impl GroupModel {
         };
         let warning = is_unconverged
             .then(|| format!("not converged after {}", counted(fit.iterations(), "update")));
-        let summary = Summary::new(&fit).named(schema)?;
         let lengths = &arranged.order.lengths;
+        let summary = Summary::of_file(&file).with_fit(&fit);
         let doubts = summary.with_size(lengths.iter().sum(), lengths.len(), 0).warning();
-        let text = file.to_json(Some(FitRecord::new(&fit, seconds)));
-        let mut fitted = Self { text, file, score: fit.score(), warning, model: fit.model };
+        let (text, score) = (file.to_json(Some(FitRecord::new(&fit, seconds))).into(), fit.score());
+        let mut fitted = Self { file: file.into(), model: fit.model.into(), text, score, warning };
         doubts.iter().for_each(|doubts| fitted.doubt(doubts));
         Ok(fitted)
     }
@@ -83,7 +84,8 @@ impl GroupModel {
         warning: Option<String>,
     ) -> std::result::Result<Self, crate::FileError> {
         let file = ModelFile::parse(file, text.as_bytes())?;
-        Ok(Self { model: file.model()?, file, text, score, warning })
+        let model = Arc::new(file.model()?);
+        Ok(Self { file: file.into(), model, text: text.into(), score, warning })
     }
 
     /// The model.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::write::{block, scalar};
+use super::write::scalar;
 use super::{FORMAT, FileError, ModelFile, Result};
 use crate::text::quoted;
 use crate::{By, ByGroup, GroupModel, Outcome, Schema, Score};
@@ -44,27 +44,32 @@ impl ByGroup {
             By::Name(name) => scalar(name),
             By::Position(position) => scalar(position),
         };
-        let groups = self.groups().iter().map(|(name, outcome)| {
-            let entries = match outcome {
-                Err(reason) => vec![("error", scalar(reason))],
-                Ok(GroupModel { score, warning, text, .. }) => {
-                    let mut entries = vec![
-                        ("log_likelihood", scalar(&score.log_likelihood)),
-                        ("observations", scalar(&score.observations)),
-                        ("parameters", scalar(&score.parameters)),
-                    ];
-                    entries.extend(warning.as_ref().map(|warning| ("warning", scalar(warning))));
-                    entries.push(("model", text.trim_end().to_owned()));
-                    entries
-                }
-            };
-            in_line([("name", scalar(name))].into_iter().chain(entries))
-        });
+        let mut text = format!("{{\"format\": {FORMAT}, \"by\": {by}");
         let Schema { symbols, factors, .. } = self.schema();
-        let lists = [("symbols", symbols), ("factors", factors)].into_iter();
-        let lists = lists.filter(|list| !list.1.is_empty()).map(|(key, list)| (key, scalar(list)));
-        let head = [("format", scalar(&FORMAT)), ("by", by)].into_iter().chain(lists);
-        in_line(head.chain([("groups", block('[', groups, 0))])) + "\n"
+        for (key, lists) in [("symbols", symbols), ("factors", factors)] {
+            if !lists.is_empty() {
+                append(&mut text, key, &scalar(lists));
+            }
+        }
+        append(&mut text, "groups", "[");
+        for (name, outcome) in self.groups() {
+            text.extend(["\n  {\"name\": ", &scalar(name)]);
+            match outcome {
+                Err(reason) => append(&mut text, "error", &scalar(reason)),
+                Ok(fitted @ GroupModel { score, warning, .. }) => {
+                    append(&mut text, "log_likelihood", &scalar(&score.log_likelihood));
+                    append(&mut text, "observations", &scalar(&score.observations));
+                    append(&mut text, "parameters", &scalar(&score.parameters));
+                    warning
+                        .iter()
+                        .for_each(|warning| append(&mut text, "warning", &scalar(warning)));
+                    append(&mut text, "model", fitted.to_json().trim_end());
+                }
+            }
+            text += "},";
+        }
+        text.pop();
+        text + "\n]}\n"
     }
 
     fn read(file: &str, mut entries: Entries<'_>) -> Result<Self> {
@@ -92,10 +97,9 @@ impl ByGroup {
     }
 }
 
-/// An object that starts no lines of its own.
-fn in_line(entries: impl Iterator<Item = (&'static str, String)>) -> String {
-    let entries = Vec::from_iter(entries.map(|(key, value)| format!("\"{key}\": {value}")));
-    format!("{{{}}}", entries.join(", "))
+/// Adds an entry to an object that has one already.
+fn append(text: &mut String, key: &str, value: &str) {
+    text.extend([", \"", key, "\": ", value]);
 }
 
 fn group(file: &str, mut entries: Entries<'_>) -> Result<(String, Outcome)> {

@@ -41,8 +41,7 @@ impl ByGroup {
     fn variants(&self) -> Vec<Vec<String>> {
         let (mut labels, mut counts) = (Vec::new(), HashMap::<_, HashMap<_, usize>>::new());
         for (_, fitted) in self.models() {
-            let summary = Summary::of_model(fitted.model()).with_prior(fitted.file().prior());
-            let summary = Summary { schema: fitted.file().schema().clone(), ..summary };
+            let summary = Summary::of_file(fitted.file());
             for line in [fact("model", summary.title())].into_iter().chain(summary.facts()) {
                 let values = counts.entry(line[0].clone()).or_insert_with_key(|label| {
                     labels.push(label.clone());

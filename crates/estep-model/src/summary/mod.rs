@@ -55,15 +55,27 @@ pub struct Summary {
 impl Summary {
     /// The summary of a fit of any model.
     pub fn new<M: Described + Clone>(fit: &Fit<M>) -> Self {
-        Self { fit: Some(fit.clone().map(|_| ())), ..Self::of_model(&fit.model) }
-            .with_prior(&fit.hyperparameters)
+        Self::of_model(&fit.model).with_fit(fit)
+    }
+
+    pub(crate) fn with_fit<M: Clone>(self, fit: &Fit<M>) -> Self {
+        Self { fit: Some(fit.clone().map(|_| ())), ..self }.with_prior(&fit.hyperparameters)
     }
 
     /// The summary of a model with no record of its fit.
     pub fn of_model(model: &impl Described) -> Self {
         let parameters = model.to_parameters();
-        let sizes = parameters.sizes();
-        let (schema, sources) = (Schema::of_parameters(&parameters), Vec::new());
+        Self::of_parameters(Schema::of_parameters(&parameters), parameters)
+    }
+
+    /// The summary of the model in a file, with its names and its prior.
+    pub(crate) fn of_file(file: &crate::ModelFile) -> Self {
+        Self::of_parameters(file.schema().clone(), file.parameters().clone())
+            .with_prior(file.prior())
+    }
+
+    fn of_parameters(schema: Schema, parameters: Parameters) -> Self {
+        let (sizes, sources) = (parameters.sizes(), Vec::new());
         Self {
             parameters,
             sizes,

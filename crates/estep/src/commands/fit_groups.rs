@@ -1,5 +1,6 @@
 //! `fit --by`: a model for each group.
 
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -48,6 +49,8 @@ pub(super) fn fit(args: &Fit, spec: &Spec, init: Option<&Models>) -> Result<()> 
         table.schema(),
         names.iter().cloned().zip(outcomes).collect(),
     )?;
+    // The program ends here, and to free thousands of models one by one takes time.
+    let models = ManuallyDrop::new(models);
     if interrupt::requested() {
         progress::warn("interrupted; these are the models so far");
     }
