@@ -52,6 +52,8 @@ pub struct Settings {
     pub prior: bool,
     /// See [`Em::search`].
     pub search: Search,
+    /// See [`Em::variational`].
+    pub variational: bool,
 }
 
 type Callback = dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync;
@@ -163,8 +165,8 @@ impl Em {
 
     /// The options that have been set, for code that derives cheaper ones from them.
     pub fn settings(&self) -> Settings {
-        let Self { iterations, tolerance, restarts, search, .. } = *self;
-        Settings { iterations, tolerance, restarts, prior: self.has_prior(), search }
+        let Self { iterations, tolerance, restarts, search, variational, .. } = *self;
+        Settings { iterations, tolerance, restarts, prior: self.has_prior(), search, variational }
     }
 
     /// Asks the callback whether to stop, for work that makes no EM updates. The callback is given

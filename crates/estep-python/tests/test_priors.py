@@ -86,6 +86,22 @@ def test_priors_on_components_reach_the_mode_of_hmmlearn(form: str) -> None:
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-4)
 
 
+def test_missing_cells_get_no_second_ridge() -> None:
+    gaps = np.where(np.arange(300)[:, None] % [1, 5] == 0, X, np.nan)
+    model = estep.Mixture(covariance_type="diag", prior="ridge=50", tol=1e-14).fit(gaps)
+    assert_allclose(model.covariances_[0], np.nanvar(gaps, axis=0) + 50, rtol=1e-4)
+
+
+def test_one_outlier_does_not_set_the_scale_of_the_automatic_ridge() -> None:
+    model = estep.Mixture(4, prior="auto").fit(np.r_[X, [[1e6, 1e6]]])
+    assert len(set(model.predict(X))) == 3
+
+
+def test_select_points_to_one_variational_fit() -> None:
+    with pytest.raises(ValueError, match="fit the largest K"):
+        estep.select(estep.Mixture(variational=True), X, range(1, 4))
+
+
 def test_min_covar_is_the_least_variance() -> None:
     model = estep.GaussianHMM(3, min_covar=4.0).fit(X * [1, 5])
     assert_allclose(model.covariances_[:, 0], 4)

@@ -16,7 +16,7 @@ use crate::{Data, Em, Prior, Problem, Result, Rows, Source, Start};
 
 const FOLDS: usize = 5;
 /// Each hyperparameter that is tuned, with the powers of ten that it begins at, and lies within. The
-/// ridge is in rows' worth of each column's variance, over the rows of an average state.
+/// ridge is in rows' worth of each column's squared spread, over the rows of an average state.
 const TUNED: [(Hyperparameter, f64, [f64; 2]); 5] = [
     (Ridge, -0.5, [-6.0, 2.0]),
     (Shrink, 0.5, [0.0, 4.0]),
@@ -86,8 +86,9 @@ impl<M: Start> Tuner<'_, M> {
                     let share = strength * self.template.fewest_rows() as f64 / observations;
                     let columns = self.prior.columns().iter();
                     // A column that seldom changes may take a whole step in a new row.
-                    let scale = columns.map(|x| x.variance.max(12.0 * x.variance_floor()));
-                    chosen.with(name, Vec::from_iter(scale.map(|variance| share * variance)))?
+                    let scale = columns
+                        .map(|x| x.variance.min(x.spread.powi(2)).max(12.0 * x.variance_floor()));
+                    chosen.with(name, Vec::from_iter(scale.map(|square| share * square)))?
                 }
                 _ => chosen.with(name, strength)?,
             };

@@ -55,11 +55,14 @@ impl<F: Family + Described> Product<F> {
     }
 
     /// A family to be fitted, from each group's columns and blueprint. It has the states of the
-    /// first.
+    /// first, and any covariates, durations or subjects that a group asks for.
     pub fn start(groups: Vec<(Vec<usize>, Blueprint<F>)>) -> Blueprint<Self>
     where
         F: 'static,
     {
+        let covariates = groups.iter().map(|group| group.1.covariates()).max().unwrap_or(0);
+        let has_durations = groups.iter().any(|group| group.1.has_durations());
+        let is_by_subject = groups.iter().any(|group| group.1.is_by_subject());
         Blueprint::new(groups.first().map_or(1, |group| group.1.states()), move |states, data| {
             data.require_columns(places(groups.iter().map(|group| &group.0[..]))?.len())?;
             let mut values = Vec::new();
@@ -70,6 +73,9 @@ impl<F: Family + Described> Product<F> {
             });
             Self::new(built.collect::<Result<_>>()?)
         })
+        .with_covariates(covariates)
+        .with_durations(has_durations)
+        .by_subject(is_by_subject)
     }
 
     /// The columns and the family of each group.

@@ -24,8 +24,9 @@ use super::statistics::WeightedMoments;
 /// What a ridge and shrinkage took from the statistics of the last M-step.
 #[derive(Debug)]
 pub(super) struct Followed {
-    /// n for each state.
-    rows: Vec<f64>,
+    /// n for each state and column, less the share of it that is imputed. An imputed variance has its
+    /// ridge already.
+    rows: Mat<f64>,
     /// The pooled covariance, if there is shrinkage, in the layout of [`Wishart::scatter`].
     pooled: Option<Mat<f64>>,
 }
@@ -64,8 +65,10 @@ impl Gaussian {
 
     /// The same family, which remembers what the prior of its next update takes from these statistics.
     pub(super) fn following(&self, states: &[WeightedMoments], prior: &Prior) -> Self {
-        let rows: Vec<f64> = states.iter().map(|moments| moments.weight).collect();
-        let total = rows.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let observed =
+            |k: usize, j| states[k].weight - states[k].imputed(j, j) / self.variance(k, j);
+        let rows = Mat::from_fn(states.len(), self.columns, |k, j| observed(k, j).max(0.0));
+        let total = states.iter().map(|moments| moments.weight).sum::<f64>().max(f64::MIN_POSITIVE);
         let pooled = (self.shrink(prior) > 0.0).then(|| {
             let sum = |i, j| states.iter().map(|moments| self.scatter(moments, i, j)).sum::<f64>();
             self.laid_out(|i, j| sum(i.max(j), i.min(j)) / total)
@@ -178,8 +181,16 @@ impl Gaussian {
     }
 
     /// m. A covariance that all the states share is the pooled one already.
-    pub(super) fn shrink(&self, prior: &Prior) -> f64 {
+    fn shrink(&self, prior: &Prior) -> f64 {
         if self.form().is_tied() { 0.0 } else { value(prior, Shrink, &[]) }
+    }
+
+    /// Whether shrinkage gives every state at least a row's worth of a pooled covariance that is regular.
+    pub(super) fn is_shrunk(&self, prior: &Prior) -> bool {
+        let side = if self.is_dense() { self.columns } else { 1 };
+        let is_regular =
+            prior.chosen(Ridge).is_some() || prior.observed_rows() > side + self.states();
+        self.shrink(prior) >= prior.row_weight() && is_regular
     }
 
     /// The prior of the covariance of these states.
@@ -196,9 +207,9 @@ impl Gaussian {
         if let Some(pooled) = followed.and_then(|last| last.pooled.as_ref()) {
             zip!(&mut scatter, pooled).for_each(|unzip!(sum, entry)| *sum += shrink * entry);
         }
-        let real: f64 = followed.map_or(0.0, |last| last.rows[states.clone()].iter().sum());
         for (j, &place) in places.iter().enumerate() {
             let squares: f64 = states.clone().map(|k| value(prior, Squares, &[k, place])).sum();
+            let real = followed.map_or(0.0, |last| last.rows.get(states.clone(), j).sum());
             let ridge = (real + shrink) * value(prior, Ridge, &[place]);
             scatter[(j, if self.is_dense() { j } else { 0 })] += squares / size + ridge;
         }

@@ -170,7 +170,7 @@ impl Family for Gaussian {
         let statistics = &self.unpooled(statistics);
         let (mut assessment, informative) = self.assess_states(statistics, prior);
         // Shrinkage keeps every state from overfitting, and the log posterior then ranks fits by itself.
-        if self.shrink(prior) >= prior.row_weight() {
+        if self.is_shrunk(prior) {
             assessment.diagnostics.retain(|found| !matches!(found, Diagnostic::FewRows { .. }));
             return Assessment { diagnostics: assessment.diagnostics, ..Assessment::default() };
         }

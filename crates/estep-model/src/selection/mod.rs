@@ -69,6 +69,11 @@ impl Selection {
         em: &Em,
         mut on_start: impl FnMut(&Spec),
     ) -> Result<Self> {
+        if em.settings().variational {
+            let reason =
+                "one such fit chooses its states, so fit the largest K in place of selecting";
+            return Err(Error::parameter("variational", reason));
+        }
         let specs: Vec<Spec> = specs.into_iter().collect();
         if specs.iter().any(|spec| !common_rows::condition_alike(spec, &specs[0])) {
             return common_rows::select(&specs, dataset, em, &mut on_start);

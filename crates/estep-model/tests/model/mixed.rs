@@ -84,3 +84,14 @@ fn faults_name_the_column_of_the_data() {
         );
     }
 }
+
+#[test]
+fn a_product_keeps_what_its_groups_ask_of_the_model() {
+    let counts = Poisson::start(2).with_covariates(3).by_subject(true).erased();
+    let symbols = Categorical::start(2).with_durations(true).erased();
+    let product = Product::start(vec![(vec![0], counts), (vec![1], symbols)]);
+    assert_eq!(
+        (product.covariates(), product.is_by_subject(), product.has_durations()),
+        (3, true, true)
+    );
+}
