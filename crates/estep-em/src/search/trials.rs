@@ -34,6 +34,10 @@ pub(super) struct Trials<'a, M: Start> {
 
 impl<'a, M: Start> Trials<'a, M> {
     pub(super) fn new(em: &'a Em, data: TrialData<'a, M>, effort: &Effort) -> Self {
+        // A variational fit is given more states than it needs, so fewer runs are made for each.
+        let patience =
+            if em.variational { (effort.patience / 2).max(2 * BATCH) } else { effort.patience };
+        let effort = &Effort { patience, ..*effort };
         Self {
             em,
             rule: Rule::new(em.search, effort, data.observations, data.prior.row_weight()),
