@@ -48,7 +48,10 @@ impl Kalman {
 
     /// [`Self::log_likelihood`], for data that many models are tried on.
     pub fn log_likelihood_of(&self, prepared: &Prepared<'_>) -> Result<f64> {
-        prepared.sum(self, |piece, track| prepared.filter(self, piece, track, Then::Nothing))
+        prepared.sum(self, |piece, track| match prepared.in_lanes(self, piece, track, false) {
+            Some((log_likelihood, _)) => Ok(log_likelihood),
+            None => prepared.filter(self, piece, track, Then::Nothing),
+        })
     }
 }
 
@@ -62,8 +65,7 @@ impl Prepared<'_> {
         track: &mut Track,
         mut then: Then<'_>,
     ) -> Result<f64> {
-        let length = piece.rows.len() * model.tiling.stride();
-        track.rows.resize(length.max(track.rows.len()), 0.0);
+        track.reserve(model, piece);
         let mut log_likelihood =
             if model.is_varying() { 0.0 } else { self.reduce(model, piece, track) };
         track.steps.reset(model, piece.sequences.len(), matches!(then, Then::LookBack(_)));

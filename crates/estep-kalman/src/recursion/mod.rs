@@ -15,14 +15,18 @@
 //! them is called a *step*: the module `step` computes it, and `steps` reuses it where it repeats.
 //! `filter` computes the means, and `smoother` is the backward pass for both means and covariances.
 //!
-//! Every model takes this route. If entries vary with time, each row gets a step of its own. If
+//! Every model can take this route. If entries vary with time, each row gets a step of its own. If
 //! states are diffuse, `diffuse` follows the first rows until the filter has forgotten its start.
+//! For up to four states and close gaps, `lanes` is tried first.
 //! `docs/derivations.md` derives the reduction, the smoother, the diffuse start and the seams.
 
+#[cfg(test)]
+mod cases;
 pub(crate) mod diffuse;
 mod downdate;
 pub(crate) mod filter;
 mod information;
+pub(crate) mod lanes;
 pub(crate) mod prepared;
 mod reduce;
 pub(crate) mod row_reader;

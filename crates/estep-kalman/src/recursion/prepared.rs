@@ -52,7 +52,7 @@ impl<'a> Prepared<'a> {
     ) -> Result<T> {
         model.require_data(self.data)?;
         let worth_trying = self.plans.iter().any(|plan| !plan.windows.is_empty())
-            && self.tracks.with(|track| seams::settles_soon(model, &mut track.steps));
+            && self.tracks.with(|track| seams::settling_rows(model, &mut track.steps)).is_some();
         parallel::sum(self.plans.len(), |index| {
             let plan = &self.plans[index];
             let window = |index| {
@@ -73,46 +73,18 @@ impl<'a> Prepared<'a> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{RngExt, SeedableRng};
-
     use super::*;
+    use crate::recursion::cases::{assert_same_statistics, draw, system};
     use crate::recursion::filter::Then;
     use crate::{Field, Matrix, Noise, System};
 
     const ROWS: usize = 16_411;
 
-    fn system(states: usize, noise: Noise) -> System {
-        let wave = |i: usize, j: usize| ((1 + i * i + 3 * j * (i + 2)) as f64).sin();
-        let transition =
-            Matrix::from_fn(states, states, |i, j| 0.7 * f64::from(i == j) + 0.04 * wave(i, j));
-        System {
-            transition_offset: Some(vec![0.1; states]),
-            observation_offset: Some(vec![1e4; 3]),
-            transition_input: Some(Matrix::from_fn(states, 1, |_, _| 0.3)),
-            ..System::new(
-                transition,
-                Matrix::identity(states),
-                Matrix::from_fn(3, states, wave),
-                noise,
-            )
-        }
-    }
-
     /// Asserts that the statistics are what they are without windows, and returns the number of
     /// pieces that they came from.
     fn pieces_of_a_sound_update(system: System, is_lost: impl Fn(usize, f64) -> bool) -> usize {
         let model = Kalman::new(system).unwrap();
-        let (mut random, mut sampler) =
-            (rand_chacha::ChaCha8Rng::seed_from_u64(0), model.sampler());
-        let (mut values, mut inputs) = (Vec::new(), Vec::new());
-        for row in 0..ROWS {
-            let input: Vec<f64> = (0..model.input_columns()).map(|_| random.random()).collect();
-            let cells = sampler.draw(&input, &mut || random.sample(rand_distr::StandardNormal));
-            let with_gap =
-                |&cell: &f64| if is_lost(row, random.random()) { f64::NAN } else { cell };
-            values.extend(cells.unwrap().iter().map(with_gap));
-            inputs.extend(input);
-        }
+        let (values, inputs) = draw(&model, ROWS, is_lost);
         let data = Data::from_rows(&values, model.columns()).unwrap();
         let data = data.with_inputs(&inputs, model.input_columns()).unwrap();
         let [windowed, mut whole] = [(); 2].map(|()| model.prepare(data).unwrap());
@@ -123,16 +95,7 @@ mod tests {
         for found in [found, model.log_likelihood_of(&windowed).unwrap()] {
             assert!((found / expected - 1.0).abs() < 1e-12, "{found}, not {expected}");
         }
-        for (found, expected) in [
-            (of_windows.initial, of_whole.initial),
-            (of_windows.transition, of_whole.transition),
-            (of_windows.observation, of_whole.observation),
-        ] {
-            for (i, j) in (0..found.mean.len()).flat_map(|i| [(i, i), (i, 0)]) {
-                let size = (expected.entry(i, i) * expected.entry(j, j)).sqrt();
-                assert!((found.entry(i, j) - expected.entry(i, j)).abs() <= 1e-9 * size);
-            }
-        }
+        assert_same_statistics(of_windows, of_whole);
         let count = |piece: &Piece, track: &mut Track| {
             let mut smooth = |track: &mut Track| track.visit_smoothed(&model, data, &mut |_| ());
             windowed.filter(&model, piece, track, Then::LookBack(&mut smooth)).map(|_| 1)

@@ -21,18 +21,20 @@ const AGREEMENT: f64 = 1e-10;
 /// Their means may also differ by this share of the mean, which allows for rounding.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
-/// Whether the covariance settles so soon that windows are likely to agree. After t rows, an
-/// error in the first mean has shrunk by Φᵗ, where Φ = (I − G H) A, and one in the first covariance
-/// by Φᵗ on both sides. So the covariance must settle within half a margin for the mean to settle
-/// within the whole.
-pub(crate) fn settles_soon(model: &Kalman, steps: &mut Steps) -> bool {
+/// The number of complete rows in which the covariance settles, if that is so soon that windows are
+/// likely to agree. After t rows, an error in the first mean has shrunk by Φᵗ, where Φ = (I − G H) A,
+/// and one in the first covariance by Φᵗ on both sides. So the covariance must settle within half a
+/// margin for the mean to settle within the whole.
+pub(crate) fn settling_rows(model: &Kalman, steps: &mut Steps) -> Option<usize> {
     // Exact readings leave deviations of 0, and so no tolerance for the seams.
     if model.reduction.exact() > 0 || model.is_varying() {
-        return false;
+        return None;
     }
-    let mut is_steady = false;
-    steps.of_complete_rows(model, MARGIN / 2, &mut |step, _| is_steady = step.steady);
-    is_steady
+    let (mut rows, mut is_steady) = (0, false);
+    steps.of_complete_rows(model, MARGIN / 2, &mut |step, _| {
+        (rows, is_steady) = (rows + 1, step.steady)
+    });
+    is_steady.then_some(rows)
 }
 
 /// A window's beliefs about the last row before a cut.
@@ -86,6 +88,15 @@ impl Seam {
             self.numbers
                 .extend((0..=i).map(|j| (entry(i, j), AGREEMENT * deviation(i) * deviation(j))));
         }
+    }
+
+    /// The two outer seams of some neighbouring stretches, if those between them agree.
+    pub(crate) fn join(stretches: Vec<[Self; 2]>) -> Option<[Self; 2]> {
+        let mut stretches = stretches.into_iter();
+        let first = stretches.next()?;
+        stretches.try_fold(first, |[start, end], [left, right]| {
+            end.agrees_with(&left).then_some([start, right])
+        })
     }
 
     fn agrees_with(&self, other: &Self) -> bool {

@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::diffuse::DiffuseStart;
 use super::seams::Seam;
 use super::steps::Steps;
+use crate::model::Kalman;
+use crate::schedule::piece::Piece;
 use crate::tiles::{Quad, Tile};
 
 /// The working storage of a piece.
@@ -24,6 +26,16 @@ pub(crate) struct Track {
     pub(crate) matrices: Vec<Tile>,
     pub(crate) start: DiffuseStart,
     pub(crate) seams: [Seam; 2],
+    /// The links of the steps, if the piece is taken in `lanes`.
+    pub(crate) lane_links: Vec<f64>,
+}
+
+impl Track {
+    /// Makes room for the rows of a piece.
+    pub(crate) fn reserve(&mut self, model: &Kalman, piece: &Piece) {
+        let length = piece.rows.len() * model.tiling.stride();
+        self.rows.resize(length.max(self.rows.len()), 0.0);
+    }
 }
 
 /// Consecutive rows that share a step.

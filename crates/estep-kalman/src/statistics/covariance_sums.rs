@@ -13,6 +13,7 @@ use estep_numeric::slices::{add_scaled, dot};
 use super::Statistics;
 use crate::Matrix;
 use crate::model::{Field, Kalman};
+use crate::recursion::lanes::Totals;
 use crate::recursion::smoother::Smoothed;
 use crate::recursion::step::LINK;
 use crate::schedule::piece::Piece;
@@ -69,6 +70,11 @@ impl Sums {
         }
         t.accumulate(lagged, rows, smoothed.lagged);
         t.accumulate(&mut self.by_group[smoothed.group * t.area()..], rows, smoothed.covariance);
+    }
+
+    /// Takes the sums of a whole piece that was smoothed in lanes.
+    pub(crate) fn set(&mut self, totals: Totals) {
+        (self.by_position, self.by_group) = (totals.by_position, totals.by_group);
     }
 
     /// [`Self::add`] for one row of a model that varies. Rows come last first, and all are counted.

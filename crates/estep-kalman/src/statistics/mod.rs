@@ -68,7 +68,13 @@ fn of_piece(
             |t, smoothed| sums.add(t, smoothed),
         ),
     };
-    let log_likelihood = prepared.filter(model, piece, track, Then::LookBack(&mut add))?;
+    let log_likelihood = match prepared.in_lanes(model, piece, track, true) {
+        Some((log_likelihood, totals)) => {
+            sums.set(totals);
+            log_likelihood
+        }
+        None => prepared.filter(model, piece, track, Then::LookBack(&mut add))?,
+    };
 
     let mut roots = sums.swamp_the_noise(model, learned).then(|| Roots::new(model, piece));
     if let Some(roots) = &mut roots {

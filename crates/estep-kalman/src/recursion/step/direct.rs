@@ -8,10 +8,10 @@ use crate::tiles::{Tile, Tiling, ZERO_TILE, element, split_mut};
 pub(super) const MATRICES: usize = 9;
 /// The least share of its predicted variance that a state may keep, given the readings and the
 /// states before it.
-const LEAST_KEPT: f64 = 1e-4;
+pub(crate) const LEAST_KEPT: f64 = 1e-4;
 /// The least that a diagonal entry of the backward noise V may be. V is found by subtraction from I, so
 /// a smaller entry would have lost digits.
-const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
+pub(crate) const LEAST_BACKWARD_VARIANCE: f64 = 1e-6;
 
 pub(super) fn step(
     given: &Given<'_>,

@@ -17,6 +17,7 @@ mod rounding;
 mod square_root;
 
 pub(crate) use common::{GAINS, Given, LINK, SETTLED, Step, Stepper};
+pub(crate) use direct::{LEAST_BACKWARD_VARIANCE, LEAST_KEPT};
 
 use crate::tiles::{Tile, Tiling, ZERO, ZERO_TILE};
 
