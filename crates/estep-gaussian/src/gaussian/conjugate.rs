@@ -6,8 +6,10 @@
 //! In variational Bayes the same μ and Σ⁻¹ are the means of the posterior. Shrinkage by m rows adds m to ν₀,
 //! and m times the pooled covariance to Ψ₀. A ridge r adds (n + m) r to the diagonal of Ψ₀.
 
+use std::cell::OnceCell;
 use std::f64::consts::TAU;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use estep_family::Hyperparameter::{
@@ -15,7 +17,7 @@ use estep_family::Hyperparameter::{
 };
 use estep_family::faer::{Mat, unzip, zip};
 use estep_family::{Family, Prior, PriorUses};
-use estep_numeric::linalg::{cholesky, outer_square};
+use estep_numeric::linalg::{cholesky, dot, outer_square};
 
 use super::Gaussian;
 use super::factors::Covariances;
@@ -33,12 +35,12 @@ pub(super) struct Followed {
 
 /// The prior of one covariance.
 struct Wishart {
-    /// The states that share it.
-    states: Range<usize>,
     /// ν₀
     rows: f64,
     /// Ψ₀: D × D, or D × 1 if the covariance is diagonal.
     scatter: Mat<f64>,
+    /// ln det Ψ₀, once it has been needed.
+    log_determinant: OnceCell<f64>,
 }
 
 fn value(prior: &Prior, name: Hyperparameter, index: &[usize]) -> f64 {
@@ -84,9 +86,9 @@ impl Gaussian {
         prior: &Prior,
     ) -> Vec<WeightedMoments> {
         let mut all = Vec::with_capacity(states.len());
-        for wishart in self.sharing().map(|states| self.wishart(prior, states)) {
-            let share = (wishart.states.len() as f64).recip();
-            for state in wishart.states {
+        for (sharing, wishart) in self.wisharts(prior) {
+            let share = (sharing.len() as f64).recip();
+            for state in sharing {
                 let (real, kappa) = (&states[state], self.kappa(prior, state));
                 let centre = self.to_prior_mean(prior, state);
                 let step = |(real_step, to_centre): (&f64, &f64)| match self.fixed_means {
@@ -119,31 +121,32 @@ impl Gaussian {
     /// of −κ₀ (μ − m₀)ᵀ Σ⁻¹ (μ − m₀) / 2 over the means. In variational Bayes it is −KL(posterior ‖ prior).
     pub(super) fn log_conjugate_prior(&self, prior: &Prior) -> f64 {
         let (mut sum, columns) = (0.0, self.columns as f64);
-        for wishart in self.sharing().map(|states| self.wishart(prior, states)) {
-            let first = wishart.states.start;
+        for (sharing, wishart) in self.wisharts(prior) {
+            let first = sharing.start;
             let precision = match &self.factored {
                 Covariances::Dense(all) => outer_square(all[first].whitener.transpose()),
                 Covariances::Diagonal(_) => self.laid_out(|j, _| self.variance(first, j).recip()),
             };
-            let trace = |entry: &dyn Fn(usize, usize) -> f64| {
-                let of_column = |j: usize| {
-                    let cells = precision.col_as_slice(j).iter().enumerate();
-                    cells
-                        .map(|(i, p)| p * entry(i, if self.is_dense() { j } else { i }))
-                        .sum::<f64>()
-                };
-                (0..precision.ncols()).map(of_column).sum::<f64>()
-            };
-            for state in wishart.states.clone().filter(|&state| self.kappa(prior, state) > 0.0) {
+            for state in sharing.clone().filter(|&state| self.kappa(prior, state) > 0.0) {
                 let centre = self.to_prior_mean(prior, state);
-                sum -= 0.5 * mean_rows(prior, state) * trace(&|i, j| centre[i] * centre[j]);
+                let distance: f64 = match self.is_dense() {
+                    true => (0..self.columns)
+                        .map(|j| centre[j] * dot(precision.col_as_slice(j), &centre))
+                        .sum::<f64>(),
+                    false => {
+                        precision.col_as_slice(0).iter().zip(&centre).map(|(p, x)| p * x * x).sum()
+                    }
+                };
+                sum -= 0.5 * mean_rows(prior, state) * distance;
             }
             if !self.fixed_covariances {
                 let log_determinant = -2.0 * self.factored.constant(first) - columns * TAU.ln();
-                let of_scatter = trace(&|i, j| wishart.scatter[(i, j.min(precision.ncols() - 1))]);
+                let of_column = |j| dot(precision.col_as_slice(j), wishart.scatter.col_as_slice(j));
+                let of_scatter: f64 = (0..precision.ncols()).map(of_column).sum();
                 sum -= 0.5 * (wishart.rows * log_determinant + of_scatter);
                 if prior.is_variational() {
-                    sum += 0.5 * wishart.rows * self.log_determinant(&wishart.scatter);
+                    let compute = || self.log_determinant(&wishart.scatter);
+                    sum += 0.5 * wishart.rows * wishart.log_determinant.get_or_init(compute);
                 }
             }
         }
@@ -193,6 +196,19 @@ impl Gaussian {
         self.shrink(prior) >= prior.row_weight() && is_regular
     }
 
+    /// The states that share each distinct covariance, with its prior. One that is the same for all is
+    /// built once.
+    fn wisharts(&self, prior: &Prior) -> impl Iterator<Item = (Range<usize>, Rc<Wishart>)> {
+        let differs = prior.follows_the_fit()
+            || prior.hyperparameters().is_some_and(|all| all.tell_states_apart());
+        let mut last = None;
+        self.sharing().map(move |states| {
+            last.take_if(|_| differs);
+            let wishart = last.get_or_insert_with(|| Rc::new(self.wishart(prior, states.clone())));
+            (states, Rc::clone(wishart))
+        })
+    }
+
     /// The prior of the covariance of these states.
     fn wishart(&self, prior: &Prior, states: Range<usize>) -> Wishart {
         let (shrink, size) = (self.shrink(prior), states.len() as f64);
@@ -213,7 +229,11 @@ impl Gaussian {
             let ridge = (real + shrink) * value(prior, Ridge, &[place]);
             scatter[(j, if self.is_dense() { j } else { 0 })] += squares / size + ridge;
         }
-        Wishart { rows: self.scatter_rows(prior, states.clone()), states, scatter }
+        Wishart {
+            rows: self.scatter_rows(prior, states),
+            scatter,
+            log_determinant: OnceCell::new(),
+        }
     }
 
     /// κ₀, or 0 if the means are held and so have no prior.

@@ -44,7 +44,8 @@ class BayesianGaussianMixture(_Variational, GaussianMixture):
     """A variational `Mixture` of Gaussians, with the names and shapes of scikit-learn's class.
 
     The priors and their defaults are scikit-learn's. As there, predictions and scores average the
-    log-densities over the posterior. The other parameters are as in `GaussianMixture`.
+    log-densities over the posterior. The other parameters are as in `GaussianMixture`, so `tol` is
+    in nats for each row.
 
     Examples
     --------
@@ -62,7 +63,7 @@ class BayesianGaussianMixture(_Variational, GaussianMixture):
         n_components: int = 1,
         *,
         covariance_type: str = "full",
-        tol: float = 1e-8,
+        tol: float = 1e-6,
         reg_covar: float | None = None,
         max_iter: int = 1000,
         n_init: int | None = None,
@@ -122,7 +123,9 @@ class BayesianGaussianMixture(_Variational, GaussianMixture):
         whichever cells are missing."""
         kind, _, each, _, *more = self._shape(data.layout)
         shape: Any = (kind, 1, each, "diag" if self._is_diagonal() else "full", *more)
-        found = data.fit(shape, GaussianMixture(n_jobs=self.n_jobs, tol=1e-4)._options(data))
+        # One update is exact where no cell is missing, and near enough for a prior elsewhere.
+        options = GaussianMixture(max_iter=1, n_jobs=self.n_jobs)._options(data)
+        found = data.fit(shape, options)
         covariance, rows = found["model"].fields()[-1][1][0], found["observations"]
         if not self._is_diagonal():
             covariance += NUGGET * np.diag(np.diag(covariance))
