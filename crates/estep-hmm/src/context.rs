@@ -9,9 +9,7 @@ use std::collections::BTreeMap;
 
 use estep_em::Data;
 use estep_em::faer::MatRef;
-
-/// The number of these moves in a round, chosen on the benchmark's `grammar` problems.
-const CONTEXT_MOVES: usize = 3;
+use estep_em::tuning::BATCH;
 
 /// A spell: consecutive rows in one state.
 struct Spell {
@@ -85,8 +83,8 @@ pub(crate) fn relabellings(
     splits.dedup_by_key(|split| split.state);
     merges.dedup_by(|a, b| (a.state, a.into) == (b.into, b.state));
 
-    let mut pairs: Vec<(&Split, &Merge)> = (splits.iter().take(CONTEXT_MOVES))
-        .flat_map(|split| merges.iter().take(CONTEXT_MOVES).map(move |merge| (split, merge)))
+    let mut pairs: Vec<(&Split, &Merge)> = (splits.iter().take(BATCH))
+        .flat_map(|split| merges.iter().take(BATCH).map(move |merge| (split, merge)))
         .filter(|(split, merge)| split.state != merge.state)
         .collect();
     let gain = |(split, merge): &(&Split, &Merge)| split.gain - merge.loss;
@@ -102,7 +100,7 @@ pub(crate) fn relabellings(
         }
         Relabelling { gain: gain(pair), path }
     };
-    let relabellings = pairs.iter().take(CONTEXT_MOVES).map(relabel).collect();
+    let relabellings = pairs.iter().take(BATCH).map(relabel).collect();
     (merges.iter().map(|merge| (merge.state, merge.into)).collect(), relabellings)
 }
 
