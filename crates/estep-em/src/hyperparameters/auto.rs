@@ -129,37 +129,33 @@ impl<M: Start> Tuner<'_, M> {
                 Ok((model.e_step(training, 1.0)?.statistics, model))
             });
             let fits: Vec<_> = fits.into_iter().collect::<Result<_>>()?;
-            let held_out_score = |powers: &[f64]| {
+            let held_out_scores = |powers: &[f64]| {
                 let of_fold =
                     |((data, _, held_out), (statistics, model)): (&(Data, _, _), &(_, M))| {
                         let model =
                             model.m_step(statistics, Some(&self.prior_for(powers, *data)?))?;
                         model.objective(held_out, 1.0)
                     };
-                prepared
-                    .iter()
-                    .zip(&fits)
-                    .map(of_fold)
-                    .sum::<Result<f64>>()
-                    .unwrap_or(f64::NEG_INFINITY)
+                prepared.iter().zip(&fits).map(of_fold).collect::<Result<Vec<f64>>>().ok()
             };
-            self.climb(&mut powers, step, held_out_score);
+            self.climb(&mut powers, step, held_out_scores);
             models = fits.into_iter().map(|(_, model)| model).collect();
         }
         Ok((powers, models))
     }
 
-    /// Moves each power in turn, by `step`s, for as long as the `score` rises.
-    fn climb(&self, powers: &mut [f64], step: f64, score: impl Fn(&[f64]) -> f64) {
-        let mut best = score(powers);
+    /// Moves each power in turn, by `step`s, for as long as the `scores` of the folds improve.
+    fn climb(&self, powers: &mut [f64], step: f64, scores: impl Fn(&[f64]) -> Option<Vec<f64>>) {
+        let Some(mut best) = scores(powers) else { return };
         for (index, &(_, _, [least, most])) in self.tuned.iter().enumerate() {
             let first = powers[index];
             for step in [step, -step] {
                 let mut next = powers.to_vec();
                 loop {
                     next[index] += step;
-                    let found = (least..=most).contains(&next[index]).then(|| score(&next));
-                    let Some(higher) = found.filter(|&found| found > best) else { break };
+                    let found =
+                        (least..=most).contains(&next[index]).then(|| scores(&next)).flatten();
+                    let Some(higher) = found.filter(|found| is_better(found, &best)) else { break };
                     (best, powers[index]) = (higher, next[index]);
                 }
                 if powers[index] != first {
@@ -168,6 +164,18 @@ impl<M: Start> Tuner<'_, M> {
             }
         }
     }
+}
+
+/// Whether the folds gain in total. No fold counts for more than half of what the others do together, since
+/// one gross outlier among its held-out rows would otherwise decide alone.
+fn is_better(new: &[f64], old: &[f64]) -> bool {
+    let gains: Vec<f64> = new.iter().zip(old).map(|(new, old)| new - old).collect();
+    let capped = |fold: usize| {
+        let others = gains.iter().enumerate().filter(|(other, _)| *other != fold);
+        let cap = 0.5 * others.map(|(_, gain)| gain.abs()).sum::<f64>();
+        gains[fold].abs().min(cap).copysign(gains[fold])
+    };
+    (0..gains.len()).map(capped).sum::<f64>() > 0.0
 }
 
 /// The training rows and the held-out rows of each fold. Independent rows are dealt out in turn. So are
