@@ -199,3 +199,14 @@ def test_amounts_and_angles_are_sampled_as_real_numbers() -> None:
     frame = pd.DataFrame({"step": random.gamma(2, 1, 200), "turn": random.vonmises(3, 2, 200)})
     drawn = estep.HMM(1, {"step": "gamma", "turn": "von-mises"}).fit(frame).sample(20)[0]
     assert (drawn % 1 != 0).all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore::estep.FitWarning")
+@pytest.mark.parametrize("kind", [estep.Mixture, estep.HMM])
+@pytest.mark.parametrize("outliers", [[1e6], [-9999] * 3])
+def test_gross_outliers_do_not_hide_the_clusters(kind: Any, outliers: list[float]) -> None:
+    X = blobs()
+    for seed in range(5):
+        model = kind(4, random_state=seed).fit(np.r_[X, np.c_[outliers, outliers]])
+        assert len(set(zip(model.predict(X), spells(), strict=True))) == 3
+        assert len(set(model.predict(X))) == 3

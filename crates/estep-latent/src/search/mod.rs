@@ -73,15 +73,32 @@ impl<'a, F: Family> Assigner<'a, F> {
     /// responsibility, so that each state gains a total weight of `rows` rows. No state then starts empty,
     /// or with a probability of 0.
     fn blurred(&self, mut weights: Mat<f64>, rows: f64) -> Mat<f64> {
-        let share = rows * self.prior.row_weight() / self.data.observations();
+        let shares = self.blur(rows * self.prior.row_weight() / self.data.observations());
         for state in 0..weights.ncols() {
             let column = weights.col_as_slice_mut(state);
             for (weight, label) in column.iter_mut().zip(self.data.labels().unwrap_or_default()) {
                 *weight = label.map_or(*weight, |label| f64::from(label == state));
             }
-            column.iter_mut().for_each(|weight| *weight += share);
+            column.iter_mut().zip(&shares).for_each(|(weight, share)| *weight += share);
         }
         weights
+    }
+
+    /// The `share` of each row that every state gets. A gross outlier gives less, so that it adds no more to
+    /// a state's scatter than one row at the column's spread does. It would otherwise make all states alike.
+    fn blur(&self, share: f64) -> Vec<f64> {
+        let mut shares = vec![share; self.data.rows()];
+        for (j, column) in self.prior.columns().iter().enumerate() {
+            let most =
+                |x: f64| self.prior.row_weight() * (column.spread / (x - column.mean)).powi(2);
+            let has_outlier = column.range.into_iter().any(|end| most(end) < share);
+            if has_outlier && self.family.column_type(j) == ColumnType::Real {
+                for (row, share) in shares.iter_mut().enumerate() {
+                    *share = share.min(most(self.data.row(row)[j]));
+                }
+            }
+        }
+        shares
     }
 }
 
