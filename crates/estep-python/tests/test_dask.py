@@ -311,3 +311,12 @@ def test_many_series_share_a_structural_model() -> None:
     parts = da.from_array(y, 80)
     assert_allclose(model.fit(parts, lengths=lengths).log_likelihood_, here[0], 1e-9)
     assert_allclose(model.predict(parts, lengths).compute(), here[1], atol=1e-4)
+
+
+def test_rows_that_a_diffuse_start_uses_up_cannot_be_scored() -> None:
+    series = blobs(60, 1)
+    model = estep.Structural("linear", 12).fit(series)
+    with pytest.raises(ValueError, match="no value is left to score"):
+        model.score(da.from_array(series[:20], chunks=10), lengths=[10, 10])
+    parts = da.from_array(series, chunks=((10, 50), 1))
+    assert_allclose(model.score(parts, lengths=[10, 50]), model.score(series, lengths=[10, 50]))

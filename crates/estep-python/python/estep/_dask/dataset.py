@@ -183,7 +183,10 @@ class Partitioned:
         self, model: _core.Model, threads: int, best_path: bool = False
     ) -> tuple[float, float]:
         each = self._collection.compute(self._each(partial(self._tasks.score, model, best_path)))
-        totals, observations = zip(*each, strict=True)
+        totals, observations, _ = zip(*each, strict=True)
+        reasons = [reason for _, count, reason in each if count or reason]
+        if reasons and all(reasons):
+            raise ValueError(reasons[0])
         return math.fsum(totals), math.fsum(observations)
 
     def scored(

@@ -158,9 +158,18 @@ class Tasks:
 
     def score(
         self, model: _core.Model, best_path: bool, number: int, part: Any, *roles: Any
-    ) -> tuple[float, float]:
+    ) -> tuple[float, float, str | None]:
+        """The total, the observations, and why they say nothing if a diffuse start uses them up."""
+        if not len(part):
+            return 0, 0, None
         with in_partition(number):
-            return self._table(part, roles).score(model, 1, best_path) if len(part) else (0, 0)
+            table = self._table(part, roles)
+            total, observations = table.score(model, 1, best_path)
+        try:
+            table.ask(_core.require_rows_to_score, model)
+        except ValueError as error:
+            return total, observations, str(error)
+        return total, observations, None
 
     def per_row(
         self, work: RowWork, model: _core.Model, output: Output, number: int, part: Any, *roles: Any
