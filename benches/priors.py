@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import estep
 from clustering import timed
 
-SEEDS = range(100, 106)
+SEEDS = range(100, 130)
 
 
 def tables() -> list[tuple[str, Any, int]]:
