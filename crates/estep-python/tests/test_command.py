@@ -84,7 +84,7 @@ def test_the_examples_in_the_manual_run(tmp_path: Path, monkeypatch: pytest.Monk
     for page in [
         "README.md",
         "docs/python.md",
-        "docs/groups.md",
+        "docs/roles.md",
         "docs/priors.md",
         "docs/uncertainty.md",
     ]:
