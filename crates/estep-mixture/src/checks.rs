@@ -1,4 +1,4 @@
-//! What a mixture expects of each row, and of those to come.
+//! What a mixture expects of each row.
 
 use estep_latent::{fill, score_rows, state_marginals};
 
@@ -23,16 +23,5 @@ impl<F: Family> Mixture<F> {
     /// The distribution of each column in each state, over that state's rows of the data.
     pub fn marginals(&self, data: Data<'_>) -> Result<Vec<StateMarginals>> {
         Ok(state_marginals(&self.family, data, self.posterior(data)?.as_ref()))
-    }
-
-    /// For each probability, the steps × D quantiles of [`Self::forecast_with_inputs`].
-    pub fn forecast_quantiles(
-        &self,
-        data: Data<'_>,
-        steps: usize,
-        inputs: &[f64],
-        probabilities: &[f64],
-    ) -> Result<Vec<Mat<f64>>> {
-        self.online_after(data)?.forecast_quantiles(steps, inputs, probabilities)
     }
 }

@@ -1,17 +1,16 @@
 //! The E-step and M-step.
 
+use estep_family::Hyperparameter::{Sticks, WeightCounts};
 use estep_family::parts::Workspace;
+use estep_family::{Assessment, Coordinates, PriorUses};
 use estep_latent::{left_out, observations};
-use estep_regression::parts::{LogitStatistics, redundant_inputs};
-
 use estep_logspace::strip::sum;
+use estep_regression::parts::{LogitStatistics, redundant_inputs};
 
 use crate::pass::{MixtureData, Responsibilities};
 use crate::{
     Data, Diagnostic, Expectation, Family, Logits, Merge, Mixture, Model, Prior, Result, Strip,
 };
-use estep_family::Hyperparameter::{Sticks, WeightCounts};
-use estep_family::{Assessment, Coordinates, PriorUses};
 
 /// The statistics of [`Mixture`].
 #[derive(Clone, Debug)]
@@ -49,33 +48,28 @@ impl<F: Family> Model for Mixture<F> {
         let data = prepared.data;
         let zero = || {
             let (counts, logits) = (vec![0.0; self.states()], self.logits().map(Logits::zero));
-            (
-                0.0,
-                MixtureStatistics {
-                    counts,
-                    logits,
-                    family: self.family.zero(),
-                    rows_after_gaps: 0,
-                },
-            )
+            let family = self.family.zero();
+            (0.0, MixtureStatistics { counts, logits, family, rows_after_gaps: 0 })
         };
         let (objective, statistics) =
             prepared.sum(self, temperature, zero, |(objective, statistics), block| {
                 *objective += weighted_total(data, block)?;
-                for (count, strip) in statistics.counts.iter_mut().zip(&mut block.strips) {
-                    let of_rows = weigh(data, &block.workspace, strip);
-                    *count += if prepared.subjects.is_none() { of_rows } else { 0.0 };
-                }
+                block.strips.iter_mut().for_each(|strip| weigh(data, &block.workspace, strip));
                 // The weights of the classes count each subject once, and the family each row.
-                if let Some(subjects) = &prepared.subjects {
-                    block.once.clone_from(&block.strips);
-                    for (count, strip) in statistics.counts.iter_mut().zip(&mut block.once) {
-                        subjects.keep_leads(block.rows.clone(), strip);
-                        *count += sum(strip, block.rows.len());
+                let counted = match &prepared.subjects {
+                    None => &block.strips,
+                    Some(subjects) => {
+                        block.at_leads.clone_from(&block.strips);
+                        for strip in &mut block.at_leads {
+                            subjects.keep_leads(block.rows.clone(), strip);
+                        }
+                        &block.at_leads
                     }
+                };
+                for (count, strip) in statistics.counts.iter_mut().zip(counted) {
+                    *count += sum(strip, block.rows.len());
                 }
                 if let (Some(logits), Some(sums)) = (&self.logits, &mut statistics.logits) {
-                    let counted = if self.is_by_subject { &block.once } else { &block.strips };
                     logits.accumulate(&mut block.weights, counted, sums);
                 }
                 prepared.packed.accumulate(
@@ -85,7 +79,6 @@ impl<F: Family> Model for Mixture<F> {
                     &mut block.strips,
                     &mut statistics.family,
                 );
-
                 Ok(())
             })?;
         let statistics =
@@ -188,9 +181,8 @@ impl<F: Family> Model for Mixture<F> {
     }
 }
 
-/// Multiplies a strip by the rows' weights and returns its sum. A row with no value and no label gets the
-/// weight 0.
-fn weigh(data: Data<'_>, workspace: &Workspace, strip: &mut Strip) -> f64 {
+/// Multiplies a strip by the rows' weights. A row with no value and no label gets the weight 0.
+fn weigh(data: Data<'_>, workspace: &Workspace, strip: &mut Strip) {
     let rows = workspace.indices();
     let unlabelled =
         |&&slot: &&usize| data.labels().is_none_or(|labels| labels[rows[slot]].is_none());
@@ -201,12 +193,12 @@ fn weigh(data: Data<'_>, workspace: &Workspace, strip: &mut Strip) -> f64 {
         }
     }
     strip.clear_tail(rows.len());
-    sum(strip, rows.len())
 }
 
 /// Σₙ wₙ ln p(row n) over a block.
 fn weighted_total(data: Data<'_>, block: &mut Responsibilities) -> Result<f64> {
-    let total = weigh(data, &block.workspace, &mut block.totals);
+    weigh(data, &block.workspace, &mut block.totals);
+    let total = sum(&block.totals, block.rows.len());
     if !total.is_finite() {
         block.require_possible()?;
     }

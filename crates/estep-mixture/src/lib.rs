@@ -3,6 +3,7 @@
 mod checks;
 mod described;
 mod em;
+mod forecast;
 mod identification;
 mod mixture;
 mod online;

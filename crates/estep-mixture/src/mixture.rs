@@ -7,8 +7,7 @@ use estep_latent::Linkage;
 
 use crate::faer::{Mat, MatRef};
 use crate::{
-    Blueprint, Data, Em, Error, Family, Fit, Forecast, Logits, Model, Random, Result, Sample,
-    Sampler, Source,
+    Blueprint, Data, Em, Error, Family, Fit, Logits, Model, Random, Result, Sample, Sampler, Source,
 };
 
 /// p(x) = Σₖ πₖ p(x | k), with rows independent of each other unless the family has lags. The weights
@@ -213,21 +212,6 @@ impl<F: Family> Mixture<F> {
             values[rows.clone()].copy_from_slice(&totals[..rows.len()])
         })?;
         Ok(values)
-    }
-
-    /// The `steps` rows that follow the data. Without lags or subjects, the data are only checked.
-    pub fn forecast(&self, data: Data<'_>, steps: usize) -> Result<Forecast> {
-        self.forecast_with_inputs(data, steps, &[])
-    }
-
-    /// [`Self::forecast`], given the inputs of those rows, one row after another.
-    pub fn forecast_with_inputs(
-        &self,
-        data: Data<'_>,
-        steps: usize,
-        inputs: &[f64],
-    ) -> Result<Forecast> {
-        self.online_after(data)?.forecast_with_inputs(steps, inputs)
     }
 
     /// Draws `rows` rows. In a mixture by subject they are those of one subject.

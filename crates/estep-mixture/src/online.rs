@@ -1,4 +1,4 @@
-//! The class of each row given the rows so far, and forecasts from it.
+//! The class of each row given the rows so far.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use estep_family::parts::{Past, require_input_columns};
 use estep_latent::{Origin, forecast, forecast_quantiles};
 
 use crate::faer::{Mat, RowRef};
-use crate::subjects::{Subjects, is_informative, varies};
+use crate::subjects::{is_informative, require_constant, varies};
 use crate::{Data, Error, Family, Forecast, Mixture, Part, Result, log_densities};
 
 /// A filter that is fed one row at a time, in constant memory. In a mixture [by subject](Mixture::by_subject)
@@ -15,6 +15,8 @@ use crate::{Data, Error, Family, Forecast, Mixture, Part, Result, log_densities}
 pub struct Online<'a, F: Family> {
     model: Cow<'a, Mixture<F>>,
     class: Class,
+    /// Those of the subject, once [`Class::has_subject`].
+    covariates: Vec<f64>,
     past: Past,
     rows: usize,
 }
@@ -26,14 +28,16 @@ struct Class {
     /// Their logarithms, which do not underflow, so that later rows can still favour a very improbable
     /// class.
     logs: Vec<f64>,
-    /// The covariates of the subject, once it has had an informative row.
-    covariates: Option<Vec<f64>>,
+    /// Storage for ln p(class, latest row | the earlier rows).
+    joint: Vec<f64>,
+    /// Whether a subject has had an informative row. Until then, each row starts from the weights.
+    has_subject: bool,
 }
 
 impl Class {
     fn new<F: Family>(model: &Mixture<F>) -> Self {
-        let logs = model.weights.logs().to_vec();
-        Self { probabilities: model.weights().to_vec(), logs, covariates: None }
+        let (probabilities, logs) = (model.weights().to_vec(), model.weights.logs().to_vec());
+        Self { probabilities, joint: logs.clone(), logs, has_subject: false }
     }
 
     /// Takes in a row of the data that has these log-densities, and returns its log-density given the
@@ -44,30 +48,26 @@ impl Class {
         (data, row): (Data<'_>, usize),
         log_densities: RowRef<'_, f64>,
     ) -> Result<f64> {
-        let (first, is_informative) = (model.family.input_columns(), is_informative(data, row));
-        let covariates = &data.input(row)[first..];
-        let mut logs = match (&self.covariates, model.logits()) {
-            (Some(known), _) => match known.iter().zip(covariates).position(|(a, b)| a != b) {
-                Some(j) if is_informative => return Err(varies(row, Part::Input(first + j))),
-                _ => self.logs.clone(),
-            },
-            (None, Some(logits)) => logits.values(covariates).iter().map(|p| p.ln()).collect(),
-            (None, None) => model.weights.logs().to_vec(),
-        };
-        logs.iter_mut().zip(log_densities.iter()).for_each(|(log, density)| *log += density);
-        let total = estep_logspace::log_sum_exp(&logs);
+        let Self { probabilities, logs, joint, has_subject } = self;
+        match model.logits() {
+            _ if *has_subject => joint.copy_from_slice(logs),
+            None => joint.copy_from_slice(model.weights.logs()),
+            Some(logits) => {
+                *joint = logits.values(&data.input(row)[model.family.input_columns()..]);
+                joint.iter_mut().for_each(|weight| *weight = weight.ln());
+            }
+        }
+        joint.iter_mut().zip(log_densities.iter()).for_each(|(log, density)| *log += density);
+        let total = estep_logspace::log_sum_exp(joint);
         if !total.is_finite() {
             // A row of weight 0 took no part in the fit, so it may be impossible.
             return if data.weight(row) > 0.0 { Err(Error::Impossible { row }) } else { Ok(0.0) };
         }
-        for (log, probability) in logs.iter_mut().zip(&mut self.probabilities) {
-            *log -= total;
+        for ((log, probability), joint) in logs.iter_mut().zip(probabilities).zip(joint) {
+            *log = *joint - total;
             *probability = log.exp();
         }
-        self.logs = logs;
-        if model.is_by_subject && is_informative && self.covariates.is_none() {
-            self.covariates = Some(covariates.to_vec());
-        }
+        *has_subject = *has_subject || model.is_by_subject && is_informative(data, row);
         Ok(total)
     }
 }
@@ -76,17 +76,17 @@ impl<F: Family> Mixture<F> {
     /// A filter at the start of a sequence.
     pub fn online(&self) -> Online<'_, F> {
         let (class, past) = (Class::new(self), Past::new(&self.family));
-        Online { model: Cow::Borrowed(self), class, past, rows: 0 }
+        Online { model: Cow::Borrowed(self), class, covariates: Vec::new(), past, rows: 0 }
     }
 
     /// In a mixture by subject, the K probabilities of each row given the rows of its subject so far, row
     /// after row, and the log-density of each row given those before it.
     pub(crate) fn filter_subjects(&self, data: Data<'_>) -> Result<(Vec<f64>, Vec<f64>)> {
         require_input_columns(&self.family, self.covariates(), data)?;
-        Subjects::new(data, self.covariates())?;
         let table = log_densities(&self.family, data)?;
         let (mut filtered, mut densities) = (Vec::new(), Vec::new());
         for rows in data.sequences() {
+            require_constant(data, rows.clone(), self.covariates())?;
             let mut class = Class::new(self);
             for row in rows {
                 densities.push(class.observe(self, (data, row), table.row(row))?);
@@ -100,8 +100,8 @@ impl<F: Family> Mixture<F> {
 impl<F: Family> Online<'_, F> {
     /// The same filter with a copy of the model.
     pub fn into_owned<'b>(self) -> Online<'b, F> {
-        let Self { model, class, past, rows } = self;
-        Online { model: Cow::Owned(model.into_owned()), class, past, rows }
+        let Self { model, class, covariates, past, rows } = self;
+        Online { model: Cow::Owned(model.into_owned()), class, covariates, past, rows }
     }
 
     /// Takes in the next row, with any inputs and any known class, and returns its log-density given
@@ -112,10 +112,19 @@ impl<F: Family> Online<'_, F> {
         inputs: &[f64],
         label: Option<usize>,
     ) -> Result<f64> {
-        let Self { model, class, past, rows } = self;
+        let Self { model, class, covariates, past, rows } = self;
         let observe = |data: Data<'_>| {
             require_input_columns(&model.family, model.covariates(), data)?;
             let (table, last) = (log_densities(&model.family, data)?, data.rows() - 1);
+            let first = model.family.input_columns();
+            if !class.has_subject {
+                inputs[first..].clone_into(covariates);
+            } else if let Some(j) =
+                covariates.iter().zip(&inputs[first..]).position(|(a, b)| a != b)
+                && is_informative(data, last)
+            {
+                return Err(varies(last, Part::Input(first + j)));
+            }
             class.observe(model, (data, last), table.row(last))
         };
         let log_density =
@@ -147,23 +156,7 @@ impl<F: Family> Online<'_, F> {
     }
 
     fn origin<'b>(&'b self, steps: usize, inputs: &'b [f64]) -> Origin<'b> {
-        let belief = self.class.covariates.as_ref().map(|_| self.belief());
+        let belief = self.class.has_subject.then(|| self.belief());
         Origin { belief, ..Origin::new(&self.past, steps, inputs) }
-    }
-}
-
-impl<F: Family> Mixture<F> {
-    /// The filter at the end of the last sequence.
-    pub(crate) fn online_after(&self, data: Data<'_>) -> Result<Online<'_, F>> {
-        crate::Model::log_likelihood(self, data)?;
-        let mut online = Online { past: Past::after(&self.family, data), ..self.online() };
-        if let Some(rows) = data.sequences().last().filter(|_| self.is_by_subject) {
-            let last = data.slice(rows)?;
-            let table = log_densities(&self.family, last)?;
-            for row in 0..last.rows() {
-                online.class.observe(self, (last, row), table.row(row))?;
-            }
-        }
-        Ok(online)
     }
 }

@@ -3,16 +3,15 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use estep_family::BLOCK;
 use estep_family::parts::{Packed, Workspace, require_input_columns, softmax};
 use estep_latent::rows_after_gaps;
-use estep_regression::parts::LogitBlock;
-
 use estep_numeric::parallel::{Pieces, Pool};
+use estep_regression::parts::LogitBlock;
 
 use crate::faer::Mat;
 use crate::subjects::Subjects;
 use crate::{Data, Error, Family, Logits, Merge, Mixture, Model, Result, Strip};
-use estep_family::BLOCK;
 
 /// The least work, in CPU cycles, that is worth handing to another thread.
 const PIECE_CYCLES: f64 = 3e5;
@@ -37,8 +36,8 @@ pub(crate) struct Responsibilities {
     pub(crate) workspace: Workspace,
     /// p(state | row), a strip per state.
     pub(crate) strips: Vec<Strip>,
-    /// The same for one row of each subject, and 0 for the others, if there are subjects.
-    pub(crate) once: Vec<Strip>,
+    /// With subjects, the same at the lead row of each, and 0 at the others.
+    pub(crate) at_leads: Vec<Strip>,
     /// ln p(row). With subjects, one row of each has ln p(all its rows), and the others 0.
     pub(crate) totals: Strip,
     /// The mixing proportions at each row, if they depend on covariates.
@@ -80,51 +79,54 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         zero: impl Fn() -> S + Sync,
         add: impl Fn(&mut S, &mut Responsibilities) -> Result<()> + Sync,
     ) -> Result<S> {
-        let zeros = vec![0.0; if model.logits.is_some() { model.states() } else { 0 }];
-        let offsets = if model.logits.is_some() { &zeros } else { model.weights.logs() };
         self.pieces.sum(|indices| {
             self.buffers.with(|block| {
                 let mut sum = zero();
                 block.strips.resize(model.states(), Strip::default());
                 for index in indices {
-                    let rows = match &self.subjects {
-                        Some(subjects) => subjects.rows_of(index),
-                        None => index * BLOCK..self.data.rows().min((index + 1) * BLOCK),
-                    };
-                    let long = self.sums_if_long(model, rows.clone(), block);
-                    for rows in blocks(rows) {
-                        block.select(rows.clone());
-                        if long.is_empty() {
-                            self.set_log_densities(model, block);
-                            self.subjects.iter().for_each(|all| all.pool(index, &mut block.strips));
-                        } else {
-                            self.packed.classify(self.data, &mut block.workspace);
-                            let strips = block.strips.iter_mut().zip(&long);
-                            strips.for_each(|(strip, &sum)| strip.fill(sum));
-                        }
-                        if let Some(logits) = &model.logits {
-                            let leads = self.subjects.as_ref().map(|all| &all.leads[rows.clone()]);
-                            let with_covariates = leads.unwrap_or(block.workspace.indices());
-                            logits.evaluate(self.data, with_covariates, &mut block.weights);
-                            Logits::add_logs(&block.weights, &mut block.strips);
-                        }
-                        softmax(
-                            &mut block.strips,
-                            offsets,
-                            temperature,
-                            rows.len(),
-                            &mut block.totals,
-                        );
-                        if let Some(subjects) = &self.subjects {
-                            block.excuse_weightless_rows(self.data, model.weights());
-                            subjects.keep_leads(rows, &mut block.totals);
-                        }
+                    if let Some(subjects) = &self.subjects {
+                        let add = |block: &mut Responsibilities| add(&mut sum, block);
+                        self.pass_batch(model, temperature, (subjects, index), block, add)?;
+                    } else {
+                        block.select(index * BLOCK..self.data.rows().min((index + 1) * BLOCK));
+                        self.set_log_densities(model, block);
+                        block.apply_bayes_rule(model, temperature, self.data, None);
                         add(&mut sum, block)?;
                     }
                 }
                 Ok(sum)
             })
         })
+    }
+
+    /// Shows `visit` the responsibilities of each block of one batch of subjects.
+    fn pass_batch<F: Family<Packed = P>>(
+        &self,
+        model: &Mixture<F>,
+        temperature: f64,
+        (subjects, batch): (&Subjects, usize),
+        block: &mut Responsibilities,
+        mut visit: impl FnMut(&mut Responsibilities) -> Result<()>,
+    ) -> Result<()> {
+        let rows = subjects.rows_of(batch);
+        // A subject that is longer than a block takes a pass of its own to add up its rows.
+        let sums = (rows.len() > BLOCK).then(|| self.summed_log_densities(model, &rows, block));
+        for rows in blocks(&rows) {
+            block.select(rows.clone());
+            if let Some(sums) = &sums {
+                self.packed.classify(self.data, &mut block.workspace);
+                block.strips.iter_mut().zip(sums).for_each(|(strip, &sum)| strip.fill(sum));
+            } else {
+                self.set_log_densities(model, block);
+                subjects.pool(batch, &mut block.strips);
+            }
+            let leads = &subjects.leads[rows.clone()];
+            block.apply_bayes_rule(model, temperature, self.data, Some(leads));
+            block.excuse_weightless_rows(self.data, model.weights());
+            subjects.keep_leads(rows, &mut block.totals);
+            visit(block)?;
+        }
+        Ok(())
     }
 
     fn set_log_densities<F: Family<Packed = P>>(
@@ -140,17 +142,13 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         );
     }
 
-    /// ln p(rows | state) for a subject that is longer than a block, which takes a pass of its own.
-    /// Otherwise it is empty.
-    fn sums_if_long<F: Family<Packed = P>>(
+    /// ln p(rows | state) for each state.
+    fn summed_log_densities<F: Family<Packed = P>>(
         &self,
         model: &Mixture<F>,
-        rows: Range<usize>,
+        rows: &Range<usize>,
         block: &mut Responsibilities,
     ) -> Vec<f64> {
-        if rows.len() <= BLOCK {
-            return Vec::new();
-        }
         let mut sums = vec![0.0; model.states()];
         for rows in blocks(rows) {
             block.select(rows.clone());
@@ -199,7 +197,7 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
     }
 }
 
-fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+fn blocks(rows: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |first| first..rows.end.min(first + BLOCK))
 }
 
@@ -207,6 +205,26 @@ impl Responsibilities {
     fn select(&mut self, rows: Range<usize>) {
         self.workspace.select(rows.clone());
         self.rows = rows;
+    }
+
+    /// Turns the log-densities in the strips into responsibilities. Each row takes the covariates of its
+    /// lead row, if there are `leads`.
+    fn apply_bayes_rule<F: Family>(
+        &mut self,
+        model: &Mixture<F>,
+        temperature: f64,
+        data: Data<'_>,
+        leads: Option<&[usize]>,
+    ) {
+        let log_weights = match &model.logits {
+            None => model.weights.logs(),
+            Some(logits) => {
+                logits.evaluate(data, leads.unwrap_or(self.workspace.indices()), &mut self.weights);
+                Logits::add_logs(&self.weights, &mut self.strips);
+                &vec![0.0; model.states()]
+            }
+        };
+        softmax(&mut self.strips, log_weights, temperature, self.rows.len(), &mut self.totals);
     }
 
     /// A row of weight 0 took no part in the fit, so it may be impossible. It then counts as blank.

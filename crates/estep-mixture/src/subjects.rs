@@ -26,7 +26,7 @@ pub(crate) fn is_informative(data: Data<'_>, row: usize) -> bool {
     !data.is_blank(row) || data.labels().is_some_and(|labels| labels[row].is_some())
 }
 
-/// The row whose weight and covariates are those of its subject: the first that is informative.
+/// The *lead row* of a subject, which gives it its weight and covariates: the first that is informative.
 fn lead(data: Data<'_>, rows: Range<usize>) -> usize {
     rows.clone().find(|&row| is_informative(data, row)).unwrap_or(rows.start)
 }
@@ -45,28 +45,39 @@ pub(crate) fn varies(row: usize, part: Part) -> Error {
     Error::Value { row, part, reason: reason.into() }
 }
 
+/// Refuses a weight, a label or one of the last `covariates` inputs that varies among the `rows` of a
+/// subject.
+pub(crate) fn require_constant(
+    data: Data<'_>,
+    rows: Range<usize>,
+    covariates: usize,
+) -> Result<()> {
+    let (lead, mut known) = (lead(data, rows.clone()), None);
+    for row in rows.filter(|&row| is_informative(data, row)) {
+        let label = data.labels().and_then(|labels| labels[row]);
+        if label.is_some_and(|label| label != *known.get_or_insert(label)) {
+            return Err(varies(row, Part::Label));
+        }
+        if data.weight(row) != data.weight(lead) {
+            return Err(varies(row, Part::Weight));
+        }
+        let mut inputs = data.input_columns() - covariates..data.input_columns();
+        if let Some(input) = inputs.find(|&j| data.input(row)[j] != data.input(lead)[j]) {
+            return Err(varies(row, Part::Input(input)));
+        }
+    }
+    Ok(())
+}
+
 impl Subjects {
-    /// Refuses a weight, a label or one of the last `covariates` inputs that varies within a subject.
+    /// The sequences of data that have so many `covariates`.
     pub(crate) fn new(data: Data<'_>, covariates: usize) -> Result<Self> {
         let rows: Vec<Range<usize>> = data.sequences().collect();
         let (mut leads, mut batches) =
             (Vec::with_capacity(data.rows()), Vec::<Range<usize>>::new());
         for (subject, its_rows) in rows.iter().enumerate() {
-            let (lead, mut known) = (lead(data, its_rows.clone()), None);
-            leads.resize(its_rows.end, lead);
-            for row in its_rows.clone().filter(|&row| is_informative(data, row)) {
-                let label = data.labels().and_then(|labels| labels[row]);
-                if label.is_some_and(|label| label != *known.get_or_insert(label)) {
-                    return Err(varies(row, Part::Label));
-                }
-                if data.weight(row) != data.weight(lead) {
-                    return Err(varies(row, Part::Weight));
-                }
-                let mut inputs = data.input_columns() - covariates..data.input_columns();
-                if let Some(input) = inputs.find(|&j| data.input(row)[j] != data.input(lead)[j]) {
-                    return Err(varies(row, Part::Input(input)));
-                }
-            }
+            require_constant(data, its_rows.clone(), covariates)?;
+            leads.resize(its_rows.end, lead(data, its_rows.clone()));
             match batches.last_mut() {
                 Some(batch) if its_rows.end - rows[batch.start].start <= BLOCK => batch.end += 1,
                 _ => batches.push(subject..subject + 1),

@@ -1,8 +1,6 @@
 //! The middle of the sandwich formula: Σₙ wₙ² sₙ sₙᵀ, where sₙ is the score of row or subject n, by central
 //! differences.
 
-use std::ops::Range;
-
 use estep_numeric::linalg::outer_square;
 
 use crate::faer::Mat;
@@ -15,17 +13,18 @@ const MAX_DIFFERENCES: usize = 1 << 22;
 pub(crate) fn score_products(pairs: &[[AnyModel; 2]], data: Data<'_>) -> Result<Vec<f64>> {
     let (size, step) = (pairs.len(), MAX_DIFFERENCES / pairs.len().max(1));
     let mut sums = Mat::<f64>::zeros(size, size);
-    // The rows that are independent of all others: each by itself, or those of a subject.
-    let units: Vec<Range<usize>> = match pairs.first() {
-        None => Vec::new(),
-        Some([model, _]) if model.is_by_subject() => data.sequences().collect(),
-        Some(_) => (0..data.rows()).map(|row| row..row + 1).collect(),
-    };
-    for units in units.chunks(step) {
-        let (first, lengths) = (units[0].start, Vec::from_iter(units.iter().map(Range::len)));
-        let mut part = data.slice(first..units[units.len() - 1].end)?;
-        if pairs[0][0].is_by_subject() {
-            part = part.with_lengths(&lengths)?;
+    // A unit is independent of all others. It is a subject, or else a row.
+    let is_by_subject = pairs.iter().any(|[model, _]| model.is_by_subject());
+    let subjects =
+        Vec::from_iter(data.sequences().filter(|_| is_by_subject).map(|rows| rows.len()));
+    let count = if is_by_subject { subjects.len() } else { data.rows() };
+    let (length, mut end) = (|unit: usize| subjects.get(unit).copied().unwrap_or(1), 0);
+    for first in (0..count).step_by(step) {
+        let (units, start) = (first..count.min(first + step), end);
+        end += units.clone().map(length).sum::<usize>();
+        let mut part = data.slice(start..end)?;
+        if is_by_subject {
+            part = part.with_lengths(&subjects[units.clone()])?;
         }
         let densities = |model: &AnyModel| match model {
             AnyModel::Mixture(mixture) => mixture.row_log_likelihoods(part),
@@ -34,12 +33,14 @@ pub(crate) fn score_products(pairs: &[[AnyModel; 2]], data: Data<'_>) -> Result<
         let mut differences = Mat::<f64>::zeros(units.len(), size);
         for (pair, [below, above]) in pairs.iter().enumerate() {
             let (below, above) = (densities(below)?, densities(above)?);
-            for (unit, rows) in units.iter().enumerate() {
-                for row in
-                    (rows.start - first..rows.end - first).filter(|&row| part.weight(row) > 0.0)
-                {
-                    differences[(unit, pair)] += part.weight(row) * (above[row] - below[row]);
-                }
+            let mut of_rows = (0..part.rows()).map(|row| match part.weight(row) {
+                0.0 => 0.0,
+                weight => weight * (above[row] - below[row]),
+            });
+            for (difference, unit) in
+                differences.col_as_slice_mut(pair).iter_mut().zip(units.clone())
+            {
+                *difference = of_rows.by_ref().take(length(unit)).sum();
             }
         }
         sums += outer_square(differences.transpose());

@@ -111,6 +111,11 @@ fn covariates_act_once_on_each_subject() {
     rows.inputs[3] = 9.0;
     let error = fit.model.posterior(rows.data().unwrap()).unwrap_err();
     assert!(matches!(error, Error::Value { row: 3, part: Part::Input(0), .. }), "{error}");
+    let mut online = fit.model.online();
+    online.observe_with_inputs(&[f64::NAN], &[9.0], None).unwrap();
+    online.observe_with_inputs(&[0.5], &[1.0], None).unwrap();
+    let error = online.observe_with_inputs(&[0.5], &[9.0], None).unwrap_err();
+    assert!(matches!(error, Error::Value { row: 2, part: Part::Input(0), .. }), "{error}");
 }
 
 #[test]
@@ -144,7 +149,9 @@ fn forecasts_and_the_online_filter_keep_the_class_of_the_subject() {
     }
     let (forecast, posterior) = (model.forecast(data, 3).unwrap(), model.posterior(data).unwrap());
     assert!((forecast.states - Mat::from_fn(3, 3, |_, k| posterior[(9, k)])).norm_max() < 1e-12);
-    assert_eq!(forecast.means, online.forecast_with_inputs(3, &[]).unwrap().means);
+    assert!(
+        (forecast.means - online.forecast_with_inputs(3, &[]).unwrap().means).norm_max() < 1e-12
+    );
 }
 
 #[test]
