@@ -6,7 +6,7 @@ use estep_em::Axis::{DriftingInput, Input, Term};
 use estep_em::{Described, Domain, Error, Field, FieldSpec, Parameters, Result};
 
 use crate::fitted::{Fitted, Student};
-use crate::model::Each;
+use crate::model::PerParameter;
 use crate::{Season, Shape, Structural, Transform, Trend};
 
 const VARIANCES: FieldSpec =
@@ -156,9 +156,7 @@ impl Described for Structural {
         let named = |spec: &FieldSpec, names: &[String]| {
             let field = parameters.optional(spec)?;
             let places: Vec<usize> = names.iter().flat_map(|name| place(field, name)).collect();
-            if places.len() != names.len()
-                || field.map_or(0, |field| field.values.len()) != names.len()
-            {
+            if places.len() != names.len() || length(field) != names.len() {
                 let reason = format!("with a {shape}, it must have just {}", names.join(", "));
                 return Err(Error::parameter(spec.name, reason));
             }
@@ -166,12 +164,9 @@ impl Described for Structural {
         };
         let listed = |spec: &FieldSpec| {
             let field = parameters.optional(spec)?;
-            Result::<_>::Ok(entries(
-                field,
-                (0..field.map_or(0, |field| field.values.len())).collect(),
-            ))
+            Result::<_>::Ok(entries(field, (0..length(field)).collect()))
         };
-        let (mut values, mut held) = (Each::default(), Each::default());
+        let (mut values, mut held) = (PerParameter::default(), PerParameter::default());
         (values.variances, held.variances) =
             [named(&VARIANCES, &variances)?, listed(&DRIFT_VARIANCES)?]
                 .concat()
@@ -265,20 +260,14 @@ impl Shape {
                 })?;
             seasons[season].harmonics = Some(count as usize);
         }
-        let transform = if is_marked(parameters, &TRANSFORM, "log")? {
-            Transform::Log
-        } else {
-            Transform::None
-        };
-        let length =
-            |spec| parameters.optional(spec).map(|field| field.map_or(0, |f| f.values.len()));
+        let is_log = is_marked(parameters, &TRANSFORM, "log")?;
         Ok(Self {
             trend,
             seasons,
-            cycle: length(&CYCLE)? > 0,
-            autoregression: length(&AUTOREGRESSION)?,
-            drifting: length(&DRIFT_VARIANCES)?,
-            transform,
+            cycle: length(parameters.optional(&CYCLE)?) > 0,
+            autoregression: length(parameters.optional(&AUTOREGRESSION)?),
+            drifting: length(parameters.optional(&DRIFT_VARIANCES)?),
+            transform: if is_log { Transform::Log } else { Transform::None },
         })
     }
 }
@@ -291,6 +280,10 @@ fn is_marked(parameters: &Parameters, spec: &FieldSpec, term: &str) -> Result<bo
         }
         field => Ok(field.is_some()),
     }
+}
+
+fn length(field: Option<&Field>) -> usize {
+    field.map_or(0, |field| field.values.len())
 }
 
 fn place(field: Option<&Field>, name: &str) -> Option<usize> {

@@ -8,7 +8,7 @@ use estep_numeric::limits::{require_inputs, require_room};
 use faer::Mat;
 
 use crate::layout::Layout;
-use crate::progress::Progress;
+use crate::row_filter::RowFilter;
 use crate::{Shape, Structural, Trend};
 
 /// The mean and the variance of the series, with a row for each step ahead. Where the rows do not
@@ -29,8 +29,8 @@ impl Structural {
         inputs: &[f64],
     ) -> Result<Forecast> {
         self.require_data(data)?;
-        let progress = self.run(data, data.sequences().last().unwrap_or_default())?;
-        self.shape().transform.moments(self.ahead(progress, steps, inputs)?)
+        let filter = self.run(data, data.sequences().last().unwrap_or_default())?;
+        self.shape().transform.moments(self.ahead(filter, steps, inputs)?)
     }
 
     /// For each probability, the quantiles of those rows, or NaN. Those of a fitted model allow for the
@@ -45,16 +45,16 @@ impl Structural {
         self.require_data(data)?;
         let rows = data.sequences().last().unwrap_or_default();
         let ahead = |model: &Self, regressors: usize| {
-            let start = Progress::new(model, rows.start, regressors);
+            let start = RowFilter::new(model, rows.start, regressors);
             model.ahead(start.after(model, data, rows.clone())?, steps, inputs)
         };
         let (centres, spreads) =
-            (ahead(self, 0)?, ahead(&self.cautious(), self.fitted.regressors())?);
+            (ahead(self, 0)?, ahead(&self.widened(), self.fitted.regressors())?);
         Ok(self.quantiles(&centres, &spreads, probabilities))
     }
 
     /// The model whose variances have their margins. It gives an interval its width, and is never fitted.
-    pub(crate) fn cautious(&self) -> Cow<'_, Self> {
+    pub(crate) fn widened(&self) -> Cow<'_, Self> {
         if self.fitted.margins.is_empty() {
             return Cow::Borrowed(self);
         }
@@ -81,23 +81,23 @@ impl Structural {
     /// the error which the true coefficients would leave.
     pub(crate) fn ahead(
         &self,
-        mut progress: Progress,
+        mut filter: RowFilter,
         steps: usize,
         inputs: &[f64],
     ) -> Result<Forecast> {
         let each = self.input_columns();
         require_room("steps", steps, 2)?;
-        require_inputs(inputs, steps, each).map_err(|error| error.after_rows(progress.next_row))?;
+        require_inputs(inputs, steps, each).map_err(|error| error.after_rows(filter.next_row))?;
         let (mut means, mut variances) = (Mat::zeros(steps, 1), Mat::zeros(steps, 1));
         for step in 0..steps {
             let inputs = &inputs[step * each..][..each];
-            let (mean, variance) = progress.predict(self, inputs)?;
-            let absorbed = progress.filter.predicted_regressors(&progress.loadings);
+            let (mean, variance) = filter.predict(self, inputs)?;
+            let absorbed = filter.kalman.predicted_regressors(&filter.loadings);
             let left =
                 Vec::from_iter(inputs.iter().zip(absorbed).map(|(u, absorbed)| u - absorbed));
             means[(step, 0)] = if variance.is_finite() { mean } else { f64::NAN };
             variances[(step, 0)] = variance + self.fitted.variance_of_effect(&left);
-            progress.observe(self, f64::NAN, inputs)?;
+            filter.observe(self, f64::NAN, inputs)?;
         }
         Ok(Forecast { means, variances })
     }

@@ -13,7 +13,7 @@ mod layout;
 mod model;
 
 mod described;
-mod progress;
+mod row_filter;
 
 mod forecast;
 pub mod predict;

@@ -15,7 +15,7 @@ use crate::stationary::{Cycle, companion, lyapunov};
 
 /// Something for each parameter: its value, or whether it is held.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Each<T> {
+pub(crate) struct PerParameter<T> {
     /// In the order of [`Layout::terms`].
     pub(crate) variances: Vec<T>,
     pub(crate) coefficients: Vec<T>,
@@ -26,7 +26,7 @@ pub(crate) struct Each<T> {
     pub(crate) damping: Vec<T>,
 }
 
-impl<T> Each<T> {
+impl<T> PerParameter<T> {
     pub(crate) fn parts(&self) -> [&[T]; 5] {
         [&self.variances, &self.coefficients, &self.cycle, &self.autoregression, &self.damping]
     }
@@ -43,8 +43,8 @@ impl<T> Each<T> {
 #[derive(Clone, Debug)]
 pub struct Structural {
     pub(crate) layout: Arc<Layout>,
-    pub(crate) values: Each<f64>,
-    pub(crate) held: Each<bool>,
+    pub(crate) values: PerParameter<f64>,
+    pub(crate) held: PerParameter<bool>,
     pub(crate) fitted: Arc<Fitted>,
     /// A and Q.
     pub(crate) transition: Sparse,
@@ -68,7 +68,7 @@ impl Structural {
                 "{fixed_inputs} inputs are beyond the limit of {most}"
             )));
         }
-        let values = Each {
+        let values = PerParameter {
             variances: vec![1.0; layout.terms.len()],
             coefficients: vec![0.0; fixed_inputs],
             cycle: if shape.cycle { vec![10.0, 0.9] } else { Vec::new() },
@@ -80,20 +80,20 @@ impl Structural {
         Self::build(
             Arc::new(layout),
             values,
-            Each { variances, coefficients, cycle, autoregression, damping },
+            PerParameter { variances, coefficients, cycle, autoregression, damping },
             Arc::default(),
         )
     }
 
     /// Other values, with the same ones held.
-    pub(crate) fn with_values(&self, values: Each<f64>) -> Result<Self> {
+    pub(crate) fn with_values(&self, values: PerParameter<f64>) -> Result<Self> {
         Self::build(self.layout.clone(), values, self.held.clone(), self.fitted.clone())
     }
 
     pub(crate) fn build(
         layout: Arc<Layout>,
-        values: Each<f64>,
-        held: Each<bool>,
+        values: PerParameter<f64>,
+        held: PerParameter<bool>,
         fitted: Arc<Fitted>,
     ) -> Result<Self> {
         for (term, variance) in layout.terms.iter().zip(&values.variances) {
@@ -293,6 +293,6 @@ impl Structural {
     }
 }
 
-fn cycle_of(values: &Each<f64>) -> Option<Cycle> {
+fn cycle_of(values: &PerParameter<f64>) -> Option<Cycle> {
     values.cycle.first_chunk().map(|&[period, damping]| Cycle { period, damping })
 }

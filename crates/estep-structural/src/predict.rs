@@ -10,7 +10,7 @@ use faer::{Mat, RowRef};
 
 use crate::Structural;
 use crate::layout::Weights;
-use crate::progress::Progress;
+use crate::row_filter::RowFilter;
 
 /// The mean and the variance of each of [`Structural::component_names`], with a row for each row of the
 /// data. A variance is infinite where the rows do not determine the component, as one row does not
@@ -52,14 +52,14 @@ impl Structural {
         self.require_data(data)?;
         let mut components = zeros(data.rows(), self.states());
         for rows in data.sequences() {
-            let mut progress = Progress::new(self, rows.start, 0);
+            let mut filter = RowFilter::new(self, rows.start, 0);
             for row in rows {
                 let (value, inputs) = (self.transformed(data, row), data.input(row));
-                progress.observe(self, value, inputs)?;
+                filter.observe(self, value, inputs)?;
                 set_row(
                     &mut components,
                     row,
-                    &self.filtered_components(&mut progress, value, inputs)?,
+                    &self.filtered_components(&mut filter, value, inputs)?,
                 );
             }
         }
@@ -106,18 +106,18 @@ impl Structural {
         self.require_data(data)?;
         let (mut cells, mut log_densities) = (zeros(data.rows(), 1), Vec::new());
         for rows in data.sequences() {
-            let mut progress = Progress::new(self, rows.start, 0);
+            let mut filter = RowFilter::new(self, rows.start, 0);
             for row in rows.clone() {
                 let (value, inputs) = (self.transformed(data, row), data.input(row));
-                let prediction = progress.predict(self, inputs)?;
+                let prediction = filter.predict(self, inputs)?;
                 (cells.means[(row, 0)], cells.variances[(row, 0)]) = prediction;
-                log_densities.push(progress.score(self, prediction, value, inputs)?);
+                log_densities.push(filter.score(self, prediction, value, inputs)?);
             }
             // With d diffuse states, only the first d observations have an infinite predictive variance in
             // exact arithmetic. With rounding, later ones can too, and `score` caps their log-likelihood
             // terms at 0. What the cap removed is shared equally among the first d observations, so that
             // the terms add up to the diffuse log-likelihood.
-            let total = require_finite(progress.filter.log_likelihood(), "the log-likelihood")?;
+            let total = require_finite(filter.kalman.log_likelihood(), "the log-likelihood")?;
             let held_back = total - log_densities[rows.clone()].iter().sum::<f64>();
             let first =
                 Vec::from_iter(rows.filter(|&row| !data.is_blank(row)).take(self.layout.diffuse()));
@@ -176,13 +176,12 @@ impl Structural {
     /// The means and the variances of the components of the latest row, which had this value.
     pub(crate) fn filtered_components(
         &self,
-        progress: &mut Progress,
+        filter: &mut RowFilter,
         value: f64,
         inputs: &[f64],
     ) -> Result<[Vec<f64>; 2]> {
         let sums = &self.layout.components;
-        let moments =
-            progress.filter.moments(&Vec::from_iter((0..sums.rows()).map(|i| sums.row(i))));
+        let moments = filter.kalman.moments(&Vec::from_iter((0..sums.rows()).map(|i| sums.row(i))));
         self.components(&moments, value, inputs)
     }
 

@@ -38,7 +38,7 @@ impl Variance {
         // The irregular is estimated from every row. Any other variance is estimated from about q N
         // disturbances. `spread` is that effective sample size.
         let (spread, resolution) = match term {
-            0 => (statistics.residuals, statistics.residuals.sqrt() / information),
+            0 => (statistics.residual_degrees, statistics.residual_degrees.sqrt() / information),
             _ => (1.0 + variance * information, 1.0 / information),
         };
         Self {
@@ -136,7 +136,7 @@ pub(super) struct StructuralChart {
 /// about 1 / (1 − damping) but no more than the length of a sequence.
 fn effective_sizes(model: &Structural, statistics: &StructuralStatistics) -> Vec<f64> {
     let variances = model.values.variances.iter().zip(&statistics.information);
-    let rows = statistics.readings / statistics.sequences;
+    let rows = statistics.observations / statistics.sequences;
     let memory = model.cycle().map(|cycle| 1.0 / (1.0 - cycle.damping + 1.0 / rows));
     variances.map(|(q, information)| 1.0 + (q * information).max(0.0)).chain(memory).collect()
 }
@@ -208,7 +208,7 @@ impl StructuralChart {
 /// `MISSCALED` of 1, some degrees of freedom are left, and the series is not fitted exactly.
 fn is_scaled(model: &Structural, statistics: &StructuralStatistics, prior: Option<&Prior>) -> bool {
     let is_near = (1.0 / MISSCALED..MISSCALED).contains(&model.best_scale(statistics, 0.0));
-    statistics.residuals > 0.0 && is_near && !statistics.is_collapsed(model, prior)
+    statistics.residual_degrees > 0.0 && is_near && !statistics.is_collapsed(model, prior)
 }
 
 impl Chart<Structural> for StructuralChart {
@@ -287,7 +287,8 @@ impl Chart<Structural> for StructuralChart {
     }
 
     /// The chart must be rebuilt if a variance has reached 0, or one at 0 now has the largest
-    /// derivative, or the like holds of the damping, or the units are out of date, or a coordinate has moved by half of [`REACH`].
+    /// derivative. The same holds for a damping at an end of its range. It must also be rebuilt if the
+    /// units are out of date, or a coordinate has moved by half of [`REACH`].
     fn serves(&self, at: &[f64], model: &Structural, statistics: &StructuralStatistics) -> bool {
         let steepest = self.gradient(at, model, statistics).iter().fold(0.0, |a, b| b.abs().max(a));
         let is_rightly_placed =

@@ -10,9 +10,9 @@ use crate::{Season, Shape, Structural, Transform, Trend};
 
 /// The trends that are tried, the simplest first. A smooth trend is a special case of the linear one.
 const TRENDS: [Trend; 4] = [Trend::Level, Trend::Steady, Trend::Linear, Trend::Damped];
-/// The prior log-odds against a slope that changes, and again against growth that compounds. Either
-/// often predicts the next row a little better, and then strays far in the rows after it.
-const BOLD: f64 = 10.0;
+/// The prior log-odds against a slope that changes, and again against a slope in the logarithm. Either
+/// often predicts the next row a little better, but gives much worse forecasts of later rows.
+const PRIOR_PENALTY: f64 = 10.0;
 /// The logarithm is not chosen if even its best predictions have a greater variance. The mean of the
 /// data would then rest on the far tail of a normal, and a few values near 0 could inflate it at will.
 const MOST_LOG_VARIANCE: f64 = 1.0;
@@ -30,12 +30,12 @@ struct Candidate {
 
 impl Shape {
     /// Whether it leaves the trend or the transform to the data.
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn has_auto(&self) -> bool {
         self.trend == Trend::Auto || self.transform == Transform::Auto
     }
 
-    /// The same with a level and no transform in place of what it leaves open.
-    pub(crate) fn plainest(&self) -> Self {
+    /// The same with a level for an `Auto` trend, and no transform for an `Auto` one.
+    pub(crate) fn simplest(&self) -> Self {
         self.alternatives(&self.seasons, false).swap_remove(0)
     }
 
@@ -61,7 +61,7 @@ impl Shape {
                 seasons.insert(index, season);
             }
         }
-        best(&candidates, &is_scored).cloned().unwrap_or(Self { seasons, ..self.plainest() })
+        best(&candidates, &is_scored).cloned().unwrap_or(Self { seasons, ..self.simplest() })
     }
 
     /// Each trend and transform that it allows, with these seasons.
@@ -100,18 +100,18 @@ impl Shape {
         }
         let rows = log_densities.iter().filter(|log_density| !log_density.is_nan()).count() as f64;
         let parameters = model.parameters() as f64;
-        let penalty = parameters * rows / (rows - parameters - 1.0) + self.boldness(&shape);
+        let penalty = parameters * rows / (rows - parameters - 1.0) + self.prior_penalty(&shape);
         Ok((rows > parameters + 1.0).then_some(Candidate { shape, log_densities, penalty }))
     }
 
     /// The prior log-odds against one of its alternatives. What was asked for by name has none.
-    fn boldness(&self, shape: &Self) -> f64 {
+    fn prior_penalty(&self, shape: &Self) -> f64 {
         let slope_changes = matches!(shape.trend, Trend::Linear | Trend::Damped);
         let compounds = self.transform == Transform::Auto
             && shape.transform == Transform::Log
             && shape.trend != Trend::Level;
         let count = f64::from(slope_changes) + f64::from(compounds);
-        if self.trend == Trend::Auto { BOLD * count } else { 0.0 }
+        if self.trend == Trend::Auto { PRIOR_PENALTY * count } else { 0.0 }
     }
 
     /// Whether each row is late enough in its sequence to be scored. The first quarter, or the first

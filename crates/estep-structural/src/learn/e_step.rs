@@ -19,8 +19,8 @@ const ROUNDING: f64 = 1e-24;
 pub struct StructuralStatistics {
     /// The number of observed values, and the residual degrees of freedom: that number less the number
     /// of diffuse states that they determine.
-    pub(super) readings: f64,
-    pub(super) residuals: f64,
+    pub(super) observations: f64,
+    pub(super) residual_degrees: f64,
     /// Σ y² over the values, and Σ ln F over the variances F of the innovations.
     value_squares: f64,
     log_variances: f64,
@@ -47,8 +47,8 @@ pub struct StructuralStatistics {
 
 impl Merge for StructuralStatistics {
     fn merge(&mut self, other: Self) {
-        self.readings += other.readings;
-        self.residuals += other.residuals;
+        self.observations += other.observations;
+        self.residual_degrees += other.residual_degrees;
         self.value_squares += other.value_squares;
         self.log_variances += other.log_variances;
         self.products.merge(other.products);
@@ -94,18 +94,18 @@ impl StructuralStatistics {
     pub(super) fn least_scale(&self, model: &Structural, prior: Option<&Prior>) -> f64 {
         let spread = prior.map_or(0.0, |prior| model.spread(prior));
         let floor =
-            (ROUNDING * self.value_squares / self.readings).max(f64::EPSILON * spread * spread);
+            (ROUNDING * self.value_squares / self.observations).max(f64::EPSILON * spread * spread);
         floor.max(1e-280) / self.innovation_variance()
     }
 
     /// The geometric mean of the innovation variances F.
     pub(super) fn innovation_variance(&self) -> f64 {
-        (self.log_variances / self.readings).exp()
+        (self.log_variances / self.observations).exp()
     }
 
     /// Whether the components leave no noise in the series.
     pub(super) fn is_collapsed(&self, model: &Structural, prior: Option<&Prior>) -> bool {
-        self.misfit() < self.least_scale(model, prior) * self.residuals
+        self.misfit() < self.least_scale(model, prior) * self.residual_degrees
     }
 
     fn add(&mut self, term: usize, shocks: f64, square: f64, information: f64) {
@@ -138,14 +138,14 @@ pub(super) fn sequence(
     let watched = Sparse::from_rows((first..layout.states).map(|state| [(state, 1.0)]));
     let mut track = model.track(data, rows.clone(), &watched)?;
     let log_likelihood = track.filter.log_likelihood() + model.log_jacobian(data, rows.clone());
-    let (readings, used) = track.filter.counts();
+    let (observations, used) = track.filter.counts();
 
     let (per_term, per_pair) = (vec![0.0; layout.terms.len()], vec![0.0; size * size]);
     let values =
         rows.clone().map(|row| model.transformed(data, row)).filter(|value| !value.is_nan());
     let mut sums = StructuralStatistics {
-        readings: readings as f64,
-        residuals: (readings - used) as f64,
+        observations: observations as f64,
+        residual_degrees: (observations - used) as f64,
         value_squares: values.map(|value| value * value).sum(),
         log_variances: track.filter.log_variances(),
         products: track.filter.products().as_slice().to_vec(),
@@ -165,7 +165,7 @@ pub(super) fn sequence(
         states.clone().flat_map(move |i| states.clone().map(move |j| (i, j)))
     };
     let mut smoother = track.smoother(first);
-    sums.first_states.extend(smoother.first_states().map(|state| state * sums.residuals));
+    sums.first_states.extend(smoother.first_states().map(|state| state * sums.residual_degrees));
     for row in rows.clone().rev() {
         smoother.retreat(&model.transition, transposed);
         for score in smoother.reading_scores() {

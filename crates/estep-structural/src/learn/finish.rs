@@ -17,8 +17,8 @@ use crate::fitted::{Fitted, Student};
 use crate::{Structural, Trend};
 
 pub(super) fn fitted(model: &Structural, statistics: &StructuralStatistics) -> Fitted {
-    let residuals = statistics.residuals;
-    if residuals == 0.0 {
+    let residual_degrees = statistics.residual_degrees;
+    if residual_degrees == 0.0 {
         return Fitted::default();
     }
     let Regression { free, whitener } = Regression::new(model, statistics);
@@ -28,7 +28,7 @@ pub(super) fn fitted(model: &Structural, statistics: &StructuralStatistics) -> F
         errors[input] = column.iter().copied().collect();
     }
     let mut fitted = Fitted {
-        start: statistics.first_states.iter().map(|sum| sum / residuals).collect(),
+        start: statistics.first_states.iter().map(|sum| sum / residual_degrees).collect(),
         coefficient_covariance: errors
             .iter()
             .flat_map(|a| errors.iter().map(|b| dot(a, b)))
@@ -37,8 +37,8 @@ pub(super) fn fitted(model: &Structural, statistics: &StructuralStatistics) -> F
     };
     if model.held.variances.contains(&false) {
         let estimated = model.parameters() - free.len() + whitener.nrows();
-        let degrees = (residuals + 1.0 - estimated as f64).max(1.0);
-        fitted.student = Some(Student { degrees, variance_factor: residuals / degrees });
+        let degrees = (residual_degrees + 1.0 - estimated as f64).max(1.0);
+        fitted.student = Some(Student { degrees, variance_factor: residual_degrees / degrees });
         fitted.margins = margins(model, statistics);
     }
     fitted

@@ -30,7 +30,7 @@ pub(super) fn m_step(
     statistics: &StructuralStatistics,
     prior: Option<&Prior>,
 ) -> Result<Structural> {
-    if statistics.residuals == 0.0 {
+    if statistics.residual_degrees == 0.0 {
         return Err(Error::Data(format!(
             "the values are too few: the start of a {} takes up all of them, and up to {} in each \
              sequence",
@@ -42,10 +42,11 @@ pub(super) fn m_step(
     if is_collapsed && prior.is_none() && model.can_scale() {
         return Err(Error::Collapsed { what: "the noise of the series".into() });
     }
-    let mut best = rescaled(model, statistics, prior)?;
+    let mut best = regression_step(model, statistics, prior)?;
     if !is_collapsed {
-        let dynamics = model.layout.blocks().filter_map(|block| moved(model, statistics, block));
-        for other in dynamics.chain([reweighted(model, statistics)?]) {
+        let dynamics =
+            model.layout.blocks().filter_map(|block| dynamics_step(model, statistics, block));
+        for other in dynamics.chain([variance_step(model, statistics)?]) {
             best = if other.1 > best.1 { other } else { best };
         }
     }
@@ -102,7 +103,7 @@ impl Structural {
     /// residual degrees of freedom.
     pub(super) fn best_scale(&self, statistics: &StructuralStatistics, explained: f64) -> f64 {
         let left = (statistics.misfit() - explained).max(LEAST_LEFT * statistics.misfit());
-        if self.can_scale() { left / statistics.residuals } else { 1.0 }
+        if self.can_scale() { left / statistics.residual_degrees } else { 1.0 }
     }
 
     /// The gradient of the log-likelihood in A among the stationary states. `direct` is the part
@@ -119,7 +120,7 @@ impl Structural {
 /// concentrated out. The gain is exactly ½ (`misfit` − `left` / s − n ln s), where `misfit` and `left`
 /// are the sums of squared standardised innovations with the old and the new coefficients, and n is the
 /// residual degrees of freedom.
-fn rescaled(
+fn regression_step(
     model: &Structural,
     statistics: &StructuralStatistics,
     prior: Option<&Prior>,
@@ -132,13 +133,13 @@ fn rescaled(
         model.best_scale(statistics, explained).max(statistics.least_scale(model, prior).min(1.0));
     values.variances.iter_mut().for_each(|variance| *variance *= scale);
     let left = (misfit - explained).max(0.0);
-    let gain = 0.5 * (misfit - left / scale - statistics.residuals * scale.ln());
+    let gain = 0.5 * (misfit - left / scale - statistics.residual_degrees * scale.ln());
     Ok((model.with_values(values)?, gain))
 }
 
 /// Change 2: the EM update of each free variance, q ← q (1 + g), where g = q Σ (r² − N) / n over its n
 /// disturbances. The expected complete-data log-likelihood gains (n / 2) (g − ln(1 + g)).
-fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<Change> {
+fn variance_step(model: &Structural, statistics: &StructuralStatistics) -> Result<Change> {
     let (mut values, mut gain) = (model.values.clone(), 0.0);
     for (term, variance) in values.variances.iter_mut().enumerate() {
         let count = statistics.shocks[term];
@@ -156,7 +157,11 @@ fn reweighted(model: &Structural, statistics: &StructuralStatistics) -> Result<C
 /// covariance depends on A, so the M-step has no closed form. The score is scaled as in the regression
 /// of xₜ on xₜ₋₁, and the step is halved until the expected complete-data log-likelihood rises. Returns
 /// `None` if it never does, or if the block cannot change.
-fn moved(model: &Structural, statistics: &StructuralStatistics, block: &Block) -> Option<Change> {
+fn dynamics_step(
+    model: &Structural,
+    statistics: &StructuralStatistics,
+    block: &Block,
+) -> Option<Change> {
     let of_block =
         |matrix: MatRef<'_, f64>| matrix.get(block.states.clone(), block.states.clone()).to_owned();
     let [direct, moments, start] = statistics.stationary().map(of_block);

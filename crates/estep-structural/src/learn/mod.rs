@@ -63,7 +63,7 @@ impl Structural {
         let diffuse = self.layout.diffuse();
         for rows in data.sequences() {
             let values = rows.clone().filter(|&row| !data.is_blank(row)).count();
-            if values > diffuse || values > self.run(data, rows)?.filter.counts().1 {
+            if values > diffuse || values > self.run(data, rows)?.kalman.counts().1 {
                 return Ok(());
             }
         }
@@ -104,7 +104,7 @@ impl Model for Structural {
     fn objective(&self, prepared: &StructuralData<'_>, temperature: f64) -> Result<f64> {
         prepared.sum(temperature, |rows| {
             let log_jacobian = self.log_jacobian(prepared.data, rows.clone());
-            Ok(self.run(prepared.data, rows)?.filter.log_likelihood() + log_jacobian)
+            Ok(self.run(prepared.data, rows)?.kalman.log_likelihood() + log_jacobian)
         })
     }
 
@@ -139,7 +139,7 @@ impl Model for Structural {
         let (parameters, regression) =
             (self.parameters(), m_step::Regression::new(self, statistics));
         let lost = regression.free.len() - regression.whitener.nrows();
-        let identifiable = (parameters - lost).min(statistics.residuals as usize);
+        let identifiable = (parameters - lost).min(statistics.residual_degrees as usize);
         if identifiable < parameters {
             diagnostics.push(Diagnostic::Unidentified { parameters, identifiable });
         }

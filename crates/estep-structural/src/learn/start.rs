@@ -6,7 +6,7 @@ use estep_em::tuning::SERIES_WINDOW;
 use estep_em::{Data, Effort, Em, Fit, Model, Moves, Plan, Problem, Random, Result, Source, Start};
 use rand::RngExt;
 
-use crate::model::Each;
+use crate::model::PerParameter;
 use crate::stationary::{Cycle, LEAST_DAMPING, MOST_DAMPING, orders};
 use crate::{Shape, Structural};
 
@@ -29,7 +29,7 @@ impl Structural {
     /// Where the shape has `Auto`, the fit first chooses one that has not. See [`Self::shape`].
     pub fn fit(shape: &Shape, data: Data<'_>, em: &Em) -> Result<Fit<Self>> {
         let mut shape = shape.supported_by(data.rows() as f64 / data.sequences().count() as f64)?;
-        if shape.is_open() {
+        if shape.has_auto() {
             shape = shape.chosen(data, !data.values().iter().any(|&value| value <= 0.0), em);
         }
         em.fit(&Self::new(&shape, data.input_columns())?, data)
@@ -39,14 +39,14 @@ impl Structural {
     pub fn fit_from(shape: &Shape, source: &dyn Source<Self>, em: &Em) -> Result<Fit<Self>> {
         let survey = source.survey()?;
         let inputs = survey.outline().input_columns;
-        let (plain, prior) = (Self::new(&shape.plainest(), inputs)?, survey.prior());
+        let (plain, prior) = (Self::new(&shape.simplest(), inputs)?, survey.prior());
         let mut supported = shape.settled()?;
         if shape.supported_by(1.0)? != supported {
             // The harmonics depend on the length of the sequences, which a survey does not give.
             let sizes = source.expect(&plain, 1.0)?.statistics;
             supported = shape.supported_by(sizes.rows / sizes.sequences)?;
         }
-        if shape.is_open() {
+        if shape.has_auto() {
             let plan = Plan { model: &plain, fitted: false, rows: ROWS_TO_CHOOSE_ON, seed: 0 };
             let sample = source.sample(&plan)?.into_rows();
             let is_positive = prior.columns()[0].range[0] > 0.0;
@@ -56,8 +56,8 @@ impl Structural {
     }
 
     /// This template, with the `drawn` values for the parameters that it does not hold.
-    fn with_free(&self, mut drawn: Each<f64>) -> Result<Self> {
-        let Each { variances, coefficients, cycle, autoregression, damping } = &mut drawn;
+    fn with_free(&self, mut drawn: PerParameter<f64>) -> Result<Self> {
+        let PerParameter { variances, coefficients, cycle, autoregression, damping } = &mut drawn;
         let parts = [variances, coefficients, cycle, autoregression, damping].into_iter().flatten();
         let template = self.values.parts().concat().into_iter().zip(self.held.parts().concat());
         parts
@@ -70,7 +70,7 @@ impl Structural {
     /// Makes the autoregression an AR(2) whose complex roots have the period and the damping of
     /// `cycle`. `scale` is the mean square of the series' first differences. The AR(2) and the
     /// irregular each get half of it, and the trend is nearly deterministic.
-    fn set_swing(&self, drawn: &mut Each<f64>, cycle: Cycle, scale: f64) {
+    fn set_complex_roots(&self, drawn: &mut PerParameter<f64>, cycle: Cycle, scale: f64) {
         let Some(block) = &self.layout.autoregression else { return };
         let [first, second] =
             [2.0 * cycle.damping * cycle.frequency().cos(), -cycle.damping.powi(2)];
@@ -164,16 +164,18 @@ impl Start for Structural {
         // A cycle takes the best period of a grid in every other start, and otherwise a random period.
         // In every third start, an autoregression of order 2 or more takes the best period of the grid,
         // as a pair of complex roots.
-        let swings = drawn.autoregression.len() >= 2 && index % 3 == 1;
-        if drawn.cycle.is_empty() && !swings {
+        let has_complex_roots = drawn.autoregression.len() >= 2 && index % 3 == 1;
+        if drawn.cycle.is_empty() && !has_complex_roots {
             return self.with_free(drawn);
         }
         let longest = data.sequences().map(|rows| rows.len()).max().unwrap_or(0).max(8) as f64;
         let period = |share: f64| 2.1 * (longest / 2.1).powf(share);
         let damping = |period: f64| (-BANDWIDTH * TAU / period).exp();
-        let (count, offset) =
-            (if swings || index.is_multiple_of(2) { PERIODS } else { 1 }, random.random::<f64>());
-        if swings && !drawn.cycle.is_empty() {
+        let (count, offset) = (
+            if has_complex_roots || index.is_multiple_of(2) { PERIODS } else { 1 },
+            random.random::<f64>(),
+        );
+        if has_complex_roots && !drawn.cycle.is_empty() {
             let period = period(random.random());
             drawn.cycle = vec![period, damping(period)];
         }
@@ -181,10 +183,12 @@ impl Start for Structural {
         for step in 0..count {
             let (period, mut drawn) =
                 (period((step as f64 + offset) / count as f64), drawn.clone());
-            match swings {
-                true => {
-                    self.set_swing(&mut drawn, Cycle { period, damping: damping(period) }, scale)
-                }
+            match has_complex_roots {
+                true => self.set_complex_roots(
+                    &mut drawn,
+                    Cycle { period, damping: damping(period) },
+                    scale,
+                ),
                 false => drawn.cycle = vec![period, damping(period)],
             }
             let start = self.with_free(drawn)?;

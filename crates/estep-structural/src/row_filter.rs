@@ -12,16 +12,17 @@ use crate::layout::Weights;
 
 impl Structural {
     /// The filter after the rows of one sequence.
-    pub(crate) fn run(&self, data: Data<'_>, rows: Range<usize>) -> Result<Progress> {
+    pub(crate) fn run(&self, data: Data<'_>, rows: Range<usize>) -> Result<RowFilter> {
         // The log-likelihood must be the one that the E-step finds, to the last digits.
-        Progress { hands_over: false, ..Progress::new(self, rows.start, 0) }.after(self, data, rows)
+        RowFilter { may_collapse: false, ..RowFilter::new(self, rows.start, 0) }
+            .after(self, data, rows)
     }
 }
 
 /// The filter partway through a sequence. Its values and densities are those of the transformed series.
 #[derive(Clone, Debug)]
-pub(crate) struct Progress {
-    pub(crate) filter: Filter,
+pub(crate) struct RowFilter {
+    pub(crate) kalman: Filter,
     /// The number of the next row, and whether the filter has moved on to it already.
     pub(crate) next_row: usize,
     is_at_next_row: bool,
@@ -30,22 +31,22 @@ pub(crate) struct Progress {
     /// The number of observed values so far, and whether the augmented filter may collapse to an
     /// ordinary one.
     values: usize,
-    hands_over: bool,
+    may_collapse: bool,
     /// Those of the latest row.
     pub(crate) loadings: Weights,
 }
 
-impl Progress {
+impl RowFilter {
     /// The filter also follows so many of the inputs as `regressors`.
     pub(crate) fn new(model: &Structural, first_row: usize, regressors: usize) -> Self {
-        let (filter, loadings) = (model.start(regressors), Vec::new());
+        let (kalman, loadings) = (model.start(regressors), Vec::new());
         Self {
-            filter,
+            kalman,
             next_row: first_row,
             is_at_next_row: true,
             log_likelihood: Some(0.0),
             values: 0,
-            hands_over: true,
+            may_collapse: true,
             loadings,
         }
     }
@@ -65,7 +66,7 @@ impl Progress {
 
     fn move_on(&mut self, model: &Structural) {
         if !std::mem::replace(&mut self.is_at_next_row, true) {
-            self.filter.predict(&model.transition, &model.noise);
+            self.kalman.predict(&model.transition, &model.noise);
         }
     }
 
@@ -74,7 +75,7 @@ impl Progress {
     pub(crate) fn predict(&mut self, model: &Structural, inputs: &[f64]) -> Result<(f64, f64)> {
         self.move_on(model);
         let reading = model.reading(0.0, inputs, &mut self.loadings);
-        let signal = self.filter.moments(&[reading.loadings]);
+        let signal = self.kalman.moments(&[reading.loadings]);
         require_finite(signal.covariance[(0, 0)], "the forecast")?;
         let mean = require_finite(signal.means[0] + model.fixed_effect(inputs), "the forecast")?;
         Ok((mean, signal.variance(0) + reading.variance))
@@ -85,15 +86,15 @@ impl Progress {
         self.move_on(model);
         if !value.is_nan() {
             let reading = model.reading(value, inputs, &mut self.loadings);
-            self.filter.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
+            self.kalman.observe(reading).map_err(|error| error.after_rows(self.next_row))?;
             self.log_likelihood = None;
             // An attempt to collapse the filter is costly, so it is made only when the count is a power
             // of two. It is never made with drifting coefficients, whose inputs may change in magnitude
             // at any row.
             self.values += 1;
             let is_due = self.values.is_power_of_two() && self.values >= 2 * model.layout.diffuse();
-            if self.hands_over && is_due && model.layout.drifting.is_empty() {
-                self.filter.hand_over();
+            if self.may_collapse && is_due && model.layout.drifting.is_empty() {
+                self.kalman.hand_over();
             }
         }
         (self.next_row, self.is_at_next_row) = (self.next_row + 1, false);
@@ -122,9 +123,9 @@ impl Progress {
                 -0.5 * ((TAU * variance).ln() + (value - mean).powi(2) / variance)
             }
         } else {
-            let before = self.log_likelihood.unwrap_or_else(|| self.filter.log_likelihood());
+            let before = self.log_likelihood.unwrap_or_else(|| self.kalman.log_likelihood());
             self.observe(model, value, inputs)?;
-            let added = *self.log_likelihood.insert(self.filter.log_likelihood()) - before;
+            let added = *self.log_likelihood.insert(self.kalman.log_likelihood()) - before;
             if self.values > model.layout.diffuse() { added.min(0.0) } else { added }
         };
         require_finite(log_density, "the log-likelihood")
