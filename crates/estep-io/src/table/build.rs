@@ -8,8 +8,8 @@ use estep_model::{Needs, Part, Records, Schema, Split};
 use foldhash::HashMap;
 
 use super::{
-    Options, Rows, Table, alphabet::key, escape::unguarded, footer::Footer, lines::open,
-    origin::Origins, rows::Alphabets, symbols::sort_and_check,
+    Options, Rows, Table, alphabet::key, footer::Footer, lines::open, origin::Origins,
+    rows::Alphabets, symbols::sort_and_check,
 };
 use crate::error::{Place, Result};
 
@@ -112,7 +112,7 @@ impl Builder {
                 self.runs.push((sequence, 0));
             }
             self.runs.last_mut().expect("a run is open").1 += 1;
-            self.split.iter_mut().for_each(|split| split.push(unguarded(&row.by)));
+            self.split.iter_mut().for_each(|split| split.push(&row.by));
             self.origins.note(self.rows, row.line);
             // Rows are mostly so short that pushing each value is faster than a call to `memcpy`.
             row.values.iter().for_each(|&value| self.values.push(value));

@@ -9,6 +9,7 @@ use super::{
     Cells, Options, Separator,
     alphabet::Alphabet,
     columns::Columns,
+    escape::unguarded,
     lines::{Lines, decoded},
     number::Numbers,
     plan::{Plan, input_alphabets},
@@ -358,6 +359,9 @@ impl<'a> Rows<'a> {
             if name.is_empty() {
                 return Err((j, "the row has no group".to_owned()));
             }
+        }
+        if columns.by.is_some() {
+            row.by.drain(..row.by.len() - unguarded(&row.by).len());
         }
         // Only a live stream keeps the time as text here. A whole table collects its times in
         // `TimeCells`.

@@ -228,6 +228,8 @@ fn samples_are_drawn_for_each_group_and_independently() {
 #[test]
 fn a_live_stream_uses_the_model_of_each_row() {
     let folder = panel();
+    // This is how results spell a name that a spreadsheet would take for a formula.
+    folder.write("all.csv", &folder.read("all.csv").replace("north", "'-north"));
     folder.run("fit categorical-hmm all.csv -k 2 --columns sky --by shop --group till -o m.json");
     let mut live = folder.shell("$0 predict m.json - --method filter -o live.csv < all.csv");
     assert!(crate::Running::start(&mut live).finish().status.success());
