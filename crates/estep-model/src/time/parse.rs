@@ -1,5 +1,7 @@
 //! From the text of a whole column to its times.
 
+use std::collections::HashMap;
+
 use super::moment::{DECIMALS, Moment};
 use super::spelling::{FORMATS, Reader, Spelling};
 use super::times::Writing;
@@ -11,6 +13,8 @@ use crate::{Error, Part, Result};
 /// How many cells, spread over the column, are examined for leading zeros and for whether it holds
 /// times at all.
 const SAMPLE: usize = 100;
+/// The most different cells whose times are remembered, since a table of many series repeats them.
+const REMEMBERED: usize = 4096;
 
 /// What is known of a column of times before it is read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -134,9 +138,15 @@ fn without_point(cell: &str) -> &str {
 impl<'a> Column<'a> {
     /// The times in one format, or the first cell that does not have it.
     fn read(&self, format: &str) -> std::result::Result<Reading, (usize, &'a str)> {
-        let reader = Reader::new(format);
-        let read =
-            |&(row, cell): &(usize, &'a str)| reader.read(without_point(cell)).ok_or((row, cell));
+        let (reader, mut known) = (Reader::new(format), HashMap::new());
+        let read = |&(row, cell): &(usize, &'a str)| {
+            if let Some(&time) = known.get(cell) {
+                return Ok(time);
+            }
+            let time = reader.read(without_point(cell)).ok_or((row, cell))?;
+            known.extend((known.len() < REMEMBERED).then_some((cell, time)));
+            Ok(time)
+        };
         let reading = self.cells.iter().map(read).collect::<std::result::Result<_, _>>()?;
         Ok(if format.contains("%y") { within_a_century(reading) } else { reading })
     }
