@@ -8,14 +8,14 @@ use crate::{Domain, Error, Intervals, Parameters, Result};
 
 /// The marginal posterior of one parameter.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Spread {
+pub(crate) enum MarginalPosterior {
     Beta([f64; 2]),
     Gamma { shape: f64, mean: f64 },
     InverseGamma { shape: f64, scale: f64 },
     Student { centre: f64, scale: f64, degrees: f64 },
 }
 
-impl Spread {
+impl MarginalPosterior {
     /// That of an entry of field `number`. An entry that is held has none, and the covariance of two
     /// different columns has none in closed form.
     pub(crate) fn of(parameters: &Parameters, number: usize, index: usize) -> Option<Self> {
@@ -104,11 +104,11 @@ impl Intervals {
         let [mut lower, mut upper, mut deviations] = [(); 3].map(|()| parameters.clone());
         for (number, field) in parameters.fields.iter().enumerate() {
             for index in 0..field.values.len() {
-                let spread = Spread::of(parameters, number, index);
-                let ends = spread.map_or([f64::NAN; 2], |spread| spread.interval(level));
+                let marginal = MarginalPosterior::of(parameters, number, index);
+                let ends = marginal.map_or([f64::NAN; 2], |marginal| marginal.interval(level));
                 [lower.fields[number].values[index], upper.fields[number].values[index]] = ends;
                 deviations.fields[number].values[index] =
-                    spread.map_or(f64::NAN, Spread::deviation);
+                    marginal.map_or(f64::NAN, MarginalPosterior::deviation);
             }
         }
         Ok(Self { level, draws: 0, lower, upper, deviations })

@@ -156,8 +156,16 @@ impl Kind {
         [self.model().1, components].concat()
     }
 
+    /// The parameters of such a model before any field is added.
+    pub fn empty_parameters(self) -> Parameters {
+        let mut parameters = Parameters::default();
+        parameters.model = Some(self.model().0);
+        parameters.family = self.emission().map(Emission::name);
+        parameters
+    }
+
     /// The name and the fields of the model without its family.
-    pub(crate) fn model(self) -> (&'static str, &'static [FieldSpec]) {
+    fn model(self) -> (&'static str, &'static [FieldSpec]) {
         match self {
             Self::Mixture(_) => (Mixture::<AnyFamily>::NAME, Mixture::<AnyFamily>::FIELDS),
             Self::Hmm(_) => (Hmm::<AnyFamily>::NAME, Hmm::<AnyFamily>::FIELDS),

@@ -54,6 +54,5 @@ pub use spec::Spec;
 pub use statistics::Statistics;
 pub use summary::{
     Classes, Grid, Margin, Summary, TableFit, cheap_standard_errors, score_facts, score_table,
-    totals_facts,
 };
 pub use {estep_family, estep_hmm, estep_lgssm, estep_mixture, estep_structural};

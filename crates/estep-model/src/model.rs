@@ -112,8 +112,7 @@ impl AnyModel {
         match self {
             Self::Mixture(model) => Some(model.family()),
             Self::Hmm(model) => Some(model.family()),
-            Self::Lgssm(_) => None,
-            Self::Structural(_) => None,
+            Self::Lgssm(_) | Self::Structural(_) => None,
         }
     }
 }

@@ -98,7 +98,7 @@ impl Schema {
     }
 
     /// [`Self::unnamed`] for a model with these parameters, with its offset if it has one.
-    pub fn of_parameters(parameters: &Parameters) -> Self {
+    pub(crate) fn of_parameters(parameters: &Parameters) -> Self {
         let has_offset =
             parameters.name().parse().is_ok_and(|kind: Kind| kind.has_offset(parameters));
         Self { has_offset, ..Self::unnamed(&parameters.sizes()) }
@@ -195,7 +195,7 @@ impl Schema {
     }
 
     /// The column that a coded input comes from.
-    pub fn source_of_input(&self, coded: usize) -> usize {
+    pub(crate) fn source_of_input(&self, coded: usize) -> usize {
         let mut end = 0;
         let is_source = |&input: &usize| {
             end += self.coded_width(input..input + 1);
@@ -219,10 +219,12 @@ impl Schema {
         coded.into()
     }
 
-    /// Splits a list with an item for each input column into the regression inputs and the
-    /// covariates.
-    pub fn by_role<'a, T>(&self, inputs: &'a [T]) -> [&'a [T]; 2] {
-        inputs.split_at(inputs.len().saturating_sub(self.covariates)).into()
+    /// Splits a list with an item for each input column into the regression inputs, any offset, and
+    /// the covariates.
+    pub fn by_role<'a, T>(&self, inputs: &'a [T]) -> [&'a [T]; 3] {
+        let (inputs, covariates) = inputs.split_at(inputs.len().saturating_sub(self.covariates));
+        let (inputs, offset) = inputs.split_at(inputs.len().saturating_sub(self.has_offset.into()));
+        [inputs, offset, covariates]
     }
 
     /// A column may be both an input and a covariate. Returns the inputs without such repeats, and

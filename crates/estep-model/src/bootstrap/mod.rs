@@ -29,7 +29,7 @@ pub struct Bootstrap {
 
 impl Bootstrap {
     /// The most data sets.
-    pub const MAX_DRAWS: usize = 100_000;
+    const MAX_DRAWS: usize = 100_000;
 
     /// This many data sets, from the seed 0.
     pub fn new(draws: usize) -> Self {

@@ -18,11 +18,8 @@ pub(super) fn occurring(
         let mut codes = Vec::from_iter(BTreeSet::from_iter(codes.map(|&code| code as usize)));
         match (&codes[..], part(column)) {
             ([], part) if !all.is_empty() => {
-                return Err(Error::Value {
-                    row: 0,
-                    part,
-                    reason: "the column has no values".into(),
-                });
+                let reason = "the column has no values".into();
+                return Err(Error::Value { row: 0, part, reason });
             }
             // A factor needs a second level. With the group's level first, the coded inputs are all
             // 0, as a column of numbers may be, and the fit warns that their effect is not known.

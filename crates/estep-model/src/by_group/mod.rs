@@ -1,24 +1,23 @@
 //! A model for each value of a column. Each group's rows are read and fitted as if they were alone.
 
 mod codes;
+mod messages;
+mod model;
 mod panel;
 mod split;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Instant;
 
+pub use messages::about_groups;
+use messages::listed;
+pub use model::GroupModel;
 pub use panel::{GroupRows, Panel, PanelFuture};
 pub use split::Split;
 
 use crate::cells::symbol_key;
 use crate::text::{counted, quoted};
-use crate::{
-    AnyModel, Em, Error, Fit, FitRecord, ModelFile, Result, Schema, Score, Spec, Stop, Summary,
-};
-
-/// The groups that a message names before it counts the rest.
-const NAMED_GROUPS: usize = 5;
+use crate::{Em, Error, Result, Schema, Spec};
 
 /// The column whose values are the groups.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,80 +27,6 @@ pub enum By {
     /// By its position from 0, in a table that has no names. The [`Positions`](crate::Positions)
     /// of each model leave this column out.
     Position(usize),
-}
-
-/// The model of one group. Its clones share it.
-#[derive(Clone, Debug)]
-pub struct GroupModel {
-    file: Arc<ModelFile>,
-    model: Arc<AnyModel>,
-    text: Arc<str>,
-    /// How well it explains the rows that it was fitted to.
-    pub score: Score,
-    /// Any reasons to distrust its fit.
-    pub warning: Option<String>,
-}
-
-impl GroupModel {
-    /// The model of a `fit` that took `em` this many `seconds`. `complete` may add to its file.
-    pub fn of_fit(
-        fit: Fit<AnyModel>,
-        seconds: f64,
-        GroupRows { schema, arranged, .. }: &GroupRows,
-        em: &Em,
-        complete: impl FnOnce(ModelFile) -> ModelFile,
-    ) -> Result<Self> {
-        let file =
-            ModelFile::new(&fit.model, schema).map(|file| file.with_prior(&fit.hyperparameters));
-        let file = complete(file.map_err(|error| Error::Data(error.to_string()))?);
-        let settings = em.settings();
-        let is_unconverged = match fit.stop {
-            Stop::OutOfUpdates => settings.tolerance > 0.0 && settings.iterations > 0,
-            stop => stop != Stop::Converged,
-        };
-        let warning = is_unconverged
-            .then(|| format!("not converged after {}", counted(fit.iterations(), "update")));
-        let lengths = &arranged.order.lengths;
-        let summary = Summary::of_file(&file).with_fit(&fit);
-        let doubts = summary.with_size(lengths.iter().sum(), lengths.len(), 0).warning();
-        let (text, score) = (file.to_json(Some(FitRecord::new(&fit, seconds))).into(), fit.score());
-        let mut fitted = Self { file: file.into(), model: fit.model.into(), text, score, warning };
-        doubts.iter().for_each(|doubts| fitted.doubt(doubts));
-        Ok(fitted)
-    }
-
-    /// Adds to its warning.
-    pub fn doubt(&mut self, reason: &str) {
-        let earlier = self.warning.take().map_or(String::new(), |text| text + ". Also, ");
-        self.warning = Some(earlier + reason);
-    }
-
-    /// The model in the `text` of a model file, which messages call `file`.
-    pub fn parse(
-        file: &str,
-        text: String,
-        score: Score,
-        warning: Option<String>,
-    ) -> std::result::Result<Self, crate::FileError> {
-        let file = ModelFile::parse(file, text.as_bytes())?;
-        let model = Arc::new(file.model()?);
-        Ok(Self { file: file.into(), model, text: text.into(), score, warning })
-    }
-
-    /// The model.
-    pub fn model(&self) -> &AnyModel {
-        &self.model
-    }
-
-    /// Its parameters and its columns.
-    pub fn file(&self) -> &ModelFile {
-        &self.file
-    }
-
-    /// The model file of this group alone.
-    pub fn to_json(&self) -> &str {
-        &self.text
-    }
 }
 
 /// A group's model, or the reason why it has none.
@@ -121,8 +46,8 @@ pub type Outcome = std::result::Result<GroupModel, String>;
 /// let models = ByGroup::fit(By::Name("shop".into()), &panel, &spec, &Em::default())?;
 ///
 /// let south = models.require("south")?.as_ref().unwrap();
-/// let score = panel.apply(1, south, |model, rows| model.score(rows.arranged.data()?))?;
-/// assert_eq!(score, south.score);
+/// let rows = panel.rows(1, &spec.needs(), Some(south.file().schema()))?;
+/// assert_eq!(south.model().score(rows.arranged.data()?)?, south.score);
 /// # Ok::<(), estep_model::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -169,12 +94,12 @@ impl ByGroup {
             return Err(Error::Data(format!("no group could be fitted: {reasons}")));
         };
         let outline = |model: &GroupModel| {
-            let schema = model.file.schema();
+            let schema = model.file().schema();
             let kinds = [&schema.symbols, &schema.factors]
                 .map(|lists| Vec::from_iter(lists.iter().map(Vec::is_empty)));
             let sizes =
                 (schema.columns, schema.input_columns, schema.covariates, schema.has_offset);
-            (model.file.kind(), schema.headings(), schema.input_titles(), sizes, kinds)
+            (model.file().kind(), schema.headings(), schema.input_titles(), sizes, kinds)
         };
         let expected = outline(first);
         if let Some((name, _)) = self.models().find(|(_, model)| outline(model) != expected) {
@@ -183,16 +108,16 @@ impl ByGroup {
                 "the models of {first} and {name} differ in their kind or their columns"
             )));
         }
-        let schemas = || self.models().map(|(_, model)| model.file.schema());
+        let schemas = || self.models().map(|(_, model)| model.file().schema());
         let union = |lists: fn(&Schema) -> &[Vec<String>]| {
             let of_column = |column: usize| {
                 let mut seen = HashSet::new();
-                let is_nominal = !lists(first.file.schema())[column].is_empty();
+                let is_nominal = !lists(first.file().schema())[column].is_empty();
                 let schemas = [table].into_iter().filter(|_| is_nominal).chain(schemas());
                 let all = schemas.filter_map(|schema| lists(schema).get(column)).flatten();
                 all.filter(|symbol| seen.insert(*symbol)).cloned().collect()
             };
-            (0..lists(first.file.schema()).len()).map(of_column).collect()
+            (0..lists(first.file().schema()).len()).map(of_column).collect()
         };
         Ok(Schema {
             by: if let By::Name(name) = &self.by { Some(name.clone()) } else { None },
@@ -201,7 +126,7 @@ impl ByGroup {
             step: schemas().find_map(|schema| schema.step),
             time_format: schemas().find_map(|schema| schema.time_format.clone()),
             has_sampling_weights: schemas().all(|schema| schema.has_sampling_weights),
-            ..first.file.schema().clone()
+            ..first.file().schema().clone()
         })
     }
 
@@ -272,29 +197,4 @@ impl ByGroup {
 
 fn unseen(names: impl Iterator<Item = impl AsRef<str>>) -> Error {
     Error::Data(format!("there is no model for {}: the fit saw no such group", listed(names)))
-}
-
-/// The first few `names`, and the number of the rest.
-fn listed(mut names: impl Iterator<Item = impl AsRef<str>>) -> String {
-    let first = names.by_ref().take(NAMED_GROUPS).map(|name| quoted(name.as_ref()));
-    let first = Vec::from_iter(first).join(", ");
-    match names.count() {
-        0 => first,
-        rest => format!("{first} and {rest} more"),
-    }
-}
-
-/// One short text from what is said of any number of groups, each given with its name. Groups of
-/// which the same is said are named together.
-pub fn about_groups<'a>(remarks: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
-    let (mut alike, mut rest) = (Vec::<(&str, Vec<&str>)>::new(), 0);
-    for (name, remark) in remarks {
-        match alike.iter().position(|known| known.0 == remark) {
-            Some(place) => alike[place].1.push(name),
-            None if alike.len() < NAMED_GROUPS => alike.push((remark, vec![name])),
-            None => rest += 1,
-        }
-    }
-    let each = alike.iter().map(|(remark, names)| format!("{} ({remark})", listed(names.iter())));
-    each.chain((rest > 0).then(|| format!("and {rest} more"))).reduce(|a, b| format!("{a}; {b}"))
 }

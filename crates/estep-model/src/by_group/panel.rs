@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Split;
 use super::codes::{occurring, recode};
-use crate::{AnyModel, Arranged, Dataset, Error, Future, Needs, Part, Records, Result, Schema};
+use crate::{Arranged, Dataset, Error, Future, Needs, Part, Records, Result, Schema};
 
 /// The rows of a table, split by the values of a column.
 #[derive(Clone, Debug)]
@@ -96,17 +96,6 @@ impl<'a> Panel<'a> {
     /// An error about the arranged `rows` of a group, with the row numbers of the whole table.
     pub fn as_given(&self, group: usize, rows: &GroupRows, error: Error) -> Error {
         in_table(rows.arranged.order.as_given(error, &rows.schema), self.split.rows(group))
-    }
-
-    /// `work` on the rows of a group and on its model.
-    pub fn apply<T>(
-        &self,
-        group: usize,
-        fitted: &super::GroupModel,
-        work: impl FnOnce(&AnyModel, &GroupRows) -> Result<T>,
-    ) -> Result<T> {
-        let (model, schema) = (fitted.model(), fitted.file().schema());
-        self.with_rows(group, (&model.needs(), Some(schema)), |rows| work(model, rows))
     }
 
     fn arrange(&self, rows: &[usize], needs: &Needs, fitted: Option<&Schema>) -> Result<GroupRows> {

@@ -6,8 +6,8 @@ use estep_numeric::parallel::{map, serially};
 
 use crate::cells::{canonical, symbol_key};
 
-/// A group with at most one in this many of all rows gets one thread, since the other groups keep
-/// the other threads busy.
+/// A group with at most 1 / `SMALL_GROUP` of all rows is worked on by a single thread. There are then
+/// enough groups to keep the other threads busy.
 const SMALL_GROUP: usize = 256;
 
 /// The rows that have each value of a column. Groups count from 0 as they first occur.

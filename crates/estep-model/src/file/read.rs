@@ -40,9 +40,7 @@ impl ModelFile {
         let has_symbols = kind.has_symbols() || object.get("symbols").is_some();
         let symbols = if has_symbols { object.symbols("symbols")? } else { Vec::new() };
         let mut reader = Reader { lengths: Vec::new(), binary };
-        let mut parameters = Parameters::default();
-        parameters.model = Some(kind.model().0);
-        parameters.family = kind.emission().map(Emission::name);
+        let mut parameters = kind.empty_parameters();
         parameters.fields = reader.fields(&object, &specs, kind.structures(), symbols.len())?;
         for group in if is_mixed { object.groups()? } else { Vec::new() } {
             reader.add_group(&group, &mut parameters)?;

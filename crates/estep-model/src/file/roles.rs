@@ -101,8 +101,8 @@ fn positions(value: &Value) -> Option<(Positions, bool)> {
 pub(super) fn entries(schema: &Schema) -> Vec<(&'static str, String)> {
     let list = |names: &[String]| (!names.is_empty()).then(|| row(names));
     let name = |name: &Option<String>| name.as_ref().map(scalar);
-    let [inputs, covariates] = schema.by_role(schema.input_names.as_deref().unwrap_or_default());
-    let (inputs, offset) = inputs.split_at(inputs.len().saturating_sub(schema.has_offset.into()));
+    let [inputs, offset, covariates] =
+        schema.by_role(schema.input_names.as_deref().unwrap_or_default());
     let factors = || block('[', schema.factors.iter().map(|levels| row(levels)), 1);
     let weights = if schema.has_sampling_weights { "sampling_weights" } else { "row_weights" };
     let positions = |found: &Positions| {

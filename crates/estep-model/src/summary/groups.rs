@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::{Summary, fact, totals_facts};
+use super::{Summary, fact, score_facts};
 use crate::text::{counted, labelled, paragraph, rounded, tabulated};
 use crate::{By, ByGroup, Field, GroupModel, Score};
 
@@ -28,7 +28,7 @@ impl fmt::Display for ByGroup {
 
         let scores = Vec::from_iter(self.models().map(|(name, fitted)| (name, fitted.score)));
         let mut facts = self.variants();
-        facts.extend(totals_facts(&Vec::from_iter(scores.iter().map(|group| group.1))));
+        facts.extend(score_facts(&Vec::from_iter(scores.iter().map(|group| group.1))));
         write!(f, "\n{}\n{}", labelled(&facts), score_table(&by, &scores))?;
         write!(f, "\n{}", self.parameter_table(&by))?;
         let warning = |text: &String| write!(f, "\n{}", paragraph(&format!("warning: {text}")));
@@ -124,7 +124,7 @@ fn entry_name(field: &Field, place: usize, symbols: Option<&(String, &Vec<String
 pub fn score_table(by: &str, scores: &[(&str, Score)]) -> String {
     let header = [by, "observations", "parameters", "log-likelihood", "AIC", "BIC"];
     let lines = scores.iter().take(MOST_GROUPS).map(|(name, score)| {
-        let values = totals_facts(&[*score]).into_iter().map(|mut fact| fact.remove(1));
+        let values = score_facts(&[*score]).into_iter().map(|mut fact| fact.remove(1));
         [(*name).to_owned()].into_iter().chain(values).collect()
     });
     let rest = scores.len().saturating_sub(MOST_GROUPS);

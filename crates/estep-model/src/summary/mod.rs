@@ -211,9 +211,7 @@ impl Summary {
             None => name,
         };
         let inputs: Vec<_> = schema.input_titles().into_iter().enumerate().map(title).collect();
-        let [inputs, covariates] = schema.by_role(&inputs);
-        let (inputs, offset) =
-            inputs.split_at(inputs.len().saturating_sub(schema.has_offset.into()));
+        let [inputs, offset, covariates] = schema.by_role(&inputs);
         facts.extend(list("inputs", inputs));
         facts.extend(list("offset", offset));
         facts.extend((self.sizes.lags > 0).then(|| fact("lags", self.sizes.lags)));
@@ -261,7 +259,7 @@ impl Summary {
     }
 
     fn fit_facts(&self, fit: &Fit<()>) -> Vec<Vec<String>> {
-        let mut facts = score_facts(&fit.score());
+        let mut facts = score_facts(&[fit.score()]);
         if let Some(bound) = fit.trace.last().filter(|_| self.parameters.is_variational()) {
             // The bound takes the place of criteria that would count the empty states.
             facts.retain(|fact| !["parameters", "AIC", "BIC"].contains(&fact[0].as_str()));
@@ -305,13 +303,8 @@ impl fmt::Display for Summary {
     }
 }
 
-/// A score as lines of a label and a value.
-pub fn score_facts(score: &Score) -> Vec<Vec<String>> {
-    totals_facts(&[*score])
-}
-
-/// The same for the sums over several models, each with rows of its own.
-pub fn totals_facts(scores: &[Score]) -> Vec<Vec<String>> {
+/// The sums of the scores of one or more models, as lines of a label and a value.
+pub fn score_facts(scores: &[Score]) -> Vec<Vec<String>> {
     let total = |part: fn(&Score) -> f64| scores.iter().map(part).sum::<f64>();
     vec![
         fact("observations", (total(|score| score.observations) * 1e4).round() / 1e4),

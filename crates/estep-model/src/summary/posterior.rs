@@ -3,7 +3,7 @@
 use super::Summary;
 use crate::Axis;
 use crate::Hyperparameter::{InitialCounts, TransitionCounts, WeightCounts};
-use crate::credible::Spread;
+use crate::credible::MarginalPosterior;
 
 impl Summary {
     /// For each state of a variational fit, whether it is expected to hold more than half a row.
@@ -56,7 +56,8 @@ impl Summary {
                 }
                 rest /= length;
             }
-            Spread::of(&self.parameters, number, index).map(|spread| move || spread.interval(level))
+            MarginalPosterior::of(&self.parameters, number, index)
+                .map(|marginal| move || marginal.interval(level))
         };
         self.interval_table(level, "credible intervals, from the variational posterior", ends)
     }

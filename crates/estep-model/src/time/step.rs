@@ -96,7 +96,7 @@ impl Step {
     }
 
     /// The step in words, such as `a step of 3 months`.
-    pub fn description(self) -> String {
+    pub(crate) fn description(self) -> String {
         match self {
             Self::Row => "a step for each row, as they come".to_owned(),
             Self::Uneven => "a step for each row, as the times are uneven".to_owned(),

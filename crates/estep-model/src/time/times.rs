@@ -28,10 +28,10 @@ pub struct Times {
 
 impl Times {
     /// The ticks of a row that has no time, as in NumPy.
-    pub const BLANK: i64 = i64::MIN;
+    pub(super) const BLANK: i64 = i64::MIN;
 
-    /// Dates as `ticks` of so many `nanoseconds` each, from the start of 1970 on the local clock.
-    /// `offsets` is empty, or has the seconds by which each is ahead of UTC.
+    /// Dates as `ticks` of so many `nanoseconds` each, from the start of 1970 on the local clock. As in
+    /// NumPy, `i64::MIN` is no time. `offsets` is empty, or has the seconds by which each is ahead of UTC.
     pub fn of_dates(ticks: Vec<i64>, nanoseconds: u32, offsets: Vec<i32>) -> Self {
         Self { ticks, unit: nanoseconds.into(), offsets, writing: Writing::Dates(None) }
     }
@@ -66,7 +66,7 @@ impl Times {
     }
 
     /// Whether they are dates, and not plain numbers.
-    pub fn are_dates(&self) -> bool {
+    pub(crate) fn are_dates(&self) -> bool {
         matches!(self.writing, Writing::Dates(_))
     }
 

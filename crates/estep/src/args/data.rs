@@ -187,9 +187,7 @@ impl DataArgs {
         let mut columns = Vec::new();
         if !given.is_empty() && !given.iter().any(is_position) {
             let names = schema.input_names.as_deref().unwrap_or_default();
-            let [inputs, covariates] = schema.by_role(names);
-            let (inputs, offset) =
-                inputs.split_at(inputs.len().saturating_sub(schema.has_offset.into()));
+            let [inputs, offset, covariates] = schema.by_role(names);
             for (given, known) in [
                 (&self.all_inputs()[..], inputs),
                 (self.offset.as_slice(), offset),

@@ -60,7 +60,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
         return super::fit_groups::fit(args, &spec, models.as_ref());
     }
     let training = Training::new(common, &spec, args.init.as_ref().zip(init))?;
-    let wanted = wanted(args, &spec, (training.table.schema(), training.table.parts()));
+    let wanted = spec_for(args, &spec, (training.table.schema(), training.table.parts()));
     require_families(&wanted, &spec, init)?;
 
     progress::begin("fitting");
@@ -99,7 +99,7 @@ pub(crate) fn fit(args: &Fit) -> Result<()> {
 }
 
 /// `spec` for rows with this schema, and with these columns in the groups of `--family`.
-pub(super) fn wanted(args: &Fit, spec: &Spec, columns: (&Schema, &[Vec<usize>])) -> Spec {
+pub(super) fn spec_for(args: &Fit, spec: &Spec, columns: (&Schema, &[Vec<usize>])) -> Spec {
     let mut wanted = args.training.for_columns(spec.clone(), columns);
     wanted.shape.drifting = args.training.data.drifting_columns(columns.0);
     wanted

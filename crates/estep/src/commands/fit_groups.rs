@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use estep_io::PanelTable;
 use estep_model::{ByGroup, Em, GroupModel, GroupRows, ModelFile, Spec};
 
-use super::fit::{require_families, start, wanted};
+use super::fit::{require_families, spec_for, start};
 use super::{job::Models, precision::Precision, training::check_columns};
 use crate::{
     args::{Fit, require},
@@ -31,7 +31,7 @@ pub(super) fn fit(args: &Fit, spec: &Spec, init: Option<&Models>) -> Result<()> 
     let table = super::read_panel(&common.files, &options)?;
     let columns = (table.schema(), table.parts());
     check_columns(common, spec, 1, columns)?;
-    require_families(&wanted(args, spec, columns), spec, init.map(|init| &init.file))?;
+    require_families(&spec_for(args, spec, columns), spec, init.map(|init| &init.file))?;
 
     let (names, done) = (table.split().names(), AtomicUsize::new(0));
     progress::begin(format!("fitting {} groups", names.len()));
@@ -80,7 +80,7 @@ fn fit_group(
     let needs = start.as_ref().map_or_else(|| spec.needs(), |model| model.needs());
     let fit = |rows: &GroupRows| {
         let (wanted, dataset) =
-            (wanted(args, spec, (&rows.schema, table.parts())), rows.dataset()?);
+            (spec_for(args, spec, (&rows.schema, table.parts())), rows.dataset()?);
         Precision::check(&args.precision, &wanted, start.as_ref(), dataset.in_memory()?)?;
         let clock = Instant::now();
         let fit = match start {
@@ -93,8 +93,8 @@ fn fit_group(
         let mut fitted =
             GroupModel::of_fit(fit, seconds, rows, em, |file| precision.added_to(file))?;
         // A fault in the standard errors or the bootstrap does not lose the model.
-        found.err().iter().for_each(|error| fitted.doubt(&error.to_string()));
-        precision.warning.iter().for_each(|warning| fitted.doubt(warning));
+        found.err().iter().for_each(|error| fitted.add_warning(&error.to_string()));
+        precision.warning.iter().for_each(|warning| fitted.add_warning(warning));
         Ok(fitted)
     };
     let fitted = table.panel().with_rows(group, (&needs, init.map(ModelFile::schema)), fit);

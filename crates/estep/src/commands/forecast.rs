@@ -5,7 +5,8 @@ use estep_io::FutureTable;
 use estep_model::{Schema, central};
 use estep_numeric::limits::require_room;
 
-use super::job::{Case, Job, Lines};
+use super::case::Case;
+use super::job::{Job, Lines};
 use super::names::{self, about_numbers, about_symbols, with_header};
 use super::{read_future, require_future};
 use crate::{
@@ -48,7 +49,8 @@ fn header(args: &Forecast, schema: &Schema) -> Vec<String> {
     names
 }
 
-/// `key` names the column that tells several sequences apart. One has it too if it `is_keyed`.
+/// `key` names the column that tells several sequences apart. If `is_keyed`, that column is written even
+/// for a single sequence.
 fn write(
     args: &Forecast,
     (key, is_keyed): (Option<&String>, bool),

@@ -4,7 +4,8 @@ use anyhow::{Result, anyhow, bail};
 use estep_io::PanelTable;
 use estep_model::{By, ByGroup, about_groups, text::counted};
 
-use super::job::{Case, Lines};
+use super::case::Case;
+use super::job::Lines;
 use super::names::with_header;
 use crate::{
     output::{Csv, Held, Output, union},
@@ -14,39 +15,35 @@ use crate::{
 /// What is said of a group whose fit failed.
 pub(super) const NO_MODEL: &str = "its fit failed";
 
-/// The result of `work` for each group of the table, or `None` for one whose fit failed.
+/// The result of `work` for each group of the table. It is [`NO_MODEL`] for one whose fit failed.
 pub(super) fn each<T: Send>(
     models: &ByGroup,
     table: &PanelTable,
     work: impl Fn(&mut Case) -> Result<T> + Sync,
-) -> Result<Vec<Option<Result<T>>>> {
+) -> Result<Vec<Result<T>>> {
     let outcomes = models.of_each(table.split()).map_err(|error| table.explain(error))?;
     let found = table.split().map(|group| {
-        let Ok(fitted) = outcomes[group] else { return (None, None) };
-        let (file, model) = (fitted.file(), fitted.model());
-        match table.table(group, &model.needs(), Some(file.schema())) {
-            Err(error) => (Some(Err(error.into())), None),
-            Ok(table) => {
-                let mut case =
-                    Case { file, model, table: &table, group: Some(group), warning: None };
-                (Some(work(&mut case)), case.warning)
-            }
-        }
+        let apply = || {
+            let fitted = outcomes[group].as_ref().map_err(|_| anyhow!(NO_MODEL))?;
+            let (file, model) = (fitted.file(), fitted.model());
+            let table = &table.table(group, &model.needs(), Some(file.schema()))?;
+            let mut case = Case { file, model, table, group: Some(group), warning: None };
+            Ok((work(&mut case)?, case.warning))
+        };
+        apply()
     });
     let named = table.split().names().iter().zip(&found);
-    let warnings = named.filter_map(|(name, found)| Some((&name[..], found.1.as_deref()?)));
+    let warnings =
+        named.filter_map(|(name, found)| Some((&name[..], found.as_ref().ok()?.1.as_deref()?)));
     about_groups(warnings).iter().for_each(|warning| progress::warn(&format!("in {warning}")));
-    Ok(found.into_iter().map(|found| found.0).collect())
+    Ok(found.into_iter().map(|found: Result<_>| Ok(found?.0)).collect())
 }
 
 /// Warns of the groups that have no result, unless none has one, which is an error.
-pub(super) fn successes<T>(
-    names: &[String],
-    results: Vec<Option<Result<T>>>,
-) -> Result<Vec<Option<T>>> {
+pub(super) fn successes<T>(names: &[String], results: Vec<Result<T>>) -> Result<Vec<Option<T>>> {
     let (mut successes, mut failures) = (Vec::new(), Vec::new());
     for (name, result) in names.iter().zip(results) {
-        successes.push(match result.unwrap_or_else(|| Err(anyhow!(NO_MODEL))) {
+        successes.push(match result {
             Ok(result) => Some(result),
             Err(usage) if usage.is::<clap::Error>() => return Err(usage),
             Err(error) => {
@@ -82,7 +79,7 @@ fn begin(results: &mut [Option<Held>], leading: &[String], output: Output) -> (C
 }
 
 pub(super) fn write(
-    results: Vec<Option<Result<Held>>>,
+    results: Vec<Result<Held>>,
     table: &PanelTable,
     output: Output,
     lines: Lines,
@@ -100,7 +97,7 @@ pub(super) fn write(
         table.kept(row).for_each(|cell| csv.text(&cell));
         match &mut results[group] {
             Some(held) => held.move_line(&mut csv),
-            None => (0..width).for_each(|_| csv.text("")),
+            None => csv.blanks(width),
         }
         csv.end_row()?;
     }
@@ -120,7 +117,7 @@ pub(super) fn write_in_turn(
         let Some(mut held) = result else {
             for _ in 0..empty {
                 csv.text(name);
-                (0..width).for_each(|_| csv.text(""));
+                csv.blanks(width);
                 csv.end_row()?;
             }
             continue;

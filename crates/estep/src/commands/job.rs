@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use estep_io::{Options, PanelTable, Table};
-use estep_model::{AnyModel, By, ByGroup, ModelFile, NO_ROW, Saved, Schema};
+use estep_model::{AnyModel, By, ByGroup, ModelFile, Saved, Schema};
 
-use super::{groups, names::with_header};
+use super::{case::Case, groups};
 use crate::{
     args::{Applied, require},
     output::{Csv, Output},
@@ -42,7 +42,7 @@ impl Models {
     }
 
     /// Refuses `--by` for one model.
-    pub(super) fn allow(&self, by: Option<&String>) -> Result<()> {
+    pub(super) fn check_by(&self, by: Option<&String>) -> Result<()> {
         require(by.is_none() || self.groups.is_some(), || {
             format!("--by is given, but the model in {} was fitted without it", self.file.name())
         })
@@ -63,7 +63,7 @@ impl Job {
         require(args.data.subject.is_none() || model.is_by_subject(), || {
             format!("--subject is given, but the model in {} was fitted without it", file.name())
         })?;
-        models.allow(args.data.by.as_ref())?;
+        models.check_by(args.data.by.as_ref())?;
         let mut options = args.data.options(file.kind(), model.needs(), Some(models.schema()))?;
         options.by = options.by.or(models.position_of_groups());
         let inputs = args.files.iter().chain([&args.model]).chain(future);
@@ -128,60 +128,5 @@ impl Cases<'_> {
                 groups::write(groups::each(models, table, held)?, table, output, lines)
             }
         }
-    }
-}
-
-/// One model, and the rows that it is applied to.
-pub(super) struct Case<'a> {
-    pub(super) file: &'a ModelFile,
-    pub(super) model: &'a AnyModel,
-    pub(super) table: &'a Table,
-    /// The number of the group, if the rows are those of one.
-    pub(super) group: Option<usize>,
-    /// What the work on it has to say.
-    pub(super) warning: Option<String>,
-}
-
-/// Writes the results for a row of a table.
-pub(super) type Results<'a> = dyn FnMut(&mut Csv, usize) -> Result<()> + 'a;
-
-impl Case<'_> {
-    /// Starts a result for each row. A group's kept cells are added when the groups are joined.
-    pub(super) fn begin(&self, output: Output, header: Vec<String>) -> Csv {
-        with_header(output, self.group.map_or(self.table.kept_names(), |_| &[]), header)
-    }
-
-    /// A line for each row of the files: its kept cells, and then its `width` results.
-    pub(super) fn write_rows(
-        &self,
-        csv: &mut Csv,
-        width: usize,
-        results: &mut Results,
-    ) -> Result<()> {
-        for index in 0..self.table.given_rows() {
-            if self.group.is_none() {
-                self.table.kept(index).for_each(|cell| csv.text(&cell));
-            }
-            match self.table.position(index) {
-                NO_ROW => (0..width).for_each(|_| csv.text("")),
-                row => results(csv, row)?,
-            }
-            if index == 0 {
-                progress::finish();
-            }
-            csv.end_row()?;
-        }
-        Ok(())
-    }
-
-    /// [`Self::begin`], and then [`Self::write_rows`].
-    pub(super) fn write(
-        &self,
-        output: Output,
-        header: Vec<String>,
-        results: &mut Results,
-    ) -> Result<Csv> {
-        let (width, mut csv) = (header.len(), self.begin(output, header));
-        self.write_rows(&mut csv, width, results).map(|()| csv)
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn filter(job: &Job, output: Output) -> Result<()> {
             feed.filter().belief().append(&mut cells);
             csv.beliefs(places.iter().map(|place| place.map_or(f64::INFINITY, |at| cells[at])));
         } else {
-            header.iter().for_each(|_| csv.text(""));
+            csv.blanks(header.len());
         }
         csv.end_row()?;
         csv.flush()?;

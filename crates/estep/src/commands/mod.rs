@@ -1,5 +1,6 @@
 //! One file for each command, and the steps that they share.
 
+mod case;
 mod fit;
 mod fit_groups;
 mod forecast;

@@ -4,7 +4,8 @@ use anyhow::Result;
 use estep_model::{AnyModel, Given, seeded, time::Step};
 use estep_numeric::limits::require_room;
 
-use super::job::{Case, Job, Lines};
+use super::case::Case;
+use super::job::{Job, Lines};
 use crate::{
     args::{Method, Predict, require},
     output::{Csv, Output, numbered},

@@ -4,7 +4,7 @@ use anyhow::Result;
 use estep_io::Table;
 use estep_model::{RowScores, central};
 
-use super::job::Case;
+use super::case::Case;
 use super::names::{about_numbers, about_symbols, numbers};
 use crate::{
     args::require,

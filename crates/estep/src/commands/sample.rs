@@ -13,7 +13,7 @@ use crate::{
 pub(crate) fn sample(args: &Sample) -> Result<()> {
     let models = Models::read(&args.model)?;
     let output = Output::open(args.output.as_deref(), args.future.iter().chain([&args.model]))?;
-    models.allow(args.data.by.as_ref())?;
+    models.check_by(args.data.by.as_ref())?;
     require_future(models.schema(), args.future.as_ref())?;
     let mut untimed = Schema { time: None, group: None, ..models.schema().clone() };
     untimed.by = args.data.by.clone().or(untimed.by);
@@ -32,9 +32,10 @@ pub(crate) fn sample(args: &Sample) -> Result<()> {
     let names = Vec::from_iter(all.groups().iter().map(|group| group.0.clone()));
     require_room("-n", args.n.unwrap_or(0), names.len() * (untimed.columns + 1))?;
     let results = map(names.len(), |number| {
-        let (name, fitted) = (&names[number][..], all.groups()[number].1.as_ref().ok()?);
-        let (model, group) = ((fitted.model(), fitted.file().schema()), Some((number, name)));
-        Some(write(args, model, group, future.as_ref(), Output::memory()).and_then(Csv::into_held))
+        let (name, outcome) = &all.groups()[number];
+        let fitted = outcome.as_ref().ok().context(groups::NO_MODEL)?;
+        let (model, group) = ((fitted.model(), fitted.file().schema()), Some((number, &name[..])));
+        write(args, model, group, future.as_ref(), Output::memory())?.into_held()
     });
     groups::write_in_turn(groups::successes(&names, results)?, (all.by(), &names), output, 0)
 }

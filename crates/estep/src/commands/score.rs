@@ -1,7 +1,7 @@
-use anyhow::{Context, Result};
+use anyhow::Result;
 use estep_io::{PanelTable, Table};
 use estep_model::text::{aligned, quoted};
-use estep_model::{AnyModel, ByGroup, Model, Score, score_facts, score_table, totals_facts};
+use estep_model::{AnyModel, ByGroup, Model, Score, score_facts, score_table};
 use serde_json::{Map, Value};
 
 use super::groups;
@@ -25,7 +25,7 @@ pub(crate) fn score(args: &args::Score) -> Result<()> {
         Cases::ByGroup(models, table) => of_groups(models, table, args.json)?,
         Cases::One(models, table) => match score_of(&models.model, table)? {
             score if args.json => format!("{:#}\n", Value::Object(as_json(&[score]))),
-            score => aligned(&score_facts(&score), 1),
+            score => aligned(&score_facts(&[score]), 1),
         },
     };
     progress::finish();
@@ -41,17 +41,20 @@ fn of_groups(models: &ByGroup, table: &PanelTable, is_json: bool) -> Result<Stri
     let names = table.split().names();
     let found = groups::each(models, table, |case| score_of(case.model, case.table))?;
     // A total without the rows that a model cannot explain would flatter it.
-    let required = names.iter().zip(found).map(|(name, score)| {
-        let score = score.transpose().with_context(|| format!("group {}", quoted(name)))?;
-        Ok(score.map(Ok))
-    });
-    let found = groups::successes(names, required.collect::<Result<_>>()?)?;
+    let required = |(name, score): (&String, Result<Score>)| match score {
+        Err(error) if models.get(name).is_some_and(Result::is_ok) => {
+            Err(error.context(format!("group {}", quoted(name))))
+        }
+        score => Ok(score),
+    };
+    let found = names.iter().zip(found).map(required).collect::<Result<_>>()?;
+    let found = groups::successes(names, found)?;
     let named = names.iter().zip(found).filter_map(|(name, score)| Some((&name[..], score?)));
     let named = Vec::from_iter(named);
     let scores = Vec::from_iter(named.iter().map(|group| group.1));
     if !is_json {
         let each = score_table(&groups::title(table.by()), &named);
-        return Ok(format!("{}\n{each}", aligned(&totals_facts(&scores), 1)));
+        return Ok(format!("{}\n{each}", aligned(&score_facts(&scores), 1)));
     }
     let entry = |&(name, score): &(&str, Score)| {
         Value::from_iter([("name".to_owned(), name.into())].into_iter().chain(as_json(&[score])))

@@ -74,6 +74,10 @@ impl Csv {
         self.escaped(&estep_io::escaped(text));
     }
 
+    pub(crate) fn blanks(&mut self, count: usize) {
+        (0..count).for_each(|_| self.escaped(""));
+    }
+
     /// Text that is CSV already.
     pub(super) fn escaped(&mut self, cells: &str) {
         self.page.text += cells;
