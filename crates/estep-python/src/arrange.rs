@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, Slices, Table, slice};
 use crate::error::fault;
-use crate::names::{Names, Wants};
+use crate::names::{Names, NeedsTuple};
 use crate::threads::run;
 
 /// A column of times.
@@ -177,7 +177,7 @@ pub(crate) fn records<'a>(
 #[pyfunction]
 pub(crate) fn arrange_rows(
     py: Python<'_>,
-    model: (Names, Wants),
+    model: (Names, NeedsTuple),
     table: Table<'_>,
     groups: Option<Sequences<'_>>,
     times: Option<TimeColumn<'_>>,
@@ -238,12 +238,12 @@ impl FutureColumns<'_> {
 
 /// The rows that follow each sequence.
 #[pyclass(frozen, module = "estep._core")]
-pub(crate) struct Coming {
+pub(crate) struct FutureRows {
     pub(crate) each: Vec<Ahead>,
     order: Option<Py<Order>>,
 }
 
-impl Coming {
+impl FutureRows {
     pub(crate) fn of_one(ahead: Ahead) -> Self {
         Self { each: vec![ahead], order: None }
     }
@@ -259,15 +259,19 @@ impl Coming {
 
     /// What `write` makes of each time, if all are known. The sequences come as they were given.
     fn times<T>(&self, write: impl Fn(Moment) -> Option<T>) -> Option<Vec<T>> {
-        let each =
-            self.order.as_ref().map(|_| self.turns())?.into_iter().map(|turn| &self.each[turn]);
+        let each = self
+            .order
+            .as_ref()
+            .map(|_| self.given_order())?
+            .into_iter()
+            .map(|place| &self.each[place]);
         let steps = each.flat_map(|ahead| (0..ahead.steps).map(move |step| (ahead, step)));
         steps.map(|(ahead, step)| write(ahead.time(step)?)).collect()
     }
 }
 
 #[pymethods]
-impl Coming {
+impl FutureRows {
     /// For rows in this `order`, or else for any one sequence. `groups` names the sequences by the
     /// numbers that they were given with.
     #[new]
@@ -291,10 +295,11 @@ impl Coming {
     }
 
     /// The places of the arranged sequences, in the order that they were given in.
-    fn turns(&self) -> Vec<usize> {
-        let mut turns = Vec::from_iter(0..self.each.len());
-        turns.sort_by_key(|&turn| self.order.as_ref().map(|order| order.get().0.sequences[turn]));
-        turns
+    fn given_order(&self) -> Vec<usize> {
+        let mut places = Vec::from_iter(0..self.each.len());
+        places
+            .sort_by_key(|&place| self.order.as_ref().map(|order| order.get().0.sequences[place]));
+        places
     }
 
     /// Whether all the times are known.

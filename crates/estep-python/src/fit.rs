@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, Table};
 use crate::error::fault;
-use crate::model::{Groups, Model, Parts};
+use crate::model::{Groups, Model, StructuralShape};
 use crate::names::Names;
 use crate::registry::{family, structure};
 use crate::remote::{self, Call, Elsewhere};
@@ -30,8 +30,7 @@ pub(crate) struct Options {
     prior: PriorChoice,
     variational: bool,
     accelerate: bool,
-    search: bool,
-    thorough: bool,
+    search: String,
     threads: usize,
     /// Called now and then with K, the update, the objective and how far the search has come.
     on_progress: Option<Py<PyAny>>,
@@ -75,7 +74,7 @@ impl Monitor {
 
 /// The rows that are to be fitted.
 #[derive(FromPyObject)]
-pub(crate) enum Passed<'py> {
+pub(crate) enum Input<'py> {
     Memory(Table<'py>),
     Elsewhere(Elsewhere),
 }
@@ -87,7 +86,7 @@ impl Options {
     pub(crate) fn run<T: Send>(
         &self,
         py: Python<'_>,
-        passed: &Passed<'_>,
+        input: &Input<'_>,
         work: impl FnOnce(&Dataset<'_>, Sizing<'_>, &Em, &Monitor) -> Result<T> + Send,
     ) -> PyResult<T> {
         let monitor = Arc::new(Monitor::default());
@@ -100,8 +99,8 @@ impl Options {
             Ok(())
         };
         let stop = || monitor.stopped.store(true, Ordering::Relaxed);
-        match passed {
-            Passed::Memory(table) => {
+        match input {
+            Input::Memory(table) => {
                 let slices = table.slices()?;
                 let dataset =
                     if table.has_sampling_weights { Dataset::sampled } else { Dataset::from };
@@ -111,7 +110,7 @@ impl Options {
                 };
                 run_served(py, self.threads, work, |py, _: Option<Call>| report(py), stop)
             }
-            Passed::Elsewhere(elsewhere) => {
+            Input::Elsewhere(elsewhere) => {
                 let (rows, sequences, missing) = elsewhere.size;
                 let work = |calls| {
                     let sizing = |summary: Summary| summary.with_size(rows, sequences, missing);
@@ -154,8 +153,10 @@ impl Options {
             Em::default().iterations(self.iterations).tolerance(self.tolerance).seed(self.seed);
         let em = em.temperature(self.temperature).accelerate(self.accelerate);
         let em = em.prior(self.prior.clone()).variational(self.variational);
-        let search =
-            if self.search && self.thorough { Search::Thorough } else { self.search.into() };
+        let search = match &self.search[..] {
+            "thorough" => Search::Thorough,
+            other => (other == "moves").into(),
+        };
         self.restarts.into_iter().fold(em, Em::restarts).search(search).on_update(move |now| {
             // Threads that fit different groups must not wait for each other.
             if let Ok(mut latest) = monitor.latest.try_lock() {
@@ -209,7 +210,7 @@ pub(crate) enum Goal {
     /// The best model with the zeros and fixed fields of a template.
     Template((Py<Model>,)),
     /// The best structural model with these components.
-    Structural(Parts),
+    Structural(StructuralShape),
 }
 
 impl Goal {
@@ -226,7 +227,7 @@ impl Goal {
         };
         match self {
             Self::Shape(shape) => search(shape.clone().spec(names)?),
-            Self::Structural(parts) => search(crate::structural::spec(parts, names)?),
+            Self::Structural(shape) => search(crate::structural::spec(shape, names)?),
             Self::Start(start) => {
                 monitor.begin(start.get().model.states());
                 dataset.refine(start.get().model.clone(), em)
@@ -243,11 +244,11 @@ impl Goal {
 pub(crate) fn fit(
     py: Python<'_>,
     goal: Goal,
-    passed: Passed<'_>,
+    input: Input<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<Record> {
-    options.run(py, &passed, |dataset, sizing, em, monitor| {
+    options.run(py, &input, |dataset, sizing, em, monitor| {
         let clock = Instant::now();
         let fit = goal.fit(dataset, &names, em, monitor)?;
         Record::new(&fit, clock.elapsed().as_secs_f64(), sizing, &names)
@@ -285,11 +286,11 @@ impl Selection {
 pub(crate) fn select(
     py: Python<'_>,
     shapes: Vec<Shape>,
-    passed: Passed<'_>,
+    input: Input<'_>,
     names: Names,
     options: Options,
 ) -> PyResult<(Selection, Vec<Record>)> {
-    options.run(py, &passed, |dataset, sizing, em, monitor| {
+    options.run(py, &input, |dataset, sizing, em, monitor| {
         let specs: Vec<_> =
             shapes.into_iter().map(|shape| shape.spec(&names)).collect::<Result<_>>()?;
         let selection =

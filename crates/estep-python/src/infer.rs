@@ -8,7 +8,7 @@ use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
-use crate::arrange::Coming;
+use crate::arrange::FutureRows;
 use crate::arrays::{Array, Table};
 use crate::fit::Selection;
 use crate::model::Model;
@@ -188,14 +188,14 @@ pub(crate) fn sample_paths<'py>(
 
 /// The means, the variances, any probabilities of states, and any lower and upper ends of intervals,
 /// a row for each step.
-pub(crate) type Ahead = Vec<Option<Array>>;
+pub(crate) type ForecastArrays = Vec<Option<Array>>;
 
 /// `quantiles` gives those of the forecast, if there is a `level`.
-pub(crate) fn ahead(
+pub(crate) fn forecast_arrays(
     forecast: Forecast,
     level: Option<f64>,
     quantiles: impl Fn(&[f64]) -> Result<Vec<Mat<f64>>>,
-) -> Result<Ahead> {
+) -> Result<ForecastArrays> {
     let bounds = level.map(|level| quantiles(&central(level)?)).transpose()?;
     let mut bounds = bounds.into_iter().flatten();
     let parts = [
@@ -217,23 +217,23 @@ pub(crate) fn forecast(
     model: &Model,
     table: Table<'_>,
     threads: usize,
-    coming: &Coming,
+    future_rows: &FutureRows,
     level: Option<f64>,
-) -> PyResult<Ahead> {
-    table.run(threads, |data| forecast_after(&model.model, data, &coming.each, level))
+) -> PyResult<ForecastArrays> {
+    table.run(threads, |data| forecast_after(&model.model, data, &future_rows.each, level))
 }
 
-/// `coming` has the rows after each sequence, or one entry for all.
+/// `future_rows` has the rows after each sequence, or one entry for all.
 pub(crate) fn forecast_after(
     model: &AnyModel,
     data: Data<'_>,
-    coming: &[estep_model::Ahead],
+    future_rows: &[estep_model::Ahead],
     level: Option<f64>,
-) -> Result<Ahead> {
-    let each = data.sequences().zip(coming.iter().cycle());
+) -> Result<ForecastArrays> {
+    let each = data.sequences().zip(future_rows.iter().cycle());
     let futures = Vec::from_iter(each.map(|(_, next)| (next.steps, &next.inputs[..])));
     let quantiles = |ends: &[f64]| model.forecast_quantiles_each(data, &futures, ends);
-    ahead(model.forecast_each(data, &futures)?, level, quantiles)
+    forecast_arrays(model.forecast_each(data, &futures)?, level, quantiles)
 }
 
 /// New rows, and their hidden states.
@@ -241,10 +241,11 @@ pub(crate) fn forecast_after(
 pub(crate) fn sample(
     py: Python<'_>,
     model: &Model,
-    coming: &Coming,
+    future_rows: &FutureRows,
     seed: u64,
 ) -> PyResult<(Array, Array)> {
-    let (model, rows, future) = (&model.model, coming.each[0].steps, &coming.each[0].inputs);
+    let (model, rows, future) =
+        (&model.model, future_rows.each[0].steps, &future_rows.each[0].inputs);
     run(py, 1, || {
         let mut values = Array::reserve(&[rows, model.columns()])?;
         let mut states = Array::reserve(&[rows, state_width(model)])?;

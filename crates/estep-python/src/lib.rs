@@ -12,6 +12,7 @@ mod infer;
 mod model;
 mod names;
 mod online;
+mod panel;
 mod prior;
 mod registry;
 mod remote;
@@ -23,9 +24,9 @@ mod uncertainty;
 mod _core {
     #[pymodule_export]
     use crate::{
-        arrange::{Coming, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
+        arrange::{FutureRows, Order, arrange_rows, sampling_scale, shared_step, weight_totals},
         arrays::{checksum, factorize},
-        by_group::{ByGroup, GroupModel, Panel, about_groups, parse_saved},
+        by_group::{ByGroup, GroupModel, about_groups, parse_saved},
         cells::{missing_numbers, numbers, spellings, tally},
         checks::{fill, score_rows, signal},
         error::{Fault, Impossible},
@@ -37,6 +38,7 @@ mod _core {
         model::{Model, parse, unpickle, write},
         names::needs,
         online::Online,
+        panel::Panel,
         prior::prior_terms,
         registry::{families, fields, selects_structure, structures},
         remote::{Chunk, merge},

@@ -2,13 +2,9 @@
 
 use std::path::PathBuf;
 
-use estep_model::estep_hmm::Hmm;
-use estep_model::estep_lgssm::Lgssm;
-use estep_model::estep_mixture::Mixture;
-use estep_model::estep_structural::Structural;
 use estep_model::{
-    AnyFamily, AnyModel, AtomicFile, Described, Emission, Error, FileError, FitRecord, Group, Kind,
-    Model as _, ModelFile, Parameters, Posterior, Result, Schema, Spec, Summary,
+    AnyModel, AtomicFile, Described, Error, FileError, FitRecord, Group, Kind, Model as _,
+    ModelFile, Parameters, Posterior, Result, Schema, Spec, Summary,
 };
 use estep_numeric::parallel::serially;
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
@@ -17,7 +13,7 @@ use pyo3::types::PyBytes;
 
 use crate::arrays::Array;
 use crate::error::{fault, file_fault};
-use crate::names::{Names, Wants};
+use crate::names::{Names, NeedsTuple};
 use crate::registry::{family, not_one_of, structure};
 use crate::threads::run;
 
@@ -36,7 +32,7 @@ type Field<V> = (String, V, Option<usize>, Option<usize>, Option<String>, bool, 
 
 /// The shape of a structural model: the trend, the seasons, whether there is a cycle, the order of the
 /// autoregression, the transform, and the number of inputs that drift.
-pub(crate) type Parts = (String, Vec<String>, bool, usize, String, usize);
+pub(crate) type StructuralShape = (String, Vec<String>, bool, usize, String, usize);
 
 /// The family and the columns of each group.
 pub(crate) type Groups = Vec<(String, Vec<usize>)>;
@@ -72,14 +68,8 @@ fn parameters(
     fields: &[Field<PyReadonlyArrayDyn<'_, f64>>],
     groups: Groups,
 ) -> Result<Parameters> {
-    let (kind, mut parameters): (Kind, _) = (kind.parse()?, Parameters::default());
-    parameters.family = kind.emission().map(Emission::name);
-    parameters.model = Some(match kind {
-        Kind::Mixture(_) => Mixture::<AnyFamily>::NAME,
-        Kind::Hmm(_) => Hmm::<AnyFamily>::NAME,
-        Kind::Lgssm => Lgssm::NAME,
-        Kind::Structural => Structural::NAME,
-    });
+    let kind: Kind = kind.parse()?;
+    let mut parameters = kind.empty_parameters();
     for (name, columns) in groups {
         parameters.groups.push(Group { family: family(&name)?.name, columns });
     }
@@ -163,11 +153,15 @@ impl Model {
         self.summary.parameters().name()
     }
 
-    /// The numbers of states, of components in each, of columns, and of inputs with covariates.
     #[getter]
-    fn sizes(&self) -> (usize, usize, usize, usize) {
-        let sizes = self.summary.parameters().sizes();
-        (sizes.states, sizes.components, sizes.columns, self.model.input_columns())
+    fn states(&self) -> usize {
+        self.summary.parameters().sizes().states
+    }
+
+    /// The number in each state.
+    #[getter]
+    fn components(&self) -> usize {
+        self.summary.parameters().sizes().components
     }
 
     #[getter]
@@ -206,7 +200,7 @@ impl Model {
     }
 
     #[getter]
-    fn needs(&self) -> Wants {
+    fn needs(&self) -> NeedsTuple {
         self.model.needs().into()
     }
 
@@ -233,7 +227,7 @@ impl Model {
 
     /// What a structural model is made of.
     #[getter]
-    fn shape(&self) -> Option<Parts> {
+    fn shape(&self) -> Option<StructuralShape> {
         let AnyModel::Structural(model) = &self.model else { return None };
         let shape = model.shape();
         let seasons = shape.seasons.iter().map(ToString::to_string).collect();

@@ -88,31 +88,31 @@ impl Names {
 
 /// [`Needs`] as a tuple, which a pickle can hold.
 #[derive(FromPyObject, IntoPyObject)]
-pub(crate) struct Wants(bool, Vec<f64>, usize, bool, bool);
+pub(crate) struct NeedsTuple(bool, Vec<f64>, usize, bool, bool);
 
-impl From<Needs> for Wants {
+impl From<Needs> for NeedsTuple {
     fn from(needs: Needs) -> Self {
         Self(needs.is_ordered, needs.seasons, needs.lags, needs.has_chain, needs.inputs_move_state)
     }
 }
 
-impl From<Wants> for Needs {
-    fn from(wants: Wants) -> Self {
+impl From<NeedsTuple> for Needs {
+    fn from(tuple: NeedsTuple) -> Self {
         let mut needs = Self::default();
-        Wants(
+        NeedsTuple(
             needs.is_ordered,
             needs.seasons,
             needs.lags,
             needs.has_chain,
             needs.inputs_move_state,
-        ) = wants;
+        ) = tuple;
         needs
     }
 }
 
 /// What a model of this kind, with these lags and seasons, asks of the rows.
 #[pyfunction]
-pub(crate) fn needs(kind: &str, lags: usize, seasons: Vec<String>) -> PyResult<Wants> {
+pub(crate) fn needs(kind: &str, lags: usize, seasons: Vec<String>) -> PyResult<NeedsTuple> {
     let mut spec = Spec::new(kind.parse().map_err(fault)?, 1);
     spec.lags = lags;
     spec.shape.seasons =

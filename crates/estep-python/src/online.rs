@@ -6,10 +6,10 @@ use estep_model::{Belief, Feed, Needs, Schema};
 use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
-use crate::arrange::{Coming, FutureColumns, TimeColumn};
+use crate::arrange::{FutureColumns, FutureRows, TimeColumn};
 use crate::arrays::{Array, slice};
 use crate::error::fault;
-use crate::infer::{Ahead, ahead};
+use crate::infer::{ForecastArrays, forecast_arrays};
 use crate::model::Model;
 use crate::names::Names;
 use crate::threads::{locked, run};
@@ -46,15 +46,15 @@ impl Online {
     }
 
     /// The rows that follow those so far.
-    fn coming(
+    fn future_rows(
         &self,
         py: Python<'_>,
         future: Option<FutureColumns<'_>>,
         steps: usize,
-    ) -> PyResult<Coming> {
+    ) -> PyResult<FutureRows> {
         let future = future.map(|future| future.read(&self.schema)).transpose()?;
         let ahead = py.detach(|| locked(&self.feed).ahead(&self.schema, future.as_ref(), steps));
-        ahead.map(Coming::of_one).map_err(fault)
+        ahead.map(FutureRows::of_one).map_err(fault)
     }
 
     /// The probabilities of the states, or their mean and covariance.
@@ -67,13 +67,18 @@ impl Online {
         })
     }
 
-    fn forecast(&self, py: Python<'_>, coming: &Coming, level: Option<f64>) -> PyResult<Ahead> {
-        let (steps, future) = (coming.each[0].steps, &coming.each[0].inputs);
+    fn forecast(
+        &self,
+        py: Python<'_>,
+        future_rows: &FutureRows,
+        level: Option<f64>,
+    ) -> PyResult<ForecastArrays> {
+        let (steps, future) = (future_rows.each[0].steps, &future_rows.each[0].inputs);
         run(py, 1, || {
             let feed = locked(&self.feed);
             let filter = feed.filter();
             let quantiles = |ends: &[f64]| filter.forecast_quantiles(steps, future, ends);
-            ahead(filter.forecast(steps, future)?, level, quantiles)
+            forecast_arrays(filter.forecast(steps, future)?, level, quantiles)
         })
     }
 }

@@ -15,7 +15,7 @@ use crate::threads::run;
 #[derive(FromPyObject)]
 pub(crate) struct Elsewhere {
     /// Gives the merged answers of all chunks to a question.
-    ask: Py<PyAny>,
+    answer: Py<PyAny>,
     /// The numbers of rows, sequences and missing cells.
     pub(crate) size: (usize, usize, usize),
     pub(crate) has_sampling_weights: bool,
@@ -27,7 +27,7 @@ pub(crate) type Call = (Vec<u8>, Sender<Vec<u8>>);
 impl Elsewhere {
     pub(crate) fn serve(&self, py: Python<'_>, (question, reply): Call) -> PyResult<()> {
         // The fit waits for this, so it cannot have gone.
-        reply.send(self.ask.call1(py, (question,))?.extract(py)?).ok();
+        reply.send(self.answer.call1(py, (question,))?.extract(py)?).ok();
         Ok(())
     }
 }

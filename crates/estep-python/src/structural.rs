@@ -4,13 +4,13 @@ use estep_model::estep_structural::{Shape, Structural};
 use estep_model::{AnyModel, Kind, Result, Spec, Summary};
 use pyo3::prelude::*;
 
-use crate::model::{Model, Parts};
+use crate::model::{Model, StructuralShape};
 use crate::names::Names;
 use crate::threads::run;
 
-/// The model to search for. The `parts` count a factor that drifts as one input.
-pub(crate) fn spec(parts: &Parts, names: &Names) -> Result<Spec> {
-    let (trend, seasons, cycle, autoregression, transform, drifting) = parts.clone();
+/// The model to search for. The `shape` counts a factor that drifts as one input.
+pub(crate) fn spec(shape: &StructuralShape, names: &Names) -> Result<Spec> {
+    let (trend, seasons, cycle, autoregression, transform, drifting) = shape.clone();
     let (mut spec, drifting) =
         (Spec::new(Kind::Structural, 1), names.schema()?.coded_last(drifting));
     let seasons = seasons.iter().map(|season| season.parse()).collect::<Result<_>>()?;
@@ -21,7 +21,12 @@ pub(crate) fn spec(parts: &Parts, names: &Names) -> Result<Spec> {
 
 /// A template for a search on sequences of about so many `rows`.
 #[pyfunction]
-pub(crate) fn structural(py: Python<'_>, shape: Parts, names: Names, rows: f64) -> PyResult<Model> {
+pub(crate) fn structural(
+    py: Python<'_>,
+    shape: StructuralShape,
+    names: Names,
+    rows: f64,
+) -> PyResult<Model> {
     run(py, 1, || {
         let (shape, inputs) = (spec(&shape, &names)?.shape, names.schema()?.coded_inputs());
         let model = AnyModel::from(Structural::new(&shape.supported_by(rows)?, inputs)?);

@@ -4,7 +4,7 @@ use estep_model::{Bootstrap, Intervals, Parameters, Withheld};
 use pyo3::prelude::*;
 
 use crate::arrays::Array;
-use crate::fit::{Options, Passed, Selection};
+use crate::fit::{Input, Options, Selection};
 use crate::model::Model;
 use crate::threads::run;
 
@@ -19,10 +19,10 @@ fn flat(parameters: &Parameters) -> Array {
 pub(crate) fn standard_errors(
     py: Python<'_>,
     model: &Model,
-    passed: Passed<'_>,
+    input: Input<'_>,
     options: Options,
 ) -> PyResult<(Array, Vec<&'static str>, String)> {
-    options.run(py, &passed, |dataset, _, _, monitor| {
+    options.run(py, &input, |dataset, _, _, monitor| {
         let (errors, mut reasons) =
             (dataset.standard_errors(&model.model, &|| monitor.is_stopped())?, Vec::new());
         for (number, field) in errors.parameters().fields.iter().enumerate() {
@@ -42,11 +42,11 @@ pub(crate) fn standard_errors(
 pub(crate) fn intervals(
     py: Python<'_>,
     goal: (Py<Model>, usize, f64),
-    passed: Passed<'_>,
+    input: Input<'_>,
     options: Options,
 ) -> PyResult<([Array; 3], usize, String)> {
     let (model, bootstrap) = (goal.0.get(), Bootstrap::new(goal.1).seed(options.seed));
-    options.run(py, &passed, |dataset, _, em, _| {
+    options.run(py, &input, |dataset, _, em, _| {
         Ok(listed(model, &bootstrap.intervals(&model.model, dataset.in_memory()?, em, goal.2)?))
     })
 }
@@ -77,11 +77,11 @@ type Tests = Vec<(usize, f64, f64)>;
 pub(crate) fn ratio_tests(
     py: Python<'_>,
     goal: (Py<Selection>, usize),
-    passed: Passed<'_>,
+    input: Input<'_>,
     options: Options,
 ) -> PyResult<(Tests, String)> {
     let (selection, bootstrap) = (&goal.0.get().0, Bootstrap::new(goal.1).seed(options.seed));
-    options.run(py, &passed, |dataset, _, em, monitor| {
+    options.run(py, &input, |dataset, _, em, monitor| {
         let tests = bootstrap
             .tests(selection, dataset.in_memory()?, em, &mut |spec| monitor.begin(spec.states))?;
         let each = tests.0.iter().map(|test| (test.states, test.statistic, test.p_value));

@@ -63,13 +63,13 @@ def assert_close(left: Any, right: Any) -> None:
 
 
 def before_each_pass(monkeypatch: pytest.MonkeyPatch, act: Callable[[int], None]) -> None:
-    ask, passes = dataset.Partitioned.ask, iter(range(10**6))
+    ask, passes = dataset.Partitioned.answer, iter(range(10**6))
 
     def asking(self: Any, question: bytes) -> bytes:
         act(next(passes))
         return ask(self, question)
 
-    monkeypatch.setattr(dataset.Partitioned, "ask", asking)
+    monkeypatch.setattr(dataset.Partitioned, "answer", asking)
 
 
 def wait_until(is_so: Callable[[], Any]) -> None:

@@ -90,3 +90,11 @@ def test_a_frame_with_no_names_gives_a_series() -> None:
     X = np.repeat([[0.0], [10], [1], [11]], 3, axis=0)
     states = estep.GaussianMixture(2).fit(X).predict(dd.from_pandas(pd.DataFrame(X), 2))
     assert states.compute().tolist() == np.repeat([0, 1, 0, 1], 3).tolist()
+
+
+def test_the_likeliest_state_of_each_row_is_decoded() -> None:
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(np.arange(80) // 10 % 2 * 3)})
+    model, lengths = estep.GaussianHMM(2, algorithm="map").fit(X), [40, 40]
+    frame = dd.from_pandas(X, 2)
+    (found, lazy), (expected, states) = (model.decode(rows, lengths) for rows in (frame, X))
+    assert found == pytest.approx(expected) and lazy.compute().tolist() == states.tolist()

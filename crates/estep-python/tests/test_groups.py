@@ -248,3 +248,16 @@ def test_what_makes_no_sense_is_refused() -> None:
             wrong.fit(table, **roles)
     with pytest.raises(TypeError, match="takes no ByGroup"):
         estep.select(model, X, [1, 2])
+
+
+@pytest.mark.parametrize("algorithm", ["viterbi", "map"])
+def test_hmmlearn_decodes_each_group_even_if_one_is_impossible(algorithm: str) -> None:
+    X = pd.DataFrame({"shop": np.repeat(["shut", "open"], 20), "visits": np.r_[[0] * 20, :20]})
+    estimator = estep.PoissonHMM(2, algorithm=algorithm, prior=False)
+    model, shut = estep.ByGroup(estimator, "shop").fit(X), (X["shop"] == "shut").to_numpy()
+    score, states = clone(estimator).fit(X[~shut][["visits"]]).decode(X[~shut][["visits"]])
+    assert model.decode(X[~shut])[0] == score
+    X["visits"] += shut
+    total, found = model.decode(X)
+    assert total == -np.inf and found.tolist() == [-1] * 20 + states.tolist()
+    assert (np.isnan(model.score_samples(X)[1]).all(axis=1) == shut).all()

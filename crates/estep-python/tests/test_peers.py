@@ -89,6 +89,7 @@ def test_an_impossible_sequence_scores_minus_infinity(algorithm: str) -> None:
     rows = [[0], [1]]
     assert model.score(rows) == model.score_samples(rows)[0] == model.decode(rows)[0] == -np.inf
     assert model.bic(rows) == np.inf and model.score([[0], [0]]) == 0
+    assert model.decode([np.array(rows)] * 3)[1].tolist() == [-1] * 6
     with pytest.raises(ValueError, match="row 1: .* probability zero"):
         model.predict(rows)
     with pytest.raises(ValueError, match="row 1"):

@@ -222,3 +222,8 @@ def test_the_command_gives_the_same_posterior(tmp_path: Path) -> None:
     assert "3 of 6" in summary and "BIC" not in summary
     assert repr(model.credible_intervals()) in summary
     assert_allclose(estep.load(tmp_path / "model.json").means_, model.means_)
+
+
+def test_a_fit_by_maximum_likelihood_reports_no_prior() -> None:
+    for prior in (True, False):
+        assert estep.Mixture(1, prior=prior).fit(np.arange(40.0)[:, None]).prior_ is prior

@@ -11,7 +11,7 @@ from scipy import sparse
 from . import _core, _symbols
 from ._cells import Array
 from ._layout import Layout
-from ._starts import _fields_of
+from ._starts import model_fields
 from ._table import Table, call
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class End:
     """The last rows of each sequence, as the model takes them. The sequences are in the order of X.
 
     Rows serve every model, whatever its filter holds, and stay right if the parameters are edited.
-    Pickles hold these fields and the functions in `later`, so their names must stay.
+    Pickles hold these fields and the functions in `future_times`, so their names must stay.
     """
 
     values: Any
@@ -50,19 +50,18 @@ class End:
     has_groups: bool
     #: The last few times of each sequence, and how many they are.
     times: "tuple[_Times, Rows] | None"
-    later: Callable[[_core.Coming], Any] | None
+    future_times: Callable[[_core.FutureRows], Any] | None
     is_pickled: bool
 
     @classmethod
     def of(cls, table: Table, is_pickled: bool) -> Self:
         lengths = _lengths(table)
         numbers = np.arange(len(lengths)) if table.order is None else table.order.sequences()[1]
-        turns = np.argsort(numbers)
-        ends, lengths = np.cumsum(lengths)[turns], lengths[turns]
+        given_order = np.argsort(numbers)
+        ends, lengths = np.cumsum(lengths)[given_order], lengths[given_order]
         width = table.values.shape[1] + (0 if table.inputs is None else table.inputs.shape[1])
         most = max(END_CELLS // (width * len(lengths)), 2)
-        has_chain = table.layout.needs[3]
-        kept = np.minimum(lengths, min(most, CHAIN_ROWS) if has_chain else most)
+        kept = np.minimum(lengths, min(most, CHAIN_ROWS) if table.layout.has_chain else most)
         tail, times = table.take(_before(ends, kept)), None
         if table.times is not None:
             given, counts = np.arange(table.rows), lengths
@@ -73,12 +72,19 @@ class End:
                 given, counts = table.sources[places], ends - starts
             counts = np.minimum(counts, TIMED_ROWS)
             times = _times_of(table.times, given[_before(ends, counts)]), counts
-        ids = None if table.lengths is None else numbers[turns].tolist()
+        ids = None if table.lengths is None else numbers[given_order].tolist()
         if table.ids is not None:
-            ids = [table.ids[number] for number in numbers[turns]]
+            ids = [table.ids[number] for number in numbers[given_order]]
         arrays = tail.values, tail.inputs, tail.labels
         return cls(
-            *arrays, kept, kept < lengths, ids, bool(table.ids), times, table.later, is_pickled
+            *arrays,
+            kept,
+            kept < lengths,
+            ids,
+            bool(table.ids),
+            times,
+            table.future_times,
+            is_pickled,
         )
 
     def table(self, model: _core.Model, layout: Layout) -> Table:
@@ -86,7 +92,9 @@ class End:
         table = self._rows_for(model, layout, np.arange(len(self.lengths)))
         lengths = None if self.ids is None else table.lengths
         order = self._order(layout)
-        return replace(table, lengths=lengths, ids=self.ids, order=order, later=self.later)
+        return replace(
+            table, lengths=lengths, ids=self.ids, order=order, future_times=self.future_times
+        )
 
     def joined(self, model: _core.Model, table: Table) -> tuple[Table, Table] | None:
         """The `table` with these rows in front of each sequence that follows them, and those rows
@@ -95,7 +103,7 @@ class End:
         if not found:
             return None
         followers, matches, gaps = np.array(found).T
-        if gaps.any() and layout.needs[4]:
+        if gaps.any() and layout.inputs_move_state:
             raise ValueError(
                 f"X starts {gaps.max() + 1} steps after the fitted rows, and the model needs the "
                 "inputs of the steps between; add those rows, with or without their values"
@@ -171,7 +179,9 @@ class End:
         if (cut := sequences[self.is_cut[sequences]]).size:
             kept = self.lengths[cut]
             full = last_states(model, cut, kept)
-            half = last_states(_from_any_state(model), cut, kept // 2)
+            half = last_states(
+                _from_any_state(model) if layout.has_chain else model, cut, kept // 2
+            )
             is_lost = np.abs(full - half).max(axis=1) > FORGOTTEN * np.abs(full).max(axis=1)
             if is_lost.any() or kept[0] <= 2 * model.lags:
                 raise ValueError(
@@ -182,12 +192,10 @@ class End:
 
 
 def _from_any_state(model: _core.Model) -> _core.Model:
-    """The same model, but that a chain starts in each state alike."""
-    if not model.needs[3]:
-        return model
-    uniform = np.full(model.sizes[0], 1 / model.sizes[0])
+    """The same HMM with a uniform initial distribution."""
+    uniform = np.full(model.states, 1 / model.states)
     fields = [
-        it._replace(values=uniform) if it.name == "initial" else it for it in _fields_of(model)
+        it._replace(values=uniform) if it.name == "initial" else it for it in model_fields(model)
     ]
     return call(_core.Model, model.kind, fields, model.groups, None, 1)
 

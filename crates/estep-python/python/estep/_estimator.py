@@ -1,181 +1,58 @@
-"""What all estimators share: scikit-learn's conventions, the parameters, files and pages."""
+"""What all estimators share: fitting, the attributes that hold the model, files and pages."""
 
 import copy
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _options, _plans, _priors, _results, _starts, _symbols, _threads, _uncertainty
-from ._cells import Array, Cells
-from ._data import Dataset, Input, open_input
+from . import _core, _options, _priors, _results, _starts, _threads, _uncertainty
+from ._cells import Array
+from ._data import Dataset
 from ._end import End
-from ._fields import Form, Values, fields_from, fingerprint, is_whole, names_of, same, values_of
+from ._fields import Values, fields_from, fingerprint, is_whole, names_of, same, values_of
 from ._fitted import Excerpt, Fitted, Record, read_file
-from ._future import coming_rows
-from ._layout import FamilyChoice, Key, Layout, Terms, listed
-from ._options import Options, Prior, Progress, RandomState, amount, flag, whole
+from ._future import match_future
+from ._layout import Layout
+from ._options import Options, Prior, RandomState, amount, flag, whole
 from ._page import framed_page, time_labels
-from ._priors import PeerPrior
-from ._reading import Plan, Reader
-from ._registry import FAMILIES, MIXED, family_named, structure_named
+from ._plans import Planner, has_shape_of
+from ._reading import Reader
 from ._results import Output
-from ._roles import Roles, join_trials
+from ._roles import Roles
 from ._table import RowWork, Table, call
 from ._uncertainty import Intervals, StandardErrors
 from ._warnings import warn_of_fit
 
 if TYPE_CHECKING:
-    from ._core import _Goal, _Needs, _Record, _Shape
+    from ._core import _Record
 
 Path = str | PathLike[str]
 RECORD_ATTRIBUTES = ("log_likelihood_", "converged_", "n_iter_", "trace_")
 
 
-class Estimator(DensityMixin, BaseEstimator):
+class Estimator(Planner):
     """The attributes are the model: assign or change them, and the next call uses them."""
 
-    _model_name: ClassVar[str]
-    _is_sequential: ClassVar[bool] = True
-    #: Whether the class imitates one of scikit-learn or hmmlearn. Its methods then always return
-    #: arrays, and refuse a vector as X.
-    _is_peer: ClassVar[bool] = False
-
-    # An estimator whose constructor lacks one of these has this value.
-    family: FamilyChoice | None = None
-    n_mix: int = 1
-    covariance_type: str | None = None
-    inputs: Sequence[Key] | None = None
-    offset: Key | None = None
-    lags: int = 0
-    durations: bool = False
-    subject: str | bool = False
-    covariates: Sequence[Key] | None = None
     init: "Estimator | Path | Mapping[str, Any] | None" = None
-    fixed: Sequence[str] = ()
     warm_start: bool = False
-    temperature: float = 1.0
-    variational: bool = False
-
-    n_components: int
-    max_iter: int
-    tol: Any
-    n_init: int | None
-    random_state: RandomState
-    prior: Prior
-    accelerate: bool
-    search: bool | str
-    n_jobs: int | None
-    verbose: int
 
     log_likelihood_: float
     converged_: bool
     n_iter_: int
     trace_: Array
     n_features_in_: int
-    _fitted: Fitted | None = None
     #: The fitted estimator that this is a clone of. It matters only where this is an `init`.
     _original: "Estimator | None" = None
 
     if TYPE_CHECKING:
         # The registry says which fields a model has.
         def __getattr__(self, name: str) -> Any: ...
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    # The model that the parameters of the constructor describe.
-
-    def _kind(self) -> str:
-        if isinstance(self.family, Mapping) and self.family:
-            return f"{MIXED}-{self._model_name}"
-        if self.family != MIXED:
-            family_named(self.family)
-        return f"{self.family}-{self._model_name}"
-
-    def _components(self) -> int | None:
-        return None if whole("n_mix", self.n_mix, 1) == 1 else int(self.n_mix)
-
-    def _form(self, start: Fitted | None = None) -> Form:
-        covariance = self.covariance_type
-        if covariance is None:
-            covariance = (start and start.model.covariance) or "full"
-        states = whole("n_components", self.n_components, 1)
-        return Form(self._kind(), states, self._components(), structure_named(covariance))
-
-    def _shape(self, layout: Layout) -> "_Shape":
-        kind, states, components, covariance = self._form()
-        lags, durations = whole("lags", self.lags, 0), flag("durations", self.durations)
-        by_subject = self._is_by_subject()
-        return kind, states, components or 1, covariance, layout.groups, lags, durations, by_subject
-
-    def _goal(self, layout: Layout) -> "_Goal":
-        """What a fit with no start searches for."""
-        return self._shape(layout)
-
-    def _is_by_subject(self) -> bool:
-        if not isinstance(self.subject, str | bool | None):
-            raise ValueError(f"subject must be the name of a column or True, not {self.subject!r}")
-        return bool(self.subject)
-
-    def _with_subject(self, values: Values) -> Values:
-        """The same fields, with the one that marks a mixture by subject if this is one."""
-        return values | {"per_subject": {"class": 1}} if values and self.subject else values
-
-    def _keeps_order(self) -> bool:
-        return self._is_sequential or bool(self.lags) or self._is_by_subject()
-
-    def _takes_sparse(self) -> bool:
-        family = FAMILIES.get(self.family) if isinstance(self.family, str) else None
-        return family is not None and family.column_type in ("Count", "Binary")
-
-    def _inputs(self) -> list[Key]:
-        return listed(self.inputs)
-
-    def _terms(self) -> Terms:
-        if len(offset := listed(self.offset)) > 1:
-            raise ValueError(f"offset must be one column, not {self.offset!r}")
-        return Terms(self._inputs(), offset, listed(self.covariates))
-
-    def _seasons(self) -> list[str]:
-        return []
-
-    def _needs(self) -> "_Needs":
-        return call(_core.needs, self._kind(), whole("lags", self.lags, 0), self._seasons())
-
-    def _held(self) -> list[str]:
-        return [self.fixed] if isinstance(self.fixed, str) else list(self.fixed or ())
-
-    def _limits(self, data: Dataset) -> tuple[int, float]:
-        """The most updates, and the tolerance."""
-        return whole("max_iter", self.max_iter, 0), amount("tol", self.tol)
-
-    def _read_priors(self, prior: PeerPrior, data: Dataset) -> None:
-        """A class that imitates another library adds the terms that its options ask for."""
-
-    def _options(self, data: Dataset) -> Options:
-        search, thorough = _options.search(self.search)
-        of_peer = PeerPrior(self)
-        self._read_priors(of_peer, data)
-        return Options(
-            *self._limits(data),
-            restarts=None if self.n_init is None else whole("n_init", self.n_init, 1),
-            seed=0 if self.random_state is None else _options.seed(self.random_state),
-            temperature=amount("temperature", self.temperature),
-            prior=_priors.joined(_priors.checked(self.prior), of_peer.terms),
-            variational=flag("variational", self.variational),
-            accelerate=flag("accelerate", self.accelerate),
-            search=search,
-            thorough=thorough,
-            threads=_threads.threads(self.n_jobs),
-            on_progress=Progress(self.verbose) if self.verbose else None,
-        )
 
     # Fitting.
 
@@ -192,105 +69,22 @@ class Estimator(DensityMixin, BaseEstimator):
             return read_file(self.init)
         raise ValueError(f"init must be a fitted model, a path or a dict, not {self.init!r}")
 
-    def _open(self, X: Any, roles: Roles, width: int | None = None) -> tuple[Input, Roles]:
-        if self._keeps_order():
-            X, roles = join_trials(X, roles, width)
-        if isinstance(self.subject, str) and roles.groups is None and roles.lengths is None:
-            roles = roles._replace(groups=self.subject)
-        takes_vector = self._is_sequential and not self._is_peer
-        return open_input(
-            X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs
-        ), roles
-
-    def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
-        """The time to use if none is given. A class that imitates another library uses an index of
-        dates only if its model has a step."""
-        uses_index = self._keeps_order() and (not self._is_peer or step is not None)
-        return _plans.implied_time(cells, dates, uses_index)
-
-    def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
-        found = zip(source.census(columns), map(source.cells.title, columns), strict=True)
-        return [_symbols.alphabet(*census, title) for census, title in found]
-
-    def _plan(
-        self, source: Input, roles: Roles, start: Layout | None = None
-    ) -> tuple[Layout, Roles]:
-        """The layout of a fit, without any symbols or levels that X has yet to show."""
-        cells, terms = source.cells, self._terms()
-        if start is not None:
-            roles = _plans.recalled(source, start, roles, weighted=True)
-        families = self.family if isinstance(self.family, Mapping) else ()
-        named = {name for key in families for name in (key if type(key) is tuple else [key])}
-        named |= {*sum(terms, []), *roles.columns().values()}
-        dates, time = [key for key in cells.dates() if key not in named], None
-        if roles.time is None and cells.frame is not None:
-            time = self._implied_time(cells, dates, start.step if start else None)
-            roles = _plans.with_time(source, roles, time)
-        others: dict[str, Key] = {**roles.columns()}
-        if roles.time is not None:
-            others |= {f"date {key}": key for key in dates}
-        if start is None:
-            layout = Layout.plan(cells, self.family, terms, others)
-        else:
-            layout = _plans.after_start(cells, self.family, terms, others, start)
-        if isinstance(time, int) and layout.width == cells.width:
-            layout = replace(layout, places=(layout.places[0], time, layout.places[2]))
-        backend = None if cells.frame is None else cells.frame.implementation.value
-        return replace(_plans.with_roles(layout, cells, roles), backend=backend), roles
-
-    def _plan_fit(self, X: Any, roles: Roles, start: Fitted | None = None) -> tuple[Input, Plan]:
-        needs, owner = self._needs(), type(self).__name__
-        source, roles = self._open(X, roles, start.layout.width if start else None)
-        is_untold = roles.time is None and roles.step is None and roles.time_format is None
-        layout, roles = self._plan(source, roles, start.layout if start else None)
-        if start is not None and _plans.has_shape_of(layout, start.layout):
-            needs = start.reading.needs
-        else:
-            found = layout.locate(source.cells, roles.columns().values(), owner)
-            nominal = _plans.nominal_features(source, layout, self.family, found)
-            if nominal and not layout.symbols:
-                columns = [found[layout.features[place]] for place in nominal]
-                alphabets = self._alphabets(source, columns)
-                layout = layout.with_symbols(dict(zip(nominal, alphabets, strict=True)))
-            layout = _plans.with_factors(source, layout, found)
-        reader = Reader(owner, is_untold and start is not None and _has_only_labels(start.layout))
-        return source, Plan(replace(layout, needs=needs), roles, reader)
-
-    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
-        source, plan = self._plan_fit(X, roles, start)
-        data = source.read(*plan)
-        if isinstance(data, Table) and data.weights is not None and not data.weights.any():
-            raise ValueError("sample_weight is zero for every row")
-        return data
-
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)
-        options, shape = self._options(data), self._shape(data.layout)
+        options, spec = self._options(data), self._spec(data.layout)
         if isinstance(start, Fitted):
-            form, model = self._form(start), start.model
-            wanted, found = shape[:3], (model.kind, *model.sizes[:2])
-            if wanted != found:
-                describe = "a {} with n_components={} and n_mix={}".format
-                raise ValueError(f"the start is {describe(*found)}, not {describe(*wanted)}")
-            if model.lags != self.lags:
-                raise ValueError(f"the start has lags={model.lags}, not {self.lags}")
-            if model.has_durations != self.durations and self.n_components > 1:
-                found_has = model.has_durations
-                raise ValueError(f"the start has durations={found_has}, not {self.durations}")
-            if model.is_by_subject != self._is_by_subject():
-                raise ValueError(
-                    f"the start has subject={model.is_by_subject}, not {self.subject!r}"
-                )
-            if _plans.has_shape_of(data.layout, start.layout):
-                record = data.fit(_starts.held(model, fixed, form.covariance), options)
+            form = self._form(start)
+            _starts.require_match(start.model, spec, self.subject)
+            if has_shape_of(data.layout, start.layout):
+                record = data.fit(_starts.held(start.model, fixed, form.covariance), options)
             else:
                 values = self._carried_over(start, X, roles, data)
-                record = _starts.fit_from_values(values, fixed, form, shape, data, options)
+                record = _starts.fit_from_values(values, fixed, form, spec, data, options)
         elif start or fixed:
-            record = _starts.fit_from_values(start, fixed, self._form(), shape, data, options)
+            record = _starts.fit_from_values(start, fixed, self._form(), spec, data, options)
         else:
-            record = data.fit(shape, options)
+            record = data.fit(spec, options)
         return self._finish(record, data, options)
 
     def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
@@ -306,9 +100,8 @@ class Estimator(DensityMixin, BaseEstimator):
         states = rows.per_row(_core.states, start.model, 1, Output("state", False, np.int64))
         labelled = source.read(new, given._replace(labels=states), reader)
         brief = self._options(data).for_draft(10)
-        kind, count, each, _, *more = self._shape(new)
-        shape: Any = (kind, count, each, self._form(start).covariance, *more)
-        values = values_of(labelled.fit(shape, brief)["model"], self._components())
+        spec = self._spec(new)._replace(covariance=self._form(start).covariance)
+        values = values_of(labelled.fit(spec, brief)["model"], self._components())
         for name in self._held():
             if name not in values or np.shape(values[name]) != np.shape(start.values.get(name, ())):
                 raise ValueError(
@@ -416,7 +209,8 @@ class Estimator(DensityMixin, BaseEstimator):
     @property
     def prior_(self) -> Prior:
         """The `prior` of the fit, with the strengths that "auto" chose, and any defaults."""
-        return _priors.recorded(self._current().model)
+        terms = _priors.recorded(self._current().model)
+        return terms if isinstance(terms, dict) else _priors.checked(self.prior) != "none"
 
     @property
     def n_parameters_(self) -> int:
@@ -436,31 +230,6 @@ class Estimator(DensityMixin, BaseEstimator):
         source, plan = self._plan_use(fitted.reading, X, roles, weighted, reader)
         return fitted.model, source.read(*plan)
 
-    def _plan_use(
-        self, layout: Layout, X: Any, roles: Roles, weighted: bool, reader: Reader | None = None
-    ) -> tuple[Input, Plan]:
-        reader = reader or Reader(type(self).__name__)
-        source, roles = self._open(X, roles, layout.width)
-        if self._fitted is None:
-            # The model is `init`, so X is read as a fit would read it.
-            planned, roles = self._plan(source, roles)
-            layout = replace(planned, symbols=layout.symbols, needs=layout.needs)
-        self._check_names(source.cells, layout, roles)
-        if source.cells.frame is not None or roles.step is not None or set(layout.places) != {None}:
-            is_untold = roles.time is None and roles.step is None and roles.time_format is None
-            if is_untold and _has_only_labels(layout):
-                reader = reader._replace(times_may_be_labels=True)
-            roles = _plans.recalled(source, layout, roles, weighted)
-            if roles.time is None and source.cells.frame is not None:
-                dates = _plans.spare_dates(source.cells, layout)
-                time = self._implied_time(source.cells, dates, layout.step)
-                roles = _plans.with_time(source, roles, time)
-            layout = _plans.with_roles(layout, source.cells, roles)
-        return source, Plan(layout, roles, reader)
-
-    def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
-        """Subclasses may insist on the order of the columns. Here they are found by name."""
-
     def _table(
         self, X: Any, roles: Roles, weighted: bool = False, reader: Reader | None = None
     ) -> tuple[_core.Model, Table, int]:
@@ -476,7 +245,7 @@ class Estimator(DensityMixin, BaseEstimator):
     def _per_state(self, X: Any, roles: Roles, work: RowWork, stem: str, framed: bool) -> Any:
         """A result for each row and state, in the columns `stem_0`, `stem_1`, .."""
         model, data = self._read(X, roles)
-        output = Output(_results.numbered(stem, model.sizes[0]), framed)
+        output = Output(_results.numbered(stem, model.states), framed)
         return data.per_row(work, model, _threads.threads(self.n_jobs), output)
 
     def _score(self, X: Any, roles: Roles) -> tuple[float, float]:
@@ -493,9 +262,9 @@ class Estimator(DensityMixin, BaseEstimator):
         self, fitted: Fitted, n_samples: int, random_state: RandomState, future: Any
     ) -> tuple[Any, Any]:
         model, layout, rows = fitted.model, fitted.layout, whole("n_samples", n_samples, 1)
-        match = partial(_core.Coming, layout.core_names(), None, ())
-        coming = coming_rows(lambda inputs: match(inputs, rows), future, layout)
-        values, states = call(_core.sample, model, coming, self._seed(random_state))
+        match = partial(_core.FutureRows, layout.core_names(), None, ())
+        future_rows = match_future(lambda inputs: match(inputs, rows), future, layout)
+        values, states = call(_core.sample, model, future_rows, self._seed(random_state))
         return _results.sampled(values, model, layout, not self._is_peer), self._hidden(states)
 
     def _sample_posterior(self, X: Any, roles: Roles, draws: int, state: RandomState) -> Any:
@@ -636,11 +405,6 @@ class _Text(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def _has_only_labels(layout: Layout) -> bool:
-    """Whether a model was fitted with a column of times, but took its rows as they came."""
-    return "time" in layout.roles and layout.step is None
 
 
 def _outline(layout: Layout) -> tuple[int, int, int, bool, list[int]]:

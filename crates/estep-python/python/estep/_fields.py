@@ -37,6 +37,20 @@ class Field(NamedTuple):
     terms: Sequence[str] = ()
 
 
+class Spec(NamedTuple):
+    """A model to search for, as the native module takes it."""
+
+    kind: str
+    states: int
+    components: int
+    covariance: str
+    #: The family and the columns of each group of columns.
+    groups: Sequence[tuple[str, Sequence[int]]]
+    lags: int
+    has_durations: bool
+    is_by_subject: bool
+
+
 class Form(NamedTuple):
     """What decides the shapes. `components` is None if states have no axis for them."""
 

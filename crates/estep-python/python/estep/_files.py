@@ -22,8 +22,8 @@ def estimator_of(fitted: Fitted) -> Estimator:
     inputs, offset, covariates = layout.terms()
     letters = getattr(estimator, "_letters", {}).items()
     parameters: dict[str, Any] = {
-        "n_components": model.sizes[0],
-        "n_mix": model.sizes[1],
+        "n_components": model.states,
+        "n_mix": model.components,
         "family": layout.families() or family_of(model.kind),
         "covariance_type": model.covariance,
         "inputs": inputs or None,

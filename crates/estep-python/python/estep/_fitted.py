@@ -88,5 +88,5 @@ def with_record(model: _core.Model, text: str | bytes) -> Fitted:
     except (KeyError, TypeError, ValueError):
         # The record is optional, and no part of the model.
         record = None
-    components = model.sizes[1]
+    components = model.components
     return Fitted(model, Layout.of_model(model), components if components > 1 else None, record)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def coming_rows(
+def match_future(
     match: Callable[["_Future | None"], T],
     future: Any,
     layout: Layout,

@@ -105,16 +105,13 @@ class HMM(SequenceModel):
         **timing: Unpack[Timing],
     ) -> tuple[float, Any]:
         """The log of the joint density of X and the most probable path, and that path."""
-        return self._decode(X, Roles(lengths, groups, labels, **timing))
+        model, data = self._read(X, Roles(lengths, groups, labels, **timing))
+        output = Output("state", not self._is_peer, np.int64)
+        return data.scored(model, _threads.threads(self.n_jobs), True, output)
 
     def _paths(self, model: _core.Model, table: Table, threads: int, draws: int, seed: int) -> Any:
         states = table.ask(_core.sample_paths, model, threads, draws, seed)
         return signed(states).reshape(draws, -1)
-
-    def _decode(self, X: Any, roles: Roles) -> tuple[float, Any]:
-        model, data = self._read(X, roles)
-        output = Output("state", not self._is_peer, np.int64)
-        return data.scored(model, _threads.threads(self.n_jobs), True, output)
 
     def predict_proba(
         self,

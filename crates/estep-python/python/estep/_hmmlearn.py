@@ -24,6 +24,8 @@ from ._table import ImpossibleError, Table, smoothed
 from ._views import Views, WithViews
 from ._warnings import UnusedOptionWarning, warn
 
+STATES = Output("state", False, np.int64)
+
 
 class Monitor(NamedTuple):
     """How a fit went. `history` has the objective before each update."""
@@ -43,6 +45,29 @@ def _alias(field: str) -> Any:
 
 def _likeliest_states(model: _core.Model, table: Table, threads: int) -> Any:
     return smoothed(model, table, threads).argmax(axis=1)
+
+
+def _largest_probabilities(model: _core.Model, table: Table, threads: int) -> Any:
+    return smoothed(model, table, threads).max(axis=1)
+
+
+def _no_states(model: _core.Model, table: Table, threads: int) -> Any:
+    return np.full(table.rows, -1)
+
+
+def _no_probabilities(model: _core.Model, table: Table, threads: int) -> Any:
+    return np.full((table.rows, model.states), np.nan)
+
+
+def _decode_each_row(model: _core.Model, data: Dataset, threads: int) -> tuple[float, Any]:
+    """The expected number of rows whose likeliest state is right, and those states."""
+    if not isinstance(data, Table):
+        largest = data.per_row(_largest_probabilities, model, threads, Output("p", False))
+        states = data.per_row(_likeliest_states, model, threads, STATES)
+        return float(largest.sum().compute()), states
+    probabilities = data.ask(smoothed, model, data.threads(threads))
+    states = STATES.of(data.restore(probabilities.argmax(axis=1)), data.frame)
+    return float(np.nansum(data.restore(probabilities.max(axis=1)))), states
 
 
 class Peer(HMM):
@@ -156,11 +181,11 @@ class Peer(HMM):
     ) -> tuple[float, Any]:
         """`score` and `predict_proba`, which is NaN here if X is impossible."""
         model, data = self._read(X, Roles(lengths, groups, labels, **timing))
-        output = Output(_results.numbered("p", model.sizes[0]), False)
+        output = Output(_results.numbered("p", model.states), False)
         try:
             return data.scored(model, _threads.threads(self.n_jobs), False, output)
         except ImpossibleError:
-            return -np.inf, np.full((len(X), self.n_components), np.nan)
+            return -np.inf, data.per_row(_no_probabilities, model, 1, output)
 
     def decode(
         self,
@@ -175,15 +200,14 @@ class Peer(HMM):
         """With "viterbi", as `HMM.decode`. With "map", the most probable state of each row, after
         the number of rows for which that is expected to be right. If X is impossible, the number
         is minus infinity and the states are -1."""
-        roles, is_viterbi = Roles(lengths, groups, labels, **timing), self._is_viterbi(algorithm)
+        is_viterbi, threads = self._is_viterbi(algorithm), _threads.threads(self.n_jobs)
+        model, data = self._read(X, Roles(lengths, groups, labels, **timing))
         try:
             if is_viterbi:
-                return self._decode(X, roles)
-            probabilities = self.predict_proba(X, lengths, groups=groups, labels=labels, **timing)
-            states = probabilities.argmax(axis=1)
-            return float(np.asarray(probabilities.max(axis=1)).sum()), states
+                return data.scored(model, threads, True, STATES)
+            return _decode_each_row(model, data, threads)
         except ImpossibleError:
-            return -np.inf, np.full(len(X), -1)
+            return -np.inf, data.per_row(_no_states, model, 1, STATES)
 
     def predict(
         self,
@@ -195,11 +219,8 @@ class Peer(HMM):
         **timing: Unpack[Timing],
     ) -> Any:
         """The states of `decode`."""
-        return self._states(X, Roles(lengths, groups, labels, **timing), self._is_viterbi(None))
-
-    def _states(self, X: Any, roles: Roles, is_viterbi: bool) -> Any:
-        work = _core.states if is_viterbi else _likeliest_states
-        return self._per_row(X, roles, work, Output("state", False, np.int64))
+        work = _core.states if self._is_viterbi(None) else _likeliest_states
+        return self._per_row(X, Roles(lengths, groups, labels, **timing), work, STATES)
 
     def _is_viterbi(self, algorithm: str | None) -> bool:
         algorithm = algorithm or self.algorithm

@@ -56,6 +56,10 @@ class Layout:
     #: What the model asks of the rows, which is set whenever some are read.
     needs: "_Needs" = (False, (), 0, False, False)
 
+    is_ordered = property(lambda self: self.needs[0])
+    has_chain = property(lambda self: self.needs[3])
+    inputs_move_state = property(lambda self: self.needs[4])
+
     @classmethod
     def of_model(cls, model: _core.Model) -> Self:
         found = model.names

@@ -109,10 +109,10 @@ class LGSSM(StateSpaceModel):
 
     def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
         """The new inputs start with no effect."""
-        inputs, rows = len(data.layout.coded_inputs()), start.model.sizes
+        inputs, columns = len(data.layout.coded_inputs()), len(start.layout.features)
         return start.values | {
-            "transition_input": np.zeros((rows[0], inputs)),
-            "observation_input": np.zeros((rows[2], inputs)),
+            "transition_input": np.zeros((start.model.states, inputs)),
+            "observation_input": np.zeros((columns, inputs)),
         }
 
     def predict(
@@ -136,6 +136,6 @@ class LGSSM(StateSpaceModel):
     def _states(self, X: Any, roles: Roles, filter: bool) -> States:
         model, table, threads = self._table(X, roles)
         means, covariances = table.ask(_core.beliefs, model, threads, filter)
-        names = _results.numbered("mean", model.sizes[0])
+        names = _results.numbered("mean", model.states)
         framed = _results.beside(table.frame, table.restore(means), names)
         return States(framed, table.restore(covariances))

@@ -11,7 +11,7 @@ from scipy import sparse
 from . import _core, _results
 from ._cells import REAL, Array, Cells, unmasked
 from ._fitted import Fitted
-from ._future import coming_rows
+from ._future import match_future
 from ._options import confidence, whole
 from ._reading import read_cells
 from ._results import Components, Forecast, States
@@ -96,10 +96,16 @@ class Online:
     ) -> Forecast:
         """The next `steps` rows. `future` and `level` are as in the model's `forecast`."""
         count, is_timed = whole("steps", steps, 1), self._layout.step not in (None, "row")
-        coming = coming_rows(
-            lambda inputs: self._filter.coming(inputs, count), future, self._layout, None, is_timed
+        future_rows = match_future(
+            lambda inputs: self._filter.future_rows(inputs, count),
+            future,
+            self._layout,
+            None,
+            is_timed,
         )
-        ahead = call(self._filter.forecast, coming, None if level is None else confidence(level))
+        ahead = call(
+            self._filter.forecast, future_rows, None if level is None else confidence(level)
+        )
         parts = [None if part is None else part[None] for part in ahead]
         return _results.forecast(parts, self._layout, None, "", None)
 

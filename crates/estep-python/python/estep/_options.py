@@ -31,15 +31,15 @@ class Options:
     prior: str | list[tuple[str, Any]]
     variational: bool
     accelerate: bool
-    search: bool
-    thorough: bool
+    #: As in the command: "none", "moves" or "thorough".
+    search: str
     threads: int
     on_progress: Callable[..., None] | None
 
     def for_draft(self, iterations: int) -> "Options":
         """The options of a short fit that only prepares a start."""
         weak = replace(self, prior="weak", variational=False)
-        return replace(weak, iterations=iterations, restarts=1, search=False)
+        return replace(weak, iterations=iterations, restarts=1, search="none")
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -66,13 +66,12 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def search(value: Any) -> tuple[bool, bool]:
-    """Whether to try moves, and whether to go on for the last nat."""
+def search(value: Any) -> str:
     if isinstance(value, str) and value == "thorough":
-        return True, True
+        return value
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"search must be True, False or 'thorough', not {value!r}")
-    return bool(value), False
+    return "moves" if value else "none"
 
 
 def seed(random_state: RandomState) -> int:

@@ -6,14 +6,125 @@ from typing import Any
 
 from . import _core, _symbols
 from ._cells import Cells
-from ._data import Input
+from ._data import Dataset, Input, open_input
+from ._fitted import Fitted
 from ._layout import FamilyChoice, Key, Layout, Terms
+from ._reading import Plan, Reader
 from ._registry import MIXED, family_named
-from ._roles import WEIGHTS, Roles
+from ._roles import WEIGHTS, Roles, join_trials
+from ._settings import Settings
+from ._table import Table
 from ._times import INDEX, has_dates_as_index, step_text
 
 
-def recalled(source: Input, layout: Layout, roles: Roles, weighted: bool) -> Roles:
+class Planner(Settings):
+    """How an estimator reads X, for a fit and for the model that it has."""
+
+    _fitted: Fitted | None = None
+
+    def _open(self, X: Any, roles: Roles, width: int | None = None) -> tuple[Input, Roles]:
+        if self._keeps_order():
+            X, roles = join_trials(X, roles, width)
+        if isinstance(self.subject, str) and roles.groups is None and roles.lengths is None:
+            roles = roles._replace(groups=self.subject)
+        takes_vector = self._is_sequential and not self._is_peer
+        return open_input(
+            X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs
+        ), roles
+
+    def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
+        """The time to use if none is given. A class that imitates another library uses an index of
+        dates only if its model has a step."""
+        uses_index = self._keeps_order() and (not self._is_peer or step is not None)
+        return implied_time(cells, dates, uses_index)
+
+    def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
+        found = zip(source.census(columns), map(source.cells.title, columns), strict=True)
+        return [_symbols.alphabet(*census, title) for census, title in found]
+
+    def _plan(
+        self, source: Input, roles: Roles, start: Layout | None = None
+    ) -> tuple[Layout, Roles]:
+        """The layout of a fit, without any symbols or levels that X has yet to show."""
+        cells, terms = source.cells, self._terms()
+        if start is not None:
+            roles = _recalled(source, start, roles, weighted=True)
+        families = self.family if isinstance(self.family, Mapping) else ()
+        named = {name for key in families for name in (key if type(key) is tuple else [key])}
+        named |= {*sum(terms, []), *roles.columns().values()}
+        dates, time = [key for key in cells.dates() if key not in named], None
+        if roles.time is None and cells.frame is not None:
+            time = self._implied_time(cells, dates, start.step if start else None)
+            roles = _with_time(source, roles, time)
+        others: dict[str, Key] = {**roles.columns()}
+        if roles.time is not None:
+            others |= {f"date {key}": key for key in dates}
+        if start is None:
+            layout = Layout.plan(cells, self.family, terms, others)
+        else:
+            layout = _after_start(cells, self.family, terms, others, start)
+        if isinstance(time, int) and layout.width == cells.width:
+            layout = replace(layout, places=(layout.places[0], time, layout.places[2]))
+        backend = None if cells.frame is None else cells.frame.implementation.value
+        return replace(_with_roles(layout, cells, roles), backend=backend), roles
+
+    def _plan_fit(self, X: Any, roles: Roles, start: Fitted | None = None) -> tuple[Input, Plan]:
+        needs, owner = self._needs(), type(self).__name__
+        source, roles = self._open(X, roles, start.layout.width if start else None)
+        may_be_labels = start is not None and _has_only_labels(start.layout, roles)
+        layout, roles = self._plan(source, roles, start.layout if start else None)
+        if start is not None and has_shape_of(layout, start.layout):
+            needs = start.reading.needs
+        else:
+            found = layout.locate(source.cells, roles.columns().values(), owner)
+            nominal = _nominal_features(source, layout, self.family, found)
+            if nominal and not layout.symbols:
+                columns = [found[layout.features[place]] for place in nominal]
+                alphabets = self._alphabets(source, columns)
+                layout = layout.with_symbols(dict(zip(nominal, alphabets, strict=True)))
+            layout = _with_factors(source, layout, found)
+        return source, Plan(replace(layout, needs=needs), roles, Reader(owner, may_be_labels))
+
+    def _read_new(self, X: Any, roles: Roles, start: Fitted | None = None) -> Dataset:
+        source, plan = self._plan_fit(X, roles, start)
+        data = source.read(*plan)
+        if isinstance(data, Table) and data.weights is not None and not data.weights.any():
+            raise ValueError("sample_weight is zero for every row")
+        return data
+
+    def _plan_use(
+        self, layout: Layout, X: Any, roles: Roles, weighted: bool, reader: Reader | None = None
+    ) -> tuple[Input, Plan]:
+        reader = reader or Reader(type(self).__name__)
+        source, roles = self._open(X, roles, layout.width)
+        if self._fitted is None:
+            # The model is `init`, so X is read as a fit would read it.
+            planned, roles = self._plan(source, roles)
+            layout = replace(planned, symbols=layout.symbols, needs=layout.needs)
+        self._check_names(source.cells, layout, roles)
+        if source.cells.frame is not None or roles.step is not None or set(layout.places) != {None}:
+            if _has_only_labels(layout, roles):
+                reader = reader._replace(times_may_be_labels=True)
+            roles = _recalled(source, layout, roles, weighted)
+            if roles.time is None and source.cells.frame is not None:
+                dates = _spare_dates(source.cells, layout)
+                time = self._implied_time(source.cells, dates, layout.step)
+                roles = _with_time(source, roles, time)
+            layout = _with_roles(layout, source.cells, roles)
+        return source, Plan(layout, roles, reader)
+
+    def _check_names(self, cells: Cells, layout: Layout, roles: Roles) -> None:
+        """Subclasses may insist on the order of the columns. Here they are found by name."""
+
+
+def _has_only_labels(layout: Layout, roles: Roles) -> bool:
+    """Whether a model was fitted with a column of times but took its rows as they came, and the
+    `roles` of this call say nothing of times."""
+    is_unsaid = roles.time is None and roles.step is None and roles.time_format is None
+    return is_unsaid and "time" in layout.roles and layout.step is None
+
+
+def _recalled(source: Input, layout: Layout, roles: Roles, weighted: bool) -> Roles:
     """The roles that are not given go to the columns that had them in the fit, if X has those."""
     if not layout.roles and layout.places == (None, None, None):
         return roles
@@ -47,7 +158,7 @@ def implied_time(cells: Cells, dates: Sequence[Key], uses_index: bool) -> Key | 
     return dates[0] if len(dates) == 1 else None
 
 
-def with_time(source: Input, roles: Roles, time: Key | None) -> Roles:
+def _with_time(source: Input, roles: Roles, time: Key | None) -> Roles:
     """The roles with this `time`. A role cannot be a position, so a position is replaced by that
     column's values."""
     if time is None:
@@ -55,7 +166,7 @@ def with_time(source: Input, roles: Roles, time: Key | None) -> Roles:
     return roles._replace(time=source.column(time) if isinstance(time, int) else time)
 
 
-def spare_dates(cells: Cells, layout: Layout) -> list[Key]:
+def _spare_dates(cells: Cells, layout: Layout) -> list[Key]:
     """The columns of dates that a model does not take."""
     if cells.width > layout.width:
         return [key for key in cells.dates() if key not in (layout.names or ())]
@@ -65,7 +176,7 @@ def spare_dates(cells: Cells, layout: Layout) -> list[Key]:
     return [key for key in cells.dates() if key not in taken]
 
 
-def with_roles(layout: Layout, cells: Cells, roles: Roles) -> Layout:
+def _with_roles(layout: Layout, cells: Cells, roles: Roles) -> Layout:
     """The layout with the names of the columns that have these roles, and with any given step."""
     names = roles.columns()
     if roles.time is INDEX and isinstance(name := cells.index.name, str):
@@ -74,7 +185,7 @@ def with_roles(layout: Layout, cells: Cells, roles: Roles) -> Layout:
     return replace(layout, roles=names, step=step) if names or layout.roles or step else layout
 
 
-def after_start(
+def _after_start(
     cells: Cells,
     family: FamilyChoice | None,
     terms: Terms,
@@ -120,7 +231,7 @@ def has_shape_of(layout: Layout, start: Layout) -> bool:
     return counts[0] == counts[1] and list(layout.groups) == list(start.groups)
 
 
-def nominal_features(
+def _nominal_features(
     source: Input, layout: Layout, family: FamilyChoice | None, found: Sequence[int]
 ) -> list[int]:
     """The features that hold symbols. `found` has the place in X of each column of the layout."""
@@ -146,7 +257,7 @@ def _are_amounts(texts: Sequence[str]) -> bool:
     return is_formatted and numbers > words
 
 
-def with_factors(source: Input, layout: Layout, found: Sequence[int]) -> Layout:
+def _with_factors(source: Input, layout: Layout, found: Sequence[int]) -> Layout:
     """An input is a factor if its type is categorical, or if it has words and no numbers."""
     offset = len(layout.inputs) - layout.covariates - 1 if layout.has_offset else None
     columns = [found[place] for place in layout.inputs]

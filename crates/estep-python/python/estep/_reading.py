@@ -84,7 +84,7 @@ def read_table(cells: Cells, layout: Layout, roles: Roles, reader: Reader) -> Ta
 
 def times_of(cells: Cells, layout: Layout, roles: Roles) -> Times | None:
     """The times of the rows, if they are more than labels to the model."""
-    if roles.time is not None and layout.needs[0]:
+    if roles.time is not None and layout.is_ordered:
         return time_of(cells, roles.time, roles.time_format)
     if roles.step is not None and layout.step != "row":
         raise ValueError("step needs a model of sequences, and times: name their column as time")
@@ -130,7 +130,7 @@ def arranged_table(
         frame=table.frame,
         order=order,
         times=times.cells if times else None,
-        later=times.later if times else None,
+        future_times=times.future_times if times else None,
     )
 
 

@@ -95,15 +95,15 @@ def select(
         bootstrap = whole("bootstrap", bootstrap, 1)
         if not isinstance(data, Table):
             raise TypeError("the bootstrap needs X in memory")
-    options, (kind, _, each, estimator_form, *more) = best._options(data), best._shape(data.layout)
+    options, spec = best._options(data), best._spec(data.layout)
     if covariance_types is None:
-        is_open = best.covariance_type is None and _core.selects_structure(kind)
-        covariance_types = "all" if is_open else estimator_form
+        is_open = best.covariance_type is None and _core.selects_structure(spec.kind)
+        covariance_types = "all" if is_open else spec.covariance
     if isinstance(covariance_types, str):
         covariance_types = STRUCTURES if covariance_types == "all" else [covariance_types]
     forms = [structure_named(name) for name in covariance_types]
-    shapes: list[Any] = [(kind, states, each, form, *more) for states in tried for form in forms]
-    fits, records = data.select(shapes, options)
+    specs = [spec._replace(states=states, covariance=form) for states in tried for form in forms]
+    fits, records = data.ask(_core.select, specs, data.layout.core_names(), options)
     for states, fault in fits.left_out:
         warn(f"K = {states} is left out: {data.explain(fault)}", FitWarning)
 
@@ -113,7 +113,7 @@ def select(
         aic, bic = _core.criteria(model, log_likelihood, record["observations"])
         rows.append(
             {
-                "n_components": model.sizes[0],
+                "n_components": model.states,
                 "parameters": model.free_parameters,
                 "log_likelihood": log_likelihood,
                 "aic": aic,
@@ -127,14 +127,14 @@ def select(
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     text = str(fits)
     if bootstrap is not None:
-        tests, more_text = data.run(_core.ratio_tests, (fits, bootstrap), options)
+        tests, more_text = data.ask(_core.ratio_tests, (fits, bootstrap), options)
         found = {states: numbers for states, *numbers in tests}
         pairs = np.array([found.get(states, [np.nan] * 2) for states in columns["n_components"]])
         columns["ratio"], columns["p_value"] = pairs.T
         text += f"\n{more_text}"
     backend = data.layout.backend
     best.set_params(n_components=rows[fits.best]["n_components"])
-    if (form := records[fits.best]["model"].covariance) and forms != [estimator_form]:
+    if (form := records[fits.best]["model"].covariance) and forms != [spec.covariance]:
         best.set_params(covariance_type=form)
     best._finish(records[fits.best], data, options)
     table = _results.frame_of(columns, backend) if backend else columns

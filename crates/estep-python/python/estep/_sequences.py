@@ -11,7 +11,7 @@ from ._cells import Array
 from ._checks import RowScores, Signal
 from ._data import Dataset
 from ._estimator import Estimator
-from ._future import coming_rows
+from ._future import match_future
 from ._online import Online
 from ._options import RandomState, confidence, whole
 from ._reading import Reader
@@ -156,19 +156,28 @@ class SequenceModel(Estimator):
         key = layout.roles.get("groups", name if isinstance(name, str) else "sequence")
         # Only a table of the future is matched by name.
         names = list(map(str, _symbols.spellings(ids))) if ids and future is not None else []
-        match = partial(_core.Coming, layout.core_names(), order, names)
-        is_timed = table.later is not None and layout.step not in (None, "row")
-        coming = coming_rows(lambda inputs: match(inputs, count), future, layout, key, is_timed)
+        match = partial(_core.FutureRows, layout.core_names(), order, names)
+        is_timed = table.future_times is not None and layout.step not in (None, "row")
+        future_rows = match_future(
+            lambda inputs: match(inputs, count), future, layout, key, is_timed
+        )
         ask = partial(
-            table.ask, _core.forecast, model, table.threads(threads(self.n_jobs)), coming, level
+            table.ask,
+            _core.forecast,
+            model,
+            table.threads(threads(self.n_jobs)),
+            future_rows,
+            level,
         )
         ahead = ask() if level is None else interruptible(ask)
-        times = table.later(coming) if table.later and backend else None
-        turns = np.argsort(numbers)
-        parts = [None if part is None else part.reshape(len(turns), count, -1) for part in ahead]
+        times = table.future_times(future_rows) if table.future_times and backend else None
+        given_order = np.argsort(numbers)
+        parts = [
+            None if part is None else part.reshape(len(given_order), count, -1) for part in ahead
+        ]
         if (np.diff(numbers) < 0).any():
-            parts = [None if part is None else part[turns] for part in parts]
-        shown = ids and [ids[number] for number in numbers[turns].tolist()]
+            parts = [None if part is None else part[given_order] for part in parts]
+        shown = ids and [ids[number] for number in numbers[given_order].tolist()]
         return _results.forecast(parts, layout, shown, key, backend, times)
 
     def _past(self, X: Any, roles: Roles) -> tuple[_core.Model, Table, nw.Implementation | None]:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _core
-from ._fields import FAMILIES_KEY, Field, Form, Values, fields_from, is_of_family, is_whole
+from ._fields import FAMILIES_KEY, Field, Form, Spec, Values, fields_from, is_of_family, is_whole
 from ._options import Options
 from ._registry import fields_of
 from ._table import call
 
 if TYPE_CHECKING:
-    from ._core import _Record, _Shape
+    from ._core import _Record
     from ._data import Dataset
 
 
@@ -28,11 +28,24 @@ def held(model: _core.Model, fixed: Sequence[str], covariance: str) -> _core.Mod
     return call(model.changed, [name for name in fixed if name not in absent], covariance)
 
 
+def require_match(start: _core.Model, spec: Spec, subject: str | bool) -> None:
+    """Refuses a start that is not the model which an estimator with this `subject` asks for."""
+    if (found := (start.kind, start.states, start.components)) != spec[:3]:
+        describe = "a {} with n_components={} and n_mix={}".format
+        raise ValueError(f"the start is {describe(*found)}, not {describe(*spec)}")
+    if start.lags != spec.lags:
+        raise ValueError(f"the start has lags={start.lags}, not {spec.lags}")
+    if start.has_durations != spec.has_durations and spec.states > 1:
+        raise ValueError(f"the start has durations={start.has_durations}, not {spec.has_durations}")
+    if start.is_by_subject != spec.is_by_subject:
+        raise ValueError(f"the start has subject={start.is_by_subject}, not {subject!r}")
+
+
 def fit_from_values(
     given: Values,
     fixed: Sequence[str],
     form: Form,
-    shape: "_Shape",
+    spec: Spec,
     data: "Dataset",
     options: Options,
 ) -> "_Record":
@@ -43,24 +56,23 @@ def fit_from_values(
     def build(fields: Sequence[Field]) -> _core.Model:
         return call(_core.Model, kind, fields, groups, layout.core_names(), options.threads)
 
-    *_, has_durations, _ = shape
     durations = {"duration_means", "duration_shapes"}
-    if not has_durations and durations & given.keys():
+    if not spec.has_durations and durations & given.keys():
         raise ValueError("the start has durations, so the model needs durations=True")
-    if is_whole(kind, given) and (not has_durations or durations <= given.keys()):
+    if is_whole(kind, given) and (not spec.has_durations or durations <= given.keys()):
         return data.fit(held(build(fields), fixed, form.covariance), options)
 
     names = {field.name for field in fields}
     if loose := [name for name in fixed if name.partition(".")[0] not in names]:
         raise ValueError(f"{loose[0]} is to be held, so its values must be given")
     brief = replace(options.for_draft(0), accelerate=False)
-    draft = data.fit(shape, brief)["model"]
+    draft = data.fit(spec, brief)["model"]
     groups = groups or draft.groups
     drafted = {name for name, *_ in draft.fields()}
-    for spec in fields_of(kind).values():
-        if spec.name in given and spec.replacement in drafted:
-            raise ValueError(f"this model has {spec.replacement} in place of {spec.name}")
-    others = [field for field in _fields_of(draft) if field.name not in names]
+    for name, field_spec in fields_of(kind).items():
+        if name in given and field_spec.replacement in drafted:
+            raise ValueError(f"this model has {field_spec.replacement} in place of {name}")
+    others = [field for field in model_fields(draft) if field.name not in names]
     fields = [field._replace(fixed=True) for field in fields]
     if any(_places_states(kind, name) for name in given):
         # The draft's states do not correspond to the given ones. So give all states the draft's
@@ -84,7 +96,7 @@ def _pooled(field: Field) -> np.ndarray:
     return np.broadcast_to(field.values.mean(axis=0), field.values.shape)
 
 
-def _fields_of(model: _core.Model) -> list[Field]:
+def model_fields(model: _core.Model) -> list[Field]:
     """A field that comes more than once in a group has a table for each column in turn."""
     fields: list[Field] = []
     for name, values, group, structure in model.fields():

@@ -19,7 +19,7 @@ from ._sequences import StateSpaceModel
 from ._table import call, smoothed
 
 if TYPE_CHECKING:
-    from ._core import _Parts
+    from ._core import _StructuralShape
 
 #: A period, or a period and its number of harmonics.
 Season = float | str
@@ -152,7 +152,7 @@ class Structural(StateSpaceModel):
     def _seasons(self) -> list[str]:
         return [str(season) for season in np.ravel(() if self.season is None else self.season)]
 
-    def _goal(self, layout: Layout) -> "_Parts":
+    def _goal(self, layout: Layout) -> "_StructuralShape":
         if len(layout.features) != 1:
             raise ValueError(f"X has {len(layout.features)} features, but Structural takes one")
         stationary = flag("cycle", self.cycle), whole("ar", self.ar, 0)
@@ -186,7 +186,7 @@ class Structural(StateSpaceModel):
         """Changes nothing. A pipeline calls it, since it takes `transform` for a method."""
         return self
 
-    def _fitted_shape(self) -> "_Parts":
+    def _fitted_shape(self) -> "_StructuralShape":
         shape = self._current().model.shape
         assert shape is not None
         return shape

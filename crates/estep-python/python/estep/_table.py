@@ -16,7 +16,7 @@ from ._options import OPTION_NAMES, Options
 from ._roles import WEIGHTS
 
 if TYPE_CHECKING:
-    from ._core import _Goal, _Record, _Shape, _Times, _Totals
+    from ._core import _Goal, _Record, _Times, _Totals
 
 T = TypeVar("T")
 #: Gives a result for each row, from a model, a table and a number of threads.
@@ -47,7 +47,7 @@ class Table:
     #: The times of the rows of X, if they are more than labels.
     times: "_Times | None" = None
     #: Gives the times of the rows to come, in the type of those of X.
-    later: Callable[[_core.Coming], Any] | None = None
+    future_times: Callable[[_core.FutureRows], Any] | None = None
 
     def weight_totals(self) -> "_Totals":
         return self.ask(lambda _, table: _core.weight_totals(table), None)
@@ -64,7 +64,7 @@ class Table:
     def bare(self) -> Self:
         """The table without its references to X, so that it can be kept or sent to another
         process."""
-        return replace(self, ids=None, frame=None, order=None, times=None, later=None)
+        return replace(self, ids=None, frame=None, order=None, times=None, future_times=None)
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         parts = {name: getattr(self, name) for name in ("values", "inputs", "weights", "labels")}
@@ -127,14 +127,6 @@ class Table:
 
     def fit(self, goal: "_Goal", options: Options) -> "_Record":
         return self.ask(_core.fit, goal, self.layout.core_names(), options)
-
-    def select(
-        self, shapes: Sequence["_Shape"], options: Options
-    ) -> tuple[_core.Selection, list["_Record"]]:
-        return self.ask(_core.select, shapes, self.layout.core_names(), options)
-
-    def run(self, function: Callable[..., T], goal: Any, *more: Any) -> T:
-        return self.ask(function, goal, *more)
 
     def threads(self, most: int) -> int:
         """Waking more threads would take longer than the work on a few rows."""

@@ -24,7 +24,7 @@ class Times(NamedTuple):
     cells: "_Times"
     rows: int
     #: Gives the times of the rows to come, or None if they are not known.
-    later: Callable[[_core.Coming], Any]
+    future_times: Callable[[_core.FutureRows], Any]
 
 
 def has_dates_as_index(cells: Cells) -> bool:
@@ -42,7 +42,7 @@ def read_times(given: Any, time_format: str | None) -> Times:
     given = given.to_series() if hasattr(given, "to_series") else given
     if str(dtype := getattr(given, "dtype", "")).startswith("period"):
         starts = _of_dates(given.dt.start_time.to_numpy())
-        return starts._replace(later=partial(_later_periods, starts.later, dtype))
+        return starts._replace(future_times=partial(_later_periods, starts.future_times, dtype))
     series = nw.from_native(given, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.dtype in (nw.Datetime, nw.Date):
         return _of_series(series)
@@ -86,44 +86,46 @@ def _of_series(series: nw.Series[Any]) -> Times:
     dtype, backend = series.dtype, series.implementation
     if not isinstance(dtype, nw.Datetime):
         days = _of_dates(series.cast(nw.Datetime("us")).to_numpy())
-        return days._replace(later=partial(_later_days, days.later))
+        return days._replace(future_times=partial(_later_days, days.future_times))
     if dtype.time_zone is None:
         return _of_dates(series.to_numpy())
     local = series.dt.replace_time_zone(None).to_numpy()
     utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
     offsets = np.nan_to_num((local - utc) / np.timedelta64(1, "s")).astype(np.int32)
     later = partial(_later_in_zone, dtype.time_zone, backend)
-    return _of_dates(local, offsets)._replace(later=later)
+    return _of_dates(local, offsets)._replace(future_times=later)
 
 
 # Pickles of fitted models name the functions from here on, so their names and arguments must stay.
 
 
-def _later_texts(kind: Any, coming: _core.Coming) -> Any:
-    texts = coming.texts()
+def _later_texts(kind: Any, future_rows: _core.FutureRows) -> Any:
+    texts = future_rows.texts()
     return texts if texts is None or kind is object else np.array(texts).astype(kind)
 
 
-def _later_dates(unit: str, coming: _core.Coming) -> Any:
-    found = coming.ticks(NANOSECONDS[unit])
+def _later_dates(unit: str, future_rows: _core.FutureRows) -> Any:
+    found = future_rows.ticks(NANOSECONDS[unit])
     return found and np.array(found[0], f"datetime64[{unit}]")
 
 
-def _later_days(later: Callable[[_core.Coming], Any], coming: _core.Coming) -> Any:
-    dates = later(coming)
+def _later_days(later: Callable[[_core.FutureRows], Any], future_rows: _core.FutureRows) -> Any:
+    dates = later(future_rows)
     return None if dates is None else dates.astype("datetime64[D]")
 
 
-def _later_periods(later: Callable[[_core.Coming], Any], dtype: Any, coming: _core.Coming) -> Any:
+def _later_periods(
+    later: Callable[[_core.FutureRows], Any], dtype: Any, future_rows: _core.FutureRows
+) -> Any:
     import pandas as pd
 
-    dates = later(coming)
+    dates = later(future_rows)
     return None if dates is None else pd.PeriodIndex(pd.DatetimeIndex(dates), dtype=dtype)
 
 
-def _later_in_zone(zone: str, backend: Any, coming: _core.Coming) -> Any:
+def _later_in_zone(zone: str, backend: Any, future_rows: _core.FutureRows) -> Any:
     """Days keep their hour on the local clock, and shorter steps their length."""
-    if (found := coming.ticks(NANOSECONDS["us"])) is None:
+    if (found := future_rows.ticks(NANOSECONDS["us"])) is None:
         return None
     ticks, are_local = found
     series = nw.new_series("time", np.array(ticks, "datetime64[us]"), backend=backend)

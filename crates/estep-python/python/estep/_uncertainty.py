@@ -59,14 +59,14 @@ class Intervals:
 
 
 def standard_errors(fitted: Fitted, data: Dataset, options: Options) -> StandardErrors:
-    errors, reasons, text = data.run(_core.standard_errors, fitted.model, options)
+    errors, reasons, text = data.ask(_core.standard_errors, fitted.model, options)
     return StandardErrors(_shaped(fitted, errors, np.nan), _shaped(fitted, reasons, "fixed"), text)
 
 
 def intervals(
     fitted: Fitted, data: Dataset, options: Options, draws: int, level: float
 ) -> Intervals:
-    found = data.run(_core.intervals, (fitted.model, draws, level), options)
+    found = data.ask(_core.intervals, (fitted.model, draws, level), options)
     return _intervals(fitted, level, *found)
 
 

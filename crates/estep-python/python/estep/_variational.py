@@ -121,11 +121,11 @@ class BayesianGaussianMixture(_Variational, GaussianMixture):
     def _covariance_of(self, data: Dataset) -> Array:
         """The unbiased covariance of the data. One Gaussian gives it, wherever the rows are and
         whichever cells are missing."""
-        kind, _, each, _, *more = self._shape(data.layout)
-        shape: Any = (kind, 1, each, "diag" if self._is_diagonal() else "full", *more)
+        form = "diag" if self._is_diagonal() else "full"
+        spec = self._spec(data.layout)._replace(states=1, covariance=form)
         # One update is exact where no cell is missing, and near enough for a prior elsewhere.
         options = GaussianMixture(max_iter=1, n_jobs=self.n_jobs)._options(data)
-        found = data.fit(shape, options)
+        found = data.fit(spec, options)
         covariance, rows = found["model"].fields()[-1][1][0], found["observations"]
         if not self._is_diagonal():
             covariance += NUGGET * np.diag(np.diag(covariance))

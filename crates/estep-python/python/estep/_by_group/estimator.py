@@ -18,7 +18,7 @@ from .._data import is_on_dask
 from .._estimator import Estimator, Path, _Text
 from .._fields import fingerprint
 from .._fitted import Fitted
-from .._future import coming_rows
+from .._future import match_future
 from .._layout import Key, Layout
 from .._options import confidence, whole
 from .._results import Forecast
@@ -27,7 +27,7 @@ from .._table import Table, call, explain
 from .._threads import interruptible, threads
 from .._warnings import FitWarning, collected, warn
 from .fitting import Fitting
-from .joining import Answer, Outlook, join_forecasts, join_rows
+from .joining import Answer, GroupForecast, join_forecasts, join_rows
 from .members import Members
 from .panel import Groups, Panel, has_groups, separate
 
@@ -221,7 +221,7 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             except ValueError as error:
                 answer.failures[name] = str(error)
             if messages:
-                answer.doubts[name] = ". ".join(messages)
+                answer.warnings[name] = ". ".join(messages)
         return answer
 
     def _ask(self, question: Callable[..., Answer], on_dask: str, X: Any, roles: Roles) -> Any:
@@ -229,10 +229,10 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
         of the parts of a Dask frame."""
         question = partial(question, roles=roles)
         if not is_on_dask(X):
-            return question(self, X).told()
+            return question(self, X).checked()
         from .._dask import groups
 
-        return getattr(groups, on_dask)(question, self, X, roles).told()
+        return getattr(groups, on_dask)(question, self, X, roles).checked()
 
     def _rows(self, X: Any, roles: Roles, method: str, options: Any, framed: bool) -> Answer:
         panel, member = self._read(X, roles)
@@ -336,18 +336,18 @@ class ByGroup(MetaEstimatorMixin, DensityMixin, BaseEstimator):
             return interruptible(panel.native.forecast, self._models, *options)
 
         layout, answer = panel.layout, Answer(None, panel.groups.names, {}, {})
-        is_timed = panel.later is not None and layout.step != "row"
-        each = coming_rows(forecast, future, layout, layout.roles.get("groups"), is_timed)
-        outlooks: list[Outlook | None] = []
+        is_timed = panel.future_times is not None and layout.step != "row"
+        each = match_future(forecast, future, layout, layout.roles.get("groups"), is_timed)
+        forecasts: list[GroupForecast | None] = []
         for name, found in zip(answer.names, each, strict=True):
             if isinstance(found, tuple):
                 model = self._models.model(name) if layout.symbols else None
                 entries = _results.entries(Layout.of_model(model)) if model else None
-                outlooks.append((found[0], found[1], found[2], entries))
+                forecasts.append(GroupForecast(found[0], found[1], found[2], entries))
             else:
                 answer.failures[name] = str(explain(found, layout)) if found else NO_MODEL
-                outlooks.append(None)
-        if not any(outlooks):
+                forecasts.append(None)
+        if not any(forecasts):
             return answer
         by = self.by if isinstance(self.by, str) else "by"
-        return answer._replace(result=join_forecasts(outlooks, panel, by, steps))
+        return answer._replace(result=join_forecasts(forecasts, panel, by, steps))

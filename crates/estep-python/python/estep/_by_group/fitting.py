@@ -78,12 +78,12 @@ class Fitting:
         def fit(rows: Any) -> _core.GroupModel | str:
             member = copy.copy(self.estimator).set_params(n_jobs=1, verbose=0)
             try:
-                with collected() as doubts:
+                with collected() as warnings:
                     member._fit(take(rest, rows), Roles(*(take(role, rows) for role in self.roles)))
             except ValueError as error:
                 return f"{'in its rows alone, ' * str(error).startswith('row ')}{error}"
-            figures = member.log_likelihood_, member._observations, member.n_parameters_
-            return _core.GroupModel(member._current().to_json(), figures, ". ".join(doubts) or None)
+            score = member.log_likelihood_, member._observations, member.n_parameters_
+            return _core.GroupModel(member._current().to_json(), score, ". ".join(warnings) or None)
 
         found = []
         with ThreadPoolExecutor(workers) as pool:

@@ -15,20 +15,20 @@ from .._warnings import FitWarning, warn
 from .panel import Panel
 
 if TYPE_CHECKING:
-    from .._core import _Ahead
+    from .._core import _ForecastArrays
 
 Rows = NDArray[np.intp]
 
 
 class Answer(NamedTuple):
-    """A result for some groups, and what is to be said of them."""
+    """A result for some groups, with their failures and warnings."""
 
     result: Any
     #: The names of the groups.
     names: Sequence[str]
     #: Why some have no result, and the warnings about others, by their names.
     failures: dict[str, str]
-    doubts: dict[str, str]
+    warnings: dict[str, str]
 
     @classmethod
     def of_all(cls, answers: Sequence["Answer"], result: Any) -> Self:
@@ -37,10 +37,10 @@ class Answer(NamedTuple):
             result,
             list(dict.fromkeys(name for answer in answers for name in answer.names)),
             {name: text for answer in answers for name, text in answer.failures.items()},
-            {name: text for answer in answers for name, text in answer.doubts.items()},
+            {name: text for answer in answers for name, text in answer.warnings.items()},
         )
 
-    def told(self) -> Any:
+    def checked(self) -> Any:
         """The result, after any warnings. It is an error if no group has one."""
         if not self.names:
             raise ValueError("X has no rows")
@@ -50,8 +50,8 @@ class Answer(NamedTuple):
         if reasons:
             share = f"{len(self.failures)} of {len(self.names)} groups"
             warn(f"there is no result for {share}: {reasons}", FitWarning)
-        if doubts := _core.about_groups(list(self.doubts.items())):
-            warn(f"in {doubts}", FitWarning)
+        if warnings := _core.about_groups(list(self.warnings.items())):
+            warn(f"in {warnings}", FitWarning)
         return self.result
 
 
@@ -102,93 +102,91 @@ def _empty(shape: tuple[int, ...], like: NDArray[Any]) -> NDArray[Any]:
     return np.full(shape, np.nan if like.dtype.kind == "f" else -1, like.dtype)
 
 
-#: A group's numbers, the rows that they are of, its sequences, and the names of its means if
-#: the model has symbols.
-Outlook = tuple["_Ahead", _core.Coming, list[int], list[str] | None]
+class GroupForecast(NamedTuple):
+    #: The fields of a `Forecast`, with a row for each sequence and step.
+    arrays: "_ForecastArrays"
+    future_rows: _core.FutureRows
+    #: The number that each of its sequences has in X.
+    sequences: list[int]
+    #: The names of its means, if the model has symbols.
+    entries: list[str] | None
 
 
 def join_forecasts(
-    outlooks: Sequence[Outlook | None], panel: Panel, by: str, steps: int
+    forecasts: Sequence[GroupForecast | None], panel: Panel, by: str, steps: int
 ) -> Forecast:
     """One sequence after another, in the order of X. A group with no forecast has a sequence of
     NaN."""
-    layout = panel.layout
-    places, known = _places(_results.entries(layout)), [found for found in outlooks if found]
-    counts = [len(found[2]) if found else 1 for found in outlooks]
-    widths = [None if part is None else part.shape[1] for part in known[0][0]]
-    parts = [
-        None if width is None else np.full((sum(counts), steps, width), np.nan)
-        for width in (len(places), len(places), *widths[2:])
-    ]
+    layout, first = panel.layout, next(filter(None, forecasts))
+    places = _places(_results.entries(layout))
+    counts = [len(found.sequences) if found else 1 for found in forecasts]
+    # The means and the variances have a column for each symbol of any group.
+    widths = [len(places)] * 2 + [None if it is None else it.shape[1] for it in first.arrays[2:]]
+    parts = [None if it is None else np.full((sum(counts), steps, it), np.nan) for it in widths]
     sequences: list[Any] = []
-    for found in outlooks:
+    for found in forecasts:
         if found is None:
             sequences.append(None)
             continue
-        arrays, _, numbers, entries = found
         # A group's sequences are arranged by their names, and shown as they first occur in it.
-        turns, start = found[1].turns(), len(sequences)
-        sequences += [panel.ids and panel.ids[numbers[turn]] for turn in turns]
-        for which, (part, array) in enumerate(zip(parts, arrays, strict=True)):
+        order, start = found.future_rows.given_order(), len(sequences)
+        sequences += [panel.ids and panel.ids[found.sequences[place]] for place in order]
+        of_entries = [places[name] for name in found.entries] if found.entries else slice(None)
+        for field, (part, array) in enumerate(zip(parts, found.arrays, strict=True)):
             if part is not None and array is not None:
-                columns = [places[at] for at in entries] if entries and which < 2 else slice(None)
-                part[start : len(sequences), :, columns] = array.reshape(len(turns), steps, -1)[
-                    turns
-                ]
-    groups = [
-        name for name, count in zip(panel.groups.ids, counts, strict=True) for _ in range(count)
-    ]
-    comings = [found and found[1] for found in outlooks]
-    times = _times(panel, comings, [count * steps for count in counts])
+                block = part[start : len(sequences)]
+                columns = of_entries if field < 2 else slice(None)
+                block[:, :, columns] = array.reshape(len(order), steps, -1)[order]
+    groups = _repeated(panel.groups.ids, counts)
+    futures = [found.future_rows if found else None for found in forecasts]
+    times = _times(panel, futures, [count * steps for count in counts])
     if panel.backend is None:
         return _results.forecast(parts, layout, groups, by, None)
     key, ids = layout.roles.get("groups", "sequence"), sequences if panel.ids else None
     frames = _results.forecast(parts, layout, ids, key, panel.backend, times)
-    column = nw.new_series(
-        by, [name for name in groups for _ in range(steps)], backend=panel.backend
-    )
+    column = nw.new_series(by, _repeated(groups, [steps] * len(groups)), backend=panel.backend)
     return Forecast(*(None if frame is None else _keyed(frame, column, times) for frame in frames))
+
+
+def _repeated(ids: Sequence[Any], counts: Sequence[int]) -> list[Any]:
+    return [name for name, count in zip(ids, counts, strict=True) for _ in range(count)]
 
 
 def _keyed(frame: Any, groups: nw.Series[Any], times: Any) -> Any:
     """The groups become the outer level of a pandas index, so that `.loc` picks one, and the
     first column of any other frame."""
     if not groups.implementation.is_pandas_like():
-        return (
-            nw.from_native(frame)
-            .with_columns(groups)
-            .select(groups.name, *frame.columns)
-            .to_native()
-        )
+        keyed = nw.from_native(frame).with_columns(groups)
+        return keyed.select(groups.name, *frame.columns).to_native()
     keys = groups.to_native()
     inner = keys.groupby(keys).cumcount().to_numpy() if times is None else frame.index
     return frame.set_index([keys, inner])
 
 
 class _Joined:
-    """The rows to come of several groups, as one `Coming`."""
+    """The rows to come of several groups, as one `FutureRows`."""
 
-    def __init__(self, comings: Sequence[_core.Coming]) -> None:
-        self.comings = comings
+    def __init__(self, futures: Sequence[_core.FutureRows]) -> None:
+        self.futures = futures
 
     def texts(self) -> list[str]:
-        return [text for coming in self.comings for text in coming.texts() or ()]
+        return [text for rows in self.futures for text in rows.texts() or ()]
 
     def ticks(self, unit: int) -> tuple[list[int], bool] | None:
-        each = [found for coming in self.comings if (found := coming.ticks(unit))]
+        each = [found for rows in self.futures if (found := rows.ticks(unit))]
         # In a time zone, days are counted on the local clock, and shorter steps in UTC.
-        if len(each) < len(self.comings) or len({is_local for _, is_local in each}) > 1:
+        if len(each) < len(self.futures) or len({is_local for _, is_local in each}) > 1:
             return None
         return [tick for ticks, _ in each for tick in ticks], each[0][1]
 
 
-def _times(panel: Panel, comings: Sequence[_core.Coming | None], counts: Sequence[int]) -> Any:
+def _times(panel: Panel, futures: Sequence[_core.FutureRows | None], counts: Sequence[int]) -> Any:
     """The times of all rows of a forecast, with None where they are not known."""
-    has_times = [coming is not None and coming.has_times() for coming in comings]
-    if panel.later is None or panel.backend is None or not any(has_times):
+    has_times = [rows is not None and rows.has_times() for rows in futures]
+    if panel.future_times is None or panel.backend is None or not any(has_times):
         return None
-    known = [coming for coming, has in zip(comings, has_times, strict=True) if coming and has]
-    times = panel.later(cast(_core.Coming, _Joined(known)))
+    known = [rows for rows, has in zip(futures, has_times, strict=True) if rows and has]
+    times = panel.future_times(cast(_core.FutureRows, _Joined(known)))
     if times is None or all(has_times):
         return times
     cells = iter(nw.new_series("time", times, backend=panel.backend).to_list())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -23,22 +23,15 @@ if TYPE_CHECKING:
     from .._core import _Keys, _Times
 
 
-class Separated(NamedTuple):
-    #: X without its column of groups.
-    rest: Any
-    #: That column, with its name or its position.
-    groups: Any
-    by: Key
-
-
 def has_groups(X: Any, by: Key) -> bool:
     """Whether X has a column, or a level of its index, of that name."""
     levels = getattr(getattr(X, "index", None), "names", ())
     return isinstance(by, str) and by in (*getattr(X, "columns", ()), *levels)
 
 
-def separate(X: Any, by: Key) -> Separated:
-    """`by` is a column, or a level of the index of a pandas frame."""
+def separate(X: Any, by: Key) -> tuple[Any, Any, Key]:
+    """X without its column of groups, that column, and its name or else its position. `by` may
+    also be a level of the index of a pandas frame."""
     if not isinstance(by, str | int | np.integer):
         raise ValueError(
             f"by must be the name or the position of one column, not a {type(by).__name__}"
@@ -47,12 +40,12 @@ def separate(X: Any, by: Key) -> Separated:
     levels = getattr(cells.index, "names", ())
     if isinstance(by, str) and by in levels and by not in (cells.names or ()):
         rest = X.droplevel(by) if len(levels) > 1 else X.reset_index(drop=True)
-        return Separated(rest, X.index.get_level_values(by).to_series(), by)
+        return rest, X.index.get_level_values(by).to_series(), by
     place = find(cells, by, "by")
     if cells.frame is None:
-        return Separated(np.delete(cells.array, place, axis=1), cells.series(place), place)
+        return np.delete(cells.array, place, axis=1), cells.series(place), place
     rest = cells.frame[:, [other for other in range(cells.width) if other != place]].to_native()
-    return Separated(rest, cells.series(place), cells.names[place] if cells.names else place)
+    return rest, cells.series(place), cells.names[place] if cells.names else place
 
 
 def take(given: Any, rows: NDArray[np.intp]) -> Any:
@@ -91,7 +84,7 @@ class Panel:
     """
 
     times: "_Times | None"
-    later: Callable[[_core.Coming], Any] | None
+    future_times: Callable[[_core.FutureRows], Any] | None
     #: The ids of any sequences, and the sequence of each row.
     ids: list[Any] | None
     sequences: "_Keys | None"
@@ -102,7 +95,7 @@ class Panel:
         self.layout = replace(layout, has_sampling_weights=roles.sampling_weights is not None)
         self.cells = read_cells(cells, layout, roles, reader.owner).bare()
         times, self.times_may_be_labels = times_of(cells, layout, roles), reader.times_may_be_labels
-        self.times, self.later = (times.cells, times.later) if times else (None, None)
+        self.times, self.future_times = (times.cells, times.future_times) if times else (None, None)
         self.ids, self.sequences = sequences_of(cells, roles)
         self.library = None if cells.frame is None else cells.frame.implementation.value
 
@@ -132,7 +125,7 @@ class Panel:
         table = arranged_table(Table(fitted.reading, None, frame=OF_GROUP), arranged, ids, None)
         rows, sources = self.groups.rows[group], table.sources
         sources = rows if sources is None else np.where(sources < 0, -1, rows[sources])
-        return replace(table, sources=sources, times=self.times, later=self.later)
+        return replace(table, sources=sources, times=self.times, future_times=self.future_times)
 
     def with_end(self, name: str, fitted: Fitted, is_pickled: bool = False) -> Fitted:
         """A model that remembers where the rows of the group with this `name` end."""

@@ -27,7 +27,7 @@ from .frames import map_rows
 from .sequences import require_whole
 
 if TYPE_CHECKING:
-    from .._core import _Goal, _Record, _Shape
+    from .._core import _Goal, _Record
 
 T = TypeVar("T")
 #: Dask's local scheduler cannot spill, so it keeps this many bytes and reads the rest again.
@@ -74,7 +74,9 @@ class Partitioned:
     def __init__(self, collection: Collection, tasks: worker.Tasks, roles: Roles) -> None:
         self._collection, self._tasks, self._roles = collection, tasks, roles
         is_weighted = roles.sample_weight is not None or roles.sampling_weights is not None
-        lacks_step = roles.time is not None and tasks.layout.needs[0] and tasks.layout.step is None
+        lacks_step = (
+            roles.time is not None and tasks.layout.is_ordered and tasks.layout.step is None
+        )
         if is_weighted or lacks_step:
             self._tasks = self._agreed(is_weighted)
         self.layout, self.has_sampling_weights = self._tasks.layout, self._tasks.scale is not None
@@ -136,26 +138,21 @@ class Partitioned:
     def sequences(self) -> int:
         return self.size.sequences
 
-    def ask(self, question: bytes) -> bytes:
+    def answer(self, question: bytes) -> bytes:
         """One pass. The question is a task's input, so that it travels once to each worker."""
         shared, answer = delayed(question), delayed(worker.answer)
         answers = [answer(partition, shared) for partition in self._held[0]]
         return bytes(self._collection.compute(tree(worker.merge, answers)))
 
-    def run(self, function: Callable[..., T], goal: Any, *more: Any) -> T:
+    def ask(self, question: Callable[..., T], subject: Any, *more: Any) -> T:
         with _cancelling(self._held[0]):
             try:
-                return function(goal, self, *more)
+                return question(subject, self, *more)
             except _core.Fault as fault:
                 raise self.explain(fault) from None
 
     def fit(self, goal: "_Goal", options: Options) -> "_Record":
-        return self.run(_core.fit, goal, self.layout.core_names(), options)
-
-    def select(
-        self, shapes: Sequence["_Shape"], options: Options
-    ) -> tuple[_core.Selection, list["_Record"]]:
-        return self.run(_core.select, shapes, self.layout.core_names(), options)
+        return self.ask(_core.fit, goal, self.layout.core_names(), options)
 
     def explain(self, fault: _core.Fault) -> ValueError:
         """The native module counts the rows of all the partitions as one table."""

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Question = Callable[["ByGroup", pd.DataFrame], Answer]
-#: The columns that a shuffle adds: the partition that a row goes to, and where it came from.
-HOME, PARTITION, ROW = "\0home", "\0partition", "\0row"
+#: The columns that a shuffle adds: the number of a row's group, and where the row came from.
+TARGET, PARTITION, ROW = "\0home", "\0partition", "\0row"
 
 
 def _open(X: Any, by: Key, roles: Roles) -> tuple[Collection, str]:
@@ -53,7 +53,7 @@ def _keys(by: str, number: int, part: pd.DataFrame) -> list[str | None]:
         return keys(_groups(by, part).names) if len(part) else []
 
 
-def _census(collection: Collection, by: str) -> tuple[dict[str | None, int], bool]:
+def _number_groups(collection: Collection, by: str) -> tuple[dict[str | None, int], bool]:
     """The number of each group as they first occur, and whether any spans partitions."""
     list_keys = delayed(partial(_keys, by))
     each = collection.compute([list_keys(*numbered) for numbered in enumerate(collection.parts)])
@@ -65,27 +65,29 @@ def _census(collection: Collection, by: str) -> tuple[dict[str | None, int], boo
     return numbers, len(numbers) < sum(map(len, each))
 
 
-def _addressed(by: str, homes: dict[str | None, int], number: int, part: pd.DataFrame) -> Any:
+def _with_shuffle_columns(
+    by: str, targets: dict[str | None, int], number: int, part: pd.DataFrame
+) -> Any:
     groups = _groups(by, part)
-    home = np.array([homes[key] for key in keys(groups.names)], np.int64)[groups.keys[0]]
-    return part.assign(**{HOME: home, PARTITION: number, ROW: np.arange(len(part))})
+    target = np.array([targets[key] for key in keys(groups.names)], np.int64)[groups.keys[0]]
+    return part.assign(**{TARGET: target, PARTITION: number, ROW: np.arange(len(part))})
 
 
 def _in_order(part: pd.DataFrame) -> pd.DataFrame:
-    return part.sort_values([PARTITION, ROW]).drop(columns=[HOME, PARTITION, ROW])
+    return part.sort_values([PARTITION, ROW]).drop(columns=[TARGET, PARTITION, ROW])
 
 
 def _whole_groups(collection: Collection, by: str) -> tuple[list[Delayed], dict[str | None, int]]:
     """Partitions that each have all the rows of their groups, in the order of X; and the number of
     each group."""
-    numbers, is_spread = _census(collection, by)
+    numbers, is_spread = _number_groups(collection, by)
     if not is_spread:
         return collection.parts, numbers
     # As a task's result, the dictionary travels once to each worker.
-    homes, address = delayed(numbers, traverse=False), delayed(partial(_addressed, by))
-    parts = [address(homes, *numbered) for numbered in enumerate(collection.parts)]
-    meta = _addressed(by, {}, 0, collection.X._meta)
-    shuffled = dd.from_delayed(parts, meta, verify_meta=False).shuffle(HOME)
+    targets, mark = delayed(numbers, traverse=False), delayed(partial(_with_shuffle_columns, by))
+    parts = [mark(targets, *numbered) for numbered in enumerate(collection.parts)]
+    meta = _with_shuffle_columns(by, {}, 0, collection.X._meta)
+    shuffled = dd.from_delayed(parts, meta, verify_meta=False).shuffle(TARGET)
     return [delayed(_in_order)(part) for part in shuffled.to_delayed()], numbers
 
 
@@ -99,7 +101,7 @@ def fit_groups(
     each = collection.compute([delayed(partial(fitting.fit_part, name))(part) for part in parts])
     outcomes = [outcome for some in each for outcome in some]
     places = [numbers[key] for key in keys(name for name, _ in outcomes)]
-    return name, fitting, [outcomes[turn] for turn in np.argsort(places)]
+    return name, fitting, [outcomes[place] for place in np.argsort(places)]
 
 
 def _ask(question: Callable[..., T], model: "ByGroup", part: pd.DataFrame) -> T | None:
@@ -174,7 +176,7 @@ def _piece(question: Question, place: int, meta: Any, part: pd.DataFrame, model:
 def map_groups(question: Question, model: "ByGroup", X: Any, roles: Roles) -> Answer:
     """A lazy result for each row. One pass now finds its columns, and the groups that fail."""
     collection, name = _open(X, model.by, roles)
-    if model.estimator._keeps_order() and _census(collection, name)[1]:
+    if model.estimator._keeps_order() and _number_groups(collection, name)[1]:
         raise ValueError(
             "a group has rows in several partitions, but a result for each row needs its sequences "
             f"whole; repartition with X.shuffle({name!r}), and then give the time, or sort each "

@@ -80,8 +80,7 @@ class Partition:
         }
         table, self.number = replace(table, **aligned), number
         self.chunk = table.ask(lambda _, table: _core.Chunk(table, number), None)
-        sequences = 1 if table.lengths is None else len(table.lengths)
-        self.size = Size(table.rows, sequences, int(np.count_nonzero(np.isnan(table.values))))
+        self.size = Size(table.rows, table.sequences, int(np.count_nonzero(np.isnan(table.values))))
         # The chunk has the values. The rest is copied, since a view would keep its frame alive.
         rest = replace(table, values=np.empty((0, 0))).bare()
         arrays: dict[str, Any] = {name: array.copy() for name, array in rest.arrays().items()}
