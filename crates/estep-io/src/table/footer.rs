@@ -11,6 +11,7 @@ const MAX_ROWS: usize = 8;
 const MEAN_ODDS: f64 = 20.0;
 
 /// Notes the rows of one file that may belong to a footer. They are numbered as in the table.
+#[derive(Default)]
 pub(super) struct Footer {
     first: usize,
     next: usize,
@@ -28,14 +29,7 @@ pub(super) struct Footer {
 
 impl Footer {
     pub(super) fn new(first: usize) -> Self {
-        Self {
-            first,
-            next: first,
-            bare: Vec::new(),
-            has_phrases: false,
-            labelled: Vec::new(),
-            fault: None,
-        }
+        Self { first, next: first, ..Self::default() }
     }
 
     /// Moves to the next row, if there is one.

@@ -1,6 +1,6 @@
 //! What the first lines of a file say about the rest.
 
-use estep_model::cells::is_missing;
+use estep_model::cells::{is_missing, truth};
 
 use super::{
     Cells, Options, Separator,
@@ -12,7 +12,7 @@ use super::{
     notes::Notes,
     numbered::{HEADER_SCORE, header_score},
     record::{Kind, Record},
-    words::{has_decimal_comma, is_number, is_text, is_truth_value, is_word},
+    words::{has_decimal_comma, is_number, is_text, is_word},
 };
 use crate::error::{Place, Result};
 
@@ -141,7 +141,7 @@ impl Layout {
         // A column with no numbers holds symbols, even if its words are too rare to occur in the
         // second half of the head.
         let has_words = |j| options.cells == Cells::Mixed && !cells(j).any(|cell| is_number(cell));
-        let has_truths = |j| cells(j).count() > 0 && cells(j).all(|cell| is_truth_value(cell));
+        let has_truths = |j| cells(j).count() > 0 && cells(j).all(|cell| truth(cell).is_some());
         let is_commented = options.header.is_none()
             && head.comment.len() == rules.width
             && rules.has_wanted_names(&head.comment);

@@ -250,12 +250,8 @@ impl<'a> Rows<'a> {
     fn settle_row(&mut self) -> std::result::Result<(), (usize, String)> {
         let Self { numbers, columns, row, .. } = self;
         for (_, column) in numbers.settle().map_err(|((_, column), reason)| (column, reason))? {
-            columns.reread_as_thousands(
-                column,
-                &mut row.values,
-                &mut row.inputs,
-                row.weight.as_mut(),
-            );
+            let Row { values, inputs, weight, .. } = row;
+            columns.reread_as_thousands(column, values, inputs, weight.as_mut());
         }
         Ok(())
     }
@@ -338,13 +334,8 @@ impl<'a> Rows<'a> {
                 Ok(label) if label.is_nan() => None,
                 Ok(label) if label >= 0.0 && label.fract() == 0.0 => Some(label as usize),
                 _ => {
-                    return Err((
-                        j,
-                        format!(
-                            "the label {} is not a state 0, 1, ..",
-                            quoted(&record.cell(text, j))
-                        ),
-                    ));
+                    let label = quoted(&record.cell(text, j));
+                    return Err((j, format!("the label {label} is not a state 0, 1, ..")));
                 }
             };
         }

@@ -1,6 +1,6 @@
 //! What the cells of the first lines look like, which tells names from values.
 
-use estep_model::cells::{Mark, Number, is_missing, plain_number, truth};
+use estep_model::cells::{Mark, Number, is_missing, plain_number};
 
 pub(super) fn is_number(cell: &str) -> bool {
     plain_number(cell).is_some()
@@ -13,10 +13,6 @@ pub(super) fn is_text(cell: &str) -> bool {
 /// Whether a cell is text, and more than a mark for a gap such as `?`, `.` or `--`.
 pub(super) fn is_word(cell: &str) -> bool {
     is_text(cell) && !cell.chars().all(|c| "?.-–—*".contains(c))
-}
-
-pub(super) fn is_truth_value(cell: &str) -> bool {
-    truth(cell).is_some()
 }
 
 /// Whether a cell shows that commas are decimal marks: `1,5` or `0,125`, but not `1,234`.
