@@ -39,12 +39,12 @@ pub enum Emission {
 
 impl Emission {
     /// The families of the registry, and then `mixed`.
-    pub fn all() -> impl Iterator<Item = Self> {
+    fn all() -> impl Iterator<Item = Self> {
         FAMILIES.iter().map(Self::Family).chain([Self::Mixed])
     }
 
     /// Such as `poisson`.
-    pub fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         self.family().map_or(Product::NAME, |family| family.name)
     }
 
@@ -116,14 +116,6 @@ impl Kind {
         self.has_axis(Axis::Covariate)
     }
 
-    /// Whether this is an optional field whose absence means zero. Fixing such a field in a model
-    /// that lacks it has no effect.
-    pub fn is_zero_if_absent(self, name: &str) -> bool {
-        let fields = self.fields();
-        fields.iter().any(|field| field.name == name && field.is_optional)
-            && fields.iter().all(|field| field.replacement != Some(name))
-    }
-
     fn has_axis(self, axis: Axis) -> bool {
         self.fields().iter().any(|field| field.axes.contains(&axis))
     }
@@ -192,20 +184,12 @@ impl FromStr for Kind {
             name.rsplit_once('-').map_or((None, name), |(family, model)| (Some(family), model));
         let found =
             Self::all().find(|kind| (kind.emission().map(Emission::name), kind.model().0) == parts);
-        found.ok_or_else(|| not_one_of("model", name, Self::all().map(|kind| kind.to_string())))
+        found.ok_or_else(|| {
+            let names = Vec::from_iter(Self::all().map(|kind| kind.to_string())).join(", ");
+            Error::parameter(
+                "model",
+                format!("{} is not one of {names}", crate::text::quoted(name)),
+            )
+        })
     }
-}
-
-impl FromStr for Emission {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let found = Self::all().find(|emission| emission.name() == name);
-        found.ok_or_else(|| not_one_of("family", name, Self::all().map(|one| one.name().into())))
-    }
-}
-
-fn not_one_of(field: &'static str, name: &str, names: impl Iterator<Item = String>) -> Error {
-    let names = names.collect::<Vec<_>>().join(", ");
-    Error::parameter(field, format!("{} is not one of {names}", crate::text::quoted(name)))
 }

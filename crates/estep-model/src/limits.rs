@@ -50,11 +50,6 @@ impl Spec {
         if inputs > self.covariates && !self.kind.takes_inputs() {
             return Err(Error::Data(format!("a {} takes no inputs", self.kind)));
         }
-        if self.kind == Kind::Structural && columns != 1 {
-            let reason =
-                format!("a structural model is of one column, but the data have {columns}");
-            return Err(Error::Data(reason));
-        }
         size(self, rows, columns, inputs)
     }
 }

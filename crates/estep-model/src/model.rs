@@ -5,7 +5,10 @@ use estep_lgssm::Lgssm;
 use estep_mixture::{Family, Logits, Mixture};
 use estep_structural::Structural;
 
-use crate::{AnyFamily, ColumnType, Data, Described, Em, FieldSpec, Fit, Kind, Parameters, Result};
+use crate::{
+    AnyFamily, ColumnType, Covariance, Data, Described, Em, FieldSpec, Fit, Kind, Parameters,
+    Result,
+};
 
 /// A model of any [`Kind`].
 ///
@@ -96,6 +99,24 @@ impl AnyModel {
             Self::Lgssm(model) => em.refine(*model, data)?.map(Self::from),
             Self::Structural(model) => em.refine(*model, data)?.map(Self::from),
         })
+    }
+
+    /// This model as the start of another fit. It has no posterior, holds just the `fixed` fields, and
+    /// has the nearest covariances of any other structure.
+    pub fn to_start(&self, fixed: &[String], covariance: Option<Covariance>) -> Result<Self> {
+        let parameters = self.to_parameters().without_posterior();
+        let specs = parameters.name().parse::<Kind>()?.fields();
+        // An optional field that is absent is zero, and stays so anyway.
+        let stays_zero = |name: &&String| {
+            specs.iter().any(|spec| spec.name == *name && spec.is_optional)
+                && specs.iter().all(|spec| spec.replacement != Some(name))
+                && !parameters.fields.iter().any(|field| field.is_named_by(name))
+        };
+        let held = Vec::from_iter(fixed.iter().filter(|name| !stays_zero(name)));
+        let parameters = parameters.with_fixed(&held)?;
+        Self::from_parameters(
+            &covariance.into_iter().try_fold(parameters, Parameters::with_covariance)?,
+        )
     }
 
     /// The same fit with its states in the order that a fit from scratch gives them.

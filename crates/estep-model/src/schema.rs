@@ -85,23 +85,18 @@ impl Positions {
 }
 
 impl Schema {
-    /// Columns with no names, whose symbols are their codes.
-    pub fn unnamed(sizes: &Sizes) -> Self {
+    /// That of a model whose columns have no names, and whose symbols are their codes.
+    pub(crate) fn of_parameters(parameters: &Parameters) -> Self {
+        let (sizes, kind) = (parameters.sizes(), parameters.name().parse::<Kind>());
         let codes = |&count: &usize| (0..count).map(|code| code.to_string()).collect();
         Self {
             columns: sizes.columns,
             symbols: sizes.symbols.iter().map(codes).collect(),
             input_columns: sizes.inputs + sizes.covariates,
             covariates: sizes.covariates,
+            has_offset: kind.is_ok_and(|kind| kind.has_offset(parameters)),
             ..Self::default()
         }
-    }
-
-    /// [`Self::unnamed`] for a model with these parameters, with its offset if it has one.
-    pub(crate) fn of_parameters(parameters: &Parameters) -> Self {
-        let has_offset =
-            parameters.name().parse().is_ok_and(|kind: Kind| kind.has_offset(parameters));
-        Self { has_offset, ..Self::unnamed(&parameters.sizes()) }
     }
 
     /// The symbols of a feature, unless it holds numbers.
@@ -110,7 +105,7 @@ impl Schema {
     }
 
     /// Checks that the names and symbols are as many as a model of these sizes needs.
-    pub fn check(&self, sizes: &Sizes) -> Result<()> {
+    pub(crate) fn check(&self, sizes: &Sizes) -> Result<()> {
         let expect = |field, what: &str, given: usize, needed: usize| match given == needed {
             true => Ok(()),
             false => {

@@ -1,8 +1,10 @@
 //! What a model says of some data.
 
+use estep_model::estep_hmm::Hmm;
 use estep_model::faer::Mat;
 use estep_model::{
-    AnyModel, Beliefs, Data, Error, Forecast, Given, Model as _, Result, Score, central, seeded,
+    AnyFamily, AnyModel, Beliefs, Data, Error, Forecast, Given, Model as _, Result, Score, central,
+    seeded,
 };
 use estep_page::{Page, Times};
 use numpy::{IntoPyArray, PyArray1};
@@ -16,6 +18,11 @@ use crate::threads::run;
 
 fn not_for(what: &str, model: &Model) -> Error {
     Error::Data(format!("a {} has no {what}", model.summary.parameters().name()))
+}
+
+fn hmm(model: &Model) -> Result<&Hmm<AnyFamily>> {
+    let AnyModel::Hmm(hmm) = &model.model else { return Err(not_for("chain of states", model)) };
+    Ok(hmm)
 }
 
 /// ln p(data), or with `best_path` the largest ln p(data, states); and the observations.
@@ -85,10 +92,7 @@ pub(crate) fn decode<'py>(
     table: Table<'_>,
     threads: usize,
 ) -> PyResult<(f64, Bound<'py, PyArray1<usize>>)> {
-    let path = table.run(threads, |data| match &model.model {
-        AnyModel::Hmm(hmm) => hmm.decode(data),
-        _ => Err(not_for("path of discrete states", model)),
-    })?;
+    let path = table.run(threads, |data| hmm(model)?.decode(data))?;
     Ok((path.log_joint, path.states.into_pyarray(py)))
 }
 
@@ -96,9 +100,7 @@ pub(crate) fn decode<'py>(
 #[pyfunction]
 pub(crate) fn smooth(model: &Model, table: Table<'_>, threads: usize) -> PyResult<(f64, Array)> {
     table.run(threads, |data| {
-        let AnyModel::Hmm(hmm) = &model.model else {
-            return Err(not_for("path of discrete states", model));
-        };
+        let hmm = hmm(model)?;
         let found = hmm.infer(data, |chain, evidence| chain.smooth(evidence))?;
         Ok((found.log_likelihood(), Array::new(&[data.rows(), hmm.states()], found.into_vec())))
     })
@@ -179,10 +181,8 @@ pub(crate) fn sample_paths<'py>(
     draws: usize,
     seed: u64,
 ) -> PyResult<Bound<'py, PyArray1<usize>>> {
-    let states = table.run(threads, |data| match &model.model {
-        AnyModel::Hmm(hmm) => hmm.sample_paths(data, draws, &mut seeded(seed)),
-        _ => Err(not_for("path of discrete states", model)),
-    })?;
+    let states =
+        table.run(threads, |data| hmm(model)?.sample_paths(data, draws, &mut seeded(seed)))?;
     Ok(states.into_pyarray(py))
 }
 

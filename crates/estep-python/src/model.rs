@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use estep_model::estep_structural::Shape;
 use estep_model::{
     AnyModel, AtomicFile, Described, Error, FileError, FitRecord, Group, Kind, Model as _,
     ModelFile, Parameters, Posterior, Result, Schema, Spec, Summary,
@@ -50,8 +51,8 @@ impl Model {
         Ok(Self { model, summary: attach(summary, names)?, text: None })
     }
 
-    fn of(parameters: &Parameters, names: Option<&Names>) -> Result<Self> {
-        let model = AnyModel::from_parameters(parameters)?;
+    /// One that has no record of a fit.
+    pub(crate) fn of(model: AnyModel, names: Option<&Names>) -> Result<Self> {
         let summary = Summary::of_model(&model);
         Self::named(model, summary, names)
     }
@@ -108,20 +109,15 @@ impl Model {
         threads: usize,
     ) -> PyResult<Self> {
         let parameters = parameters(kind, &fields, groups).map_err(fault)?;
-        run(py, threads, || Self::of(&parameters, names.as_ref()))
+        run(py, threads, || Self::of(AnyModel::from_parameters(&parameters)?, names.as_ref()))
     }
 
     /// The same with these fields held, and the nearest covariances that have this structure.
     fn changed(&self, py: Python<'_>, fixed: Vec<String>, covariance: &str) -> PyResult<Self> {
         run(py, 1, || {
-            let parameters = self.summary.parameters().clone().without_posterior();
-            let mut spec = Spec::of(&parameters)?;
-            spec.covariance = structure(covariance)?;
-            spec.check()?;
-            Self::of(
-                &parameters.with_fixed(&fixed)?.with_covariance(spec.covariance)?,
-                Some(&self.names()),
-            )
+            let covariance = structure(covariance)?;
+            Spec::of(self.summary.parameters())?.with_covariance(covariance).check()?;
+            Self::of(self.model.to_start(&fixed, Some(covariance))?, Some(&self.names()))
         })
     }
 
@@ -229,16 +225,10 @@ impl Model {
     #[getter]
     fn shape(&self) -> Option<StructuralShape> {
         let AnyModel::Structural(model) = &self.model else { return None };
-        let shape = model.shape();
-        let seasons = shape.seasons.iter().map(ToString::to_string).collect();
-        Some((
-            shape.trend.name().into(),
-            seasons,
-            shape.cycle,
-            shape.autoregression,
-            shape.transform.name().into(),
-            shape.drifting,
-        ))
+        let Shape { trend, seasons, cycle, autoregression, drifting, transform } = model.shape();
+        let seasons = seasons.iter().map(ToString::to_string).collect();
+        let [trend, transform] = [trend.name(), transform.name()].map(String::from);
+        Some((trend, seasons, *cycle, *autoregression, transform, *drifting))
     }
 
     #[getter]

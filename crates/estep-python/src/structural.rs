@@ -1,7 +1,7 @@
 //! The shape of a structural model.
 
 use estep_model::estep_structural::{Shape, Structural};
-use estep_model::{AnyModel, Kind, Result, Spec, Summary};
+use estep_model::{Kind, Result, Spec};
 use pyo3::prelude::*;
 
 use crate::model::{Model, StructuralShape};
@@ -29,8 +29,6 @@ pub(crate) fn structural(
 ) -> PyResult<Model> {
     run(py, 1, || {
         let (shape, inputs) = (spec(&shape, &names)?.shape, names.schema()?.coded_inputs());
-        let model = AnyModel::from(Structural::new(&shape.supported_by(rows)?, inputs)?);
-        let summary = Summary::of_model(&model);
-        Model::named(model, summary, Some(&names))
+        Model::of(Structural::new(&shape.supported_by(rows)?, inputs)?.into(), Some(&names))
     })
 }

@@ -11,8 +11,8 @@ use crate::{
     Result, Withheld,
 };
 
-/// What a [`Bootstrap`] or a variational posterior says of each parameter, in the shape of the model's fields. An entry that is
-/// fixed or not identified has NaN.
+/// What a [`Bootstrap`] or a variational posterior says of each parameter, in the shape of the model's
+/// fields. An entry that is fixed or not identified has NaN.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Intervals {

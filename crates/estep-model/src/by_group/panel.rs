@@ -65,7 +65,7 @@ impl<'a> Panel<'a> {
     }
 
     /// The columns, with the symbols and the levels of all groups.
-    pub fn schema(&self) -> &Schema {
+    pub(super) fn schema(&self) -> &Schema {
         &self.schema
     }
 

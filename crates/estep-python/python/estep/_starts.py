@@ -18,14 +18,10 @@ if TYPE_CHECKING:
 
 
 def held(model: _core.Model, fixed: Sequence[str], covariance: str) -> _core.Model:
-    """The model with these fields fixed and this covariance structure. An optional field that is
-    absent is zero, and needs no fixing."""
+    """The model with these fields fixed and this covariance structure."""
     if not (fixed or model.fixed or model.posteriors) and model.covariance in (None, covariance):
         return model
-    specs = fields_of(model.kind).values()
-    absent = {spec.name for spec in specs if spec.is_optional}
-    absent -= {spec.replacement for spec in specs} | {name for name, *_ in model.fields()}
-    return call(model.changed, [name for name in fixed if name not in absent], covariance)
+    return call(model.changed, fixed, covariance)
 
 
 def require_match(start: _core.Model, spec: Spec, subject: str | bool) -> None:

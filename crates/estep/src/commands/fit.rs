@@ -2,8 +2,7 @@ use std::{num::NonZeroUsize, time::Instant};
 
 use anyhow::{Result, ensure};
 use estep_model::{
-    AnyModel, Described, Entry, FileError, Kind, ModelFile, Parameters, Schema, Spec, Stop,
-    text::counted,
+    AnyModel, Described, Entry, FileError, Kind, ModelFile, Schema, Spec, Stop, text::counted,
 };
 
 use super::{job::Models, precision::Precision, training::Training};
@@ -123,8 +122,8 @@ pub(super) fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     let (common, path) = (&args.training, file.name());
     let (kind, in_file) = (file.kind(), |error| FileError::about(path, error));
     ensure!(kind == common.kind, "{path}: field \"model\": it is {kind}, not {}", common.kind);
-    let parameters = file.model::<AnyModel>()?.to_parameters().without_posterior();
-    let mut spec = Spec::of(&parameters).map_err(in_file)?;
+    let model: AnyModel = file.model()?;
+    let mut spec = Spec::of(&model.to_parameters()).map_err(in_file)?;
     for (option, given, found) in [
         ("-k", args.k.map(NonZeroUsize::get), spec.states),
         ("--components", common.components.map(NonZeroUsize::get), spec.components),
@@ -154,17 +153,7 @@ pub(super) fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
 
     spec.covariance = common.covariance.first().copied().unwrap_or(spec.covariance);
     spec.check_for(1, file.schema().columns, file.schema().coded_inputs())?;
-    // An optional field that is absent is zero, and stays so anyway.
-    let is_there = |name: &&String| parameters.fields.iter().any(|field| field.is_named_by(name));
-    let is_zero = |name: &&String| kind.is_zero_if_absent(name);
-    let held: Vec<_> = args.fix.iter().filter(|name| is_there(name) || !is_zero(name)).collect();
-    let changed = (parameters.with_fixed(&held)).and_then(|parameters| {
-        common.covariance.iter().copied().try_fold(parameters, Parameters::with_covariance)
-    });
-    Ok((
-        spec,
-        changed.and_then(|parameters| AnyModel::from_parameters(&parameters)).map_err(in_file)?,
-    ))
+    Ok((spec, model.to_start(&args.fix, common.covariance.first().copied()).map_err(in_file)?))
 }
 
 fn warn_of_start(args: &Fit, file: &ModelFile) {
