@@ -2,6 +2,7 @@
 
 use estep_logspace::kernel;
 use estep_logspace::simd::Lanes;
+use estep_logspace::strip::Softmax;
 
 use crate::Strip;
 
@@ -21,41 +22,9 @@ pub fn softmax(
 ) {
     let sharpness = 1.0 / temperature;
     if sharpness.is_finite() {
-        soft(strips, offsets, temperature, rows, totals);
+        Softmax { offsets, temperature, cutoff: CUTOFF }.shares_and_totals(strips, rows, totals);
     } else {
         hard(strips, offsets, rows, totals);
-    }
-}
-
-kernel! {
-    fn soft(simd, strips: &mut [Strip], offsets: &[f64], temperature: f64, rows: usize, totals: &mut Strip) {
-        // Two vectors at a time hide the latency of the maximum and the sum.
-        for pair in 0..Strip::vectors::<S>(rows).div_ceil(2) {
-            let mut top = [Lanes::splat(simd, f64::MIN); 2];
-            for (strip, &offset) in strips.iter().zip(offsets) {
-                for v in 0..2 {
-                    top[v] = top[v].max(strip.load(simd, 2 * pair + v) + offset);
-                }
-            }
-            let mut sum = [Lanes::splat(simd, 0.0); 2];
-            for (strip, &offset) in strips.iter_mut().zip(offsets) {
-                for v in 0..2 {
-                    let relative = strip.load(simd, 2 * pair + v) + offset - top[v];
-                    let term = (relative * (1.0 / temperature)).exp_above(CUTOFF);
-                    strip.store(2 * pair + v, term);
-                    sum[v] += term;
-                }
-            }
-            for v in 0..2 {
-                let safe = sum[v].max(1.0);
-                let total = safe.ln_normal().mul_add(temperature, top[v]);
-                totals.store(2 * pair + v, sum[v].less_than(0.5).select(f64::NEG_INFINITY, total));
-                let scale = Lanes::splat(simd, 1.0) / safe;
-                for strip in strips.iter_mut() {
-                    strip.store(2 * pair + v, strip.load(simd, 2 * pair + v) * scale);
-                }
-            }
-        }
     }
 }
 

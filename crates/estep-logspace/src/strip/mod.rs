@@ -2,6 +2,7 @@
 //! block, so that each SIMD vector covers several rows.
 
 mod products;
+mod softmax;
 #[cfg(target_arch = "x86_64")]
 mod tiles;
 mod transpose;
@@ -9,6 +10,7 @@ mod transpose;
 use std::ops::{Deref, DerefMut};
 
 pub use products::{add_lower_products, add_products, sum};
+pub use softmax::Softmax;
 pub use transpose::{gather, scatter};
 
 use crate::simd::{Lanes, MAX_LANES, Simd};

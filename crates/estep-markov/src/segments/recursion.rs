@@ -31,7 +31,7 @@ impl Recursion {
         }
     }
 
-    /// Advances α over a block, and adds the log of each step's normaliser to `totals`.
+    /// Advances α over a block, and adds the logs of its normalisers to `totals`, each in its own lane.
     pub(super) fn forward(&self, frame: &mut Frame, alpha: &mut [Entry], totals: &mut Strip) {
         match self {
             Self::Scaled(scaled) => scaled.forward(frame, alpha, totals),

@@ -13,7 +13,7 @@
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Scalar, Simd, prefetch};
-use estep_logspace::strip::{BLOCK, Strip};
+use estep_logspace::strip::{BLOCK, Softmax, Strip};
 
 use super::bands::Bands;
 use super::frame::{Entry, Frame};
@@ -31,6 +31,8 @@ const UNAFFECTED: f64 = 1e17 * FLOOR;
 const EMISSION_CUTOFF: f64 = -368.0;
 /// The most expected uses of the floor that count as none.
 pub(super) const NEGLIGIBLE: f64 = 1e-17;
+/// The steps whose normalisers share one logarithm. Each is at least `FLOOR`, so their product is in range.
+const STEPS_PER_LOG: usize = 4;
 /// How many steps ahead the strips of a frame are prefetched.
 const AHEAD: usize = 4;
 
@@ -167,33 +169,17 @@ impl Scaled {
     }
 }
 
-kernel! {
-    /// Turns the log-densities ℓₖ of each row into bₖ = exp(ℓₖ − max ℓ), and sets `tops` to max ℓ.
-    pub(super) fn normalise(simd, strips: &mut [Strip], slots: usize, tops: &mut Strip) {
-        for v in 0..Strip::vectors::<S>(slots) {
-            let mut top = Lanes::splat(simd, f64::NEG_INFINITY);
-            for strip in strips.iter() {
-                top = top.max(strip.load(simd, v));
-            }
-            tops.store(v, top);
-        }
-        for strip in strips {
-            for v in 0..Strip::vectors::<S>(slots) {
-                strip.store(v, (strip.load(simd, v) - tops.load(simd, v)).exp_above(EMISSION_CUTOFF));
-            }
-        }
-    }
+/// Turns the log-densities ℓₖ of each row into bₖ = exp(ℓₖ − max ℓ), and sets `tops` to max ℓ.
+pub(super) fn normalise(strips: &mut [Strip], slots: usize, tops: &mut Strip) {
+    Softmax::above(EMISSION_CUTOFF).terms(strips, slots, tops);
 }
 
 kernel! {
     /// J is the width of a slab, and `VARIES` says whether the frame has transitions.
     fn forward<const J: usize, const VARIES: bool>(simd, chain: &Scaled, frame: &mut Frame<'_>, alpha: &mut [Entry], totals: &mut Strip) {
         match frame.block.lanes {
-            1 => forward_steps::<_, J, VARIES>(Scalar, chain, frame, alpha),
-            _ => forward_steps::<_, J, VARIES>(simd, chain, frame, alpha),
-        }
-        for v in 0..Strip::vectors::<S>(frame.block.slots()) {
-            totals.store(v, totals.load(simd, v) - frame.scales.load(simd, v).ln_normal());
+            1 => forward_steps::<_, J, VARIES>(Scalar, chain, frame, alpha, totals),
+            _ => forward_steps::<_, J, VARIES>(simd, chain, frame, alpha, totals),
         }
     }
 }
@@ -209,40 +195,37 @@ fn fetch<S: Simd>(strip: &Strip, t: usize) {
 
 /// The forward recursion over one block. At step t, `before` gets the normalised αₜ₋₁, `predicted` is Σᵢ
 /// αₜ₋₁(i) Aᵢⱼ plus the floor, `joint` is that times bₜ(j), and `scale` is 1 / cₜ. Where a sequence starts,
-/// the initial probabilities replace `predicted`.
+/// the initial probabilities replace `predicted`. The product with A is taken before α is normalised, so
+/// that it need not wait for the division. `totals` gains Σ ln cₜ at the first of every few steps.
 #[inline(always)]
 fn forward_steps<S: Simd, const J: usize, const VARIES: bool>(
     simd: S,
     chain: &Scaled,
     frame: &mut Frame,
     alpha: &mut [Entry],
+    totals: &mut Strip,
 ) {
     let states = chain.states;
     let (before, starts) = frame.before.split_at_mut(states);
     let (alpha, emissions, initial) =
         (&mut alpha[..states], &frame.emissions[..states], &chain.initial[..states]);
-    let mut scale = Lanes::splat(simd, 1.0);
-    for t in 0..Strip::vectors::<S>(frame.block.slots()) {
+    let (one, steps) = (Lanes::splat(simd, 1.0), Strip::vectors::<S>(frame.block.slots()));
+    let (mut scale, mut normalisers) = (one, one);
+    for t in 0..steps {
         for (before, alpha) in before.iter_mut().zip(alpha.iter()) {
-            before.store(t, alpha.load(simd) * scale);
+            before.store(t, alpha.load(simd));
         }
         let continues = starts[0].load(simd, t).less_than(0.5);
         let mut sum = Lanes::splat(simd, 0.0);
         for (first, slab) in (0..states).step_by(J).zip(chain.into.iter()) {
-            let predicted: [_; J] = match VARIES {
-                true => varying::product(
-                    simd,
-                    (frame.transitions, [states, 1]),
-                    first,
-                    before,
-                    t,
-                    FLOOR,
-                ),
-                false => slab.product(simd, before, t, FLOOR),
+            let products: [_; J] = match VARIES {
+                true => varying::product(simd, (frame.transitions, [states, 1]), first, before, t),
+                false => slab.product(simd, before, t),
             };
             for j in 0..J {
                 if first + j < states {
-                    let joint = continues.select(predicted[j], initial[first + j])
+                    let predicted = products[j].mul_add(scale, FLOOR);
+                    let joint = continues.select(predicted, initial[first + j])
                         * emissions[first + j].load(simd, t);
                     alpha[first + j].store(joint);
                     sum += joint;
@@ -255,8 +238,16 @@ fn forward_steps<S: Simd, const J: usize, const VARIES: bool>(
                 }
             }
         }
-        scale = Lanes::splat(simd, 1.0) / sum;
+        for before in before.iter_mut() {
+            before.store(t, before.load(simd, t) * scale);
+        }
+        (scale, normalisers) = (one / sum, normalisers * sum);
         frame.scales.store(t, scale);
+        if (t + 1).is_multiple_of(STEPS_PER_LOG) || t + 1 == steps {
+            let first = t - t % STEPS_PER_LOG;
+            totals.store(first, totals.load(simd, first) + normalisers.ln_normal());
+            normalisers = one;
+        }
     }
     for alpha in alpha {
         alpha.store(alpha.load(simd) * scale);
@@ -322,15 +313,10 @@ fn backward_steps<S: Simd, const J: usize, const VARIES: bool>(
         // Each β is put to use at once, so that its loads and stores overlap the next slab's sums.
         for (first, slab) in (0..states).step_by(J).zip(chain.out_of.iter()) {
             let sums: [_; J] = match VARIES {
-                true => varying::product(
-                    simd,
-                    (frame.transitions, [1, states]),
-                    first,
-                    emissions,
-                    t,
-                    0.0,
-                ),
-                false => slab.product(simd, emissions, t, 0.0),
+                true => {
+                    varying::product(simd, (frame.transitions, [1, states]), first, emissions, t)
+                }
+                false => slab.product(simd, emissions, t),
             };
             for j in 0..J {
                 let (k, earlier) = (first + j, continues.select(sums[j] + floor, 1.0));

@@ -46,16 +46,15 @@ impl Slabs {
 }
 
 impl Slab {
-    /// base + Σᵢ inputs\[i\] · entry(i, j) at step `t`, for each output j. J must be the width.
+    /// Σᵢ inputs\[i\] · entry(i, j) at step `t`, for each output j. J must be the width.
     #[inline(always)]
     pub(super) fn product<S: Simd, const J: usize>(
         &self,
         simd: S,
         inputs: &[Strip],
         t: usize,
-        base: f64,
     ) -> [Lanes<S>; J] {
-        let mut sums = [Lanes::splat(simd, base); J];
+        let mut sums = [Lanes::splat(simd, 0.0); J];
         for (input, row) in inputs[self.first_input..].iter().zip(self.weights.as_chunks::<J>().0) {
             let input = input.load(simd, t);
             for j in 0..J {

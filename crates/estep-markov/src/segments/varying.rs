@@ -7,7 +7,7 @@ use estep_logspace::strip::Strip;
 
 use super::frame::Frame;
 
-/// base + Σᵢ inputs\[i\] · entry(i, j) at step `t`, for the J outputs j from `first` on.
+/// Σᵢ inputs\[i\] · entry(i, j) at step `t`, for the J outputs j from `first` on.
 /// Entry (i, j) is strip `i * strides[0] + j * strides[1]` of the transitions.
 #[inline(always)]
 pub(super) fn product<S: Simd, const J: usize>(
@@ -16,9 +16,8 @@ pub(super) fn product<S: Simd, const J: usize>(
     first: usize,
     inputs: &[Strip],
     t: usize,
-    base: f64,
 ) -> [Lanes<S>; J] {
-    let mut sums = [Lanes::splat(simd, base); J];
+    let mut sums = [Lanes::splat(simd, 0.0); J];
     for (i, input) in inputs.iter().enumerate() {
         let input = input.load(simd, t);
         for j in 0..J {
