@@ -2,7 +2,7 @@
 
 use estep_logspace::kernel;
 use estep_logspace::simd::{Lanes, Simd};
-use estep_logspace::strip::{BLOCK, Strip};
+use estep_logspace::strip::{BLOCK, Strip, sum};
 
 /// Makes a strip hold the entries of a row of a matrix.
 #[inline]
@@ -90,12 +90,12 @@ fn subtract_vectors<S: Simd, const COUNT: usize, const READS_Y: bool>(
 kernel! {
     /// The sum of the squares in a strip whose tail is clear.
     pub fn sum_of_squares(simd, strip: &Strip, rows: usize) -> f64 {
-        let mut sums = [Lanes::splat(simd, 0.0); 2];
+        let mut sums = [Lanes::splat(simd, 0.0); 4];
         for vector in 0..Strip::vectors::<S>(rows) {
             let x = strip.load(simd, vector);
-            sums = [sums[1], x.mul_add(x, sums[0])];
+            sums = [sums[1], sums[2], sums[3], x.mul_add(x, sums[0])];
         }
-        (sums[0] + sums[1]).sum()
+        ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
     }
 }
 
@@ -103,11 +103,7 @@ kernel! {
     /// Subtracts the mean from the values, and returns it.
     pub fn centre(simd, strip: &mut Strip, rows: usize) -> f64 {
         strip.clear_tail(rows);
-        let mut sums = [Lanes::splat(simd, 0.0); 2];
-        for vector in 0..Strip::vectors::<S>(rows) {
-            sums = [sums[1], sums[0] + strip.load(simd, vector)];
-        }
-        let mean = (sums[0] + sums[1]).sum() / rows as f64;
+        let mean = sum(strip, rows) / rows as f64;
         for vector in 0..Strip::vectors::<S>(rows) {
             strip.store(vector, strip.load(simd, vector) - mean);
         }

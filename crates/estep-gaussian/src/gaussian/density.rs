@@ -24,10 +24,12 @@ fn slab_ends(columns: usize) -> impl Iterator<Item = usize> {
 
 /// The triangle W in the order in which [`dense`] reads it.
 pub(super) fn slabs(whitener: MatRef<'_, f64>) -> Vec<SlabColumn> {
-    let entry =
-        |end: usize, i: usize, j| (end + i).checked_sub(SLAB).map_or(0.0, |i| whitener[(i, j)]);
-    let slab = |end| (0..end).map(move |j| std::array::from_fn(|i| entry(end, i, j)));
-    slab_ends(whitener.nrows()).flat_map(slab).collect()
+    let mut slabs = Vec::with_capacity(slab_ends(whitener.nrows()).sum());
+    for end in slab_ends(whitener.nrows()) {
+        let entry = |i: usize, j| (end + i).checked_sub(SLAB).map_or(0.0, |i| whitener[(i, j)]);
+        slabs.extend((0..end).map(|j| std::array::from_fn(|i| entry(i, j))));
+    }
+    slabs
 }
 
 /// Sets `out` to c − ½ |W (x − μ)|² for each row, where c is the `constant` and `slabs` holds W. `centred`
@@ -41,29 +43,39 @@ pub(super) fn dense(
     centred: &mut Vec<Tile>,
     out: &mut Strip,
 ) {
+    let narrow =
+        [small::<2>, small::<3>, small::<4>, small::<5>, small::<6>, small::<7>, small::<8>];
     match columns.len() {
-        2 => small::<2>(rows, columns, mean, slabs, constant, out),
-        3 => small::<3>(rows, columns, mean, slabs, constant, out),
-        4 => small::<4>(rows, columns, mean, slabs, constant, out),
-        _ => {
-            centred.resize(columns.len(), Tile::default());
+        width @ 2..=8 => narrow[width - 2](rows, columns, mean, slabs, constant, out),
+        width => {
+            centred.resize(width, Tile::default());
             tiled(rows, columns, mean, slabs, constant, centred, out);
         }
     }
 }
 
 kernel! {
-    /// D ≤ 4: one slab, all in registers.
-    fn small<const D: usize>(simd, rows: usize, columns: &[Strip], mean: &[f64], slab: &[SlabColumn], constant: f64, out: &mut Strip) {
-        let (columns, mean, slab) = (&columns[..D], &mean[..D], &slab[..D]);
+    /// D ≤ 8: at most two slabs, and x − μ stays in registers.
+    fn small<const D: usize>(simd, rows: usize, columns: &[Strip], mean: &[f64], slabs: &[SlabColumn], constant: f64, out: &mut Strip) {
+        let short = (D - 1) % SLAB + 1;
+        let (columns, mean, slabs) = (&columns[..D], &mean[..D], &slabs[..if D > SLAB { short + D } else { D }]);
+        let whitener = |i: usize, j: usize| match i.checked_sub(short) {
+            Some(row) => slabs[short + j][row],
+            None => slabs[j][SLAB - short + i],
+        };
         for v in 0..Strip::vectors::<S>(rows) {
-            let mut square = Lanes::splat(simd, 0.0);
-            for i in 0..D {
-                let mut z = (columns[0].load(simd, v) - mean[0]) * slab[0][SLAB - D + i];
-                for j in 1..i + 1 {
-                    z = (columns[j].load(simd, v) - mean[j]).mul_add(slab[j][SLAB - D + i], z);
+            let mut z = [Lanes::splat(simd, 0.0); D];
+            for j in 0..D {
+                let centred = columns[j].load(simd, v) - mean[j];
+                for i in 0..D {
+                    if i >= j {
+                        z[i] = if j == 0 { centred * whitener(i, j) } else { centred.mul_add(whitener(i, j), z[i]) };
+                    }
                 }
-                square = z.mul_add(z, square);
+            }
+            let mut square = z[0] * z[0];
+            for i in 1..D {
+                square = z[i].mul_add(z[i], square);
             }
             out.store(v, square.mul_add(-0.5, constant));
         }
@@ -76,7 +88,7 @@ kernel! {
 pub(crate) struct Tile([f64; TILE * MAX_LANES]);
 
 kernel! {
-    /// D > 4: for one tile of rows at a time, stores x − μ in `centred`, forms z = W (x − μ) slab by slab,
+    /// D > 8: for one tile of rows at a time, stores x − μ in `centred`, forms z = W (x − μ) slab by slab,
     /// and sums the squares of z.
     fn tiled(simd, rows: usize, columns: &[Strip], mean: &[f64], slabs: &[SlabColumn], constant: f64, centred: &mut [Tile], out: &mut Strip) {
         // With 16 registers, a wider tile spills its sums.
@@ -91,10 +103,19 @@ kernel! {
             let mut slabs = slabs;
             for end in slab_ends(columns.len()) {
                 let mut z = [[Lanes::splat(simd, 0.0); TILE]; SLAB];
-                for (w, centred) in slabs[..end].iter().zip(centred.iter()) {
+                for (w, centred) in slabs[..end.saturating_sub(SLAB)].iter().zip(centred.iter()) {
                     for i in 0..SLAB {
                         for v in 0..wide {
                             z[i][v] = Lanes::load(simd, &centred.0, v).mul_add(w[i], z[i][v]);
+                        }
+                    }
+                }
+                // The last columns of a slab form a triangle.
+                for first in 0..SLAB {
+                    let Some(j) = (end + first).checked_sub(SLAB) else { continue };
+                    for i in first..SLAB {
+                        for v in 0..wide {
+                            z[i][v] = Lanes::load(simd, &centred[j].0, v).mul_add(slabs[j][i], z[i][v]);
                         }
                     }
                 }

@@ -18,23 +18,27 @@ pub(super) fn dense(
     scratch: &mut Vec<Strip>,
     sums: &mut [f64],
 ) {
+    // Sixteen registers hold the sums of the first three columns, or those of one later column.
+    let passes =
+        [small::<0, 3>, small::<3, 4>, small::<4, 5>, small::<5, 6>, small::<6, 7>, small::<7, 8>];
     match columns.len() {
-        2 => small::<2>(rows, columns, centre, weights, sums),
-        3 => small::<3>(rows, columns, centre, weights, sums),
-        4 => small::<4>(rows, columns, centre, weights, sums),
-        _ => tiled(rows, columns, centre, weights, Strip::reuse(scratch, columns.len() + 1), sums),
+        2 => small::<0, 2>(rows, columns, centre, weights, sums),
+        width @ 3..=8 => {
+            passes[..width - 2].iter().for_each(|pass| pass(rows, columns, centre, weights, sums))
+        }
+        width => tiled(rows, columns, centre, weights, Strip::reuse(scratch, width + 1), sums),
     }
 }
 
 kernel! {
-    /// All sums in registers.
-    fn small<const D: usize>(simd, rows: usize, columns: &[Strip], centre: &[f64], weights: &Strip, sums: &mut [f64]) {
-        let (columns, centre, zero) = (&columns[..D], &centre[..D], Lanes::splat(simd, 0.0));
+    /// The sums of the columns i from `FIRST` to D − 1, all in registers. The matrix has `columns.len()` columns.
+    fn small<const FIRST: usize, const D: usize>(simd, rows: usize, columns: &[Strip], centre: &[f64], weights: &Strip, sums: &mut [f64]) {
+        let (width, columns, centre, zero) = (columns.len(), &columns[..D], &centre[..D], Lanes::splat(simd, 0.0));
         let (mut total, mut first, mut second) = (zero, [zero; D], [[zero; D]; D]);
         for v in 0..Strip::vectors::<S>(rows) {
             let w = weights.load(simd, v);
             total += w;
-            for i in 0..D {
+            for i in FIRST..D {
                 let weighted = w * (columns[i].load(simd, v) - centre[i]);
                 first[i] += weighted;
                 for j in 0..i + 1 {
@@ -42,11 +46,13 @@ kernel! {
                 }
             }
         }
-        sums[0] = total.sum();
-        for i in 0..D {
+        if FIRST == 0 {
+            sums[0] = total.sum();
+        }
+        for i in FIRST..D {
             sums[1 + i] = first[i].sum();
             for j in 0..i + 1 {
-                sums[1 + D + i * D + j] = second[i][j].sum();
+                sums[1 + width + i * width + j] = second[i][j].sum();
             }
         }
     }
@@ -67,13 +73,14 @@ kernel! {
             return;
         }
         for (j, (column, scaled)) in columns.iter().zip(scaled.iter_mut()).enumerate() {
-            let (centre, mut first) = (centre[j], Lanes::splat(simd, 0.0));
+            // Four sums take turns, so that an addition need not wait for the one before.
+            let (centre, mut first) = (centre[j], [Lanes::splat(simd, 0.0); 4]);
             for v in 0..Strip::vectors::<S>(rows) {
                 let a = (column.load(simd, v) - centre) * roots.load(simd, v);
                 scaled.store(v, a);
-                first += a * roots.load(simd, v);
+                first = [first[1], first[2], first[3], a.mul_add(roots.load(simd, v), first[0])];
             }
-            sums[1 + j] = first.sum();
+            sums[1 + j] = ((first[0] + first[1]) + (first[2] + first[3])).sum();
         }
         add_lower_products(scaled, scaled, rows, &mut sums[1 + columns.len()..]);
     }

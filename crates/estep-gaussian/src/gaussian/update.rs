@@ -116,9 +116,19 @@ impl Gaussian {
                     let WeightedMoments { scatter, imputed, .. } = &states[k];
                     self.fixed_means || shapes[k].is_some() || scatter.len() + imputed.len() > 0
                 };
-                let pool: Vec<usize> = pool(state).filter(has_scatter).collect();
-                let entry = |i, j| pool.iter().map(|&k| scatter(k, i, j)).sum::<f64>() / weight;
-                let sample = Mat::from_fn(columns, columns, entry);
+                let mut sample = Mat::zeros(columns, columns);
+                for k in pool(state).filter(has_scatter) {
+                    for i in 0..columns {
+                        let above = sample.col_as_slice_mut(i)[..=i].iter_mut().enumerate();
+                        above.for_each(|(j, sum)| *sum += scatter(k, i, j));
+                    }
+                }
+                for i in 0..columns {
+                    for j in 0..=i {
+                        sample[(j, i)] /= weight;
+                        sample[(i, j)] = sample[(j, i)];
+                    }
+                }
                 match &floors {
                     Some(floors) => {
                         let floors =

@@ -7,11 +7,12 @@ use crate::simd::{Lanes, Simd};
 kernel! {
     /// Σₙ a\[n\]
     pub fn sum(simd, a: &Strip, rows: usize) -> f64 {
-        let mut sum = Lanes::splat(simd, 0.0);
+        // Four sums take turns, so that an addition need not wait for the one before.
+        let mut sums = [Lanes::splat(simd, 0.0); 4];
         for v in 0..Strip::vectors::<S>(rows) {
-            sum += a.load(simd, v);
+            sums = [sums[1], sums[2], sums[3], sums[0] + a.load(simd, v)];
         }
-        sum.sum()
+        ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
     }
 }
 
@@ -33,21 +34,41 @@ kernel! {
 fn products<S: Simd>(simd: S, a: &[Strip], b: &[Strip], rows: usize, lower: bool, out: &mut [f64]) {
     let mut i = 0;
     while i < a.len() {
-        let height = if a.len() - i >= 4 { 4 } else { 1 };
-        let used = if lower { &b[..b.len().min(i + height)] } else { b };
-        let out = &mut out[i * b.len()..];
-        match (height, S::REGISTER_COUNT >= 32) {
-            (4, true) => slab::<S, 4, 4>(simd, &a[i..], used, rows, out, b.len()),
-            (4, false) => slab::<S, 4, 2>(simd, &a[i..], used, rows, out, b.len()),
-            _ => slab::<S, 1, 4>(simd, &a[i..], used, rows, out, b.len()),
-        }
-        i += height;
+        let (a, out, diagonal) = (&a[i..], &mut out[i * b.len()..], lower.then_some(i));
+        i += match (a.len(), S::REGISTER_COUNT >= 32) {
+            (4.., true) => slab::<S, 4, 4>(simd, a, b, rows, diagonal, out),
+            (4.., false) => slab::<S, 4, 2>(simd, a, b, rows, diagonal, out),
+            (2.., _) => slab::<S, 2, 4>(simd, a, b, rows, diagonal, out),
+            _ => slab::<S, 1, 4>(simd, a, b, rows, diagonal, out),
+        };
     }
 }
 
-/// I rows of the result, from tiles of I × J sums held in registers.
+/// I rows of the result, in tiles of I × J. If the first row meets the `diagonal` in some column, the rows
+/// end at the diagonal. Returns I.
 #[inline(always)]
 fn slab<S: Simd, const I: usize, const J: usize>(
+    simd: S,
+    a: &[Strip],
+    b: &[Strip],
+    rows: usize,
+    diagonal: Option<usize>,
+    out: &mut [f64],
+) -> usize {
+    let (stride, triangle) = (b.len(), diagonal.filter(|&first| I == 4 && first + I <= b.len()));
+    let end = triangle.or(diagonal.map(|first| first + I)).unwrap_or(stride).min(stride);
+    for first in (0..end).step_by(J) {
+        tile::<S, I, J, false>(simd, a, &b[first..end], rows, &mut out[first..], stride);
+    }
+    if let Some(first) = triangle {
+        tile::<S, I, I, true>(simd, a, &b[first..], rows, &mut out[first..], stride);
+    }
+    I
+}
+
+/// I × J sums that are held in registers, or with `LOWER` those with j ≤ i.
+#[inline(always)]
+fn tile<S: Simd, const I: usize, const J: usize, const LOWER: bool>(
     simd: S,
     a: &[Strip],
     b: &[Strip],
@@ -55,26 +76,23 @@ fn slab<S: Simd, const I: usize, const J: usize>(
     out: &mut [f64],
     stride: usize,
 ) {
-    let a = &a[..I];
-    for first in (0..b.len()).step_by(J) {
-        // A short last tile repeats its last strip.
-        let tile: [&Strip; J] = std::array::from_fn(|j| &b[(first + j).min(b.len() - 1)]);
-        let mut sums = [[Lanes::splat(simd, 0.0); J]; I];
-        for v in 0..Strip::vectors::<S>(rows) {
-            for i in 0..I {
-                for j in 0..J {
-                    sums[i][j] = a[i].load(simd, v).mul_add(tile[j].load(simd, v), sums[i][j]);
-                }
+    // A short tile repeats its last strip.
+    let (a, right): (_, [&Strip; J]) = (&a[..I], std::array::from_fn(|j| &b[j.min(b.len() - 1)]));
+    let mut sums = [[Lanes::splat(simd, 0.0); J]; I];
+    for v in 0..Strip::vectors::<S>(rows) {
+        for i in 0..I {
+            for j in 0..if LOWER { i + 1 } else { J } {
+                sums[i][j] = a[i].load(simd, v).mul_add(right[j].load(simd, v), sums[i][j]);
             }
         }
-        for i in 0..I {
-            let out = &mut out[i * stride + first..][..J.min(b.len() - first)];
-            // Add one number at a time. A vector load of values that were just stored one by one would
-            // stall the CPU (store forwarding fails).
-            for j in 0..J {
-                if j < out.len() {
-                    out[j] += sums[i][j].sum();
-                }
+    }
+    for i in 0..I {
+        let out = &mut out[i * stride..][..J.min(b.len())];
+        // Add one number at a time. A vector load of values that were just stored one by one would
+        // stall the CPU (store forwarding fails).
+        for j in 0..if LOWER { i + 1 } else { J } {
+            if j < out.len() {
+                out[j] += sums[i][j].sum();
             }
         }
     }

@@ -20,22 +20,20 @@ pub(super) fn gather(
     simd.vectorize(
         #[inline(always)]
         move || {
-            // These few rows stay in the fastest cache while all their columns are taken.
-            for (batch, fours) in fours.chunks(8).enumerate() {
-                for start in (0..width).step_by(4).map(|start| start.min(width - 4)) {
-                    let (cells, columns) = (&table[start..], &mut columns[start..start + 4]);
-                    let load = |row: usize| {
-                        let four = cells.array_windows::<4>().nth(row * stride);
-                        let four = four.expect("the row is in the table");
-                        prefetch(four, ahead);
+            for (index, &[a, b, c, d]) in (0..BLOCK / 4).zip(fours) {
+                let row = |row: usize| &table[row * stride..][..width];
+                let (a, b, c, d) = (row(a), row(b), row(c), row(d));
+                for start in (0..width.div_ceil(4)).map(|tile| (4 * tile).min(width - 4)) {
+                    let load = |row: &[f64]| {
+                        let cells =
+                            row[start..].first_chunk::<4>().expect("the tile is in the row");
+                        prefetch(cells, ahead);
                         // Loading the four values as bytes keeps the compiler from splitting the load.
-                        *cast_ref::<_, [u8; 32]>(four)
+                        *cast_ref::<_, [u8; 32]>(cells)
                     };
-                    for (index, &[a, b, c, d]) in (8 * batch..BLOCK / 4).zip(fours) {
-                        let tile = transpose(simd, cast([load(a), load(b), load(c), load(d)]));
-                        for j in 0..4 {
-                            columns[j].as_chunks_mut::<4>().0[index] = cast(tile[j]);
-                        }
+                    let tile = transpose(simd, cast([load(a), load(b), load(c), load(d)]));
+                    for (column, cells) in columns[start..start + 4].iter_mut().zip(tile) {
+                        column.as_chunks_mut::<4>().0[index] = cast(cells);
                     }
                 }
             }
