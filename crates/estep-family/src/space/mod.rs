@@ -9,7 +9,7 @@ use points::Points;
 
 use crate::rand::RngExt;
 use crate::stochastic::Stochastic;
-use crate::{Data, Family, Prior, Random};
+use crate::{BLOCK, Data, Family, Prior, Random};
 
 /// The index of a row, and its weight in some state. That weight is called its mass below.
 pub type Member = (usize, f64);
@@ -154,18 +154,43 @@ impl<'a> Space<'a> {
         Centre { from_zero: if self.cells.is_some() { squares.sum() } else { 0.0 }, coordinates }
     }
 
-    /// The squared distance of a row from a centre, over the cells that both have.
-    #[inline]
-    pub fn distance(&self, row: usize, centre: &Centre) -> f64 {
-        let source = self.source(row);
-        if let Some((data, lengths)) = self.cells.as_ref().zip(self.inverse_lengths.as_ref()) {
-            let terms = angles::nonzero(data, source).map(|(j, x)| x * centre.coordinates[j]);
-            return angles::distance(terms.sum::<f64>() * lengths[source]);
+    /// The squared distance of each of the `rows` from a centre, over the cells that both have.
+    pub fn distances(&self, rows: &[Member], centre: &Centre) -> Vec<f64> {
+        if let Some(data) = &self.cells {
+            let sources = rows.iter().map(|&(row, _)| self.source(row));
+            return sources.map(|row| self.sparse_distance(data, row, centre)).collect();
         }
-        let cells = self.cells.as_ref().and_then(|data| data.sparse_row(source));
-        let Some((columns, values)) = cells else {
-            return self.between(self.dense_point(row), &centre.coordinates);
+        let of_width = match self.scales.len() {
+            1 => Self::dense_distances::<1>,
+            2 => Self::dense_distances::<2>,
+            3 => Self::dense_distances::<3>,
+            4 => Self::dense_distances::<4>,
+            _ => Self::dense_distances::<0>,
         };
+        of_width(self, rows, &centre.coordinates)
+    }
+
+    /// A few coordinates take less time than a loop over them, so it is compiled for each small `WIDTH`.
+    /// A `WIDTH` of 0 stands for any number.
+    fn dense_distances<const WIDTH: usize>(&self, rows: &[Member], centre: &[f64]) -> Vec<f64> {
+        let width = if WIDTH == 0 { self.scales.len() } else { WIDTH };
+        let [centre, scales, caps] = [&centre[..width], &self.scales[..width], &self.caps[..width]];
+        let (points, mut distances) = (&*self.points, vec![0.0; rows.len()]);
+        for (distance, &(row, _)) in distances.iter_mut().zip(rows) {
+            let point = &points[self.source(row) * width..][..width];
+            *distance = squared_distance(point, centre, scales, caps);
+        }
+        distances
+    }
+
+    /// The squared distance of a row of the `cells` from a centre.
+    #[inline]
+    fn sparse_distance(&self, data: &Data<'_>, row: usize, centre: &Centre) -> f64 {
+        if let Some(lengths) = &self.inverse_lengths {
+            let terms = angles::nonzero(data, row).map(|(j, x)| x * centre.coordinates[j]);
+            return angles::distance(terms.sum::<f64>() * lengths[row]);
+        }
+        let (columns, values) = data.sparse_row(row).unwrap_or_default();
         // Start from a row of zeros, and replace the terms of the stored cells. `replaced` is summed
         // in the order of `from_zero`, so a row is at exactly 0 from itself.
         let (mut stored, mut replaced) = (0.0, 0.0);
@@ -178,22 +203,8 @@ impl<'a> Space<'a> {
     }
 
     /// The squared distance between two points, over the coordinates that both have.
-    #[inline]
     pub fn between(&self, a: &[f64], b: &[f64]) -> f64 {
-        // Selects rather than branches, and four sums, so that it vectorises. NaN compares false.
-        let term = |a: f64, b: f64, scale: f64, cap: f64| {
-            let square = (a - b) * (a - b);
-            let present = if square > 0.0 { square } else { 0.0 };
-            scale * if present < cap { present } else { cap }
-        };
-        let [a, b, scales, caps] = [a, b, &self.scales, &self.caps].map(<[f64]>::as_chunks::<4>);
-        let mut sums = [0.0; 4];
-        for (((a, b), scales), caps) in a.0.iter().zip(b.0).zip(scales.0).zip(caps.0) {
-            (0..4).for_each(|j| sums[j] += term(a[j], b[j], scales[j], caps[j]));
-        }
-        let rest = a.1.iter().zip(b.1).zip(scales.1).zip(caps.1);
-        let rest = rest.map(|(((&a, &b), &scale), &cap)| term(a, b, scale, cap));
-        rest.fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, term| sum + term).min(1e290)
+        squared_distance(a, b, &self.scales, &self.caps)
     }
 
     /// Chooses a centre for each entry of `known`, and returns the index of the nearest centre for each of
@@ -224,8 +235,7 @@ impl<'a> Space<'a> {
             let candidates = (0..if placed == 0 { 1 } else { tries.max(1) }).map(|_| {
                 let drawn = self.centre(self.point(rows[Stochastic::draw(&odds, random)].0));
                 let centre = known[group].as_ref().unwrap_or(&drawn);
-                let new: Vec<f64> =
-                    rows.iter().map(|&(row, _)| self.distance(row, centre)).collect();
+                let new = self.distances(rows, centre);
                 let terms = rows.iter().zip(&nearest).zip(&new);
                 (terms.map(|((row, old), new)| row.1 * old.1.min(*new)).sum::<f64>(), new)
             });
@@ -247,16 +257,18 @@ impl<'a> Space<'a> {
             let members =
                 rows.iter().zip(&*groups).map(|(&(row, mass), &group)| (row, mass, group));
             let (centres, mut moved) = (self.means(members, count), false);
-            for (&(row, _), group) in rows.iter().zip(&mut *groups) {
-                let distance = |group: usize| {
-                    centres[group]
-                        .as_ref()
-                        .map_or(f64::INFINITY, |centre| self.distance(row, centre))
+            for (rows, groups) in rows.chunks(BLOCK).zip(groups.chunks_mut(BLOCK)) {
+                let from = |centre: &Option<Centre>| match centre {
+                    Some(centre) => self.distances(rows, centre),
+                    None => vec![f64::INFINITY; rows.len()],
                 };
-                let mut least = distance(*group);
-                for (other, distance) in (0..count).map(|other| (other, distance(other))) {
-                    if distance < least * (1.0 - SLACK) {
-                        (*group, least, moved) = (other, distance, true);
+                let distances: Vec<Vec<f64>> = centres.iter().map(from).collect();
+                for (slot, group) in groups.iter_mut().enumerate() {
+                    let mut least = distances[*group][slot];
+                    for (other, distances) in distances.iter().enumerate() {
+                        if distances[slot] < least * (1.0 - SLACK) {
+                            (*group, least, moved) = (other, distances[slot], true);
+                        }
                     }
                 }
             }
@@ -298,4 +310,24 @@ impl<'a> Space<'a> {
         };
         sums.into_iter().zip(masses).map(centre).collect()
     }
+}
+
+/// Σⱼ scaleⱼ min((aⱼ − bⱼ)², capⱼ), over the coordinates that are not missing.
+#[inline(always)]
+fn squared_distance(a: &[f64], b: &[f64], scales: &[f64], caps: &[f64]) -> f64 {
+    // Selects rather than branches, and four sums, so that it vectorises. NaN compares false.
+    let term = |a: f64, b: f64, scale: f64, cap: f64| {
+        let square = (a - b) * (a - b);
+        let present = if square > 0.0 { square } else { 0.0 };
+        scale * if present < cap { present } else { cap }
+    };
+    let (a, b) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let (scales, caps) = (scales.as_chunks::<4>(), caps.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (((a, b), scales), caps) in a.0.iter().zip(b.0).zip(scales.0).zip(caps.0) {
+        (0..4).for_each(|j| sums[j] += term(a[j], b[j], scales[j], caps[j]));
+    }
+    let rest = a.1.iter().zip(b.1).zip(scales.1).zip(caps.1);
+    let rest = rest.map(|(((&a, &b), &scale), &cap)| term(a, b, scale, cap));
+    rest.fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, term| sum + term).min(1e290)
 }

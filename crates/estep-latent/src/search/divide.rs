@@ -30,7 +30,11 @@ pub(super) struct Parent<'a> {
 impl Parent<'_> {
     /// The members in runs that change state together.
     pub(super) fn blocks(&self) -> impl Iterator<Item = &[Member]> {
-        self.members.chunk_by(|a, b| a.0 / self.block_length == b.0 / self.block_length)
+        let mut rest = self.members;
+        std::iter::from_fn(move || {
+            let end = (rest.first()?.0 + 1).next_multiple_of(self.block_length);
+            rest.split_off(..rest.iter().take_while(|member| member.0 < end).count())
+        })
     }
 }
 
@@ -55,10 +59,7 @@ impl<F: Family> Assigner<'_, F> {
             count as f64 / 2.0,
             random,
         ) as usize;
-        let distances = |seed: usize| -> Vec<f64> {
-            let centre = space.centre(space.point(seed));
-            members.iter().map(|&(row, _)| space.distance(row, &centre)).collect()
-        };
+        let distances = |seed: usize| space.distances(members, &space.centre(space.point(seed)));
         let radius = |mut distances: Vec<f64>, rank: usize| {
             *distances.select_nth_unstable_by(rank.min(count - 1), f64::total_cmp).1
         };
@@ -95,26 +96,24 @@ impl<F: Family> Assigner<'_, F> {
                 let centre =
                     space.means(weighted, 1).remove(0).filter(|_| !is_nominal(self.family));
                 let Some(centre) = centre else { return around(worst[0].0) };
-                let is_nearer = |(&(row, _), distance): (&Member, f64)| {
-                    f64::from(distance <= space.distance(row, &centre))
-                };
-                members.iter().zip(distances(worst[0].0)).map(is_nearer).collect()
+                let both = distances(worst[0].0).into_iter().zip(space.distances(members, &centre));
+                both.map(|(from_worst, from_centre)| f64::from(from_worst <= from_centre)).collect()
             }
             Division::Densest => {
-                let seeds =
-                    (0..neighbours.pow(2)).map(|_| members[random.random_range(0..count)].0);
                 // The density is highest at the seed whose k-th neighbour is nearest. Ties are not counted,
                 // since they come from rounding.
-                let apart = |distance: f64| if distance > 0.0 { distance } else { f64::INFINITY };
-                let seeds = seeds.map(|seed| {
-                    (radius(distances(seed).into_iter().map(apart).collect(), neighbours), seed)
-                });
-                around(
-                    seeds
-                        .reduce(|a, b| if b.0 < a.0 * (1.0 - SLACK) { b } else { a })
-                        .unwrap_or_default()
-                        .1,
-                )
+                let (mut least, mut densest, rank) =
+                    (f64::INFINITY, None, neighbours.min(count - 1));
+                for _ in 0..neighbours.pow(2) {
+                    let seed = members[random.random_range(0..count)].0;
+                    let mut nearer = distances(seed);
+                    nearer.retain(|&distance| distance < least * (1.0 - SLACK) && distance > 0.0);
+                    if nearer.len() > rank {
+                        (least, densest) = (radius(nearer, rank), Some(seed));
+                    }
+                    densest.get_or_insert(seed);
+                }
+                around(densest.unwrap_or_default())
             }
             Division::Stretch => {
                 let first = random.random_range(0..count - size.min(count - 1));

@@ -231,22 +231,35 @@ impl<'a, F: Family> States<'a, F> {
         let sizes = parts.map(|(fitted, state)| fitted.sizes[state].max(f64::MIN_POSITIVE));
         let log_shares = sizes.map(|size| (size / (sizes[0] + sizes[1])).ln());
         let densities = parts.map(|(fitted, state)| fitted.log_densities.col_as_slice(state));
-        let mut gain = -parts.iter().map(|(fitted, state)| fitted.optimism[*state]).sum::<f64>();
-        first.clear();
-        for block in parent.blocks() {
+        // For each block: its rows, its weight, and the log-likelihood ratios a and b of the parts with their shares.
+        let mut blocks = Vec::with_capacity(parent.members.len());
+        blocks.extend(parent.blocks().map(|block| {
             // A block's weight is the largest responsibility among its rows.
             let presence = block.iter().map(|member| member.1).fold(0.0, f64::max);
-            let [a, b] = [0, 1].map(|part| {
+            let log_ratio = |part: usize| {
                 let ratio = |&(row, share): &Member| {
                     share * (densities[part][row] - parent.log_densities[row])
                 };
                 (log_shares[part] + block.iter().map(ratio).sum::<f64>() / presence)
                     .clamp(f64::MIN, f64::MAX)
                     .max(f64::MIN)
-            });
-            let lesser = (-(a - b).abs()).exp();
-            gain += self.assigner.data.weight(block[0].0) * presence * (a.max(b) + lesser.ln_1p());
-            first.extend(block.iter().map(|_| if a > b { 1.0 } else { lesser } / (1.0 + lesser)));
+            };
+            let weight = self.assigner.data.weight(block[0].0) * presence;
+            (block.len(), weight, log_ratio(0), log_ratio(1))
+        }));
+        // ln(eᵃ + eᵇ) = max(a, b) + ln(1 + lesser), where lesser = exp(−|a − b|).
+        let mut lessers: Vec<f64> = blocks.iter().map(|(.., a, b)| -(a - b).abs()).collect();
+        estep_logspace::exp(&mut lessers);
+        let mut logs: Vec<f64> = lessers.iter().map(|lesser| 1.0 + lesser).collect();
+        estep_logspace::ln(&mut logs);
+        let mut gain = -parts.iter().map(|(fitted, state)| fitted.optimism[*state]).sum::<f64>();
+        first.clear();
+        for (((rows, weight, a, b), lesser), log) in blocks.into_iter().zip(lessers).zip(logs) {
+            gain += weight * (a.max(b) + log);
+            first.extend(std::iter::repeat_n(
+                if a > b { 1.0 } else { lesser } / (1.0 + lesser),
+                rows,
+            ));
         }
         gain
     }
