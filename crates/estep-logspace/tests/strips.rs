@@ -1,7 +1,9 @@
 //! The kernels on strips against their formulas, at sizes that divide no tile.
 
 use estep_logspace::simd::on_each_instruction_set;
-use estep_logspace::strip::{BLOCK, Strip, add_lower_products, add_products, gather, scatter, sum};
+use estep_logspace::strip::{
+    BLOCK, Softmax, Strip, add_lower_products, add_products, gather, scatter, sum,
+};
 
 const STRIDE: usize = 13;
 
@@ -54,6 +56,35 @@ fn sums_and_products_are_exact() {
                     1.0 + column(i).zip(column(j)).map(|(a, b)| a * b).sum::<f64>()
                 );
                 assert!(j > i || lower[at] == all[at]);
+            }
+        }
+    });
+}
+
+#[test]
+fn the_softmax_follows_its_formula() {
+    on_each_shape(|_, strips, rows| {
+        // The first row is impossible.
+        strips.iter_mut().for_each(|strip| strip[0] = f64::NEG_INFINITY);
+        let offsets = Vec::from_iter((0..strips.len()).map(|k| 0.3 * k as f64));
+        let softmax = Softmax { offsets: &offsets, temperature: 2.0, cutoff: -30.1 };
+        let [mut terms, mut shares] = [(); 2].map(|()| strips.to_vec());
+        let [mut tops, mut totals] = [(); 2].map(|()| Strip::default());
+        softmax.terms(&mut terms, rows.len(), &mut tops);
+        softmax.shares_and_totals(&mut shares, rows.len(), &mut totals);
+        assert_eq!([tops[0], totals[0]], [f64::NEG_INFINITY; 2]);
+        assert!(terms.iter().chain(&shares).all(|strip| strip[0] == 0.0));
+        for slot in 1..rows.len() {
+            let logs = || strips.iter().zip(&offsets).map(|(strip, offset)| strip[slot] + offset);
+            let top = logs().fold(f64::MIN, f64::max);
+            let term = |log: f64| if log < -30.1 { 0.0 } else { log.exp() };
+            let expected = Vec::from_iter(logs().map(|log| term((log - top) / 2.0)));
+            let total: f64 = expected.iter().sum();
+            assert_eq!(tops[slot], top);
+            assert!((totals[slot] - top - 2.0 * total.ln()).abs() < 1e-13);
+            for (k, term) in expected.into_iter().enumerate() {
+                assert!((terms[k][slot] - term).abs() <= 1e-15 * term);
+                assert!((shares[k][slot] * total - term).abs() <= 1e-15 * term);
             }
         }
     });
