@@ -1,14 +1,13 @@
-"""Time whole default fits, and inference with a given model, against Python libraries.
+"""Time inference with a given model against Python libraries.
 
     pip install . -r benches/requirements.txt
-    python benches/tasks.py [fits] [inference]
+    python benches/inference.py
 
-Prints Markdown tables, and fails if two results of inference differ by more than 1e-6.
+Prints a Markdown table, and fails if two results differ by more than 1e-6.
 """
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -20,31 +19,7 @@ from statsmodels.tsa.statespace.kalman_smoother import KalmanSmoother
 
 import estep
 from compare import draw, loaded, timed
-from workloads import WORKLOADS, ModelFile, Workload, model_file
-
-
-def default_fit(kind: str, rows: int, apart: float) -> None:
-    """Five states in four columns, whose means are about `apart` deviations from each other."""
-    truth = model_file(Workload(f"gaussian-{kind}", rows, 5, 4), seed=1)
-    means = np.random.default_rng(1).normal(size=(5, 4)) * apart / 8**0.5
-    X = loaded(truth | {"means": means.tolist()}).sample(rows, random_state=0)[0]
-    if kind == "mixture":
-        name, peer, scale = "scikit-learn", partial(GaussianMixture, 5, random_state=0), rows
-    else:
-        name, peer, scale = "hmmlearn", partial(GaussianHMM, 5, "full", random_state=0), 1
-    model = estep.Mixture(5) if kind == "mixture" else estep.HMM(5)
-    (theirs, their_fit), (ours, _) = timed(lambda: peer().fit(X)), timed(lambda: model.fit(X))
-    lead = model.log_likelihood_ - their_fit.score(X) * scale
-    times = f"{theirs:.3f} | {ours:.3f} | {theirs / ours:.2g}"
-    print(f"| {name} | {rows:,} | {apart} | {times} | {lead:.1f} |", flush=True)
-
-
-def fits() -> None:
-    print("| peer | rows | apart | its s | estep s | ratio | nats that estep ends higher |")
-    print("| --- | --: | --: | --: | --: | --: | --: |")
-    for kind in ["mixture", "hmm"]:
-        for rows, apart in [(1000, 20), (100_000, 20), (1000, 3), (100_000, 3)]:
-            default_fit(kind, rows, apart)
+from workloads import WORKLOADS, ModelFile, model_file
 
 
 def report(task: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> None:
@@ -102,19 +77,11 @@ def in_a_state_space() -> None:
     report(task, lambda: model.smooth(X)[0], "statsmodels", theirs)
 
 
-def inference() -> None:
+def main() -> None:
     print("| task | peer | its ms | estep ms | ratio |\n| --- | --- | --: | --: | --: |")
     in_a_mixture()
     in_an_hmm()
     in_a_state_space()
-
-
-def main() -> None:
-    jobs = {"fits": fits, "inference": inference}
-    if not set(sys.argv[1:]) <= set(jobs):
-        sys.exit(__doc__)
-    for name in sys.argv[1:] or jobs:
-        jobs[name]()
 
 
 if __name__ == "__main__":
