@@ -1,7 +1,7 @@
 //! Small numerical helpers that several questions share.
 
 use estep_em::faer::{Mat, MatRef, c64};
-use estep_em::{Data, Error, Result};
+use estep_em::{Data, Error, Fit, Result};
 use estep_numeric::linalg::{cholesky, invert_lower, outer_square};
 
 /// Every vector of `length` entries from `0..values`.
@@ -18,6 +18,12 @@ pub(crate) fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
 
 pub(crate) fn least(values: impl IntoIterator<Item = f64>) -> f64 {
     -largest(values.into_iter().map(|x| -x))
+}
+
+/// The model of the first of the fits that have the highest likelihood.
+pub(crate) fn likeliest<M>(fits: impl Iterator<Item = Result<Fit<M>>>) -> Result<M> {
+    let mut fits = fits.collect::<Result<Vec<_>>>()?;
+    Ok(fits.swap_remove(argmax(fits.iter().map(|fit| fit.log_likelihood))).model)
 }
 
 /// The index of the first of the largest values.

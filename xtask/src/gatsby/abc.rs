@@ -7,7 +7,7 @@ use estep_report::{Figure, Matrix, Plot, Style};
 use rayon::prelude::*;
 
 use crate::inputs::{File, Inputs};
-use crate::numeric::{best_matching, distance, largest};
+use crate::numeric::{best_matching, distance, largest, likeliest};
 use crate::results::Results;
 
 const LETTERS: [&str; 3] = ["A", "B", "C"];
@@ -60,19 +60,12 @@ pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
 
 fn baum_welch(k: usize, data: Data<'_>) -> Result<Hmm<Categorical>> {
     // BEGIN fit
-    // With three states the best optimum is so narrow that one search in three misses it.
+    // With three states the best optimum is so narrow that two searches in five miss it.
     let seeds = if k == 3 { 8 } else { 1 };
-    let search = |seed| {
-        Hmm::fit(Categorical::start(k), data, &Em::default().search(Search::Thorough).seed(seed))
-    };
-    let mut found = search(0)?;
-    for other in (1..seeds).map(search) {
-        let other = other?;
-        if other.log_likelihood > found.log_likelihood {
-            found = other;
-        }
-    }
-    let best = Em::default().prior(false).refine(found.model, data)?;
+    let search = |seed| Em::default().search(Search::Thorough).seed(seed);
+    let found =
+        likeliest((0..seeds).map(|seed| Hmm::fit(Categorical::start(k), data, &search(seed))))?;
+    let best = Em::default().prior(false).refine(found, data)?;
     // END
     Ok(best.model)
 }

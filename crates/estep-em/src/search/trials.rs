@@ -1,6 +1,7 @@
 //! The trial runs on one set of rows, the best optima that they found, and the final runs.
 
 use estep_numeric::parallel;
+use rand::RngExt;
 
 use super::is_about_the_start;
 use super::rule::Rule;
@@ -141,12 +142,15 @@ impl<'a, M: Start> Trials<'a, M> {
             let end = total.min(first + self.data.batch.min(self.rule.runs_left(self.returns)));
             self.moves += end.min(moves.len()).saturating_sub(first);
             self.starts = drawn + end.saturating_sub(moves.len());
-            // On large data the stronger prior would change nothing. A thorough search does without it
-            // in every other batch, since it smooths away some optima that are slightly higher.
+            // The stronger prior smooths away some optima that are slightly higher, so a thorough search
+            // does without it in half of its batches. Taking turns would keep step with the rounds, and
+            // some kinds of move would never run without it.
             let is_plain =
-                self.data.batch == 1 || (self.rule.is_thorough && self.moves.is_multiple_of(2));
-            let stage = if is_plain { Stage::Final } else { Stage::Trial };
+                self.rule.is_thorough && crate::seeded((self.starts + self.moves) as u64).random();
+            // On large data it would change nothing.
+            let stage = if is_plain || self.data.batch == 1 { Stage::Final } else { Stage::Trial };
             let start = |index: usize| match (first + index).checked_sub(moves.len()).zip(draw) {
+                Some((number, draw)) if is_plain => Ok((draw(drawn + number)?.0, stage)),
                 Some((number, draw)) => draw(drawn + number),
                 None => Ok((moves[first + index].clone(), stage)),
             };

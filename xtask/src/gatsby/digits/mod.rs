@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use self::textbook::Parameters;
 use crate::inputs::{File, Inputs};
-use crate::numeric::{distance, largest, largest_fall, mean, numbered};
+use crate::numeric::{distance, largest, largest_fall, likeliest, mean, numbered};
 use crate::results::Results;
 
 /// The numbers of components that the sheet asks for.
@@ -62,8 +62,12 @@ pub(crate) fn run(inputs: &Inputs, results: &mut Results) -> Result<()> {
 
 fn best_fit(k: usize, data: Data<'_>) -> Result<Digits> {
     // BEGIN fit
-    let found = Mixture::fit(Bernoulli::start(k), data, &Em::default().search(Search::Thorough))?;
-    let best = Em::default().prior(false).refine(found.model, data)?;
+    // With many components, one search in ten ends just short of the best optimum.
+    let seeds = if k > 7 { 2 } else { 1 };
+    let search = |seed| Em::default().search(Search::Thorough).seed(seed);
+    let found =
+        likeliest((0..seeds).map(|seed| Mixture::fit(Bernoulli::start(k), data, &search(seed))))?;
+    let best = Em::default().prior(false).refine(found, data)?;
     // END
     Ok(best.model)
 }
