@@ -13,8 +13,9 @@ use crate::{Data, Dataset, Em, Error, Kind, Result, Score, Spec};
 /// Whether the likelihoods of two specifications leave out the same first rows, whatever the data.
 pub(super) fn condition_alike(a: &Spec, b: &Spec) -> bool {
     let diffuse = |Spec { kind, shape, .. }: &Spec| {
+        let slope = shape.trend.has_diffuse_slope();
         (*kind == Kind::Structural)
-            .then(|| (shape.trend.has_diffuse_slope(), shape.seasons.clone(), shape.drifting))
+            .then(|| (slope, shape.seasons.clone(), shape.drifting, shape.transform))
     };
     a.lags == b.lags && diffuse(a) == diffuse(b)
 }
