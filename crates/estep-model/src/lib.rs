@@ -44,6 +44,7 @@ pub use estep_latent::{RowScores, StateMarginals};
 pub use estep_registry::{AnyFamily, Entry, FAMILIES};
 pub use file::{AtomicFile, FileError, FitRecord, ModelFile, Saved, load, save};
 pub use kind::{Emission, Kind};
+pub use limits::is_mostly_distinct;
 pub use model::AnyModel;
 pub use predict::{
     Belief, Beliefs, Forecast, Given, Online, Sampler, Signal, Stream, central, row_after_row,

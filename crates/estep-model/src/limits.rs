@@ -87,3 +87,9 @@ fn size(spec: &Spec, rows: usize, columns: usize, inputs: usize) -> Result<()> {
     }
     if matches!(kind, Kind::Mixture(_)) { Ok(()) } else { require_room("states", rows, states) }
 }
+
+/// Whether a column of text has so many different `symbols` in its `rows` that a mixed model should not take
+/// it as categorical unless told to. Its parameters would hide the structure of the other columns.
+pub fn is_mostly_distinct(symbols: usize, rows: usize) -> bool {
+    symbols > 20 && 2 * symbols > rows
+}

@@ -40,7 +40,7 @@ mod _core {
         online::Online,
         panel::Panel,
         prior::prior_terms,
-        registry::{families, fields, selects_structure, structures},
+        registry::{families, fields, is_mostly_distinct, selects_structure, structures},
         remote::{Chunk, merge},
         structural::structural,
         threads::cores,

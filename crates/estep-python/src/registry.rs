@@ -44,6 +44,12 @@ pub(crate) fn selects_structure(kind: &str) -> PyResult<bool> {
     Ok(kind.parse::<Kind>().map_err(fault)?.selects_structure())
 }
 
+/// See [`estep_model::is_mostly_distinct`].
+#[pyfunction]
+pub(crate) fn is_mostly_distinct(symbols: usize, rows: usize) -> bool {
+    estep_model::is_mostly_distinct(symbols, rows)
+}
+
 /// The name of each structure of a covariance, and its code in mclust.
 #[pyfunction]
 pub(crate) fn structures() -> Vec<(&'static str, &'static str)> {

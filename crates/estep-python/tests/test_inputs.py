@@ -135,3 +135,11 @@ def test_ids_and_dates_are_no_features() -> None:
     assert "index" not in estep.Mixture(2, "mixed").fit(dated).feature_names_in_
     with pytest.raises(ValueError, match="row 0, column 'index'"):
         estep.Mixture(2, "mixed").fit(dated.assign(again=dated["index"]))
+
+
+def test_text_that_seldom_repeats_is_categorical_only_on_request() -> None:
+    frame = pd.DataFrame({"x": np.arange(50) ** 2 % 17, "name": [f"n{t % 30}" for t in range(50)]})
+    with pytest.raises(ValueError, match="'name' has 30 different values in 50 rows"):
+        estep.Mixture(2, "mixed").fit(frame)
+    named = estep.Mixture(1, {"x": "gaussian", "name": "categorical"}).fit(frame)
+    assert len(named.symbols_[1]) == 30

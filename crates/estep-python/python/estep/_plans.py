@@ -8,7 +8,7 @@ from . import _core, _symbols
 from ._cells import Cells
 from ._data import Dataset, Input, open_input
 from ._fitted import Fitted
-from ._layout import FamilyChoice, Key, Layout, Terms
+from ._layout import FamilyChoice, Key, Layout, Terms, find
 from ._reading import Plan, Reader
 from ._registry import MIXED, family_named
 from ._roles import WEIGHTS, Roles, join_trials
@@ -25,12 +25,12 @@ class Planner(Settings):
     def _open(self, X: Any, roles: Roles, width: int | None = None) -> tuple[Input, Roles]:
         if self._keeps_order():
             X, roles = join_trials(X, roles, width)
-        if isinstance(self.subject, str) and roles.groups is None and roles.lengths is None:
-            roles = roles._replace(groups=self.subject)
         takes_vector = self._is_sequential and not self._is_peer
-        return open_input(
-            X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs
-        ), roles
+        source = open_input(X, self._keeps_order(), takes_vector, self._takes_sparse(), self.n_jobs)
+        if isinstance(self.subject, str) and roles.groups is None and roles.lengths is None:
+            find(source.cells, self.subject, "subject")
+            roles = roles._replace(groups=self.subject)
+        return source, roles
 
     def _implied_time(self, cells: Cells, dates: Sequence[Key], step: str | None) -> Key | None:
         """The time to use if none is given. A class that imitates another library uses an index of
@@ -39,8 +39,16 @@ class Planner(Settings):
         return implied_time(cells, dates, uses_index)
 
     def _alphabets(self, source: Input, columns: Sequence[int]) -> Sequence[Sequence[str]]:
-        found = zip(source.census(columns), map(source.cells.title, columns), strict=True)
-        return [_symbols.alphabet(*census, title) for census, title in found]
+        alphabets = []
+        for column, (symbols, cells) in zip(columns, source.census(columns), strict=True):
+            title = source.cells.title(column)
+            alphabets.append(_symbols.alphabet(symbols, cells, title))
+            if self.family == MIXED and _core.is_mostly_distinct(len(symbols), cells):
+                raise ValueError(
+                    f"{title} has {len(symbols)} different values in {cells} rows, as ids and "
+                    "dates do; leave it out, or to model it as categorical, name it in family"
+                )
+        return alphabets
 
     def _plan(
         self, source: Input, roles: Roles, start: Layout | None = None

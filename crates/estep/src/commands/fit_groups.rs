@@ -9,7 +9,11 @@ use estep_io::PanelTable;
 use estep_model::{ByGroup, Em, GroupModel, GroupRows, ModelFile, Spec};
 
 use super::fit::{require_families, spec_for, start};
-use super::{job::Models, precision::Precision, training::check_columns};
+use super::{
+    job::Models,
+    precision::Precision,
+    training::{check_columns, require_few_symbols},
+};
 use crate::{
     args::{Fit, require},
     interrupt,
@@ -31,6 +35,9 @@ pub(super) fn fit(args: &Fit, spec: &Spec, init: Option<&Models>) -> Result<()> 
     let table = super::read_panel(&common.files, &options)?;
     let columns = (table.schema(), table.parts());
     check_columns(common, spec, 1, columns)?;
+    if init.is_none() {
+        require_few_symbols(common, table.split().groups().len(), table.schema())?;
+    }
     require_families(&spec_for(args, spec, columns), spec, init.map(|init| &init.file))?;
 
     let (names, done) = (table.split().names(), AtomicUsize::new(0));

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use estep_io::Table;
 use estep_model::{
-    AnyModel, Em, Fit, FitRecord, Kind, ModelFile, Schema, Selection, Spec, Summary,
-    cheap_standard_errors,
+    AnyModel, Em, Emission, Fit, FitRecord, Kind, ModelFile, Schema, Selection, Spec, Summary,
+    cheap_standard_errors, is_mostly_distinct,
 };
 use estep_page::{Page, Times};
 
@@ -59,6 +59,9 @@ impl<'a> Training<'a> {
             }
         }
         check_columns(args, largest, table.rows(), (&schema, table.parts()))?;
+        if start.is_none() {
+            require_few_symbols(args, table.rows(), &schema)?;
+        }
         if let Some(Shape { rows, columns }) = args.shape {
             let features = schema.columns;
             ensure!(
@@ -158,5 +161,20 @@ pub(super) fn check_columns(
         schema.columns
     );
     largest.check_for(rows, schema.columns, schema.coded_inputs())?;
+    Ok(())
+}
+
+/// Refuses a column of ids or dates that a mixed model would take as categorical without being told to.
+pub(super) fn require_few_symbols(args: &TrainingArgs, rows: usize, schema: &Schema) -> Result<()> {
+    if args.kind.emission() == Some(Emission::Mixed) && args.families.is_empty() {
+        for (column, symbols) in schema.symbols.iter().enumerate() {
+            let (name, count) = (schema.heading(column), symbols.len());
+            ensure!(
+                !is_mostly_distinct(count, rows),
+                "column {name:?} has {count} different values in {rows} rows, as ids and dates do; \
+                 pick the other columns with --columns, or to model it, give each column a --family"
+            );
+        }
+    }
     Ok(())
 }

@@ -61,3 +61,17 @@ fn families_must_share_out_the_columns() {
     }
     folder.fails("fit gaussian-hmm data.csv -k 2 --family gamma:x", 2, &["--family is for mixed"]);
 }
+
+#[test]
+fn a_column_of_dates_is_categorical_only_on_request() {
+    let folder = Folder::new();
+    let row =
+        |t: usize| format!("{},2020-{:02}-{:02},{}\n", t * t % 17, 1 + t % 2, 1 + t % 15, t % 2);
+    folder.write("d.csv", &format!("x,joined,shop\n{}", String::from_iter((0..50).map(row))));
+    for by in ["", "--by shop"] {
+        let line = format!("fit mixed-mixture d.csv -k 2 {by}");
+        folder.fails(&line, 1, &["\"joined\" has 30 different values in 50 rows"]);
+    }
+    let named = folder.json("fit mixed-mixture d.csv -k 1 --family categorical:joined");
+    assert_eq!(named["symbols"].as_array().unwrap().len(), 30);
+}
