@@ -69,8 +69,6 @@ def test_shapes_can_be_held_and_starts_must_agree() -> None:
     held = estep.HMM(2, durations=True, init=start, fixed=list(start)).fit(X)
     plain = estep.HMM(2).fit(X)
     assert held.score(X) == pytest.approx(plain.score(X), abs=1e-3)
-    with pytest.raises(ValueError, match="the start has durations=False"):
-        estep.HMM(2, durations=True, init=plain).fit(X)
     with pytest.raises(ValueError, match="needs durations=True"):
         estep.HMM(2, init=TRUTH).fit(X)
     with pytest.raises(ValueError, match="cannot be combined with covariates"):
@@ -92,3 +90,12 @@ def test_the_summary_and_the_page_show_the_spells(tmp_path: Path) -> None:
         (line,) = (line for line in summary.splitlines() if line.startswith(name))
         assert_allclose([float(word) for word in line.split()[2:]], wanted, rtol=0.01)
     assert page.read_text("utf-8").count("rows in a spell") >= 2
+
+
+@pytest.mark.parametrize("given", ["means", "plain"])
+def test_a_start_need_not_have_durations(given: str) -> None:
+    X = series()[0]
+    plain, searched = estep.HMM(2).fit(X), estep.HMM(2, durations=True).fit(X)
+    start = plain if given == "plain" else {"means": plain.means_}
+    found = estep.HMM(2, durations=True, init=start).fit(X)
+    assert found.score(X) == pytest.approx(searched.score(X), abs=0.01)

@@ -84,3 +84,12 @@ def test_errors_count_subjects(visits: pd.DataFrame) -> None:
 def test_a_covariate_that_varies_within_a_subject_is_named(visits: pd.DataFrame) -> None:
     with pytest.raises(ValueError, match=r"visit.*same subject"):
         estep.Mixture(2, covariates=["visit"], subject="id").fit(visits)
+
+
+def test_mistakes_about_subjects_are_named(visits: pd.DataFrame) -> None:
+    with pytest.warns(estep.FitWarning, match="subject="):
+        growth(False).fit(visits, groups="id")
+    with pytest.raises(ValueError, match="subject: there is no column 'id'"):
+        growth().fit(visits.rename(columns={"id": "patient"}))
+    with pytest.raises(TypeError, match="select takes no subject"):
+        estep.select(estep.Mixture(), visits, [1, 2], subject="id")

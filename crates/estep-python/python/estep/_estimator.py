@@ -27,12 +27,16 @@ from ._results import Output
 from ._roles import Roles
 from ._table import RowWork, Table, call
 from ._uncertainty import Intervals, StandardErrors
-from ._warnings import warn_of_fit
+from ._warnings import FitWarning, warn, warn_of_fit
 
 if TYPE_CHECKING:
     from ._core import _Record
 
 Path = str | PathLike[str]
+IGNORES_GROUPS = (
+    "a mixture classifies each row by itself, so groups changes nothing; for one class for all the "
+    "rows of a group, use Mixture(subject=..)"
+)
 RECORD_ATTRIBUTES = ("log_likelihood_", "converged_", "n_iter_", "trace_")
 
 
@@ -71,12 +75,17 @@ class Estimator(Planner):
 
     def _fit(self, X: Any, roles: Roles) -> Self:
         start, fixed = self._start(), self._held()
+        if roles.groups is not None and not (self._keeps_order() or self.subject):
+            warn(IGNORES_GROUPS, FitWarning)
         data = self._read_new(X, roles, start if isinstance(start, Fitted) else None)
         options, spec = self._options(data), self._spec(data.layout)
         if isinstance(start, Fitted):
             form = self._form(start)
             _starts.require_match(start.model, spec, self.subject)
-            if has_shape_of(data.layout, start.layout):
+            lacks_durations = (
+                spec.has_durations and spec.states > 1 and not start.model.has_durations
+            )
+            if has_shape_of(data.layout, start.layout) and not lacks_durations:
                 record = data.fit(_starts.held(start.model, fixed, form.covariance), options)
             else:
                 values = self._carried_over(start, X, roles, data)
@@ -88,9 +97,9 @@ class Estimator(Planner):
         return self._finish(record, data, options)
 
     def _carried_over(self, start: Fitted, X: Any, roles: Roles, data: Dataset) -> Values:
-        """Starting values for a model with other inputs, covariates or families than `start` has.
-        They come from a short fit in which each row is labelled with the state that `start`
-        predicts for it."""
+        """Starting values for a model with other inputs, covariates or families than `start` has,
+        or with durations. They come from a short fit in which each row is labelled with the state
+        that `start` predicts for it."""
         source, given = self._open(X, roles, data.layout.width)
         given = self._plan(source, given, start.layout)[1]
         old, new, reader = start.reading, data.layout, Reader(type(self).__name__)

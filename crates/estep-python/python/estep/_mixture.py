@@ -71,8 +71,8 @@ class Mixture(Estimator):
     accelerate : bool
         Whether to extrapolate the updates.
     search : bool or "thorough"
-        True improves the best start by moves while they gain anything that matters, "thorough"
-        goes on for the last nat, and False runs starts only.
+        True improves the best start by moves until they gain no more than chance would,
+        "thorough" goes on until many runs agree, and False runs starts only.
     temperature : float
         Tempers the E-step; 0 is hard EM.
     n_jobs : int, optional

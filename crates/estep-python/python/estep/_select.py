@@ -86,6 +86,8 @@ def select(
         raise TypeError(
             f"select compares models of all the rows, and takes no {type(estimator).__name__}"
         )
+    if unknown := sorted(roles.keys() - Roles._fields):
+        raise TypeError(f"select takes no {unknown[0]}; set it on the estimator")
     tried = list(dict.fromkeys(whole("n_components", count, 1) for count in n_components))
     best: E = clone(estimator).set_params(n_components=min(tried, default=1))
     if best._start() or best._held():

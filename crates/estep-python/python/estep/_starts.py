@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ._core import _Record
     from ._data import Dataset
 
+NEEDS_DURATIONS = "the start has durations, so the model needs durations=True"
+
 
 def held(model: _core.Model, fixed: Sequence[str], covariance: str) -> _core.Model:
     """The model with these fields fixed and this covariance structure."""
@@ -31,8 +33,8 @@ def require_match(start: _core.Model, spec: Spec, subject: str | bool) -> None:
         raise ValueError(f"the start is {describe(*found)}, not {describe(*spec)}")
     if start.lags != spec.lags:
         raise ValueError(f"the start has lags={start.lags}, not {spec.lags}")
-    if start.has_durations != spec.has_durations and spec.states > 1:
-        raise ValueError(f"the start has durations={start.has_durations}, not {spec.has_durations}")
+    if start.has_durations and not spec.has_durations:
+        raise ValueError(NEEDS_DURATIONS)
     if start.is_by_subject != spec.is_by_subject:
         raise ValueError(f"the start has subject={start.is_by_subject}, not {subject!r}")
 
@@ -54,7 +56,7 @@ def fit_from_values(
 
     durations = {"duration_means", "duration_shapes"}
     if not spec.has_durations and durations & given.keys():
-        raise ValueError("the start has durations, so the model needs durations=True")
+        raise ValueError(NEEDS_DURATIONS)
     if is_whole(kind, given) and (not spec.has_durations or durations <= given.keys()):
         return data.fit(held(build(fields), fixed, form.covariance), options)
 
@@ -89,6 +91,10 @@ def _places_states(kind: str, name: str) -> bool:
 
 
 def _pooled(field: Field) -> np.ndarray:
+    """The same values for every state. Transitions, whose diagonal may have to be 0, become equal
+    where they are possible."""
+    if field.name == "transitions":
+        return np.asarray((field.values > 0) / (field.values > 0).sum(axis=1, keepdims=True))
     return np.broadcast_to(field.values.mean(axis=0), field.values.shape)
 
 
