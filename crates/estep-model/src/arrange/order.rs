@@ -315,7 +315,7 @@ impl Order {
 pub(super) fn repeated(row: usize, time: &str) -> Error {
     let reason = format!(
         "the time {time} is repeated; if the rows are of several sequences, tell them apart with \
-         --group, or else add --step row to take the rows as they come"
+         --group or --by, or else add --step row to take the rows as they come"
     );
     time_fault(row, reason)
 }

@@ -30,7 +30,7 @@ impl fmt::Display for ByGroup {
         let mut facts = self.variants();
         facts.extend(score_facts(&Vec::from_iter(scores.iter().map(|group| group.1))));
         write!(f, "\n{}\n{}", labelled(&facts), score_table(&by, &scores))?;
-        write!(f, "\n{}", self.parameter_table(&by))?;
+        write!(f, "{}\n{}", self.model_table(&by), self.parameter_table(&by))?;
         let warning = |text: &String| write!(f, "\n{}", paragraph(&format!("warning: {text}")));
         self.warnings().iter().try_for_each(warning)
     }
@@ -65,6 +65,15 @@ impl ByGroup {
             facts.extend(labels.zip(lines).map(|(label, line)| fact(label, line)));
         }
         facts
+    }
+
+    /// The model of each of the first groups, if they differ.
+    fn model_table(&self, by: &str) -> String {
+        let shown = self.models().take(MOST_GROUPS);
+        let lines = shown.map(|(name, fitted)| fact(name, Summary::of_file(fitted.file()).title()));
+        let lines = Vec::from_iter([fact(by, "model")].into_iter().chain(lines));
+        let differ = lines[1..].iter().any(|line| line[1] != lines[1][1]);
+        if differ { format!("\n{}", labelled(&lines)) } else { String::new() }
     }
 
     /// The first parameters of the first groups.

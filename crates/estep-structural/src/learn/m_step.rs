@@ -32,8 +32,7 @@ pub(super) fn m_step(
 ) -> Result<Structural> {
     if statistics.residual_degrees == 0.0 {
         return Err(Error::Data(format!(
-            "the values are too few: the start of a {} takes up all of them, and up to {} in each \
-             sequence",
+            "the values are too few: a {} needs a sequence of more than {}",
             model.shape(),
             model.layout.diffuse()
         )));

@@ -8,8 +8,9 @@ use super::values::choice;
 #[derive(Args)]
 #[command(next_help_heading = "Structural models")]
 pub(crate) struct StructuralArgs {
-    /// A random walk; with a constant slope; with a slope that is another; only the slope walks; the
-    /// slope decays; or let the data choose, also whether to keep each season [default: level]
+    /// level is a random walk; steady adds a constant slope, linear a slope that is a random walk, and
+    /// damped one that decays; smooth has noise in the slope alone; auto chooses, and may drop a season
+    /// [default: level]
     #[arg(long, value_parser = choice(Trend::ALL.map(|trend| (trend.name(), trend))))]
     trend: Option<Trend>,
     /// The rows in each season, such as 12 or 24,168; 365.25:4 is one of 4 harmonics

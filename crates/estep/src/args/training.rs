@@ -23,7 +23,7 @@ pub(crate) struct TrainingArgs {
     /// Data files, each one sequence; - is standard input
     #[arg(value_name = "DATA", required = true)]
     pub(crate) files: Vec<PathBuf>,
-    /// A group of columns of a mixed model; may be repeated [default: numbers are gaussian, and text is categorical]
+    /// A group of columns of a mixed model; may be repeated, and only the columns named are then used [default: numbers are gaussian, and text is categorical]
     #[arg(long = "family", value_name = "NAME:COLUMN,..")]
     pub(crate) families: Vec<FamilyGroup>,
     /// The structure of covariances, or of an lgssm's observation noise; select takes a list [default: full, and all of them in select]
@@ -32,7 +32,7 @@ pub(crate) struct TrainingArgs {
     /// Let each state of an HMM emit a mixture of this many components
     #[arg(long, value_name = "M")]
     pub(crate) components: Option<NonZeroUsize>,
-    /// Fit a law to the lengths of the spells in each state of an HMM, which are otherwise geometric
+    /// Fit a distribution to the lengths of the spells in each state of an HMM, which are otherwise geometric
     #[arg(long)]
     pub(crate) durations: bool,
     /// Regress each row on this many rows before it, in gaussian and student states
@@ -62,7 +62,7 @@ pub(crate) struct EmArgs {
     /// Stop when less than this is left to gain, in nats per row; 0 runs all --iters [default: 1e-8]
     #[arg(long, value_name = "X", value_parser = not_negative, allow_negative_numbers = true)]
     pub(crate) tol: Option<f64>,
-    /// The number of independent starts [default: as many as still gain anything that matters]
+    /// The number of independent starts [default: until they gain no more than chance would]
     #[arg(long, value_name = "R")]
     pub(crate) restarts: Option<NonZeroUsize>,
     /// The same seed gives the same fit
@@ -77,7 +77,7 @@ pub(crate) struct EmArgs {
     /// none is textbook EM
     #[arg(long, default_value = "anderson", action = ArgAction::Set, value_parser = choice([("anderson", true), ("none", false)]))]
     accelerate: bool,
-    /// moves improves the best start by splits and merges while that gains anything that matters; thorough goes on for the last nat; none runs starts only
+    /// moves improves the best start by splits and merges until they gain no more than chance would; thorough goes on until many runs agree; none runs starts only
     #[arg(long, default_value = "moves", value_parser = choice([("moves", Search::Moves), ("thorough", Search::Thorough), ("none", Search::None)]))]
     search: Search,
     /// Temper the E-step of a mixture or HMM; 0 is hard EM

@@ -134,7 +134,8 @@ pub(super) fn start(args: &Fit, file: &ModelFile) -> Result<(Spec, AnyModel)> {
     }
     ensure!(
         spec.has_durations || !common.durations,
-        "--durations is given, but the model in {path} has none"
+        "--durations is given, but the model in {path} has none; leave out --init, since a fit with \
+         durations starts from the best plain HMM by itself"
     );
     ensure!(
         spec.is_by_subject || common.data.subject.is_none(),

@@ -78,9 +78,24 @@ impl Job {
         }
     }
 
+    /// A file may be of one subject, but its column of subjects may also have been renamed.
+    fn warn_of_lost_subjects(&self, read: &Schema) {
+        let is_lost = self.models.model.is_by_subject() && read.group.is_none();
+        if let Some(column) = self.models.schema().group.as_ref().filter(|_| is_lost) {
+            progress::warn(&format!(
+                "there is no column {column:?}, so all the rows of a file are taken as one subject; \
+                 if the column has another name, add --subject NAME"
+            ));
+        }
+    }
+
     pub(super) fn read(&self, files: &[PathBuf]) -> Result<Cases<'_>> {
         Ok(match &self.models.groups {
-            None => Cases::One(&self.models, super::read(files, &self.options)?.into()),
+            None => {
+                let table = super::read(files, &self.options)?;
+                self.warn_of_lost_subjects(table.schema());
+                Cases::One(&self.models, table.into())
+            }
             Some(models) => Cases::ByGroup(models, super::read_panel(files, &self.options)?.into()),
         })
     }

@@ -246,3 +246,26 @@ fn the_summary_of_many_groups_is_short() {
     assert!(summary.lines().count() < 80 && summary.contains("(880 more)"), "{summary}");
     assert!(warnings.contains("100 of 1000 groups") && warnings.len() < 1500, "{warnings}");
 }
+
+#[test]
+fn the_summary_names_the_model_that_each_group_got() {
+    let folder = Folder::new();
+    let row = |t: usize| format!("flat,{}\nrising,{}\n", t * t % 7, 10 * t + t * t % 7);
+    folder.write("d.csv", &format!("shop,y\n{}", String::from_iter((0..40).map(row))));
+    let summary = folder.run("fit structural d.csv --by shop --trend auto -o m.json");
+    let has =
+        |shop, trend| summary.lines().any(|line| line.starts_with(shop) && line.contains(trend));
+    assert!(has("flat", "level") && has("rising", "steady"), "{summary}");
+}
+
+#[test]
+fn a_file_that_lacks_the_subjects_is_not_passed_over_in_silence() {
+    let folder = Folder::new();
+    let rows =
+        String::from_iter((0..40).map(|t| format!("{},{}\n", t / 4, t / 20 * 9 + t * t % 5)));
+    folder.write("d.csv", &format!("id,y\n{rows}")).write("e.csv", &format!("patient,y\n{rows}"));
+    folder.run("fit gaussian-mixture d.csv -k 2 --subject id -o m.json");
+    assert!(folder.outcome("predict m.json e.csv").2.contains("no column \"id\""));
+    let expected = (Some(0), folder.run("predict m.json d.csv"), String::new());
+    assert_eq!(folder.outcome("predict m.json e.csv --subject patient"), expected);
+}
