@@ -106,7 +106,10 @@ def main() -> None:
         peer = "hmmlearn" if problem.is_series else "scikit-learn"
         times = f"{1000 * theirs[1]:.1f} | {1000 * ours[1]:.1f} | {theirs[1] / ours[1]:.2g}"
         size = f"{ours[0]:,.0f} | {problem.k}"
-        print(f"| {problem.name} | {size} | {peer} | {times} | {ours[2] - theirs[2]:+.2f} |", flush=True)
+        print(
+            f"| {problem.name} | {size} | {peer} | {times} | {ours[2] - theirs[2]:+.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from hmmlearn.hmm import GaussianHMM
 from sklearn.mixture import GaussianMixture
 from statsmodels.tsa.statespace.kalman_smoother import KalmanSmoother
 
-import estep
 from compare import draw, loaded, timed
 from workloads import WORKLOADS, ModelFile, model_file
 
