@@ -1,6 +1,6 @@
 //! The law of one Gaussian or Student state.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use estep_family::parts::{Point, StudentT};
 use estep_family::{Family, Laws, LentLaws, Moments, Random, StateLaw};
@@ -19,7 +19,7 @@ struct Room {
 }
 
 thread_local! {
-    static ROOM: Cell<Room> = Cell::default();
+    static ROOM: RefCell<Room> = RefCell::default();
 }
 
 /// One state of a Gaussian or a Student family, perhaps moved by the prediction of a regression.
@@ -74,30 +74,29 @@ impl<F: Family> StateLaw for ShiftedLaw<'_, F> {
             let missing = (0..row.len()).filter(|&j| row[j].is_nan());
             return missing.for_each(|j| add(j, 1.0, &Point(self.centre(j))));
         };
-        let Room { mut gaps, mut missing, mut system } = ROOM.take();
-        gaps.clear();
-        gaps.extend_from_slice(self.normal.mean(self.state));
-        self.shift(&mut gaps);
-        missing.clear();
-        for j in 0..row.len() {
-            gaps[j] -= row[j];
-            if row[j].is_nan() {
-                gaps[j] = 0.0;
-                missing.push(j);
+        ROOM.with_borrow_mut(|Room { gaps, missing, system }| {
+            gaps.clear();
+            gaps.extend(self.normal.mean(self.state).iter().zip(row).map(|(mean, x)| mean - x));
+            self.shift(gaps);
+            // Without a branch, since the CPU cannot predict which cells are missing.
+            missing.resize(row.len(), 0);
+            let count = row.iter().enumerate().fold(0, |count, (j, x)| {
+                missing[count] = j;
+                count + usize::from(x.is_nan())
+            });
+            let missing = &missing[..count];
+            missing.iter().for_each(|&j| gaps[j] = 0.0);
+            system.clear();
+            for &i in missing {
+                let (entries, stride) = matrices.precisions().row(self.state, i, row.len());
+                system.extend(missing.iter().map(|&j| entries[j * stride]));
+                system.push(strided_dot(entries, stride, gaps));
             }
-        }
-        system.clear();
-        for &i in &missing {
-            let (entries, stride) = matrices.precisions().row(self.state, i, row.len());
-            missing.iter().for_each(|&j| system.push(entries[j * stride]));
-            system.push(strided_dot(entries, stride, &gaps));
-        }
-        let count = missing.len();
-        eliminate(&mut system, count);
-        for (equation, &j) in system.chunks_exact(count + 1).zip(&missing) {
-            add(j, 1.0, &Point(self.centre(j) + equation[count]));
-        }
-        ROOM.set(Room { gaps, missing, system });
+            eliminate(system, count);
+            for (equation, &j) in system.chunks_exact(count + 1).zip(missing) {
+                add(j, 1.0, &Point(self.centre(j) + equation[count]));
+            }
+        });
     }
 }
 
