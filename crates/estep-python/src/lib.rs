@@ -20,6 +20,11 @@ mod structural;
 mod threads;
 mod uncertainty;
 
+/// A fit to few rows makes thousands of small, aligned matrices, and would spend a third of its time in the
+/// allocator of glibc.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
