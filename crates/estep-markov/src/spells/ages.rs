@@ -125,14 +125,15 @@ impl Ages {
         {
             let weights: &mut Batch = weights;
             for v in 0..MAX_LANES / S::F64_LANES {
-                let weight = Lanes::load(simd, weights, v) * Lanes::load(simd, went_on, v) * scale;
-                weight.store(weights, v);
+                let weight = Lanes::load(simd, weights, v) * Lanes::load(simd, went_on, v);
+                (weight * scale).store(weights, v);
                 ends = weight.mul_add(Lanes::load(simd, ending, v), ends);
                 goes_on = weight.mul_add(Lanes::load(simd, going_on, v), goes_on);
             }
         }
-        self.ends = ends.sum() + fresh * ending[place + older];
-        self.goes_on = goes_on.sum() + fresh * going_on[place + older];
+        // The sums are scaled last, so that the loop need not wait for `scale`.
+        self.ends = ends.sum() * scale + fresh * ending[place + older];
+        self.goes_on = goes_on.sum() * scale + fresh * going_on[place + older];
         self.weights[self.rows] = fresh;
         if self.tail.is_some() {
             self.advance_tail();
@@ -266,7 +267,10 @@ impl Ages {
         let Hazards { ending, undoing, .. } = &self.hazards;
         let (place, unscale) =
             (self.hazards.place(self.rows - record.oldest), record.scale.recip());
-        let weights = self.weights[record.oldest..self.rows + MAX_LANES - 1].as_chunks_mut().0;
+        self.rows -= 1;
+        let beginning = tally.begun[self.rows]
+            + self.weights[self.rows] * ending[self.hazards.place(1)] * factor;
+        let weights = self.weights[record.oldest..self.rows + MAX_LANES].as_chunks_mut().0;
         let tables = batches(ending, place).zip(batches(undoing, place + 1));
         let begun = tally.begun[record.oldest..].as_chunks_mut().0;
         let sums = begun.iter_mut().zip(tally.lengths[place..].as_chunks_mut().0);
@@ -281,17 +285,17 @@ impl Ages {
                 let share = weight * Lanes::load(simd, ending, v) * factor;
                 (Lanes::load(simd, lengths, v) + share).store(lengths, v);
                 let sum = Lanes::load(simd, begun, v) + share;
-                sum.store(begun, v);
                 total += sum;
-                (weight * (Lanes::load(simd, undoing, v) * unscale)).store(weights, v);
+                // The padding of `undoing` clears the latest row. Storing a single 0 there would stall the
+                // next load of its vector.
+                let undoing = Lanes::load(simd, undoing, v);
+                undoing.less_than(0.5).select(0.0, sum).store(begun, v);
+                (weight * (undoing * unscale)).store(weights, v);
             }
         }
-        self.rows -= 1;
-        let (recent, beginning) = (total.sum(), std::mem::take(&mut tally.begun[self.rows]));
-        self.weights[self.rows] = 0.0;
         let has_tails = self.tail.is_some() || !self.earlier_tails.is_empty();
         let in_tail = if has_tails { self.rewind_tail(factor, tally) } else { 0.0 };
-        [recent + in_tail, beginning]
+        [total.sum() + in_tail, beginning]
     }
 
     /// The part of [`Self::rewind`] that concerns the tail. Returns its part of the posterior.

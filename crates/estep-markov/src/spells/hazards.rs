@@ -39,7 +39,7 @@ impl Hazards {
         let chances = |which: usize| logs.iter().rev().map(move |logs| logs[which].exp());
         let ending = chances(0).map(|h| h.max(LEAST_HAZARD)).chain([0.0; MAX_LANES]).collect();
         let going_on = Vec::from_iter(chances(1).chain([1.0; MAX_LANES]));
-        let undoing = going_on.iter().map(|chance| chance.recip()).collect();
+        let undoing = chances(1).map(f64::recip).chain([0.0; MAX_LANES]).collect();
         Self { duration, ending, going_on, undoing, cut: cut(&logs) }
     }
 
