@@ -59,10 +59,8 @@ impl<F: Family> Model for Mixture<F> {
                 let counted = match &prepared.subjects {
                     None => &block.strips,
                     Some(subjects) => {
-                        block.at_leads.clone_from(&block.strips);
-                        for strip in &mut block.at_leads {
-                            subjects.keep_leads(block.rows.clone(), strip);
-                        }
+                        block.at_leads.resize(block.strips.len(), Strip::default());
+                        subjects.keep_leads(block.rows.clone(), &block.strips, &mut block.at_leads);
                         &block.at_leads
                     }
                 };

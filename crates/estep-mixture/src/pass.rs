@@ -1,11 +1,13 @@
 //! A pass over the data in blocks and threads, with no rows × K matrix.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::{Mutex, PoisonError};
 
 use estep_family::BLOCK;
 use estep_family::parts::{Packed, Workspace, require_input_columns, softmax};
 use estep_latent::rows_after_gaps;
+use estep_logspace::strip;
 use estep_numeric::parallel::{Pieces, Pool};
 use estep_regression::parts::LogitBlock;
 
@@ -123,7 +125,7 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
             let leads = &subjects.leads[rows.clone()];
             block.apply_bayes_rule(model, temperature, self.data, Some(leads));
             block.excuse_weightless_rows(self.data, model.weights());
-            subjects.keep_leads(rows, &mut block.totals);
+            subjects.keep_leads(rows, &[block.totals.clone()], slice::from_mut(&mut block.totals));
             visit(block)?;
         }
         Ok(())
@@ -153,8 +155,9 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
         for rows in blocks(rows) {
             block.select(rows.clone());
             self.set_log_densities(model, block);
-            for (sum, strip) in sums.iter_mut().zip(&block.strips) {
-                *sum += strip[..rows.len()].iter().sum::<f64>();
+            for (total, strip) in sums.iter_mut().zip(&mut block.strips) {
+                strip.clear_tail(rows.len());
+                *total += strip::sum(strip, rows.len());
             }
         }
         sums
@@ -229,8 +232,9 @@ impl Responsibilities {
 
     /// A row of weight 0 took no part in the fit, so it may be impossible. It then counts as blank.
     fn excuse_weightless_rows(&mut self, data: Data<'_>, weights: &[f64]) {
-        for (slot, row) in self.rows.clone().enumerate() {
-            if data.weight(row) == 0.0 && !self.totals[slot].is_finite() {
+        let row_weights = data.weights().map_or(&[][..], |all| &all[self.rows.clone()]);
+        for (slot, &row_weight) in row_weights.iter().enumerate() {
+            if row_weight == 0.0 && !self.totals[slot].is_finite() {
                 self.totals[slot] = 0.0;
                 self.strips
                     .iter_mut()

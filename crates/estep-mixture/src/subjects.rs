@@ -104,11 +104,15 @@ impl Subjects {
         }
     }
 
-    /// Zeroes the strip's value at every row but the lead row of each subject, so that a sum over the strip
-    /// counts each subject once.
-    pub(crate) fn keep_leads(&self, rows: Range<usize>, strip: &mut Strip) {
-        for ((value, &lead), row) in strip.iter_mut().zip(&self.leads[rows.clone()]).zip(rows) {
-            *value = if lead == row { *value } else { 0.0 };
+    /// Sets each strip of `kept` to that of `strips` at the lead rows among these `rows`, and to 0 elsewhere.
+    /// A sum over it then counts each subject once.
+    pub(crate) fn keep_leads(&self, rows: Range<usize>, strips: &[Strip], kept: &mut [Strip]) {
+        kept.iter_mut().for_each(|kept| kept.fill(0.0));
+        let first = self.rows.partition_point(|subject| subject.end <= rows.start);
+        let subjects = self.rows[first..].iter().take_while(|subject| subject.start < rows.end);
+        let leads = subjects.map(|subject| self.leads[subject.start]);
+        for slot in leads.filter(|lead| rows.contains(lead)).map(|lead| lead - rows.start) {
+            kept.iter_mut().zip(strips).for_each(|(kept, strip)| kept[slot] = strip[slot]);
         }
     }
 }
