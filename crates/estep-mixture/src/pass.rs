@@ -125,7 +125,8 @@ impl<'a, P: Default + Sync> MixtureData<'a, P> {
             let leads = &subjects.leads[rows.clone()];
             block.apply_bayes_rule(model, temperature, self.data, Some(leads));
             block.excuse_weightless_rows(self.data, model.weights());
-            subjects.keep_leads(rows, &[block.totals.clone()], slice::from_mut(&mut block.totals));
+            let totals = [block.totals.clone()];
+            subjects.keep_leads(rows, &totals, slice::from_mut(&mut block.totals));
             visit(block)?;
         }
         Ok(())
