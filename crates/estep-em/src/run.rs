@@ -310,24 +310,27 @@ impl<M: Model> Run<M> {
         assess(&self.point, prior)
     }
 
-    /// Gives a shape prior to each state that needs one, and runs on until no further state does.
+    /// Gives a shape prior to each state that needs one, and runs on until no further state does. A state
+    /// that has gained enough rows by then loses its prior again, but only once, so that the loop ends.
     fn shrink<E: From<Error>>(
         mut self,
         em: &Em,
-        prior: &Prior,
+        plain: &Prior,
         steps: &ESteps<M, E>,
     ) -> Result<(Self, Assessment), E> {
-        let may_go_on = may_shrink(em);
-        let mut prior = prior.clone();
+        let (mut prior, mut may_release) = (plain.clone(), true);
         loop {
-            let assessment = self.assess(&prior);
-            let shapes: Vec<_> =
+            let (assessment, held) = (self.assess(&prior), prior.shapes().len());
+            let mut shapes: Vec<_> =
                 prior.shapes().iter().chain(assessment.needed_shapes()).cloned().collect();
-            let has_new_shapes =
-                shapes.len() > prior.shapes().len() && self.stop != Stop::Interrupted;
-            let Some(last) =
-                self.point.expectation.as_ref().filter(|_| may_go_on && has_new_shapes)
-            else {
+            if held > 0 && shapes.len() == held && std::mem::take(&mut may_release) {
+                for grown in self.assess(plain).shapes.iter().filter(|shape| !shape.has_few_rows) {
+                    let place = (grown.state, grown.first_column);
+                    shapes.retain(|shape| (shape.state, shape.first_column) != place);
+                }
+            }
+            let goes_on = shapes.len() != held && self.stop != Stop::Interrupted && may_shrink(em);
+            let Some(last) = self.point.expectation.as_ref().filter(|_| goes_on) else {
                 return Ok((self, assessment));
             };
             prior = prior.at(Stage::Final, shapes);

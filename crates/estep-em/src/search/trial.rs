@@ -14,6 +14,8 @@ pub(super) struct Optimum<M: Start> {
     pub(super) gain_on_release: f64,
     /// The number of states that copy another, or have one row or none.
     pub(super) wasted_states: usize,
+    /// Whether a state is nearly singular, and would get a shape prior in the end.
+    pub(super) is_thin: bool,
 }
 
 /// The rows that trials are run on: all the data, or a subsample.
@@ -87,7 +89,13 @@ impl<M: Start> TrialData<'_, M> {
                 // Under the stronger prior this run has the log-likelihood that the rival had. So it is
                 // taken to be at the same optimum, and the remaining stage is skipped.
                 let (score, gain_on_release) = (rival.score, expected_gain);
-                return Ok(Optimum { score, gain_on_release, wasted_states: 0, run });
+                return Ok(Optimum {
+                    score,
+                    gain_on_release,
+                    wasted_states: 0,
+                    is_thin: false,
+                    run,
+                });
             }
             let mut is_done = run.gave_up;
             if let Some(before) = before_release.filter(|_| !is_done) {
@@ -112,13 +120,15 @@ impl<M: Start> TrialData<'_, M> {
     /// Scores a run by its log-likelihood less the overfitting penalties of its `Assessment`, and counts
     /// its duplicate or nearly empty states.
     pub(super) fn rank(&self, run: Run<M>) -> Optimum<M> {
-        let Assessment { optimism, uneven_credit, diagnostics, .. } = run.assess(self.prior);
+        let assessment = run.assess(self.prior);
+        let is_thin = assessment.needed_shapes().count() > 0;
+        let Assessment { optimism, uneven_credit, diagnostics, .. } = assessment;
         let is_wasted = |found: &&Diagnostic| {
             matches!(found, Diagnostic::Copies { .. } | Diagnostic::FewRows { rows: ..1.5, .. })
         };
         let wasted_states =
             if optimism.is_empty() { 0 } else { diagnostics.iter().filter(is_wasted).count() };
         let score = run.point.merit() - optimism.iter().sum::<f64>() - uneven_credit;
-        Optimum { score, gain_on_release: 0.0, wasted_states, run }
+        Optimum { score, gain_on_release: 0.0, wasted_states, is_thin, run }
     }
 }

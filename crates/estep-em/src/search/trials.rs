@@ -6,11 +6,11 @@ use rand::RngExt;
 use super::is_about_the_start;
 use super::rule::Rule;
 use super::trial::{Optimum, Rival, TrialData};
-use crate::run::Runner;
+use crate::run::{Run, Runner};
 use crate::stopping::FEWEST_UPDATES;
 use crate::survey::Stage;
 use crate::tuning::{BATCH, LEADERS, PRECISION, TRIAL_UPDATES};
-use crate::{Effort, Em, Error, Fit, Result, Search, Start, Stop};
+use crate::{Diagnostic, Effort, Em, Error, Fit, Result, Search, Start, Stop};
 
 /// Makes the start with a given number, and says under which prior its trial begins.
 pub(super) type Starts<'a, M> = dyn Fn(usize) -> Result<(M, Stage)> + Sync + 'a;
@@ -235,8 +235,10 @@ impl<'a, M: Start> Trials<'a, M> {
         self.leaders.retain(|leader| !is_same(leader));
         let rank = self.leaders.partition_point(|leader| leader.score > found.score);
         self.leaders.insert(rank, found);
-        // The best fit that uses all its states stays, since it may be preferred in the end.
-        let sound = self.leaders.iter().position(|leader| leader.wasted_states == 0);
+        // The best fit with no wasted state stays, and if possible one with no thin state, since it may be
+        // preferred in the end.
+        let whole = self.leaders.iter().enumerate().filter(|(_, leader)| leader.wasted_states == 0);
+        let sound = whole.min_by_key(|(_, leader)| leader.is_thin).map(|(rank, _)| rank);
         if self.leaders.len() > LEADERS {
             self.leaders.remove(if sound == Some(LEADERS) { LEADERS - 1 } else { LEADERS });
         }
@@ -285,7 +287,7 @@ impl<'a, M: Start> Trials<'a, M> {
         self.leaders = finished;
         self.require_any()?;
 
-        let mut best = self.leaders.remove(0).run;
+        let Optimum { run: mut best, is_thin, .. } = self.leaders.remove(0);
         if self.interrupted {
             best.stop = Stop::Interrupted;
         }
@@ -295,7 +297,22 @@ impl<'a, M: Start> Trials<'a, M> {
             .filter(|_| em.temperature == 1.0 && !best.point.has_chosen_prior)
             .map(|other| other.run.point.data_term)
             .find(|&other| other < best.point.data_term - same);
-        let fit = self.data.with_e_steps(|steps| best.into_fit(em, Some(prior), steps))?;
+        let into_fit =
+            |run: Run<M>| self.data.with_e_steps(|steps| run.into_fit(em, Some(prior), steps));
+        let mut fit = into_fit(best)?;
+        // Under its prior a thin state may widen into an ordinary one. The fit has then left the optimum
+        // that won, and may be below another.
+        let is_shrunk = |found: &Diagnostic| matches!(found, Diagnostic::Shrunk { .. });
+        if is_thin && !self.interrupted && !fit.diagnostics.iter().any(is_shrunk) {
+            let is_better = |other: &Optimum<M>| {
+                !other.is_thin
+                    && other.wasted_states == 0
+                    && other.run.point.data_term > fit.log_likelihood
+            };
+            if let Some(other) = self.leaders.into_iter().find(is_better) {
+                fit = into_fit(other.run)?;
+            }
+        }
         let runner_up = runner_up.filter(|&other| other < fit.log_likelihood);
         Ok(Fit { starts: self.starts, moves: self.moves, runner_up, ..fit })
     }

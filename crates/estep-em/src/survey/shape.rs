@@ -22,6 +22,8 @@ pub struct ShapePrior {
     pub pooled: Arc<Mat<f64>>,
     /// Its Cholesky factor, in the same layout.
     pub factor: Arc<Mat<f64>>,
-    /// Whether the state has too few rows to do without this prior.
+    /// Whether the state has few rows for its columns.
+    pub has_few_rows: bool,
+    /// Whether it is also nearly singular, so that it cannot do without this prior.
     pub is_needed: bool,
 }

@@ -85,6 +85,7 @@ impl Gaussian {
                 size: size.unwrap_or(1.0),
                 pooled: Arc::clone(&pooled),
                 factor: Arc::clone(&factor),
+                has_few_rows: has_few,
                 is_needed: size.is_some(),
             };
             if !shape_prior.is_needed {

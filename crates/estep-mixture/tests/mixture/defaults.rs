@@ -42,6 +42,8 @@ fn overlapping_clusters_end_the_search_unless_it_is_thorough() {
     assert!(runs(&quick) < 30 && runs(&starts) < 30 && starts.moves == 0, "{}", runs(&quick));
     assert!(runs(&thorough) > 64, "{}", runs(&thorough));
     assert!(thorough.log_likelihood > quick.log_likelihood - 1.0);
+    // So many runs find a thin state of a few rows, which widens to hundreds under its prior.
+    assert_eq!(shrunk(&thorough), [0; 0]);
 }
 
 #[test]
